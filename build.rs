@@ -1,0 +1,104 @@
+//! Builds the static payloads from this same package and leaves them, compressed, for `controller::payload`.
+
+use std::error::Error;
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use sha2::{Digest, Sha256};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const PROGRAMS: &[&str] = &["natron-thin"];
+/// Editing these folders leaves the payloads as they are.
+const CONTROLLER_ONLY: &[&str] = &["cli", "controller", "demo", "roster", "ssh"];
+
+fn main() -> Result<()> {
+    println!("cargo::rerun-if-changed=build.rs");
+    if env::var_os("CARGO_FEATURE_CONTROLLER").is_none() {
+        return Ok(());
+    }
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let mut table = String::from("&[\n");
+    if !only_linting() {
+        watch_sources()?;
+        let release = env::var("PROFILE")? == "release";
+        let folder = build_payloads(&out, release)?;
+        for program in PROGRAMS {
+            table += &pack(program, &folder, &out, release)?;
+        }
+    }
+    Ok(fs::write(out.join("payloads.rs"), table + "]\n")?)
+}
+
+fn only_linting() -> bool {
+    println!("cargo::rerun-if-env-changed=RUSTC_WORKSPACE_WRAPPER");
+    env::var("RUSTC_WORKSPACE_WRAPPER").is_ok_and(|wrapper| wrapper.contains("clippy-driver"))
+}
+
+fn watch_sources() -> Result<()> {
+    println!("cargo::rerun-if-changed=Cargo.toml\ncargo::rerun-if-changed=Cargo.lock");
+    for entry in fs::read_dir("src")? {
+        let entry = entry?;
+        if !CONTROLLER_ONLY.iter().any(|folder| entry.file_name() == *folder) {
+            println!("cargo::rerun-if-changed={}", entry.path().display());
+        }
+    }
+    Ok(())
+}
+
+/// musl where its standard library is installed; else static glibc.
+fn payload_target() -> Result<String> {
+    let arch = env::var("CARGO_CFG_TARGET_ARCH")?;
+    let musl = format!("{arch}-unknown-linux-musl");
+    let asked = Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", &musl]).output()?;
+    if Path::new(String::from_utf8_lossy(&asked.stdout).trim()).is_dir() {
+        return Ok(musl);
+    }
+    let own = env::var("TARGET")?;
+    if own.contains("-linux-") {
+        return Ok(own);
+    }
+    Err(format!("natron embeds programs for Linux hosts; run `rustup target add {musl}` and build again").into())
+}
+
+fn build_payloads(out: &Path, release: bool) -> Result<PathBuf> {
+    let target = payload_target()?;
+    let profile = if release { "payload" } else { "payload-dev" };
+    let folder = out.join("payloads");
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo.args(["build", "--locked", "--bins", "--no-default-features", "--features", "payload"]);
+    cargo.args(["--profile", profile, "--target", &target, "--target-dir"]).arg(&folder);
+    for (name, _) in env::vars_os() {
+        if name.to_str().is_some_and(|name| name.starts_with("CARGO_FEATURE_") || name.ends_with("_WRAPPER")) {
+            cargo.env_remove(name);
+        }
+    }
+    // The outer build's flags, such as target-cpu=native, must not reach other machines. A fixed address
+    // spares each start its relocations.
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static\x1f-Crelocation-model=static");
+    // A shared build folder is locked by the cargo that runs this script.
+    cargo.env("CARGO_BUILD_BUILD_DIR", &folder);
+    if !cargo.status()?.success() {
+        return Err(format!("could not build the static payloads for {target}; see the errors above").into());
+    }
+    Ok(folder.join(target).join(profile))
+}
+
+/// Compresses one program and returns its row of the payload table.
+fn pack(program: &str, folder: &Path, out: &Path, release: bool) -> Result<String> {
+    let binary = fs::read(folder.join(program))?;
+    let level = if release { flate2::Compression::best() } else { flate2::Compression::fast() };
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), level);
+    encoder.write_all(&binary)?;
+    let packed = out.join(format!("{program}.gz"));
+    fs::write(&packed, encoder.finish()?)?;
+
+    let arch = env::var("CARGO_CFG_TARGET_ARCH")?;
+    let (sha256, crc32) = (hex::encode(Sha256::digest(&binary)), crc32fast::hash(&binary));
+    let mut row = format!("Payload {{ program: {program:?}, arch: {arch:?}, sha256: {sha256:?}, crc32: {crc32}, ");
+    writeln!(row, "gzip: include_bytes!({packed:?}) }},")?;
+    Ok(row)
+}

@@ -1,0 +1,45 @@
+//! A job: what was asked, and what came of it.
+
+use crate::value::{Error, Value};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    pub jid: String,
+    pub function: String,
+    pub arguments: Vec<Argument>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Argument {
+    /// `None` for a positional argument.
+    pub name: Option<String>,
+    pub value: Value,
+    /// What the user typed for the value, if it came from a command line. Text parameters receive this, so
+    /// `cmd.run true` runs `true`.
+    pub spelling: Option<String>,
+}
+
+/// A function's answer. A `retcode` other than 0 means that the work failed, though there is a value to show.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Return {
+    pub value: Value,
+    pub retcode: i32,
+}
+
+/// One host's result, as the outputters receive it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HostResult {
+    pub id: String,
+    /// What Salt shows under the host's id, for failures too.
+    pub value: Value,
+    /// The function's or command's own status; `None` if it never gave one.
+    pub retcode: Option<i32>,
+    /// `None` only for a success.
+    pub error: Option<Error>,
+    pub seconds: f64,
+}
+
+/// A job id: the time in UTC, to the microsecond.
+pub fn new_jid() -> String {
+    jiff::Timestamp::now().strftime("%Y%m%d%H%M%S%6f").to_string()
+}

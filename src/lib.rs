@@ -1,0 +1,51 @@
+//! Salt without Python. This library only holds the code of the `natron` program and its payloads; it offers no
+//! API. `ARCHITECTURE.md` describes the layers, which are declared here from the lowest up.
+
+#![allow(dead_code, unused_imports, unused_macros)]
+
+mod value;
+
+mod job;
+
+mod target;
+
+mod config;
+
+mod host;
+
+mod fileserver;
+
+mod engine;
+
+mod grains;
+
+mod modules;
+
+mod runtime;
+
+mod thin;
+
+#[cfg(feature = "controller")]
+mod output;
+
+#[cfg(feature = "controller")]
+mod ssh;
+
+#[cfg(feature = "controller")]
+mod roster;
+
+#[cfg(feature = "controller")]
+mod demo;
+
+#[cfg(feature = "controller")]
+mod controller;
+
+#[cfg(feature = "controller")]
+mod cli;
+
+#[cfg(feature = "controller")]
+#[doc(hidden)]
+pub use cli::main;
+#[cfg(feature = "payload")]
+#[doc(hidden)]
+pub use thin::main as thin_main;

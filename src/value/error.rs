@@ -1,0 +1,132 @@
+//! The one error type: a stable kind, a message for people, and perhaps the cure.
+
+use std::fmt::{self, Display};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
+        /// The names appear in `--out=jsonl`, so they never change.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum ErrorKind { $($(#[$doc])* $variant,)* }
+
+        impl ErrorKind {
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            pub fn from_name(name: &str) -> Option<Self> {
+                match name { $($name => Some(Self::$variant),)* _ => None }
+            }
+        }
+    };
+}
+
+kinds! {
+    /// The command line is wrong.
+    Usage = "usage",
+    /// A roster, configuration or other input file is wrong.
+    Config = "config",
+    /// The target names no host, or a host that does not exist.
+    NoMatch = "no_match",
+    /// A feature of Salt's or OpenSSH's that natron lacks.
+    Unsupported = "unsupported",
+    /// A local file or process could not be used.
+    Io = "io",
+    /// No such name, no route, or the connection was refused.
+    Unreachable = "unreachable",
+    /// Something accepted the connection, but no SSH session came of it in time.
+    Handshake = "handshake",
+    HostKeyUnknown = "host_key_unknown",
+    HostKeyChanged = "host_key_changed",
+    HostKeyRevoked = "host_key_revoked",
+    LoginRefused = "login_refused",
+    ConnectionLost = "connection_lost",
+    Sudo = "sudo",
+    PreFlight = "pre_flight",
+    /// The payload could not be placed or started.
+    Deploy = "deploy",
+    /// The peer sent something that makes no sense.
+    Protocol = "protocol",
+    OutputTooLarge = "output_too_large",
+    Deadline = "deadline",
+    Interrupted = "interrupted",
+    /// The host was left out, because the run stopped before its turn.
+    Skipped = "skipped",
+    UnknownFunction = "unknown_function",
+    InvalidArguments = "invalid_arguments",
+    /// The function could not do its work.
+    Execution = "execution",
+    /// The function or command ran and reported failure.
+    Failed = "failed",
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: None }
+    }
+
+    pub fn config(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Config, message)
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Usage, message)
+    }
+
+    pub fn unsupported(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Unsupported, message)
+    }
+
+    pub fn protocol(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Protocol, message)
+    }
+
+    pub fn invocation(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidArguments, message)
+    }
+
+    pub fn execution(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Execution, message)
+    }
+
+    #[must_use]
+    pub fn hint(mut self, cure: impl Into<String>) -> Self {
+        self.hint = Some(cure.into());
+        self
+    }
+
+    /// Says where it happened: a file and line, a host, a step.
+    #[must_use]
+    pub fn at(mut self, place: impl Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.hint.iter().try_for_each(|hint| write!(f, "\nhint: {hint}"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Turns a failed system call into an [`Error`] that says what was being done.
+pub trait Context<T> {
+    fn context<S: Display>(self, doing: impl FnOnce() -> S) -> Result<T>;
+}
+
+impl<T, E: Into<std::io::Error>> Context<T> for Result<T, E> {
+    fn context<S: Display>(self, doing: impl FnOnce() -> S) -> Result<T> {
+        self.map_err(|cause| Error::new(ErrorKind::Io, super::text::os_error(&cause.into())).at(doing()))
+    }
+}
