@@ -1,5 +1,9 @@
 //! A job: what was asked, and what came of it.
 
+mod arguments;
+
+pub use arguments::from_words as arguments_from_words;
+
 use crate::value::{Error, Value};
 
 #[derive(Clone, Debug, PartialEq)]

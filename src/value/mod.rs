@@ -1,6 +1,11 @@
 //! The data that flows everywhere: an ordered [`Value`] with Python's rules, its encodings, and [`Error`].
 
 mod error;
+pub mod json;
+pub mod merge;
+mod path;
+pub mod pattern;
+pub mod python;
 mod secret;
 pub mod text;
 pub mod yaml;

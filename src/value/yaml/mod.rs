@@ -1,6 +1,14 @@
 //! YAML as Salt reads and writes it.
 
-use super::{Result, Value};
+mod compose;
+mod construct;
+mod events;
+mod scalar;
+mod word;
+
+pub use word::load_word;
+
+use super::{Error, Result, Value};
 
 /// A loaded value that remembers its line and spelling. Aliases and merge keys are already resolved.
 #[derive(Clone, Debug)]
@@ -31,12 +39,34 @@ impl Node {
     }
 }
 
-/// Loads one document. Errors start with `origin:line:`.
-pub fn parse(_text: &str, _origin: &str) -> Result<Node> {
-    Err(super::Error::unsupported("YAML"))
+/// Loads one document. Errors start with `origin:line:`, and never quote a value, which may be a password.
+pub fn parse(text: &str, origin: &str) -> Result<Node> {
+    compose::document(text).and_then(|root| construct::node(&root)).map_err(|fault| fault.into_error(origin))
 }
 
 /// Like [`parse`], but the keys of the outermost map are text as spelled, so `007`, `7`, `1` and `yes` are four ids.
-pub fn parse_with_text_keys(_text: &str, _origin: &str) -> Result<Node> {
-    Err(super::Error::unsupported("YAML"))
+pub fn parse_with_text_keys(text: &str, origin: &str) -> Result<Node> {
+    compose::document(text).and_then(|root| construct::with_text_keys(&root)).map_err(|fault| fault.into_error(origin))
+}
+
+/// Like [`parse`], for callers that need no lines or spellings.
+pub fn load(text: &str, origin: &str) -> Result<Value> {
+    Ok(parse(text, origin)?.to_value())
+}
+
+/// What is wrong with a document, before its origin is known.
+struct Fault {
+    line: usize,
+    problem: String,
+    cure: &'static str,
+}
+
+impl Fault {
+    fn new(line: usize, problem: impl Into<String>, cure: &'static str) -> Self {
+        Self { line, problem: problem.into(), cure }
+    }
+
+    fn into_error(self, origin: &str) -> Error {
+        Error::config(format!("{origin}:{}: {}", self.line, self.problem)).hint(self.cure)
+    }
 }
