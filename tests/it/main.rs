@@ -1,1 +1,8 @@
-//! The one integration binary.
+//! The one integration binary. Tests that need root live in submodules named `as_root`; see `docs/testing.md`.
+
+// clippy.toml lets `#[test]` functions unwrap, but not the helpers beside them.
+#![allow(clippy::unwrap_used)]
+
+mod support;
+
+mod layers;

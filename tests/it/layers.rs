@@ -1,0 +1,108 @@
+//! A folder of `src/` refers only to those that `src/lib.rs` declares before it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use fancy_regex::Regex;
+
+struct Layer {
+    name: String,
+    controller_only: bool,
+}
+
+fn project_file(relative: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
+}
+
+fn layers() -> Vec<Layer> {
+    let lib = fs::read_to_string(project_file("src/lib.rs")).unwrap();
+    let declaration = Regex::new(r"(?m)^((?:#\[.*\]\n)*)(?:pub\S* )?mod (\w+);").unwrap();
+    let found = declaration.captures_iter(lib.as_str()).map(Result::unwrap);
+    found
+        .map(|m| Layer { name: m[2].into(), controller_only: m[1].contains(r#"cfg(feature = "controller")"#) })
+        .collect()
+}
+
+fn rust_files(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let paths = paths.flat_map(|path| if path.is_dir() { rust_files(&path) } else { vec![path] });
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).collect()
+}
+
+/// The first names of all paths from the crate's root, in a file that is `depth` modules below it.
+fn roots_named_in(source: &str, depth: usize) -> Vec<String> {
+    let code: Vec<_> = source.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+    let code = code.join("\n");
+    // An indented `super` may be inside an inline module, and so one level short of the root.
+    let start = Regex::new(&format!(r"(?m)\bcrate::|^(?:pub\S* )?use (?:super::){{{depth}}}")).unwrap();
+    start.find_iter(code.as_str()).flat_map(|found| first_names(&code[found.unwrap().end()..])).collect()
+}
+
+/// `a::b` gives `a`; `{a::{b, c}, d}` gives `a` and `d`.
+fn first_names(path: &str) -> Vec<String> {
+    let name = |text: &str| text.trim_start().chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect();
+    let Some(group) = path.strip_prefix('{') else { return vec![name(path)] };
+    let (mut names, mut nesting) = (vec![name(group)], 0);
+    for (at, character) in group.char_indices() {
+        match (character, nesting) {
+            ('{', _) => nesting += 1,
+            ('}', 0) => break,
+            ('}', _) => nesting -= 1,
+            (',', 0) => names.push(name(&group[at + 1..])),
+            _ => {}
+        }
+    }
+    names.retain(|name| !name.is_empty());
+    names
+}
+
+#[test]
+fn references_are_found_in_every_form() {
+    let check = |source, expected: &[&str]| assert_eq!(roots_named_in(source, 2), expected, "{source}");
+    check("use crate::cli::main;", &["cli"]);
+    check("let x = $crate::job::new(crate::ssh::PORT);", &["job", "ssh"]);
+    check("use crate::{\n    value::{Error, Value},\n    thin,\n};", &["value", "thin"]);
+    check("use super::super::roster::Host;\nuse super::sibling;", &["roster"]);
+    check("/// See [`crate::cli`].", &[]);
+}
+
+#[test]
+fn folders_refer_only_to_lower_layers() {
+    let (layers, mut faults) = (layers(), Vec::new());
+    for (index, layer) in layers.iter().enumerate() {
+        for file in rust_files(&project_file("src").join(&layer.name)) {
+            let relative = file.strip_prefix(project_file("src")).unwrap();
+            let depth = relative.components().count() - usize::from(relative.ends_with("mod.rs"));
+            for name in roots_named_in(&fs::read_to_string(&file).unwrap(), depth) {
+                if layers[index + 1..].iter().any(|higher| higher.name == name) {
+                    faults.push(format!("src/{} refers to `{name}`", relative.display()));
+                }
+            }
+        }
+    }
+    assert!(faults.is_empty(), "src/lib.rs declares these later than their users:\n{}", faults.join("\n"));
+}
+
+#[test]
+fn every_folder_is_a_layer() {
+    let layers = layers();
+    for entry in fs::read_dir(project_file("src")).unwrap() {
+        let name = entry.unwrap().file_name();
+        let known = name == "bin" || name == "lib.rs" || layers.iter().any(|layer| name == *layer.name);
+        assert!(known, "src/{} is not a folder that src/lib.rs declares", name.display());
+    }
+}
+
+/// Otherwise an edit there would leave a stale thin embedded.
+#[test]
+fn folders_that_the_payload_build_ignores_are_not_in_the_payloads() {
+    let build = fs::read_to_string(project_file("build.rs")).unwrap();
+    let list = build.split_once("const CONTROLLER_ONLY").unwrap().1.split_once(';').unwrap().0;
+    let ignored: Vec<_> = list.split('"').skip(1).step_by(2).collect();
+    assert!(ignored.contains(&"cli"), "could not read CONTROLLER_ONLY in build.rs");
+    let layers = layers();
+    for name in ignored {
+        let gated = layers.iter().any(|layer| layer.name == name && layer.controller_only);
+        assert!(gated, "build.rs lists `{name}` in CONTROLLER_ONLY, but src/lib.rs builds it into the payloads");
+    }
+}

@@ -1,0 +1,22 @@
+//! Real parts for tests to run against. `docs/testing.md` has examples.
+
+#![allow(dead_code, unused_imports)]
+
+mod command;
+mod keys;
+mod lab;
+mod ports;
+mod salt;
+mod sandbox;
+mod sshd;
+mod system;
+mod tests;
+
+pub use command::{Cmd, Output, Running};
+pub use keys::Key;
+pub use lab::{Kind, Lab};
+pub use ports::Ports;
+pub use salt::Salt;
+pub use sandbox::{Sandbox, roster_entry};
+pub use sshd::{Sshd, SshdBuilder};
+pub use system::{tool, user_name, wait_until};

@@ -1,0 +1,78 @@
+# shellcheck shell=bash disable=SC2034
+# What the scripts in this folder share. Sourced, not run.
+
+SALT_VERSION=3008.4
+# Debian packages, each as PACKAGE:FILE, where FILE is a program or library that shows it is there.
+LAB_TOOLS=(debootstrap:debootstrap systemd-container:systemd-nspawn busybox-static:busybox dropbear-bin:dropbear
+  openssh-client:ssh-keygen openssl:openssl procps:pgrep socat:socat iproute2:ip)
+TEST_TOOLS=(openssh-server:sshd openssh-client:ssh dropbear-bin:dropbear putty-tools:puttygen
+  libnss-wrapper:libnss_wrapper.so)
+PATH=$PATH:/usr/sbin:/sbin
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+lab_home() {
+  if ((EUID == 0)); then
+    echo "${LAB_HOME:-/var/tmp/natron-lab}"
+  else
+    echo "${LAB_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/natron-lab}"
+  fi
+}
+
+# Runs a command or function while no other caller holds the same lock file.
+locked() ( # FILE COMMAND...
+  mkdir -p "$(dirname "$1")"
+  exec 9>"$1"
+  flock 9
+  # A daemon that the command starts must not keep the lock.
+  ("${@:2}") 9>&-
+)
+
+missing_packages() { # PACKAGE:FILE...
+  local entry
+  for entry; do
+    case ${entry#*:} in
+      *.so) [[ -z $(LD_PRELOAD=${entry#*:} env true 2>&1) ]] ;;
+      *) command -v "${entry#*:}" >/dev/null ;;
+    esac || echo "${entry%:*}"
+  done
+}
+
+apt_install() { # PACKAGE:FILE...
+  local packages
+  mapfile -t packages < <(missing_packages "$@")
+  ((${#packages[@]})) || return 0
+  if ((EUID != 0)) || ! command -v apt-get >/dev/null; then
+    die "install these first (Debian's names): ${packages[*]}"
+  fi
+  echo "Installing ${packages[*]}"
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=600 \
+    "${packages[@]}" >/dev/null
+} >&2
+
+install_packages() { # PACKAGE:FILE...
+  [[ -z $(missing_packages "$@") ]] || locked "$(lab_home)/apt.lock" apt_install "$@"
+}
+
+build_venv() { # FOLDER REQUIREMENT...
+  [[ ! -d $1 || -e $1.unfinished ]] || return 0
+  python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv:ensurepip
+  echo "Installing ${*:2} in $1"
+  # A venv cannot be moved into place, so a marker tells an interrupted one from a whole one.
+  touch "$1.unfinished"
+  python3 -m venv --clear "$1"
+  "$1/bin/pip" install -q --disable-pip-version-check "${@:2}"
+  rm "$1.unfinished"
+} >&2
+
+# Prints the bin folder of a cached venv that holds these requirements.
+venv() { # NAME REQUIREMENT...
+  local folder
+  folder=$(lab_home)/$1
+  locked "$folder.lock" build_venv "$folder" "${@:2}"
+  echo "$folder/bin"
+}
