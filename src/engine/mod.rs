@@ -1,8 +1,23 @@
 //! What a function is, and what it may reach while it runs.
 
+mod bind;
+mod context;
+mod convert;
+mod declare;
+mod registry;
+#[cfg(test)]
+mod tests;
+
 use std::io::Write;
 
-use crate::value::{Map, Result};
+pub use bind::Bound;
+pub use context::Ctx;
+pub use convert::{Cosmetic, FromArgument, Keywords, Lacking, OneOrMany, Rest, Seconds, mismatch};
+pub(crate) use declare::args;
+pub use declare::{Declared, Field, Function, Parameter, Shape, Signature};
+pub use registry::{Entry, Registry};
+
+use crate::value::{Map, Result, Value};
 
 /// Who this machine is for one job, as its roster entry or minion configuration says.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,4 +33,14 @@ pub struct Identity {
 pub trait Upstream {
     /// Copies `salt://path` into `sink`; `false` if there is no such file.
     fn fetch(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool>;
+}
+
+/// The facts about this machine. Each is gathered when it is first asked for.
+pub trait Grains {
+    fn get(&self, name: &str) -> Result<Option<Value>>;
+
+    fn all(&self) -> Result<Map>;
+
+    /// Stores grains for this job and later ones; `None` removes one.
+    fn store(&self, changes: &[(Value, Option<Value>)]) -> Result<()>;
 }

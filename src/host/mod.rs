@@ -1,1 +1,12 @@
-//! host
+//! The managed machine. Functions, grains and states reach it only through here.
+
+pub mod accounts;
+pub mod files;
+pub mod process;
+
+/// This machine, with the limits of one job.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Host {
+    /// The most bytes that are captured from one command.
+    pub max_output: Option<usize>,
+}

@@ -1,1 +1,4 @@
-//! modules
+//! The execution functions, one file or folder for each of Salt's modules. `runtime` lists their tables.
+
+pub mod cmd;
+pub mod test;

@@ -1,10 +1,54 @@
 //! Runs one job with every function that natron has.
 
-use crate::engine::{Identity, Upstream};
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::engine::{Ctx, Identity, Registry, Upstream};
+use crate::grains::HostGrains;
 use crate::job::{Request, Return};
-use crate::value::{Error, Result};
+use crate::modules;
+use crate::value::{Error, ErrorKind, Result, Value};
+
+static REGISTRY: Registry = Registry(&[modules::cmd::FUNCTIONS, modules::test::FUNCTIONS]);
 
 /// An error's message is what `salt-call` would print on stderr.
-pub fn run(request: &Request, _identity: Identity, _upstream: &dyn Upstream) -> Result<Return> {
-    Err(Error::unsupported(&request.function))
+pub fn run(request: &Request, identity: Identity, upstream: &dyn Upstream) -> Result<Return> {
+    run_in(REGISTRY, request, &identity, upstream)
+}
+
+fn run_in(registry: Registry, request: &Request, identity: &Identity, upstream: &dyn Upstream) -> Result<Return> {
+    let grains = HostGrains::new(identity);
+    let cx = Ctx::new(request, &identity.opts, &grains, upstream, registry);
+    let value = catch_unwind(AssertUnwindSafe(|| cx.call(&request.function, request.arguments.clone())))
+        .unwrap_or_else(|panic| Err(fault(&*panic)))
+        .map_err(|error| attribute(error, &request.function))?;
+    let reports_failure = ["result", "success"].iter().any(|key| value.get(key).is_some_and(|flag| !flag.is_truthy()));
+    let retcode = if cx.retcode() == 0 { i32::from(reports_failure) } else { cx.retcode() };
+    Ok(Return { value, retcode })
+}
+
+/// Every function's name, sorted.
+pub fn function_names() -> Vec<&'static str> {
+    REGISTRY.names()
+}
+
+/// What `sys.doc` says of one function.
+pub fn doc(name: &str) -> Option<String> {
+    REGISTRY.find(name).ok().map(|entry| entry.doc())
+}
+
+fn fault(panic: &(dyn Any + Send)) -> Error {
+    let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    Error::execution(format!("internal error: {}", message.unwrap_or("unknown cause")))
+        .hint("this is a bug in natron; please report it")
+}
+
+fn attribute(mut error: Error, function: &str) -> Error {
+    match error.kind {
+        ErrorKind::UnknownFunction | ErrorKind::InvalidArguments | ErrorKind::Interrupted => return error,
+        // Elsewhere these two kinds speak of the controller's own files.
+        ErrorKind::Io | ErrorKind::Config => error.kind = ErrorKind::Execution,
+        _ => {}
+    }
+    error.at(format_args!("Error running '{function}'"))
 }

@@ -1,0 +1,90 @@
+//! Every function by name, in tables that are built at compile time.
+
+use std::fmt::Write;
+
+use super::{Bound, Ctx, Function, Parameter, Shape, Signature};
+use crate::value::text::nearest;
+use crate::value::{Error, ErrorKind, Result, Value};
+
+pub struct Entry {
+    pub signature: Signature,
+    pub(super) run: fn(&mut Bound, &Ctx) -> Result<Value>,
+}
+
+/// One table for each module.
+#[derive(Clone, Copy)]
+pub struct Registry(pub &'static [&'static [Entry]]);
+
+impl Entry {
+    pub const fn of<F: Function>() -> Self {
+        Self { signature: F::SIGNATURE, run: |bound, cx| F::take(bound)?.call(cx).map(Into::into) }
+    }
+
+    /// What `sys.doc` shows: the description, then each argument that has an effect.
+    pub fn doc(&self) -> String {
+        let mut text = self.signature.description() + "\n";
+        let mut heading = "\nArguments:\n";
+        for parameter in self.signature.flattened() {
+            if !matches!(parameter.shape, Shape::Lacking | Shape::Cosmetic) {
+                let _ = writeln!(
+                    text,
+                    "{}    {}\n        {}",
+                    std::mem::take(&mut heading),
+                    usage(parameter),
+                    parameter.doc.trim()
+                );
+            }
+        }
+        text
+    }
+}
+
+fn usage(parameter: &Parameter) -> String {
+    let name = parameter.name();
+    match (parameter.shape, parameter.default_value()) {
+        (Shape::Rest, _) => format!("*{name}"),
+        (Shape::Keywords, _) => format!("**{name}"),
+        (_, Some(Value::Str(text))) => format!("{name}='{text}'"),
+        (_, Some(default)) => format!("{name}={default}"),
+        (_, None) => name.to_owned(),
+    }
+}
+
+impl Registry {
+    pub fn entries(self) -> impl Iterator<Item = &'static Entry> {
+        self.0.iter().copied().flatten()
+    }
+
+    /// Every name and alias, sorted.
+    pub fn names(self) -> Vec<&'static str> {
+        let mut names: Vec<_> = self.entries().flat_map(|entry| entry.signature.names).copied().collect();
+        names.sort_unstable();
+        names
+    }
+
+    pub fn find(self, name: &str) -> Result<&'static Entry> {
+        self.entries().find(|entry| entry.signature.names.contains(&name)).ok_or_else(|| {
+            Error::new(ErrorKind::UnknownFunction, format!("'{name}' is not available.")).hint(self.advice(name))
+        })
+    }
+
+    fn advice(self, typed: &str) -> String {
+        const MOST_NAMES: usize = 6;
+        let names = self.names();
+        let mut near: Vec<_> = names.iter().copied().filter(|name| name.starts_with(typed)).collect();
+        if near.is_empty() {
+            near.extend(nearest(typed, names.iter().copied()));
+        }
+        if near.is_empty() {
+            near.extend(names.iter().filter(|name| name.split_once('.').is_some_and(|(_, last)| last == typed)));
+        }
+        if (1..=MOST_NAMES).contains(&near.len()) {
+            return format!("did you mean {}?", near.join(" or "));
+        }
+        let module = typed.split('.').next();
+        match module.filter(|_| names.iter().any(|name| name.split('.').next() == module)) {
+            Some(module) => format!("`sys.list_functions {module}` lists that module's functions"),
+            None => "`sys.list_functions` lists the functions that natron has".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Runs commands, each in a session of its own, and stops them with all that they started.
+
+mod capture;
+mod spawn;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustix::process::Pid;
+
+use self::capture::{Capture, Ending};
+use super::Host;
+use crate::value::{Context, Error, ErrorKind, Result};
+
+pub type Environment = BTreeMap<OsString, OsString>;
+
+#[derive(Clone, Default)]
+pub struct Command {
+    /// The program is looked up in the `PATH` of `env`.
+    pub argv: Vec<OsString>,
+    /// The whole environment.
+    pub env: Environment,
+    pub cwd: Option<PathBuf>,
+    /// Without this, the command finds its input at end of file.
+    pub stdin: Option<Vec<u8>>,
+    pub stderr_to_stdout: bool,
+    pub credentials: Option<Credentials>,
+    pub umask: Option<u32>,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone)]
+pub struct Credentials {
+    pub uid: u32,
+    pub gid: u32,
+    pub groups: Vec<u32>,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub pid: i32,
+    /// The exit status, or the signal's number negated. `None` if the command timed out.
+    pub status: Option<i32>,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Command {
+    /// A command in natron's own environment and folder.
+    pub fn new<S: Into<OsString>>(argv: impl IntoIterator<Item = S>) -> Self {
+        Self { argv: argv.into_iter().map(Into::into).collect(), env: Host::default().environment(), ..Self::default() }
+    }
+
+    fn failure(&self) -> String {
+        format!("Unable to run command '{}'", self.argv.first().map_or(OsStr::new(""), |name| name).display())
+    }
+}
+
+/// What [`stop_all`] has to clear away.
+pub(super) struct Running {
+    leaders: Vec<Pid>,
+    pub(super) scratch_files: Vec<PathBuf>,
+}
+
+static RUNNING: Mutex<Running> = Mutex::new(Running { leaders: Vec::new(), scratch_files: Vec::new() });
+static STOPPED: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn running() -> MutexGuard<'static, Running> {
+    RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn refuse_if_stopped() -> Result<()> {
+    if STOPPED.load(Ordering::SeqCst) { Err(Error::new(ErrorKind::Interrupted, "The job was stopped")) } else { Ok(()) }
+}
+
+/// Stops every running command and all that it started: TERM, then KILL after a second. No command starts
+/// afterwards. It may be called from any thread, and returns when they are gone; so does the interrupted
+/// [`Host::run`], with [`ErrorKind::Interrupted`].
+pub fn stop_all() {
+    let mut running = running();
+    STOPPED.store(true, Ordering::SeqCst);
+    tree::stop(&running.leaders);
+    for path in running.scratch_files.drain(..) {
+        let _ = std::fs::remove_file(path);
+    }
+}
+
+impl Host {
+    /// Runs a command until it has exited and its output is closed, so a background child that keeps the output
+    /// open is waited for too.
+    pub fn run(&self, command: &Command) -> Result<Output> {
+        let (capture, [stdin, stdout, stderr]) = Capture::open(command).context(|| command.failure())?;
+        let leader = {
+            let mut running = running();
+            refuse_if_stopped()?;
+            let leader = spawn::start(command, [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()]);
+            let leader = leader.context(|| command.failure())?;
+            running.leaders.push(leader);
+            leader
+        };
+        drop((stdin, stdout, stderr));
+
+        let deadline = command.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let (ending, [stdout, stderr]) = capture.finish(leader, deadline, self.max_output.unwrap_or(usize::MAX));
+        if !matches!(ending, Ok(Ending::Exited(_) | Ending::Stopped)) {
+            tree::stop(&[leader]);
+            let _ = rustix::process::waitpid(Some(leader), rustix::process::WaitOptions::NOHANG);
+        }
+        // While `stop_all` is at work it holds this lock, so the job cannot end with part of a tree alive.
+        running().leaders.retain(|other| *other != leader);
+        refuse_if_stopped()?;
+
+        let status = match ending.context(|| command.failure())? {
+            Ending::Exited(status) => Some(status),
+            Ending::TimedOut | Ending::Stopped => None,
+            Ending::TooLarge => return Err(self.too_large()),
+        };
+        Ok(Output { pid: leader.as_raw_pid(), status, stdout, stderr })
+    }
+
+    /// Starts a command that outlives the job, with no input or output, and returns its process id.
+    pub fn start_detached(&self, command: &Command) -> Result<i32> {
+        let null = null_device().context(|| command.failure())?;
+        let _running = running();
+        refuse_if_stopped()?;
+        spawn::start(command, [null.as_fd(); 3]).map(Pid::as_raw_pid).context(|| command.failure())
+    }
+
+    /// What a system tool prints; `None` if the tool is missing, fails, or takes longer than `patience`.
+    pub fn ask(&self, argv: &[&str], patience: Duration) -> Option<String> {
+        let mut command = Command { timeout: Some(patience), ..Command::new(argv) };
+        command.argv[0] = self.which(argv.first()?)?.into();
+        command.env.insert("LC_ALL".into(), "C".into());
+        let output = Host::default().run(&command).ok().filter(|output| output.status == Some(0))?;
+        Some(crate::value::text::lossy(output.stdout))
+    }
+
+    /// Finds a program in `PATH`, then in the system's usual folders.
+    pub fn which(&self, name: &str) -> Option<PathBuf> {
+        const USUAL: [&str; 6] = ["/sbin", "/bin", "/usr/sbin", "/usr/bin", "/usr/local/sbin", "/usr/local/bin"];
+        if name.contains('/') {
+            return self.is_executable(Path::new(name)).then(|| name.into());
+        }
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+        folders.chain(USUAL.map(PathBuf::from)).map(|folder| folder.join(name)).find(|file| self.is_executable(file))
+    }
+
+    /// natron's own environment.
+    pub fn environment(&self) -> Environment {
+        std::env::vars_os().collect()
+    }
+
+    /// One of natron's own environment variables, unless it is empty.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok().filter(|value| !value.is_empty())
+    }
+
+    /// The shell that commands run in unless another is named.
+    pub fn default_shell(&self) -> String {
+        self.variable("SHELL").unwrap_or_else(|| "/bin/sh".to_owned())
+    }
+
+    /// Waits, unless the job is stopped meanwhile.
+    pub fn sleep(&self, span: Duration) -> Result<()> {
+        let start = Instant::now();
+        while let Some(left) = span.checked_sub(start.elapsed()) {
+            refuse_if_stopped()?;
+            std::thread::sleep(left.min(capture::STOP_CHECK));
+        }
+        Ok(())
+    }
+
+    fn too_large(&self) -> Error {
+        let limit = self.max_output.unwrap_or(usize::MAX);
+        Error::new(ErrorKind::OutputTooLarge, format!("The command wrote more than {limit} bytes and was stopped"))
+            .hint("send its output to a file, or raise max_output")
+    }
+}
+
+fn null_device() -> std::io::Result<OwnedFd> {
+    std::fs::File::options().read(true).write(true).open("/dev/null").map(Into::into)
+}

@@ -1,0 +1,234 @@
+//! `cmd.*`: run commands.
+
+mod options;
+mod script;
+
+use std::path::PathBuf;
+
+use self::options::{Options, Outcome, Program};
+use crate::engine::{Ctx, Entry, FromArgument, Function, OneOrMany, args};
+use crate::value::{Error, Map, Result, Value, map};
+
+pub const FUNCTIONS: &[Entry] = &[
+    Entry::of::<Run>(),
+    Entry::of::<Shell>(),
+    Entry::of::<RunAll>(),
+    Entry::of::<RunStdout>(),
+    Entry::of::<RunStderr>(),
+    Entry::of::<Retcode>(),
+    Entry::of::<RunBg>(),
+    Entry::of::<script::Script>(),
+    Entry::of::<script::ScriptRetcode>(),
+    Entry::of::<script::ExecCode>(),
+    Entry::of::<script::ExecCodeAll>(),
+    Entry::of::<Which>(),
+    Entry::of::<WhichBin>(),
+    Entry::of::<HasExec>(),
+    Entry::of::<Shells>(),
+];
+
+args! {
+    struct Call {
+        /// The command line, or a list of words.
+        cmd: CommandLine,
+        /// The folder to run in; by default the user's home.
+        cwd: Option<PathBuf> = None,
+        /// Text for standard input, in which `\n` stands for a new line.
+        stdin: Option<String> = None,
+        options: Options,
+    }
+
+    /// Run a command and return its output, standard error included.
+    struct Run as "cmd.run" {
+        call: Call,
+        /// Make a failure an error, with the output as its message.
+        raise_err: bool = false,
+    }
+
+    /// Run a command in a shell and return its output, standard error included.
+    struct Shell as "cmd.shell" { run: Run }
+
+    /// Run a command and return its `pid`, `retcode`, `stdout` and `stderr`.
+    struct RunAll as "cmd.run_all" { call: Call }
+
+    /// Run a command and return its standard output.
+    struct RunStdout as "cmd.run_stdout" { call: Call }
+
+    /// Run a command and return its standard error.
+    struct RunStderr as "cmd.run_stderr" { call: Call }
+
+    /// Run a command and return its exit status.
+    struct Retcode as "cmd.retcode" { call: Call }
+
+    /// Start a command that outlives the job, and return its `pid`.
+    struct RunBg as "cmd.run_bg" {
+        /// The command line, or a list of words.
+        cmd: CommandLine,
+        /// The folder to run in; by default the user's home.
+        cwd: Option<PathBuf> = None,
+        options: Options,
+    }
+
+    /// Return the path of a program, or `None`.
+    struct Which as "cmd.which" {
+        /// The program's name.
+        cmd: String,
+    }
+
+    /// Return the path of the first of several programs that is installed, or `None`.
+    struct WhichBin as "cmd.which_bin" {
+        /// The programs' names.
+        cmds: OneOrMany<String>,
+    }
+
+    /// Tell whether a program is installed.
+    struct HasExec as "cmd.has_exec" {
+        /// The program's name.
+        cmd: String,
+    }
+
+    /// List the shells in `/etc/shells`.
+    struct Shells as "cmd.shells" {}
+}
+
+enum CommandLine {
+    Text(String),
+    Words(Vec<String>),
+}
+
+impl FromArgument for CommandLine {
+    const KIND: &'static str = String::KIND;
+
+    fn from_argument(value: Value, spelling: Option<String>) -> Result<Self, String> {
+        match value {
+            // The shell's `[ -f x ]` and `[[ -f x ]]` read as YAML lists of one item.
+            Value::List(ref items)
+                if items.len() > 1 || !spelling.as_ref().is_some_and(|typed| typed.contains("[ ")) =>
+            {
+                OneOrMany::from_argument(value, None).map(|OneOrMany(words)| Self::Words(words))
+            }
+            other => String::from_argument(other, spelling).map(Self::Text),
+        }
+    }
+}
+
+/// Splits text as a shell would, but expands nothing and knows no comments.
+fn split_words(text: &str) -> Result<Vec<String>> {
+    // The splitter drops what follows a `#`, so a character that no argument can hold stands in for it.
+    let words = shlex::split(&text.replace('#', "\0")).filter(|_| !text.contains('\0'));
+    let words = words.ok_or_else(|| Error::execution("No closing quotation"))?;
+    Ok(words.iter().map(|word| word.replace('\0', "#")).collect())
+}
+
+impl Call {
+    fn execute(self, cx: &Ctx) -> Result<Outcome> {
+        let is_unsafe = cx.opts.get("cmd_safe") == Some(&Value::Bool(false));
+        let in_shell = self.options.python_shell.unwrap_or(cx.is_called_directly() || is_unsafe);
+        let program = match self.cmd {
+            CommandLine::Text(line) if in_shell => Program::ShellLine(line),
+            CommandLine::Text(line) => Program::Words(split_words(&line)?),
+            CommandLine::Words(words) if in_shell && words.len() == 1 => Program::ShellLine(words.concat()),
+            CommandLine::Words(words) => Program::Words(words),
+        };
+        self.options.execute(cx, &program, self.cwd, self.stdin)
+    }
+}
+
+impl Function for Run {
+    type Output = String;
+
+    fn call(mut self, cx: &Ctx) -> Result<String> {
+        self.call.options.redirect_stderr.get_or_insert(true);
+        let raise = self.raise_err && !self.call.options.ignore_retcode;
+        let outcome = self.call.execute(cx)?;
+        if raise && outcome.retcode.is_some_and(|retcode| retcode != 0) {
+            return Err(Error::execution(outcome.stdout));
+        }
+        Ok(outcome.stdout)
+    }
+}
+
+impl Function for Shell {
+    type Output = String;
+
+    fn call(mut self, cx: &Ctx) -> Result<String> {
+        self.run.call.options.python_shell.get_or_insert(true);
+        self.run.call(cx)
+    }
+}
+
+impl Function for RunAll {
+    type Output = Outcome;
+
+    fn call(self, cx: &Ctx) -> Result<Outcome> {
+        self.call.execute(cx)
+    }
+}
+
+impl Function for RunStdout {
+    type Output = String;
+
+    fn call(self, cx: &Ctx) -> Result<String> {
+        Ok(self.call.execute(cx)?.stdout)
+    }
+}
+
+impl Function for RunStderr {
+    type Output = String;
+
+    fn call(self, cx: &Ctx) -> Result<String> {
+        Ok(self.call.execute(cx)?.stderr)
+    }
+}
+
+impl Function for Retcode {
+    type Output = Option<i32>;
+
+    fn call(mut self, cx: &Ctx) -> Result<Option<i32>> {
+        self.call.options.redirect_stderr.get_or_insert(true);
+        Ok(self.call.execute(cx)?.retcode)
+    }
+}
+
+impl Function for RunBg {
+    type Output = Map;
+
+    fn call(mut self, cx: &Ctx) -> Result<Map> {
+        self.options.bg = true;
+        let outcome = Call { cmd: self.cmd, cwd: self.cwd, stdin: None, options: self.options }.execute(cx)?;
+        Ok(map! { "pid" => outcome.pid })
+    }
+}
+
+impl Function for Which {
+    type Output = Option<String>;
+
+    fn call(self, cx: &Ctx) -> Result<Option<String>> {
+        WhichBin { cmds: OneOrMany(vec![self.cmd]) }.call(cx)
+    }
+}
+
+impl Function for WhichBin {
+    type Output = Option<String>;
+
+    fn call(self, cx: &Ctx) -> Result<Option<String>> {
+        Ok(self.cmds.0.iter().find_map(|name| cx.host().which(name)).map(|path| path.display().to_string()))
+    }
+}
+
+impl Function for HasExec {
+    type Output = bool;
+
+    fn call(self, cx: &Ctx) -> Result<bool> {
+        Ok(cx.host().which(&self.cmd).is_some())
+    }
+}
+
+impl Function for Shells {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        let text = cx.host().peek("/etc/shells").unwrap_or_default();
+        Ok(text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).collect())
+    }
+}

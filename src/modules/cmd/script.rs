@@ -1,0 +1,197 @@
+//! Commands whose code arrives with the job, and rests in a private file while it runs.
+
+use std::path::{Path, PathBuf};
+
+use super::options::{Options, Outcome, Program};
+use super::{CommandLine, split_words};
+use crate::engine::{Ctx, Function, OneOrMany, args};
+use crate::host::files::Scratch;
+use crate::value::{Error, Result, Value, map};
+
+args! {
+    /// Fetch a script, run it, and return its `pid`, `retcode`, `stdout` and `stderr`.
+    pub struct Script as "cmd.script" {
+        /// A `salt://` or `file://` address, or an absolute path on the host.
+        source: String,
+        /// The script's arguments: text that is split as a shell would, or a list.
+        args: Option<CommandLine> = None,
+        /// The folder to run in; by default the user's home.
+        cwd: Option<PathBuf> = None,
+        /// Text for standard input, in which `\n` stands for a new line.
+        stdin: Option<String> = None,
+        options: Options,
+    }
+
+    /// Fetch a script, run it, and return its exit status.
+    ///
+    /// Salt renders this function's script as Jinja. natron cannot, and refuses one that holds `{{` or `{%`.
+    pub struct ScriptRetcode as "cmd.script_retcode" { script: Script }
+
+    /// Run code with an interpreter, and return its `pid`, `retcode`, `stdout` and `stderr`.
+    pub struct ExecCodeAll as "cmd.exec_code_all" {
+        /// The interpreter, such as `sh` or `perl`.
+        lang: String,
+        /// The code.
+        code: String,
+        /// The folder to run in; by default the user's home.
+        cwd: Option<PathBuf> = None,
+        /// One argument for the code, or a list.
+        args: OneOrMany<String> = None,
+        /// Text for standard input, in which `\n` stands for a new line.
+        stdin: Option<String> = None,
+        options: Options,
+    }
+
+    /// Run code with an interpreter, and return its standard output.
+    pub struct ExecCode as "cmd.exec_code" { code: ExecCodeAll }
+}
+
+impl Script {
+    /// The script's content. If it does not exist, the job has failed.
+    fn fetch(&self, cx: &Ctx) -> Result<Option<Vec<u8>>> {
+        let source = &self.source;
+        let content = if let Some(address) = source.strip_prefix("salt://") {
+            let usual = self.options.saltenv.as_deref().or(cx.opts.get("saltenv").and_then(Value::as_str));
+            let (path, saltenv) = address.split_once("?saltenv=").unwrap_or((address, usual.unwrap_or("base")));
+            let mut content = Vec::new();
+            cx.upstream.fetch(saltenv, path.trim_start_matches('/'), &mut content)?.then_some(content)
+        } else {
+            let path = Path::new(source.strip_prefix("file://").unwrap_or(source));
+            if !path.is_absolute() {
+                let error = match source.split_once("://") {
+                    Some((scheme, _)) if scheme != "file" => {
+                        Error::unsupported(format!("natron does not support {scheme}:// sources"))
+                    }
+                    _ => Error::execution(format!("The source '{source}' is not an absolute path")),
+                };
+                return Err(error.hint("use salt://, file:// or an absolute path"));
+            }
+            cx.host().read(path)?
+        };
+        if content.is_none() {
+            log::error!("The script {source} was not found");
+            cx.set_retcode(1);
+        }
+        Ok(content)
+    }
+
+    fn run(self, cx: &Ctx, content: &[u8]) -> Result<Outcome> {
+        let arguments = match self.args {
+            None => Vec::new(),
+            Some(CommandLine::Text(line)) => split_words(&line)?,
+            Some(CommandLine::Words(words)) => words,
+        };
+        let name = Path::new(self.source.split("?saltenv=").next().unwrap_or_default());
+        let suffix = name.extension().map(|extension| format!(".{}", extension.display())).unwrap_or_default();
+        let owner = self.options.user(cx.host())?.map(|user| user.uid);
+        // As in Salt, the script lies in the folder that it runs in, if one is named.
+        let folder = self.cwd.as_deref().filter(|cwd| cwd.is_absolute());
+        let file = cx.host().scratch_file(content, &suffix, folder, owner)?;
+        let mut words =
+            launcher(content, file.can_run, self.options.shell(cx.host())).map_err(|e| e.at(&self.source))?;
+        words.push(file.path.display().to_string());
+        words.extend(arguments);
+        run_file(cx, file, words, &self.options, self.cwd, self.stdin)
+    }
+}
+
+/// The words that must precede a script's path for it to run.
+fn launcher(content: &[u8], can_run: bool, shell: String) -> Result<Vec<String>> {
+    if content.starts_with(b"\x7fELF") {
+        return Ok(Vec::new());
+    }
+    let first_line = String::from_utf8_lossy(content.split(|byte| *byte == b'\n').next().unwrap_or_default());
+    if first_line.starts_with('\u{feff}') {
+        return Err(Error::execution("the script starts with a byte order mark").hint("save it as UTF-8 without one"));
+    }
+    let Some(line) = first_line.strip_prefix("#!") else { return Ok(vec![shell]) };
+    if line.ends_with('\r') {
+        return Err(Error::execution("the script has Windows line endings (CRLF)").hint("save it with LF line endings"));
+    }
+    // Like the kernel, take all that follows the interpreter as one argument.
+    Ok(match line.trim().split_once([' ', '\t']) {
+        _ if line.trim().is_empty() => vec![shell],
+        _ if can_run => Vec::new(),
+        Some((interpreter, argument)) => vec![interpreter.to_owned(), argument.trim().to_owned()],
+        None => vec![line.trim().to_owned()],
+    })
+}
+
+fn run_file(
+    cx: &Ctx,
+    file: Scratch,
+    words: Vec<String>,
+    options: &Options,
+    cwd: Option<PathBuf>,
+    stdin: Option<String>,
+) -> Result<Outcome> {
+    let outcome = options.execute(cx, &Program::Words(words), cwd, stdin)?;
+    if options.bg {
+        file.keep_for(outcome.pid)?;
+    }
+    Ok(outcome)
+}
+
+impl Function for Script {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        Ok(match self.fetch(cx)? {
+            Some(content) => self.run(cx, &content)?.into(),
+            None => map! { "pid" => 0, "retcode" => 1, "stdout" => "", "stderr" => "", "cache_error" => true }.into(),
+        })
+    }
+}
+
+impl Function for ScriptRetcode {
+    type Output = Option<i32>;
+
+    fn call(self, cx: &Ctx) -> Result<Option<i32>> {
+        let Some(content) = self.script.fetch(cx)? else { return Ok(Some(1)) };
+        if content.windows(2).any(|pair| pair == b"{{" || pair == b"{%") {
+            return Err(Error::unsupported("Salt would render this script as Jinja, which natron does not support")
+                .at(&self.script.source)
+                .hint("cmd.script runs it as it is"));
+        }
+        Ok(self.script.run(cx, &content)?.retcode)
+    }
+}
+
+impl Function for ExecCodeAll {
+    type Output = Outcome;
+
+    fn call(self, cx: &Ctx) -> Result<Outcome> {
+        let owner = self.options.user(cx.host())?.map(|user| user.uid);
+        let file = cx.host().scratch_file(self.code.as_bytes(), "", None, owner)?;
+        let words = [self.lang, file.path.display().to_string()].into_iter().chain(self.args.0).collect();
+        run_file(cx, file, words, &self.options, self.cwd, self.stdin)
+    }
+}
+
+impl Function for ExecCode {
+    type Output = String;
+
+    fn call(self, cx: &Ctx) -> Result<String> {
+        Ok(self.code.call(cx)?.stdout)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn where_nothing_may_run_the_first_line_names_the_interpreter() {
+        for (script, expected) in [
+            ("#!/bin/sh\nid", "/bin/sh"),
+            ("#! /bin/sh  -eu \nid", "/bin/sh|-eu"),
+            ("#!/usr/bin/env -S perl -w", "/usr/bin/env|-S perl -w"),
+            ("id\n#!/bin/sh", "shell"),
+            ("#!\nid", "shell"),
+            ("", "shell"),
+        ] {
+            assert_eq!(launcher(script.as_bytes(), false, "shell".into()).unwrap().join("|"), expected, "{script}");
+        }
+        assert_eq!(launcher(b"#!/bin/sh\n", true, "shell".into()), Ok(Vec::new()));
+    }
+}
