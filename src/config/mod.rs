@@ -1,1 +1,200 @@
-//! config
+//! Settings from Salt's files and the command line. Each remembers where it was written.
+
+mod files;
+mod folders;
+mod setting;
+#[cfg(test)]
+mod tests;
+mod unsupported;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use crate::value::{Error, Map, Result};
+use files::Layer;
+use folders::Environment;
+pub use folders::expand_home;
+pub use setting::Setting;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    Master,
+    Minion,
+}
+
+impl Role {
+    /// The name of the main file, and of the role's folders.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Master => "master",
+            Self::Minion => "minion",
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Sources<'a> {
+    pub config_dir: Option<PathBuf>,
+    pub saltfile: Option<PathBuf>,
+    /// The section of the Saltfile, such as `salt-ssh`.
+    pub command: &'a str,
+    pub role: Role,
+    /// Only what the user typed, under the names of configuration keys.
+    pub flags: Map,
+}
+
+/// Flags over the Saltfile over the configuration files. Every getter takes a key without a value as not set.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    values: Layer,
+    typed: HashSet<String>,
+    config_dir: PathBuf,
+    cache_dir: PathBuf,
+    pki_dir: PathBuf,
+}
+
+impl Settings {
+    pub fn load(sources: &Sources) -> Result<Self> {
+        Self::load_in(sources, &Environment::current())
+    }
+
+    /// Reads no file at all.
+    pub fn from_flags(flags: Map) -> Self {
+        Self::layered(Layer::new(), &flags, Role::Master, PathBuf::new(), &Environment::current())
+    }
+
+    fn load_in(sources: &Sources, environment: &Environment) -> Result<Self> {
+        let saltfile = match sources.saltfile.clone().or_else(|| environment.saltfile()) {
+            Some(path) => files::read_saltfile(&path, sources.command)?,
+            None => Layer::new(),
+        };
+        let named = match (&sources.config_dir, saltfile.get("config_dir")) {
+            (Some(typed), _) => Some(existing_folder(typed)?),
+            (None, Some(setting)) => {
+                setting.path()?.map(|path| existing_folder(&path).map_err(|e| e.at(setting.place()))).transpose()?
+            }
+            (None, None) => None,
+        };
+        let (config_dir, main_file) = match named {
+            Some(folder) => (folder.clone(), folder.join(sources.role.name())),
+            None => environment.configuration(sources.role)?,
+        };
+        let mut values = files::read_configuration(&main_file, sources.role)?;
+        values.extend(saltfile);
+        let mut settings = Self::layered(values, &sources.flags, sources.role, config_dir, environment);
+        settings.move_folders(sources.role)?;
+        unsupported::warnings(&settings).iter().for_each(|warning| log::warn!("{warning}"));
+        Ok(settings)
+    }
+
+    fn layered(mut values: Layer, flags: &Map, role: Role, config_dir: PathBuf, environment: &Environment) -> Self {
+        let mut typed = HashSet::new();
+        for (key, value) in flags.iter().filter(|(_, value)| !value.is_null()) {
+            typed.insert(key.to_string());
+            values.insert(key.to_string(), Setting::from_value(&key.to_string(), value, "command line"));
+        }
+        Self { values, typed, config_dir, cache_dir: environment.cache_dir(role), pki_dir: environment.pki_dir(role) }
+    }
+
+    /// As in Salt, `root_dir` moves even absolute paths, unless they lie in it already.
+    fn move_folders(&mut self, role: Role) -> Result<()> {
+        let root = self.path("root_dir")?.map(absolute).filter(|root| root != Path::new("/"));
+        let place = |key: &str, system: PathBuf| -> Result<Option<PathBuf>> {
+            let path = self.path(key)?.or(root.is_some().then_some(system));
+            Ok(path.map(|path| folders::under_root(root.as_deref().unwrap_or(Path::new("/")), &path)))
+        };
+        let cache_dir = place("cachedir", folders::system_cache_dir(role))?;
+        let pki_dir = place("pki_dir", folders::system_pki_dir(role))?;
+        self.cache_dir = cache_dir.unwrap_or_else(|| self.cache_dir.clone());
+        self.pki_dir = pki_dir.unwrap_or_else(|| self.pki_dir.clone());
+        Ok(())
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Setting> {
+        self.values.get(key)
+    }
+
+    pub fn was_typed(&self, key: &str) -> bool {
+        self.typed.contains(key)
+    }
+
+    pub fn flag(&self, key: &str) -> Result<Option<bool>> {
+        self.read(key, Setting::flag)
+    }
+
+    pub fn text(&self, key: &str) -> Result<Option<String>> {
+        self.read(key, Setting::text)
+    }
+
+    pub fn number<T: TryFrom<i128>>(&self, key: &str) -> Result<Option<T>> {
+        self.read(key, Setting::number)
+    }
+
+    pub fn seconds(&self, key: &str) -> Result<Option<Duration>> {
+        self.read(key, Setting::seconds)
+    }
+
+    pub fn size(&self, key: &str) -> Result<Option<u64>> {
+        self.read(key, Setting::size)
+    }
+
+    pub fn list(&self, key: &str) -> Result<Vec<String>> {
+        self.read(key, Setting::list)
+    }
+
+    pub fn map(&self, key: &str) -> Result<Map> {
+        self.read(key, Setting::map)
+    }
+
+    pub fn path(&self, key: &str) -> Result<Option<PathBuf>> {
+        self.read(key, Setting::path)
+    }
+
+    fn read<T: Default>(&self, key: &str, reader: impl Fn(&Setting) -> Result<T>) -> Result<T> {
+        self.get(key).map_or_else(|| Ok(T::default()), reader)
+    }
+
+    /// Empty after [`Self::from_flags`].
+    pub fn config_dir(&self) -> &Path {
+        &self.config_dir
+    }
+
+    pub fn cache_dir(&self) -> &Path {
+        &self.cache_dir
+    }
+
+    pub fn pki_dir(&self) -> &Path {
+        &self.pki_dir
+    }
+
+    /// The folders of each environment, with wildcards expanded.
+    pub fn file_roots(&self) -> Result<IndexMap<String, Vec<PathBuf>>> {
+        let Some(roots) = self.get("file_roots").filter(|roots| !roots.is_null()) else {
+            return Ok(IndexMap::from([("base".into(), vec!["/srv/salt".into(), "/srv/spm/salt".into()])]));
+        };
+        let expand = |folder: &String| match absolute(expand_home(folder)) {
+            pattern if files::has_wildcard(folder) => files::matching_paths(&pattern),
+            plain => vec![plain],
+        };
+        let folders =
+            |environment: Setting| Ok((environment.key.clone(), environment.list()?.iter().flat_map(expand).collect()));
+        roots.entries()?.into_iter().map(folders).collect()
+    }
+}
+
+fn absolute(path: PathBuf) -> PathBuf {
+    std::path::absolute(&path).unwrap_or(path)
+}
+
+fn existing_folder(path: &Path) -> Result<PathBuf> {
+    if path.is_dir() {
+        return Ok(absolute(path.to_owned()));
+    }
+    let fault = if path.exists() { "is not a folder" } else { "does not exist" };
+    Err(Error::config(format!("the configuration folder {} {fault}", path.display()))
+        .hint("name the folder that holds the files `master` and `roster`"))
+}

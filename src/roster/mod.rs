@@ -1,1 +1,154 @@
-//! roster
+//! Roster sources, turned into typed hosts. Opens no connection.
+
+mod flat;
+mod host;
+mod problems;
+mod select;
+#[cfg(test)]
+mod tests;
+mod update;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+
+use crate::config::{Setting, Settings};
+use crate::value::{Error, Map, Result, Value, text};
+use host::Defaults;
+pub use host::Host;
+use problems::Problems;
+pub use problems::{Problem, Severity};
+pub use select::Selection;
+pub use update::update;
+
+const TYPES: [&str; 5] = ["flat", "dir", "sshconfig", "sshknownhosts", "ansible"];
+const UNSUPPORTED_TYPES: [&str; 6] = ["cache", "range", "scan", "cloud", "clustershell", "terraform"];
+
+#[derive(Debug, Default)]
+pub struct Roster {
+    hosts: Vec<Host>,
+    /// Why a host cannot be served. That stops only the runs which select it.
+    refusals: HashMap<String, Error>,
+    /// The groups of an Ansible inventory, as lists of ids.
+    groups: Map,
+    /// The default roster file, if it does not exist. Hosts can still be named directly.
+    absent_file: Option<PathBuf>,
+}
+
+/// A host as its source gives it, under the keys of a flat roster.
+#[derive(Debug, Default)]
+struct Entry {
+    id: String,
+    /// `file:line`
+    place: String,
+    fields: Vec<Setting>,
+    refusal: Option<Error>,
+}
+
+/// All that the sources have given so far.
+#[derive(Default)]
+struct Draft {
+    entries: IndexMap<String, Entry>,
+    groups: Map,
+    absent_file: Option<PathBuf>,
+    problems: Problems,
+}
+
+impl Roster {
+    pub fn load(settings: &Settings) -> Result<Self> {
+        let (roster, problems) = Draft::read(settings).finish(settings);
+        problems.stop_or_warn().map(|()| roster)
+    }
+
+    /// Reads on past mistakes, and also looks at the files that the roster names.
+    pub fn check(settings: &Settings) -> (Self, Vec<Problem>) {
+        let mut draft = Draft::read(settings);
+        problems::inspect_files(&mut draft, settings);
+        let (roster, mut problems) = draft.finish(settings);
+        roster.inspect_nodegroups(settings, &mut problems);
+        (roster, problems.into_sorted())
+    }
+
+    pub fn from_hosts(hosts: Vec<Host>) -> Self {
+        Self { hosts, ..Self::default() }
+    }
+
+    pub fn parse_flat(text: &str, origin: &str, settings: &Settings) -> Result<Self> {
+        let mut draft = Draft::default();
+        flat::parse(text, origin, settings, &mut draft)?;
+        let (roster, problems) = draft.finish(settings);
+        problems.stop_or_warn().map(|()| roster)
+    }
+
+    pub fn hosts(&self) -> &[Host] {
+        &self.hosts
+    }
+
+    /// Each id with its address, for `-H`.
+    pub fn address_map(&self) -> Map {
+        self.hosts.iter().map(|host| (Value::from(&host.id), Value::from(&host.login.host))).collect()
+    }
+}
+
+impl Draft {
+    fn read(settings: &Settings) -> Self {
+        let mut draft = Self::default();
+        let types = draft.problems.keep(roster_types(settings));
+        for name in types {
+            let outcome = match name.as_str() {
+                "flat" => flat::read_file(settings, &mut draft),
+                "dir" => flat::read_folder(settings, &mut draft),
+                other => Err(unknown_type(other)),
+            };
+            draft.problems.keep(outcome);
+        }
+        draft
+    }
+
+    /// A later source replaces an earlier one's host.
+    fn add(&mut self, entry: Entry) {
+        self.entries.insert(entry.id.clone(), entry);
+    }
+
+    fn finish(self, settings: &Settings) -> (Roster, Problems) {
+        let Self { entries, groups, absent_file, mut problems } = self;
+        let defaults = Defaults::read(settings, &mut problems);
+        let mut roster = Roster { groups, absent_file, ..Roster::default() };
+        for entry in entries.into_values() {
+            let (host, refusal) = defaults.resolve(&entry, &mut problems);
+            if let Some(refusal) = entry.refusal.or(refusal) {
+                problems.add(Severity::Remark, refusal.clone());
+                roster.refusals.insert(entry.id, refusal);
+            }
+            roster.hosts.push(host);
+        }
+        (roster, problems)
+    }
+}
+
+fn roster_types(settings: &Settings) -> Result<Vec<String>> {
+    let names: Vec<_> = settings
+        .list("roster")?
+        .iter()
+        .flat_map(|names| names.split(','))
+        .map(|name| name.trim().to_lowercase())
+        .collect();
+    Ok(if names.is_empty() { vec!["flat".to_owned()] } else { names })
+}
+
+fn unknown_type(name: &str) -> Error {
+    let types = format!("the roster types are {}", TYPES.join(", "));
+    if UNSUPPORTED_TYPES.contains(&name) {
+        return Error::unsupported(format!("the {name} roster is not supported")).hint(types);
+    }
+    Error::config(format!("there is no roster type '{name}'")).hint(match text::nearest(name, TYPES) {
+        Some(near) => format!("did you mean '{near}'?"),
+        None => format!("{types}; a file is named with --roster-file"),
+    })
+}
+
+/// The file of the flat and Ansible rosters.
+pub fn file_path(settings: &Settings) -> Result<PathBuf> {
+    Ok(settings.path("roster_file")?.unwrap_or_else(|| settings.config_dir().join("roster")))
+}

@@ -1,1 +1,152 @@
-//! target
+//! Which hosts a target expression means.
+
+mod parse;
+mod subdict;
+#[cfg(test)]
+mod tests;
+
+use std::net::IpAddr;
+
+use indexmap::IndexSet;
+use ipnet::IpNet;
+
+use crate::value::pattern::{Regex, glob_matches};
+use crate::value::{Map, Result, Value};
+use subdict::Query;
+
+/// What [`Target::grain_names`] gives for an expression that may read any grain.
+pub const ANY_GRAIN: &str = "*";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Glob,
+    Pcre,
+    List,
+    Nodegroup,
+    Grain,
+    GrainPcre,
+    Subnet,
+    Compound,
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Separates the levels of a grain's path, and the path from the pattern.
+    pub delimiter: String,
+    /// Salt's `nodegroups`: compound expressions.
+    pub nodegroups: Map,
+    /// Salt's `ssh_list_nodegroups`: lists of ids. They win over `nodegroups`.
+    pub list_nodegroups: Map,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { delimiter: ":".into(), nodegroups: Map::new(), list_nodegroups: Map::new() }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct KnownGrains<'a> {
+    pub values: &'a Map,
+    /// Whether a grain that is not in `values` is known not to exist.
+    pub complete: bool,
+}
+
+#[derive(Debug)]
+pub struct Target {
+    expression: String,
+    kind: Kind,
+    test: Test,
+    listed_ids: IndexSet<String>,
+    grain_names: IndexSet<String>,
+}
+
+#[derive(Debug)]
+enum Test {
+    Glob(String),
+    Regex(Regex),
+    List(IndexSet<String>),
+    Grain(Query),
+    Subnet(IpNet),
+    Not(Box<Test>),
+    All(Vec<Test>),
+    Any(Vec<Test>),
+}
+
+impl Target {
+    pub fn parse(expression: &str, kind: Kind, options: &Options) -> Result<Self> {
+        parse::target(expression, kind, options)
+    }
+
+    /// `None` when the answer depends on a grain that is not known yet. Fails if a regular expression gives up.
+    pub fn matches(&self, id: &str, grains: &KnownGrains) -> Result<Option<bool>> {
+        self.test.matches(id, grains)
+    }
+
+    /// The top-level grains that matching reads. [`ANY_GRAIN`] among them stands for all.
+    pub fn grain_names(&self) -> Vec<String> {
+        self.grain_names.iter().cloned().collect()
+    }
+
+    /// The ids that were named one by one, and so must exist. Those in `nodegroups` may be minions, and are left out.
+    pub fn listed_ids(&self) -> Vec<String> {
+        self.listed_ids.iter().cloned().collect()
+    }
+
+    pub fn expression(&self) -> &str {
+        &self.expression
+    }
+
+    /// The expression, if it is a glob without wildcards.
+    pub fn plain_name(&self) -> Option<&str> {
+        Some(self.expression.as_str()).filter(|name| self.kind == Kind::Glob && !name.contains(['*', '?', '[']))
+    }
+}
+
+impl Test {
+    fn matches(&self, id: &str, grains: &KnownGrains) -> Result<Option<bool>> {
+        Ok(match self {
+            Self::Glob(pattern) => Some(glob_matches(pattern, id)),
+            Self::Regex(regex) => Some(regex.matches_start(id)?),
+            Self::List(ids) => Some(ids.contains(id)),
+            Self::Grain(query) => grains.verdict(query.top_key(), query.matches(grains.values)?),
+            Self::Subnet(subnet) => {
+                let name = address_grain(subnet);
+                grains.verdict(name, grains.values.get(name).is_some_and(|addresses| in_subnet(subnet, addresses)))
+            }
+            Self::Not(test) => test.matches(id, grains)?.map(|matched| !matched),
+            Self::All(tests) => settle(tests, false, id, grains)?,
+            Self::Any(tests) => settle(tests, true, id, grains)?,
+        })
+    }
+}
+
+/// One `decisive` answer settles `and` or `or`, whatever is unknown beside it.
+fn settle(tests: &[Test], decisive: bool, id: &str, grains: &KnownGrains) -> Result<Option<bool>> {
+    let mut answer = Some(!decisive);
+    for test in tests {
+        match test.matches(id, grains)? {
+            Some(matched) if matched == decisive => return Ok(Some(decisive)),
+            Some(_) => {}
+            None => answer = None,
+        }
+    }
+    Ok(answer)
+}
+
+impl KnownGrains<'_> {
+    fn verdict(&self, name: &str, matched: bool) -> Option<bool> {
+        (matched || self.complete || (name != ANY_GRAIN && self.values.contains_key(name))).then_some(matched)
+    }
+}
+
+fn address_grain(subnet: &IpNet) -> &'static str {
+    if subnet.addr().is_ipv4() { "ipv4" } else { "ipv6" }
+}
+
+fn in_subnet(subnet: &IpNet, addresses: &Value) -> bool {
+    let parse = |address: &Value| address.as_str()?.split('%').next()?.parse::<IpAddr>().ok();
+    let addresses = addresses.as_list().unwrap_or(std::slice::from_ref(addresses));
+    addresses.iter().filter_map(parse).any(|address| subnet.contains(&address))
+}

@@ -1,0 +1,116 @@
+//! The `flat` roster, one YAML file, and the `dir` roster, one YAML file a host.
+
+use std::path::{Path, PathBuf};
+
+use super::{Draft, Entry, Severity, file_path};
+use crate::config::{Setting, Settings};
+use crate::value::yaml::{self, Content};
+use crate::value::{Context, Error, Result, Value, text};
+
+pub fn read_file(settings: &Settings, draft: &mut Draft) -> Result<()> {
+    let path = file_path(settings)?;
+    let is_absent = path.symlink_metadata().is_err_and(|cause| cause.kind() == std::io::ErrorKind::NotFound);
+    let may_be_absent = settings.path("roster_file")?.is_none() || settings.flag("ssh_update_roster")? == Some(true);
+    if is_absent && may_be_absent {
+        draft.absent_file = Some(path);
+        return Ok(());
+    }
+    parse(&read_text(&path)?, &path.display().to_string(), settings, draft)
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    text::read_file(path).map_err(|error| Error { kind: crate::value::ErrorKind::Config, ..error })
+}
+
+pub fn parse(text: &str, origin: &str, settings: &Settings, draft: &mut Draft) -> Result<()> {
+    refuse_templates(text, origin, settings)?;
+    let document = Setting::document("roster", yaml::parse_with_text_keys(text, origin)?, origin);
+    let hosts = document.entries().map_err(|_| {
+        Error::config("a roster is a map from ids to hosts")
+            .at(document.place())
+            .hint("write `web1: 192.0.2.1`; an Ansible inventory needs --roster ansible")
+    })?;
+    let has_defaults = settings.get("roster_defaults").is_some_and(|defaults| defaults.node.to_value().is_truthy());
+    for host in hosts {
+        match fields(&host, has_defaults) {
+            Ok(Some(fields)) => draft.add(Entry { place: host.place(), id: host.key, fields, refusal: None }),
+            Ok(None) => draft.problems.add(Severity::Remark, empty_entry(&host)),
+            Err(error) => draft.problems.add(Severity::Fatal, error),
+        }
+    }
+    Ok(())
+}
+
+/// `None` for an entry that Salt passes over.
+fn fields(host: &Setting, has_defaults: bool) -> Result<Option<Vec<Setting>>> {
+    match &host.node.content {
+        Content::Map(pairs) if pairs.is_empty() && !has_defaults => Ok(None),
+        Content::Map(_) => host.entries().map(Some),
+        Content::Scalar { value: Value::Null | Value::Bool(false), .. } => Ok(None),
+        Content::Scalar { value: Value::Str(_), .. } => Ok(Some(vec![Setting { key: "host".into(), ..host.clone() }])),
+        _ => Err(host
+            .expected("an address or a map of keys such as `host` and `user`")
+            .hint("are its keys indented, without dashes?")),
+    }
+}
+
+fn empty_entry(host: &Setting) -> Error {
+    host.fault("is empty, so it is skipped").hint(format!("give it a key, such as `host: {}`", host.key.escape_debug()))
+}
+
+pub fn read_folder(settings: &Settings, draft: &mut Draft) -> Result<()> {
+    let folder = settings.path("roster_dir")?.unwrap_or_else(|| settings.config_dir().join("roster.d"));
+    let domain = settings.text("roster_domain")?;
+    for path in files_in(&folder)? {
+        match folder_entry(&path, domain.as_deref(), settings) {
+            Ok(entry) => draft.add(entry),
+            Err(error) => draft.problems.add(Severity::Fatal, error),
+        }
+    }
+    Ok(())
+}
+
+/// Sorted, without hidden files and editors' backups.
+pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listing = std::fs::read_dir(folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
+    let is_wanted = |name: &str| !name.starts_with(['.', '#']) && !name.ends_with('~');
+    let mut paths: Vec<_> = listing
+        .context(|| format!("cannot read {}", folder.display()))?
+        .iter()
+        .filter(|entry| is_wanted(&entry.file_name().to_string_lossy()) && !entry.path().is_dir())
+        .map(std::fs::DirEntry::path)
+        .collect();
+    paths.sort();
+    Ok(paths)
+}
+
+fn folder_entry(path: &Path, domain: Option<&str>, settings: &Settings) -> Result<Entry> {
+    let (text, origin) = (read_text(path)?, path.display().to_string());
+    let id = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    refuse_templates(&text, &origin, settings)?;
+    let mut fields = Setting::document(&id, yaml::parse(&text, &origin)?, &origin).entries()?;
+    if let Some(domain) = domain.filter(|_| !fields.iter().any(|field| field.key == "host")) {
+        fields.push(Setting::from_value("host", &format!("{id}.{}", domain.trim_start_matches('.')).into(), &origin));
+    }
+    Ok(Entry { id, place: origin, fields, refusal: None })
+}
+
+/// Salt renders a roster as Jinja first, unless its first line or `renderer` says otherwise.
+fn refuse_templates(text: &str, origin: &str, settings: &Settings) -> Result<()> {
+    let shebang = text.lines().next().and_then(|line| line.strip_prefix("#!")).filter(|line| !line.starts_with('/'));
+    let pipeline = shebang.map(str::to_owned).or(settings.text("renderer")?).unwrap_or_else(|| "jinja|yaml".into());
+    let renderers: Vec<_> = pipeline.split(['|', '_']).map(str::trim).collect();
+    // The gpg renderer changes nothing but encrypted blocks.
+    let is_idle = |name: &str| name == "gpg" && !text.contains("-----BEGIN PGP MESSAGE-----");
+    if let Some(other) = renderers.iter().find(|name| !["jinja", "yaml", "json"].contains(name) && !is_idle(name)) {
+        return Err(Error::unsupported(format!("{origin}:1: the {other} renderer is not supported in a roster")));
+    }
+    let is_template = |line: &str| {
+        line.contains("{%") || line.contains("{#") || (line.contains("{{") && !line.trim_start().starts_with('#'))
+    };
+    match text.lines().position(is_template).filter(|_| renderers.contains(&"jinja")) {
+        Some(index) => Err(Error::unsupported(format!("{origin}:{}: Jinja is not supported in a roster", index + 1))
+            .hint("render the file beforehand; if the braces are plain text, make `#!yaml` its first line")),
+        None => Ok(()),
+    }
+}
