@@ -70,7 +70,9 @@ pub struct Style {
     /// Spaces for each level; `None` puts everything on one line.
     pub indent: Option<usize>,
     pub sort_keys: bool,
-    /// Further characters to write as `\uXXXX`.
+    /// Write `null` for NaN and the infinities, whose Python spellings are not JSON.
+    pub finite_only: bool,
+    /// Which characters from DEL upwards to write as `\uXXXX`.
     pub escape: Option<fn(char) -> bool>,
 }
 
@@ -119,6 +121,7 @@ impl Writer<'_> {
             Value::Null => self.out.write_all(b"null"),
             Value::Bool(flag) => write!(self.out, "{flag}"),
             Value::Int(number) => write!(self.out, "{number}"),
+            Value::Float(number) if self.style.finite_only && !number.is_finite() => self.out.write_all(b"null"),
             Value::Float(number) => {
                 self.out.write_all(python::float(*number).replace("inf", "Infinity").replace("nan", "NaN").as_bytes())
             }
@@ -175,7 +178,9 @@ impl Writer<'_> {
     fn string(&mut self, text: &str) -> io::Result<()> {
         self.out.write_all(b"\"")?;
         let mut done = 0;
-        if let Some(escape) = self.style.escape {
+        if let Some(escape) = self.style.escape
+            && (!text.is_ascii() || text.contains('\x7f'))
+        {
             for (at, found) in text.match_indices(|c| c > '~' && escape(c)) {
                 self.characters(&text[done..at])?;
                 found.encode_utf16().try_for_each(|unit| write!(self.out, "\\u{unit:04x}"))?;

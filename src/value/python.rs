@@ -123,26 +123,46 @@ pub fn is_space(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\x1c'..='\x1f')
 }
 
+/// What `str.splitlines` splits at. CRLF counts as one break.
+pub fn is_line_break(c: char) -> bool {
+    matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}')
+}
+
 /// Sorts by key, unless Python could not compare the keys with each other; says whether it did.
 pub fn sort_entries(entries: &mut [Entry<'_>]) -> bool {
-    let comparable = entries.windows(2).all(|pair| compare(pair[0].0, pair[1].0).is_some());
+    let comparable = entries.windows(2).all(|pair| {
+        let (a, b) = (SortKey::of(pair[0].0), SortKey::of(pair[1].0));
+        a != SortKey::Unordered && std::mem::discriminant(&a) == std::mem::discriminant(&b)
+    });
     if comparable {
-        entries.sort_by(|a, b| compare(a.0, b.0).unwrap_or(Ordering::Equal));
+        entries.sort_by(|a, b| order(a.0, b.0));
     }
     comparable
 }
 
-fn compare(a: &Value, b: &Value) -> Option<Ordering> {
-    // The integer tells apart large numbers that round to one float.
-    let number = |value: &Value| match *value {
-        Value::Bool(flag) => Some((f64::from(flag), i128::from(flag))),
-        Value::Int(number) => Some((number as f64, number)),
-        Value::Float(number) => Some((number, number as i128)),
-        _ => None,
-    };
-    match (a, b) {
-        (Value::Str(a), Value::Str(b)) => Some(a.cmp(b)),
-        (Value::Bytes(a), Value::Bytes(b)) => Some(a.cmp(b)),
-        _ => number(a)?.partial_cmp(&number(b)?),
+/// Python's order of keys. Those that it cannot compare go by kind, as in its `pprint`.
+pub fn order(a: &Value, b: &Value) -> Ordering {
+    SortKey::of(a).partial_cmp(&SortKey::of(b)).unwrap_or(Ordering::Equal)
+}
+
+#[derive(PartialEq, PartialOrd)]
+enum SortKey<'a> {
+    Unordered,
+    /// The integer tells apart large numbers that round to one float.
+    Number(f64, i128),
+    Bytes(&'a [u8]),
+    Text(&'a str),
+}
+
+impl<'a> SortKey<'a> {
+    fn of(key: &'a Value) -> Self {
+        match key {
+            Value::Bool(flag) => Self::Number(f64::from(*flag), i128::from(*flag)),
+            Value::Int(number) => Self::Number(*number as f64, *number),
+            Value::Float(number) if !number.is_nan() => Self::Number(*number, *number as i128),
+            Value::Bytes(bytes) => Self::Bytes(bytes),
+            Value::Str(text) => Self::Text(text),
+            _ => Self::Unordered,
+        }
     }
 }

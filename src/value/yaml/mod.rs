@@ -2,6 +2,8 @@
 
 mod compose;
 mod construct;
+pub mod dump;
+mod emitter;
 mod events;
 mod scalar;
 mod word;
