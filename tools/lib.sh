@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2034
 # What the scripts in this folder share. Sourced, not run.
 
+TOOLS=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 SALT_VERSION=3008.4
 # Debian packages, each as PACKAGE:FILE, where FILE is a program or library that shows it is there.
 LAB_TOOLS=(debootstrap:debootstrap systemd-container:systemd-nspawn busybox-static:busybox dropbear-bin:dropbear
@@ -13,6 +14,9 @@ die() {
   echo "${0##*/}: $*" >&2
   exit 1
 }
+
+# A script's opening comment is its help.
+show_usage() { sed -n '2,/^set /s/^# \?//p' "$TOOLS/${0##*/}"; }
 
 lab_home() {
   if ((EUID == 0)); then

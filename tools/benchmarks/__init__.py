@@ -1,0 +1,1 @@
+"""The code of tools/bench. Each file in suites/ is one suite."""

@@ -1,0 +1,6 @@
+"""Every suite, by the name that selects it."""
+
+from benchmarks.suite import Suite
+from benchmarks.suites import ssh
+
+SUITES: dict[str, Suite] = {"ssh": ssh.SUITE}
