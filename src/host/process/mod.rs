@@ -4,7 +4,7 @@ mod capture;
 mod spawn;
 #[cfg(test)]
 mod tests;
-mod tree;
+pub mod tree;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};

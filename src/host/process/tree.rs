@@ -10,7 +10,7 @@ const GRACE: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_millis(10);
 
 /// Returns when all are gone, or have withstood KILL for as long again as the grace.
-pub(super) fn stop(leaders: &[Pid]) {
+pub fn stop(leaders: &[Pid]) {
     let mut tree = Tree { leaders, sessions: leaders.iter().map(|leader| leader.as_raw_pid()).collect() };
     // A suspended process acts on TERM only once it continues.
     if leaders.is_empty() || !tree.signal(&[Signal::TERM, Signal::CONT]) {
