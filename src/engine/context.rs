@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::{Bound, Grains, Registry, Upstream};
+use super::{Bound, Grains, Identity, Registry, Upstream};
 use crate::host::Host;
 use crate::job::{Argument, Request};
 use crate::value::{Error, Map, Result, Value};
@@ -12,6 +12,8 @@ const MAX_DEPTH: u32 = 64;
 
 pub struct Ctx<'a> {
     pub request: &'a Request,
+    /// The minion id.
+    pub id: &'a str,
     /// Minion settings.
     pub opts: &'a Map,
     pub grains: &'a dyn Grains,
@@ -25,13 +27,13 @@ pub struct Ctx<'a> {
 impl<'a> Ctx<'a> {
     pub fn new(
         request: &'a Request,
-        opts: &'a Map,
+        Identity { id, opts, .. }: &'a Identity,
         grains: &'a dyn Grains,
         upstream: &'a dyn Upstream,
         registry: Registry,
     ) -> Self {
         let host = Host { max_output: opts.get("max_output").and_then(Value::as_int) };
-        Self { request, opts, grains, upstream, registry, host, retcode: Cell::new(0), depth: Cell::new(0) }
+        Self { request, id, opts, grains, upstream, registry, host, retcode: Cell::new(0), depth: Cell::new(0) }
     }
 
     pub fn host(&self) -> &Host {

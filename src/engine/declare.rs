@@ -6,7 +6,8 @@ use crate::value::{Result, Value};
 /// Declares a function's arguments or, without `as "name"`, a group of them that several functions share.
 ///
 /// Field order is positional order. A field's type says how it is filled: see [`Field`]. A default is `None` or a
-/// literal, and is converted like an argument. Further names after `|` are aliases.
+/// literal, and is converted like an argument. Further names after `|` are aliases. A group with a doc comment is
+/// listed once in the reference, under that heading.
 macro_rules! args {
     ($(
         $(#[doc = $doc:literal])*
@@ -34,7 +35,7 @@ macro_rules! args {
 
         impl $crate::engine::Field for $type {
             const SHAPE: $crate::engine::Shape =
-                $crate::engine::Shape::Group(<Self as $crate::engine::Declared>::SIGNATURE.parameters);
+                $crate::engine::Shape::Group(&<Self as $crate::engine::Declared>::SIGNATURE);
 
             fn take(_bound: &mut $crate::engine::Bound) -> $crate::value::Result<Self> {
                 Ok(Self { $($field: $crate::engine::Field::take(_bound)?,)* })
@@ -87,7 +88,7 @@ pub enum Shape {
     Keywords,
     Lacking,
     Cosmetic,
-    Group(&'static [Parameter]),
+    Group(&'static Signature),
 }
 
 impl Signature {
@@ -96,7 +97,7 @@ impl Signature {
         fn open(parameters: &'static [Parameter], into: &mut Vec<&'static Parameter>) {
             for parameter in parameters {
                 match parameter.shape {
-                    Shape::Group(members) => open(members, into),
+                    Shape::Group(group) => open(group.parameters, into),
                     _ => into.push(parameter),
                 }
             }

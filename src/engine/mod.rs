@@ -41,6 +41,10 @@ pub trait Grains {
 
     fn all(&self) -> Result<Map>;
 
-    /// Stores grains for this job and later ones; `None` removes one.
-    fn store(&self, changes: &[(Value, Option<Value>)]) -> Result<()>;
+    /// Stores grains for this job and later ones. `plan` may read grains: if it wants a change, it is asked again
+    /// while no other run can write, and that answer counts.
+    fn store(&self, plan: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()>;
 }
+
+/// A grain's name and new value; `None` removes it.
+pub type GrainChange = (Value, Option<Value>);

@@ -30,6 +30,14 @@ impl Host {
         if self.exists(path) { text::read_file(path).map(Some) } else { Ok(None) }
     }
 
+    /// The names in a folder that describes the system, sorted; none if it cannot be read.
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut names: Vec<_> = entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+        names.sort_unstable();
+        names
+    }
+
     pub fn exists(&self, path: impl AsRef<Path>) -> bool {
         path.as_ref().exists()
     }

@@ -2,7 +2,9 @@
 
 pub mod accounts;
 pub mod files;
+pub mod network;
 pub mod process;
+pub mod system;
 
 /// This machine, with the limits of one job.
 #[derive(Clone, Copy, Debug, Default)]

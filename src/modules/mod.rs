@@ -1,4 +1,6 @@
 //! The execution functions, one file or folder for each of Salt's modules. `runtime` lists their tables.
 
 pub mod cmd;
+pub mod grains;
+pub mod sys;
 pub mod test;

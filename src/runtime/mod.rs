@@ -5,23 +5,23 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::engine::{Ctx, Identity, Registry, Upstream};
 use crate::grains::HostGrains;
+use crate::host::process;
 use crate::job::{Request, Return};
 use crate::modules;
 use crate::value::{Error, ErrorKind, Result, Value};
 
-static REGISTRY: Registry = Registry(&[modules::cmd::FUNCTIONS, modules::test::FUNCTIONS]);
+static REGISTRY: Registry =
+    Registry(&[modules::cmd::FUNCTIONS, modules::grains::FUNCTIONS, modules::sys::FUNCTIONS, modules::test::FUNCTIONS]);
 
 /// An error's message is what `salt-call` would print on stderr.
 pub fn run(request: &Request, identity: Identity, upstream: &dyn Upstream) -> Result<Return> {
-    run_in(REGISTRY, request, &identity, upstream)
-}
-
-fn run_in(registry: Registry, request: &Request, identity: &Identity, upstream: &dyn Upstream) -> Result<Return> {
-    let grains = HostGrains::new(identity);
-    let cx = Ctx::new(request, &identity.opts, &grains, upstream, registry);
+    let grains = HostGrains::new(&identity);
+    let cx = Ctx::new(request, &identity, &grains, upstream, REGISTRY);
     let value = catch_unwind(AssertUnwindSafe(|| cx.call(&request.function, request.arguments.clone())))
         .unwrap_or_else(|panic| Err(fault(&*panic)))
         .map_err(|error| attribute(error, &request.function))?;
+    // A function may have taken a stopped tool for a missing one.
+    process::refuse_if_stopped()?;
     let reports_failure = ["result", "success"].iter().any(|key| value.get(key).is_some_and(|flag| !flag.is_truthy()));
     let retcode = if cx.retcode() == 0 { i32::from(reports_failure) } else { cx.retcode() };
     Ok(Return { value, retcode })

@@ -9,7 +9,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions, waitpid};
 
-use super::{Command, null_device, refuse_if_stopped};
+use super::{Command, null_device, refuse_if_stopped, running, tree};
 
 /// How soon a wait notices `stop_all` when nothing else wakes it.
 pub(super) const STOP_CHECK: Duration = Duration::from_millis(100);
@@ -64,7 +64,12 @@ impl<'a> Capture<'a> {
 
     fn watch(&mut self, pid: Pid, deadline: Option<Instant>, limit: usize) -> io::Result<Ending> {
         let mut pause = Duration::from_micros(50);
+        let mut reaped = Instant::now();
         loop {
+            if reaped.elapsed() >= STOP_CHECK {
+                tree::reap_orphans(&running().leaders);
+                reaped = Instant::now();
+            }
             if refuse_if_stopped().is_err() {
                 return Ok(Ending::Stopped);
             }
@@ -80,8 +85,7 @@ impl<'a> Capture<'a> {
                 continue;
             }
             // The pipes close a moment before the process is gone, unless the command closed them itself.
-            let options = if deadline.is_some() { WaitOptions::NOHANG } else { WaitOptions::empty() };
-            match rustix::io::retry_on_intr(|| waitpid(Some(pid), options))? {
+            match rustix::io::retry_on_intr(|| waitpid(Some(pid), WaitOptions::NOHANG))? {
                 Some((_, status)) => {
                     let code = status.exit_status().or(status.terminating_signal().map(|signal| -signal));
                     return Ok(Ending::Exited(code.unwrap_or(-1)));

@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Pid;
 
 use self::capture::{Capture, Ending};
+pub use self::tree::adopt_orphans;
 use super::Host;
 use crate::value::{Context, Error, ErrorKind, Result};
 
@@ -77,7 +78,8 @@ pub(super) fn running() -> MutexGuard<'static, Running> {
     RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(super) fn refuse_if_stopped() -> Result<()> {
+/// An error once [`stop_all`] has been called.
+pub fn refuse_if_stopped() -> Result<()> {
     if STOPPED.load(Ordering::SeqCst) { Err(Error::new(ErrorKind::Interrupted, "The job was stopped")) } else { Ok(()) }
 }
 
@@ -101,6 +103,7 @@ impl Host {
         let leader = {
             let mut running = running();
             refuse_if_stopped()?;
+            tree::reap_orphans(&running.leaders);
             let leader = spawn::start(command, [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()]);
             let leader = leader.context(|| command.failure())?;
             running.leaders.push(leader);
@@ -166,7 +169,9 @@ impl Host {
 
     /// The shell that commands run in unless another is named.
     pub fn default_shell(&self) -> String {
-        self.variable("SHELL").unwrap_or_else(|| "/bin/sh".to_owned())
+        // A service account's login shell, which sudo passes on, would refuse every command.
+        let is_usable = |shell: &String| !shell.ends_with("/nologin") && !shell.ends_with("/false");
+        self.variable("SHELL").filter(is_usable).unwrap_or_else(|| "/bin/sh".to_owned())
     }
 
     /// Waits, unless the job is stopped meanwhile.

@@ -1,9 +1,12 @@
-//! Stops sessions together with every process that descends from them.
+//! Stops commands together with every process that descends from them.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, kill_process, kill_process_group, test_kill_process_group, waitid,
+    waitpid,
+};
 
 /// How long a process has between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(1);
@@ -11,52 +14,95 @@ const PAUSE: Duration = Duration::from_millis(10);
 
 /// Returns when all are gone, or have withstood KILL for as long again as the grace.
 pub fn stop(leaders: &[Pid]) {
-    let mut tree = Tree { leaders, sessions: leaders.iter().map(|leader| leader.as_raw_pid()).collect() };
-    // A suspended process acts on TERM only once it continues.
-    if leaders.is_empty() || !tree.signal(&[Signal::TERM, Signal::CONT]) {
+    if leaders.is_empty() {
         return;
     }
+    let table = process_table();
+    let adopter = adopts_orphans().then(|| std::process::id().cast_signed());
+    let mut tree = Tree::new(leaders.iter().map(|leader| leader.as_raw_pid()).collect(), adopter, &table);
+    // A suspended process acts on TERM only once it continues.
+    let mut is_alive = signal(&mut tree, leaders, &table, &[Signal::TERM, Signal::CONT]);
     let start = Instant::now();
-    loop {
+    while is_alive && start.elapsed() < GRACE * 2 {
         std::thread::sleep(PAUSE);
         let signals: &[Signal] = if start.elapsed() < GRACE { &[] } else { &[Signal::KILL] };
-        if !tree.signal(signals) || start.elapsed() > GRACE * 2 {
-            return;
-        }
+        is_alive = signal(&mut tree, leaders, &process_table(), signals);
     }
 }
 
-struct Tree<'a> {
-    leaders: &'a [Pid],
+/// Signals every member; `false` if there is none.
+fn signal(tree: &mut Tree, leaders: &[Pid], table: &[Process], signals: &[Signal]) -> bool {
+    if table.is_empty() {
+        // Without /proc, process groups are all that can be found.
+        for (leader, signal) in leaders.iter().flat_map(|leader| signals.iter().map(move |s| (leader, s))) {
+            let _ = kill_process_group(*leader, *signal);
+        }
+        return leaders.iter().any(|leader| test_kill_process_group(*leader).is_ok());
+    }
+    let members = tree.members(table);
+    for signal in signals {
+        for member in members.iter().filter_map(|member| Pid::from_raw(*member)) {
+            let _ = kill_process(member, *signal);
+        }
+    }
+    !members.is_empty()
+}
+
+/// From now on, a command's processes that lose their parent become our children instead of init's, so that even a
+/// daemon can be traced to its command. For a process that runs one command at a time, and starts no other children.
+pub fn adopt_orphans() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+}
+
+#[cfg(target_os = "linux")]
+fn adopts_orphans() -> bool {
+    rustix::process::child_subreaper().is_ok_and(|flag| flag.is_some())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn adopts_orphans() -> bool {
+    false
+}
+
+/// Does init's work for adopted processes that have ended: a script may be waiting for one to vanish.
+pub(super) fn reap_orphans(leaders: &[Pid]) {
+    let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    if !adopts_orphans() || !waitid(WaitId::All, only_look).is_ok_and(|ended| ended.is_some()) {
+        return;
+    }
+    let own = std::process::id().cast_signed();
+    let ended = process_table().into_iter().filter(|process| process.has_ended && process.parent == own);
+    for orphan in ended.filter_map(|process| Pid::from_raw(process.pid)).filter(|pid| !leaders.contains(pid)) {
+        let _ = waitpid(Some(orphan), WaitOptions::NOHANG);
+    }
+}
+
+pub(super) struct Tree {
     /// A descendant's own session is remembered, since its line of descent is lost when its parent dies.
     sessions: BTreeSet<i32>,
+    /// Our own process, if it adopts orphans, and the age of the oldest leader.
+    adoption: Option<(i32, Age)>,
 }
 
-impl Tree<'_> {
-    /// Signals every member; `false` if there is none.
-    fn signal(&mut self, signals: &[Signal]) -> bool {
-        let table = process_table();
-        if table.is_empty() {
-            // Without /proc, process groups are all that can be found.
-            for (leader, signal) in self.leaders.iter().flat_map(|leader| signals.iter().map(move |s| (leader, s))) {
-                let _ = kill_process_group(*leader, *signal);
-            }
-            return self.leaders.iter().any(|leader| test_kill_process_group(*leader).is_ok());
-        }
-        let members = self.members(&table);
-        for signal in signals {
-            for member in members.iter().filter_map(|member| Pid::from_raw(*member)) {
-                let _ = kill_process(member, *signal);
-            }
-        }
-        !members.is_empty()
+impl Tree {
+    pub(super) fn new(leaders: BTreeSet<i32>, adopter: Option<i32>, table: &[Process]) -> Self {
+        let oldest = table.iter().filter(|process| leaders.contains(&process.pid)).map(Process::age).min();
+        Self { sessions: leaders, adoption: adopter.zip(oldest) }
     }
 
-    fn members(&mut self, table: &[Process]) -> BTreeSet<i32> {
+    /// The members that still run.
+    pub(super) fn members(&mut self, table: &[Process]) -> BTreeSet<i32> {
+        if let Some((adopter, oldest)) = self.adoption {
+            // What an earlier command left behind, such as a service, has a session with an older process in it.
+            let earlier: BTreeSet<_> = table.iter().filter(|p| p.age() < oldest).map(|p| p.session).collect();
+            let adopted = table.iter().filter(|p| p.parent == adopter && !earlier.contains(&p.session));
+            self.sessions.extend(adopted.map(|process| process.session));
+        }
         let mut members = BTreeSet::new();
         loop {
             let known = members.len();
-            for process in table {
+            for process in table.iter().filter(|process| !process.has_ended) {
                 if self.sessions.contains(&process.session) || members.contains(&process.parent) {
                     members.insert(process.pid);
                     self.sessions.insert(process.session);
@@ -69,11 +115,22 @@ impl Tree<'_> {
     }
 }
 
+/// The clock tick at which a process started, then its id, which orders those of one tick.
+type Age = (u64, i32);
+
 #[derive(Debug, PartialEq)]
 pub(super) struct Process {
     pub(super) pid: i32,
     pub(super) parent: i32,
     pub(super) session: i32,
+    pub(super) started: u64,
+    pub(super) has_ended: bool,
+}
+
+impl Process {
+    fn age(&self) -> Age {
+        (self.started, self.pid)
+    }
 }
 
 fn process_table() -> Vec<Process> {
@@ -84,10 +141,15 @@ fn process_table() -> Vec<Process> {
         .collect()
 }
 
-/// Reads /proc/PID/stat; `None` for a process that has ended. The name in brackets may hold any character.
+/// Reads /proc/PID/stat. The name in brackets may hold any character.
 pub(super) fn parse_stat(stat: &str) -> Option<Process> {
-    let pid = stat.split_once(' ')?.0.parse().ok()?;
-    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-    fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
-    Some(Process { pid, parent: fields.next()?.parse().ok()?, session: fields.nth(1)?.parse().ok()? })
+    let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+    Some(Process {
+        pid: stat.split_once(' ')?.0.parse().ok()?,
+        parent: fields.get(1)?.parse().ok()?,
+        session: fields.get(3)?.parse().ok()?,
+        started: fields.get(19)?.parse().ok()?,
+        // A process whose first thread has ended shows as a zombie while its other threads run.
+        has_ended: matches!(fields[0], "Z" | "X") && matches!(fields[17], "0" | "1"),
+    })
 }

@@ -8,13 +8,14 @@ use crate::host::Host;
 use crate::host::accounts::User;
 use crate::host::process::{Command, Credentials, Environment, Output};
 use crate::value::pattern::glob_matches;
-use crate::value::{Error, Map, Result, Value, map, text};
+use crate::value::{Error, Map, Result, Value, map, python, text};
 
 /// Each is set to `C`, so that output does not depend on the host's language.
 const LOCALE_VARIABLES: &str = "LC_CTYPE LC_NUMERIC LC_TIME LC_COLLATE LC_MONETARY LC_MESSAGES LC_PAPER LC_NAME \
     LC_ADDRESS LC_TELEPHONE LC_MEASUREMENT LC_IDENTIFICATION LANGUAGE";
 
 args! {
+    /// Command options
     pub struct Options {
         /// The user to run as, with that user's groups and login environment.
         runas: Option<String> = None,
@@ -96,7 +97,8 @@ impl Options {
 
     pub fn user(&self, host: &Host) -> Result<Option<User>> {
         let Some(name) = given(&self.runas) else { return Ok(None) };
-        host.user(name).map(Some).ok_or_else(|| Error::execution(format!("User '{name}' is not available")))
+        let user = host.user(name).ok_or_else(|| Error::execution(format!("User '{name}' is not available")))?;
+        if [0, user.uid].contains(&host.own_ids().0) { Ok(Some(user)) } else { Err(needs_root()) }
     }
 
     /// Runs the program and sets the job's retcode.
@@ -173,8 +175,7 @@ impl Options {
             return Ok(None);
         }
         if own_uid != 0 {
-            return Err(Error::execution("Only root can run a command as another user or group")
-                .hint("log in as root, or set `sudo: true` for this host"));
+            return Err(needs_root());
         }
         let user = user.cloned().or_else(|| host.user_by_id(uid));
         let gid = group.map(|group| group.gid).or(user.as_ref().map(|user| user.gid)).unwrap_or(own_gid);
@@ -213,11 +214,15 @@ impl Options {
             Encoding::Latin1 => bytes.into_iter().map(char::from).collect(),
         };
         if self.rstrip {
-            // Python counts the four ASCII separators as white space.
-            text.truncate(text.trim_end_matches(|c: char| c.is_whitespace() || ('\x1c'..='\x1f').contains(&c)).len());
+            text.truncate(text.trim_end_matches(python::is_space).len());
         }
         text
     }
+}
+
+fn needs_root() -> Error {
+    Error::execution("Only root can run a command as another user or group")
+        .hint("log in as root, or set `sudo: true` for this host")
 }
 
 /// As in Salt, empty text is the same as none.

@@ -1,0 +1,113 @@
+//! `sys.*`: what the functions are, and what they take.
+
+use crate::engine::{Ctx, Entry, Function, Rest, Shape, args};
+use crate::value::pattern::glob_matches;
+use crate::value::{Map, Result, Value, map};
+
+pub const FUNCTIONS: &[Entry] = &[
+    Entry::of::<Doc>(),
+    Entry::of::<ListFunctions>(),
+    Entry::of::<ListModules>(),
+    Entry::of::<Argspec>(),
+    Entry::of::<ReloadModules>(),
+];
+
+args! {
+    /// Return the documentation of functions.
+    struct Doc as "sys.doc" {
+        /// Modules, functions or wildcard patterns; by default all.
+        args: Rest<String>,
+    }
+
+    /// List functions.
+    struct ListFunctions as "sys.list_functions" {
+        /// Modules, functions or wildcard patterns; by default all.
+        args: Rest<String>,
+    }
+
+    /// List modules.
+    struct ListModules as "sys.list_modules" {
+        /// Modules or wildcard patterns; by default all.
+        args: Rest<String>,
+    }
+
+    /// Return the arguments of functions, and their defaults.
+    struct Argspec as "sys.argspec" {
+        /// A module, a function or a wildcard pattern; by default all.
+        module: String = "",
+    }
+
+    /// Return `True`. natron's modules are built in, so there is nothing to reload.
+    struct ReloadModules as "sys.reload_modules" {}
+}
+
+fn module_of(name: &str) -> &str {
+    name.split('.').next().unwrap_or(name)
+}
+
+/// The names that any of the patterns select, sorted.
+fn select(cx: &Ctx, patterns: &[String]) -> Vec<&'static str> {
+    let selects = |pattern: &String, name| {
+        pattern.is_empty() || pattern.trim_end_matches('.') == module_of(name) || glob_matches(pattern, name)
+    };
+    let mut names = cx.registry.names();
+    names.retain(|name| patterns.is_empty() || patterns.iter().any(|pattern| selects(pattern, name)));
+    names
+}
+
+fn describe(cx: &Ctx, patterns: &[String], description: fn(&Entry) -> Value) -> Result<Map> {
+    select(cx, patterns).into_iter().map(|name| Ok((name.into(), description(cx.registry.find(name)?)))).collect()
+}
+
+impl Function for Doc {
+    type Output = Map;
+
+    fn call(self, cx: &Ctx) -> Result<Map> {
+        describe(cx, &self.args.0, |entry| entry.doc().into())
+    }
+}
+
+impl Function for ListFunctions {
+    type Output = Vec<&'static str>;
+
+    fn call(self, cx: &Ctx) -> Result<Self::Output> {
+        Ok(select(cx, &self.args.0))
+    }
+}
+
+impl Function for ListModules {
+    type Output = Vec<&'static str>;
+
+    fn call(self, cx: &Ctx) -> Result<Self::Output> {
+        let mut modules: Vec<_> = select(cx, &self.args.0).into_iter().map(module_of).collect();
+        modules.dedup();
+        Ok(modules)
+    }
+}
+
+impl Function for Argspec {
+    type Output = Map;
+
+    fn call(self, cx: &Ctx) -> Result<Map> {
+        describe(cx, &[self.module], |entry| {
+            let parameters = entry.signature.flattened();
+            let named = || parameters.iter().filter(|parameter| parameter.is_named());
+            let or_none = |value: Value| if value.is_truthy() { value } else { Value::Null };
+            let specification = map! {
+                "args" => or_none(named().map(|parameter| parameter.name()).collect()),
+                "defaults" => or_none(named().filter_map(|parameter| parameter.default_value()).collect()),
+                "varargs" => or_none(parameters.iter().any(|p| matches!(p.shape, Shape::Rest)).into()),
+                "kwargs" => or_none(parameters.iter().any(|p| matches!(p.shape, Shape::Keywords)).into()),
+            };
+            specification.into()
+        })
+    }
+}
+
+impl Function for ReloadModules {
+    type Output = bool;
+
+    fn call(self, _: &Ctx) -> Result<bool> {
+        Ok(true)
+    }
+}
