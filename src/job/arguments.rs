@@ -27,3 +27,43 @@ fn split_keyword(word: &str) -> Option<(&str, &str)> {
         && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.' | '-'));
     (is_name && !text.starts_with('=') && !text.contains('\n')).then_some((name, text))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::value::testing::{answers_as_salt, any_text, seeded};
+    use crate::value::{Map, Value};
+
+    #[test]
+    fn words_are_typed_as_salt() {
+        answers_as_salt("argument", |question| {
+            let Argument { name, value, .. } = from_words(&[question[0].to_string()], &[]).pop()?;
+            let (positional, named) = match name {
+                Some(name) => (Vec::new(), Map::from([(name.into(), value)])),
+                None => (vec![value], Map::new()),
+            };
+            Some(Value::List(vec![positional.into(), named.into()]))
+        });
+    }
+
+    #[test]
+    fn no_parse_keeps_text_and_the_last_keyword_counts() {
+        let arguments = from_words(&["m=1", "n=0755", "x", "m=0755", "x"].map(String::from), &["n".into()]);
+        let values: Value = arguments.into_iter().map(|argument| argument.value).collect();
+        assert_eq!(values.repr(), "[755, '0755', 'x', 'x']");
+    }
+
+    proptest! {
+        #![proptest_config(seeded(400))]
+
+        #[test]
+        fn the_spelling_is_never_lost(word in any_text()) {
+            let arguments = from_words(std::slice::from_ref(&word), &[]);
+            let lead = arguments[0].name.as_ref().map_or(String::new(), |name| format!("{name}="));
+            let typed = lead + arguments[0].spelling.as_ref().unwrap();
+            prop_assert!(word == typed || word == typed + "\n");
+        }
+    }
+}

@@ -112,16 +112,9 @@ fn write_json(out: &mut dyn Write, document: Document<'_>, options: &Options) ->
 
 fn write_yaml(printer: &mut Printer<'_>, document: Document<'_>) -> io::Result<()> {
     let options = printer.options;
-    // libyaml lets some of these through, unless it is told to escape all that is not ASCII.
-    let ascii = options.terminal
-        && match &document {
-            Document::Map(entries) => {
-                entries.iter().any(|(key, value)| terminal::holds_unsafe(key) || terminal::holds_unsafe(value))
-            }
-            Document::Other(value) => terminal::holds_unsafe(value),
-        };
+    let escape = options.terminal.then_some(terminal::is_unsafe as fn(char) -> bool);
     let flow = if options.indent == Some(Indent::Off) { dump::Flow::Always } else { dump::Flow::Never };
-    let style = dump::Style { flow, indent: options.spaces().unwrap_or(2), sort_keys: true, ascii };
+    let style = dump::Style { flow, indent: options.spaces().unwrap_or(2), sort_keys: true, escape };
     let mut sink = |piece: &str| printer.push(piece);
     match document {
         Document::Map(entries) => dump::write_map(&mut sink, entries, &style),

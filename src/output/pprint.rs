@@ -112,6 +112,11 @@ fn text_pieces(mut text: &str, place: Place) -> Vec<String> {
             .map_or(text.len(), |(at, found)| at + if text[at..].starts_with("\r\n") { 2 } else { found.len() });
         let line;
         (line, text) = text.split_at(end);
+        let whole = Value::from(line).repr();
+        if place.fits(&whole, text.is_empty()) {
+            pieces.push(whole);
+            continue;
+        }
         let starts_word = |&(at, c): &(usize, char)| !python::is_space(c) && line[..at].ends_with(python::is_space);
         let ends = line.char_indices().filter(starts_word).map(|(at, _)| at).chain([line.len()]);
         pieces.extend(fill(ends, |from, to| Value::from(&line[from..to]).repr(), place, text.is_empty()));

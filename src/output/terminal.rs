@@ -2,21 +2,12 @@
 
 use std::borrow::Cow;
 
-use crate::value::{Value, python};
+use crate::value::python;
 
 /// Control characters other than newline and tab, and the marks that reorder or break a line.
 pub fn is_unsafe(c: char) -> bool {
     (c.is_control() && c != '\n' && c != '\t')
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-pub fn holds_unsafe(value: &Value) -> bool {
-    match value {
-        Value::Str(text) => text.contains(is_unsafe),
-        Value::List(items) => items.iter().any(holds_unsafe),
-        Value::Map(map) => map.iter().any(|(key, value)| holds_unsafe(key) || holds_unsafe(value)),
-        _ => false,
-    }
 }
 
 /// The text with whatever could drive a terminal spelled out, as in `\x1b`. Newlines and tabs stay.

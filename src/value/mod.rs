@@ -7,6 +7,10 @@ mod path;
 pub mod pattern;
 pub mod python;
 mod secret;
+#[cfg(test)]
+pub mod testing;
+#[cfg(test)]
+mod tests;
 pub mod text;
 pub mod yaml;
 

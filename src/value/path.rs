@@ -1,6 +1,6 @@
 //! Paths such as `ip_interfaces:eth0:0`.
 
-use super::{Value, yaml};
+use super::{Map, Value, python, yaml};
 
 impl Value {
     /// Salt's `traverse_dict_and_list`. A step into a list tries the maps in it first, then counts items.
@@ -13,10 +13,10 @@ impl Value {
 
     fn step(&self, step: &str) -> Option<&Value> {
         match self {
-            Self::Map(map) => map.get(step).or_else(|| map.get(&yaml::load_word(step))),
+            Self::Map(map) => map.get(step).or_else(|| typed_key(map, &yaml::load_word(step))),
             Self::List(items) => {
                 let Ok(index) = step.trim().parse::<i64>() else { return items.iter().find_map(|item| item.get(step)) };
-                items.iter().find_map(|item| item.as_map()?.get(&Value::from(index))).or_else(|| {
+                items.iter().find_map(|item| typed_key(item.as_map()?, &index.into())).or_else(|| {
                     let from_start = if index < 0 { index + items.len() as i64 } else { index };
                     items.get(usize::try_from(from_start).ok()?)
                 })
@@ -24,4 +24,12 @@ impl Value {
             _ => None,
         }
     }
+}
+
+fn typed_key<'a>(map: &'a Map, key: &Value) -> Option<&'a Value> {
+    if key.as_str().is_some() {
+        return map.get(key);
+    }
+    let wanted = python::key_identity(key);
+    map.iter().find(|(key, _)| key.as_str().is_none() && python::key_identity(key) == wanted).map(|(_, value)| value)
 }

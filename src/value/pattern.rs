@@ -96,22 +96,82 @@ impl Regex {
     }
 }
 
-/// Rewrites what the two dialects read differently.
+/// What the latest part of a regular expression was, which decides whether it may be repeated.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    /// The start of the whole or of a branch, or an anchor such as `^`.
+    Position,
+    Item,
+    Repetition,
+    /// One that has been made lazy or possessive.
+    FinishedRepetition,
+}
+
+/// Rewrites what the two dialects read differently, and refuses what Python refuses: `web|*` must not select all.
 fn translate(mut source: &str, dollar: &str) -> Result<String, String> {
-    let mut out = String::new();
+    let (mut out, mut latest, mut verbose) = (String::new(), Part::Position, false);
+    while let Some(flags) = whole_pattern_flags(source) {
+        verbose |= flags.contains('x');
+        out.extend(flags.matches(['i', 'm', 's']).map(|flag| format!("(?{flag})")));
+        source = &source[flags.len() + "(?)".len()..];
+    }
     while let Some((c, rest)) = split_first(source) {
         source = rest;
-        match c {
-            '\\' => out += &escape(&mut source, false)?,
-            '[' => out += &class(&mut source)?,
-            '$' => out += dollar,
-            '{' => out += &repetition(&mut source).unwrap_or_else(|| literal('{')),
-            '(' if rest.starts_with("?#") => source = rest.split_once(')').ok_or("unterminated comment")?.1,
-            '*' | '+' | '?' if out.is_empty() => return Err("nothing to repeat".into()),
-            _ => out.push(c),
+        let (text, part) = match c {
+            ' ' | '\t'..='\r' if verbose => continue,
+            '#' if verbose => {
+                source = rest.split_once('\n').unwrap_or_default().1;
+                continue;
+            }
+            '(' if rest.starts_with("?#") => {
+                source = rest.split_once(')').ok_or("unterminated comment")?.1;
+                continue;
+            }
+            '(' => (group_start(&mut source)?, Part::Position),
+            '\\' if rest.starts_with(['A', 'Z', 'b', 'B']) => (escape(&mut source, false)?, Part::Position),
+            '\\' => (escape(&mut source, false)?, Part::Item),
+            '[' => (class(&mut source)?, Part::Item),
+            '$' => (dollar.into(), Part::Position),
+            '^' | '|' => (c.into(), Part::Position),
+            '?' | '+' if latest == Part::Repetition => (c.into(), Part::FinishedRepetition),
+            '?' | '+' | '*' => (c.into(), Part::Repetition),
+            '{' => repetition(&mut source)?.map_or((literal('{'), Part::Item), |counts| (counts, Part::Repetition)),
+            _ => (c.into(), Part::Item),
+        };
+        match (part, latest) {
+            (Part::Repetition, Part::Position) => return Err("nothing to repeat".into()),
+            (Part::Repetition, Part::Repetition | Part::FinishedRepetition) => return Err("multiple repeat".into()),
+            _ => (out, latest) = (out + &text, part),
         }
     }
     Ok(out)
+}
+
+/// The letters of a leading `(?i)`.
+fn whole_pattern_flags(source: &str) -> Option<&str> {
+    let letters = source.strip_prefix("(?")?;
+    let (flags, rest) = letters.split_at(letters.find(|c| !"imsux".contains(c))?);
+    (!flags.is_empty() && rest.starts_with(')')).then_some(flags)
+}
+
+/// Takes what belongs to a `(`, such as `?:` or `?P<name>`.
+fn group_start(source: &mut &str) -> Result<String, String> {
+    let Some(kind) = source.strip_prefix('?') else { return Ok("(".into()) };
+    let after_flags = kind.trim_start_matches(['i', 'm', 's', 'u', '-']);
+    let length = match kind.as_bytes() {
+        [b'=' | b'!' | b'>', ..] => Some(1),
+        [b'<', b'=' | b'!', ..] | [b'P', b'=', ..] => Some(2),
+        [b'P', b'<', ..] => kind.find('>').map(|end| end + 1),
+        [b'(', ..] => kind.find(')').map(|end| end + 1),
+        _ if after_flags.starts_with(['a', 'x']) => {
+            return Err("only the flags i, m, s and a leading (?x) are supported".into());
+        }
+        _ if after_flags.starts_with(')') => return Err("flags must come at the start".into()),
+        _ => after_flags.strip_prefix(':').map(|rest| kind.len() - rest.len()),
+    };
+    let start;
+    (start, *source) = kind.split_at(length.ok_or("unknown extension after '(?'")?);
+    Ok(format!("(?{start}"))
 }
 
 fn literal(c: char) -> String {
@@ -119,10 +179,22 @@ fn literal(c: char) -> String {
 }
 
 /// Takes `2,5}` and the like; any other brace is an ordinary character.
-fn repetition(source: &mut &str) -> Option<String> {
-    let (counts, rest) = source.split_at(source.find(|c: char| !c.is_ascii_digit() && c != ',')?);
-    *source = rest.strip_prefix('}').filter(|_| !counts.is_empty() && counts.matches(',').count() <= 1)?;
-    Some(format!("{{{}{counts}}}", if counts.starts_with(',') { "0" } else { "" }))
+fn repetition(source: &mut &str) -> Result<Option<String>, String> {
+    let after = source.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',');
+    let counts = &source[..source.len() - after.len()];
+    let Some(rest) = after.strip_prefix('}').filter(|_| !counts.is_empty() && counts.matches(',').count() <= 1) else {
+        return Ok(None);
+    };
+    *source = rest;
+    let (least, most) = counts.split_once(',').unwrap_or((counts, counts));
+    let count = |digits: &str, absent| match digits {
+        "" => Ok(absent),
+        _ => digits.parse::<u32>().map_err(|_| "the repetition is too large"),
+    };
+    if count(least, 0)? > count(most, u32::MAX)? {
+        return Err("the least repetition is more than the most".into());
+    }
+    Ok(Some(format!("{{{},{most}}}", count(least, 0)?)))
 }
 
 /// Takes what follows a backslash.

@@ -35,10 +35,12 @@ impl Display for Repr<'_> {
             Value::Bool(flag) => f.write_str(if *flag { "True" } else { "False" }),
             Value::Int(number) => write!(f, "{number}"),
             Value::Float(number) => f.write_str(&float(*number)),
-            Value::Str(text) => write_quoted(f, text.chars(), is_printable),
+            Value::Str(text) => write_quoted(f, text, is_printable),
             Value::Bytes(bytes) => {
                 f.write_char('b')?;
-                write_quoted(f, bytes.iter().map(|&byte| char::from(byte)), |c| matches!(c, ' '..='~'))
+                write_quoted(f, &bytes.iter().map(|&byte| char::from(byte)).collect::<String>(), |c| {
+                    matches!(c, ' '..='~')
+                })
             }
             Value::List(items) => {
                 f.write_char('[')?;
@@ -60,21 +62,16 @@ pub fn write_map<'a>(f: &mut Formatter<'_>, entries: impl IntoIterator<Item = En
     f.write_char('}')
 }
 
-fn write_quoted(
-    f: &mut Formatter<'_>,
-    text: impl Iterator<Item = char> + Clone,
-    shown: fn(char) -> bool,
-) -> fmt::Result {
-    let has = |quote| text.clone().any(|c| c == quote);
-    let quote = if has('\'') && !has('"') { '"' } else { '\'' };
+fn write_quoted(f: &mut Formatter<'_>, text: &str, shown: impl Fn(char) -> bool) -> fmt::Result {
+    let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
     f.write_char(quote)?;
-    for c in text {
-        match c {
-            _ if c == quote || c == '\\' => write!(f, "\\{c}")?,
-            _ if shown(c) => f.write_char(c)?,
-            _ => write_escape(f, c)?,
-        }
+    let mut done = 0;
+    for (at, c) in text.char_indices().filter(|&(_, c)| c == quote || c == '\\' || !shown(c)) {
+        f.write_str(&text[done..at])?;
+        if shown(c) { write!(f, "\\{c}") } else { write_escape(f, c) }?;
+        done = at + c.len_utf8();
     }
+    f.write_str(&text[done..])?;
     f.write_char(quote)
 }
 
@@ -126,6 +123,15 @@ pub fn is_space(c: char) -> bool {
 /// What `str.splitlines` splits at. CRLF counts as one break.
 pub fn is_line_break(c: char) -> bool {
     matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}')
+}
+
+/// To Python, `1`, `1.0` and `true` are one key.
+pub fn key_identity(key: &Value) -> Value {
+    match *key {
+        Value::Bool(flag) => Value::Int(flag.into()),
+        Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e38 => Value::Int(number as i128),
+        _ => key.clone(),
+    }
 }
 
 /// Sorts by key, unless Python could not compare the keys with each other; says whether it did.

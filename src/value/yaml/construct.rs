@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::compose::{Raw, Shape};
 use super::scalar::{self, Type};
 use super::{Content, Fault, Node};
-use crate::value::Value;
+use crate::value::{Value, python};
 
 const STANDARD_TAG: &str = "tag:yaml.org,2002:";
 
@@ -86,7 +86,7 @@ fn map(children: &[Rc<Raw>], build_key: Builder) -> Result<Vec<(Node, Node)>, Fa
                 "quote text that starts with '{' or '['",
             ));
         };
-        if let Some(other) = lines.insert(identity(name), key.line) {
+        if let Some(other) = lines.insert(python::key_identity(name), key.line) {
             let problem = format!("found conflicting ID '{}', also on line {other}", spelling.escape_debug());
             let cure = "a key may appear once in a map, and in only one of the maps merged into it with '<<'";
             return Err(Fault::new(key.line, problem, cure));
@@ -94,15 +94,6 @@ fn map(children: &[Rc<Raw>], build_key: Builder) -> Result<Vec<(Node, Node)>, Fa
         nodes.push((key, node(value)?));
     }
     Ok(nodes)
-}
-
-/// To Python, `1`, `1.0` and `true` are one key.
-fn identity(key: &Value) -> Value {
-    match *key {
-        Value::Bool(flag) => Value::Int(flag.into()),
-        Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e38 => Value::Int(number as i128),
-        _ => key.clone(),
-    }
 }
 
 /// A map's pairs with `<<` resolved: merged pairs come first, less those that the map spells out itself.

@@ -3,8 +3,9 @@
 mod compose;
 mod construct;
 pub mod dump;
-mod emitter;
 mod events;
+mod page;
+mod quote;
 mod scalar;
 mod word;
 

@@ -1,68 +1,13 @@
 //! JSON, written as Python's `json.dumps` writes it.
 
-use std::fmt;
+mod read;
+
 use std::io::{self, Write};
 
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+pub use read::{parse, parse_start};
 
 use super::python::{self, Entry};
-use super::{Error, Map, Result, Value, text};
-
-/// Keeps the order of keys. Nesting of 128 levels or more is refused.
-pub fn parse(text: &str) -> Result<Value> {
-    serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|bad| Error::config(format!("invalid JSON: {bad}")))
-}
-
-impl<'de> Deserialize<'de> for Value {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnyValue)
-    }
-}
-
-struct AnyValue;
-
-impl<'de> Visitor<'de> for AnyValue {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a value")
-    }
-
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
-    }
-
-    fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {
-        Ok(flag.into())
-    }
-
-    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
-        Ok(number.into())
-    }
-
-    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
-        Ok(number.into())
-    }
-
-    fn visit_f64<E>(self, number: f64) -> Result<Value, E> {
-        Ok(number.into())
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
-        Ok(text.into())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element::<Value>().transpose()).collect()
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| entries.next_entry::<Value, Value>().transpose())
-            .collect::<Result<Map, _>>()
-            .map(Value::Map)
-    }
-}
+use super::{Value, text};
 
 /// The default is Salt's: one line, keys in their order, and non-ASCII text as it is.
 #[derive(Clone, Copy, Debug, Default)]

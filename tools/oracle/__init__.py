@@ -1,0 +1,1 @@
+"""Records how real Salt reads and prints things; see tools/record-salt."""

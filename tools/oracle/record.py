@@ -1,0 +1,109 @@
+"""Writes one file for each kind of question. A line is `[INPUT..., ANSWER]`; the answer to a refusal is `{}`."""
+
+import contextlib
+import copy
+import fnmatch
+import io
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from . import edges
+from .inputs import Inputs
+
+salt_args, salt_data, salt_merge, salt_yaml = (
+    import_module(f"salt.utils.{name}") for name in ("args", "data", "dictupdate", "yaml")
+)
+salt_output: Any = import_module("salt.output")
+FORMATS = ["nested", "json", "yaml", "txt", "raw", "pprint"]
+
+
+def encode(value: object) -> object:
+    """JSON that keeps Python's types apart."""
+    match value:
+        case None | bool() | str():
+            return value
+        case int():
+            return {"int": str(value)}
+        case float():
+            return {"float": repr(value)}
+        case bytes():
+            return {"bytes": value.hex()}
+        case list():
+            return [encode(item) for item in value]
+        case dict():
+            return {"map": [[encode(key), encode(item)] for key, item in value.items()]}
+    raise TypeError(value)
+
+
+def display(value: object, form: str, indent: int | None, color: bool) -> str:
+    """Salt's printing, without its loader, which would take most of the time."""
+    options = {"color": color} | ({} if indent is None else {"output_indent": indent})
+
+    def outputter(name: str, _: object) -> object:
+        module = import_module(f"salt.output.{name}" + ("_out" if name in ("json", "yaml", "pprint") else ""))
+        vars(module)["__opts__"] = options
+        return module.output
+
+    salt_output.get_printout = outputter
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        salt_output.display_output(value, form, options)
+    return printed.getvalue()
+
+
+def dump(value: object, flow: bool | None, indent: int, sort_keys: bool, only_ascii: bool) -> object:
+    return salt_yaml.safe_dump(
+        value, default_flow_style=flow, indent=indent, sort_keys=sort_keys, allow_unicode=not only_ascii
+    )
+
+
+def record(path: Path, ask: Callable[..., object], questions: Iterable[tuple[object, ...]]) -> None:
+    lines = {}
+    for question in questions:
+        try:
+            answer = encode(ask(*copy.deepcopy(question)))
+        except Exception:
+            answer = {}
+        line = json.dumps([*map(encode, question), answer], ensure_ascii=False, separators=(",", ":"))
+        # Rust's text cannot hold half of a surrogate pair.
+        if not re.search("[\ud800-\udfff]", line):
+            lines[json.dumps(json.loads(line), separators=(",", ":")) + "\n"] = True
+    path.with_suffix(".jsonl").write_text("".join(lines))
+
+
+def main(folder: Path, count: int, seed: int) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    random = Inputs(seed)
+
+    def kind(name: str, ask: Callable[..., object], chosen: Iterable[Any], make: Callable[[], Any]) -> None:
+        random.seed(f"{seed} {name}")
+        questions = [*chosen, *(make() for _ in range(count))]
+        record(folder / name, ask, (each if isinstance(each, tuple) else (each,) for each in questions))
+
+    def shown() -> tuple[object, ...]:
+        value = {"web1": random.value()} if random.random() < 0.8 else random.value()
+        return value, random.choice(FORMATS), random.choice([None, None, -1, 0, 1, 2, 7, 12]), random.random() < 0.5
+
+    def dumped() -> tuple[object, ...]:
+        flow, indent = random.choice([None, False, True]), random.choice([2, 2, 4])
+        return random.value(), flow, indent, random.random() < 0.5, random.random() < 0.2
+
+    scalars = [f"a: {text}" for text in edges.SCALARS]
+    kind("yaml-load", salt_yaml.safe_load, scalars + edges.DOCUMENTS, random.document)
+    kind("yaml-dump", dump, [(value, None, 2, True, False) for value in [*edges.VALUES, edges.SCALARS]], dumped)
+    kind("json-load", json.loads, edges.JSON, random.json_text)
+    kind("repr", repr, edges.VALUES, random.scalar)
+    kind("glob", lambda glob, text: fnmatch.fnmatchcase(text, glob), edges.GLOBS, random.glob)
+    kind("regex", lambda regex, text: bool(re.match(regex, text)), edges.REGEXES, random.regex)
+    kind("argument", lambda word: [*salt_args.parse_input([word], False)], edges.SCALARS + edges.WORDS, random.word)
+    kind("path", salt_data.traverse_dict_and_list, [], lambda: (random.tree(2), random.path()))
+    kind("merge", salt_merge.update, [], lambda: (random.branch(2), random.branch(2)))
+    kind("output", display, [({"h": value}, form, None, False) for value in edges.VALUES for form in FORMATS], shown)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))
