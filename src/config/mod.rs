@@ -118,6 +118,11 @@ impl Settings {
         self.values.get(key)
     }
 
+    /// The settings that came from files.
+    pub fn written(&self) -> impl Iterator<Item = &Setting> {
+        self.values.values().filter(|setting| !self.was_typed(&setting.key))
+    }
+
     pub fn was_typed(&self, key: &str) -> bool {
         self.typed.contains(key)
     }

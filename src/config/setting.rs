@@ -31,6 +31,15 @@ impl Setting {
         Self { key: name.to_owned(), line: node.line, node, origin: origin.into() }
     }
 
+    /// Another key and value, written at this one's place.
+    pub fn beside(&self, key: &str, value: &Value) -> Self {
+        let mut node = node_of(value);
+        if let Content::List(items) = &mut node.content {
+            items.iter_mut().for_each(|item| item.line = self.line);
+        }
+        Self { key: key.to_owned(), node, origin: self.origin.clone(), line: self.line }
+    }
+
     /// `file:line`
     pub fn place(&self) -> String {
         if self.line == 0 { self.origin.to_string() } else { format!("{}:{}", self.origin, self.line) }

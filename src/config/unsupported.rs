@@ -8,6 +8,7 @@ const UNSUPPORTED: &[(&str, Option<&str>, &str)] = &[
     ("event_return", None, "events are not stored"),
     ("ext_job_cache", None, "results are not stored there"),
     ("ext_pillar", None, "external pillar data is missing"),
+    ("extension_modules", None, "modules written in Python are not loaded"),
     ("file_ignore_glob", None, "targets can fetch those files"),
     ("file_ignore_regex", None, "targets can fetch those files"),
     ("fileserver_backend", Some("roots"), "only file_roots is served"),
@@ -17,6 +18,7 @@ const UNSUPPORTED: &[(&str, Option<&str>, &str)] = &[
     ("master_tops", None, "states from those sources are missing"),
     ("min_extra_mods", None, "no Python runs on targets"),
     ("module_dirs", None, "modules written in Python are not loaded"),
+    ("roster_dirs", None, "rosters written in Python are not loaded"),
     ("ssh_ext_alternatives", None, "no Python runs on targets"),
     ("thin_extra_mods", None, "no Python runs on targets"),
 ];

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::host::KEYS;
 use super::{Draft, Entry, Severity, file_path};
 use crate::config::{Setting, Settings};
 use crate::value::yaml::{self, Content};
-use crate::value::{Context, Error, Result, Value, text};
+use crate::value::{Context, Error, ErrorKind, Result, Value, text};
 
 pub fn read_file(settings: &Settings, draft: &mut Draft) -> Result<()> {
     let path = file_path(settings)?;
@@ -19,7 +20,7 @@ pub fn read_file(settings: &Settings, draft: &mut Draft) -> Result<()> {
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
-    text::read_file(path).map_err(|error| Error { kind: crate::value::ErrorKind::Config, ..error })
+    text::read_file(path).map_err(|error| Error { kind: ErrorKind::Config, ..error })
 }
 
 pub fn parse(text: &str, origin: &str, settings: &Settings, draft: &mut Draft) -> Result<()> {
@@ -31,14 +32,29 @@ pub fn parse(text: &str, origin: &str, settings: &Settings, draft: &mut Draft) -
             .hint("write `web1: 192.0.2.1`; an Ansible inventory needs --roster ansible")
     })?;
     let has_defaults = settings.get("roster_defaults").is_some_and(|defaults| defaults.node.to_value().is_truthy());
+    let mut follows_empty = false;
     for host in hosts {
-        match fields(&host, has_defaults) {
+        let fields = refuse_stray_key(&host, follows_empty).and_then(|()| fields(&host, has_defaults));
+        follows_empty = host.is_null();
+        match fields {
             Ok(Some(fields)) => draft.add(Entry { place: host.place(), id: host.key, fields, refusal: None }),
             Ok(None) => draft.problems.add(Severity::Remark, empty_entry(&host)),
             Err(error) => draft.problems.add(Severity::Fatal, error),
         }
     }
     Ok(())
+}
+
+/// A key that has lost its indentation would become a host, and its value, perhaps a password, a name to look up.
+fn refuse_stray_key(host: &Setting, follows_empty: bool) -> Result<()> {
+    let is_key = KEYS.iter().any(|(name, _)| *name == host.key) && (host.key != "host" || follows_empty);
+    match host.node.content {
+        Content::Scalar { .. } if is_key => {
+            Err(host.fault("is a host's key, but stands where an id should").hint("indent it under its host"))
+        }
+        _ if host.key == "roster_defaults" => Err(host.fault("belongs in the master file or the Saltfile")),
+        _ => Ok(()),
+    }
 }
 
 /// `None` for an entry that Salt passes over.
@@ -70,14 +86,18 @@ pub fn read_folder(settings: &Settings, draft: &mut Draft) -> Result<()> {
     Ok(())
 }
 
-/// Sorted, without hidden files and editors' backups.
 pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    Ok(paths_in(folder)?.into_iter().filter(|path| !path.is_dir()).collect())
+}
+
+/// Sorted, without hidden files and editors' backups.
+pub fn paths_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let listing = std::fs::read_dir(folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
     let is_wanted = |name: &str| !name.starts_with(['.', '#']) && !name.ends_with('~');
     let mut paths: Vec<_> = listing
         .context(|| format!("cannot read {}", folder.display()))?
         .iter()
-        .filter(|entry| is_wanted(&entry.file_name().to_string_lossy()) && !entry.path().is_dir())
+        .filter(|entry| is_wanted(&entry.file_name().to_string_lossy()))
         .map(std::fs::DirEntry::path)
         .collect();
     paths.sort();

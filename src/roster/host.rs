@@ -4,11 +4,12 @@ use std::net::Ipv6Addr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::spelling::{note_if_unknown, note_misspelled_settings};
 use super::{Entry, Problems, Severity};
 use crate::config::{Setting, Settings, expand_home};
 use crate::ssh::{HostKeyPolicy, Identity, Login, Transport};
 use crate::value::yaml::Content;
-use crate::value::{Error, Map, Result, Secret, Value, text};
+use crate::value::{Error, Map, Result, Secret, Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Host {
@@ -68,24 +69,6 @@ pub const KEYS: [(&str, Option<&str>); 30] = [
     ("winrm", None),
 ];
 
-/// Other tools' words for Salt's keys.
-const SYNONYMS: [(&str, &str); 14] = [
-    ("address", "host"),
-    ("become", "sudo"),
-    ("hostname", "host"),
-    ("identity_file", "priv"),
-    ("identityfile", "priv"),
-    ("ip", "host"),
-    ("key", "priv"),
-    ("pass", "passwd"),
-    ("passphrase", "priv_passwd"),
-    ("password", "passwd"),
-    ("private_key", "priv"),
-    ("sudo_password", "sudo_passwd"),
-    ("umask", "cmd_umask"),
-    ("username", "user"),
-];
-
 /// What all hosts share.
 pub struct Defaults<'a> {
     settings: &'a Settings,
@@ -98,6 +81,7 @@ impl<'a> Defaults<'a> {
     pub fn read(settings: &'a Settings, problems: &mut Problems) -> Self {
         let fields = problems.keep(settings.get("roster_defaults").map_or(Ok(Vec::new()), Setting::entries));
         fields.iter().for_each(|field| note_if_unknown(field, problems));
+        note_misspelled_settings(settings, problems);
         let login = Login {
             identity: problems.keep(home_key(settings)),
             timeout: problems.keep(connect_timeout(settings)),
@@ -345,21 +329,4 @@ fn host_key_policy(settings: &Settings) -> Result<Option<HostKeyPolicy>> {
         }
     }
     Ok(chosen.iter().find(|(typed, _)| *typed).or(chosen.first()).map(|(_, policy)| *policy))
-}
-
-fn note_if_unknown(field: &Setting, problems: &mut Problems) {
-    if KEYS.iter().any(|(name, _)| *name == field.key) {
-        return;
-    }
-    let typed = field.key.to_lowercase().replace('-', "_");
-    let stem = typed.trim_start_matches("ansible_").trim_start_matches("ssh_");
-    let names = || KEYS.iter().map(|(name, _)| *name);
-    let synonym = SYNONYMS.iter().find(|(word, _)| *word == stem).map(|(_, name)| *name);
-    let same_stem = || names().find(|name| name.trim_start_matches("ssh_") == stem);
-    match synonym.or_else(same_stem).or_else(|| text::nearest(&typed, names())) {
-        Some(near) => {
-            problems.add(Severity::Mistake, field.fault("is not a roster key").hint(format!("did you mean `{near}`?")))
-        }
-        None => problems.add(Severity::Remark, field.fault("is not a roster key, and is ignored")),
-    }
 }

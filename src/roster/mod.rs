@@ -1,9 +1,11 @@
 //! Roster sources, turned into typed hosts. Opens no connection.
 
+mod ansible;
 mod flat;
 mod host;
 mod problems;
 mod select;
+mod spelling;
 #[cfg(test)]
 mod tests;
 mod update;
@@ -99,6 +101,7 @@ impl Draft {
             let outcome = match name.as_str() {
                 "flat" => flat::read_file(settings, &mut draft),
                 "dir" => flat::read_folder(settings, &mut draft),
+                "ansible" => ansible::read(settings, &mut draft),
                 other => Err(unknown_type(other)),
             };
             draft.problems.keep(outcome);
@@ -116,7 +119,9 @@ impl Draft {
         let defaults = Defaults::read(settings, &mut problems);
         let mut roster = Roster { groups, absent_file, ..Roster::default() };
         for entry in entries.into_values() {
-            let (host, refusal) = defaults.resolve(&entry, &mut problems);
+            // What else is wrong with a host that cannot be served should not stop the others.
+            let sink = if entry.refusal.is_some() { &mut Problems::default() } else { &mut problems };
+            let (host, refusal) = defaults.resolve(&entry, sink);
             if let Some(refusal) = entry.refusal.or(refusal) {
                 problems.add(Severity::Remark, refusal.clone());
                 roster.refusals.insert(entry.id, refusal);

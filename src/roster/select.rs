@@ -49,8 +49,9 @@ impl Roster {
         if let Some(path) = self.absent_file.as_ref().filter(|_| selected.peek().is_none() && self.hosts.is_empty()) {
             return Err(no_roster(path));
         }
-        if let Some(refusal) = selected.find_map(|host| self.refusals.get(&host.id)) {
-            return Err(refusal.clone().hint("leave that host out of the target"));
+        if let Some((id, refusal)) = selected.find_map(|host| self.refusals.get_key_value(&host.id)) {
+            let cure = refusal.hint.as_ref().map(|cure| format!("{cure}; or ")).unwrap_or_default();
+            return Err(refusal.clone().hint(format!("{cure}leave {id} out, as in -C '* and not {id}'")));
         }
         self.require_ids(&target.listed_ids())?;
         Ok(selection)

@@ -1,0 +1,77 @@
+//! Keys that Salt would ignore in silence, and what they probably meant.
+
+use super::host::KEYS;
+use super::{Problems, Severity};
+use crate::config::{Setting, Settings};
+use crate::value::text;
+
+/// Other tools' words for Salt's keys.
+const SYNONYMS: [(&str, &str); 14] = [
+    ("address", "host"),
+    ("become", "sudo"),
+    ("hostname", "host"),
+    ("identity_file", "priv"),
+    ("identityfile", "priv"),
+    ("ip", "host"),
+    ("key", "priv"),
+    ("pass", "passwd"),
+    ("passphrase", "priv_passwd"),
+    ("password", "passwd"),
+    ("private_key", "priv"),
+    ("sudo_password", "sudo_passwd"),
+    ("umask", "cmd_umask"),
+    ("username", "user"),
+];
+
+/// The settings that bear on a roster, besides those that stand in for a host's keys.
+const SETTINGS: [&str; 14] = [
+    "known_hosts_file",
+    "nodegroups",
+    "roster",
+    "roster_defaults",
+    "roster_dir",
+    "roster_domain",
+    "roster_file",
+    "rosters",
+    "ssh_config_file",
+    "ssh_grains",
+    "ssh_known_hosts_file",
+    "ssh_list_nodegroups",
+    "ssh_minion_opts",
+    "ssh_timeout",
+];
+
+pub fn note_if_unknown(field: &Setting, problems: &mut Problems) {
+    if KEYS.iter().any(|(name, _)| *name == field.key) {
+        return;
+    }
+    if field.node.to_value().get("host").is_some() {
+        let error = field.fault("is not a roster key").hint("if it is a host, do not indent it");
+        return problems.add(Severity::Mistake, error);
+    }
+    let typed = field.key.to_lowercase().replace('-', "_");
+    let stem = typed.trim_start_matches("ansible_").trim_start_matches("ssh_");
+    let names = || KEYS.iter().map(|(name, _)| *name);
+    let synonym = SYNONYMS.iter().find(|(word, _)| *word == stem).map(|(_, name)| *name);
+    let same_stem = || names().find(|name| name.trim_start_matches("ssh_") == stem);
+    match synonym.or_else(same_stem).or_else(|| text::nearest(&typed, names())) {
+        Some(near) => {
+            problems.add(Severity::Mistake, field.fault("is not a roster key").hint(format!("did you mean `{near}`?")))
+        }
+        None => problems.add(Severity::Remark, field.fault("is not a roster key, and is ignored")),
+    }
+}
+
+/// Salt has hundreds of settings that natron does not know, so only a slip of one letter counts.
+pub fn note_misspelled_settings(settings: &Settings, problems: &mut Problems) {
+    let names = || KEYS.iter().filter_map(|(_, setting)| *setting).chain(SETTINGS);
+    for setting in settings.written().filter(|setting| names().all(|name| name != setting.key)) {
+        let typed = setting.key.to_lowercase().replace('-', "_");
+        let synonym = SYNONYMS.iter().find(|(word, _)| typed.strip_prefix("ssh_") == Some(word));
+        let meant = synonym.map_or(typed, |(_, name)| format!("ssh_{name}"));
+        let nearest = names().map(|name| (strsim::osa_distance(&meant, name), name)).min();
+        if let Some((0 | 1, near)) = nearest {
+            problems.add(Severity::Mistake, setting.fault("is not a setting").hint(format!("did you mean `{near}`?")));
+        }
+    }
+}
