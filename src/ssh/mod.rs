@@ -1,5 +1,32 @@
 //! SSH connections: settings, host keys, authentication, jump hosts and channels. Knows nothing of jobs.
 
+mod algorithms;
+mod auth;
+mod cache;
+mod channel;
+mod client;
+mod config;
+mod connection;
+mod files;
+mod forward;
+mod gate;
+mod handler;
+mod host_keys;
+mod jump;
+mod keys;
+mod known_hosts;
 mod login;
+mod pattern;
+mod route;
+mod session;
+mod wire;
 
+pub use channel::{Channel, Event};
+pub use client::{Client, ClientSettings, Prompt};
+pub use config::host_aliases;
+pub use connection::Connection;
+pub use known_hosts::plain_hosts;
 pub use login::{HostKeyPolicy, Identity, Login, Transport};
+pub use route::Route;
+
+const USE_OPENSSH: &str = "set `ssh_transport: openssh` to connect through the system's ssh";

@@ -1,0 +1,224 @@
+//! What all the hosts of a run share, and the way from a route to a connection.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout_at};
+
+use super::cache::{Cache, lock};
+use super::config::{Config, LocalUser};
+use super::gate::Gate;
+use super::host_keys::HostKeys;
+use super::jump::{self, Jumps};
+use super::keys::{self, KeyFile, Keyring};
+use super::route::{Router, TcpRules, Via};
+use super::session::{Session, Setback};
+use super::wire::command::Proxy;
+use super::wire::tcp;
+use super::{Connection, Login, Route};
+use crate::value::{Error, ErrorKind, Result, Secret};
+
+/// The pauses before a server that turned us away is tried again.
+const RETRY_PAUSES_MS: [u64; 4] = [30, 100, 300, 600];
+/// How long a login by the ssh program is taken to be under way, if nothing shows that it has ended.
+const UNSEEN_LOGIN: Duration = Duration::from_secs(5);
+
+/// Asks the user for a secret. It may block.
+pub type Prompt = Arc<dyn Fn(&str) -> Result<Secret> + Send + Sync>;
+
+pub struct ClientSettings {
+    /// Replaces both `~/.ssh/config` and `/etc/ssh/ssh_config`.
+    pub config_file: Option<PathBuf>,
+    /// The default key. It is made when it is to be deployed, or when a host has refused everything else.
+    pub generated_key: PathBuf,
+    /// For the passphrases of keys. `None` without a terminal.
+    pub prompt: Option<Prompt>,
+}
+
+pub struct Client {
+    router: Router,
+    keyring: Keyring,
+    host_keys: HostKeys,
+    jumps: Jumps,
+    gates: Cache<String, Arc<Gate>>,
+    /// Shared by proxy commands that run ssh, since each of them logs in to a bastion.
+    proxy_gate: Gate,
+    generated: Arc<OnceLock<Result<()>>>,
+    /// One question at a time.
+    terminal: Arc<Mutex<()>>,
+}
+
+/// The last leg to a host, ready to be opened.
+enum Approach<'a> {
+    Tcp(&'a TcpRules, Vec<SocketAddr>),
+    Command(&'a str),
+    Jump(Arc<Session>),
+}
+
+impl Client {
+    pub fn new(settings: ClientSettings) -> Result<Self> {
+        let config = Config::load(settings.config_file.as_deref(), LocalUser::current())?;
+        Ok(Self {
+            router: Router { config, generated_key: settings.generated_key },
+            keyring: Keyring::new(settings.prompt),
+            host_keys: HostKeys::default(),
+            jumps: Jumps::default(),
+            gates: Cache::default(),
+            proxy_gate: Gate::default(),
+            generated: Arc::default(),
+            terminal: Arc::default(),
+        })
+    }
+
+    /// Contacts nothing, but runs the commands of `Match exec`.
+    pub fn route(&self, login: &Login) -> Result<Route> {
+        self.router.route(login)
+    }
+
+    pub async fn connect(&self, route: &Route) -> Result<Connection> {
+        let session = self.log_in(route).await;
+        if route.credentials.generates_key
+            && route.credentials.password.is_none()
+            && session.as_ref().is_err_and(|error| error.kind == ErrorKind::LoginRefused)
+        {
+            // The hint tells the user to authorize it. Deploying it would report any failure to make it.
+            let _ = in_thread(self.key_maker()).await;
+        }
+        session.map(Connection)
+    }
+
+    /// The line for `authorized_keys` that lets the route's own key in.
+    pub fn public_key(&self, route: &Route) -> Result<String> {
+        let no_key = || Error::config("there is no key file to deploy").hint("name one in `priv`");
+        let path = route.credentials.own_key.as_ref().ok_or_else(no_key)?;
+        if route.credentials.generates_key {
+            self.key_maker()()?;
+        }
+        // The keyring remembers that a key which we have just made was missing.
+        let file = self
+            .keyring
+            .file(path)?
+            .map_or_else(|| KeyFile::load(path).map(|file| file.map(Arc::new)), |file| Ok(Some(file)))?;
+        let file = file.ok_or_else(|| Error::config(format!("the key {} does not exist", path.display())))?;
+        let opened = || Some(file.open(route.credentials.passphrase.as_ref())?.private.public_key().clone());
+        let line = file.public.clone().or_else(opened).and_then(|key| key.to_openssh().ok());
+        line.map(|line| line.replace(char::is_control, " ")).ok_or_else(|| unreadable_public_key(path))
+    }
+
+    fn key_maker(&self) -> impl FnOnce() -> Result<()> + Send + 'static {
+        let (generated, path) = (self.generated.clone(), self.router.generated_key.clone());
+        let LocalUser { name, machine, .. } = &self.router.config.local;
+        let comment = format!("{name}@{machine}");
+        move || generated.get_or_init(|| keys::generate(&path, &comment)).clone()
+    }
+
+    /// Boxed, because a jump host is logged in to in the same way.
+    fn log_in<'a>(&'a self, route: &'a Route) -> BoxFuture<'a, Result<Session>> {
+        Box::pin(async move {
+            let (approach, server) = self.approach(route).await?;
+            let gate = self.gates.get(server, Arc::default);
+            let mut pauses = RETRY_PAUSES_MS.into_iter().map(Duration::from_millis);
+            loop {
+                let place = gate.enter(route.timeout).await?;
+                match self.attempt(route, &approach).await {
+                    Ok(session) => {
+                        gate.note_answer();
+                        return Ok(session);
+                    }
+                    Err(Setback::Final(error)) => return Err(error),
+                    Err(Setback::Silent(error)) => {
+                        gate.note_silence(route.timeout, &error);
+                        return Err(error);
+                    }
+                    Err(Setback::TurnedAway(error)) => {
+                        if !gate.narrow(place) {
+                            tokio::time::sleep(pauses.next().ok_or(error)?).await;
+                        }
+                    }
+                    // No timeout, ours or the server's, runs while the user types.
+                    Err(Setback::Locked(file)) => {
+                        drop(place);
+                        self.ask_passphrase(file).await?;
+                    }
+                }
+            }
+        })
+    }
+
+    /// Also names the server, so that roster hosts which are one server share a gate.
+    async fn approach<'a>(&self, route: &'a Route) -> Result<(Approach<'a>, String)> {
+        Ok(match &route.via {
+            Via::Tcp(rules) => {
+                let addresses = tcp::resolve(route, rules).await?;
+                let server = addresses.iter().min().map(ToString::to_string).unwrap_or_default();
+                (Approach::Tcp(rules, addresses), server)
+            }
+            Via::Command(command) => (Approach::Command(command), command.clone()),
+            Via::Jump(jump) => {
+                let server = format!("{} {} {:?}", route.host, route.port, route.jumps());
+                (Approach::Jump(self.jumps.share(jump, self.log_in(jump)).await?), server)
+            }
+        })
+    }
+
+    async fn attempt(&self, route: &Route, approach: &Approach<'_>) -> Result<Session, Setback> {
+        let (_under_way, ended) = oneshot::channel::<()>();
+        if matches!(approach, Approach::Command(command) if command.split(['/', ' ']).any(|word| word == "ssh")) {
+            self.proxy_gate.enter(route.timeout).await?.hold_until(UNSEEN_LOGIN, ended);
+        }
+        let verifier = self.host_keys.verifier(route)?;
+        let deadline = Instant::now() + route.timeout.min(Duration::from_secs(1 << 30));
+        let opening = async {
+            match approach {
+                Approach::Tcp(rules, addresses) => Ok((tcp::connect(route, rules, addresses).await?, None)),
+                Approach::Command(command) => Proxy::start(command).map(|(stream, proxy)| (stream, Some(proxy))),
+                Approach::Jump(jump) => Ok((jump::tunnel(jump.clone(), route).await?, None)),
+            }
+        };
+        let timed_out = |_| Setback::Silent(tcp::unreachable(route, "Connection timed out"));
+        let (stream, proxy) = timeout_at(deadline, opening).await.map_err(timed_out)??;
+        match (Session::establish(stream, route, verifier, &self.keyring, deadline).await, proxy) {
+            (Ok(mut session), proxy) => {
+                session.proxy = proxy;
+                Ok(session)
+            }
+            (Err(Setback::TurnedAway(error)), Some(proxy)) => Err(proxy_ended(route, error, &proxy.complaint().await)),
+            (Err(setback), _) => Err(setback),
+        }
+    }
+
+    async fn ask_passphrase(&self, file: Arc<KeyFile>) -> Result<()> {
+        let (prompt, terminal) = (self.keyring.prompt.clone(), self.terminal.clone());
+        in_thread(move || {
+            let _turn = lock(&terminal);
+            file.ask(&prompt.ok_or_else(|| Error::config("there is no terminal to ask for a passphrase"))?);
+            Ok(())
+        })
+        .await
+    }
+}
+
+/// A command that explains itself is not run again, unless it too was turned away by a busy sshd.
+fn proxy_ended(route: &Route, closed: Error, complaint: &str) -> Setback {
+    if complaint.is_empty() {
+        return Setback::TurnedAway(closed);
+    }
+    let error = tcp::unreachable(route, &format!("the ProxyCommand ended: {complaint}"));
+    if complaint.contains("_exchange_identification") { Setback::TurnedAway(error) } else { Setback::Final(error) }
+}
+
+fn unreadable_public_key(path: &Path) -> Error {
+    Error::config(format!("the key {0} is encrypted, and there is no {0}.pub", path.display()))
+        .hint("set `priv_passwd`")
+}
+
+/// Unlike `spawn_blocking`, this does not keep the program from ending while a question waits for its answer.
+async fn in_thread(work: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
+    let (done, outcome) = oneshot::channel();
+    let _ = std::thread::Builder::new().spawn(move || done.send(work()));
+    outcome.await.unwrap_or_else(|_| Err(Error::execution("cannot start a thread")))
+}

@@ -1,0 +1,121 @@
+//! Reads a configuration file, and those it includes, into blocks.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::criteria::{self, Criterion};
+use super::line::Line;
+use super::tokens::{LocalUser, expand_variables};
+use crate::ssh::files::read_if_present;
+use crate::value::pattern::glob_matches;
+use crate::value::{Error, Result};
+
+/// As in OpenSSH.
+const MAX_INCLUDE_DEPTH: usize = 16;
+const MAX_FILES: usize = 10_000;
+
+pub struct Block {
+    pub condition: Condition,
+    pub items: Vec<Item>,
+}
+
+pub enum Condition {
+    Always,
+    Host(Vec<String>),
+    Match(Line, Vec<Criterion>),
+}
+
+pub enum Item {
+    Option(Line),
+    Included(Vec<Block>),
+}
+
+pub struct Reader<'a> {
+    local: &'a LocalUser,
+    /// Where a relative `Include` starts.
+    base: PathBuf,
+    files_read: usize,
+    /// Some `Match final` asks for a second pass.
+    pub saw_final: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(local: &'a LocalUser, base: PathBuf) -> Self {
+        Self { local, base, files_read: 0, saw_final: false }
+    }
+
+    /// A file that does not exist has no blocks.
+    pub fn read(&mut self, path: &Path, depth: usize) -> Result<Vec<Block>> {
+        let Some(text) = read_if_present(path)? else { return Ok(Vec::new()) };
+        self.files_read += 1;
+        let mut blocks = Vec::new();
+        let mut block = Block { condition: Condition::Always, items: Vec::new() };
+        for (index, text) in text.lines().enumerate() {
+            let Some(line) = Line::parse(text, format!("{}:{}", path.display(), index + 1))? else { continue };
+            let condition = match line.keyword.as_str() {
+                "Host" => Condition::Host(line.words),
+                "Match" => {
+                    let criteria = criteria::parse(&line)?;
+                    self.saw_final |= criteria.iter().any(|criterion| criterion.name == "final" && !criterion.negated);
+                    Condition::Match(line, criteria)
+                }
+                "Include" if !line.words.iter().any(|word| word.replace("%d", "").contains('%')) => {
+                    block.items.push(Item::Included(self.include(&line, depth + 1)?));
+                    continue;
+                }
+                _ => {
+                    block.items.push(Item::Option(line));
+                    continue;
+                }
+            };
+            blocks.push(std::mem::replace(&mut block, Block { condition, items: Vec::new() }));
+        }
+        blocks.push(block);
+        Ok(blocks)
+    }
+
+    fn include(&mut self, line: &Line, depth: usize) -> Result<Vec<Block>> {
+        if depth > MAX_INCLUDE_DEPTH || self.files_read > MAX_FILES {
+            let limits = format!("goes past the limit of {MAX_INCLUDE_DEPTH} levels or {MAX_FILES} files");
+            return Err(line.fault(&limits).hint("look for a file that includes itself"));
+        }
+        let mut blocks = Vec::new();
+        for word in &line.words {
+            let written = expand_variables(word).map_err(|error| error.at(&line.place))?;
+            let written = written.replace("%d", &self.local.home.to_string_lossy());
+            for path in glob(&self.base.join(self.local.expand_tilde(&written))) {
+                check_owner(&path, self.local)?;
+                blocks.extend(self.read(&path, depth)?);
+            }
+        }
+        Ok(blocks)
+    }
+}
+
+/// Whoever can write a configuration can run commands as us.
+pub fn check_owner(path: &Path, local: &LocalUser) -> Result<()> {
+    let Some(file) = path.metadata().ok().filter(|file| file.is_file()) else { return Ok(()) };
+    let owns_home = || local.home.metadata().is_ok_and(|home| home.uid() == file.uid());
+    if file.mode() & 0o002 == 0 && (file.uid() == 0 || file.uid() == local.uid || owns_home()) {
+        return Ok(());
+    }
+    Err(Error::config(format!("Bad owner or permissions on {}", path.display()))
+        .hint("it must belong to you or to root, and others must not be able to write to it"))
+}
+
+fn glob(pattern: &Path) -> Vec<PathBuf> {
+    let mut found = vec![PathBuf::new()];
+    for part in pattern {
+        let wanted = part.to_string_lossy();
+        if !wanted.contains(['*', '?', '[']) {
+            found.iter_mut().for_each(|path| path.push(part));
+            continue;
+        }
+        let is_wanted = |name: &str| glob_matches(&wanted, name) && (wanted.starts_with('.') || !name.starts_with('.'));
+        let entries = found.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
+        found = entries.filter(|entry| is_wanted(&entry.file_name().to_string_lossy())).map(|e| e.path()).collect();
+    }
+    found.retain(|path| !path.is_dir());
+    found.sort();
+    found
+}

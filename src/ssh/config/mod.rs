@@ -1,0 +1,182 @@
+//! `~/.ssh/config` and `-o` options, as OpenSSH reads them.
+
+mod criteria;
+mod file;
+mod keywords;
+mod line;
+mod options;
+mod tokens;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use indexmap::IndexSet;
+
+use self::criteria::Criterion;
+use self::file::{Block, Condition, Item, Reader};
+pub use self::line::Line;
+pub use self::options::{Options, refusal};
+pub use self::tokens::{LocalUser, Tokens, expand_variables, shell};
+use super::cache::Cache;
+use super::pattern;
+use crate::value::{Context, Result};
+
+const SYSTEM_FOLDER: &str = "/etc/ssh";
+
+pub struct Config {
+    pub local: LocalUser,
+    blocks: Vec<Block>,
+    has_final_pass: bool,
+    /// Whether each `Match exec` command succeeded.
+    commands: Cache<String, Result<bool>>,
+}
+
+/// What is settled before the configuration is read.
+pub struct Query<'a> {
+    pub alias: &'a str,
+    pub user: Option<&'a str>,
+    pub port: Option<u16>,
+    /// Stands in when nothing names a user.
+    pub default_user: &'a str,
+    pub options: &'a [Line],
+}
+
+impl Config {
+    /// Reads `file` alone, like `ssh -F`, or else the user's and the system's files.
+    pub fn load(file: Option<&Path>, local: LocalUser) -> Result<Self> {
+        let mut user = Reader::new(&local, local.home.join(".ssh"));
+        let mut system = Reader::new(&local, SYSTEM_FOLDER.into());
+        let blocks = if let Some(file) = file {
+            file.metadata().context(|| format!("cannot read {}", file.display()))?;
+            user.read(file, 0)?
+        } else {
+            let own = local.home.join(".ssh/config");
+            file::check_owner(&own, &local)?;
+            let mut blocks = user.read(&own, 0)?;
+            blocks.extend(system.read(&Path::new(SYSTEM_FOLDER).join("ssh_config"), 0)?);
+            blocks
+        };
+        let has_final_pass = user.saw_final || system.saw_final;
+        Ok(Self { local, blocks, has_final_pass, commands: Cache::default() })
+    }
+
+    /// The real host name, and the options.
+    pub fn resolve<'a>(&'a self, query: &Query<'a>) -> Result<(String, Options<'a>)> {
+        let mut pass = Pass { config: self, query, options: Options::default(), final_host: None };
+        query.options.iter().for_each(|line| pass.options.add(line));
+        pass.walk(&self.blocks)?;
+        let host = pass.options.host_name(query.alias)?;
+        if self.has_final_pass || pass.options.is_on("CanonicalizeHostname") {
+            pass.final_host = Some(host.clone());
+            pass.walk(&self.blocks)?;
+        }
+        Ok((host, pass.options))
+    }
+
+    fn succeeds(&self, command: String) -> Result<bool> {
+        self.commands.get(command.clone(), || {
+            let status =
+                Command::new(shell()).args(["-c", &command]).stdin(Stdio::null()).stdout(Stdio::null()).status();
+            Ok(status.context(|| format!("cannot run '{command}'"))?.success())
+        })
+    }
+}
+
+struct Pass<'a, 'q> {
+    config: &'a Config,
+    query: &'q Query<'a>,
+    options: Options<'a>,
+    /// In the second pass, blocks are matched against the real name.
+    final_host: Option<String>,
+}
+
+impl<'a> Pass<'a, '_> {
+    fn walk(&mut self, blocks: &'a [Block]) -> Result<()> {
+        for block in blocks {
+            if !self.applies(&block.condition)? {
+                continue;
+            }
+            for item in &block.items {
+                match item {
+                    Item::Option(line) => self.options.add(line),
+                    Item::Included(blocks) => self.walk(blocks)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn applies(&self, condition: &Condition) -> Result<bool> {
+        match condition {
+            Condition::Always => Ok(true),
+            Condition::Host(patterns) => {
+                let name = self.final_host.as_deref().unwrap_or(self.query.alias);
+                Ok(pattern::list_matches(patterns.iter().map(String::as_str), name))
+            }
+            Condition::Match(line, criteria) => {
+                // A criterion that we lack matters only if all the others hold.
+                let mut undecided = None;
+                for criterion in criteria {
+                    match self.holds(criterion).map_err(|error| error.at(&line.place))? {
+                        Some(holds) if holds == criterion.negated => return Ok(false),
+                        Some(_) => {}
+                        None => undecided = Some(refusal(line, &format!("Match {}", criterion.name))),
+                    }
+                }
+                undecided.map_or(Ok(true), Err)
+            }
+        }
+    }
+
+    fn holds(&self, criterion: &Criterion) -> Result<Option<bool>> {
+        let Self { config, query, options, .. } = self;
+        let word = |keyword| options.get(keyword).map(|line| line.words[0].as_str());
+        let host = self.final_host.clone().map_or_else(|| options.host_name(query.alias), Ok)?;
+        let user = query.user.or(word("User")).unwrap_or(query.default_user);
+        let lists = |name: &str| pattern::list_matches(criterion.argument.split(','), name);
+        let lists_host =
+            |name: &str| pattern::list_matches(criterion.argument.to_lowercase().split(','), &name.to_lowercase());
+        Ok(Some(match criterion.name.as_str() {
+            "all" => true,
+            "canonical" | "final" => self.final_host.is_some(),
+            "host" => lists_host(&host),
+            "originalhost" => lists_host(query.alias),
+            "user" => lists(user),
+            "localuser" => lists(&config.local.name),
+            "tagged" => lists(word("Tag").unwrap_or_default()),
+            "sessiontype" => lists("exec"),
+            "exec" => {
+                let tokens = Tokens {
+                    local: &config.local,
+                    alias: query.alias,
+                    host: &host,
+                    port: query.port.or(word("Port").and_then(|port| port.parse().ok())).unwrap_or(22),
+                    user,
+                    key_alias: word("HostKeyAlias"),
+                    jump: word("ProxyJump").unwrap_or_default(),
+                };
+                config.succeeds(tokens.command(&criterion.argument)?)?
+            }
+            _ => return Ok(None),
+        }))
+    }
+}
+
+/// The names that the `Host` lines of a file, and of those it includes, spell out in full. Each comes once, in order.
+pub fn host_aliases(file: &Path) -> Result<Vec<String>> {
+    fn collect(blocks: &[Block], aliases: &mut IndexSet<String>) {
+        for block in blocks {
+            if let Condition::Host(patterns) = &block.condition {
+                aliases.extend(patterns.iter().filter(|name| pattern::is_literal(name) && !name.is_empty()).cloned());
+            }
+            for item in &block.items {
+                if let Item::Included(blocks) = item {
+                    collect(blocks, aliases);
+                }
+            }
+        }
+    }
+    let mut aliases = IndexSet::new();
+    collect(&Config::load(Some(file), LocalUser::current())?.blocks, &mut aliases);
+    Ok(aliases.into_iter().collect())
+}

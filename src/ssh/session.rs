@@ -1,0 +1,230 @@
+//! One SSH connection of our own, from the first byte to the last.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use russh::client::{Config, Handle};
+use russh::{AlgorithmKind, SshId};
+use tokio::time::{Instant, timeout_at};
+
+use super::auth::{self, Failure};
+use super::cache::lock;
+use super::forward::{Address, Forward, Forwarding};
+use super::handler::{Handler, Shared};
+use super::host_keys::{Admitted, Verifier};
+use super::keys::{KeyFile, Keyring};
+use super::wire::command::Proxy;
+use super::wire::{Leash, Stream, Wire};
+use super::{Channel, Route, USE_OPENSSH};
+use crate::value::{Error, ErrorKind, Result};
+
+const GOODBYE_WAIT: Duration = Duration::from_millis(200);
+/// Packets that may wait for one channel's reader, before the connection waits for it.
+const CHANNEL_BACKLOG: usize = 64;
+
+pub struct Session {
+    pub handle: Handle<Handler>,
+    pub host: String,
+    pub host_key: Admitted,
+    pub used_password: bool,
+    environment: Vec<(String, String)>,
+    shared: Arc<Shared>,
+    leash: Leash,
+    pub proxy: Option<Proxy>,
+}
+
+/// Why there is no session, by what can be done about it.
+pub enum Setback {
+    /// Closed before the banner, as a busy sshd does.
+    TurnedAway(Error),
+    /// No banner in time.
+    Silent(Error),
+    Locked(Arc<KeyFile>),
+    Final(Error),
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Self {
+        Self::Final(error)
+    }
+}
+
+impl Session {
+    pub async fn establish(
+        stream: Box<dyn Stream>,
+        route: &Route,
+        verifier: Verifier,
+        keyring: &Keyring,
+        deadline: Instant,
+    ) -> Result<Self, Setback> {
+        let (wire, leash) = Wire::new(stream);
+        let shared = Arc::new(Shared::default());
+        let config = Arc::new(config(route, &verifier));
+        let exchange = russh::client::connect_stream(config, wire, Handler { verifier, shared: shared.clone() });
+        let exchanged = timeout_at(deadline, exchange).await.map_err(|_| timed_out(route, &leash, "key exchange"))?;
+        let host_key = shared.host_key.get().cloned().transpose()?;
+        let mut handle = exchanged.map_err(|cause| no_handshake(route, &leash, cause))?;
+        let host_key = host_key.ok_or_else(|| Error::new(ErrorKind::Handshake, "The server showed no host key"))?;
+
+        let login = auth::log_in(&mut handle, route, keyring, host_key.doubt.is_none());
+        let used_password = match timeout_at(deadline, login).await.map_err(|_| timed_out(route, &leash, "login"))? {
+            Ok(used_password) => used_password,
+            Err(Failure::Locked(file)) => return Err(Setback::Locked(file)),
+            Err(Failure::Refused(error)) => return Err(host_key.doubt.unwrap_or(error).into()),
+            Err(Failure::HungUp(problems)) => {
+                return Err(host_key.doubt.unwrap_or_else(|| hung_up(route, &shared, problems)).into());
+            }
+        };
+        let (host, environment) = (route.host.clone(), route.environment.clone());
+        let session = Self { handle, host, host_key, used_password, environment, shared, leash, proxy: None };
+        match &session.host_key.doubt {
+            Some(doubt) => log::warn!("{} Going on, without passwords or forwards.", doubt.message.replace('\n', " ")),
+            None => timeout_at(deadline, session.offer(&route.forwarding))
+                .await
+                .map_err(|_| timed_out(route, &session.leash, "port forwarding"))??,
+        }
+        Ok(session)
+    }
+
+    async fn offer(&self, forwarding: &Forwarding) -> Result<()> {
+        if let Some(socket) = &forwarding.agent {
+            let _ = self.shared.agent.set((socket.clone(), self.handle.agent_session_binding().cloned()));
+        }
+        for Forward { listen, target } in &forwarding.remote {
+            let granted = match listen {
+                Address::Unix(path) => self.handle.streamlocal_forward(path).await.map(|()| listen.clone()),
+                Address::Tcp(address, port) => self.handle.tcpip_forward(address, (*port).into()).await.map(|chosen| {
+                    Address::Tcp(address.clone(), if *port == 0 { chosen.try_into().unwrap_or(0) } else { *port })
+                }),
+            };
+            let complaint = format!("remote port forwarding failed for {listen} on {}", self.host);
+            match granted {
+                Ok(listen) => lock(&self.shared.forwards).push(Forward { listen, target: target.clone() }),
+                Err(_) if forwarding.required => return Err(Error::new(ErrorKind::Handshake, complaint)),
+                Err(_) => log::warn!("{complaint}"),
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for the channel, but not for the answers to its requests: `Channel::recv` meets those.
+    pub async fn exec(&self, command: &str, pty: bool) -> Result<Channel> {
+        let started = async {
+            let channel = self.handle.channel_open_session().await?;
+            if self.shared.agent.get().is_some() {
+                channel.agent_forward(false).await?;
+            }
+            if pty {
+                channel.request_pty(false, "dumb", 0, 0, 0, 0, &[]).await?;
+            }
+            for (name, value) in &self.environment {
+                channel.set_env(false, name, value).await?;
+            }
+            channel.exec(true, command).await?;
+            Ok(channel)
+        };
+        match started.await {
+            Ok(channel) => Ok(Channel::native(channel, self.host.clone(), self.shared.clone())),
+            Err(russh::Error::ChannelOpenFailure(_)) => {
+                Err(Error::new(ErrorKind::LoginRefused, format!("{} refused to open a session", self.host))
+                    .hint("see MaxSessions in the host's sshd_config"))
+            }
+            Err(_) => Err(self.lost()),
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.handle.is_closed()
+    }
+
+    pub fn lost(&self) -> Error {
+        lost(&self.host, &self.shared)
+    }
+
+    pub async fn close(mut self) {
+        let goodbye = async {
+            let _ = self.handle.disconnect(russh::Disconnect::ByApplication, "disconnected by user", "").await;
+            self.leash.released().await;
+        };
+        let _ = tokio::time::timeout(GOODBYE_WAIT, goodbye).await;
+    }
+}
+
+pub fn lost(host: &str, shared: &Shared) -> Error {
+    let message = match shared.ending.get() {
+        Some(reason) => format!("Connection to {host} lost: {reason}"),
+        None => format!("Connection to {host} closed by remote host."),
+    };
+    Error::new(ErrorKind::ConnectionLost, message)
+}
+
+fn config(route: &Route, verifier: &Verifier) -> Config {
+    let (interval, count) = route.keepalive.map(|(interval, count)| (interval, count.max(1))).unzip();
+    Config {
+        client_id: SshId::Standard(concat!("SSH-2.0-natron_", env!("CARGO_PKG_VERSION")).into()),
+        preferred: route.algorithms.preferred(&verifier.recorded_types(), verifier.knows_an_authority()),
+        keepalive_interval: interval,
+        keepalive_max: count.unwrap_or(0) as usize,
+        // No keepalive is sent while a write is stuck; this ends that.
+        inactivity_timeout: interval.zip(count).map(|(interval, count)| {
+            interval
+                .saturating_mul(count.saturating_add(2))
+                .clamp(route.timeout, route.timeout.max(Duration::from_secs(1 << 30)))
+        }),
+        channel_buffer_size: CHANNEL_BACKLOG,
+        gex: russh::client::GexParams::new(2048, 4096, 8192).unwrap_or_default(),
+        ..Config::default()
+    }
+}
+
+fn timed_out(route: &Route, leash: &Leash, step: &str) -> Setback {
+    let step = if leash.saw_banner() { step } else { "banner exchange" };
+    let message =
+        format!("Connection timed out during {step}\nConnection to {} port {} timed out", route.host, route.port);
+    let error = Error::new(ErrorKind::Handshake, message);
+    if leash.saw_banner() { Setback::Final(error) } else { Setback::Silent(with_greeting(error, leash)) }
+}
+
+fn with_greeting(error: Error, leash: &Leash) -> Error {
+    match leash.greeting() {
+        greeting if greeting.is_empty() => error,
+        greeting => error.hint(format!("it said {greeting:?} in place of an SSH banner; check `port`")),
+    }
+}
+
+fn no_handshake(route: &Route, leash: &Leash, cause: russh::Error) -> Setback {
+    let server = format!("{} port {}", route.host, route.port);
+    let failed = |message| Error::new(ErrorKind::Handshake, message);
+    match cause {
+        _ if !leash.saw_banner() => {
+            let closed = failed(format!("kex_exchange_identification: Connection closed by {server}"));
+            Setback::TurnedAway(with_greeting(closed, leash))
+        }
+        russh::Error::NoCommonAlgo { kind, theirs, .. } => {
+            let (what, keyword) = match kind {
+                AlgorithmKind::Kex => ("key exchange method", "KexAlgorithms"),
+                AlgorithmKind::Key => ("host key type", "HostKeyAlgorithms"),
+                AlgorithmKind::Cipher => ("cipher", "Ciphers"),
+                AlgorithmKind::Mac => ("MAC", "MACs"),
+                AlgorithmKind::Compression => ("compression method", "Compression"),
+            };
+            let offer: String = theirs.join(",").escape_debug().take(1000).collect();
+            failed(format!("Unable to negotiate with {server}: no matching {what} found. Their offer: {offer}"))
+                .hint(format!("allow one with `{keyword}=+NAME` in ssh_options, or {USE_OPENSSH}"))
+                .into()
+        }
+        russh::Error::IO(_) | russh::Error::Disconnect => failed(format!("Connection closed by {server}")).into(),
+        other => failed(format!("The key exchange with {server} failed: {other}")).into(),
+    }
+}
+
+fn hung_up(route: &Route, shared: &Shared, mut cures: Vec<String>) -> Error {
+    let reason = shared.ending.get().map_or("Connection closed", String::as_str);
+    let message = format!("{}@{}: Disconnected while logging in: {reason}", route.user, route.host);
+    let was_refused = reason.to_lowercase().contains("authentication");
+    if was_refused {
+        cures.push("name the right key in `priv`, and set `identities_only: true`".to_owned());
+    }
+    let kind = if was_refused { ErrorKind::LoginRefused } else { ErrorKind::ConnectionLost };
+    Error { kind, message, hint: Some(cures.join("; ")).filter(|hint| !hint.is_empty()) }
+}
