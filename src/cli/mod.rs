@@ -1,5 +1,120 @@
 //! The command line: flags, printing and exit statuses.
 
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::FAILURE
+mod flags;
+mod hosts;
+mod install;
+mod logger;
+mod prompt;
+#[cfg(test)]
+mod reference;
+mod report;
+mod screen;
+mod signals;
+mod ssh;
+
+use std::ffi::OsString;
+use std::fmt::Write as _;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{Arg, ArgAction, ArgMatches, Command};
+
+use crate::controller::payload;
+use crate::value::{Error, ErrorKind, Result};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const EXIT_ERROR: u8 = 1;
+const EXIT_NO_MATCH: u8 = 2;
+const EXIT_USAGE: u8 = 64;
+
+struct Subcommand {
+    /// Started under this name, natron is this command.
+    salt_name: Option<&'static str>,
+    define: fn() -> Command,
+    /// Returns the exit status.
+    run: fn(&ArgMatches) -> Result<u8>,
+}
+
+const SUBCOMMANDS: &[Subcommand] = &[
+    Subcommand { salt_name: Some("salt-ssh"), define: ssh::define, run: ssh::run },
+    Subcommand { salt_name: None, define: install::define_links, run: install::links },
+    Subcommand { salt_name: None, define: install::define_completions, run: install::completions },
+    Subcommand { salt_name: None, define: install::define_man, run: install::man },
+];
+
+pub fn main() -> ExitCode {
+    logger::install();
+    ExitCode::from(dispatch(std::env::args_os().collect()).unwrap_or_else(|error| {
+        screen::say(&format!("error: {error}"));
+        match error.kind {
+            ErrorKind::Usage => EXIT_USAGE,
+            ErrorKind::NoMatch => EXIT_NO_MATCH,
+            _ => EXIT_ERROR,
+        }
+    }))
+}
+
+fn dispatch(mut words: Vec<OsString>) -> Result<u8> {
+    let started_as = words.first().and_then(|path| Path::new(path).file_name()?.to_str());
+    if let Some(linked) = SUBCOMMANDS.iter().find(|known| started_as.is_some() && known.salt_name == started_as) {
+        words.splice(..1, ["natron".into(), (linked.define)().get_name().into()]);
+    }
+    let program = program();
+    let names: Vec<String> = program.get_subcommands().map(|command| command.get_name().to_owned()).collect();
+    let matches = match program.try_get_matches_from(words) {
+        Ok(matches) => matches,
+        Err(answer) => {
+            // Help that nobody reads to its end is no fault.
+            let _ = answer.print();
+            return Ok(if answer.use_stderr() { EXIT_USAGE } else { 0 });
+        }
+    };
+    if matches.get_flag("versions_report") {
+        return screen::print(versions_report().as_bytes());
+    }
+    let chosen =
+        names.iter().zip(SUBCOMMANDS).find_map(|(name, known)| Some((known, matches.subcommand_matches(name)?)));
+    let (subcommand, matches) = chosen.ok_or_else(|| Error::usage("no command was given").hint("see natron --help"))?;
+    (subcommand.run)(matches)
+}
+
+/// The one definition behind parsing, help, completion and the man pages.
+fn program() -> Command {
+    let switch = |id: &'static str, long: &'static str| Arg::new(id).long(long).global(true).help_heading("About");
+    Command::new("natron")
+        .about("Salt without Python")
+        .version(VERSION)
+        .propagate_version(true)
+        .disable_version_flag(true)
+        .disable_help_flag(true)
+        .arg_required_else_help(true)
+        // As Python's optparse has it: a unique start of a flag will do, and the last of a repeated flag counts.
+        .infer_long_args(true)
+        .args_override_self(true)
+        .max_term_width(110)
+        .arg(switch("help", "help").short('h').action(ArgAction::Help).help("Print help"))
+        .arg(switch("version", "version").action(ArgAction::Version).help("Print the version"))
+        .arg(
+            switch("versions_report", "versions-report")
+                .short('V')
+                .action(ArgAction::SetTrue)
+                .help("Print the version and the programs that it carries for hosts"),
+        )
+        .subcommands(SUBCOMMANDS.iter().map(|subcommand| (subcommand.define)()))
+}
+
+fn versions_report() -> String {
+    payload::ALL.iter().fold(format!("natron {VERSION}\n"), |mut report, payload| {
+        let (program, arch, size, sha256) = (payload.program, payload.arch, payload.gzip.len(), payload.sha256);
+        let _ = writeln!(report, "{program} {arch}: {size} bytes compressed, SHA-256 {sha256}");
+        report
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_definition_is_consistent() {
+        super::program().debug_assert();
+    }
 }

@@ -114,6 +114,17 @@ impl Settings {
         Ok(())
     }
 
+    /// Adds a value that stands in for a flag, such as a password from a prompt.
+    pub fn set(&mut self, key: &str, text: &str) {
+        self.values.insert(key.to_owned(), Setting::from_value(key, &text.into(), "command line"));
+    }
+
+    /// A path that `root_dir` moves.
+    pub fn rooted_path(&self, key: &str) -> Result<Option<PathBuf>> {
+        let root = self.path("root_dir")?.map_or_else(|| "/".into(), absolute);
+        Ok(self.path(key)?.map(|path| folders::under_root(&root, &path)))
+    }
+
     pub fn get(&self, key: &str) -> Option<&Setting> {
         self.values.get(key)
     }

@@ -1,1 +1,26 @@
-//! controller
+//! Runs one job on many hosts: fan-out, placing the thin, and serving its requests.
+
+mod deploy;
+mod fleet;
+mod grain_cache;
+mod halt;
+mod key_deploy;
+mod last_run;
+mod outcome;
+pub mod payload;
+mod pre_flight;
+mod raw;
+mod session;
+mod shell;
+mod store;
+mod stub;
+mod sudo;
+mod visit;
+
+pub use fleet::{Pace, Progress, run};
+pub use grain_cache::GrainCache;
+pub use halt::Interrupt;
+pub use last_run::LastRun;
+pub use outcome::exit_status;
+pub use stub::Caching;
+pub use visit::{Plan, Visit, Work};

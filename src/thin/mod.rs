@@ -1,5 +1,18 @@
-//! The program that runs one job on a target.
+//! The program that runs jobs on a target, and the protocol that it speaks with the controller.
 
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::FAILURE
-}
+#[cfg(feature = "payload")]
+mod cache;
+#[cfg(feature = "payload")]
+mod link;
+#[cfg(feature = "payload")]
+mod program;
+pub mod protocol;
+mod wire;
+
+#[cfg(feature = "payload")]
+pub use program::main;
+
+/// A cached thin's file name is this, then the start of its SHA-256.
+pub const CACHED_PREFIX: &str = "thin-";
+/// An unfinished upload's file name is this, then its run's nonce.
+pub const UPLOAD_PREFIX: &str = "upload-";

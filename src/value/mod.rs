@@ -1,8 +1,11 @@
 //! The data that flows everywhere: an ordered [`Value`] with Python's rules, its encodings, and [`Error`].
 
+#[cfg(test)]
+pub mod arbitrary;
 mod error;
 pub mod json;
 pub mod merge;
+pub mod msgpack;
 mod path;
 pub mod pattern;
 pub mod python;

@@ -176,6 +176,15 @@ impl Running {
         keyboard.write_all(text.as_bytes()).unwrap();
     }
 
+    /// Types a password once it has been asked for and the terminal has stopped echoing.
+    #[track_caller]
+    pub fn answer(&self, question: &str, password: &str) {
+        self.wait_for_stdout(question);
+        let modes = || rustix::termios::tcgetattr(self.keyboard.as_ref().unwrap()).unwrap().local_modes;
+        super::wait_until("the echo is off", || !modes().contains(rustix::termios::LocalModes::ECHO));
+        self.type_text(&format!("{password}\n"));
+    }
+
     #[track_caller]
     pub fn wait_for_stdout(&self, text: &str) {
         assert!(self.stdout.wait_for(text), "{text:?} never came on stdout\n{}", self.so_far(None));

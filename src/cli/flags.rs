@@ -1,0 +1,116 @@
+//! Flags that several commands share. A flag's id is its configuration key, so a Saltfile can set any of them.
+
+use std::path::PathBuf;
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, ValueHint};
+
+use super::logger;
+use crate::config::{Role, Setting, Settings, Sources};
+use crate::output::{Format, Indent};
+use crate::value::{Map, Result, Value};
+
+pub fn switch(key: &'static str, long: &'static str, help: &'static str) -> Arg {
+    Arg::new(key).long(long).action(ArgAction::SetTrue).help(help)
+}
+
+pub fn option(key: &'static str, long: &'static str, value: &'static str, help: &'static str) -> Arg {
+    let hint = match value {
+        "FILE" => ValueHint::FilePath,
+        "DIR" => ValueHint::DirPath,
+        _ => ValueHint::Other,
+    };
+    Arg::new(key).long(long).value_name(value).value_hint(hint).allow_hyphen_values(true).help(help)
+}
+
+/// Makes a value that `read` refuses a usage error, before any file is read.
+pub fn checked<T: 'static>(flag: Arg, read: fn(&Setting) -> Result<T>) -> Arg {
+    flag.value_parser(move |text: &str| {
+        let complaint = |error: crate::value::Error| error.to_string().replacen("command line: ", "", 1);
+        read(&Setting::from_value("the value", &text.into(), "command line"))
+            .map(|_| text.to_owned())
+            .map_err(complaint)
+    })
+}
+
+pub fn under(heading: &'static str, flags: impl IntoIterator<Item = Arg>) -> Vec<Arg> {
+    flags.into_iter().map(|flag| flag.help_heading(heading)).collect()
+}
+
+pub fn configuration() -> Vec<Arg> {
+    let level = |flag| checked(flag, logger::level);
+    under(
+        "Configuration and logging",
+        [
+            option("config_dir", "config-dir", "DIR", "The folder with Salt's configuration").short('c'),
+            option("saltfile", "saltfile", "FILE", "Read default flags from this Saltfile"),
+            level(option("log_level", "log-level", "LEVEL", "quiet, error, warning (the default), info or debug"))
+                .short('l'),
+            option("typed_log_file", "log-file", "FILE", "Also append the log to this file"),
+            level(option("log_level_logfile", "log-file-level", "LEVEL", "The level for the log file")),
+            switch("hard_crash", "hard-crash", "").hide(true),
+        ],
+    )
+}
+
+pub fn output() -> Vec<Arg> {
+    let format = option("output", "out", "FORMAT", "nested, json, yaml, txt, raw, pprint, quiet, jsonl or grouped");
+    let indent = option("output_indent", "out-indent", "N", "Indent by N spaces; -1 puts JSON and YAML on one line");
+    under(
+        "Output",
+        [
+            checked(format, output_format).alias("output"),
+            checked(indent, output_indent).alias("output-indent"),
+            option("output_file", "out-file", "FILE", "Write the results to this file").alias("output-file"),
+            switch("output_file_append", "out-file-append", "Append to that file").alias("output-file-append"),
+            switch("no_color", "no-color", "Never use colour").alias("no-colour"),
+            switch("force_color", "force-color", "Use colour even without a terminal").alias("force-colour"),
+            option("state_output", "state-output", "STYLE", "").alias("state_output").hide(true),
+            option("state_verbose", "state-verbose", "BOOL", "").alias("state_verbose").hide(true),
+        ],
+    )
+}
+
+pub fn output_format(setting: &Setting) -> Result<Option<Format>> {
+    setting.text()?.map(|name| Format::from_name(&name).map_err(|error| error.at(setting.place()))).transpose()
+}
+
+pub fn output_indent(setting: &Setting) -> Result<Option<Indent>> {
+    setting.text()?.map(|text| text.parse::<Indent>().map_err(|error| error.at(setting.place()))).transpose()
+}
+
+/// The setting under `key`, as `reader` sees it.
+pub fn read<T>(settings: &Settings, key: &str, reader: fn(&Setting) -> Result<Option<T>>) -> Result<Option<T>> {
+    settings.get(key).map_or(Ok(None), reader)
+}
+
+pub fn is_on(settings: &Settings, key: &str) -> Result<bool> {
+    Ok(settings.flag(key)? == Some(true))
+}
+
+/// The flags that were typed, under their configuration keys.
+pub fn typed(matches: &ArgMatches) -> Map {
+    let value = |key: &str| {
+        if let Ok(flag) = matches.try_get_one::<bool>(key) {
+            return flag.map(|flag| Value::from(*flag));
+        }
+        let texts: Vec<&String> = matches.try_get_many::<String>(key).ok()??.collect();
+        Some(if let [text] = texts[..] { text.into() } else { texts.into() })
+    };
+    let keys = matches.ids().map(clap::Id::as_str);
+    keys.filter(|key| matches.value_source(key) == Some(ValueSource::CommandLine))
+        .filter_map(|key| Some((key.into(), value(key)?)))
+        .collect()
+}
+
+/// Reads the configuration for the command that Salt calls `salt_name`, and starts the log as it says.
+pub fn settings(matches: &ArgMatches, salt_name: &str, role: Role) -> Result<Settings> {
+    let path = |key| matches.get_one::<String>(key).map(PathBuf::from);
+    let flags = typed(matches);
+    logger::set_level(&Settings::from_flags(flags.clone()))?;
+    let sources =
+        Sources { config_dir: path("config_dir"), saltfile: path("saltfile"), command: salt_name, role, flags };
+    let settings = Settings::load(&sources)?;
+    logger::configure(&settings, if salt_name == "salt-ssh" { "ssh_log_file" } else { "typed_log_file" })?;
+    Ok(settings)
+}

@@ -1,0 +1,110 @@
+//! Which hosts a command means and how to log in to them: the flags, and what follows from them.
+
+use std::sync::Arc;
+
+use clap::{Arg, ArgAction};
+
+use super::flags::{checked, is_on, option, switch, under};
+use super::prompt;
+use crate::config::{Setting, Settings};
+use crate::roster::Roster;
+use crate::ssh::{Client, ClientSettings};
+use crate::target::{Kind, Target};
+use crate::value::{Error, ErrorKind, Result};
+
+const TARGET_KINDS: [(&str, char, Kind, &str); 7] = [
+    ("pcre", 'E', Kind::Pcre, "The target is a regular expression"),
+    ("list", 'L', Kind::List, "The target is a list of ids, separated by commas"),
+    ("nodegroup", 'N', Kind::Nodegroup, "The target is a nodegroup"),
+    ("grain", 'G', Kind::Grain, "The target is GRAIN:GLOB"),
+    ("grain-pcre", 'P', Kind::GrainPcre, "The target is GRAIN:REGEX"),
+    ("ipcidr", 'S', Kind::Subnet, "The target is an address or a subnet"),
+    ("compound", 'C', Kind::Compound, "The target is a compound expression, such as 'web* and G@os:Debian'"),
+];
+
+pub fn target_flags() -> Vec<Arg> {
+    let kinds = TARGET_KINDS.map(|(name, short, _, help)| switch(name, name, help).short(short).group("target_kind"));
+    let others = [
+        option("delimiter", "delimiter", "TEXT", "Separates the parts of a grain target, in place of ':'"),
+        switch("range", "range", "").short('R').hide(true),
+    ];
+    under("Target", kinds.into_iter().chain(others))
+}
+
+pub fn roster_flags() -> Vec<Arg> {
+    under(
+        "Roster",
+        [
+            option("roster", "roster", "TYPE", "flat (the default), dir, sshconfig, sshknownhosts or ansible"),
+            option("roster_file", "roster-file", "FILE", "The roster, in place of the one in the configuration folder"),
+        ],
+    )
+}
+
+pub fn login_flags() -> Vec<Arg> {
+    let number = |flag| checked(flag, Setting::number::<u16>);
+    let seconds = |flag| checked(flag, Setting::seconds);
+    under(
+        "Login (what a host's roster entry says comes first)",
+        [
+            option("ssh_user", "user", "USER", "Log in as this user"),
+            number(option("ssh_port", "port", "PORT", "Connect to this port")),
+            option("ssh_priv", "priv", "FILE", "The private key"),
+            option("ssh_priv_passwd", "priv-passwd", "TEXT", "Its passphrase; other users can see it in ps"),
+            option("ssh_passwd", "passwd", "TEXT", "The password; other users can see it in ps"),
+            switch("ssh_askpass", "askpass", "Ask for the password"),
+            switch("ssh_identities_only", "identities-only", "Offer no key from the agent but the named one"),
+            switch("accept_new_host_keys", "accept-new-host-keys", "Record unknown host keys; refuse changed ones"),
+            switch(
+                "ignore_host_keys",
+                "ignore-host-keys",
+                "Record unknown host keys; allow key login past changed ones",
+            )
+            .short('i'),
+            switch("no_host_keys", "no-host-keys", "Neither check nor record host keys"),
+            switch("ssh_sudo", "sudo", "Work through sudo; -r does so only if this flag is typed"),
+            option("ssh_sudo_user", "sudo-user", "USER", "The user that sudo changes to"),
+            switch("ssh_ask_sudo_pass", "ask-sudo-pass", "Ask for a password for sudo"),
+            option("ssh_sudo_passwd_file", "sudo-passwd-file", "FILE", "Read the password for sudo from this file"),
+            switch("ssh_tty", "tty", "Give -r a terminal"),
+            option("ssh_options", "ssh-option", "OPTION", "An OpenSSH option, as after -o; may be repeated")
+                .action(ArgAction::Append),
+            option("ssh_transport", "ssh-transport", "NAME", "native (the default), or openssh for the system's ssh"),
+            option(
+                "ssh_remote_port_forwards",
+                "remote-port-forwards",
+                "LIST",
+                "Forwards as after -R, with commas between",
+            ),
+            seconds(option("ssh_timeout", "connect-timeout", "TIME", "The limit for connecting and logging in")),
+            switch("ssh_keepalive", "disable-keepalive", "Send no keepalives").action(ArgAction::SetFalse),
+            seconds(option("ssh_keepalive_interval", "keepalive-interval", "TIME", "The time between keepalives")),
+            number(option("ssh_keepalive_count_max", "keepalive-count-max", "N", "Give up after N unanswered ones")),
+        ],
+    )
+}
+
+pub fn target(expression: &str, roster: &Roster, settings: &Settings) -> Result<Target> {
+    if settings.was_typed("range") {
+        return Err(Error::unsupported("range targets (-R) are not supported").hint("use -L, -E or -C"));
+    }
+    let kind = TARGET_KINDS.iter().find(|(name, ..)| settings.was_typed(name)).map(|(_, _, kind, _)| *kind);
+    Target::parse(expression, kind.unwrap_or_default(), &roster.target_options(settings)?)
+}
+
+pub fn no_match(target: &Target, roster: &Roster) -> Error {
+    let error = Error::new(ErrorKind::NoMatch, format!("No matching targets found in roster: {}", target.expression()));
+    match target.plain_name().and_then(|name| roster.nearest_id(name)) {
+        Some(near) => error.hint(format!("did you mean {near}?")),
+        None => error.hint("`natron ssh -H` lists the roster's hosts"),
+    }
+}
+
+pub fn client(settings: &Settings) -> Result<Client> {
+    let may_ask = prompt::has_terminal() && !is_on(settings, "demo")?;
+    Client::new(ClientSettings {
+        config_file: settings.path("ssh_config_file")?,
+        generated_key: settings.pki_dir().join("ssh/salt-ssh.rsa"),
+        prompt: may_ask.then(|| Arc::new(prompt::ask_secret) as _),
+    })
+}

@@ -1,0 +1,129 @@
+//! Shows a run as it goes: each result, the progress, and at the end the failures grouped by cause.
+
+use std::fmt::Write;
+
+use indexmap::IndexMap;
+use indicatif::ProgressBar;
+
+use super::screen::{self, Screen};
+use crate::controller::{self, Progress};
+use crate::job::HostResult;
+use crate::output;
+use crate::value::{Error, ErrorKind, Result};
+
+const MOST_IDS_SHOWN: usize = 20;
+const MOST_CHARACTERS_SHOWN: usize = 300;
+
+pub struct Report {
+    screen: Screen,
+    bar: Option<&'static ProgressBar>,
+    /// The results so far, if they are printed together at the end.
+    held: Option<Vec<HostResult>>,
+    failures: Vec<(String, Error)>,
+    finished: usize,
+    status: u8,
+}
+
+impl Report {
+    pub fn start(screen: Screen, hosts: usize, all_at_once: bool) -> Self {
+        let held = (all_at_once || screen.options.format.needs_all_results()).then(Vec::new);
+        Self { screen, bar: screen::start_progress(hosts), held, failures: Vec::new(), finished: 0, status: 0 }
+    }
+
+    pub fn add(&mut self, progress: Progress) {
+        if let Progress::Finished(result) = progress {
+            self.finished += 1;
+            self.status = self.status.max(controller::exit_status(&result));
+            self.failures.extend(result.error.clone().map(|error| (result.id.clone(), error)));
+            match &mut self.held {
+                Some(held) => held.push(result),
+                None => self.screen.show(|out, options| output::write_result(out, &result, options)),
+            }
+        }
+        if let Some(bar) = self.bar {
+            if !self.failures.is_empty() {
+                bar.set_message(format!(", {} failed", self.failures.len()));
+            }
+            bar.inc(1);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.finished == 0
+    }
+
+    pub fn failed_ids(&self) -> impl Iterator<Item = &str> {
+        self.failures.iter().map(|(id, _)| id.as_str())
+    }
+
+    /// Returns the exit status.
+    pub fn finish(mut self) -> Result<u8> {
+        self.bar.inspect(|bar| bar.finish_and_clear());
+        if let Some(held) = &self.held {
+            self.screen.show(|out, options| output::write_results(out, held, options));
+        }
+        if !self.failures.is_empty() {
+            screen::say(&summary(&self.failures, self.finished));
+        }
+        self.screen.close().map(|()| self.status)
+    }
+}
+
+fn summary(failures: &[(String, Error)], hosts: usize) -> String {
+    let mut causes: IndexMap<(ErrorKind, &str), Vec<(&str, &Error)>> = IndexMap::new();
+    for (id, error) in failures {
+        // These messages are ours and name no host, so they tell causes apart; others would split one cause.
+        let detail = if matches!(error.kind, ErrorKind::Failed | ErrorKind::Interrupted | ErrorKind::Deadline) {
+            error.message.as_str()
+        } else {
+            ""
+        };
+        causes.entry((error.kind, detail)).or_default().push((id, error));
+    }
+    causes.sort_by(|a, a_hosts, b, b_hosts| b_hosts.len().cmp(&a_hosts.len()).then(a.cmp(b)));
+    let mut text = format!("{} of {hosts} host{} failed:", failures.len(), if hosts == 1 { "" } else { "s" });
+    for ((kind, _), mut members) in causes {
+        members.sort_by_key(|(id, _)| (id.len(), *id));
+        let ids: Vec<_> = members.iter().take(MOST_IDS_SHOWN).map(|(id, _)| *id).collect();
+        let _ = write!(text, "\n  {} ({}): {}", kind.name().replace('_', " "), members.len(), ids.join(", "));
+        if members.len() > ids.len() {
+            text += ", ...";
+        }
+        let (id, example) = members[0];
+        let whose = if members.iter().all(|(_, error)| error.message == example.message) { "" } else { id };
+        let _ =
+            write!(text, "\n    {whose}{}{}", if whose.is_empty() { "" } else { ": " }, first_line(&example.message));
+        if let Some(hint) = &example.hint {
+            let _ = write!(text, "\n    hint: {}", first_line(hint));
+        }
+    }
+    text
+}
+
+fn first_line(text: &str) -> String {
+    text.trim().lines().next().unwrap_or_default().chars().take(MOST_CHARACTERS_SHOWN).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_commonest_cause_comes_first_with_one_example() {
+        let failures = [
+            ("db1", Error::new(ErrorKind::Failed, "cmd.run returned status 3")),
+            ("web10", Error::new(ErrorKind::Unreachable, "port 10 refused")),
+            ("db2", Error::new(ErrorKind::Failed, "cmd.run returned status 4")),
+            ("web9", Error::new(ErrorKind::Unreachable, "port 9 refused\nmore").hint("start sshd")),
+        ];
+        let expected = "4 of 9 hosts failed:
+  unreachable (2): web9, web10
+    web9: port 9 refused
+    hint: start sshd
+  failed (1): db1
+    cmd.run returned status 3
+  failed (1): db2
+    cmd.run returned status 4";
+        assert_eq!(summary(&failures.map(|(id, error)| (id.to_owned(), error)), 9), expected);
+    }
+}

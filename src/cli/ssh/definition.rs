@@ -1,0 +1,161 @@
+//! The flags of `natron ssh`.
+
+use clap::{Arg, ArgAction, Command};
+
+use crate::cli::flags::{self, checked, option, switch, under};
+use crate::cli::hosts;
+use crate::config::Setting;
+use crate::value::Result;
+
+const EXAMPLES: &str = "Examples:
+  natron ssh '*' test.ping
+  natron ssh -G os:Debian cmd.run 'df -h /' --out=grouped
+  natron ssh 'web*' -r uptime
+  natron ssh --demo '*' sys.doc cmd.run";
+
+pub fn define() -> Command {
+    Command::new("ssh")
+        .about("Run a function or a shell command on a roster's hosts, as salt-ssh does")
+        .after_help(EXAMPLES)
+        .arg(Arg::new("TARGET").help("The hosts: a glob over roster ids, unless a flag says otherwise"))
+        .arg(Arg::new("FUNCTION").help("The function, such as cmd.run; with -r, the command"))
+        .arg(Arg::new("ARGUMENT").action(ArgAction::Append).help("Its arguments, as VALUE or NAME=VALUE"))
+        .args(job())
+        .args(pace())
+        .args(hosts::target_flags())
+        .args(hosts::roster_flags())
+        .args(roster())
+        .args(hosts::login_flags())
+        .args(thin())
+        .args(flags::output())
+        .args(output())
+        .args(flags::configuration())
+        .args(without_effect())
+}
+
+fn job() -> Vec<Arg> {
+    let not_for_demo = ["roster", "roster_file", "ssh_user", "ssh_port", "ssh_priv", "ssh_sudo", "ssh_key_deploy"];
+    under(
+        "Job",
+        [
+            switch("raw_shell", "raw", "Run a command in the login shell, without the thin")
+                .short('r')
+                .alias("raw-shell"),
+            option("no_parse", "no-parse", "NAMES", "Keep the values of these keywords as text; commas between"),
+            option("jid", "jid", "JID", "Use this job id"),
+            switch("ssh_key_deploy", "key-deploy", "Log in by password and add the public key to authorized_keys"),
+            switch("ssh_run_pre_flight", "pre-flight", "Run ssh_pre_flight even on hosts that have the thin"),
+            switch("demo", "demo", "Try it on a few loopback hosts inside this process")
+                .conflicts_with_all(not_for_demo),
+        ],
+    )
+}
+
+fn pace() -> Vec<Arg> {
+    let count = |flag| checked(flag, Setting::number::<usize>);
+    under(
+        "Pace and limits",
+        [
+            count(option("ssh_max_procs", "max-procs", "N", "Work on at most N hosts at once")),
+            checked(option("ssh_batch_size", "batch-size", "N[%]", "The same, in roster order"), share)
+                .short('b')
+                .alias("batch"),
+            checked(
+                option("ssh_max_failures", "max-failures", "N[%]", "Start no more hosts once N have failed"),
+                share,
+            ),
+            checked(
+                option("ssh_deadline", "deadline", "TIME", "Stop a host's work after this long, such as 90 or 5m"),
+                Setting::seconds,
+            ),
+            checked(
+                option("ssh_max_output", "max-output", "SIZE", "Fail a host that sends more; 256M by default"),
+                Setting::size,
+            ),
+            switch(
+                "retry_failed",
+                "retry-failed",
+                "Only the hosts that failed in the last run; TARGET may be left out",
+            ),
+        ],
+    )
+}
+
+fn roster() -> Vec<Arg> {
+    under(
+        "Roster",
+        [
+            switch("list_hosts", "hosts", "List the roster's hosts and exit").short('H'),
+            switch("ssh_update_roster", "update-roster", "Add a host that is named directly to the roster"),
+            switch("refresh_cache", "refresh", "Ask hosts for their grains, whatever is cached").alias("refresh-cache"),
+        ],
+    )
+}
+
+fn thin() -> Vec<Arg> {
+    under(
+        "Thin",
+        [
+            switch("ssh_wipe", "wipe", "Leave no thin on the hosts").short('w'),
+            switch("rand_thin_dir", "rand-thin-dir", "Use a folder of this run's own, and remove it").short('W'),
+            switch("regen_thin", "regen-thin", "Upload the thin even where it is cached").short('t').alias("thin"),
+        ],
+    )
+}
+
+fn output() -> Vec<Arg> {
+    under(
+        "Output",
+        [
+            switch("static", "static", "Print all results together, once every host has answered").short('s'),
+            switch("verbose", "verbose", "Print the job id").short('v'),
+        ],
+    )
+}
+
+/// salt-ssh's flags for its Python thin and its scan roster. `docs/migrating.md` says why each has nothing to do.
+fn without_effect() -> Vec<Arg> {
+    let with_value = [
+        ("extra_filerefs", "extra-filerefs"),
+        ("min_extra_mods", "min-extra-modules"),
+        ("thin_extra_mods", "thin-extra-modules"),
+        ("python2_bin", "python2-bin"),
+        ("python3_bin", "python3-bin"),
+        ("ssh_scan_ports", "scan-ports"),
+        ("ssh_scan_timeout", "scan-timeout"),
+    ];
+    let switches = [switch("relenv", "relenv", ""), switch("thin_exclude_saltexts", "thin-exclude-saltexts", "")];
+    with_value
+        .map(|(key, long)| option(key, long, "TEXT", ""))
+        .into_iter()
+        .chain(switches)
+        .map(|flag| flag.hide(true))
+        .collect()
+}
+
+/// A number of hosts, or a percentage of those targeted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Share {
+    Count(usize),
+    Percent(f64),
+}
+
+impl Share {
+    /// Rounds down, but not to nothing.
+    pub fn of(self, hosts: usize) -> usize {
+        match self {
+            Self::Count(count) => count,
+            Self::Percent(percent) => (hosts as f64 * percent / 100.0) as usize,
+        }
+        .max(1)
+    }
+}
+
+pub fn share(setting: &Setting) -> Result<Option<Share>> {
+    setting.parsed("a number of hosts, or a percentage such as 10%", |text| match text.strip_suffix('%') {
+        Some(percent) => {
+            percent.trim().parse().ok().filter(|percent| (0.0..=100.0).contains(percent)).map(Share::Percent)
+        }
+        None => text.parse().ok().map(Share::Count),
+    })
+}

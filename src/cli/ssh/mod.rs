@@ -1,0 +1,223 @@
+//! `natron ssh`: from the command line to a plan for the controller.
+
+mod definition;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::ArgMatches;
+pub use definition::define;
+
+use super::flags::{self, is_on};
+use super::report::Report;
+use super::screen::{self, Screen};
+use super::{hosts, logger, prompt, signals};
+use crate::config::{Role, Settings};
+use crate::controller::{self, Caching, GrainCache, Interrupt, LastRun, Pace, Plan, Visit, Work};
+use crate::fileserver::FileRoots;
+use crate::job::{self, Request};
+use crate::output::{self, Format};
+use crate::roster::{self, Host, Roster};
+use crate::target::Target;
+use crate::value::{Context, Error, Result, map};
+use crate::{demo, runtime};
+
+const DEMO_HOSTS: usize = 3;
+const DEFAULT_MAX_OUTPUT: u64 = 256 << 20;
+const GRAIN_CACHE_LIFETIME: Duration = Duration::from_secs(600);
+
+pub fn run(matches: &ArgMatches) -> Result<u8> {
+    let positional = ["TARGET", "FUNCTION", "ARGUMENT"];
+    let words: Vec<String> =
+        positional.iter().flat_map(|id| matches.get_many(id).into_iter().flatten()).cloned().collect();
+    let runtime = tokio::runtime::Runtime::new().context(|| "cannot start threads")?;
+    let status = if matches.get_flag("demo") {
+        runtime.block_on(run_on_demo(matches, words))
+    } else {
+        runtime.block_on(run_on_roster(matches, words))
+    };
+    // A name lookup that has outlived its host's deadline must not hold up the exit.
+    runtime.shutdown_background();
+    status
+}
+
+async fn run_on_demo(matches: &ArgMatches, words: Vec<String>) -> Result<u8> {
+    let mut settings = Settings::from_flags(flags::typed(matches));
+    logger::configure(&settings, "ssh_log_file")?;
+    let order = Order::read(words, &settings)?;
+    let demo = demo::start(DEMO_HOSTS).await?;
+    screen::say(&demo.notice());
+    settings.set("ssh_config_file", &demo.ssh_config_file().to_string_lossy());
+    execute(order, &Roster::from_hosts(demo.roster()), &settings, None).await
+}
+
+async fn run_on_roster(matches: &ArgMatches, words: Vec<String>) -> Result<u8> {
+    let mut settings = flags::settings(matches, "salt-ssh", Role::Master)?;
+    let order = Order::read(words, &settings)?;
+    if order.is_some() {
+        prompt::gather_passwords(&mut settings)?;
+    }
+    let source =
+        format!("{:?} {:?}", settings.list("roster")?, std::path::absolute(roster::file_path(&settings)?).ok());
+    execute(order, &Roster::load(&settings)?, &settings, Some(LastRun::new(settings.cache_dir(), &source))).await
+}
+
+/// What the words of the command line ask for.
+struct Order {
+    target: String,
+    jid: String,
+    work: Work,
+}
+
+impl Order {
+    /// `None` for `-H`, which runs nothing.
+    fn read(mut words: Vec<String>, settings: &Settings) -> Result<Option<Self>> {
+        if is_on(settings, "list_hosts")? {
+            return Ok(None);
+        }
+        let raw = is_on(settings, "raw_shell")?;
+        let starts_with_work =
+            words.len() == 1 || words.first().is_some_and(|word| !raw && runtime::doc(word).is_some());
+        if settings.was_typed("retry_failed") && starts_with_work {
+            words.insert(0, "*".into());
+        }
+        let [target, first, rest @ ..] = &words[..] else {
+            return Err(
+                Error::usage("a target and a function are needed").hint("for example: natron ssh '*' test.ping")
+            );
+        };
+        let jid = settings.text("jid")?.unwrap_or_else(job::new_jid);
+        let work = if raw {
+            Work::Raw { command: words[1..].join(" "), sudo: settings.was_typed("ssh_sudo") }
+        } else {
+            let no_parse: Vec<String> = settings
+                .list("no_parse")?
+                .iter()
+                .flat_map(|names| names.split(','))
+                .map(|name| name.trim().into())
+                .collect();
+            let arguments = job::arguments_from_words(rest, &no_parse);
+            Work::Function(Request { jid: jid.clone(), function: first.clone(), arguments })
+        };
+        Ok(Some(Self { target: target.clone(), jid, work }))
+    }
+}
+
+/// Without a `last_run`, nothing is kept on this machine.
+async fn execute(order: Option<Order>, roster: &Roster, settings: &Settings, last_run: Option<LastRun>) -> Result<u8> {
+    let Some(order) = order else { return list_hosts(roster, settings) };
+    let target = hosts::target(&order.target, roster, settings)?;
+    let plan = Arc::new(plan(order.work, target, settings, last_run.is_some())?);
+    let mut visits = visits(&plan, roster, settings)?;
+    if settings.was_typed("retry_failed") && !visits.is_empty() {
+        let failed = last_run.as_ref().map_or(Ok(HashSet::new()), LastRun::failed)?;
+        visits.retain(|visit| failed.contains(&visit.host.id));
+        if visits.is_empty() {
+            screen::say("None of these hosts failed in the last run, so there is nothing to retry.");
+            return Ok(0);
+        }
+    }
+    let pace = pace(settings, visits.len())?;
+    let mut screen = Screen::open(settings)?;
+    if is_on(settings, "verbose")? {
+        announce(&order.jid, &mut screen);
+    }
+    warn_of_unused_sudo(&plan.work, &visits);
+
+    let stopped_by = signals::forward_to(&plan.interrupt)?;
+    let mut report = Report::start(screen, visits.len(), is_on(settings, "static")?);
+    controller::run(plan.clone(), visits, pace, |progress| report.add(progress)).await;
+    if report.is_empty() {
+        return report.finish().and(Err(hosts::no_match(&plan.target, roster)));
+    }
+    if let Some(Err(error)) = last_run.map(|last_run| last_run.record(report.failed_ids())) {
+        let level = if report.failed_ids().next().is_some() { log::Level::Warn } else { log::Level::Info };
+        log::log!(level, "--retry-failed will not know of this run: {error}");
+    }
+    report.finish().map(|status| stopped_by.get().copied().unwrap_or(status))
+}
+
+fn list_hosts(roster: &Roster, settings: &Settings) -> Result<u8> {
+    let listing = map! { roster::file_path(settings)?.display().to_string() => roster.address_map() }.into();
+    let mut screen = Screen::open(settings)?;
+    screen.show(|out, options| output::write_value(out, &listing, options));
+    screen.close().map(|()| 0)
+}
+
+fn plan(work: Work, target: Target, settings: &Settings, may_cache: bool) -> Result<Plan> {
+    let mut caching = Caching::Keep;
+    for (key, choice) in
+        [("regen_thin", Caching::Replace), ("ssh_wipe", Caching::Wipe), ("rand_thin_dir", Caching::Private)]
+    {
+        if is_on(settings, key)? {
+            caching = choice;
+        }
+    }
+    let lifetime = settings.seconds("ssh_grain_cache_time")?.unwrap_or(GRAIN_CACHE_LIFETIME);
+    Ok(Plan {
+        work,
+        target,
+        client: hosts::client(settings)?,
+        files: FileRoots(settings.file_roots()?),
+        grain_cache: GrainCache::new(settings.cache_dir(), if may_cache { lifetime } else { Duration::ZERO }),
+        caching,
+        max_output: settings.size("ssh_max_output")?.unwrap_or(DEFAULT_MAX_OUTPUT),
+        deadline: settings.seconds("ssh_deadline")?.filter(|deadline| !deadline.is_zero()),
+        always_pre_flight: is_on(settings, "ssh_run_pre_flight")?,
+        deploy_key: is_on(settings, "ssh_key_deploy")?,
+        interrupt: Interrupt::default(),
+    })
+}
+
+fn visits(plan: &Plan, roster: &Roster, settings: &Settings) -> Result<Vec<Visit>> {
+    let selection = roster.select(&plan.target, settings)?;
+    if is_on(settings, "ssh_update_roster")? {
+        selection
+            .matched
+            .iter()
+            .filter(|host| host.direct)
+            .try_for_each(|host| add_to_roster(host.clone(), settings))?;
+    }
+    let decided = selection.matched.into_iter().map(|host| Visit { host, undecided: false });
+    let mut visits: Vec<_> =
+        decided.chain(selection.undecided.into_iter().map(|host| Visit { host, undecided: true })).collect();
+    if !is_on(settings, "refresh_cache")? {
+        visits.retain(|visit| !visit.is_ruled_out(plan));
+    }
+    Ok(visits)
+}
+
+fn add_to_roster(mut host: Host, settings: &Settings) -> Result<()> {
+    // Whoever types a password at a prompt does not expect to find it in a file.
+    if is_on(settings, "ssh_askpass")? {
+        host.login.password = None;
+    }
+    roster::update(settings, &host)
+}
+
+fn pace(settings: &Settings, hosts: usize) -> Result<Pace> {
+    let share = |key| Ok::<_, Error>(flags::read(settings, key, definition::share)?.map(|share| share.of(hosts)));
+    let at_once = [settings.number("ssh_max_procs")?, share("ssh_batch_size")?].into_iter().flatten().min();
+    let max_failures = share("ssh_max_failures")?;
+    if max_failures.is_some() && at_once.is_none() {
+        return Err(Error::usage("--max-failures needs --batch-size").hint("without it, all hosts start at once"));
+    }
+    Ok(Pace { at_once, max_failures })
+}
+
+/// Salt prints this among the results; a format that programs read is kept free of it.
+fn announce(jid: &str, screen: &mut Screen) {
+    let line = format!("Executing job with jid {jid}");
+    if matches!(screen.options.format, Format::Json | Format::Jsonl | Format::Yaml) {
+        screen::say(&line);
+    } else {
+        screen.show(|out, _| write!(out, "{line}\n{}\n\n\n", "-".repeat(line.len())));
+    }
+}
+
+fn warn_of_unused_sudo(work: &Work, visits: &[Visit]) {
+    if matches!(work, Work::Raw { sudo: false, .. }) && visits.iter().any(|visit| visit.host.sudo) {
+        log::warn!("-r runs as the login user, whatever the roster's sudo says; add --sudo to go through sudo");
+    }
+}

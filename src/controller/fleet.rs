@@ -1,0 +1,84 @@
+//! Visits many hosts at once, at the pace that the user and the machine allow.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::task::JoinSet;
+
+use super::outcome::Answer;
+use super::{Plan, Visit};
+use crate::job::HostResult;
+use crate::value::{Error, ErrorKind};
+
+/// Logins wait on the network far longer than they compute, so a core carries many.
+const HOSTS_PER_CORE: usize = 100;
+const MOST_HOSTS: usize = 1000;
+/// The most that one host needs: the system's ssh, with three pipes for each of two channels.
+const FILES_PER_HOST: u64 = 8;
+const FILES_SPARE: u64 = 40;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pace {
+    /// The user's cap on hosts in flight.
+    pub at_once: Option<usize>,
+    /// No further host is started once this many have failed.
+    pub max_failures: Option<usize>,
+}
+
+pub enum Progress {
+    Finished(HostResult),
+    /// A host that had to be asked for its grains does not match.
+    Unmatched,
+}
+
+/// Calls `report` once for each visit, as it ends. Hosts in flight go on meanwhile, but no new one starts, so a
+/// slow reader of the output bounds the results held in memory.
+pub async fn run(plan: Arc<Plan>, visits: Vec<Visit>, pace: Pace, mut report: impl FnMut(Progress)) {
+    let at_once = pace.at_once.unwrap_or(usize::MAX).min(machine_capacity()).max(1);
+    let mut waiting = visits.into_iter();
+    let mut running = JoinSet::new();
+    let mut ids = HashMap::new();
+    let mut failures = 0;
+    let enough_failures = |failures| pace.max_failures.is_some_and(|most| failures >= most.max(1));
+    loop {
+        while running.len() < at_once && !enough_failures(failures) && !plan.interrupt.is_raised() {
+            let Some(visit) = waiting.next() else { break };
+            let (id, plan) = (visit.host.id.clone(), Arc::clone(&plan));
+            ids.insert(running.spawn(async move { visit.run(&plan).await }).id(), id);
+        }
+        let Some(first) = running.join_next_with_id().await else { break };
+        // Every failure that has already happened is counted before another host starts.
+        for ended in std::iter::once(first).chain(std::iter::from_fn(|| running.try_join_next_with_id())) {
+            let id = ids.remove(&ended.as_ref().map_or_else(|crash| crash.id(), |(task, _)| *task)).unwrap_or_default();
+            let result = ended.map(|(_, result)| result).unwrap_or_else(|crash| {
+                Some(
+                    Answer::of_error(Error::protocol(format!("natron failed on this host: {crash}")))
+                        .for_host(&id, 0.0),
+                )
+            });
+            failures += usize::from(result.as_ref().is_some_and(|result| result.error.is_some()));
+            report(result.map_or(Progress::Unmatched, Progress::Finished));
+        }
+    }
+    let why = if plan.interrupt.is_raised() { "the run was interrupted" } else { "--max-failures was reached" };
+    for visit in waiting {
+        let skipped = Error::new(ErrorKind::Skipped, format!("not contacted: {why}"));
+        report(Progress::Finished(Answer::of_error(skipped).for_host(&visit.host.id, 0.0)));
+    }
+}
+
+/// How many hosts this machine can serve at once, after raising the limit on open files as far as is useful.
+fn machine_capacity() -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let hosts = (cores * HOSTS_PER_CORE).min(MOST_HOSTS);
+    let wanted = hosts as u64 * FILES_PER_HOST + FILES_SPARE;
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < wanted) {
+        let current = Some(wanted.min(limit.maximum.unwrap_or(wanted)));
+        // If this is refused, the old limit sets the pace below.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
+    }
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(wanted).min(wanted);
+    (files.saturating_sub(FILES_SPARE) / FILES_PER_HOST) as usize
+}

@@ -1,0 +1,103 @@
+//! Gives each way a host can end the value and exit status that salt-ssh gives it.
+
+use super::raw::Output;
+use crate::job::{HostResult, Return};
+use crate::runtime;
+use crate::value::{Error, ErrorKind, Map, Value, json, map, text};
+
+const SOME_HOST_FAILED: u8 = 20;
+/// salt-ssh passes these on, whoever returned them.
+const PASSED_ON: [u8; 7] = [10, 11, 12, 13, 14, 70, 73];
+/// Bounds on the search for JSON in a raw command's output.
+const PARSED_MAX_BYTES: usize = 16 << 20;
+const PARSED_MAX_TRIES: usize = 200;
+
+/// A [`HostResult`] without its host and time.
+pub struct Answer {
+    pub value: Value,
+    pub retcode: Option<i32>,
+    pub error: Option<Error>,
+}
+
+impl Answer {
+    pub fn of_function(function: &str, outcome: Result<Return, Error>) -> Self {
+        match outcome {
+            Ok(Return { value, retcode }) => {
+                let error = (retcode != 0)
+                    .then(|| Error::new(ErrorKind::Failed, format!("{function} returned status {retcode}")));
+                Self { value, retcode: Some(retcode), error }
+            }
+            Err(error) => {
+                let retcode = if error.kind == ErrorKind::UnknownFunction { 255 } else { 1 };
+                let misused = error.message.starts_with("Passed invalid arguments");
+                let usage = misused.then(|| runtime::doc(function)).flatten().unwrap_or_default();
+                let value = failure(usage, error.message.clone(), retcode, Value::Null).into();
+                Self { value, retcode: Some(retcode), error: Some(error) }
+            }
+        }
+    }
+
+    /// A command that ran without the thin. If it failed, that is an error of `kind`.
+    pub fn of_command(output: Output, kind: ErrorKind, name: &str) -> Self {
+        let stdout = text::lossy(output.stdout);
+        let stderr = text::lossy(output.stderr).lines().collect::<Vec<_>>().join("\n");
+        let parsed = first_json(&stdout).unwrap_or_default();
+        let mut value = failure(stdout, stderr, output.status, parsed);
+        let error =
+            (output.status != 0).then(|| Error::new(kind, format!("{name} exited with status {}", output.status)));
+        if error.is_none() {
+            value.shift_remove("_error");
+        }
+        Self { value: value.into(), retcode: Some(output.status), error }
+    }
+
+    /// A host that never gave an answer of its own.
+    pub fn of_error(error: Error) -> Self {
+        let shaped = |stdout, stderr, retcode| Value::Map(failure(stdout, stderr, retcode, Value::Null));
+        let value = match error.kind {
+            ErrorKind::Unreachable | ErrorKind::LoginRefused => error.message.as_str().into(),
+            ErrorKind::HostKeyUnknown => shaped(error.to_string(), String::new(), 254),
+            ErrorKind::HostKeyChanged | ErrorKind::HostKeyRevoked => shaped(String::new(), error.to_string(), 255),
+            ErrorKind::Handshake | ErrorKind::ConnectionLost => shaped(String::new(), error.message.clone(), 255),
+            _ => shaped(String::new(), error.message.clone(), 1),
+        };
+        Self { value, retcode: None, error: Some(error) }
+    }
+
+    pub fn for_host(self, id: &str, seconds: f64) -> HostResult {
+        HostResult { id: id.to_owned(), value: self.value, retcode: self.retcode, error: self.error, seconds }
+    }
+}
+
+/// A run's exit status is the highest of its hosts'.
+pub fn exit_status(result: &HostResult) -> u8 {
+    let passed_on = result.retcode.and_then(|code| u8::try_from(code).ok()).filter(|code| PASSED_ON.contains(code));
+    if result.error.is_none() { 0 } else { passed_on.unwrap_or(SOME_HOST_FAILED) }
+}
+
+pub fn too_large(limit: u64) -> Error {
+    Error::new(ErrorKind::OutputTooLarge, format!("the output is larger than the limit of {limit} bytes"))
+        .hint("raise --max-output, or write the output to a file on the host")
+}
+
+fn failure(stdout: String, stderr: String, retcode: i32, parsed: Value) -> Map {
+    map! {
+        "stdout" => stdout,
+        "stderr" => stderr,
+        "retcode" => retcode,
+        "parsed" => parsed,
+        "_error" => "The command resulted in a non-zero exit code",
+    }
+}
+
+/// The first JSON object or array in `text`, which may have other text around it.
+fn first_json(text: &str) -> Option<Value> {
+    if text.len() > PARSED_MAX_BYTES {
+        return None;
+    }
+    memchr::memchr2_iter(b'{', b'[', text.as_bytes()).take(PARSED_MAX_TRIES).find_map(|start| {
+        let mut documents = serde_json::Deserializer::from_str(&text[start..]).into_iter::<serde::de::IgnoredAny>();
+        documents.next()?.ok()?;
+        json::parse(&text[start..start + documents.byte_offset()]).ok()
+    })
+}

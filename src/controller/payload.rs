@@ -1,0 +1,52 @@
+//! The static programs that `build.rs` embedded.
+
+use std::io::Read;
+
+use bytes::Bytes;
+
+use crate::value::{Context, Error, ErrorKind, Result};
+
+pub const THIN: &str = "natron-thin";
+
+#[derive(Debug)]
+pub struct Payload {
+    pub program: &'static str,
+    pub arch: &'static str,
+    pub sha256: &'static str,
+    pub crc32: u32,
+    pub gzip: &'static [u8],
+}
+
+pub static ALL: &[Payload] = include!(concat!(env!("OUT_DIR"), "/payloads.rs"));
+
+/// Every build of `program` that we carry.
+pub fn builds(program: &str) -> impl Iterator<Item = &'static Payload> {
+    ALL.iter().filter(move |payload| payload.program == program)
+}
+
+/// The build for a host that gave `system` as its `uname -sm`.
+pub fn for_system(program: &str, system: &str) -> Result<&'static Payload> {
+    let arch = match system.strip_prefix("Linux ") {
+        Some("amd64") => "x86_64",
+        Some("arm64") => "aarch64",
+        other => other.unwrap_or_default(),
+    };
+    // A host without `uname` gets what we have; if that is wrong, it will not start.
+    builds(program).find(|payload| payload.arch == arch || system.is_empty()).ok_or_else(|| {
+        let carried: Vec<_> = builds(program).map(|payload| format!("Linux {}", payload.arch)).collect();
+        Error::new(
+            ErrorKind::Deploy,
+            format!("this natron has no payload for {system}, only for {}", carried.join(", ")),
+        )
+        .hint("use -r for this host, or a natron built for its architecture")
+    })
+}
+
+impl Payload {
+    /// For hosts that have no gzip.
+    pub fn unpacked(&self) -> Result<Bytes> {
+        let mut binary = Vec::new();
+        flate2::read::GzDecoder::new(self.gzip).read_to_end(&mut binary).context(|| "cannot unpack the payload")?;
+        Ok(binary.into())
+    }
+}

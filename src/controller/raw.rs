@@ -1,0 +1,129 @@
+//! Commands that run without the thin: `-r`, and the steps before it.
+
+use bytes::Bytes;
+
+use super::halt::{self, Halt, STOP_GRACE};
+use super::outcome::too_large;
+use super::shell::{self, Heard};
+use super::sudo;
+use crate::roster::Host;
+use crate::ssh::{Channel, Connection, Event};
+use crate::value::{Error, ErrorKind, Result, text};
+
+/// Finds the processes of this connection's other channels and stops them. sshd starts each channel as a session
+/// of its own, so they are the sessions of our parent's other children, and whatever descends from those. SSH has a
+/// signal request, but OpenSSH before 9.8 ignores it for root.
+const STOP_OTHER_CHANNELS: &str = concat!(
+    r#"[ -d /proc/$$ ] || exit 1; all=" "; more=1; while [ -n "$more" ]; do more=; for f in /proc/[0-9]*/stat; do "#,
+    r#"{ read -r line <"$f"; } 2>/dev/null || continue; p=${line%% *}; set -- ${line##*) }; "#,
+    r#"case "$all$$ " in *" $p "*) continue;; esac; "#,
+    r#"case "$all" in *" $2 "*|*" $4 "*) ;; *) [ "$2" = "$PPID" ] || continue;; esac; all="$all$p "; more=1; "#,
+    r#"done; done; kill $all 2>/dev/null; sleep 1; kill -9 $all 2>/dev/null; exit 0"#,
+);
+
+/// Runs the command that it reads, in root's shell. Any further input, or its end, stops the command.
+const RUN_WATCHED: &str = concat!(
+    r#"echo "$1:command"; read -r n; c=$(dd bs=1 count="$n" 2>/dev/null); exec 3<&0 </dev/null; "#,
+    r#"(trap "" 1 15; read -r n <&3; kill 0; sleep 1; kill -9 0) >/dev/null 2>&1 & "#,
+    r#""${SHELL:-/bin/sh}" -c "$c" 3<&-; n=$?; kill -9 $!; exit $n"#,
+);
+
+#[derive(Debug, Default)]
+pub struct Output {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub status: i32,
+}
+
+/// Runs commands on one connection, within one host's limits.
+pub struct Runner<'a> {
+    pub connection: &'a Connection,
+    pub halt: &'a Halt,
+    pub max_output: u64,
+}
+
+impl Runner<'_> {
+    /// Hands `command` to the login shell as it is, since that may be a router's.
+    pub async fn run(&self, command: &str, input: Bytes, terminal: bool) -> Result<Output> {
+        let mut output = Output::default();
+        let mut channel = self.halt.guard(self.connection.exec(command, terminal)).await?;
+        let running = async {
+            if !input.is_empty() {
+                channel.send(input).await?;
+            }
+            channel.send_eof().await?;
+            self.collect(&mut channel, &mut output).await
+        };
+        match self.halt.guard(running).await {
+            Err(reason) if is_stop(&reason) => {
+                drop(channel);
+                Err(halt::after_stop(reason, self.stop_other_channels().await))
+            }
+            Err(lost) if lost.kind == ErrorKind::ConnectionLost => Err(halt::after_stop(lost, false)),
+            outcome => outcome.map(|()| output),
+        }
+    }
+
+    pub async fn run_script(&self, script: &str, arguments: &[&str], input: Bytes) -> Result<Output> {
+        self.run(&shell::command_line(script, arguments), input, false).await
+    }
+
+    pub async fn run_with_sudo(&self, host: &Host, command: &str) -> Result<Output> {
+        let nonce = text::random_hex(8)?;
+        let (mut script, heard) =
+            self.halt.guard(sudo::start(self.connection, host, true, &nonce, RUN_WATCHED)).await?;
+        if let Heard::Exit(_) = heard {
+            return Err(Error::new(ErrorKind::Sudo, script.with_noise("the shell under sudo ended at once".into())));
+        }
+        let mut output = Output::default();
+        let running = async {
+            script.channel.send(format!("{}\n{command}", command.len()).into()).await?;
+            self.collect(&mut script.channel, &mut output).await
+        };
+        match self.halt.guard(running).await {
+            Err(reason) if is_stop(&reason) => {
+                let stopping = async {
+                    script.send_line("stop").await?;
+                    await_exit(&mut script.channel).await
+                };
+                Err(halt::after_stop(reason, matches!(tokio::time::timeout(STOP_GRACE, stopping).await, Ok(Ok(_)))))
+            }
+            outcome => outcome.map(|()| output),
+        }
+    }
+
+    async fn collect(&self, channel: &mut Channel, output: &mut Output) -> Result<()> {
+        loop {
+            match channel.recv().await? {
+                Event::Stdout(bytes) => output.stdout.extend_from_slice(&bytes),
+                Event::Stderr(bytes) => output.stderr.extend_from_slice(&bytes),
+                Event::Exit(status) => break output.status = status,
+            }
+            if (output.stdout.len() + output.stderr.len()) as u64 > self.max_output {
+                return Err(too_large(self.max_output));
+            }
+        }
+        Ok(())
+    }
+
+    async fn stop_other_channels(&self) -> bool {
+        let stopping = async {
+            let command = shell::command_line(STOP_OTHER_CHANNELS, &[]);
+            await_exit(&mut self.connection.exec(&command, false).await?).await
+        };
+        // The system's ssh may share its connection with the user's own logins, which are not ours to stop.
+        self.connection.is_native() && matches!(tokio::time::timeout(STOP_GRACE, stopping).await, Ok(Ok(0)))
+    }
+}
+
+fn is_stop(reason: &Error) -> bool {
+    matches!(reason.kind, ErrorKind::Interrupted | ErrorKind::Deadline | ErrorKind::OutputTooLarge)
+}
+
+async fn await_exit(channel: &mut Channel) -> Result<i32> {
+    loop {
+        if let Event::Exit(status) = channel.recv().await? {
+            return Ok(status);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The controller's side of the conversation with a running thin.
+
+use std::io::Read;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::halt::{self, Halt, STOP_GRACE};
+use super::outcome::too_large;
+use super::shell::Script;
+use crate::fileserver::FileRoots;
+use crate::job::{Request, Return};
+use crate::ssh::{Channel, Event};
+use crate::thin::protocol::{self, FromThin, HEADER_BYTES, Setup, ToThin};
+use crate::value::{Context, Error, ErrorKind, Result};
+
+const CHUNK_BYTES: u64 = 256 << 10;
+/// Room in a frame for what surrounds the output itself.
+const FRAME_OVERHEAD: u64 = 64 << 10;
+
+pub struct Session<'a> {
+    channel: Channel,
+    received: Vec<u8>,
+    /// Frames that go out with the next one, to save a packet.
+    unsent: Vec<u8>,
+    /// A send that was dropped halfway leaves the stream inside a frame.
+    mid_frame: bool,
+    files: &'a FileRoots,
+    max_output: u64,
+    heartbeat: Duration,
+    last_sent: Instant,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(
+        ready: Script,
+        setup: Setup,
+        heartbeat: Option<Duration>,
+        files: &'a FileRoots,
+        max_output: u64,
+    ) -> Result<Self> {
+        let mut session = Self {
+            channel: ready.channel,
+            received: ready.stdout,
+            unsent: Vec::new(),
+            mid_frame: false,
+            files,
+            max_output,
+            heartbeat: heartbeat.unwrap_or(Duration::MAX),
+            last_sent: Instant::now(),
+        };
+        session.queue(ToThin::Setup { setup })?;
+        Ok(session)
+    }
+
+    /// Runs one job. The outer error is the session's, the inner one the function's.
+    pub async fn run(&mut self, request: Request, last: bool, halt: &Halt) -> Result<Result<Return>> {
+        match halt.guard(self.converse(request, last)).await {
+            Err(reason) if matches!(reason.kind, ErrorKind::Interrupted | ErrorKind::Deadline) => {
+                Err(halt::after_stop(reason, self.stop().await))
+            }
+            Err(lost) if lost.kind == ErrorKind::ConnectionLost => {
+                Err(lost.hint("the job may have run in part; the host stops it once it notices the loss"))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Tells the thin to stop its processes and exit; `true` if it did.
+    pub async fn stop(&mut self) -> bool {
+        let stopping = async {
+            if self.mid_frame {
+                self.channel.send_eof().await?
+            } else {
+                self.send(ToThin::Stop).await?
+            }
+            while !matches!(self.channel.recv().await?, Event::Exit(_)) {}
+            Ok::<_, Error>(())
+        };
+        matches!(tokio::time::timeout(STOP_GRACE, stopping).await, Ok(Ok(())))
+    }
+
+    async fn converse(&mut self, request: Request, last: bool) -> Result<Result<Return>> {
+        self.send(ToThin::Run { request, last }).await?;
+        loop {
+            match self.receive().await? {
+                FromThin::Fetch { saltenv, path } => self.serve_file(&saltenv, &path).await?,
+                FromThin::Done { outcome: Err(error) } if error.kind == ErrorKind::OutputTooLarge => {
+                    return Err(too_large(self.max_output));
+                }
+                FromThin::Done { outcome } => return Ok(outcome),
+            }
+        }
+    }
+
+    async fn serve_file(&mut self, saltenv: &str, path: &str) -> Result<()> {
+        let found = match self.files.open(saltenv, path) {
+            Ok(Some(file)) => loop {
+                let mut bytes = Vec::new();
+                match (&file).take(CHUNK_BYTES).read_to_end(&mut bytes).context(|| format!("cannot read salt://{path}"))
+                {
+                    Ok(1..) => self.send(ToThin::Chunk { bytes }).await?,
+                    end => break end.map(|_| true),
+                }
+            },
+            missing => missing.map(|_| false),
+        };
+        self.send(ToThin::Fetched { found }).await
+    }
+
+    fn queue(&mut self, message: ToThin) -> Result<()> {
+        protocol::write_frame(&mut self.unsent, message).context(|| "cannot encode a message")
+    }
+
+    async fn send(&mut self, message: ToThin) -> Result<()> {
+        self.queue(message)?;
+        self.mid_frame = true;
+        self.channel.send(std::mem::take(&mut self.unsent).into()).await?;
+        self.mid_frame = false;
+        self.last_sent = Instant::now();
+        Ok(())
+    }
+
+    async fn receive(&mut self) -> Result<FromThin> {
+        loop {
+            if let Some(message) = self.take_frame()? {
+                return Ok(message);
+            }
+            let until_heartbeat = self.heartbeat.saturating_sub(self.last_sent.elapsed());
+            if until_heartbeat.is_zero() {
+                self.send(ToThin::Heartbeat).await?;
+                continue;
+            }
+            match tokio::time::timeout(until_heartbeat, self.channel.recv()).await {
+                Err(_) | Ok(Ok(Event::Stderr(_))) => {}
+                Ok(Ok(Event::Stdout(bytes))) => self.received.extend_from_slice(&bytes),
+                Ok(Ok(Event::Exit(status))) => {
+                    let message = format!("the thin ended with status {status} before it had answered");
+                    return Err(Error::protocol(message).hint("the job may have run in part; was it killed?"));
+                }
+                Ok(Err(lost)) => return Err(lost),
+            }
+        }
+    }
+
+    fn take_frame(&mut self) -> Result<Option<FromThin>> {
+        let Some(header) = self.received.first_chunk() else { return Ok(None) };
+        let length = protocol::frame_length(*header, self.max_output.saturating_add(FRAME_OVERHEAD));
+        let end = HEADER_BYTES + length.map_err(|_| too_large(self.max_output))?;
+        if self.received.len() < end {
+            return Ok(None);
+        }
+        let rest = self.received.split_off(end);
+        let frame = std::mem::replace(&mut self.received, rest);
+        protocol::decode(&frame[HEADER_BYTES..]).map(Some)
+    }
+}

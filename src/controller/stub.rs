@@ -1,0 +1,138 @@
+//! The two `sh` scripts that start the thin: a short one that finds it, and an installer that the first one reads
+//! when it is not there. Each is one line, for csh's sake.
+//!
+//! Both enter a folder before they check who owns it, so that it cannot be exchanged between check and use.
+
+use super::payload::{self, Payload};
+use super::shell::quote;
+use crate::thin::{CACHED_PREFIX, UPLOAD_PREFIX};
+
+/// Where a thin may live, best first. `{}` is the folder's name.
+const PLACES: [&str; 6] =
+    ["/var/tmp/{}", r#""$HOME"/.{}"#, "/tmp/{}", r#""${XDG_RUNTIME_DIR:-/run}"/{}"#, "/dev/shm/{}", "/var/cache/{}"];
+const ENTER_OWN_FOLDER: &str = r#"cd "$d" 2>/dev/null && [ -O . ] && [ ! -h "$d" ]"#;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Caching {
+    #[default]
+    Keep,
+    /// `-t`: upload even if a copy is there.
+    Replace,
+    /// `-w`: remove the thin, cached or not.
+    Wipe,
+    /// `-W`: upload to a folder of this run's own, and leave any cached copy alone.
+    Private,
+}
+
+pub struct Stub<'a> {
+    /// Who the thin runs as.
+    pub user: &'a str,
+    pub thin_dir: Option<&'a str>,
+    pub caching: Caching,
+    /// An earlier attempt failed, so neither the cached copy nor the host's gzip is trusted.
+    pub retrying: bool,
+}
+
+impl Stub<'_> {
+    /// Runs the cached thin, or says `absent` with the host's system and runs the next line of input.
+    pub fn finder(&self) -> String {
+        let mut script = String::from("w=$PWD; ");
+        if self.may_use_cache() {
+            let folders = self.chosen_folder().map_or_else(|| self.usual_folders(), |folder| vec![folder]);
+            let starts: String = payload::builds(payload::THIN).map(|thin| self.start_if_cached(thin)).collect();
+            script += &format!("for d in {}; do {ENTER_OWN_FOLDER} || continue; {starts}done; ", folders.join(" "));
+        }
+        script + r#"echo; echo "$1:absent $(uname -sm 2>/dev/null)"; read -r s; eval "$s""#
+    }
+
+    /// Finds a folder that allows execution, says `send gzip` or `send plain`, reads a line with a length and then
+    /// that many bytes, and runs them. On failure it says why, and exits.
+    pub fn installer(&self, thin: &Payload) -> String {
+        let folders: Vec<String> = self.chosen_folder().into_iter().chain(self.usual_folders()).collect();
+        let own = if self.wipes() { r#"d=$d-$1; "# } else { "" };
+        let make_thin_dir = self.thin_dir_word().map_or_else(String::new, |thin_dir| {
+            format!(r#"d={thin_dir}; e=$(umask 077; mkdir -p "$d" 2>&1) || fail "$e"; chosen=1; "#)
+        });
+        let cached = if self.may_use_cache() { self.start_if_cached(thin) } else { String::new() };
+        let unpack = if self.retrying { "false" } else { "command -v gzip >/dev/null 2>&1" };
+        let (name, sha256, start) = (file_name(thin), thin.sha256, self.start(thin));
+        [
+            &format!(r#"t={UPLOAD_PREFIX}$1; why=; chosen=; inside=; "#),
+            r#"leave() { [ -z "$inside" ] || { rm -f "$t"; cd /; rmdir "$d" 2>/dev/null; inside=; }; }; "#,
+            r#"fail() { leave; trap - 1 15; echo "$1"; exit 1; }; trap 'fail interrupted' 1 15; "#,
+            // A thin_dir that cannot be written is the user's to mend; one that is only noexec is passed over.
+            r#"pass() { why="$why $d: $1."; [ -z "$chosen" ] || fail "$why"; leave; }; "#,
+            &make_thin_dir,
+            &format!("for d in {}; do {own}", folders.join(" ")),
+            r#"e=$(mkdir -m 700 "$d" 2>&1); "#,
+            &format!(r#"{ENTER_OWN_FOLDER} || {{ [ -d "$d" ] && e="not this user's own"; pass "${{e##*: }}"; continue; }}; "#),
+            &format!("inside=1; {cached}"),
+            r#"e=$({ echo : >"$t" && chmod 700 . "$t"; } 2>&1) || { pass "${e##*: }"; continue; }; "#,
+            r#"chosen=; ./"$t" 2>/dev/null && break; pass "mounted noexec"; done; "#,
+            r#"[ -n "$inside" ] || fail "no folder can hold it:$why"; "#,
+            r#"take() { if head -c 1 </dev/null >/dev/null 2>&1; then head -c "$n"; else dd bs=1 count="$n" 2>/dev/null; fi; }; "#,
+            &format!(r#"if {unpack}; then echo "$1:send gzip"; read -r n; e=$({{ take | gzip -dc >"$t"; }} 2>&1); "#),
+            r#"else echo "$1:send plain"; read -r n; e=$(take 2>&1 >"$t"); fi || fail "cannot write it in $d: ${e##*: }"; "#,
+            &format!(r#"e=$(./"$t" install {sha256} {name} 2>&1) || fail "it does not run in $d (status $?): $e"; {start}"#),
+        ]
+        .concat()
+    }
+
+    /// Succeeds if the thin has a folder on the host, which is how `ssh_pre_flight` knows that it has run.
+    pub fn folder_test(&self) -> String {
+        let folders = self.thin_dir_word().map_or_else(|| self.usual_folders(), |thin_dir| vec![thin_dir]);
+        format!(r#"w=$PWD; for d in {}; do [ -d "$d" ] && exit 0; done; exit 1"#, folders.join(" "))
+    }
+
+    fn may_use_cache(&self) -> bool {
+        !self.retrying && matches!(self.caching, Caching::Keep | Caching::Wipe)
+    }
+
+    fn wipes(&self) -> bool {
+        matches!(self.caching, Caching::Wipe | Caching::Private)
+    }
+
+    fn start_if_cached(&self, thin: &Payload) -> String {
+        format!("[ -O {0} ] && [ -x {0} ] && [ ! -h {0} ] && {1}; ", file_name(thin), self.start(thin))
+    }
+
+    fn start(&self, thin: &Payload) -> String {
+        let mut start = format!(r#"exec ./{} serve "$1" {} "$w""#, file_name(thin), thin.crc32);
+        if self.wipes() {
+            start += r#" --wipe "$d""#;
+        }
+        if self.caching == Caching::Wipe {
+            start += r#" --wipe "${d%-$1}""#;
+        }
+        if let Some(thin_dir) = self.thin_dir_word().filter(|_| self.wipes()) {
+            start += &format!(" --prune {thin_dir}");
+        }
+        start
+    }
+
+    fn folder_name(&self) -> String {
+        format!("natron-{}", self.user.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_"))
+    }
+
+    fn usual_folders(&self) -> Vec<String> {
+        PLACES.iter().map(|place| place.replace("{}", &self.folder_name())).collect()
+    }
+
+    fn chosen_folder(&self) -> Option<String> {
+        Some(format!("{}/{}", self.thin_dir_word()?, self.folder_name()))
+    }
+
+    /// `thin_dir` as a shell word that gives an absolute path.
+    fn thin_dir_word(&self) -> Option<String> {
+        let thin_dir = self.thin_dir?;
+        Some(match thin_dir.strip_prefix("~/") {
+            Some(below_home) => format!(r#""$HOME"/{}"#, quote(below_home)),
+            None if thin_dir.starts_with('/') => quote(thin_dir),
+            None => format!(r#""$w"/{}"#, quote(thin_dir)),
+        })
+    }
+}
+
+fn file_name(thin: &Payload) -> String {
+    format!("{CACHED_PREFIX}{}", &thin.sha256[..24])
+}

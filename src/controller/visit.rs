@@ -1,0 +1,174 @@
+//! One host's part in a run, from login to result.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::halt::Halt;
+use super::outcome::Answer;
+use super::raw::Runner;
+use super::session::Session;
+use super::{Caching, GrainCache, Interrupt, deploy, key_deploy, pre_flight};
+use crate::engine::Identity;
+use crate::fileserver::FileRoots;
+use crate::job::{Argument, HostResult, Request};
+use crate::roster::Host;
+use crate::ssh::{Client, Connection, Route};
+use crate::target::{ANY_GRAIN, KnownGrains, Target};
+use crate::thin::protocol::Setup;
+use crate::value::{Error, ErrorKind, Map, Result, Value};
+
+pub enum Work {
+    Function(Request),
+    /// A command for the login shell. It goes through sudo only if `sudo` is set here as well as for the host.
+    Raw {
+        command: String,
+        sudo: bool,
+    },
+}
+
+/// What is the same for every host of a run.
+pub struct Plan {
+    pub work: Work,
+    pub target: Target,
+    pub client: Client,
+    pub files: FileRoots,
+    pub grain_cache: GrainCache,
+    pub caching: Caching,
+    pub max_output: u64,
+    pub deadline: Option<Duration>,
+    pub always_pre_flight: bool,
+    pub deploy_key: bool,
+    pub interrupt: Interrupt,
+}
+
+pub struct Visit {
+    pub host: Host,
+    /// Only the host's own grains can tell whether the target matches it.
+    pub undecided: bool,
+}
+
+impl Visit {
+    /// `None` if the host turns out not to match.
+    pub async fn run(&self, plan: &Plan) -> Option<HostResult> {
+        let halt = Halt::starting_now(plan.interrupt.clone(), plan.deadline);
+        let answer = self.connect_and_work(plan, &halt).await.unwrap_or_else(|error| Some(Answer::of_error(error)))?;
+        Some(answer.for_host(&self.host.id, halt.elapsed().as_secs_f64()))
+    }
+
+    /// Whether recently cached grains show that there is no need to log in.
+    pub fn is_ruled_out(&self, plan: &Plan) -> bool {
+        self.undecided
+            && plan
+                .grain_cache
+                .recall(&self.host, &plan.target.grain_names())
+                .is_some_and(|grains| self.matches(plan, &grains) == Ok(false))
+    }
+
+    fn matches(&self, plan: &Plan, grains: &Map) -> Result<bool> {
+        Ok(plan.target.matches(&self.host.id, &KnownGrains { values: grains, complete: true })? == Some(true))
+    }
+
+    async fn connect_and_work(&self, plan: &Plan, halt: &Halt) -> Result<Option<Answer>> {
+        let route = plan.client.route(&self.host.login)?;
+        let connection = halt.guard(plan.client.connect(&route)).await?;
+        let answer = self.work(plan, halt, &route, &connection).await;
+        connection.close().await;
+        answer
+    }
+
+    async fn work(&self, plan: &Plan, halt: &Halt, route: &Route, connection: &Connection) -> Result<Option<Answer>> {
+        let host = &self.host;
+        let runner = Runner { connection, halt, max_output: plan.max_output };
+        let stub = deploy::stub_for(host, &route.user, plan.caching);
+        let pre_flight_due = pre_flight::is_due(&runner, host, &stub, plan.always_pre_flight).await?;
+
+        // Nothing of the user's runs on a host until it is known to match.
+        let mut session = None;
+        if self.undecided {
+            // A thin left in place would tell the next run that the pre-flight script has run.
+            let caching = if pre_flight_due { Caching::Private } else { plan.caching };
+            let mut asked = self.start_session(plan, &runner, route, caching).await?;
+            if !self.ask_whether_matched(plan, halt, &mut asked).await? {
+                return Ok(None);
+            }
+            session = Some(asked).filter(|_| !pre_flight_due && host.pre_hook.is_none());
+        }
+        plan.grain_cache.forget(host);
+        if plan.deploy_key && host.login.password.is_some() {
+            key_deploy::authorize(&runner, &plan.client.public_key(route)?).await?;
+        }
+        if let Some(failure) = pre_flight::prepare(&runner, host, pre_flight_due).await? {
+            return Ok(Some(failure));
+        }
+
+        Ok(Some(match &plan.work {
+            Work::Function(request) => {
+                let mut session = match session {
+                    Some(session) => session,
+                    None => self.start_session(plan, &runner, route, plan.caching).await?,
+                };
+                Answer::of_function(&request.function, session.run(request.clone(), true, halt).await?)
+            }
+            Work::Raw { command, sudo } => {
+                drop(session);
+                let output = if *sudo && host.sudo {
+                    runner.run_with_sudo(host, command).await?
+                } else {
+                    runner.run(command, Bytes::new(), host.tty).await?
+                };
+                Answer::of_command(output, ErrorKind::Failed, "the command")
+            }
+        }))
+    }
+
+    async fn start_session<'a>(
+        &self,
+        plan: &'a Plan,
+        runner: &Runner<'_>,
+        route: &Route,
+        caching: Caching,
+    ) -> Result<Session<'a>> {
+        let stub = deploy::stub_for(&self.host, &route.user, caching);
+        let ready = runner.halt.guard(deploy::start_thin(runner.connection, &self.host, stub)).await?;
+        let heartbeat = route.keepalive.map(|(interval, _)| interval);
+        Session::new(ready, self.setup(plan, route), heartbeat, &plan.files, plan.max_output)
+    }
+
+    async fn ask_whether_matched(&self, plan: &Plan, halt: &Halt, session: &mut Session<'_>) -> Result<bool> {
+        let names = plan.target.grain_names();
+        let mut arguments: Vec<_> =
+            names.iter().map(|name| Argument { name: None, value: name.into(), spelling: None }).collect();
+        arguments.push(Argument { name: Some("default".into()), value: Value::Null, spelling: None });
+        let (function, arguments) = if names.iter().any(|name| name == ANY_GRAIN) {
+            ("grains.items", Vec::new())
+        } else {
+            ("grains.item", arguments)
+        };
+        let request = Request { jid: String::new(), function: function.into(), arguments };
+        let Value::Map(mut grains) = session.run(request, false, halt).await??.value else {
+            return Err(Error::protocol("the host's grains are not a map"));
+        };
+        grains.retain(|_, value| !value.is_null());
+        let matched = self.matches(plan, &grains)?;
+        if !matched {
+            plan.grain_cache.remember(&self.host, &names, grains);
+        }
+        Ok(matched)
+    }
+
+    fn setup(&self, plan: &Plan, route: &Route) -> Setup {
+        let host = &self.host;
+        let mut opts = host.minion_opts.clone();
+        opts.insert("max_output".into(), plan.max_output.into());
+        Setup {
+            identity: Identity { id: host.id.clone(), grains: host.grains.clone(), opts },
+            path: host.set_path.clone(),
+            umask: host.umask,
+            // The thin waits a little longer than we do before it gives the connection up.
+            silence_limit: route
+                .keepalive
+                .map(|(interval, count)| interval.as_secs().max(1).saturating_mul(u64::from(count) + 2)),
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! The thin's end of the SSH channel.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::sync::Mutex;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, poll};
+
+use super::protocol::{self, FromThin, HEADER_BYTES, READY, ToThin};
+use crate::engine::Upstream;
+use crate::host::process;
+use crate::value::{Context, Error, Result};
+
+/// The exit status after the controller called the work off or vanished.
+const STOPPED: i32 = 130;
+/// Held from the moment a stop begins until the process exits.
+static STOPPING: Mutex<()> = Mutex::new(());
+
+pub struct Link {
+    output: File,
+    messages: Receiver<ToThin>,
+}
+
+impl Link {
+    /// Moves the channel off the standard descriptors, where a child could disturb it, and says that we are ready.
+    /// Returns the controller's first message.
+    pub fn open(nonce: &str) -> io::Result<(Opening, ToThin)> {
+        let input = File::from(rustix::io::fcntl_dupfd_cloexec(io::stdin(), 3)?);
+        let mut output = File::from(rustix::io::fcntl_dupfd_cloexec(io::stdout(), 3)?);
+        let null = File::options().read(true).write(true).open("/dev/null")?;
+        rustix::stdio::dup2_stdin(&null)?;
+        rustix::stdio::dup2_stdout(&null)?;
+        rustix::stdio::dup2_stderr(&null)?;
+        output.write_all(format!("\n{nonce}:{READY}\n").as_bytes())?;
+        let mut input = BufReader::new(Input { file: input, patience: None });
+        let first = read_frame(&mut input)?;
+        Ok((Opening { input, output }, first))
+    }
+
+    pub fn receive(&self) -> Result<ToThin> {
+        self.messages.recv().map_err(|_| Error::protocol("the controller is gone"))
+    }
+
+    /// Never returns if a stop has begun.
+    pub fn await_any_stop(&self) {
+        drop(STOPPING.lock());
+    }
+
+    pub fn send(&self, message: FromThin) -> Result<()> {
+        protocol::write_frame(&mut BufWriter::new(&self.output), message).context(|| "cannot answer the controller")
+    }
+}
+
+/// A link that has no thread yet, so the process may still change its environment.
+pub struct Opening {
+    input: BufReader<Input>,
+    output: File,
+}
+
+impl Opening {
+    /// From here on, a stop, a closed channel or a long silence ends all work.
+    pub fn watch(mut self, patience: Option<Duration>) -> io::Result<Link> {
+        self.input.get_mut().patience = patience;
+        let (sender, messages) = sync_channel(4);
+        std::thread::Builder::new().spawn(move || {
+            relay(self.input, &sender);
+            let _stopping = STOPPING.lock();
+            process::stop_all();
+            std::process::exit(STOPPED)
+        })?;
+        Ok(Link { output: self.output, messages })
+    }
+}
+
+fn relay(mut input: impl Read, sender: &SyncSender<ToThin>) {
+    loop {
+        match read_frame(&mut input) {
+            Ok(ToThin::Heartbeat) => {}
+            Ok(ToThin::Stop) | Err(_) => return,
+            Ok(message) => {
+                if sender.send(message).is_err() {
+                    return;
+                }
+            }
+        }
+    }
+}
+
+fn read_frame(input: &mut impl Read) -> io::Result<ToThin> {
+    let mut header = [0; HEADER_BYTES];
+    input.read_exact(&mut header)?;
+    let length = protocol::frame_length(header, u64::MAX).map_err(io::Error::other)?;
+    let mut body = Vec::new();
+    input.take(length as u64).read_to_end(&mut body)?;
+    protocol::decode(&body).map_err(io::Error::other)
+}
+
+/// The channel's input, which fails after a silence longer than `patience`.
+struct Input {
+    file: File,
+    patience: Option<Duration>,
+}
+
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if let Some(patience) = self.patience.and_then(|patience| patience.try_into().ok())
+            && poll(&mut [PollFd::new(&self.file, PollFlags::IN)], Some(&patience))? == 0
+        {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        self.file.read(buffer)
+    }
+}
+
+impl Upstream for Link {
+    fn fetch(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool> {
+        self.send(FromThin::Fetch { saltenv: saltenv.into(), path: path.into() })?;
+        // The rest of the file is read even after the sink fails, or it would be taken for the next answer.
+        let mut stored = Ok(());
+        loop {
+            match self.receive()? {
+                ToThin::Chunk { bytes } => stored = stored.and_then(|()| sink.write_all(&bytes)),
+                ToThin::Fetched { found } => {
+                    return stored.context(|| format!("cannot store salt://{path}")).and(found);
+                }
+                _ => return Err(Error::protocol("the controller sent a job in the middle of a file")),
+            }
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The thin's `main`. Only `controller::stub` starts it, with one of:
+//!
+//! ```text
+//! ./upload-NONCE install SHA256 NAME
+//! ./thin-HASH serve NONCE CRC32 HOME [--wipe FOLDER]... [--prune FOLDER]
+//! ```
+
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use super::cache;
+use super::link::Link;
+use super::protocol::{FromThin, Setup, ToThin};
+use crate::runtime;
+use crate::value::{Context, Error, Result};
+
+pub fn main() -> ExitCode {
+    let words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let outcome = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [upload, "install", sha256, name] => cache::install(Path::new(upload), sha256, name),
+        [program, "serve", nonce, crc32, home, ref tidying @ ..] => {
+            let intact = cache::check(Path::new(program), crc32);
+            tidy(tidying);
+            intact.and_then(|()| serve(nonce, home))
+        }
+        _ => Err(Error::usage("this program is started by natron, not by hand")),
+    };
+    outcome.map_or_else(
+        |error| {
+            let _ = writeln!(std::io::stderr(), "{error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+/// Wiping comes before the job, so that it has happened however the job ends.
+fn tidy(words: &[&str]) {
+    for pair in words.chunks(2) {
+        match pair {
+            ["--wipe", folder] => cache::wipe(Path::new(folder)),
+            [_prune, folder] => cache::remove_if_empty(Path::new(folder)),
+            _ => {}
+        }
+    }
+}
+
+fn serve(nonce: &str, home: &str) -> Result<()> {
+    // Under sudo_user, the folder where the login began may be closed to us.
+    std::env::set_current_dir(home).or_else(|_| std::env::set_current_dir("/")).context(|| "cannot enter /")?;
+    let (opening, first) = Link::open(nonce).context(|| "cannot open the channel")?;
+    let ToThin::Setup { setup } = first else { return Ok(()) };
+    prepare_process(&setup);
+    let link = opening.watch(setup.silence_limit.map(Duration::from_secs)).context(|| "cannot start a thread")?;
+    while let ToThin::Run { request, last } = link.receive()? {
+        let outcome = runtime::run(&request, setup.identity.clone(), &link);
+        // A stopped job has no result, and exiting now would cut the stopping short.
+        link.await_any_stop();
+        link.send(FromThin::Done { outcome })?;
+        if last {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn prepare_process(setup: &Setup) {
+    if let Some(mask) = setup.umask {
+        rustix::process::umask(rustix::fs::Mode::from_bits_truncate(mask));
+    }
+    // SAFETY: the process has one thread so far.
+    unsafe {
+        // The stub's `cd` set these.
+        std::env::remove_var("OLDPWD");
+        std::env::set_var("PWD", std::env::current_dir().unwrap_or_default());
+        if let Some(path) = &setup.path {
+            std::env::set_var("PATH", expand_variables(path).replace('\0', ""));
+        }
+        // With a terminal, a lost connection also sends SIGHUP; we must outlive it to stop the job's processes.
+        // A handler, unlike SIG_IGN, is not inherited by them.
+        libc::signal(libc::SIGHUP, outlive_hangup as *const () as libc::sighandler_t);
+    }
+}
+
+extern "C" fn outlive_hangup(_signal: libc::c_int) {}
+
+/// Expands `$NAME` and `${NAME}` as a shell would.
+fn expand_variables(text: &str) -> String {
+    let mut pieces = text.split('$');
+    let mut expanded = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (name, rest) = piece.strip_prefix('{').and_then(|braced| braced.split_once('}')).unwrap_or_else(|| {
+            piece.split_at(piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len()))
+        });
+        expanded += &if name.is_empty() { "$".into() } else { std::env::var(name).unwrap_or_default() };
+        expanded += rest;
+    }
+    expanded
+}

@@ -1,0 +1,111 @@
+//! What the controller and the thin say to each other.
+//!
+//! The thin first writes a line `NONCE:ready`; whatever came before it is the login's noise. From then on each
+//! message is a frame: a 4-byte big-endian length, then MessagePack.
+
+use std::io::{self, Write};
+
+pub use super::wire::Wire;
+use super::wire::{wire_enum, wire_struct};
+use crate::engine::Identity;
+use crate::job::{Request, Return};
+use crate::value::{Error, ErrorKind, Result, Value, msgpack};
+
+pub const READY: &str = "ready";
+pub const HEADER_BYTES: usize = 4;
+
+/// How the thin prepares itself, once.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Setup {
+    pub identity: Identity,
+    /// A new `PATH`, in which `$PATH` and other variables are expanded.
+    pub path: Option<String>,
+    pub umask: Option<u32>,
+    /// After this many seconds without a frame, the controller is taken to be gone.
+    pub silence_limit: Option<u64>,
+}
+wire_struct!(Setup { identity, path, umask, silence_limit });
+
+wire_enum! {
+    ToThin {
+        Setup { setup: Setup },
+        /// After the `last` job the thin exits by itself.
+        Run { request: Request, last: bool },
+        /// Part of the file that was asked for.
+        Chunk { bytes: Vec<u8> },
+        /// Ends the answer to a fetch: whether the file exists.
+        Fetched { found: Result<bool> },
+        Heartbeat,
+        /// Stop every process and exit. The end of input means the same, but a terminal cannot carry that.
+        Stop,
+    }
+}
+
+wire_enum! {
+    FromThin {
+        Fetch { saltenv: String, path: String },
+        Done { outcome: Result<Return> },
+    }
+}
+
+pub fn write_frame(out: &mut impl Write, message: impl Wire) -> io::Result<()> {
+    let value = message.pack();
+    // Saturating makes the receiver refuse an oversized frame by its own limit, with its own advice.
+    let length = u32::try_from(msgpack::encoded_len(&value)?).unwrap_or(u32::MAX);
+    out.write_all(&length.to_be_bytes())?;
+    msgpack::write(out, &value)?;
+    out.flush()
+}
+
+/// The length of the frame that `header` starts, if it is within `limit`.
+pub fn frame_length(header: [u8; HEADER_BYTES], limit: u64) -> Result<usize> {
+    let length = u32::from_be_bytes(header);
+    if u64::from(length) > limit || length == u32::MAX {
+        return Err(Error::new(ErrorKind::OutputTooLarge, format!("a message of {length} bytes exceeds the limit")));
+    }
+    Ok(length as usize)
+}
+
+pub fn decode<T: Wire>(body: &[u8]) -> Result<T> {
+    T::unpack(msgpack::read(body)?).ok_or_else(|| Error::protocol("a message has an unknown shape"))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::job::Argument;
+    use crate::value::arbitrary;
+
+    fn round_trip<T: Wire>(message: T) -> T {
+        let mut bytes = Vec::new();
+        write_frame(&mut bytes, message).unwrap();
+        let (header, body) = bytes.split_first_chunk().unwrap();
+        assert_eq!(frame_length(*header, u64::MAX), Ok(body.len()));
+        assert_eq!(frame_length(*header, body.len() as u64 - 1).unwrap_err().kind, ErrorKind::OutputTooLarge);
+        decode(body).unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(arbitrary::seeded())]
+
+        #[test]
+        fn messages_survive_a_round_trip(value in arbitrary::value(), text: String, name: Option<String>, retcode: i32) {
+            let arguments = vec![Argument { name: name.clone(), value: value.clone(), spelling: None }];
+            let request = Request { jid: text.clone(), function: text.clone(), arguments };
+            for message in [ToThin::Run { request, last: true }, ToThin::Fetched { found: Ok(false) }, ToThin::Stop] {
+                prop_assert_eq!(round_trip(message.clone()), message);
+            }
+            for outcome in [Ok(Return { value, retcode }), Err(Error { kind: ErrorKind::Execution, message: text, hint: name })] {
+                let message = FromThin::Done { outcome };
+                prop_assert_eq!(round_trip(message.clone()), message);
+            }
+        }
+
+        #[test]
+        fn a_message_of_another_shape_is_refused(value in arbitrary::value()) {
+            prop_assert_eq!(FromThin::unpack(Value::List(vec!["Fetch".into(), value])), None);
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Converts what frames carry to and from [`Value`]. Both ends come from one build, so fields go by position.
+
+use crate::engine::Identity;
+use crate::job::{Argument, Request, Return};
+use crate::value::{Error, ErrorKind, Map, Result, Value};
+
+pub trait Wire: Sized {
+    fn pack(self) -> Value;
+    /// `None` if the value has another shape.
+    fn unpack(value: Value) -> Option<Self>;
+}
+
+/// Implements [`Wire`] for a struct, as the list of its fields.
+macro_rules! wire_struct {
+    ($name:ident { $($field:ident),* }) => {
+        impl Wire for $name {
+            fn pack(self) -> Value {
+                Value::List(vec![$(self.$field.pack()),*])
+            }
+
+            fn unpack(value: Value) -> Option<Self> {
+                let mut fields = Vec::<Value>::unpack(value)?.into_iter();
+                Some(Self { $($field: Wire::unpack(fields.next()?)?),* })
+            }
+        }
+    };
+}
+pub(super) use wire_struct;
+
+/// Declares an enum that travels as its variant's name followed by its fields.
+macro_rules! wire_enum {
+    ($(#[$meta:meta])* $name:ident {
+        $($(#[$doc:meta])* $variant:ident $({ $($field:ident: $type:ty),* })?,)*
+    }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum $name { $($(#[$doc])* $variant $({ $($field: $type),* })?,)* }
+
+        impl Wire for $name {
+            fn pack(self) -> Value {
+                Value::List(match self {
+                    $(Self::$variant $({ $($field),* })? => vec![stringify!($variant).into() $($(, $field.pack())*)?],)*
+                })
+            }
+
+            fn unpack(value: Value) -> Option<Self> {
+                let mut fields = Vec::<Value>::unpack(value)?.into_iter();
+                match fields.next()?.as_str()? {
+                    $(stringify!($variant) => Some(Self::$variant $({ $($field: Wire::unpack(fields.next()?)?),* })?),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+pub(super) use wire_enum;
+
+macro_rules! wire_variant {
+    ($($variant:ident: $type:ty),*) => {$(
+        impl Wire for $type {
+            fn pack(self) -> Value {
+                Value::$variant(self.into())
+            }
+
+            fn unpack(value: Value) -> Option<Self> {
+                if let Value::$variant(inner) = value { <$type>::try_from(inner).ok() } else { None }
+            }
+        }
+    )*};
+}
+wire_variant!(Bool: bool, Int: i32, Int: u32, Int: u64, Str: String, Bytes: Vec<u8>, Map: Map);
+
+wire_struct!(Request { jid, function, arguments });
+wire_struct!(Argument { name, value, spelling });
+wire_struct!(Return { value, retcode });
+wire_struct!(Identity { id, grains, opts });
+wire_struct!(Error { kind, message, hint });
+
+impl Wire for Value {
+    fn pack(self) -> Value {
+        self
+    }
+
+    fn unpack(value: Value) -> Option<Self> {
+        Some(value)
+    }
+}
+
+impl Wire for ErrorKind {
+    fn pack(self) -> Value {
+        self.name().into()
+    }
+
+    fn unpack(value: Value) -> Option<Self> {
+        Self::from_name(value.as_str()?)
+    }
+}
+
+impl<T: Wire> Wire for Vec<T> {
+    fn pack(self) -> Value {
+        self.into_iter().map(T::pack).collect()
+    }
+
+    fn unpack(value: Value) -> Option<Self> {
+        let Value::List(items) = value else { return None };
+        items.into_iter().map(T::unpack).collect()
+    }
+}
+
+impl<T: Wire> Wire for Option<T> {
+    fn pack(self) -> Value {
+        self.into_iter().map(T::pack).collect()
+    }
+
+    fn unpack(value: Value) -> Option<Self> {
+        Some(Vec::unpack(value)?.pop())
+    }
+}
+
+impl<T: Wire> Wire for Result<T> {
+    fn pack(self) -> Value {
+        Value::List(vec![self.is_ok().into(), self.map_or_else(Error::pack, T::pack)])
+    }
+
+    fn unpack(value: Value) -> Option<Self> {
+        let [succeeded, inner] = Vec::<Value>::unpack(value)?.try_into().ok()?;
+        Some(if succeeded.as_bool()? { Ok(T::unpack(inner)?) } else { Err(Error::unpack(inner)?) })
+    }
+}

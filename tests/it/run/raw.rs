@@ -1,0 +1,82 @@
+//! `-r`, and the steps that run before a job.
+
+use serde_json::json;
+
+use super::record;
+use crate::support::Sshd;
+
+#[test]
+fn input_is_at_its_end_and_words_are_joined() {
+    let server = Sshd::start();
+    let sandbox = server.sandbox(&[]);
+    let output = sandbox.ssh(&["web1", "-r", "cat;", "echo", r#"'{"local": 5}'"#, "--out=json"]).stdin("typed").run();
+    let expected = json!({"stdout": "{\"local\": 5}\n", "stderr": "", "retcode": 0, "parsed": {"local": 5}});
+    assert_eq!(output.success().json()["web1"], expected);
+    assert!(!server.thin_dir().exists());
+}
+
+#[test]
+fn the_pre_flight_script_runs_until_the_thin_is_there_and_the_hook_always() {
+    let server = Sshd::start();
+    let trace = server.files.text_path("trace");
+    let script = server.files.write("prepare.sh", format!("cat\necho \"script $1|$2\" >>{trace}\n"));
+    let sandbox = server.sandbox(&[
+        &format!("ssh_pre_flight: {}", script.display()),
+        r#"ssh_pre_flight_args: "'a b' $(c)""#,
+        &format!("ssh_pre_hook: echo hook >>{trace}"),
+    ]);
+    for flags in [&[][..], &[], &["--pre-flight"]] {
+        sandbox.ssh(&["web1", "test.ping"]).args(flags).run().success();
+    }
+    assert_eq!(server.files.read("trace"), "hook\nscript a b|$(c)\nhook\nhook\nscript a b|$(c)\n");
+}
+
+#[test]
+fn a_failed_pre_flight_script_keeps_the_job_from_running() {
+    let server = Sshd::start();
+    let script = server.files.write("prepare.sh", "echo no disk >&2; exit 4\n");
+    let sandbox = server.sandbox(&[&format!("ssh_pre_flight: {}", script.display())]);
+    let touch = format!("touch {}", server.files.text_path("ran"));
+    let output = sandbox.ssh(&["web1", "cmd.run", &touch, "--out=jsonl"]).run().exits(20).stdout_has("no disk");
+    assert_eq!(record(&output, "web1")["error"], "pre_flight");
+    assert!(!server.files.path("ran").exists());
+}
+
+mod as_root {
+    use crate::support::{Kind, Lab};
+
+    // 21117
+    #[test]
+    fn a_password_login_leaves_no_prompt_in_the_output() {
+        let lab = Lab::up(Kind::NoPython, 1);
+        let password = lab.password();
+        let sandbox = lab.sandbox(&["user: ops", "-priv"]);
+        let command = format!("id -un; echo {password}");
+        let piped =
+            sandbox.ssh(&["web1", "-r", &command, "--askpass", "--out=json"]).stdin(format!("{password}\n")).run();
+        assert_eq!(piped.success().json()["web1"]["stdout"], format!("ops\n{password}\n"));
+
+        let asked = sandbox.ssh(&["web1", "-r", "id -un", "--askpass", "-l", "debug"]).spawn_on_terminal();
+        asked.answer("Password for salt-ssh: ", &password);
+        asked.wait().success().stdout_has("ops").lacks(&password);
+        sandbox.ssh(&["web1", "-r", "id", "--askpass"]).run().exits(64).stderr_has("needs a terminal");
+    }
+
+    #[test]
+    fn key_deploy_adds_the_key_once_and_only_on_a_verified_host() {
+        let lab = Lab::up(Kind::NoPython, 1);
+        let sandbox = lab.sandbox(&["user: ops", "-priv"]);
+        let deploy = ["web1", "--key-deploy", "--passwd", &lab.password(), "-r", "hostname"];
+        sandbox.write("home/.ssh/known_hosts", "");
+        sandbox.ssh(&deploy).run().exits(20).stderr_has("host key unknown");
+        assert!(!lab.log(1).contains("password for ops"), "{}", lab.log(1));
+
+        sandbox.trust(&lab.known_hosts());
+        lab.sh(1, "su ops -c 'mkdir -p ~/.ssh; printf \"# no newline\" >~/.ssh/authorized_keys'");
+        for _ in 0..2 {
+            sandbox.ssh(&deploy).run().success().stdout_has(&lab.hostname(1));
+        }
+        assert_eq!(lab.sh(1, "cut -d' ' -f1 ~ops/.ssh/authorized_keys"), "#\nssh-rsa");
+        sandbox.ssh(&["web1", "test.ping"]).run().success();
+    }
+}
