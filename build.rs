@@ -67,7 +67,9 @@ fn payload_target() -> Result<String> {
 fn build_payloads(out: &Path, release: bool) -> Result<PathBuf> {
     let target = payload_target()?;
     let profile = if release { "payload" } else { "payload-dev" };
-    let folder = out.join("payloads");
+    // OUT_DIR moves with every change of features or dependencies, and differs between `build` and `test`.
+    let lasting = out.ancestors().nth(2).filter(|_| !release);
+    let folder = lasting.unwrap_or(out).join("natron-payloads");
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.args(["build", "--locked", "--bins", "--no-default-features", "--features", "payload"]);
     cargo.args(["--profile", profile, "--target", &target, "--target-dir"]).arg(&folder);

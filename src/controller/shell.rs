@@ -110,10 +110,10 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::value::arbitrary;
+    use crate::value::testing;
 
     proptest! {
-        #![proptest_config(arbitrary::seeded())]
+        #![proptest_config(testing::seeded(256))]
 
         #[test]
         fn a_shell_reads_quoted_words_back(word in "[ -~é\n]{0,20}") {

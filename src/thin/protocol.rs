@@ -76,7 +76,7 @@ mod tests {
 
     use super::*;
     use crate::job::Argument;
-    use crate::value::arbitrary;
+    use crate::value::testing;
 
     fn round_trip<T: Wire>(message: T) -> T {
         let mut bytes = Vec::new();
@@ -88,10 +88,10 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(arbitrary::seeded())]
+        #![proptest_config(testing::seeded(256))]
 
         #[test]
-        fn messages_survive_a_round_trip(value in arbitrary::value(), text: String, name: Option<String>, retcode: i32) {
+        fn messages_survive_a_round_trip(value in testing::any_binary_value(), text: String, name: Option<String>, retcode: i32) {
             let arguments = vec![Argument { name: name.clone(), value: value.clone(), spelling: None }];
             let request = Request { jid: text.clone(), function: text.clone(), arguments };
             for message in [ToThin::Run { request, last: true }, ToThin::Fetched { found: Ok(false) }, ToThin::Stop] {
@@ -104,7 +104,7 @@ mod tests {
         }
 
         #[test]
-        fn a_message_of_another_shape_is_refused(value in arbitrary::value()) {
+        fn a_message_of_another_shape_is_refused(value in testing::any_binary_value()) {
             prop_assert_eq!(FromThin::unpack(Value::List(vec!["Fetch".into(), value])), None);
         }
     }

@@ -1,7 +1,5 @@
 //! The data that flows everywhere: an ordered [`Value`] with Python's rules, its encodings, and [`Error`].
 
-#[cfg(test)]
-pub mod arbitrary;
 mod error;
 pub mod json;
 pub mod merge;

@@ -175,13 +175,13 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::value::arbitrary;
+    use crate::value::testing;
 
     proptest! {
-        #![proptest_config(arbitrary::seeded())]
+        #![proptest_config(testing::seeded(256))]
 
         #[test]
-        fn values_survive_a_round_trip(value in arbitrary::value()) {
+        fn values_survive_a_round_trip(value in testing::any_binary_value()) {
             let mut bytes = Vec::new();
             write(&mut bytes, &value).unwrap();
             prop_assert_eq!(encoded_len(&value).unwrap(), bytes.len() as u64);
