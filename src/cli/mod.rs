@@ -8,6 +8,7 @@ mod prompt;
 #[cfg(test)]
 mod reference;
 mod report;
+mod roster;
 mod screen;
 mod signals;
 mod ssh;
@@ -37,6 +38,7 @@ struct Subcommand {
 
 const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: Some("salt-ssh"), define: ssh::define, run: ssh::run },
+    Subcommand { salt_name: None, define: roster::define, run: roster::run },
     Subcommand { salt_name: None, define: install::define_links, run: install::links },
     Subcommand { salt_name: None, define: install::define_completions, run: install::completions },
     Subcommand { salt_name: None, define: install::define_man, run: install::man },

@@ -16,7 +16,7 @@ use std::io::{self, BufWriter, Write};
 
 pub use options::{Format, Indent, Options};
 use printer::Printer;
-pub use terminal::printable;
+pub use terminal::{printable, printable_line};
 
 use crate::job::HostResult;
 use crate::value::python::{self, Entry};

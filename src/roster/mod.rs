@@ -3,6 +3,7 @@
 mod ansible;
 mod flat;
 mod host;
+mod openssh;
 mod problems;
 mod select;
 mod spelling;
@@ -10,12 +11,13 @@ mod spelling;
 mod tests;
 mod update;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
 use crate::config::{Setting, Settings};
+use crate::ssh::Login;
 use crate::value::{Error, Map, Result, Value, text};
 use host::Defaults;
 pub use host::Host;
@@ -48,6 +50,12 @@ struct Entry {
     refusal: Option<Error>,
 }
 
+impl Entry {
+    fn place_of(&self, key: &str) -> String {
+        self.fields.iter().find(|field| field.key == key).map_or_else(|| self.place.clone(), Setting::place)
+    }
+}
+
 /// All that the sources have given so far.
 #[derive(Default)]
 struct Draft {
@@ -63,11 +71,18 @@ impl Roster {
         problems.stop_or_warn().map(|()| roster)
     }
 
-    /// Reads on past mistakes, and also looks at the files that the roster names.
-    pub fn check(settings: &Settings) -> (Self, Vec<Problem>) {
+    /// Reads on past mistakes, and also looks at the files that the roster names. `try_login` judges ssh options.
+    pub fn check(settings: &Settings, try_login: impl Fn(&Login) -> Result<()>) -> (Self, Vec<Problem>) {
         let mut draft = Draft::read(settings);
         problems::inspect_files(&mut draft, settings);
+        let places: Vec<_> = draft.entries.values().map(|entry| entry.place_of("ssh_options")).collect();
         let (roster, mut problems) = draft.finish(settings);
+        let mut told = HashSet::new();
+        for (host, place) in roster.hosts.iter().zip(places).filter(|(host, _)| !host.login.host.is_empty()) {
+            if let Some(error) = try_login(&host.login).err().filter(|error| told.insert(error.message.clone())) {
+                problems.add(Severity::Mistake, error.at(&host.id).at(place));
+            }
+        }
         roster.inspect_nodegroups(settings, &mut problems);
         (roster, problems.into_sorted())
     }
@@ -101,6 +116,8 @@ impl Draft {
             let outcome = match name.as_str() {
                 "flat" => flat::read_file(settings, &mut draft),
                 "dir" => flat::read_folder(settings, &mut draft),
+                "sshconfig" => openssh::read_config(settings, &mut draft),
+                "sshknownhosts" => openssh::read_known_hosts(settings, &mut draft),
                 "ansible" => ansible::read(settings, &mut draft),
                 other => Err(unknown_type(other)),
             };

@@ -5,7 +5,7 @@ use std::net::{IpAddr, ToSocketAddrs};
 
 use super::host::{Defaults, split_address};
 use super::problems::no_roster;
-use super::{Entry, Host, Problems, Roster, Severity};
+use super::{Entry, Host, Problems, Roster, Severity, openssh};
 use crate::config::{Setting, Settings};
 use crate::target::{Kind, KnownGrains, Options, Target};
 use crate::value::yaml::Content;
@@ -116,11 +116,13 @@ impl Roster {
     }
 }
 
-fn is_reachable(name: &str, _settings: &Settings) -> bool {
+fn is_reachable(name: &str, settings: &Settings) -> bool {
     // The resolver would read a mistyped id such as `7` or `10.1` as an address.
     let looks_numeric =
         name.split('.').all(|part| part.starts_with("0x") || part.bytes().all(|byte| byte.is_ascii_digit()));
-    name.parse::<IpAddr>().is_ok() || (!looks_numeric && (name, 22).to_socket_addrs().is_ok())
+    name.parse::<IpAddr>().is_ok()
+        || openssh::is_alias(name, settings)
+        || (!looks_numeric && (name, 22).to_socket_addrs().is_ok())
 }
 
 /// Names and ids keep their spelling. Salt also takes a list of one-key maps.

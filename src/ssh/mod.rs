@@ -23,7 +23,7 @@ mod wire;
 
 pub use channel::{Channel, Event};
 pub use client::{Client, ClientSettings, Prompt};
-pub use config::host_aliases;
+pub use config::{host_aliases, users_and_ports};
 pub use connection::Connection;
 pub use known_hosts::plain_hosts;
 pub use login::{HostKeyPolicy, Identity, Login, Transport};

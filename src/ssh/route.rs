@@ -10,7 +10,7 @@ use super::config::{Config, Line, Options, Query, Tokens, expand_variables};
 use super::forward::Forwarding;
 use super::host_keys::HostKeyRules;
 use super::jump::Hop;
-use super::{Identity, Login, Transport, pattern};
+use super::{HostKeyPolicy, Identity, Login, Transport, pattern};
 use crate::value::{Error, Result};
 
 /// Salt's defaults.
@@ -66,6 +66,10 @@ impl Route {
             Via::Command(command) => Some(command),
             Via::Jump(jump) => jump.proxy_command(),
         }
+    }
+
+    pub fn host_key_policy(&self) -> HostKeyPolicy {
+        self.host_keys.policy
     }
 
     /// The key files that Salt's settings and the ssh configuration name, in the order in which they are offered.

@@ -6,4 +6,6 @@
 mod support;
 
 mod layers;
+mod roster;
+mod roster_commands;
 mod run;

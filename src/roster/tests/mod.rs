@@ -64,7 +64,7 @@ impl Folder {
         let line = |Problem { severity, error }| {
             format!("{severity:?} {error}").replace("\nhint:", ";").replace(self.path("").to_str().unwrap(), "")
         };
-        Roster::check(&self.settings()).1.into_iter().map(line).collect()
+        Roster::check(&self.settings(), |_| Ok(())).1.into_iter().map(line).collect()
     }
 
     #[track_caller]

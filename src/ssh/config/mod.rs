@@ -180,3 +180,14 @@ pub fn host_aliases(file: &Path) -> Result<Vec<String>> {
     collect(&Config::load(Some(file), LocalUser::current())?.blocks, &mut aliases);
     Ok(aliases.into_iter().collect())
 }
+
+/// What a file says of each alias. A fault in it is left for the route to report.
+pub fn users_and_ports(file: &Path, aliases: &[String]) -> Result<Vec<(Option<String>, Option<u16>)>> {
+    let config = Config::load(Some(file), LocalUser::current())?;
+    let read = |alias| -> Result<_> {
+        let (_, options) =
+            config.resolve(&Query { alias, user: None, port: None, default_user: "root", options: &[] })?;
+        Ok((options.read("User", Line::word)?.map(str::to_owned), options.read("Port", Line::port)?))
+    };
+    Ok(aliases.iter().map(|alias| read(alias).unwrap_or_default()).collect())
+}
