@@ -15,7 +15,11 @@ fn stored(server: &Sshd) -> Vec<PathBuf> {
 
 #[track_caller]
 fn assert_answers(sandbox: &Sandbox, flags: &[&str]) {
-    let output = sandbox.ssh(&["*", "cmd.run", r#"echo "it's \\ !1""#, "--out=txt"]).args(flags).run().success();
+    let output = sandbox
+        .ssh(&["*", "cmd.run", r#"echo "it's \\ !1""#, "shell=/bin/sh", "--out=txt"])
+        .args(flags)
+        .run()
+        .success();
     assert!(output.stdout.lines().all(|line| line.ends_with(r": it's \ !1")) && !output.stdout.is_empty(), "{output}");
 }
 
