@@ -88,6 +88,11 @@ pub fn is_on(settings: &Settings, key: &str) -> Result<bool> {
     Ok(settings.flag(key)? == Some(true))
 }
 
+/// The keywords whose values stay text.
+pub fn no_parse(settings: &Settings) -> Result<Vec<String>> {
+    Ok(settings.list("no_parse")?.iter().flat_map(|names| names.split(',')).map(|name| name.trim().into()).collect())
+}
+
 /// The flags that were typed, under their configuration keys.
 pub fn typed(matches: &ArgMatches) -> Map {
     let value = |key: &str| {

@@ -1,5 +1,6 @@
 //! The command line: flags, printing and exit statuses.
 
+mod call;
 mod flags;
 mod hosts;
 mod install;
@@ -24,6 +25,7 @@ use crate::controller::payload;
 use crate::value::{Error, ErrorKind, Result};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+const DEFAULT_MAX_OUTPUT: u64 = 256 << 20;
 const EXIT_ERROR: u8 = 1;
 const EXIT_NO_MATCH: u8 = 2;
 const EXIT_USAGE: u8 = 64;
@@ -39,6 +41,7 @@ struct Subcommand {
 const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: Some("salt-ssh"), define: ssh::define, run: ssh::run },
     Subcommand { salt_name: None, define: roster::define, run: roster::run },
+    Subcommand { salt_name: Some("salt-call"), define: call::define, run: call::run },
     Subcommand { salt_name: None, define: install::define_links, run: install::links },
     Subcommand { salt_name: None, define: install::define_completions, run: install::completions },
     Subcommand { salt_name: None, define: install::define_man, run: install::man },

@@ -134,6 +134,11 @@ impl Settings {
         self.values.values().filter(|setting| !self.was_typed(&setting.key))
     }
 
+    /// Every key that is set, with its value.
+    pub fn to_map(&self) -> Map {
+        self.values.iter().map(|(key, setting)| (key.into(), setting.node.to_value())).collect()
+    }
+
     pub fn was_typed(&self, key: &str) -> bool {
         self.typed.contains(key)
     }

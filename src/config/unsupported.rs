@@ -14,6 +14,7 @@ const UNSUPPORTED: &[(&str, Option<&str>, &str)] = &[
     ("fileserver_backend", Some("roots"), "only file_roots is served"),
     ("fips_mode", None, "algorithms are not restricted"),
     ("gitfs_remotes", None, "only file_roots is served"),
+    ("grains_blacklist", None, "those grains are still gathered"),
     ("master_job_cache", Some("local_cache"), "results are not stored there"),
     ("master_tops", None, "states from those sources are missing"),
     ("min_extra_mods", None, "no Python runs on targets"),

@@ -37,7 +37,7 @@ args! {
         module: String = "",
     }
 
-    /// Return `True`. natron's modules are built in, so there is nothing to reload.
+    /// Do nothing: natron's modules are built in.
     struct ReloadModules as "sys.reload_modules" {}
 }
 
@@ -105,9 +105,9 @@ impl Function for Argspec {
 }
 
 impl Function for ReloadModules {
-    type Output = bool;
+    type Output = Value;
 
-    fn call(self, _: &Ctx) -> Result<bool> {
-        Ok(true)
+    fn call(self, _: &Ctx) -> Result<Value> {
+        Ok(Value::Null)
     }
 }

@@ -1,5 +1,8 @@
 //! Runs one job with every function that natron has.
 
+#[cfg(test)]
+mod reference;
+
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

@@ -13,6 +13,7 @@ use std::time::Duration;
 use super::cache;
 use super::link::Link;
 use super::protocol::{FromThin, Setup, ToThin};
+use crate::host::process;
 use crate::runtime;
 use crate::value::{Context, Error, Result};
 
@@ -67,6 +68,7 @@ fn serve(nonce: &str, home: &str) -> Result<()> {
 }
 
 fn prepare_process(setup: &Setup) {
+    process::adopt_orphans();
     if let Some(mask) = setup.umask {
         rustix::process::umask(rustix::fs::Mode::from_bits_truncate(mask));
     }

@@ -5,6 +5,7 @@
 
 mod support;
 
+mod functions;
 mod layers;
 mod roster;
 mod roster_commands;

@@ -12,7 +12,7 @@ pub use definition::define;
 use super::flags::{self, is_on};
 use super::report::Report;
 use super::screen::{self, Screen};
-use super::{hosts, logger, prompt, signals};
+use super::{DEFAULT_MAX_OUTPUT, hosts, logger, prompt, signals};
 use crate::config::{Role, Settings};
 use crate::controller::{self, Caching, GrainCache, Interrupt, LastRun, Pace, Plan, Visit, Work};
 use crate::fileserver::FileRoots;
@@ -24,7 +24,6 @@ use crate::value::{Context, Error, Result, map};
 use crate::{demo, runtime};
 
 const DEMO_HOSTS: usize = 3;
-const DEFAULT_MAX_OUTPUT: u64 = 256 << 20;
 const GRAIN_CACHE_LIFETIME: Duration = Duration::from_secs(600);
 
 pub fn run(matches: &ArgMatches) -> Result<u8> {
@@ -91,13 +90,7 @@ impl Order {
         let work = if raw {
             Work::Raw { command: words[1..].join(" "), sudo: settings.was_typed("ssh_sudo") }
         } else {
-            let no_parse: Vec<String> = settings
-                .list("no_parse")?
-                .iter()
-                .flat_map(|names| names.split(','))
-                .map(|name| name.trim().into())
-                .collect();
-            let arguments = job::arguments_from_words(rest, &no_parse);
+            let arguments = job::arguments_from_words(rest, &flags::no_parse(settings)?);
             Work::Function(Request { jid: jid.clone(), function: first.clone(), arguments })
         };
         Ok(Some(Self { target: target.clone(), jid, work }))

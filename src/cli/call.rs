@@ -1,0 +1,206 @@
+//! `natron call`: runs one function on this machine, as `salt-call` does.
+
+use std::fmt::Write as _;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use clap::{Arg, ArgAction, ArgMatches, Command};
+
+use super::flags::{self, is_on, option, switch, under};
+use super::screen::{self, Screen};
+use super::{DEFAULT_MAX_OUTPUT, EXIT_ERROR, signals};
+use crate::config::{Role, Settings};
+use crate::engine::{Identity, Upstream};
+use crate::fileserver::FileRoots;
+use crate::host::{Host, process};
+use crate::job::{self, HostResult, Request, Return};
+use crate::output::{self, Format};
+use crate::runtime;
+use crate::value::{Context, Error, ErrorKind, Result, Value, text};
+
+const EXIT_UNKNOWN_FUNCTION: u8 = 255;
+
+const EXAMPLES: &str = "Examples:
+  natron call --local grains.item os osrelease
+  natron call --local --file-root . cmd.script salt://setup.sh
+  natron call -d cmd.run";
+
+/// Salt's flags that natron refuses, and whether each takes a value.
+const LACKING: [(&str, bool); 8] = [
+    ("master", true),
+    ("return", true),
+    ("module-dirs", true),
+    ("pillar-root", true),
+    ("states-dir", true),
+    ("priv", true),
+    ("set-metadata", true),
+    ("metadata", false),
+];
+
+pub fn define() -> Command {
+    let job = [
+        switch("local", "local", "Run without a master, like `file_client: local`"),
+        option("id", "id", "ID", "Use this minion id"),
+        option("file_root", "file-root", "DIR", "Find salt:// files here; may be repeated").action(ArgAction::Append),
+        option("no_parse", "no-parse", "NAMES", "Keep the values of these keywords as text; commas between"),
+        option("max_output", "max-output", "SIZE", "Stop a command that writes more than this; 256M by default"),
+        switch("retcode_passthrough", "retcode-passthrough", "Exit with the function's own status"),
+        switch("grains_run", "grains", "Print all grains").short('g').conflicts_with_all(["FUNCTION", "doc"]),
+        switch("doc", "doc", "Describe the functions whose names start with FUNCTION")
+            .short('d')
+            .alias("documentation")
+            .conflicts_with("ARGUMENT"),
+    ];
+    // These only spare Salt work that natron never does.
+    let without_effect = ["skip-grains", "refresh-grains-cache", "no-return-event"].map(|name| switch(name, name, ""));
+    let lacking =
+        LACKING.map(|(name, has_value)| if has_value { option(name, name, "X", "") } else { switch(name, name, "") });
+    Command::new("call")
+        .about("Run a function on this machine, as salt-call does")
+        .after_help(EXAMPLES)
+        .arg(
+            Arg::new("FUNCTION")
+                .required_unless_present_any(["grains_run", "doc"])
+                .help("The function, such as cmd.run"),
+        )
+        .arg(Arg::new("ARGUMENT").action(ArgAction::Append).help("Its arguments, as VALUE or NAME=VALUE"))
+        .args(under("Job", job))
+        .args(flags::output())
+        .args(flags::configuration())
+        .args(without_effect.into_iter().chain(lacking).map(|flag| flag.hide(true)))
+        .arg(option("auth_timeout", "timeout", "TIME", "").short('t').hide(true))
+}
+
+pub fn run(matches: &ArgMatches) -> Result<u8> {
+    let function = matches.get_one::<String>("FUNCTION");
+    if matches.get_flag("doc") {
+        return describe(function.map_or("", String::as_str));
+    }
+    let settings = flags::settings(matches, "salt-call", Role::Minion)?;
+    refuse_what_is_lacking(&settings, function.is_some())?;
+    let words: Vec<String> = matches.get_many("ARGUMENT").into_iter().flatten().cloned().collect();
+    let request = Request {
+        jid: job::new_jid(),
+        function: function.map_or("grains.items", String::as_str).into(),
+        arguments: job::arguments_from_words(&words, &flags::no_parse(&settings)?),
+    };
+    let (identity, files) = (identity(&settings)?, LocalFiles::new(&settings)?);
+    let passes_status_on = is_on(&settings, "retcode_passthrough")?;
+    let mut screen = Screen::open(&settings)?;
+
+    let watcher = signals::end_on_signal(process::stop_all)?;
+    process::adopt_orphans();
+    let start = Instant::now();
+    let outcome = runtime::run(&request, identity, &files);
+    if process::refuse_if_stopped().is_err() {
+        // It ends the process, with the signal's status.
+        let _ = watcher.join();
+    }
+
+    let status = match &outcome {
+        Ok(Return { retcode: 0, .. }) => 0,
+        // A status that is 0 in its low byte must still be a failure.
+        Ok(Return { retcode, .. }) if passes_status_on => retcode.to_le_bytes()[0].max(EXIT_ERROR),
+        Err(error) if error.kind == ErrorKind::UnknownFunction => EXIT_UNKNOWN_FUNCTION,
+        _ => EXIT_ERROR,
+    };
+    show(&mut screen, &request.function, outcome, start.elapsed().as_secs_f64());
+    screen.close().map(|()| status)
+}
+
+fn refuse_what_is_lacking(settings: &Settings, needs_master: bool) -> Result<()> {
+    if let Some((flag, _)) = LACKING.iter().find(|(flag, _)| settings.was_typed(flag)) {
+        return Err(Error::unsupported(format!("natron call does not support --{flag}")));
+    }
+    if needs_master && !is_on(settings, "local")? && settings.text("file_client")?.as_deref() != Some("local") {
+        return Err(Error::unsupported("natron call does not support a master")
+            .hint("add --local, or set `file_client: local` in the minion's configuration"));
+    }
+    // Salt would become that user; carrying on as root would give the job more rights than it was meant to have.
+    let host = Host::default();
+    if let Some(name) = settings.text("user")?
+        && host.own_ids().0 == 0
+        && host.user(&name).is_none_or(|user| user.uid != 0)
+    {
+        return Err(Error::unsupported(format!(
+            "natron call does not support changing to the configured user, {name}"
+        ))
+        .hint(format!("run it with `sudo -u {name}`")));
+    }
+    Ok(())
+}
+
+fn identity(settings: &Settings) -> Result<Identity> {
+    let mut opts = settings.to_map();
+    opts.insert("conf_file".into(), settings.config_dir().join("minion").display().to_string().into());
+    opts.insert("max_output".into(), settings.size("max_output")?.unwrap_or(DEFAULT_MAX_OUTPUT).into());
+    let id = settings.text("id")?.map_or_else(|| unconfigured_id(settings), Ok)?;
+    Ok(Identity { id, grains: settings.map("grains")?, opts })
+}
+
+/// The id that Salt has remembered, or else the machine's name. DNS is not asked.
+fn unconfigured_id(settings: &Settings) -> Result<String> {
+    let host = Host::default();
+    let remembered = settings.path("root_dir")?.unwrap_or_else(|| "/".into()).join("etc/salt/minion_id");
+    let is_kept = host.is_readable(&remembered) && settings.flag("minion_id_caching")? != Some(false);
+    let remembered = if is_kept { text::read_file(&remembered)? } else { String::new() };
+    if let Some(id) = remembered.lines().next().map(str::trim).filter(|id| !["", "localhost"].contains(id)) {
+        return Ok(id.into());
+    }
+    let nodename = host.uname().nodename;
+    Ok(host.listed_name(&nodename).filter(|name| !name.starts_with("localhost")).unwrap_or(nodename))
+}
+
+struct LocalFiles(FileRoots);
+
+impl LocalFiles {
+    fn new(settings: &Settings) -> Result<Self> {
+        let typed: Vec<PathBuf> = settings.list("file_root")?.iter().map(Into::into).collect();
+        if let Some(missing) = typed.iter().find(|folder| !Path::is_dir(folder)) {
+            return Err(Error::usage(format!("--file-root: {} is not a folder", missing.display())));
+        }
+        Ok(Self(FileRoots(if typed.is_empty() { settings.file_roots()? } else { [("base".into(), typed)].into() })))
+    }
+}
+
+impl Upstream for LocalFiles {
+    fn fetch(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool> {
+        let Some(mut file) = self.0.open(saltenv, path)? else { return Ok(false) };
+        std::io::copy(&mut file, sink).map(|_| true).context(|| format!("cannot read salt://{path}"))
+    }
+}
+
+/// A value goes to stdout under `local`; an error to stderr, and to stdout only as a `jsonl` record.
+fn show(screen: &mut Screen, function: &str, outcome: Result<Return>, seconds: f64) {
+    let (value, retcode, error) = match outcome {
+        Ok(Return { value, retcode }) => {
+            let failure = || Error::new(ErrorKind::Failed, format!("{function} returned status {retcode}"));
+            (value, Some(retcode), (retcode != 0).then(failure))
+        }
+        Err(mut error) => {
+            if error.kind == ErrorKind::InvalidArguments {
+                error.hint.get_or_insert_with(|| format!("`natron call -d {function}` describes its arguments"));
+            }
+            screen::say(&error.to_string());
+            if screen.options.format != Format::Jsonl {
+                return;
+            }
+            (Value::Null, None, Some(error))
+        }
+    };
+    let result = HostResult { id: "local".into(), value, retcode, error, seconds };
+    screen.show(|out, options| output::write_result(out, &result, options));
+}
+
+fn describe(prefix: &str) -> Result<u8> {
+    let mut text = String::new();
+    for name in runtime::function_names().into_iter().filter(|name| name.starts_with(prefix)) {
+        let _ = writeln!(text, "{name}:\n{}", runtime::doc(name).unwrap_or_default());
+    }
+    if text.is_empty() {
+        return Err(Error::new(ErrorKind::UnknownFunction, format!("no function's name starts with '{prefix}'"))
+            .hint("`natron call --local sys.list_functions` lists them"));
+    }
+    screen::print(text.as_bytes())
+}

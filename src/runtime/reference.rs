@@ -1,0 +1,118 @@
+//! Keeps the reference in `docs/functions.md` equal to the declarations.
+
+use std::fmt::Write;
+
+use super::REGISTRY;
+use crate::engine::{Parameter, Shape, Signature};
+use crate::value::Value;
+
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/functions.md");
+const MARKER: &str = "<!-- The rest is generated. To refresh it, run: UPDATE_DOCS=1 cargo test --lib reference -->\n";
+
+/// What one function, or one shared group, takes.
+#[derive(Default)]
+struct Listing {
+    rows: String,
+    shared: Vec<&'static Signature>,
+    lacking: Vec<String>,
+    cosmetic: Vec<String>,
+}
+
+impl Listing {
+    fn add(&mut self, parameters: &[Parameter]) {
+        for parameter in parameters {
+            let name = parameter.name();
+            let (name, kind) = match parameter.shape {
+                Shape::One(kind) => (name.to_owned(), kind),
+                Shape::Rest => (format!("*{name}"), ""),
+                Shape::Keywords => (format!("**{name}"), ""),
+                Shape::Group(group) if group.names.is_empty() && !group.doc.is_empty() => {
+                    self.shared.push(group);
+                    continue;
+                }
+                Shape::Group(group) => {
+                    self.add(group.parameters);
+                    continue;
+                }
+                Shape::Lacking | Shape::Cosmetic => {
+                    let is_lacking = matches!(parameter.shape, Shape::Lacking);
+                    if is_lacking { &mut self.lacking } else { &mut self.cosmetic }.push(format!("`{name}`"));
+                    continue;
+                }
+            };
+            let default = parameter.default_value().as_ref().map(Value::repr).map(|value| format!("`{value}`"));
+            let default = default.unwrap_or(if parameter.is_required() { "required" } else { "" }.into());
+            let _ = writeln!(self.rows, "| `{name}` | {kind} | {default} | {} |", parameter.doc.trim());
+        }
+    }
+}
+
+/// Returns the shared groups that it refers to.
+fn write_arguments(page: &mut String, signature: &Signature) -> Vec<&'static Signature> {
+    let mut listing = Listing::default();
+    listing.add(signature.parameters);
+    if !listing.rows.is_empty() {
+        let _ = write!(page, "\n| Argument | Type | Default | Meaning |\n|---|---|---|---|\n{}", listing.rows);
+    }
+    for title in listing.shared.iter().map(|group| group.description().to_lowercase()) {
+        let _ = writeln!(page, "\nIt also takes the [{title}](#{}).", title.replace(' ', "-"));
+    }
+    for (label, names) in [("Not supported", listing.lacking), ("Accepted, without effect", listing.cosmetic)] {
+        if !names.is_empty() {
+            let _ = writeln!(page, "\n{label}: {}.", names.join(", "));
+        }
+    }
+    listing.shared
+}
+
+fn reference() -> String {
+    let mut page = String::new();
+    for module in REGISTRY.0 {
+        let _ = writeln!(page, "\n## {}", module[0].signature.names[0].split('.').next().unwrap());
+        let mut signatures: Vec<_> = module.iter().map(|entry| &entry.signature).collect();
+        signatures.sort_by_key(|signature| signature.names);
+        let mut shared = indexmap::IndexMap::new();
+        for signature in signatures {
+            let _ = writeln!(page, "\n### {}\n\n{}", signature.names.join(", "), signature.description());
+            shared.extend(write_arguments(&mut page, signature).into_iter().map(|group| (group.doc, group)));
+        }
+        for group in shared.into_values() {
+            let _ = writeln!(page, "\n### {}", group.description());
+            write_arguments(&mut page, group);
+        }
+    }
+    page
+}
+
+#[test]
+fn the_page_is_current() {
+    let written = std::fs::read_to_string(PAGE).unwrap();
+    let current = format!("{}{MARKER}{}", written.split_once(MARKER).unwrap().0, reference());
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(PAGE, current).unwrap();
+    } else {
+        assert!(written == current, "docs/functions.md is stale; run: UPDATE_DOCS=1 cargo test --lib reference");
+    }
+}
+
+#[test]
+fn declarations_are_complete_and_unambiguous() {
+    let names = REGISTRY.names();
+    assert!(names.windows(2).all(|pair| pair[0] != pair[1]), "a name is declared twice");
+    for signature in REGISTRY.entries().map(|entry| &entry.signature) {
+        let (function, parameters) = (signature.names[0], signature.flattened());
+        assert!(!signature.doc.is_empty(), "{function} has no description");
+        for (index, parameter) in parameters.iter().enumerate() {
+            let name = parameter.name();
+            let has_effect = !matches!(parameter.shape, Shape::Lacking | Shape::Cosmetic);
+            assert!(!has_effect || !parameter.doc.is_empty(), "{function}: {name} has no description");
+            assert!(parameters[..index].iter().all(|earlier| earlier.name() != name), "{function}: {name} is repeated");
+            let is_text = matches!(parameter.default_value(), Some(Value::Str(_)));
+            let is_plain = parameter.default.starts_with('"') && !parameter.default.contains('\\');
+            assert!(
+                !is_text || is_plain,
+                "{function}: {name}'s default is not None, a boolean, an integer or plain text"
+            );
+        }
+    }
+}
