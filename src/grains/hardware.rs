@@ -89,7 +89,7 @@ fn disks(facts: &HostGrains, found: &mut Found) {
 }
 
 fn graphics(facts: &HostGrains, found: &mut Found) {
-    let is_wanted = !facts.is_switched_off("enable_lspci") && !facts.is_switched_off("enable_gpu_grains");
+    let is_wanted = ["enable_lspci", "enable_gpu_grains"].iter().all(|name| facts.switch(name) != Some(false));
     let cards = graphics_cards(&is_wanted.then(|| facts.ask(&["lspci", "-vmm"])).flatten().unwrap_or_default());
     found.set("num_gpus", cards.len());
     found.set("gpus", cards);

@@ -97,8 +97,8 @@ impl<'a> HostGrains<'a> {
         Some(self.host.ask(argv, PATIENCE)?.trim().to_owned())
     }
 
-    fn is_switched_off(&self, setting: &str) -> bool {
-        self.identity.opts.get(setting).is_some_and(|flag| !flag.is_truthy())
+    fn switch(&self, setting: &str) -> Option<bool> {
+        self.identity.opts.get(setting).map(Value::is_truthy)
     }
 
     /// The grains file lies beside the minion's configuration.
@@ -137,7 +137,7 @@ impl<'a> HostGrains<'a> {
     }
 
     fn merges_deeply(&self) -> bool {
-        self.identity.opts.get("grains_deep_merge") == Some(&Value::Bool(true))
+        self.switch("grains_deep_merge") == Some(true)
     }
 
     fn resolve(&self, name: &Value) -> Result<Option<Value>> {

@@ -61,7 +61,7 @@ fn own_addresses(facts: &HostGrains, family: &str) -> Value {
 
 fn reverse_names(facts: &HostGrains, found: &mut Found) {
     let all = facts.host.interfaces().into_values().flat_map(|interface| interface.addresses);
-    let is_wanted = !facts.is_switched_off("enable_fqdns_grains");
+    let is_wanted = facts.switch("enable_fqdns_grains") == Some(true);
     let addresses: Vec<_> =
         all.map(|(address, _)| address).filter(|address| is_wanted && !address.is_loopback()).collect();
     found.set("fqdns", facts.host.names_of(&addresses));

@@ -9,6 +9,13 @@ use serde_json::{Value, json};
 
 use crate::support::{Cmd, Kind, Lab, Output, Sandbox, wait_until};
 
+const GETENT_ANSWERS: &str = "case $1 in
+    hosts) echo $2 short reverse.example ;;
+    ahosts | ahostsv4) echo 192.0.2.1 STREAM forward.example; echo 192.0.2.1 DGRAM ;;
+    ahostsv6) echo ::ffff:192.0.2.1 STREAM forward.example ;;
+    *) exit 2 ;;
+esac";
+
 /// A masterless minion. Its `getent` asks no DNS, and notes each question in `questions`.
 struct Minion(Sandbox);
 
@@ -17,7 +24,7 @@ impl Minion {
         let sandbox = Sandbox::new();
         let [root, files, questions] = ["root", "srv/salt", "questions"].map(|name| sandbox.text_path(name));
         sandbox.write("config/minion", format!("root_dir: {root}\nid: web1\nfile_roots: {{base: [{files}]}}\n"));
-        let getent = format!("#!/bin/sh\necho \"$*\" >>{questions}\n[ $1 = hosts ] && echo \"$2 reverse.example\"\n");
+        let getent = format!("#!/bin/sh\necho \"$*\" >>{questions}\n{GETENT_ANSWERS}");
         fs::set_permissions(sandbox.write("bin/getent", getent), fs::Permissions::from_mode(0o755)).unwrap();
         Self(sandbox)
     }
@@ -265,6 +272,21 @@ mod as_root {
     #[track_caller]
     fn value(sandbox: &Sandbox, args: &[&str]) -> Value {
         sandbox.ssh(&["--out=json", "web1"]).args(args).run().success().json()["web1"].take()
+    }
+
+    #[test]
+    fn names_that_no_file_has_come_from_getent() {
+        let minion = Minion::new();
+        minion.0.append("config/minion", "enable_fqdns_grains: true\n");
+        let script = "hostname natron-unlisted; ip link set lo up; ip address add 192.0.2.1/24 dev lo
+            PATH=$(realpath ../bin):$PATH exec $0 call --local --out=json \"$@\"";
+        let names = ["grains.item", "fqdn", "domain", "fqdn_ip4", "fqdn_ip6", "fqdns"];
+        let alone = minion.0.program("unshare").args(["--net", "--uts", "sh", "-ec", script]);
+        let expected = json!({
+            "fqdn": "forward.example", "domain": "example", "fqdn_ip4": ["192.0.2.1"], "fqdn_ip6": [],
+            "fqdns": ["reverse.example"],
+        });
+        assert_eq!(alone.arg(env!("CARGO_BIN_EXE_natron")).args(names).run().success().json()["local"], expected);
     }
 
     #[test]
