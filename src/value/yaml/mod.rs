@@ -13,6 +13,9 @@ pub use word::load_word;
 
 use super::{Error, Result, Value};
 
+pub const NO_BREAK_SPACE: char = '\u{a0}';
+pub const RETYPE_SPACES: &str = "there is a no-break space (U+00A0) here; replace it with an ordinary one";
+
 /// A loaded value that remembers its line and spelling. Aliases and merge keys are already resolved.
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -44,12 +47,14 @@ impl Node {
 
 /// Loads one document. Errors start with `origin:line:`, and never quote a value, which may be a password.
 pub fn parse(text: &str, origin: &str) -> Result<Node> {
-    compose::document(text).and_then(|root| construct::node(&root)).map_err(|fault| fault.into_error(origin))
+    compose::document(text).and_then(|root| construct::node(&root)).map_err(|fault| fault.into_error(text, origin))
 }
 
 /// Like [`parse`], but the keys of the outermost map are text as spelled, so `007`, `7`, `1` and `yes` are four ids.
 pub fn parse_with_text_keys(text: &str, origin: &str) -> Result<Node> {
-    compose::document(text).and_then(|root| construct::with_text_keys(&root)).map_err(|fault| fault.into_error(origin))
+    compose::document(text)
+        .and_then(|root| construct::with_text_keys(&root))
+        .map_err(|fault| fault.into_error(text, origin))
 }
 
 /// Like [`parse`], for callers that need no lines or spellings.
@@ -69,7 +74,13 @@ impl Fault {
         Self { line, problem: problem.into(), cure }
     }
 
-    fn into_error(self, origin: &str) -> Error {
+    /// Text pasted from a page brings faults that the parser blames on something else.
+    fn into_error(mut self, text: &str, origin: &str) -> Error {
+        if text.lines().take(self.line).skip(self.line.saturating_sub(2)).any(|line| line.contains(NO_BREAK_SPACE)) {
+            self.cure = RETYPE_SPACES;
+        } else if text.lines().nth(self.line.saturating_sub(1)).is_some_and(|line| line.starts_with("```")) {
+            self.cure = "remove Markdown's ``` lines";
+        }
         Error::config(format!("{origin}:{}: {}", self.line, self.problem)).hint(self.cure)
     }
 }
