@@ -96,6 +96,7 @@ pub fn no_match(target: &Target, roster: &Roster) -> Error {
     let error = Error::new(ErrorKind::NoMatch, format!("No matching targets found in roster: {}", target.expression()));
     match target.plain_name().and_then(|name| roster.nearest_id(name)) {
         Some(near) => error.hint(format!("did you mean {near}?")),
+        None if roster.hosts().is_empty() => error.hint("the roster has no hosts"),
         None => error.hint("`natron ssh -H` lists the roster's hosts"),
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::expand_home;
-use crate::value::yaml::{Content, Node};
+use crate::value::yaml::{Content, NO_BREAK_SPACE, Node, RETYPE_SPACES};
 use crate::value::{Error, Map, Result, Value};
 
 /// Keeps deadlines clear of overflow when they are added to the clock.
@@ -161,12 +161,19 @@ impl Setting {
     /// The keys of a map, each as it was spelled.
     pub fn entries(&self) -> Result<Vec<Setting>> {
         let entry = |(key, node): &(Node, Node)| match &key.content {
+            Content::Scalar { spelling, .. } if spelling.starts_with(NO_BREAK_SPACE) => Err(self
+                .child(spelling.trim(), key.line, node)
+                .fault("is not indented with spaces")
+                .hint(RETYPE_SPACES)),
             Content::Scalar { spelling, .. } => Ok(self.child(spelling, key.line, node)),
             _ => Err(self.child(&self.key, key.line, key).fault("has a key that is not text")),
         };
         match &self.node.content {
             Content::Map(pairs) => pairs.iter().map(entry).collect(),
             Content::Scalar { value: Value::Null, .. } => Ok(Vec::new()),
+            Content::Scalar { spelling, .. } if spelling.contains(NO_BREAK_SPACE) => {
+                Err(self.expected("a map of keys and values").hint(RETYPE_SPACES))
+            }
             Content::Scalar { .. } => {
                 Err(self.expected("a map of keys and values").hint("write `key: value`, with a space after the colon"))
             }

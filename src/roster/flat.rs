@@ -8,6 +8,8 @@ use crate::config::{Setting, Settings};
 use crate::value::yaml::{self, Content};
 use crate::value::{Context, Error, ErrorKind, Result, Value, text};
 
+pub const ANSIBLE_HINT: &str = "an Ansible inventory needs --roster ansible";
+
 pub fn read_file(settings: &Settings, draft: &mut Draft) -> Result<()> {
     let path = file_path(settings)?;
     let is_absent = path.symlink_metadata().is_err_and(|cause| cause.kind() == std::io::ErrorKind::NotFound);
@@ -25,11 +27,15 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 pub fn parse(text: &str, origin: &str, settings: &Settings, draft: &mut Draft) -> Result<()> {
     refuse_templates(text, origin, settings)?;
-    let document = Setting::document("roster", yaml::parse_with_text_keys(text, origin)?, origin);
-    let hosts = document.entries().map_err(|_| {
-        Error::config("a roster is a map from ids to hosts")
+    let has_sections = || text.lines().any(|line| line.starts_with('[') && line.trim_end().ends_with(']'));
+    let node = yaml::parse_with_text_keys(text, origin)
+        .map_err(|error| if has_sections() { error.hint(ANSIBLE_HINT) } else { error })?;
+    let document = Setting::document("roster", node, origin);
+    let hosts = document.entries().map_err(|error| match document.node.content {
+        Content::Map(_) => error,
+        _ => Error::config("a roster is a map from ids to hosts")
             .at(document.place())
-            .hint("write `web1: 192.0.2.1`; an Ansible inventory needs --roster ansible")
+            .hint(format!("write `web1: 192.0.2.1`; {ANSIBLE_HINT}")),
     })?;
     let has_defaults = settings.get("roster_defaults").is_some_and(|defaults| defaults.node.to_value().is_truthy());
     let mut follows_empty = false;

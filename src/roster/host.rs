@@ -8,7 +8,7 @@ use super::spelling::{note_if_unknown, note_misspelled_settings};
 use super::{Entry, Problems, Severity};
 use crate::config::{Setting, Settings, expand_home};
 use crate::ssh::{HostKeyPolicy, Identity, Login, Transport};
-use crate::value::yaml::Content;
+use crate::value::yaml::{Content, NO_BREAK_SPACE, RETYPE_SPACES};
 use crate::value::{Error, Map, Result, Secret, Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -211,11 +211,15 @@ pub fn split_address(written: &str) -> Result<(Option<String>, String)> {
     // Keys that lack the space after their colon run together into one address, so only its first word is shown.
     let shown = host.split_whitespace().next().unwrap_or_default().split(':').next().unwrap_or_default();
     let more = if shown == host { "" } else { "..." };
-    Err(Error::config(format!("'{}{more}' is not a host name or address", shown.escape_debug())).hint(if has_port {
-        "give the port as `port: N`, on a line of its own"
-    } else {
-        "write `host: NAME`, with a space after the colon"
-    }))
+    Err(Error::config(format!("'{}{more}' is not a host name or address", shown.escape_debug())).hint(
+        if written.contains(NO_BREAK_SPACE) {
+            RETYPE_SPACES
+        } else if has_port {
+            "give the port as `port: N`, on a line of its own"
+        } else {
+            "write `host: NAME`, with a space after the colon"
+        },
+    ))
 }
 
 fn is_user_name(name: &str) -> bool {

@@ -86,6 +86,9 @@ pub fn inspect_files(draft: &mut Draft, settings: &Settings) {
     if let Some(path) = &draft.absent_file {
         draft.problems.add(Severity::Fatal, no_roster(path));
     }
+    if draft.entries.is_empty() && draft.problems.found.iter().all(|problem| problem.severity == Severity::Remark) {
+        draft.problems.add(Severity::Mistake, Error::config("the roster has no hosts"));
+    }
     let defaults = settings.get("roster_defaults").and_then(|defaults| defaults.entries().ok()).unwrap_or_default();
     let configured =
         ["ssh_priv", "ssh_passwd", "ssh_priv_passwd", "ssh_sudo_passwd"].iter().filter_map(|key| settings.get(key));

@@ -53,12 +53,15 @@ impl Roster {
             let cure = refusal.hint.as_ref().map(|cure| format!("{cure}; or ")).unwrap_or_default();
             return Err(refusal.clone().hint(format!("{cure}leave {id} out, as in -C '* and not {id}'")));
         }
-        self.require_ids(&target.listed_ids())?;
+        self.require_ids(&target.listed_ids(), &self.ids())?;
         Ok(selection)
     }
 
-    fn require_ids(&self, ids: &[String]) -> Result<()> {
-        let known: HashSet<_> = self.hosts.iter().map(|host| host.id.as_str()).collect();
+    fn ids(&self) -> HashSet<&str> {
+        self.hosts.iter().map(|host| host.id.as_str()).collect()
+    }
+
+    fn require_ids(&self, ids: &[String], known: &HashSet<&str>) -> Result<()> {
         let unknown: Vec<_> = ids.iter().map(String::as_str).filter(|id| !known.contains(id)).collect();
         if unknown.is_empty() {
             return Ok(());
@@ -104,11 +107,11 @@ impl Roster {
     }
 
     pub(super) fn inspect_nodegroups(&self, settings: &Settings, problems: &mut Problems) {
-        let options = problems.keep(self.target_options(settings));
+        let (options, known) = (problems.keep(self.target_options(settings)), self.ids());
         let groups = ["ssh_list_nodegroups", "nodegroups"].into_iter().filter_map(|key| settings.get(key));
         for group in groups.flat_map(Setting::items).flat_map(|groups| groups.entries().unwrap_or_default()) {
             let target = Target::parse(&group.key, Kind::Nodegroup, &options);
-            if let Err(error) = target.and_then(|target| self.require_ids(&target.listed_ids())) {
+            if let Err(error) = target.and_then(|target| self.require_ids(&target.listed_ids(), &known)) {
                 let severity = if error.kind == ErrorKind::Unsupported { Severity::Remark } else { Severity::Mistake };
                 problems.add(severity, error.at(group.place()));
             }

@@ -1,9 +1,10 @@
 //! Keys that Salt would ignore in silence, and what they probably meant.
 
+use super::flat::ANSIBLE_HINT;
 use super::host::KEYS;
 use super::{Problems, Severity};
 use crate::config::{Setting, Settings};
-use crate::value::text;
+use crate::value::{Value, text};
 
 /// Other tools' words for Salt's keys.
 const SYNONYMS: [(&str, &str); 14] = [
@@ -45,9 +46,12 @@ pub fn note_if_unknown(field: &Setting, problems: &mut Problems) {
     if KEYS.iter().any(|(name, _)| *name == field.key) {
         return;
     }
-    if field.node.to_value().get("host").is_some() {
-        let error = field.fault("is not a roster key").hint("if it is a host, do not indent it");
-        return problems.add(Severity::Mistake, error);
+    if let Value::Map(inner) = field.node.to_value() {
+        let is_group = ["hosts", "children"].contains(&field.key.as_str());
+        let misplaced = inner.contains_key("host").then_some("if it is a host, do not indent it");
+        if let Some(cure) = is_group.then_some(ANSIBLE_HINT).or(misplaced) {
+            return problems.add(Severity::Mistake, field.fault("is not a roster key").hint(cure));
+        }
     }
     let typed = field.key.to_lowercase().replace('-', "_");
     let stem = typed.trim_start_matches("ansible_").trim_start_matches("ssh_");

@@ -202,7 +202,7 @@ fn problems_name_the_line_and_the_cure() {
         ("a[3:1]", "Fatal roster:1: '[3:1]' ends before it begins"),
         ("a[1-3]", "Fatal roster:1: '[1-3]' is not a range"),
         ("a[1:999][1:999999999999]", "Fatal roster:1: the inventory has more than 100000 hosts"),
-        ("all:\n  hosts:\n    - a", "Fatal roster:2: `hosts` must be a map of keys and values, not a list"),
+        ("all:\n  hosts:\n    - a", "Fatal roster:2: `hosts` must be a map, not a list"),
         ("web1: 192.0.2.1", "Fatal roster:1: `web1` must be a group"),
         ("#!/bin/sh\necho {}", "Fatal roster:1: inventory scripts are not supported"),
         ("plugin: aws_ec2", "Fatal roster:1: inventory plugins are not supported"),
@@ -288,7 +288,7 @@ proptest! {
         tree in r"a:\n(( {2}){0,4}(a|b|all|hosts|children|vars|w\[1:2\]):( a| 1| \[\])?\n){0,7}",
     ) {
         for problem in [ini, tree].iter().flat_map(|text| inventory(text).problems()) {
-            prop_assert!(problem.split(':').nth(1).unwrap().parse::<usize>().is_ok(), "{problem}");
+            prop_assert!(problem.ends_with("no hosts") || problem.split(':').nth(1).unwrap().parse::<usize>().is_ok(), "{problem}");
         }
     }
 }

@@ -71,6 +71,9 @@ fn items(section: &Setting) -> Result<Vec<Setting>> {
         Ok(Some(name)) if is_text(section) && !name.contains(char::is_whitespace) && section.key != "vars" => {
             Ok(vec![section.beside(&name, &Value::Null)])
         }
-        _ => section.entries().map_err(|error| error.hint("write one name a line, each with a colon and no dash")),
+        _ if matches!(section.node.content, Content::List(_)) => {
+            Err(section.expected("a map").hint("write one name a line, each with a colon and no dash"))
+        }
+        _ => section.entries(),
     }
 }

@@ -142,6 +142,10 @@ fn problems_name_the_line_and_the_cure() {
         ("\"a\\e[2J\": x", "Fatal roster:1: an id must be printable text"),
         ("a: x\n{% for n in x %}", "Fatal roster:2: Jinja is not supported in a roster"),
         ("a:\n  passwd: {{ hunter2 }}", "Fatal roster:2: Jinja is not supported"),
+        ("a:\n\u{a0} host: x", "Fatal roster:2: `host` is not indented with spaces; there is a no-break space"),
+        ("a:\n  host:\u{a0}x", "Fatal roster:1: 'host...' is not a host name or address; there is a no-break space"),
+        ("all:\n  hosts:\n    a:", "Mistake roster:2: `hosts` is not a roster key; an Ansible inventory needs"),
+        ("# nothing", "Mistake the roster has no hosts"),
         ("#!py\n", "Fatal roster:1: the py renderer is not supported"),
         ("a:\n  hots: x", "Mistake roster:2: `hots` is not a roster key; did you mean `host`?"),
         ("a:\n  Password: hunter2", "Mistake roster:2: `Password` is not a roster key; did you mean `passwd`?"),
@@ -171,6 +175,18 @@ fn settings_are_checked_too_and_each_problem_is_told_once() {
     );
     Folder::with(&[]).flag("roster", "ansibel").has_problem("Fatal there is no roster type 'ansibel'; did you mean");
     Folder::with(&[]).flag("roster", "scan").has_problem("Fatal the scan roster is not supported");
+}
+
+#[test]
+fn the_real_cause_of_a_syntax_error_is_named() {
+    for (roster, cure) in [
+        ("[web]\na", "--roster ansible"),
+        ("```yaml\na: x\n```", "remove Markdown's"),
+        ("a:\n  host:\u{a0}x\n  port: 1", "no-break space"),
+    ] {
+        let problems = Folder::with(&[("roster", roster)]).problems();
+        assert!(problems[0].contains(cure), "{problems:?}");
+    }
 }
 
 #[test]
