@@ -43,7 +43,7 @@ const SIGNATURES: Family = Family {
 const KEX_EXTENSIONS: [&str; 2] = ["ext-info-c", "kex-strict-c-v00@openssh.com"];
 const CERTIFICATE_SUFFIX: &str = "-cert-v01@openssh.com";
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Algorithms {
     pub kex: Vec<&'static str>,
     pub ciphers: Vec<&'static str>,

@@ -11,10 +11,12 @@ use tokio::time::{Instant, timeout_at};
 
 use super::cache::{Cache, lock};
 use super::config::{Config, LocalUser};
+use super::connection::Carrier;
 use super::gate::Gate;
 use super::host_keys::HostKeys;
 use super::jump::{self, Jumps};
 use super::keys::{self, KeyFile, Keyring};
+use super::openssh::OpenSsh;
 use super::route::{Router, TcpRules, Via};
 use super::session::{Session, Setback};
 use super::wire::command::Proxy;
@@ -24,8 +26,6 @@ use crate::value::{Error, ErrorKind, Result, Secret};
 
 /// The pauses before a server that turned us away is tried again.
 const RETRY_PAUSES_MS: [u64; 4] = [30, 100, 300, 600];
-/// How long a login by the ssh program is taken to be under way, if nothing shows that it has ended.
-const UNSEEN_LOGIN: Duration = Duration::from_secs(5);
 
 /// Asks the user for a secret. It may block.
 pub type Prompt = Arc<dyn Fn(&str) -> Result<Secret> + Send + Sync>;
@@ -45,8 +45,8 @@ pub struct Client {
     host_keys: HostKeys,
     jumps: Jumps,
     gates: Cache<String, Arc<Gate>>,
-    /// Shared by proxy commands that run ssh, since each of them logs in to a bastion.
-    proxy_gate: Gate,
+    /// Shared by all hosts for which the ssh program logs in to a bastion.
+    proxy_gate: Arc<Gate>,
     generated: Arc<OnceLock<Result<()>>>,
     /// One question at a time.
     terminal: Arc<Mutex<()>>,
@@ -63,12 +63,12 @@ impl Client {
     pub fn new(settings: ClientSettings) -> Result<Self> {
         let config = Config::load(settings.config_file.as_deref(), LocalUser::current())?;
         Ok(Self {
-            router: Router { config, generated_key: settings.generated_key },
+            router: Router { config, config_file: settings.config_file, generated_key: settings.generated_key },
             keyring: Keyring::new(settings.prompt),
             host_keys: HostKeys::default(),
             jumps: Jumps::default(),
             gates: Cache::default(),
-            proxy_gate: Gate::default(),
+            proxy_gate: Arc::default(),
             generated: Arc::default(),
             terminal: Arc::default(),
         })
@@ -80,6 +80,14 @@ impl Client {
     }
 
     pub async fn connect(&self, route: &Route) -> Result<Connection> {
+        if let Some(arguments) = &route.ssh_arguments {
+            let gate = match route.via {
+                Via::Tcp(_) => self.gates.get(format!("{}:{}", route.host, route.port), Arc::default),
+                _ => self.proxy_gate.clone(),
+            };
+            let program = OpenSsh::new(route, arguments, self.keyring.prompt.is_some(), gate)?;
+            return Ok(Connection(Carrier::OpenSsh(Box::new(program))));
+        }
         let session = self.log_in(route).await;
         if route.credentials.generates_key
             && route.credentials.password.is_none()
@@ -88,7 +96,7 @@ impl Client {
             // The hint tells the user to authorize it. Deploying it would report any failure to make it.
             let _ = in_thread(self.key_maker()).await;
         }
-        session.map(Connection)
+        Ok(Connection(Carrier::Native(Box::new(session?))))
     }
 
     /// The line for `authorized_keys` that lets the route's own key in.
@@ -99,10 +107,10 @@ impl Client {
             self.key_maker()()?;
         }
         // The keyring remembers that a key which we have just made was missing.
-        let file = self
-            .keyring
-            .file(path)?
-            .map_or_else(|| KeyFile::load(path).map(|file| file.map(Arc::new)), |file| Ok(Some(file)))?;
+        let file = match self.keyring.file(path)? {
+            None => KeyFile::load(path)?.map(Arc::new),
+            known => known,
+        };
         let file = file.ok_or_else(|| Error::config(format!("the key {} does not exist", path.display())))?;
         let opened = || Some(file.open(route.credentials.passphrase.as_ref())?.private.public_key().clone());
         let line = file.public.clone().or_else(opened).and_then(|key| key.to_openssh().ok());
@@ -168,10 +176,10 @@ impl Client {
     async fn attempt(&self, route: &Route, approach: &Approach<'_>) -> Result<Session, Setback> {
         let (_under_way, ended) = oneshot::channel::<()>();
         if matches!(approach, Approach::Command(command) if command.split(['/', ' ']).any(|word| word == "ssh")) {
-            self.proxy_gate.enter(route.timeout).await?.hold_until(UNSEEN_LOGIN, ended);
+            self.proxy_gate.enter(route.timeout).await?.hold_until(ended);
         }
         let verifier = self.host_keys.verifier(route)?;
-        let deadline = Instant::now() + route.timeout.min(Duration::from_secs(1 << 30));
+        let deadline = Instant::now() + route.timeout;
         let opening = async {
             match approach {
                 Approach::Tcp(rules, addresses) => Ok((tcp::connect(route, rules, addresses).await?, None)),

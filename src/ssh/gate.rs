@@ -10,6 +10,8 @@ use crate::value::{Error, Result};
 
 /// sshd starts to drop at 10. This leaves room for other people.
 const WIDTH: usize = 8;
+/// How long a login by the ssh program is taken to be under way, if nothing shows that it has ended.
+const UNSEEN_LOGIN: Duration = Duration::from_secs(5);
 
 pub struct Gate {
     places: Arc<Semaphore>,
@@ -75,10 +77,10 @@ impl Gate {
 }
 
 impl Place {
-    /// Keeps the place until `done`, but no longer than `limit`: for a login whose end we cannot see.
-    pub fn hold_until(self, limit: Duration, done: impl Future + Send + 'static) {
+    /// Keeps the place until `done`, but not for long: for a login whose end we cannot see.
+    pub fn hold_until(self, done: impl Future + Send + 'static) {
         tokio::spawn(async move {
-            let _ = tokio::time::timeout(limit, done).await;
+            let _ = tokio::time::timeout(UNSEEN_LOGIN, done).await;
             drop(self);
         });
     }

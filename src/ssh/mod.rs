@@ -16,9 +16,12 @@ mod jump;
 mod keys;
 mod known_hosts;
 mod login;
+mod openssh;
 mod pattern;
 mod route;
 mod session;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 pub use channel::{Channel, Event};

@@ -10,13 +10,15 @@ use super::config::{Config, Line, Options, Query, Tokens, expand_variables};
 use super::forward::Forwarding;
 use super::host_keys::HostKeyRules;
 use super::jump::Hop;
-use super::{HostKeyPolicy, Identity, Login, Transport, pattern};
+use super::{HostKeyPolicy, Identity, Login, Transport, openssh, pattern};
 use crate::value::{Error, Result};
 
 /// Salt's defaults.
 const DEFAULT_USER: &str = "root";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(65);
 const DEFAULT_KEEPALIVE: (Duration, u32) = (Duration::from_secs(60), 3);
+/// Longer waits mean "for ever", and would overflow the clock.
+const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
 const MAX_JUMPS: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +36,8 @@ pub struct Route {
     pub(super) credentials: Credentials,
     pub(super) forwarding: Forwarding,
     pub(super) environment: Vec<(String, String)>,
+    /// Set if the system's ssh is to connect. It reads the configuration for itself.
+    pub(super) ssh_arguments: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -80,6 +84,7 @@ impl Route {
 
 pub struct Router {
     pub config: Config,
+    pub config_file: Option<PathBuf>,
     pub generated_key: PathBuf,
 }
 
@@ -88,13 +93,19 @@ impl Router {
         let options = login.options.iter().filter_map(|option| parse_option(option).transpose());
         let options = options.collect::<Result<Vec<_>>>()?;
         let (user, port) = (login.user.as_deref(), login.port);
-        self.resolve(login, &Query { alias: &login.host, user, port, default_user: DEFAULT_USER, options: &options }, 0)
+        let query = Query { alias: &login.host, user, port, default_user: DEFAULT_USER, options: &options };
+        let mut route = self.resolve(login, &query, 0)?;
+        if login.transport == Transport::OpenSsh {
+            route.ssh_arguments = Some(openssh::arguments(login, &route, self.config_file.as_deref()));
+        }
+        Ok(route)
     }
 
     /// `depth` counts the hops from here to the roster's host.
     fn resolve(&self, login: &Login, query: &Query, depth: usize) -> Result<Route> {
         let (host, options) = self.config.resolve(query)?;
-        if login.transport == Transport::Native {
+        let is_native = login.transport == Transport::Native;
+        if is_native {
             options.refuse_unsupported()?;
         }
         let port = query.port.or(options.read("Port", Line::port)?).unwrap_or(22);
@@ -117,13 +128,18 @@ impl Router {
         let configured_timeout = options.read("ConnectTimeout", Line::time)?.filter(|limit| !limit.is_zero());
         Ok(Route {
             keepalive: keepalive(login, &options)?,
-            timeout: login.timeout.or(configured_timeout).unwrap_or(DEFAULT_TIMEOUT),
+            timeout: login.timeout.or(configured_timeout).unwrap_or(DEFAULT_TIMEOUT).min(LONGEST_WAIT),
             via: self.via(login, &options, &tokens, depth)?,
-            algorithms: Algorithms::read(&options)?,
+            algorithms: if is_native { Algorithms::read(&options)? } else { Algorithms::default() },
             host_keys: HostKeyRules::read(login, &options, &tokens, is_jump)?,
             credentials: Credentials::read(login, own_key, &options, &tokens, is_jump)?,
-            forwarding: if is_jump { Forwarding::default() } else { Forwarding::read(login, &options, &tokens)? },
+            forwarding: if is_jump || !is_native {
+                Forwarding::default()
+            } else {
+                Forwarding::read(login, &options, &tokens)?
+            },
             environment: environment(&options)?,
+            ssh_arguments: None,
             user: user.to_owned(),
             port,
             host,
@@ -180,7 +196,8 @@ fn keepalive(login: &Login, options: &Options) -> Result<Option<(Duration, u32)>
         _ => login.keepalive_interval.or(configured).or(Some(DEFAULT_KEEPALIVE.0)),
     };
     let count = login.keepalive_count_max.or(options.read("ServerAliveCountMax", Line::number)?);
-    Ok(interval.filter(|interval| !interval.is_zero()).zip(count.or(Some(DEFAULT_KEEPALIVE.1))))
+    let interval = interval.filter(|interval| !interval.is_zero()).map(|interval| interval.min(LONGEST_WAIT));
+    Ok(interval.zip(count.or(Some(DEFAULT_KEEPALIVE.1))))
 }
 
 fn tcp_rules(options: &Options) -> Result<TcpRules> {

@@ -166,11 +166,9 @@ fn config(route: &Route, verifier: &Verifier) -> Config {
         keepalive_interval: interval,
         keepalive_max: count.unwrap_or(0) as usize,
         // No keepalive is sent while a write is stuck; this ends that.
-        inactivity_timeout: interval.zip(count).map(|(interval, count)| {
-            interval
-                .saturating_mul(count.saturating_add(2))
-                .clamp(route.timeout, route.timeout.max(Duration::from_secs(1 << 30)))
-        }),
+        inactivity_timeout: interval
+            .zip(count)
+            .map(|(interval, count)| route.timeout + interval * count.saturating_add(2)),
         channel_buffer_size: CHANNEL_BACKLOG,
         gex: russh::client::GexParams::new(2048, 4096, 8192).unwrap_or_default(),
         ..Config::default()

@@ -1,11 +1,15 @@
 //! One running command.
 
 mod native;
+mod program;
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use tokio::process::Child;
+use tokio::sync::oneshot;
 
 use super::handler::Shared;
 use crate::value::{Error, ErrorKind, Result};
@@ -23,8 +27,8 @@ pub enum Event {
 
 /// Dropping it closes the command's input and output. One that is kept but left unread stalls its connection.
 pub struct Channel {
-    input: native::Input,
-    output: native::Output,
+    input: Input,
+    output: Output,
     /// What arrived during a `send`.
     unread: VecDeque<Event>,
     unread_bytes: usize,
@@ -34,6 +38,15 @@ pub struct Channel {
 impl Channel {
     pub(super) fn native(channel: russh::Channel<russh::client::Msg>, host: String, shared: Arc<Shared>) -> Self {
         let (input, output) = native::split(channel, host, shared);
+        Self::new(Input::Native(input), Output::Native(output))
+    }
+
+    pub(super) fn program(process: Child, log: PathBuf, login: oneshot::Sender<()>) -> Self {
+        let (input, output) = program::split(process, log, login);
+        Self::new(Input::Program(input), Output::Program(Box::new(output)))
+    }
+
+    fn new(input: Input, output: Output) -> Self {
         Self { input, output, unread: VecDeque::new(), unread_bytes: 0, ending: None }
     }
 
@@ -85,6 +98,34 @@ impl Channel {
             }
         }
         Ok(())
+    }
+}
+
+enum Input {
+    Native(native::Input),
+    Program(program::Input),
+}
+
+impl Input {
+    async fn write(&mut self, bytes: Option<Bytes>) {
+        match self {
+            Self::Native(input) => input.write(bytes).await,
+            Self::Program(input) => input.write(bytes).await,
+        }
+    }
+}
+
+enum Output {
+    Native(native::Output),
+    Program(Box<program::Output>),
+}
+
+impl Output {
+    async fn next(&mut self) -> Result<Event> {
+        match self {
+            Self::Native(output) => output.next().await,
+            Self::Program(output) => output.next().await,
+        }
     }
 }
 

@@ -106,7 +106,7 @@ impl<'a> Pass<'a, '_> {
         Ok(())
     }
 
-    fn applies(&self, condition: &Condition) -> Result<bool> {
+    fn applies(&mut self, condition: &Condition) -> Result<bool> {
         match condition {
             Condition::Always => Ok(true),
             Condition::Host(patterns) => {
@@ -123,7 +123,9 @@ impl<'a> Pass<'a, '_> {
                         None => undecided = Some(refusal(line, &format!("Match {}", criterion.name))),
                     }
                 }
-                undecided.map_or(Ok(true), Err)
+                let applies = undecided.is_none();
+                self.options.undecided = self.options.undecided.take().or(undecided);
+                Ok(applies)
             }
         }
     }

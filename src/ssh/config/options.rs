@@ -7,7 +7,11 @@ use crate::ssh::{USE_OPENSSH, pattern};
 use crate::value::{Error, Result};
 
 #[derive(Default)]
-pub struct Options<'a>(Vec<&'a Line>);
+pub struct Options<'a> {
+    lines: Vec<&'a Line>,
+    /// A `Match` block that may apply, by a criterion that we lack.
+    pub(super) undecided: Option<Error>,
+}
 
 impl<'a> Options<'a> {
     /// The first value wins. `ProxyCommand` and `ProxyJump` compete with each other.
@@ -17,13 +21,13 @@ impl<'a> Options<'a> {
             true => std::ptr::eq(*earlier, line),
             false => earlier.keyword == line.keyword || (is_proxy(earlier) && is_proxy(line)),
         };
-        if !self.0.iter().any(is_beaten) {
-            self.0.push(line);
+        if !self.lines.iter().any(is_beaten) {
+            self.lines.push(line);
         }
     }
 
     pub fn all(&self, keyword: &'static str) -> impl Iterator<Item = &'a Line> {
-        self.0.iter().copied().filter(move |line| line.keyword == keyword)
+        self.lines.iter().copied().filter(move |line| line.keyword == keyword)
     }
 
     pub fn get(&self, keyword: &'static str) -> Option<&'a Line> {
@@ -52,7 +56,7 @@ impl<'a> Options<'a> {
 
     pub fn refuse_unsupported(&self) -> Result<()> {
         let excused = self.get("IgnoreUnknown").map(|line| line.words[0].to_ascii_lowercase()).unwrap_or_default();
-        for line in &self.0 {
+        for line in &self.lines {
             match keywords::support(&line.keyword) {
                 Some(Support::Lacking) if self.takes_effect(line) => return Err(refusal(line, &line.keyword)),
                 None if !pattern::list_matches(excused.split(','), &line.keyword.to_ascii_lowercase()) => {
@@ -63,7 +67,7 @@ impl<'a> Options<'a> {
                 _ => {}
             }
         }
-        Ok(())
+        self.undecided.clone().map_or(Ok(()), Err)
     }
 
     fn takes_effect(&self, line: &Line) -> bool {
