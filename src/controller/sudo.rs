@@ -31,7 +31,7 @@ pub async fn start(
     loop {
         let command = command_line(host, password.is_some(), terminal, nonce, script);
         let mut script = Script::new(connection.exec(&command, terminal).await?, nonce);
-        match pass_sudo(&mut script, password, patience).await? {
+        match pass_sudo(connection, &mut script, password, patience).await? {
             Passage::Through => {
                 let heard = script.listen(patience).await?;
                 return Ok((script, heard));
@@ -57,7 +57,12 @@ enum Passage {
     Refused { asked: bool },
 }
 
-async fn pass_sudo(script: &mut Script, password: Option<&Secret>, patience: Duration) -> Result<Passage> {
+async fn pass_sudo(
+    connection: &Connection,
+    script: &mut Script,
+    password: Option<&Secret>,
+    patience: Duration,
+) -> Result<Passage> {
     let mut asked = false;
     loop {
         match (script.listen(patience).await?, password) {
@@ -69,6 +74,7 @@ async fn pass_sudo(script: &mut Script, password: Option<&Secret>, patience: Dur
                 if password.expose().contains(['\n', '\r']) {
                     return Err(Error::new(ErrorKind::Sudo, "the sudo password holds a line break"));
                 }
+                connection.check_verified()?;
                 script.send_line(password.expose()).await?;
             }
             (Heard::Mark { .. }, _) => {
