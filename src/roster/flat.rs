@@ -25,7 +25,7 @@ pub fn read_text(path: &Path) -> Result<String> {
     text::read_file(path).map_err(|error| Error { kind: ErrorKind::Config, ..error })
 }
 
-pub fn parse(text: &str, origin: &str, settings: &Settings, draft: &mut Draft) -> Result<()> {
+fn parse(text: &str, origin: &str, settings: &Settings, draft: &mut Draft) -> Result<()> {
     refuse_templates(text, origin, settings)?;
     let has_sections = || text.lines().any(|line| line.starts_with('[') && line.trim_end().ends_with(']'));
     let node = yaml::parse_with_text_keys(text, origin)

@@ -23,7 +23,6 @@ use host::Defaults;
 pub use host::Host;
 use problems::Problems;
 pub use problems::{Problem, Severity};
-pub use select::Selection;
 pub use update::update;
 
 const TYPES: [&str; 5] = ["flat", "dir", "sshconfig", "sshknownhosts", "ansible"];
@@ -89,13 +88,6 @@ impl Roster {
 
     pub fn from_hosts(hosts: Vec<Host>) -> Self {
         Self { hosts, ..Self::default() }
-    }
-
-    pub fn parse_flat(text: &str, origin: &str, settings: &Settings) -> Result<Self> {
-        let mut draft = Draft::default();
-        flat::parse(text, origin, settings, &mut draft)?;
-        let (roster, problems) = draft.finish(settings);
-        problems.stop_or_warn().map(|()| roster)
     }
 
     pub fn hosts(&self) -> &[Host] {

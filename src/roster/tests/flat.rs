@@ -3,10 +3,9 @@ use std::time::Duration;
 use proptest::prelude::*;
 
 use super::{Folder, seeded};
-use crate::config::Settings;
 use crate::roster::{Host, Roster};
 use crate::ssh::{HostKeyPolicy, Identity, Login, Transport};
-use crate::value::{Map, Secret, map};
+use crate::value::{Secret, map};
 
 fn host(keys: &str) -> Host {
     Folder::with(&[("roster", &format!("a: {{{keys}}}"))]).hosts().remove(0)
@@ -217,7 +216,7 @@ proptest! {
     fn any_text_loads_or_is_refused_with_its_line(
         text in r#"( {0,2}(- )?(a|b|host|port|user|grains|ssh_options|cmd_umask|<<)(:|: )[a-c0-9@:\[\]{},'"&* é-]{0,6}\n){0,6}"#
     ) {
-        match Roster::parse_flat(&text, "roster", &Settings::from_flags(Map::new())) {
+        match Roster::load(&Folder::with(&[("roster", &text)]).settings()) {
             Ok(roster) => prop_assert!(roster.hosts.iter().all(|host| !host.login.host.is_empty() && !host.login.host.starts_with('-'))),
             Err(error) => prop_assert!(error.message.split(':').nth(1).unwrap().parse::<usize>().is_ok(), "{error}"),
         }

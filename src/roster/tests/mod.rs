@@ -5,6 +5,7 @@ mod update;
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 
+use super::select::Selection;
 use super::*;
 use crate::config::Sources;
 use crate::target::{Kind, Target};
