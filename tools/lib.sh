@@ -6,7 +6,7 @@ SALT_VERSION=3008.4
 # Debian packages, each as PACKAGE:FILE, where FILE is a program or library that shows it is there.
 LAB_TOOLS=(debootstrap:debootstrap systemd-container:systemd-nspawn busybox-static:busybox dropbear-bin:dropbear
   openssh-client:ssh-keygen openssl:openssl procps:pgrep socat:socat iproute2:ip)
-TEST_TOOLS=(openssh-server:sshd openssh-client:ssh dropbear-bin:dropbear putty-tools:puttygen
+TEST_TOOLS=(openssh-server:sshd openssh-client:ssh dropbear-bin:dropbear putty-tools:puttygen openssl:openssl
   libnss-wrapper:libnss_wrapper.so)
 PATH=$PATH:/usr/sbin:/sbin
 

@@ -10,3 +10,8 @@ mod layers;
 mod roster;
 mod roster_commands;
 mod run;
+mod ssh_host_keys;
+mod ssh_login;
+mod ssh_openssh;
+mod ssh_routes;
+mod ssh_support;
