@@ -11,7 +11,7 @@ use crate::grains::HostGrains;
 use crate::host::process;
 use crate::job::{Request, Return};
 use crate::modules;
-use crate::value::{Error, ErrorKind, Result, Value};
+use crate::value::{Error, ErrorKind, Result};
 
 static REGISTRY: Registry =
     Registry(&[modules::cmd::FUNCTIONS, modules::grains::FUNCTIONS, modules::sys::FUNCTIONS, modules::test::FUNCTIONS]);
