@@ -189,3 +189,17 @@ fn an_ipv6_address_is_reached_and_recorded() {
     let name = format!("[::ffff:127.0.0.1]:{}", server.port());
     sandbox.program("ssh-keygen").args(["-F", &name, "-f", ".ssh/known_hosts"]).run().success();
 }
+
+/// Both amounts are past SSH's windows, so a client that only wrote would wait for ever.
+#[test]
+fn input_gets_through_to_a_host_that_prints_before_it_reads() {
+    let noisy = "ForceCommand head -c 8000000 /dev/zero >&2; eval \"$SSH_ORIGINAL_COMMAND\"";
+    let server = Sshd::builder().setting(noisy).start();
+    for transport in ["native", "openssh"] {
+        let script = format!("touch {}\nexit\n{}", server.files.text_path(transport), "#######\n".repeat(500_000));
+        let script = format!("ssh_pre_flight: {}", server.files.write("script", script).display());
+        let sandbox = server.sandbox(&[&script, &format!("ssh_transport: {transport}")]);
+        sandbox.ssh(&["--pre-flight", "--out=quiet", "-r", "web1", "true"]).run().success();
+        assert!(server.files.path(transport).exists());
+    }
+}
