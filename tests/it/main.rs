@@ -5,8 +5,11 @@
 
 mod support;
 
+mod demo;
+mod differential;
 mod functions;
 mod layers;
+mod output;
 mod roster;
 mod roster_commands;
 mod run;
