@@ -95,9 +95,7 @@ fn first_json(text: &str) -> Option<Value> {
     if text.len() > PARSED_MAX_BYTES {
         return None;
     }
-    memchr::memchr2_iter(b'{', b'[', text.as_bytes()).take(PARSED_MAX_TRIES).find_map(|start| {
-        let mut documents = serde_json::Deserializer::from_str(&text[start..]).into_iter::<serde::de::IgnoredAny>();
-        documents.next()?.ok()?;
-        json::parse(&text[start..start + documents.byte_offset()]).ok()
-    })
+    memchr::memchr2_iter(b'{', b'[', text.as_bytes())
+        .take(PARSED_MAX_TRIES)
+        .find_map(|start| json::parse_start(&text[start..]))
 }
