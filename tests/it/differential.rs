@@ -14,13 +14,13 @@ type Answer = (i32, &'static str);
 /// A command line, split as a shell would, and how the two programs' answers relate.
 #[derive(Clone, Copy)]
 enum Case {
-    /// The same exit status and, but for pids, the same bytes on stdout.
+    /// The same exit status and, but for pids and jids, the same bytes on stdout.
     Same(&'static str),
     /// The same, but hosts may finish in any order.
     AnyOrder(&'static str),
     /// Both give this answer, inside an explanation in their own words.
     Alike(&'static str, Answer),
-    /// Salt is wrong. Its answer is pinned too, so that the list stays true.
+    /// salt-ssh is wrong, or differs from a minion. Its answer is pinned too, so that the list stays true.
     Defect { line: &'static str, salt: Answer, ours: Answer },
 }
 
@@ -34,7 +34,7 @@ impl Case {
     fn holds(self, salt: &Output, ours: &Output) -> bool {
         let same_status = salt.status == ours.status;
         match self {
-            Self::Same(_) => same_status && without_pids(&salt.stdout) == without_pids(&ours.stdout),
+            Self::Same(_) => same_status && without_ids(&salt.stdout) == without_ids(&ours.stdout),
             Self::AnyOrder(_) => same_status && sorted_lines(&salt.stdout) == sorted_lines(&ours.stdout),
             Self::Alike(_, answer) => gives(salt, answer) && gives(ours, answer),
             Self::Defect { salt: wrong, ours: right, .. } => gives(salt, wrong) && gives(ours, right),
@@ -46,9 +46,9 @@ fn gives(output: &Output, (status, text): Answer) -> bool {
     output.status == status && if text.is_empty() { output.stdout.is_empty() } else { output.stdout.contains(text) }
 }
 
-fn without_pids(text: &str) -> String {
-    let pid = Regex::new(r#"(pid(?:["':\s]|\x1b\[[\d;]*m)+)\d+"#).unwrap();
-    pid.replace_all(text, "${1}PID").into_owned()
+fn without_ids(text: &str) -> String {
+    let id = Regex::new(r#"([pj]id(?:["':\s]|\x1b\[[\d;]*m)+)\d+"#).unwrap();
+    id.replace_all(text, "${1}ID").into_owned()
 }
 
 fn sorted_lines(text: &str) -> Vec<&str> {
