@@ -1,7 +1,8 @@
 //! Salt without Python. This library only holds the code of the `natron` program and its payloads; it offers no
 //! API. `ARCHITECTURE.md` describes the layers, which are declared here from the lowest up.
 
-#![allow(dead_code, unused_imports, unused_macros)]
+// Every item is checked for use by the build that has both features; each program alone leaves the other's unused.
+#![cfg_attr(not(all(feature = "controller", feature = "payload")), allow(dead_code, unused_imports, unused_macros))]
 
 mod value;
 

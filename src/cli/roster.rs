@@ -97,7 +97,7 @@ fn list(expression: &str, settings: &Settings) -> Result<u8> {
 /// Leaves out what is not set.
 fn describe(host: &Host, undecided: bool, client: &Client) -> Map {
     let login = &host.login;
-    let route = match client.route(login) {
+    let route = match host.refusal.clone().map_or_else(|| client.route(login), Err) {
         Ok(route) => route,
         Err(error) => return map! { "error" => error.to_string().replace("\nhint:", ";") },
     };

@@ -19,6 +19,7 @@ const CHUNK_BYTES: u64 = 256 << 10;
 const FRAME_OVERHEAD: u64 = 64 << 10;
 
 pub struct Session<'a> {
+    id: String,
     channel: Channel,
     received: Vec<u8>,
     /// Frames that go out with the next one, to save a packet.
@@ -40,6 +41,7 @@ impl<'a> Session<'a> {
         max_output: u64,
     ) -> Result<Self> {
         let mut session = Self {
+            id: setup.identity.id.clone(),
             channel: ready.channel,
             received: ready.stdout,
             unsent: Vec::new(),
@@ -85,6 +87,11 @@ impl<'a> Session<'a> {
         loop {
             match self.receive().await? {
                 FromThin::Fetch { saltenv, path } => self.serve_file(&saltenv, &path).await?,
+                FromThin::Log { level, message } => {
+                    // Indented, so that a host cannot pass a line off as another's.
+                    let message = message.replace('\n', "\n    ");
+                    log::log!(level.parse().unwrap_or(log::Level::Error), "{}: {message}", self.id);
+                }
                 FromThin::Done { outcome: Err(error) } if error.kind == ErrorKind::OutputTooLarge => {
                     return Err(too_large(self.max_output));
                 }

@@ -70,8 +70,13 @@ impl Visit {
     }
 
     async fn connect_and_work(&self, plan: &Plan, halt: &Halt) -> Result<Option<Answer>> {
+        self.host.refusal.clone().map_or(Ok(()), Err)?;
         let route = plan.client.route(&self.host.login)?;
         let connection = halt.guard(plan.client.connect(&route)).await?;
+        if let Some(fingerprint) = connection.host_key_fingerprint() {
+            let means = if connection.used_password() { "password" } else { "key" };
+            log::info!("{}: logged in as {} by {means}; the host key is {fingerprint}", self.host.id, route.user);
+        }
         let answer = self.work(plan, halt, &route, &connection).await;
         connection.close().await;
         answer
@@ -165,6 +170,7 @@ impl Visit {
             identity: Identity { id: host.id.clone(), grains: host.grains.clone(), opts },
             path: host.set_path.clone(),
             umask: host.umask,
+            log_level: log::max_level().to_string(),
             // The thin waits a little longer than we do before it gives the connection up.
             silence_limit: route
                 .keepalive

@@ -83,11 +83,14 @@ impl Demo {
             known_hosts_file: Some(self.folder.path().join(KNOWN_HOSTS_FILE)),
             ..Login::default()
         };
+        let id = format!("{role}{number}");
         Host {
-            id: format!("{role}{number}"),
             login,
             thin_dir: Some(self.folder.path().join(THIN_FOLDER).to_string_lossy().into_owned()),
             grains: map! { "role" => role, "zone" => if number % 2 == 1 { "east" } else { "west" }, "demo" => true },
+            // Stored grains go beside this file, and must not reach this machine's /etc/salt.
+            minion_opts: map! { "conf_file" => self.folder.path().join(&id).join("minion").display().to_string() },
+            id,
             ..Host::default()
         }
     }

@@ -33,6 +33,8 @@ pub struct Host {
     pub minion_opts: Map,
     /// Named on the command line, and not in the roster.
     pub direct: bool,
+    /// Why natron cannot serve it. It fails with this, uncontacted, when a run selects it.
+    pub refusal: Option<Error>,
 }
 
 /// Every key of an entry, with the setting that stands in for it.
@@ -99,8 +101,7 @@ impl<'a> Defaults<'a> {
         Self { settings, fields, base }
     }
 
-    /// The host, and the reason if it cannot be served.
-    pub fn resolve(&self, entry: &Entry, problems: &mut Problems) -> (Host, Option<Error>) {
+    pub fn resolve(&self, entry: &Entry, problems: &mut Problems) -> Host {
         entry.fields.iter().for_each(|field| note_if_unknown(field, problems));
         if entry.id.is_empty() || entry.id.contains(char::is_control) {
             problems.add(Severity::Fatal, Error::config("an id must be printable text").at(&entry.place));
@@ -109,7 +110,9 @@ impl<'a> Defaults<'a> {
         let minion_opts = keys.over(&self.base.minion_opts, "minion_opts");
         let mut grains = minion_opts.get("grains").and_then(Value::as_map).cloned().unwrap_or_default();
         grains.extend(keys.over(&self.base.grains, "grains"));
-        let host = Host {
+        let needs_winrm =
+            || Error::unsupported(format!("{}: {} needs winrm, which is not supported", entry.place, entry.id));
+        Host {
             id: entry.id.clone(),
             login: keys.login(),
             sudo: keys.flag("sudo"),
@@ -127,10 +130,8 @@ impl<'a> Defaults<'a> {
             mine_functions: keys.over(&self.base.mine_functions, "mine_functions"),
             minion_opts,
             direct: false,
-        };
-        let refusal =
-            || Error::unsupported(format!("{}: {} needs winrm, which is not supported", entry.place, entry.id));
-        (host, keys.flag("winrm").then(refusal))
+            refusal: entry.refusal.clone().or(keys.flag("winrm").then(needs_winrm)),
+        }
     }
 }
 

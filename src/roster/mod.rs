@@ -11,7 +11,7 @@ mod spelling;
 mod tests;
 mod update;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
@@ -31,8 +31,6 @@ const UNSUPPORTED_TYPES: [&str; 6] = ["cache", "range", "scan", "cloud", "cluste
 #[derive(Debug, Default)]
 pub struct Roster {
     hosts: Vec<Host>,
-    /// Why a host cannot be served. That stops only the runs which select it.
-    refusals: HashMap<String, Error>,
     /// The groups of an Ansible inventory, as lists of ids.
     groups: Map,
     /// The default roster file, if it does not exist. Hosts can still be named directly.
@@ -130,10 +128,9 @@ impl Draft {
         for entry in entries.into_values() {
             // What else is wrong with a host that cannot be served should not stop the others.
             let sink = if entry.refusal.is_some() { &mut Problems::default() } else { &mut problems };
-            let (host, refusal) = defaults.resolve(&entry, sink);
-            if let Some(refusal) = entry.refusal.or(refusal) {
+            let host = defaults.resolve(&entry, sink);
+            if let Some(refusal) = &host.refusal {
                 problems.add(Severity::Remark, refusal.clone());
-                roster.refusals.insert(entry.id, refusal);
             }
             roster.hosts.push(host);
         }

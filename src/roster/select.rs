@@ -49,10 +49,6 @@ impl Roster {
         if let Some(path) = self.absent_file.as_ref().filter(|_| selected.peek().is_none() && self.hosts.is_empty()) {
             return Err(no_roster(path));
         }
-        if let Some((id, refusal)) = selected.find_map(|host| self.refusals.get_key_value(&host.id)) {
-            let cure = refusal.hint.as_ref().map(|cure| format!("{cure}; or ")).unwrap_or_default();
-            return Err(refusal.clone().hint(format!("{cure}leave {id} out, as in -C '* and not {id}'")));
-        }
         self.require_ids(&target.listed_ids(), &self.ids())?;
         Ok(selection)
     }
@@ -101,9 +97,9 @@ impl Roster {
         // The defaults' own problems were reported when the roster was loaded.
         let defaults = Defaults::read(settings, &mut Problems::default());
         let mut problems = Problems::default();
-        let (host, refusal) = defaults.resolve(&entry, &mut problems);
+        let host = defaults.resolve(&entry, &mut problems);
         problems.stop_or_warn()?;
-        refusal.map_or(Ok(Some(Host { direct: true, ..host })), Err)
+        Ok(Some(Host { direct: true, ..host }))
     }
 
     pub(super) fn inspect_nodegroups(&self, settings: &Settings, problems: &mut Problems) {

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::Duration;
 
+use log::{LevelFilter, Log, Metadata, Record};
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::protocol::{self, FromThin, HEADER_BYTES, READY, ToThin};
@@ -48,9 +49,32 @@ impl Link {
         drop(STOPPING.lock());
     }
 
+    /// Sends the log to the controller. Only the thread that sends other frames may log.
+    pub fn forward_log(&self, level: LevelFilter) {
+        if self.output.try_clone().is_ok_and(|output| log::set_boxed_logger(Box::new(Forwarder(output))).is_ok()) {
+            log::set_max_level(level);
+        }
+    }
+
     pub fn send(&self, message: FromThin) -> Result<()> {
         protocol::write_frame(&mut BufWriter::new(&self.output), message).context(|| "cannot answer the controller")
     }
+}
+
+struct Forwarder(File);
+
+impl Log for Forwarder {
+    fn enabled(&self, _: &Metadata) -> bool {
+        true
+    }
+
+    fn log(&self, record: &Record) {
+        let message = FromThin::Log { level: record.level().to_string(), message: record.args().to_string() };
+        // The watching thread deals with a lost controller.
+        let _ = protocol::write_frame(&mut BufWriter::new(&self.0), message);
+    }
+
+    fn flush(&self) {}
 }
 
 /// A link that has no thread yet, so the process may still change its environment.

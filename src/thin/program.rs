@@ -55,6 +55,7 @@ fn serve(nonce: &str, home: &str) -> Result<()> {
     let ToThin::Setup { setup } = first else { return Ok(()) };
     prepare_process(&setup);
     let link = opening.watch(setup.silence_limit.map(Duration::from_secs)).context(|| "cannot start a thread")?;
+    link.forward_log(setup.log_level.parse().unwrap_or(log::LevelFilter::Warn));
     while let ToThin::Run { request, last } = link.receive()? {
         let outcome = runtime::run(&request, setup.identity.clone(), &link);
         // A stopped job has no result, and exiting now would cut the stopping short.

@@ -23,8 +23,10 @@ pub struct Setup {
     pub umask: Option<u32>,
     /// After this many seconds without a frame, the controller is taken to be gone.
     pub silence_limit: Option<u64>,
+    /// The name of the lowest level that is worth sending.
+    pub log_level: String,
 }
-wire_struct!(Setup { identity, path, umask, silence_limit });
+wire_struct!(Setup { identity, path, umask, silence_limit, log_level });
 
 wire_enum! {
     ToThin {
@@ -44,6 +46,7 @@ wire_enum! {
 wire_enum! {
     FromThin {
         Fetch { saltenv: String, path: String },
+        Log { level: String, message: String },
         Done { outcome: Result<Return> },
     }
 }

@@ -161,7 +161,8 @@ fn what_cannot_be_honoured_is_refused_for_its_host() {
     ] {
         let folder = inventory(&format!("good\nbad {variables}"));
         folder.has_problem(&format!("Remark roster:2: {message}"));
-        assert_eq!(folder.select("*", Kind::Glob).unwrap_err().kind, ErrorKind::Unsupported);
+        let hosts = folder.select("*", Kind::Glob).unwrap().matched;
+        assert_eq!(hosts.into_iter().find_map(|host| host.refusal).unwrap().kind, ErrorKind::Unsupported);
         assert_eq!(folder.ids("good", Kind::Glob), ["good"]);
     }
     assert!(!host("ansible_become_method=su ansible_become_pass='{{ x }}' other='{{ x }}'").sudo);

@@ -56,6 +56,7 @@ fn every_key_is_read() {
         mine_functions: map! { "m" => 1 },
         minion_opts: map! { "o" => 1 },
         direct: false,
+        refusal: None,
     };
     assert_eq!(found, expected);
     assert_eq!(host("priv: agent-forwarding").login.identity, Identity::Agent);

@@ -40,13 +40,10 @@ fn an_unknown_id_is_an_error_even_where_it_is_excluded() {
 }
 
 #[test]
-fn a_host_that_cannot_be_served_stops_only_runs_that_select_it() {
-    let error = fleet().select("*", Kind::Glob).unwrap_err();
-    assert_eq!(
-        (error.kind, &*error.hint.unwrap()),
-        (ErrorKind::Unsupported, "leave win out, as in -C '* and not win'")
-    );
-    assert_eq!(fleet().ids("* and not win", Kind::Compound).len(), 3);
+fn a_host_that_cannot_be_served_carries_the_reason() {
+    let hosts = fleet().select("*", Kind::Glob).unwrap().matched;
+    let refusals: Vec<_> = hosts.iter().map(|host| host.refusal.as_ref().map(|refusal| refusal.kind)).collect();
+    assert_eq!(refusals, [None, None, None, Some(ErrorKind::Unsupported)]);
 }
 
 #[test]

@@ -106,13 +106,18 @@ fn each_bad_host_gets_its_own_result_and_costs_no_other() {
         server.entry("refuses", &[&wrong_key]),
         server.entry("silent", &[&silent_port, "timeout: 1"]),
         stranger.entry("stranger", &[]),
+        server.entry("windows", &["winrm: true"]),
         server.entry("good", &[]),
     ];
     sandbox.roster(roster.concat());
 
-    let output = sandbox.ssh(&["*", "test.ping", "--out=jsonl"]).run().exits(20).stderr_has("4 of 5 hosts failed:");
-    let kinds = ["down", "refuses", "silent", "stranger", "good"].map(|id| record(&output, id)["error"].clone());
-    assert_eq!(json!(kinds), json!(["unreachable", "login_refused", "handshake", "host_key_unknown", null]));
+    let output = sandbox.ssh(&["*", "test.ping", "--out=jsonl"]).run().exits(20).stderr_has("5 of 6 hosts failed:");
+    let kinds =
+        ["down", "refuses", "silent", "stranger", "windows", "good"].map(|id| record(&output, id)["error"].clone());
+    assert_eq!(
+        json!(kinds),
+        json!(["unreachable", "login_refused", "handshake", "host_key_unknown", "unsupported", null])
+    );
 
     let together = sandbox.ssh(&["-s", "--out=json", "-L", "good,refuses", "cmd.run", "echo ran"]).run().exits(20);
     assert_eq!(together.json()["good"], "ran");

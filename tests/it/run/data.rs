@@ -90,6 +90,8 @@ fn a_script_is_fetched_over_the_same_login() {
     assert_eq!(output.json()["web1"]["stdout"], "got it");
     // 57960
     assert_eq!(server.logins(), 1);
+    let missing = sandbox.ssh(&["web1", "cmd.script", "salt://none.sh"]).run().exits(20);
+    missing.stderr_has("[ERROR   ] web1: The script salt://none.sh was not found");
     sandbox.write("srv/secret", "#!/bin/sh\necho leaked\n");
     sandbox.ssh(&["web1", "cmd.script", "salt://../secret"]).run().exits(20).lacks("leaked");
 }
