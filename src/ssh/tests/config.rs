@@ -129,7 +129,8 @@ fn login(options: &[&str]) -> Login {
 
 fn route(config: &str, login: Login) -> Result<Route> {
     let scratch = Scratch::new();
-    let local = LocalUser { name: "me".into(), uid: 7, home: "/home/me".into(), machine: "desk.lan".into() };
+    let uid = rustix::process::geteuid().as_raw();
+    let local = LocalUser { name: "me".into(), uid, home: "/home/me".into(), machine: "desk.lan".into() };
     let config = Config::load(Some(&scratch.write("config", config)), local)?;
     Router { config, config_file: None, generated_key: "/pki/key".into() }.route(&login)
 }
@@ -156,10 +157,8 @@ fn salt_beats_options_which_beat_the_file() {
 fn expands_tokens_and_keeps_roster_text_out_of_the_shell() {
     let file = "HostName %h.lan\nIdentityFile ~/%h-%n-%p-%r-%u-%i-%L-%%\nIdentityFile %d/b\nProxyCommand nc %r@%h '%p'";
     let found = route(file, Login { identity: Identity::File("/own".into()), ..login(&[]) }).unwrap();
-    assert_eq!(
-        found.identity_files(),
-        ["/own", "/home/me/web.lan-web-22-root-me-7-desk-%", "/home/me/b"].map(Path::new)
-    );
+    let expanded = format!("/home/me/web.lan-web-22-root-me-{}-desk-%", rustix::process::geteuid().as_raw());
+    assert_eq!(found.identity_files(), ["/own", &expanded, "/home/me/b"].map(Path::new));
     assert_eq!(found.proxy_command(), Some("nc root@web.lan '22'"));
     let error = route(file, Login { user: Some("a;b".into()), ..login(&[]) }).unwrap_err();
     assert!(error.message.ends_with("config:4: 'a;b' cannot stand for %r in a command"), "{error}");
