@@ -181,7 +181,7 @@ fn the_vault_stops_only_hosts_whose_login_it_may_hold() {
     folder.has_problem("Remark group_vars/locked/vault.yml:1: Ansible Vault is not supported");
     folder.has_problem("Remark host_vars/inline:1: `ansible_password` is encrypted");
     assert_eq!(folder.ids("good", Kind::Glob), ["good"]);
-    assert!(folder.select("whole", Kind::Glob).is_err());
+    assert!(folder.select("whole", Kind::Glob).unwrap().matched[0].refusal.is_some());
 }
 
 #[test]
