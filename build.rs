@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const PROGRAMS: &[&str] = &["natron-thin"];
+const PROGRAMS: &[&str] = &["natron-thin", "natron-minion"];
 /// Editing these folders leaves the payloads as they are.
 const CONTROLLER_ONLY: &[&str] = &["cli", "controller", "demo", "roster", "ssh"];
 

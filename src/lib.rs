@@ -26,6 +26,8 @@ mod runtime;
 
 mod thin;
 
+mod minion;
+
 #[cfg(feature = "controller")]
 mod output;
 
@@ -47,6 +49,9 @@ mod cli;
 #[cfg(feature = "controller")]
 #[doc(hidden)]
 pub use cli::main;
+#[cfg(feature = "payload")]
+#[doc(hidden)]
+pub use minion::main as minion_main;
 #[cfg(feature = "payload")]
 #[doc(hidden)]
 pub use thin::main as thin_main;

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use crate::value::{Context, Error, ErrorKind, Result};
 
 pub const THIN: &str = "natron-thin";
+pub const MINION: &str = "natron-minion";
 
 #[derive(Debug)]
 pub struct Payload {
