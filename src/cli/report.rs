@@ -52,10 +52,6 @@ impl Report {
         self.finished == 0
     }
 
-    pub fn failed_ids(&self) -> impl Iterator<Item = &str> {
-        self.failures.iter().map(|(id, _)| id.as_str())
-    }
-
     /// Returns the exit status.
     pub fn finish(mut self) -> Result<u8> {
         self.bar.inspect(|bar| bar.finish_and_clear());

@@ -2,7 +2,6 @@
 
 mod definition;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +13,7 @@ use super::report::Report;
 use super::screen::{self, Screen};
 use super::{DEFAULT_MAX_OUTPUT, hosts, logger, prompt, signals};
 use crate::config::{Role, Settings};
-use crate::controller::{self, Caching, GrainCache, Interrupt, LastRun, Pace, Plan, Visit, Work};
+use crate::controller::{self, Caching, GrainCache, Interrupt, LastRun, Pace, Plan, Progress, Visit, Work};
 use crate::fileserver::FileRoots;
 use crate::job::{self, Request};
 use crate::output::{self, Format};
@@ -98,14 +97,16 @@ impl Order {
 }
 
 /// Without a `last_run`, nothing is kept on this machine.
-async fn execute(order: Option<Order>, roster: &Roster, settings: &Settings, last_run: Option<LastRun>) -> Result<u8> {
+async fn execute(order: Option<Order>, roster: &Roster, settings: &Settings, mut last_run: Option<LastRun>) -> Result<u8> {
     let Some(order) = order else { return list_hosts(roster, settings) };
     let target = hosts::target(&order.target, roster, settings)?;
     let plan = Arc::new(plan(order.work, target, settings, last_run.is_some())?);
     let mut visits = visits(&plan, roster, settings)?;
     if settings.was_typed("retry_failed") && !visits.is_empty() {
-        let failed = last_run.as_ref().map_or(Ok(HashSet::new()), LastRun::failed)?;
-        visits.retain(|visit| failed.contains(&visit.host.id));
+        match &mut last_run {
+            Some(last_run) => last_run.narrow(&mut visits, &plan.target)?,
+            None => visits.clear(),
+        }
         if visits.is_empty() {
             screen::say("None of these hosts failed in the last run, so there is nothing to retry.");
             return Ok(0);
@@ -120,13 +121,22 @@ async fn execute(order: Option<Order>, roster: &Roster, settings: &Settings, las
 
     let stopped_by = signals::forward_to(&plan.interrupt)?;
     let mut report = Report::start(screen, visits.len(), is_on(settings, "static")?);
-    controller::run(plan.clone(), visits, pace, |progress| report.add(progress)).await;
+    let mut last_run = last_run.filter(|_| !visits.is_empty());
+    if let Some(last_run) = &mut last_run {
+        last_run.begin(&visits);
+    }
+    let on_progress = |progress: Progress| {
+        if let (Some(last_run), Progress::Finished(result)) = (&mut last_run, &progress) {
+            last_run.note(result, &plan.target);
+        }
+        report.add(progress);
+    };
+    controller::run(plan.clone(), visits, pace, on_progress).await;
+    if let Some(last_run) = last_run {
+        last_run.record();
+    }
     if report.is_empty() {
         return report.finish().and(Err(hosts::no_match(&plan.target, roster)));
-    }
-    if let Some(Err(error)) = last_run.map(|last_run| last_run.record(report.failed_ids())) {
-        let level = if report.failed_ids().next().is_some() { log::Level::Warn } else { log::Level::Info };
-        log::log!(level, "--retry-failed will not know of this run: {error}");
     }
     report.finish().map(|status| stopped_by.get().copied().unwrap_or(status))
 }

@@ -182,3 +182,31 @@ fn retry_failed_needs_an_earlier_run() {
     server.sandbox(&[]).ssh(&["*", "--retry-failed", "test.ping"]).run().exits(1).stderr_has("no earlier run");
     assert_eq!(server.logins(), 0);
 }
+
+#[test]
+fn a_partial_retry_keeps_the_other_failures_and_a_killed_run_leaves_no_stale_ones() {
+    let server = Sshd::start();
+    let (sandbox, endless) = (five_hosts(&server), Endless(&server));
+    sandbox.ssh(&["h[12]", "cmd.run", "false"]).run().exits(20);
+    sandbox.ssh(&["h1", "--retry-failed", "test.ping", "--out=txt"]).run().success().stdout_is("h1: True\n");
+    sandbox.ssh(&["--retry-failed", "cmd.retcode", "false", "--out=txt"]).run().exits(20).stdout_is("h2: 1\n");
+
+    let running = sandbox.ssh(&["h3", "cmd.run", &endless.command()]).spawn();
+    endless.await_start();
+    running.signal(Signal::KILL);
+    endless.await_end();
+    sandbox.ssh(&["--retry-failed", "test.ping"]).run().exits(1).stderr_has("no earlier run");
+}
+
+#[test]
+fn a_retry_runs_nothing_on_a_host_that_may_not_have_matched() {
+    let (server, closed) = (Sshd::start(), Ports::reserve(1));
+    let sandbox = server.sandbox(&[&format!("port: {}", closed.first())]);
+    let touch = format!("touch {}", server.files.text_path("ran"));
+    sandbox.ssh(&["-G", "kernel:Plan9", "cmd.run", &touch]).run().exits(20);
+    sandbox.roster(server.entry("web1", &[]));
+    let retry = ["--retry-failed", "cmd.run", &touch];
+    sandbox.ssh(&retry).run().exits(64).stderr_has("web1 failed before it was known to match 'kernel:Plan9'");
+    sandbox.ssh(&["-G", "kernel:Plan9"]).args(retry).run().exits(2);
+    assert!(!server.files.path("ran").exists());
+}
