@@ -40,7 +40,7 @@ pub fn forward_to(interrupt: &Interrupt) -> Result<StoppedBy> {
 
 /// For a command without a runtime, and with no other thread yet. At the first signal the thread that this returns
 /// calls `stop`, and ends the process.
-pub fn end_on_signal(stop: fn()) -> Result<JoinHandle<()>> {
+pub fn end_on_signal(stop: fn() -> bool) -> Result<JoinHandle<()>> {
     // SAFETY: the set is initialised before it is used. The mask passes to the new thread; commands get an empty one.
     let watched = unsafe {
         let mut watched = std::mem::zeroed();

@@ -1,10 +1,12 @@
 //! Commands that run without the thin: `-r`, and the steps before it.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 
 use super::halt::{self, Halt, STOP_GRACE};
 use super::outcome::too_large;
-use super::shell::{self, Heard};
+use super::shell::{self, Heard, await_exit};
 use super::sudo;
 use crate::roster::Host;
 use crate::ssh::{Channel, Connection, Event};
@@ -13,13 +15,23 @@ use crate::value::{Error, ErrorKind, Result, text};
 /// Finds the processes of this connection's other channels and stops them. sshd starts each channel as a session
 /// of its own, so they are the sessions of our parent's other children, and whatever descends from those. SSH has a
 /// signal request, but OpenSSH before 9.8 ignores it for root.
+///
+/// Other servers may be the parent of every user's login, so there a child must also have our `SSH_CONNECTION`. The
+/// script fails if it finds no process, or one that is not ours to signal.
 const STOP_OTHER_CHANNELS: &str = concat!(
+    r#"read -r server </proc/$PPID/comm; ours() { case "$server" in sshd|sshd-session|dropbear) return 0;; esac; "#,
+    r#"[ -n "$SSH_CONNECTION" ] && grep -qF "SSH_CONNECTION=$SSH_CONNECTION" /proc/$p/environ; }; "#,
     r#"[ -d /proc/$$ ] || exit 1; all=" "; more=1; while [ -n "$more" ]; do more=; for f in /proc/[0-9]*/stat; do "#,
     r#"{ read -r line <"$f"; } 2>/dev/null || continue; p=${line%% *}; set -- ${line##*) }; "#,
     r#"case "$all$$ " in *" $p "*) continue;; esac; "#,
-    r#"case "$all" in *" $2 "*|*" $4 "*) ;; *) [ "$2" = "$PPID" ] || continue;; esac; all="$all$p "; more=1; "#,
-    r#"done; done; kill $all 2>/dev/null; sleep 1; kill -9 $all 2>/dev/null; exit 0"#,
+    r#"case "$all" in *" $2 "*|*" $4 "*) ;; *) [ "$2" = "$PPID" ] && ours || continue;; esac; all="$all$p "; more=1; "#,
+    r#"done; done; kill $all 2>/dev/null; [ "$all" != " " ] || exit 1; sleep 1; kill -9 $all 2>/dev/null; "#,
+    r#"for p in $all; do kill -0 $p 2>/dev/null || [ ! -d /proc/$p ] || exit 1; done"#,
 );
+
+/// A terminal has no end of input, only a key that ends one read. It is pressed whenever a command falls silent.
+const END_OF_FILE_KEY: &[u8] = b"\x04";
+const SILENCE: Duration = Duration::from_secs(1);
 
 /// Runs the command that it reads, in root's shell. Any further input, or its end, stops the command.
 const RUN_WATCHED: &str = concat!(
@@ -51,14 +63,13 @@ impl Runner<'_> {
             if !input.is_empty() {
                 channel.send(input).await?;
             }
-            channel.send_eof().await?;
-            self.collect(&mut channel, &mut output).await
+            if !terminal {
+                channel.send_eof().await?;
+            }
+            self.collect(&mut channel, &mut output, terminal).await
         };
         match self.halt.guard(running).await {
-            Err(reason) if is_stop(&reason) => {
-                drop(channel);
-                Err(halt::after_stop(reason, self.stop_other_channels().await))
-            }
+            Err(reason) if is_stop(&reason) => Err(halt::after_stop(reason, self.stop(channel).await)),
             Err(lost) if lost.kind == ErrorKind::ConnectionLost => Err(halt::after_stop(lost, false)),
             outcome => outcome.map(|()| output),
         }
@@ -78,7 +89,7 @@ impl Runner<'_> {
         let mut output = Output::default();
         let running = async {
             script.channel.send(format!("{}\n{command}", command.len()).into()).await?;
-            self.collect(&mut script.channel, &mut output).await
+            self.collect(&mut script.channel, &mut output, false).await
         };
         match self.halt.guard(running).await {
             Err(reason) if is_stop(&reason) => {
@@ -92,9 +103,14 @@ impl Runner<'_> {
         }
     }
 
-    async fn collect(&self, channel: &mut Channel, output: &mut Output) -> Result<()> {
+    async fn collect(&self, channel: &mut Channel, output: &mut Output, ends_reads: bool) -> Result<()> {
+        let patience = if ends_reads { SILENCE } else { Duration::MAX };
         loop {
-            match channel.recv().await? {
+            let Ok(event) = tokio::time::timeout(patience, channel.recv()).await else {
+                channel.send(Bytes::from_static(END_OF_FILE_KEY)).await?;
+                continue;
+            };
+            match event? {
                 Event::Stdout(bytes) => output.stdout.extend_from_slice(&bytes),
                 Event::Stderr(bytes) => output.stderr.extend_from_slice(&bytes),
                 Event::Exit(status) => break output.status = status,
@@ -106,24 +122,19 @@ impl Runner<'_> {
         Ok(())
     }
 
-    async fn stop_other_channels(&self) -> bool {
-        let stopping = async {
+    /// `true` if the command is known to have ended, with all that held its output open.
+    async fn stop(&self, mut running: Channel) -> bool {
+        let killing = async {
             let command = shell::command_line(STOP_OTHER_CHANNELS, &[]);
-            await_exit(&mut self.connection.exec(&command, false).await?).await
+            let status = await_exit(&mut self.connection.exec(&command, false).await?).await?;
+            if status == 0 { Ok(()) } else { Err(Error::execution("a process was not stopped")) }
         };
+        let stopping = async { tokio::try_join!(killing, await_exit(&mut running)) };
         // The system's ssh may share its connection with the user's own logins, which are not ours to stop.
-        self.connection.is_native() && matches!(tokio::time::timeout(STOP_GRACE, stopping).await, Ok(Ok(0)))
+        self.connection.is_native() && matches!(tokio::time::timeout(STOP_GRACE, stopping).await, Ok(Ok(_)))
     }
 }
 
 fn is_stop(reason: &Error) -> bool {
     matches!(reason.kind, ErrorKind::Interrupted | ErrorKind::Deadline | ErrorKind::OutputTooLarge)
-}
-
-async fn await_exit(channel: &mut Channel) -> Result<i32> {
-    loop {
-        if let Event::Exit(status) = channel.recv().await? {
-            return Ok(status);
-        }
-    }
 }

@@ -7,11 +7,11 @@ use tokio::time::Instant;
 
 use super::halt::{self, Halt, STOP_GRACE};
 use super::outcome::too_large;
-use super::shell::Script;
+use super::shell::{Script, await_exit};
 use crate::fileserver::FileRoots;
 use crate::job::{Request, Return};
 use crate::ssh::{Channel, Event};
-use crate::thin::protocol::{self, FromThin, HEADER_BYTES, Setup, ToThin};
+use crate::thin::protocol::{self, FromThin, HEADER_BYTES, NOT_ALL_STOPPED, Setup, ToThin};
 use crate::value::{Context, Error, ErrorKind, Result};
 
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -76,10 +76,9 @@ impl<'a> Session<'a> {
             } else {
                 self.send(ToThin::Stop).await?
             }
-            while !matches!(self.channel.recv().await?, Event::Exit(_)) {}
-            Ok::<_, Error>(())
+            await_exit(&mut self.channel).await
         };
-        matches!(tokio::time::timeout(STOP_GRACE, stopping).await, Ok(Ok(())))
+        matches!(tokio::time::timeout(STOP_GRACE, stopping).await, Ok(Ok(status)) if status != NOT_ALL_STOPPED)
     }
 
     async fn converse(&mut self, request: Request, last: bool) -> Result<Result<Return>> {

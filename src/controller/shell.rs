@@ -95,6 +95,15 @@ impl Script {
     }
 }
 
+/// Discards output until the command has ended, and gives its status.
+pub async fn await_exit(channel: &mut Channel) -> Result<i32> {
+    loop {
+        if let Event::Exit(status) = channel.recv().await? {
+            return Ok(status);
+        }
+    }
+}
+
 /// Removes everything through the first complete marked line. A mark ends with a newline, or with `;` where it is
 /// a prompt.
 fn take_mark(stream: &mut Vec<u8>, marker: &str) -> Option<Heard> {

@@ -115,7 +115,7 @@ impl Session {
                 channel.agent_forward(false).await?;
             }
             if pty {
-                channel.request_pty(false, "dumb", 0, 0, 0, 0, &[]).await?;
+                channel.request_pty(false, "dumb", 0, 0, 0, 0, &[(russh::Pty::ECHO, 0)]).await?;
             }
             for (name, value) in &self.environment {
                 channel.set_env(false, name, value).await?;

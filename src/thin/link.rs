@@ -9,7 +9,7 @@ use std::time::Duration;
 use log::{LevelFilter, Log, Metadata, Record};
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::protocol::{self, FromThin, HEADER_BYTES, READY, ToThin};
+use super::protocol::{self, FromThin, HEADER_BYTES, NOT_ALL_STOPPED, READY, ToThin};
 use crate::engine::Upstream;
 use crate::host::process;
 use crate::value::{Context, Error, Result};
@@ -91,8 +91,7 @@ impl Opening {
         std::thread::Builder::new().spawn(move || {
             relay(self.input, &sender);
             let _stopping = STOPPING.lock();
-            process::stop_all();
-            std::process::exit(STOPPED)
+            std::process::exit(if process::stop_all() { STOPPED } else { NOT_ALL_STOPPED })
         })?;
         Ok(Link { output: self.output, messages })
     }

@@ -13,6 +13,8 @@ use crate::value::{Error, ErrorKind, Result, Value, msgpack};
 
 pub const READY: &str = "ready";
 pub const HEADER_BYTES: usize = 4;
+/// The thin's exit status when it was told to stop, and some process would not.
+pub const NOT_ALL_STOPPED: i32 = 131;
 
 /// How the thin prepares itself, once.
 #[derive(Clone, Debug, Default, PartialEq)]

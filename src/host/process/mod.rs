@@ -85,14 +85,15 @@ pub fn refuse_if_stopped() -> Result<()> {
 
 /// Stops every running command and all that it started: TERM, then KILL after a second. No command starts
 /// afterwards. It may be called from any thread, and returns when they are gone; so does the interrupted
-/// [`Host::run`], with [`ErrorKind::Interrupted`].
-pub fn stop_all() {
+/// [`Host::run`], with [`ErrorKind::Interrupted`]. `false` if some would not go, such as those of another user.
+pub fn stop_all() -> bool {
     let mut running = running();
     STOPPED.store(true, Ordering::SeqCst);
-    tree::stop(&running.leaders);
+    let all_gone = tree::stop(&running.leaders);
     for path in running.scratch_files.drain(..) {
         let _ = std::fs::remove_file(path);
     }
+    all_gone
 }
 
 impl Host {
@@ -114,7 +115,9 @@ impl Host {
         let deadline = command.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let (ending, [stdout, stderr]) = capture.finish(leader, deadline, self.max_output.unwrap_or(usize::MAX));
         if !matches!(ending, Ok(Ending::Exited(_) | Ending::Stopped)) {
-            tree::stop(&[leader]);
+            if !tree::stop(&[leader]) {
+                log::warn!("Some of the command's processes could not be stopped, and are still running");
+            }
             let _ = rustix::process::waitpid(Some(leader), rustix::process::WaitOptions::NOHANG);
         }
         // While `stop_all` is at work it holds this lock, so the job cannot end with part of a tree alive.

@@ -12,10 +12,10 @@ use rustix::process::{
 const GRACE: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_millis(10);
 
-/// Returns when all are gone, or have withstood KILL for as long again as the grace.
-pub fn stop(leaders: &[Pid]) {
+/// Returns `true` when all are gone, or `false` once some have withstood KILL for as long again as the grace.
+pub fn stop(leaders: &[Pid]) -> bool {
     if leaders.is_empty() {
-        return;
+        return true;
     }
     let table = process_table();
     let adopter = adopts_orphans().then(|| std::process::id().cast_signed());
@@ -28,6 +28,7 @@ pub fn stop(leaders: &[Pid]) {
         let signals: &[Signal] = if start.elapsed() < GRACE { &[] } else { &[Signal::KILL] };
         is_alive = signal(&mut tree, leaders, &process_table(), signals);
     }
+    !is_alive
 }
 
 /// Signals every member; `false` if there is none.

@@ -16,6 +16,23 @@ fn input_is_at_its_end_and_words_are_joined() {
 }
 
 #[test]
+fn input_is_at_its_end_on_a_terminal_too() {
+    let server = Sshd::start();
+    let output = server.sandbox(&["tty: true"]).ssh(&["web1", "-r", "cat; read a; echo done", "--out=json"]).run();
+    assert_eq!(output.success().json()["web1"]["stdout"], "done\r\n");
+}
+
+/// The demo's server, like Tailscale's, is one process for all logins.
+#[test]
+fn stopping_a_command_spares_other_logins_to_the_same_server_process() {
+    let sandbox = crate::support::Sandbox::new();
+    let first = sandbox.text_path("first");
+    let command = format!("if mkdir {first}; then sleep 1; exec yes; fi; sleep 4; echo spared");
+    let output = sandbox.ssh(&["--demo", "*", "-r", &command, "--max-output=1M", "--out=jsonl"]).run().exits(20);
+    assert_eq!(output.json_documents().iter().filter(|record| record["ok"] == true).count(), 2, "{output}");
+}
+
+#[test]
 fn the_pre_flight_script_runs_until_the_thin_is_there_and_the_hook_always() {
     let server = Sshd::start();
     let trace = server.files.text_path("trace");

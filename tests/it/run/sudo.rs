@@ -65,6 +65,19 @@ mod as_root {
     }
 
     #[test]
+    fn a_process_that_the_login_user_cannot_stop_is_not_called_stopped() {
+        let lab = Lab::up(Kind::NoPython, 1);
+        let sandbox = lab.sandbox(&["user: deploy"]);
+        for (work, seconds) in [("cmd.run", 601), ("-r", 602)] {
+            let command = format!("sudo setsid -f sleep {seconds}; true");
+            let running = sandbox.ssh(&["web1", work, &command]).spawn();
+            wait_until("the command has started", || lab.try_sh(1, &format!("pgrep -xf 'sleep {seconds}'")).status == 0);
+            running.signal(rustix::process::Signal::INT);
+            running.wait().exits(130).stderr_has("the work may still be running");
+        }
+    }
+
+    #[test]
     fn roots_processes_stop_with_the_run() {
         let lab = Lab::up(Kind::NoPython, 1);
         let sandbox = lab.sandbox(&["user: deploy", "sudo: true"]);
