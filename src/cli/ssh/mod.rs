@@ -97,7 +97,12 @@ impl Order {
 }
 
 /// Without a `last_run`, nothing is kept on this machine.
-async fn execute(order: Option<Order>, roster: &Roster, settings: &Settings, mut last_run: Option<LastRun>) -> Result<u8> {
+async fn execute(
+    order: Option<Order>,
+    roster: &Roster,
+    settings: &Settings,
+    mut last_run: Option<LastRun>,
+) -> Result<u8> {
     let Some(order) = order else { return list_hosts(roster, settings) };
     let target = hosts::target(&order.target, roster, settings)?;
     let plan = Arc::new(plan(order.work, target, settings, last_run.is_some())?);

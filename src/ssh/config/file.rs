@@ -1,5 +1,6 @@
 //! Reads a configuration file, and those it includes, into blocks.
 
+use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,7 @@ use super::criteria::{self, Criterion};
 use super::line::Line;
 use super::tokens::{LocalUser, expand_variables};
 use crate::ssh::files::read_if_present;
+use crate::ssh::pattern;
 use crate::value::pattern::glob_matches;
 use crate::value::{Error, Result};
 
@@ -27,7 +29,40 @@ pub enum Condition {
 
 pub enum Item {
     Option(Line),
-    Included(Vec<Block>),
+    Included(Blocks),
+}
+
+/// Blocks in their order, indexed so that thousands of aliases do not each try thousands of `Host` lines.
+pub struct Blocks {
+    pub all: Vec<Block>,
+    /// The `Host` blocks that hold only plain names.
+    by_name: HashMap<String, Vec<usize>>,
+    others: Vec<usize>,
+}
+
+impl Blocks {
+    pub fn new(all: Vec<Block>) -> Self {
+        let (mut by_name, mut others) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        for (index, block) in all.iter().enumerate() {
+            match &block.condition {
+                Condition::Host(names) if names.iter().all(|name| pattern::is_literal(name)) => {
+                    names.iter().for_each(|name| by_name.entry(name.clone()).or_default().push(index));
+                }
+                Condition::Always if block.items.is_empty() => {}
+                _ => others.push(index),
+            }
+        }
+        Self { all, by_name, others }
+    }
+
+    /// In their order, those that may apply to a host of this name.
+    pub fn candidates(&self, name: &str) -> Vec<&Block> {
+        let mut indices: Vec<usize> =
+            self.by_name.get(name).into_iter().flatten().chain(&self.others).copied().collect();
+        indices.sort();
+        indices.dedup();
+        indices.into_iter().map(|index| &self.all[index]).collect()
+    }
 }
 
 pub struct Reader<'a> {
@@ -60,7 +95,7 @@ impl<'a> Reader<'a> {
                     Condition::Match(line, criteria)
                 }
                 "Include" if !line.words.iter().any(|word| word.replace("%d", "").contains('%')) => {
-                    block.items.push(Item::Included(self.include(&line, depth + 1)?));
+                    block.items.push(Item::Included(Blocks::new(self.include(&line, depth + 1)?)));
                     continue;
                 }
                 _ => {
@@ -118,4 +153,18 @@ fn glob(pattern: &Path) -> Vec<PathBuf> {
     found.retain(|path| !path.is_dir());
     found.sort();
     found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_meets_only_its_own_blocks_and_those_with_patterns() {
+        let lines = (0..5000).map(|n| format!("h{n}")).chain(["h*", "h7 h7 x", "!x h7"].map(String::from));
+        let host = |line: String| Condition::Host(line.split(' ').map(String::from).collect());
+        let blocks = Blocks::new(lines.map(|line| Block { condition: host(line), items: Vec::new() }).collect());
+        let expected = [7, 5000, 5001, 5002].map(|index| std::ptr::from_ref(&blocks.all[index]));
+        assert_eq!(blocks.candidates("h7").into_iter().map(std::ptr::from_ref).collect::<Vec<_>>(), expected);
+    }
 }

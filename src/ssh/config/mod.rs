@@ -13,7 +13,7 @@ use std::process::{Command, Stdio};
 use indexmap::IndexSet;
 
 use self::criteria::Criterion;
-use self::file::{Block, Condition, Item, Reader};
+use self::file::{Blocks, Condition, Item, Reader};
 pub use self::line::Line;
 pub use self::options::{Options, refusal};
 pub use self::tokens::{LocalUser, Tokens, expand_variables, shell};
@@ -25,7 +25,7 @@ const SYSTEM_FOLDER: &str = "/etc/ssh";
 
 pub struct Config {
     pub local: LocalUser,
-    blocks: Vec<Block>,
+    blocks: Blocks,
     has_final_pass: bool,
     /// Whether each `Match exec` command succeeded.
     commands: Cache<String, Result<bool>>,
@@ -57,7 +57,7 @@ impl Config {
             blocks
         };
         let has_final_pass = user.saw_final || system.saw_final;
-        Ok(Self { local, blocks, has_final_pass, commands: Cache::default() })
+        Ok(Self { local, blocks: Blocks::new(blocks), has_final_pass, commands: Cache::default() })
     }
 
     /// The real host name, and the options.
@@ -91,8 +91,8 @@ struct Pass<'a, 'q> {
 }
 
 impl<'a> Pass<'a, '_> {
-    fn walk(&mut self, blocks: &'a [Block]) -> Result<()> {
-        for block in blocks {
+    fn walk(&mut self, blocks: &'a Blocks) -> Result<()> {
+        for block in blocks.candidates(self.name()) {
             if !self.applies(&block.condition)? {
                 continue;
             }
@@ -106,13 +106,15 @@ impl<'a> Pass<'a, '_> {
         Ok(())
     }
 
+    /// What `Host` lines are matched against.
+    fn name(&self) -> &str {
+        self.final_host.as_deref().unwrap_or(self.query.alias)
+    }
+
     fn applies(&mut self, condition: &Condition) -> Result<bool> {
         match condition {
             Condition::Always => Ok(true),
-            Condition::Host(patterns) => {
-                let name = self.final_host.as_deref().unwrap_or(self.query.alias);
-                Ok(pattern::list_matches(patterns.iter().map(String::as_str), name))
-            }
+            Condition::Host(patterns) => Ok(pattern::list_matches(patterns.iter().map(String::as_str), self.name())),
             Condition::Match(line, criteria) => {
                 // A criterion that we lack matters only if all the others hold.
                 let mut undecided = None;
@@ -166,8 +168,8 @@ impl<'a> Pass<'a, '_> {
 
 /// The names that the `Host` lines of a file, and of those it includes, spell out in full. Each comes once, in order.
 pub fn host_aliases(file: &Path) -> Result<Vec<String>> {
-    fn collect(blocks: &[Block], aliases: &mut IndexSet<String>) {
-        for block in blocks {
+    fn collect(blocks: &Blocks, aliases: &mut IndexSet<String>) {
+        for block in &blocks.all {
             if let Condition::Host(patterns) = &block.condition {
                 aliases.extend(patterns.iter().filter(|name| pattern::is_literal(name) && !name.is_empty()).cloned());
             }

@@ -71,7 +71,9 @@ mod as_root {
         for (work, seconds) in [("cmd.run", 601), ("-r", 602)] {
             let command = format!("sudo setsid -f sleep {seconds}; true");
             let running = sandbox.ssh(&["web1", work, &command]).spawn();
-            wait_until("the command has started", || lab.try_sh(1, &format!("pgrep -xf 'sleep {seconds}'")).status == 0);
+            wait_until("the command has started", || {
+                lab.try_sh(1, &format!("pgrep -xf 'sleep {seconds}'")).status == 0
+            });
             running.signal(rustix::process::Signal::INT);
             running.wait().exits(130).stderr_has("the work may still be running");
         }
