@@ -59,7 +59,7 @@ impl Stub<'_> {
         [
             &format!(r#"t={UPLOAD_PREFIX}$1; why=; chosen=; inside=; "#),
             r#"leave() { [ -z "$inside" ] || { rm -f "$t"; cd /; rmdir "$d" 2>/dev/null; inside=; }; }; "#,
-            r#"fail() { leave; trap - 1 15; echo "$1"; exit 1; }; trap 'fail interrupted' 1 15; "#,
+            r#"fail() { leave; trap - 1 13 15; echo "$1"; exit 1; }; trap 'fail interrupted' 1 13 15; "#,
             // A thin_dir that cannot be written is the user's to mend; one that is only noexec is passed over.
             r#"pass() { why="$why $d: $1."; [ -z "$chosen" ] || fail "$why"; leave; }; "#,
             &make_thin_dir,
@@ -67,7 +67,8 @@ impl Stub<'_> {
             r#"e=$(mkdir -m 700 "$d" 2>&1); "#,
             &format!(r#"{ENTER_OWN_FOLDER} || {{ [ -d "$d" ] && e="not this user's own"; pass "${{e##*: }}"; continue; }}; "#),
             &format!("inside=1; {cached}"),
-            r#"e=$({ echo : >"$t" && chmod 700 . "$t"; } 2>&1) || { pass "${e##*: }"; continue; }; "#,
+            // Without its first line, the probe would be killed by sudo's log_subcmds.
+            r#"e=$({ echo '#!/bin/sh' >"$t" && chmod 700 . "$t"; } 2>&1) || { pass "${e##*: }"; continue; }; "#,
             r#"chosen=; ./"$t" 2>/dev/null && break; pass "mounted noexec"; done; "#,
             r#"[ -n "$inside" ] || fail "no folder can hold it:$why"; "#,
             r#"take() { if head -c 1 </dev/null >/dev/null 2>&1; then head -c "$n"; else dd bs=1 count="$n" 2>/dev/null; fi; }; "#,

@@ -54,6 +54,17 @@ mod as_root {
     }
 
     #[test]
+    fn under_an_auditors_settings() {
+        let lab = Lab::up(Kind::NoPython, 1);
+        lab.sh(
+            1,
+            "echo 'Defaults use_pty,log_input,log_output,log_subcmds,lecture=always,pwfeedback' >/etc/sudoers.d/z",
+        );
+        let login = format!("passwd: {}", lab.password());
+        assert_runs_as(lab.sandbox(&["user: ops", "-priv", &login, "sudo: true"]).ssh(&[]), "root");
+    }
+
+    #[test]
     fn under_requiretty() {
         let lab = Lab::up(Kind::NoPython, 1);
         lab.sh(1, "echo 'Defaults requiretty' >/etc/sudoers.d/tty");

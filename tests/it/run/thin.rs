@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 
 use super::record;
-use crate::support::{Sandbox, Sshd};
+use crate::support::{Sandbox, Sshd, wait_until};
 
 /// Every file below the server's `thin_dir`.
 fn stored(server: &Sshd) -> Vec<PathBuf> {
@@ -69,6 +69,21 @@ fn wipe_removes_it_unless_the_roster_forbids() {
     assert_eq!(stored(&server).len(), 1);
     assert_answers(&sandbox, &["--wipe"]);
     assert!(!server.thin_dir().exists());
+}
+
+#[test]
+fn a_run_that_ends_before_the_upload_leaves_nothing() {
+    let server = Sshd::builder().env("PATH", "{dir}/bin:/usr/bin:/bin").start();
+    let (reached, go) = (server.files.text_path("reached"), server.files.text_path("go"));
+    let slow = format!("#!/bin/sh\ntouch {reached}; until [ -e {go} ]; do sleep 0.1; done; exec /bin/chmod \"$@\"\n");
+    fs::set_permissions(server.files.write("bin/chmod", slow), fs::Permissions::from_mode(0o755)).unwrap();
+    let sandbox = server.sandbox(&[]);
+    let running = sandbox.ssh(&["web1", "-w", "test.ping"]).spawn();
+    wait_until("the installer is at work", || server.files.path("reached").exists());
+    running.signal(rustix::process::Signal::INT);
+    running.wait().exits(130);
+    server.files.write("go", "");
+    wait_until("its file is gone", || stored(&server).is_empty());
 }
 
 #[test]
