@@ -26,10 +26,8 @@ pub fn option(key: &'static str, long: &'static str, value: &'static str, help: 
 /// Makes a value that `read` refuses a usage error, before any file is read.
 pub fn checked<T: 'static>(flag: Arg, read: fn(&Setting) -> Result<T>) -> Arg {
     flag.value_parser(move |text: &str| {
-        let complaint = |error: crate::value::Error| error.to_string().replacen("command line: ", "", 1);
-        read(&Setting::from_value("the value", &text.into(), "command line"))
-            .map(|_| text.to_owned())
-            .map_err(complaint)
+        let complaint = |error: crate::value::Error| error.to_string().replacen("command line: `value`", "it", 1);
+        read(&Setting::from_value("value", &text.into(), "command line")).map(|_| text.to_owned()).map_err(complaint)
     })
 }
 

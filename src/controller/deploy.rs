@@ -15,6 +15,10 @@ use crate::value::{Error, ErrorKind, Result, text};
 
 /// Sending only queues an upload, so the wait for its end must allow for a slow line.
 const UPLOAD_PATIENCE: Duration = Duration::from_secs(600);
+const NEEDS_SHELL: &str =
+    "the account must be able to run /bin/sh: look for an expired password, a restricted shell or a forced command";
+const NEEDS_ROOM: &str =
+    "the host needs a few free megabytes where programs may run; thin_dir in the roster chooses the folder";
 
 pub fn stub_for<'a>(host: &'a Host, login_user: &'a str, caching: Caching) -> Stub<'a> {
     let user = if host.sudo { host.sudo_user.as_deref().unwrap_or("root") } else { login_user };
@@ -30,22 +34,18 @@ pub async fn start_thin(connection: &Connection, host: &Host, mut stub: Stub<'_>
     loop {
         match attempt(connection, host, &stub).await? {
             Ok(script) => return Ok(script),
-            Err(cause) if stub.retrying => {
-                return Err(Error::new(ErrorKind::Deploy, cause).hint(
-                    "the host needs a POSIX sh and a few free megabytes where programs may run; thin_dir in the \
-                     roster chooses the folder",
-                ));
-            }
-            Err(cause) => log::debug!("{}: {cause}; uploading afresh", host.id),
+            Err(failure) if stub.retrying => return Err(failure),
+            Err(failure) => log::debug!("{}: {}; uploading afresh", host.id, failure.message),
         }
         stub.retrying = true;
     }
 }
 
 /// The inner error is a failure of the scripts, which a fresh upload may cure.
-async fn attempt(connection: &Connection, host: &Host, stub: &Stub<'_>) -> Result<Result<Script, String>> {
+async fn attempt(connection: &Connection, host: &Host, stub: &Stub<'_>) -> Result<Result<Script>> {
     let nonce = text::random_hex(8)?;
     let (mut script, mut heard) = sudo::start(connection, host, host.sudo, &nonce, &stub.finder()).await?;
+    let cure = if matches!(heard, Heard::Exit(_)) { NEEDS_SHELL } else { NEEDS_ROOM };
     if let Some(system) = said(&heard, "absent") {
         let thin = payload::for_system(payload::THIN, system)?;
         script.stderr.clear();
@@ -59,14 +59,15 @@ async fn attempt(connection: &Connection, host: &Host, stub: &Stub<'_>) -> Resul
             heard = script.listen(UPLOAD_PATIENCE).await?;
         }
     }
-    Ok(match heard {
+    let started = match heard {
         Heard::Mark { word, .. } if word == READY => Ok(script),
         Heard::Mark { word, .. } => Err(format!("the thin could not be started: the host said {word:?} out of turn")),
         Heard::Exit(status) if script.noise().is_empty() => {
             Err(format!("the thin could not be started: the host's shell exited with status {status}"))
         }
         Heard::Exit(_) => Err(script.with_noise("the thin could not be started".into())),
-    })
+    };
+    Ok(started.map_err(|cause| Error::new(ErrorKind::Deploy, cause).hint(cure)))
 }
 
 fn said<'a>(heard: &'a Heard, expected: &str) -> Option<&'a str> {

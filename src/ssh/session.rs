@@ -67,7 +67,7 @@ impl Session {
         let host_key = host_key.ok_or_else(|| Error::new(ErrorKind::Handshake, "The server showed no host key"))?;
 
         let login = auth::log_in(&mut handle, route, keyring, host_key.doubt.is_none());
-        let used_password = match timeout_at(deadline, login).await.map_err(|_| timed_out(route, &leash, "login"))? {
+        let used_password = match timeout_at(deadline, login).await.map_err(|_| unanswered_login(route, &leash))? {
             Ok(used_password) => used_password,
             Err(Failure::Locked(file)) => return Err(Setback::Locked(file)),
             Err(Failure::Refused(error)) => return Err(host_key.doubt.unwrap_or(error).into()),
@@ -181,6 +181,16 @@ fn timed_out(route: &Route, leash: &Leash, step: &str) -> Setback {
         format!("Connection timed out during {step}\nConnection to {} port {} timed out", route.host, route.port);
     let error = Error::new(ErrorKind::Handshake, message);
     if leash.saw_banner() { Setback::Final(error) } else { Setback::Silent(with_greeting(error, leash)) }
+}
+
+/// russh drops a server's request for a new password, so that looks like silence.
+fn unanswered_login(route: &Route, leash: &Leash) -> Setback {
+    match timed_out(route, leash, "login") {
+        Setback::Final(error) if route.credentials.password.is_some() => {
+            error.hint("the host may want a new password, or an approval; log in once by hand").into()
+        }
+        other => other,
+    }
 }
 
 fn with_greeting(error: Error, leash: &Leash) -> Error {

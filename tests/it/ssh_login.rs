@@ -167,6 +167,19 @@ mod as_root {
     }
 
     #[test]
+    fn a_password_that_has_expired_or_gets_no_answer_has_a_hint() {
+        let lab = Lab::up(Kind::NoPython, 1);
+        let password = format!("passwd: '{}'", lab.password());
+        lab.sh(1, "chage -d 0 ops");
+        let ping = lab.sandbox(&["user: ops", "-priv", &password]).ssh(&["web1", "test.ping"]).run();
+        ping.exits(20).stderr_has("look for an expired password");
+        lab.sh(1, "sed -i '1i auth optional pam_exec.so /bin/sleep 600' /etc/pam.d/sshd");
+        log_in(&lab.sandbox(&["user: ops", "-priv", &password, "timeout: 4"]), &[])
+            .failed_as("handshake")
+            .stderr_has("may want a new password");
+    }
+
+    #[test]
     fn a_full_agent_does_not_keep_the_password_from_its_turn_nor_a_password_the_key() {
         let lab = Lab::up(Kind::NoPython, 1);
         let password = format!("passwd: '{}'", lab.password());

@@ -133,7 +133,7 @@ fn the_exit_status_is_the_highest_of_the_hosts() {
     }
     sandbox.ssh(&["web1", "cmd.rnu", "id"]).run().exits(20).stderr_has("did you mean cmd.run");
     sandbox.ssh(&["web1"]).run().exits(64).stdout_is("");
-    sandbox.ssh(&["web1", "test.ping", "--max-procs=many"]).run().exits(64).stderr_has("--max-procs");
+    sandbox.ssh(&["web1", "test.ping", "--max-procs=many"]).run().exits(64).stderr_has("'--max-procs <N>': it must be");
     sandbox.ssh(&["web1", "test.ping", "--out=jsno"]).run().exits(64).stderr_has("did you mean 'json'");
 }
 

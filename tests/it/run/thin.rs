@@ -106,7 +106,8 @@ fn a_foreign_architecture_is_named() {
 #[test]
 fn an_account_without_a_shell_is_a_clear_failure() {
     let server = Sshd::builder().setting("ForceCommand echo Please log in as admin").start();
-    server.sandbox(&[]).ssh(&["web1", "test.ping"]).run().exits(20).stdout_has("Please log in as admin");
+    let output = server.sandbox(&[]).ssh(&["web1", "test.ping"]).run().exits(20);
+    output.stdout_has("Please log in as admin").stderr_has("a forced command");
 }
 
 mod as_root {
