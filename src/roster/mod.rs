@@ -93,8 +93,16 @@ impl Roster {
     }
 
     /// Each id with its address, for `-H`.
-    pub fn address_map(&self) -> Map {
-        self.hosts.iter().map(|host| (Value::from(&host.id), Value::from(&host.login.host))).collect()
+    pub fn address_map(&self) -> Result<Map> {
+        self.require_file()?;
+        Ok(self.hosts.iter().map(|host| (Value::from(&host.id), Value::from(&host.login.host))).collect())
+    }
+
+    fn require_file(&self) -> Result<()> {
+        self.absent_file
+            .as_ref()
+            .filter(|_| self.hosts.is_empty())
+            .map_or(Ok(()), |path| Err(problems::no_roster(path)))
     }
 }
 

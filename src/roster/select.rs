@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::net::{IpAddr, ToSocketAddrs};
 
 use super::host::{Defaults, split_address};
-use super::problems::no_roster;
 use super::{Entry, Host, Problems, Roster, Severity, openssh};
 use crate::config::{Setting, Settings};
 use crate::target::{Kind, KnownGrains, Options, Target};
@@ -45,9 +44,8 @@ impl Roster {
         if let Some(name) = target.plain_name().filter(|_| selection.matched.is_empty()) {
             selection.matched.extend(self.named_directly(name, settings)?);
         }
-        let mut selected = selection.matched.iter().chain(&selection.undecided).peekable();
-        if let Some(path) = self.absent_file.as_ref().filter(|_| selected.peek().is_none() && self.hosts.is_empty()) {
-            return Err(no_roster(path));
+        if selection.matched.is_empty() {
+            self.require_file()?;
         }
         self.require_ids(&target.listed_ids(), &self.ids())?;
         Ok(selection)

@@ -147,7 +147,7 @@ async fn execute(
 }
 
 fn list_hosts(roster: &Roster, settings: &Settings) -> Result<u8> {
-    let listing = map! { roster::file_path(settings)?.display().to_string() => roster.address_map() }.into();
+    let listing = map! { roster::file_path(settings)?.display().to_string() => roster.address_map()? }.into();
     let mut screen = Screen::open(settings)?;
     screen.show(|out, options| output::write_value(out, &listing, options));
     screen.close().map(|()| 0)

@@ -76,3 +76,9 @@ fn man_pages_cover_every_command() {
     sandbox.natron(&["man", "pages"]).run().success();
     assert!(sandbox.read("home/pages/natron-ssh.1").contains(r"\-\-retry\-failed"));
 }
+
+#[test]
+fn listing_a_roster_that_does_not_exist_fails() {
+    let sandbox = Sandbox::new();
+    sandbox.ssh(&["-H"]).run().exits(1).stdout_is("").stderr_has("there is no such roster file");
+}
