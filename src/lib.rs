@@ -14,6 +14,8 @@ mod config;
 
 mod host;
 
+mod pki;
+
 mod fileserver;
 
 mod engine;

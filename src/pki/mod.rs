@@ -1,0 +1,13 @@
+//! Salt's keys: RSA, the AES envelope, and the folders in which masters and minions keep them.
+
+mod crypticle;
+mod files;
+mod fingerprint;
+mod keys;
+mod store;
+
+pub use crypticle::Crypticle;
+pub use files::{load_or_generate, load_or_generate_sized, read_private_key, read_public_key, write_key};
+pub use fingerprint::HashType;
+pub use keys::{PrivateKey, PublicKey, Signing, Wrapping};
+pub use store::{KeyStore, State, check_id};
