@@ -20,7 +20,7 @@ use crate::value::{Error, ErrorKind, Result, text};
 /// script fails if it finds no process, or one that is not ours to signal.
 const STOP_OTHER_CHANNELS: &str = concat!(
     r#"read -r server </proc/$PPID/comm; ours() { case "$server" in sshd|sshd-session|dropbear) return 0;; esac; "#,
-    r#"[ -n "$SSH_CONNECTION" ] && grep -qF "SSH_CONNECTION=$SSH_CONNECTION" /proc/$p/environ; }; "#,
+    r#"[ -n "$SSH_CONNECTION" ] && tr "\000" "\n" </proc/$p/environ | grep -qxF "SSH_CONNECTION=$SSH_CONNECTION"; }; "#,
     r#"[ -d /proc/$$ ] || exit 1; all=" "; more=1; while [ -n "$more" ]; do more=; for f in /proc/[0-9]*/stat; do "#,
     r#"{ read -r line <"$f"; } 2>/dev/null || continue; p=${line%% *}; set -- ${line##*) }; "#,
     r#"case "$all$$ " in *" $p "*) continue;; esac; "#,

@@ -60,7 +60,20 @@ fn a_failed_pre_flight_script_keeps_the_job_from_running() {
 }
 
 mod as_root {
-    use crate::support::{Kind, Lab};
+    use crate::support::{Kind, Lab, wait_until};
+
+    /// Its server goes by another name than Dropbear's, so the command is known by its environment.
+    #[test]
+    fn a_command_is_stopped_on_busybox() {
+        let lab = Lab::up(Kind::BusyBox, 1);
+        let sandbox = lab.sandbox(&[]);
+        let is_running = || lab.try_sh(1, "pidof sleep").status == 0;
+        let running = sandbox.ssh(&["web1", "-r", "/bin/sleep 600; true"]).spawn();
+        wait_until("the command has started", is_running);
+        running.signal(rustix::process::Signal::INT);
+        running.wait().exits(130).stderr_has("the work on the host was stopped");
+        assert!(!is_running());
+    }
 
     // 21117
     #[test]
