@@ -80,6 +80,11 @@ impl Order {
         if settings.was_typed("retry_failed") && starts_with_work {
             words.insert(0, "*".into());
         }
+        // salt-ssh splits a function that comes in one word with its arguments.
+        if let ([_, call], false) = (&words[..], raw) {
+            let parts: Vec<String> = call.split_whitespace().map(str::to_owned).collect();
+            words.splice(1.., parts);
+        }
         let [target, first, rest @ ..] = &words[..] else {
             return Err(
                 Error::usage("a target and a function are needed").hint("for example: natron ssh '*' test.ping")

@@ -82,3 +82,9 @@ fn listing_a_roster_that_does_not_exist_fails() {
     let sandbox = Sandbox::new();
     sandbox.ssh(&["-H"]).run().exits(1).stdout_is("").stderr_has("there is no such roster file");
 }
+
+#[test]
+fn a_function_may_come_in_one_word_with_its_arguments() {
+    let server = Sshd::start();
+    server.sandbox(&[]).ssh(&["web1", "cmd.run pwd  cwd=/usr", "--out=txt"]).run().success().stdout_is("web1: /usr\n");
+}
