@@ -3,6 +3,7 @@
 
 TOOLS=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 SALT_VERSION=3008.4
+SALT_LTS_VERSION=3006.28
 # Debian packages, each as PACKAGE:FILE, where FILE is a program or library that shows it is there.
 LAB_TOOLS=(debootstrap:debootstrap systemd-container:systemd-nspawn busybox-static:busybox dropbear-bin:dropbear
   openssh-client:ssh-keygen openssl:openssl procps:pgrep socat:socat iproute2:ip)

@@ -5,6 +5,7 @@
 mod command;
 mod keys;
 mod lab;
+mod master;
 mod ports;
 mod salt;
 mod sandbox;
@@ -15,6 +16,7 @@ mod tests;
 pub use command::{Cmd, Output, Running};
 pub use keys::Key;
 pub use lab::{Kind, Lab};
+pub use master::{Master, MasterBuilder, SigningKey};
 pub use ports::Ports;
 pub use salt::Salt;
 pub use sandbox::{Sandbox, roster_entry};
