@@ -53,9 +53,9 @@ impl Commands {
         process::tree::stop(&leaders);
     }
 
-    pub async fn run(self: Arc<Self>, line: Vec<u8>, channel: Channel<Msg>, session: Handle) {
+    pub async fn run(self: Arc<Self>, line: Vec<u8>, ends: String, channel: Channel<Msg>, session: Handle) {
         let (mut input, output) = channel.split();
-        let ended = match self.spawn(&line) {
+        let ended = match self.spawn(&line, &ends) {
             Ok((mut child, leader)) => {
                 relay(&mut child, &mut input, &output).await;
                 drop(input);
@@ -78,11 +78,12 @@ impl Commands {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn spawn(&self, line: &[u8]) -> io::Result<(Child, Pid)> {
+    fn spawn(&self, line: &[u8], ends: &str) -> io::Result<(Child, Pid)> {
         let mut shell = Command::new(SHELL);
         shell.arg("-c").arg(OsStr::from_bytes(line)).current_dir(&self.home).env_clear();
         shell.envs(["PATH", "LANG", "TMPDIR"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         shell.env("HOME", &self.home).env("USER", &self.user).env("LOGNAME", &self.user).env("SHELL", SHELL);
+        shell.env("SSH_CONNECTION", ends);
         shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // A session of its own keeps the command from the user's terminal and its Ctrl-C, as on a real host.
         // SAFETY: setsid is safe between fork and exec.

@@ -37,17 +37,22 @@ pub async fn serve(listener: TcpListener, host_key: PrivateKey, user_key: Public
     });
     let mut connections = JoinSet::new();
     loop {
-        let Ok((socket, _)) = listener.accept().await else {
+        let Ok((socket, peer)) = listener.accept().await else {
             tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
             continue;
         };
         while connections.try_join_next().is_some() {}
-        let connection = Connection { user_key: user_key.clone(), commands: commands.clone(), idle: HashMap::new() };
+        let ends =
+            [peer, socket.local_addr().unwrap_or(peer)].map(|end| format!("{} {}", end.ip(), end.port())).join(" ");
+        let connection =
+            Connection { ends, user_key: user_key.clone(), commands: commands.clone(), idle: HashMap::new() };
         connections.spawn(connection.run(config.clone(), socket));
     }
 }
 
 struct Connection {
+    /// As in `SSH_CONNECTION`.
+    ends: String,
     user_key: PublicKey,
     commands: Arc<Commands>,
     /// Channels that have no command yet.
@@ -94,7 +99,7 @@ impl Handler for Connection {
 
     async fn exec_request(&mut self, id: ChannelId, line: &[u8], session: &mut Session) -> Result<(), Self::Error> {
         let Some(channel) = self.idle.remove(&id) else { return session.channel_failure(id) };
-        tokio::spawn(self.commands.clone().run(line.to_vec(), channel, session.handle()));
+        tokio::spawn(self.commands.clone().run(line.to_vec(), self.ends.clone(), channel, session.handle()));
         session.channel_success(id)
     }
 

@@ -135,6 +135,7 @@ impl Client {
                 match self.attempt(route, &approach).await {
                     Ok(session) => {
                         gate.note_answer();
+                        *lock(&session.place) = Some(place);
                         return Ok(session);
                     }
                     Err(Setback::Final(error)) => return Err(error),
@@ -168,7 +169,9 @@ impl Client {
             Via::Command(command) => (Approach::Command(command), command.clone()),
             Via::Jump(jump) => {
                 let server = format!("{} {} {:?}", route.host, route.port, route.jumps());
-                (Approach::Jump(self.jumps.share(jump, self.log_in(jump)).await?), server)
+                let bastion = self.jumps.share(jump, self.log_in(jump)).await?;
+                lock(&bastion.place).take();
+                (Approach::Jump(bastion), server)
             }
         })
     }

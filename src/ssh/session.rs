@@ -1,6 +1,6 @@
 //! One SSH connection of our own, from the first byte to the last.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use russh::client::{Config, Handle};
@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use super::auth::{self, Failure};
 use super::cache::lock;
 use super::forward::{Address, Forward, Forwarding};
+use super::gate::Place;
 use super::handler::{Handler, Shared};
 use super::host_keys::{Admitted, Verifier};
 use super::keys::{KeyFile, Keyring};
@@ -31,6 +32,8 @@ pub struct Session {
     shared: Arc<Shared>,
     leash: Leash,
     pub proxy: Option<Proxy>,
+    /// sshd counts a login against `MaxStartups` until a moment after it has said yes; a channel shows that it has stopped.
+    pub place: Mutex<Option<Place>>,
 }
 
 /// Why there is no session, by what can be done about it.
@@ -76,7 +79,17 @@ impl Session {
             }
         };
         let (host, environment) = (route.host.clone(), route.environment.clone());
-        let session = Self { handle, host, host_key, used_password, environment, shared, leash, proxy: None };
+        let session = Self {
+            handle,
+            host,
+            host_key,
+            used_password,
+            environment,
+            shared,
+            leash,
+            proxy: None,
+            place: Mutex::default(),
+        };
         match &session.host_key.doubt {
             Some(doubt) => log::warn!("{} Going on, without passwords or forwards.", doubt.message.replace('\n', " ")),
             None => timeout_at(deadline, session.offer(&route.forwarding))
@@ -111,6 +124,7 @@ impl Session {
     pub async fn exec(&self, command: &str, pty: bool) -> Result<Channel> {
         let started = async {
             let channel = self.handle.channel_open_session().await?;
+            lock(&self.place).take();
             if self.shared.agent.get().is_some() {
                 channel.agent_forward(false).await?;
             }

@@ -62,3 +62,10 @@ fn a_signal_stops_its_commands_and_removes_its_folder() {
         assert_empty(&sandbox, "tmp");
     }
 }
+
+#[test]
+fn a_deadline_stops_a_raw_command() {
+    let sandbox = Sandbox::new();
+    let output = sandbox.natron(&["ssh", "--demo", "web1", "-r", "sleep 600", "--deadline=3"]).run();
+    output.exits(20).stdout_has("the work on the host was stopped");
+}
