@@ -18,6 +18,10 @@ mod pki;
 
 mod fileserver;
 
+mod wire;
+
+mod zmq;
+
 mod engine;
 
 mod grains;

@@ -7,17 +7,17 @@ use std::time::Instant;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
+use super::EXIT_ERROR;
 use super::flags::{self, is_on, option, switch, under};
 use super::screen::{self, Screen};
-use super::{DEFAULT_MAX_OUTPUT, EXIT_ERROR, signals};
 use crate::config::{Role, Settings};
-use crate::engine::{Identity, Upstream};
+use crate::engine::Upstream;
 use crate::fileserver::FileRoots;
 use crate::host::{Host, process};
 use crate::job::{self, HostResult, Request, Return};
 use crate::output::{self, Format};
-use crate::runtime;
-use crate::value::{Context, Error, ErrorKind, Result, Value, text};
+use crate::value::{Context, Error, ErrorKind, Result, Value};
+use crate::{minion, runtime};
 
 const EXIT_UNKNOWN_FUNCTION: u8 = 255;
 
@@ -85,11 +85,11 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         function: function.map_or("grains.items", String::as_str).into(),
         arguments: job::arguments_from_words(&words, &flags::no_parse(&settings)?),
     };
-    let (identity, files) = (identity(&settings)?, LocalFiles::new(&settings)?);
+    let (identity, files) = (minion::identity(&settings)?, LocalFiles::new(&settings)?);
     let passes_status_on = is_on(&settings, "retcode_passthrough")?;
     let mut screen = Screen::open(&settings)?;
 
-    let watcher = signals::end_on_signal(process::stop_all)?;
+    let watcher = process::end_on_signal(process::stop_all)?;
     process::adopt_orphans();
     let start = Instant::now();
     let outcome = runtime::run(&request, identity, &files);
@@ -129,27 +129,6 @@ fn refuse_what_is_lacking(settings: &Settings, needs_master: bool) -> Result<()>
         .hint(format!("run it with `sudo -u {name}`")));
     }
     Ok(())
-}
-
-fn identity(settings: &Settings) -> Result<Identity> {
-    let mut opts = settings.to_map();
-    opts.insert("conf_file".into(), settings.config_dir().join("minion").display().to_string().into());
-    opts.insert("max_output".into(), settings.size("max_output")?.unwrap_or(DEFAULT_MAX_OUTPUT).into());
-    let id = settings.text("id")?.map_or_else(|| unconfigured_id(settings), Ok)?;
-    Ok(Identity { id, grains: settings.map("grains")?, opts })
-}
-
-/// The id that Salt has remembered, or else the machine's name. DNS is not asked.
-fn unconfigured_id(settings: &Settings) -> Result<String> {
-    let host = Host::default();
-    let remembered = settings.path("root_dir")?.unwrap_or_else(|| "/".into()).join("etc/salt/minion_id");
-    let is_kept = host.is_readable(&remembered) && settings.flag("minion_id_caching")? != Some(false);
-    let remembered = if is_kept { text::read_file(&remembered)? } else { String::new() };
-    if let Some(id) = remembered.lines().next().map(str::trim).filter(|id| !["", "localhost"].contains(id)) {
-        return Ok(id.into());
-    }
-    let nodename = host.uname().nodename;
-    Ok(host.listed_name(&nodename).filter(|name| !name.starts_with("localhost")).unwrap_or(nodename))
 }
 
 struct LocalFiles(FileRoots);

@@ -36,7 +36,7 @@ pub fn under(heading: &'static str, flags: impl IntoIterator<Item = Arg>) -> Vec
 }
 
 pub fn configuration() -> Vec<Arg> {
-    let level = |flag| checked(flag, logger::level);
+    let level = |flag| checked(flag, Setting::log_level);
     under(
         "Configuration and logging",
         [

@@ -24,19 +24,8 @@ pub fn install() {
     }
 }
 
-pub fn level(setting: &Setting) -> Result<Option<LevelFilter>> {
-    setting.parsed("quiet, error, warning, info or debug", |name| match name.to_lowercase().as_str() {
-        "quiet" | "critical" => Some(LevelFilter::Off),
-        "error" => Some(LevelFilter::Error),
-        "warning" | "warn" => Some(LevelFilter::Warn),
-        "info" | "profile" => Some(LevelFilter::Info),
-        "debug" | "trace" | "garbage" | "all" => Some(LevelFilter::Debug),
-        _ => None,
-    })
-}
-
 pub fn set_level(settings: &Settings) -> Result<LevelFilter> {
-    let console = flags::read(settings, "log_level", level)?.unwrap_or(LevelFilter::Warn);
+    let console = flags::read(settings, "log_level", Setting::log_level)?.unwrap_or(LevelFilter::Warn);
     CONSOLE_LEVEL.store(console as usize, Ordering::Relaxed);
     log::set_max_level(console);
     Ok(console)
@@ -46,7 +35,7 @@ pub fn set_level(settings: &Settings) -> Result<LevelFilter> {
 pub fn configure(settings: &Settings, file_key: &str) -> Result<()> {
     let console = set_level(settings)?;
     let Some(path) = settings.path("typed_log_file")?.or(settings.rooted_path(file_key)?) else { return Ok(()) };
-    let wanted = flags::read(settings, "log_level_logfile", level)?.unwrap_or(console);
+    let wanted = flags::read(settings, "log_level_logfile", Setting::log_level)?.unwrap_or(console);
     let open = || {
         path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
         File::options().append(true).create(true).mode(0o600).open(&path)

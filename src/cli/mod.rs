@@ -5,6 +5,7 @@ mod flags;
 mod hosts;
 mod install;
 mod logger;
+mod minion;
 mod prompt;
 #[cfg(test)]
 mod reference;
@@ -42,13 +43,16 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: Some("salt-ssh"), define: ssh::define, run: ssh::run },
     Subcommand { salt_name: None, define: roster::define, run: roster::run },
     Subcommand { salt_name: Some("salt-call"), define: call::define, run: call::run },
+    Subcommand { salt_name: Some("salt-minion"), define: minion::define, run: minion::run },
     Subcommand { salt_name: None, define: install::define_links, run: install::links },
     Subcommand { salt_name: None, define: install::define_completions, run: install::completions },
     Subcommand { salt_name: None, define: install::define_man, run: install::man },
 ];
 
 pub fn main() -> ExitCode {
-    logger::install();
+    if let Some(status) = crate::minion::worker_main() {
+        return status;
+    }
     ExitCode::from(dispatch(std::env::args_os().collect()).unwrap_or_else(|error| {
         screen::say(&format!("error: {error}"));
         match error.kind {
@@ -74,6 +78,10 @@ fn dispatch(mut words: Vec<OsString>) -> Result<u8> {
             return Ok(if answer.use_stderr() { EXIT_USAGE } else { 0 });
         }
     };
+    // The daemon has a log of its own.
+    if matches.subcommand_name() != Some(minion::NAME) {
+        logger::install();
+    }
     if matches.get_flag("versions_report") {
         return screen::print(versions_report().as_bytes());
     }

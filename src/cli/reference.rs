@@ -10,8 +10,18 @@ Generated from the definition of the command line. A flag's key sets it in a Sal
 you type wins. A TIME is seconds, or has a unit: `30s`, `10m`, `2h`. A SIZE is bytes, or has one: `512K`, `64M`, `1G`.
 ";
 /// These count only when typed.
-const WITHOUT_KEY: [&str; 8] =
-    ["doc", "grains_run", "config_dir", "saltfile", "typed_log_file", "demo", "retry_failed", "help"];
+const WITHOUT_KEY: [&str; 10] = [
+    "doc",
+    "grains_run",
+    "config_dir",
+    "saltfile",
+    "typed_log_file",
+    "typed_daemon",
+    "typed_pid_file",
+    "demo",
+    "retry_failed",
+    "help",
+];
 
 fn row(flag: &Arg) -> String {
     let names = flag.get_short().map(|short| format!("-{short}")).into_iter();

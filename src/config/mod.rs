@@ -121,8 +121,11 @@ impl Settings {
 
     /// A path that `root_dir` moves.
     pub fn rooted_path(&self, key: &str) -> Result<Option<PathBuf>> {
-        let root = self.path("root_dir")?.map_or_else(|| "/".into(), absolute);
-        Ok(self.path(key)?.map(|path| folders::under_root(&root, &path)))
+        self.path(key)?.map(|path| self.rooted(&path)).transpose()
+    }
+
+    pub fn rooted(&self, path: &Path) -> Result<PathBuf> {
+        Ok(folders::under_root(&self.path("root_dir")?.map_or_else(|| "/".into(), absolute), path))
     }
 
     pub fn get(&self, key: &str) -> Option<&Setting> {

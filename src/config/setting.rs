@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use log::LevelFilter;
+
 use super::expand_home;
 use crate::value::yaml::{Content, NO_BREAK_SPACE, Node, RETYPE_SPACES};
 use crate::value::{Error, Map, Result, Value};
@@ -125,6 +127,17 @@ impl Setting {
                 _ => return None,
             };
             Some(number * 1024_f64.powi(power)).filter(|bytes| *bytes < u64::MAX as f64).map(|bytes| bytes as u64)
+        })
+    }
+
+    pub fn log_level(&self) -> Result<Option<LevelFilter>> {
+        self.parsed("quiet, error, warning, info or debug", |name| match name.to_lowercase().as_str() {
+            "quiet" | "critical" => Some(LevelFilter::Off),
+            "error" => Some(LevelFilter::Error),
+            "warning" | "warn" => Some(LevelFilter::Warn),
+            "info" | "profile" => Some(LevelFilter::Info),
+            "debug" | "trace" | "garbage" | "all" => Some(LevelFilter::Debug),
+            _ => None,
         })
     }
 

@@ -86,6 +86,7 @@ impl<'a> Session<'a> {
         loop {
             match self.receive().await? {
                 FromThin::Fetch { saltenv, path } => self.serve_file(&saltenv, &path).await?,
+                FromThin::Refresh { .. } => self.send(ToThin::Refreshed { failure: None }).await?,
                 FromThin::Log { level, message } => {
                     // Indented, so that a host cannot pass a line off as another's.
                     let message = message.replace('\n', "\n    ");

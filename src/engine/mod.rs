@@ -33,6 +33,19 @@ pub struct Identity {
 pub trait Upstream {
     /// Copies `salt://path` into `sink`; `false` if there is no such file.
     fn fetch(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool>;
+
+    /// Renews what is remembered between jobs. Only a minion remembers anything.
+    fn refresh(&self, _what: Refresh) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Refresh {
+    pub grains: bool,
+    pub pillar: bool,
+    /// Whether a master is to pass over its pillar cache.
+    pub clean_cache: bool,
 }
 
 /// The facts about this machine. Each is gathered when it is first asked for.

@@ -2,6 +2,7 @@
 
 pub mod accounts;
 pub mod files;
+pub mod jobs;
 pub mod network;
 pub mod process;
 pub mod system;

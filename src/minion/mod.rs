@@ -1,8 +1,36 @@
 //! The daemon that takes jobs from Salt masters.
+//!
+//! It has one thread and runs no function itself. Each job gets a process ([`worker`]), which asks the daemon for
+//! what only a master has ([`desk`]) and leaves its return in the [`outbox`].
 
+mod config;
+mod courier;
+mod daemon;
+mod desk;
+mod files;
+mod grains;
+mod identity;
+mod intake;
+mod lacking;
+mod link;
+mod logger;
+mod masters;
+mod outbox;
 #[cfg(feature = "payload")]
 mod program;
+mod replay;
+mod requests;
+mod returns;
+mod service;
 pub mod status;
+#[cfg(test)]
+mod tests;
+mod worker;
 
+pub use daemon::run;
+pub use identity::identity;
 #[cfg(feature = "payload")]
 pub use program::main;
+pub use worker::main_if_asked as worker_main;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");

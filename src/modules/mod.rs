@@ -2,5 +2,6 @@
 
 pub mod cmd;
 pub mod grains;
+pub mod saltutil;
 pub mod sys;
 pub mod test;

@@ -13,8 +13,13 @@ use crate::job::{Request, Return};
 use crate::modules;
 use crate::value::{Error, ErrorKind, Result};
 
-static REGISTRY: Registry =
-    Registry(&[modules::cmd::FUNCTIONS, modules::grains::FUNCTIONS, modules::sys::FUNCTIONS, modules::test::FUNCTIONS]);
+static REGISTRY: Registry = Registry(&[
+    modules::cmd::FUNCTIONS,
+    modules::grains::FUNCTIONS,
+    modules::saltutil::FUNCTIONS,
+    modules::sys::FUNCTIONS,
+    modules::test::FUNCTIONS,
+]);
 
 /// An error's message is what `salt-call` would print on stderr.
 pub fn run(request: &Request, identity: Identity, upstream: &dyn Upstream) -> Result<Return> {

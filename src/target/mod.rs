@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 use ipnet::IpNet;
 
 use crate::value::pattern::{Regex, glob_matches};
-use crate::value::{Map, Result, Value};
+use crate::value::{Error, Map, Result, Value};
 use subdict::Query;
 
 /// What [`Target::grain_names`] gives for an expression that may read any grain.
@@ -26,8 +26,31 @@ pub enum Kind {
     Nodegroup,
     Grain,
     GrainPcre,
+    Pillar,
+    PillarPcre,
+    PillarExact,
     Subnet,
     Compound,
+}
+
+impl Kind {
+    /// By Salt's `tgt_type`.
+    pub fn from_name(name: &str) -> Result<Self> {
+        Ok(match name {
+            "glob" => Self::Glob,
+            "pcre" => Self::Pcre,
+            "list" => Self::List,
+            "nodegroup" => Self::Nodegroup,
+            "grain" => Self::Grain,
+            "grain_pcre" => Self::GrainPcre,
+            "pillar" => Self::Pillar,
+            "pillar_pcre" => Self::PillarPcre,
+            "pillar_exact" => Self::PillarExact,
+            "ipcidr" => Self::Subnet,
+            "compound" => Self::Compound,
+            _ => return Err(Error::unsupported(format!("targets of the type '{name}' are not supported"))),
+        })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -38,11 +61,13 @@ pub struct Options {
     pub nodegroups: Map,
     /// Salt's `ssh_list_nodegroups`: lists of ids. They win over `nodegroups`.
     pub list_nodegroups: Map,
+    /// Without this, a target that reads the pillar is refused.
+    pub has_pillar: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { delimiter: ":".into(), nodegroups: Map::new(), list_nodegroups: Map::new() }
+        Self { delimiter: ":".into(), nodegroups: Map::new(), list_nodegroups: Map::new(), has_pillar: false }
     }
 }
 
@@ -68,6 +93,7 @@ enum Test {
     Regex(Regex),
     List(IndexSet<String>),
     Grain(Query),
+    Pillar(Query),
     Subnet(IpNet),
     Not(Box<Test>),
     All(Vec<Test>),
@@ -81,7 +107,11 @@ impl Target {
 
     /// `None` when the answer depends on a grain that is not known yet. Fails if a regular expression gives up.
     pub fn matches(&self, id: &str, grains: &KnownGrains) -> Result<Option<bool>> {
-        self.test.matches(id, grains)
+        self.matches_with_pillar(id, grains, &KnownGrains { values: &Map::new(), complete: false })
+    }
+
+    pub fn matches_with_pillar(&self, id: &str, grains: &KnownGrains, pillar: &KnownGrains) -> Result<Option<bool>> {
+        self.test.matches(Subject { id, grains, pillar })
     }
 
     /// The top-level grains that matching reads. [`ANY_GRAIN`] among them stands for all.
@@ -104,29 +134,38 @@ impl Target {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Subject<'a> {
+    id: &'a str,
+    grains: &'a KnownGrains<'a>,
+    pillar: &'a KnownGrains<'a>,
+}
+
 impl Test {
-    fn matches(&self, id: &str, grains: &KnownGrains) -> Result<Option<bool>> {
+    fn matches(&self, subject: Subject) -> Result<Option<bool>> {
+        let Subject { id, grains, pillar } = subject;
         Ok(match self {
             Self::Glob(pattern) => Some(glob_matches(pattern, id)),
             Self::Regex(regex) => Some(regex.matches_start(id)?),
             Self::List(ids) => Some(ids.contains(id)),
             Self::Grain(query) => grains.verdict(query.top_key(), query.matches(grains.values)?),
+            Self::Pillar(query) => pillar.verdict(query.top_key(), query.matches(pillar.values)?),
             Self::Subnet(subnet) => {
                 let name = address_grain(subnet);
                 grains.verdict(name, grains.values.get(name).is_some_and(|addresses| in_subnet(subnet, addresses)))
             }
-            Self::Not(test) => test.matches(id, grains)?.map(|matched| !matched),
-            Self::All(tests) => settle(tests, false, id, grains)?,
-            Self::Any(tests) => settle(tests, true, id, grains)?,
+            Self::Not(test) => test.matches(subject)?.map(|matched| !matched),
+            Self::All(tests) => settle(tests, false, subject)?,
+            Self::Any(tests) => settle(tests, true, subject)?,
         })
     }
 }
 
 /// One `decisive` answer settles `and` or `or`, whatever is unknown beside it.
-fn settle(tests: &[Test], decisive: bool, id: &str, grains: &KnownGrains) -> Result<Option<bool>> {
+fn settle(tests: &[Test], decisive: bool, subject: Subject) -> Result<Option<bool>> {
     let mut answer = Some(!decisive);
     for test in tests {
-        match test.matches(id, grains)? {
+        match test.matches(subject)? {
             Some(matched) if matched == decisive => return Ok(Some(decisive)),
             Some(_) => {}
             None => answer = None,

@@ -55,9 +55,15 @@ impl Parser<'_> {
             Kind::List => self.list(split_ids(text)),
             Kind::Nodegroup => self.nested(|parser| parser.nodegroup(text)),
             Kind::Grain | Kind::GrainPcre => {
-                let query = Query::new(text, delimiter, kind == Kind::GrainPcre)?;
+                let query = Query::new(text, delimiter, kind)?;
                 self.grain_names.insert(query.top_key().to_owned());
                 Ok(Test::Grain(query))
+            }
+            Kind::Pillar | Kind::PillarPcre | Kind::PillarExact if self.options.has_pillar => {
+                Query::new(text, delimiter, kind).map(Test::Pillar)
+            }
+            Kind::Pillar | Kind::PillarPcre | Kind::PillarExact => {
+                Err(Error::unsupported("pillar targets (I@ and J@) are not supported"))
             }
             Kind::Subnet => {
                 let subnet = subnet(text)?;
@@ -186,7 +192,8 @@ impl Parser<'_> {
             'E' => Kind::Pcre,
             'S' => Kind::Subnet,
             'N' => Kind::Nodegroup,
-            'I' | 'J' => return refuse("pillar"),
+            'I' => Kind::Pillar,
+            'J' => Kind::PillarPcre,
             'R' => return refuse("range"),
             'T' | 'M' => return refuse("resource"),
             _ => {

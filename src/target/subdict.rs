@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::Kind;
 use crate::value::pattern::{Regex, glob_matches};
 use crate::value::{Error, Map, Result, Value};
 
@@ -13,22 +14,25 @@ pub struct Query {
     delimiter: String,
     /// Any tail of the expression may turn out to be the pattern, so each valid one is compiled, under its text.
     regexes: Option<HashMap<String, Regex>>,
+    /// Whether wildcards stand for themselves.
+    is_exact: bool,
 }
 
 impl Query {
-    pub fn new(expression: &str, delimiter: &str, is_regex: bool) -> Result<Self> {
+    pub fn new(expression: &str, delimiter: &str, kind: Kind) -> Result<Self> {
+        let (is_regex, is_exact) = (matches!(kind, Kind::GrainPcre | Kind::PillarPcre), kind == Kind::PillarExact);
         if delimiter.is_empty() {
             return Err(Error::usage("the delimiter is empty"));
         }
         let Some((_, longest)) = expression.split_once(delimiter) else {
-            return Err(Error::usage(format!("the grain target '{expression}' has no '{delimiter}'"))
+            return Err(Error::usage(format!("the target '{expression}' has no '{delimiter}'"))
                 .hint(format!("write it like os{delimiter}Debian")));
         };
         let tails = |separator| {
             expression.match_indices(separator).map(move |(at, found): (usize, &str)| &expression[at + found.len()..])
         };
         if tails(delimiter).count().max(tails(":").count()) > MAX_LEVELS {
-            return Err(Error::usage(format!("the grain target has more than {MAX_LEVELS} levels")));
+            return Err(Error::usage(format!("the target has more than {MAX_LEVELS} levels")));
         }
         let compile = |tail: &str| Some((tail.to_owned(), Regex::new(&tail.to_lowercase()).ok()?));
         let regexes: Option<HashMap<_, _>> =
@@ -36,7 +40,7 @@ impl Query {
         if regexes.as_ref().is_some_and(HashMap::is_empty) {
             Regex::new(&longest.to_lowercase())?;
         }
-        Ok(Self { expression: expression.to_owned(), delimiter: delimiter.to_owned(), regexes })
+        Ok(Self { expression: expression.to_owned(), delimiter: delimiter.to_owned(), regexes, is_exact })
     }
 
     pub fn top_key(&self) -> &str {
@@ -85,6 +89,7 @@ impl Query {
         let text = value.to_string().to_lowercase();
         match &self.regexes {
             Some(regexes) => any(regexes.get(pattern), |regex| regex.matches_start(&text)),
+            None if self.is_exact => Ok(pattern.to_lowercase() == text),
             None => Ok(glob_matches(&pattern.to_lowercase(), &text)),
         }
     }

@@ -9,8 +9,8 @@ use std::time::Duration;
 use log::{LevelFilter, Log, Metadata, Record};
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::protocol::{self, FromThin, HEADER_BYTES, NOT_ALL_STOPPED, READY, ToThin};
-use crate::engine::Upstream;
+use super::bridge::{Channel, read_frame};
+use super::protocol::{self, FromThin, NOT_ALL_STOPPED, READY, ToThin};
 use crate::host::process;
 use crate::value::{Context, Error, Result};
 
@@ -40,10 +40,6 @@ impl Link {
         Ok((Opening { input, output }, first))
     }
 
-    pub fn receive(&self) -> Result<ToThin> {
-        self.messages.recv().map_err(|_| Error::protocol("the controller is gone"))
-    }
-
     /// Never returns if a stop has begun.
     pub fn await_any_stop(&self) {
         drop(STOPPING.lock());
@@ -55,9 +51,15 @@ impl Link {
             log::set_max_level(level);
         }
     }
+}
 
-    pub fn send(&self, message: FromThin) -> Result<()> {
+impl Channel for Link {
+    fn send(&self, message: FromThin) -> Result<()> {
         protocol::write_frame(&mut BufWriter::new(&self.output), message).context(|| "cannot answer the controller")
+    }
+
+    fn receive(&self) -> Result<ToThin> {
+        self.messages.recv().map_err(|_| Error::protocol("the controller is gone"))
     }
 }
 
@@ -111,15 +113,6 @@ fn relay(mut input: impl Read, sender: &SyncSender<ToThin>) {
     }
 }
 
-fn read_frame(input: &mut impl Read) -> io::Result<ToThin> {
-    let mut header = [0; HEADER_BYTES];
-    input.read_exact(&mut header)?;
-    let length = protocol::frame_length(header, u64::MAX).map_err(io::Error::other)?;
-    let mut body = Vec::new();
-    input.take(length as u64).read_to_end(&mut body)?;
-    protocol::decode(&body).map_err(io::Error::other)
-}
-
 /// The channel's input, which fails after a silence longer than `patience`.
 struct Input {
     file: File,
@@ -134,22 +127,5 @@ impl Read for Input {
             return Err(io::ErrorKind::TimedOut.into());
         }
         self.file.read(buffer)
-    }
-}
-
-impl Upstream for Link {
-    fn fetch(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool> {
-        self.send(FromThin::Fetch { saltenv: saltenv.into(), path: path.into() })?;
-        // The rest of the file is read even after the sink fails, or it would be taken for the next answer.
-        let mut stored = Ok(());
-        loop {
-            match self.receive()? {
-                ToThin::Chunk { bytes } => stored = stored.and_then(|()| sink.write_all(&bytes)),
-                ToThin::Fetched { found } => {
-                    return stored.context(|| format!("cannot store salt://{path}")).and(found);
-                }
-                _ => return Err(Error::protocol("the controller sent a job in the middle of a file")),
-            }
-        }
     }
 }

@@ -1,5 +1,6 @@
 //! The program that runs jobs on a target, and the protocol that it speaks with the controller.
 
+mod bridge;
 #[cfg(feature = "payload")]
 mod cache;
 #[cfg(feature = "payload")]
@@ -9,6 +10,7 @@ mod program;
 pub mod protocol;
 mod wire;
 
+pub use bridge::{Channel, read_frame};
 #[cfg(feature = "payload")]
 pub use program::main;
 

@@ -10,6 +10,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use super::bridge::Channel;
 use super::cache;
 use super::link::Link;
 use super::protocol::{FromThin, Setup, ToThin};

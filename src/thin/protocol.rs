@@ -6,8 +6,8 @@
 use std::io::{self, Write};
 
 pub use super::wire::Wire;
-use super::wire::{wire_enum, wire_struct};
-use crate::engine::Identity;
+pub(crate) use super::wire::{wire_enum, wire_struct};
+use crate::engine::{Identity, Refresh};
 use crate::job::{Request, Return};
 use crate::value::{Error, ErrorKind, Result, Value, msgpack};
 
@@ -39,6 +39,7 @@ wire_enum! {
         Chunk { bytes: Vec<u8> },
         /// Ends the answer to a fetch: whether the file exists.
         Fetched { found: Result<bool> },
+        Refreshed { failure: Option<Error> },
         Heartbeat,
         /// Stop every process and exit. The end of input means the same, but a terminal cannot carry that.
         Stop,
@@ -48,6 +49,7 @@ wire_enum! {
 wire_enum! {
     FromThin {
         Fetch { saltenv: String, path: String },
+        Refresh { what: Refresh },
         Log { level: String, message: String },
         Done { outcome: Result<Return> },
     }

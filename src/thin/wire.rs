@@ -1,6 +1,6 @@
 //! Converts what frames carry to and from [`Value`]. Both ends come from one build, so fields go by position.
 
-use crate::engine::Identity;
+use crate::engine::{Identity, Refresh};
 use crate::job::{Argument, Request, Return};
 use crate::value::{Error, ErrorKind, Map, Result, Value};
 
@@ -25,7 +25,7 @@ macro_rules! wire_struct {
         }
     };
 }
-pub(super) use wire_struct;
+pub(crate) use wire_struct;
 
 /// Declares an enum that travels as its variant's name followed by its fields.
 macro_rules! wire_enum {
@@ -53,7 +53,7 @@ macro_rules! wire_enum {
         }
     };
 }
-pub(super) use wire_enum;
+pub(crate) use wire_enum;
 
 macro_rules! wire_variant {
     ($($variant:ident: $type:ty),*) => {$(
@@ -74,6 +74,7 @@ wire_struct!(Request { jid, function, arguments });
 wire_struct!(Argument { name, value, spelling });
 wire_struct!(Return { value, retcode });
 wire_struct!(Identity { id, grains, opts });
+wire_struct!(Refresh { grains, pillar, clean_cache });
 wire_struct!(Error { kind, message, hint });
 
 impl Wire for Value {

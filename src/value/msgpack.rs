@@ -11,6 +11,10 @@ pub const MAX_DEPTH: usize = 200;
 pub const MAX_VALUES: usize = 2_000_000;
 /// Our extension for integers beyond 64 bits: 16 bytes, big-endian.
 const WIDE_INTEGER: i8 = 1;
+/// Salt's extension for a date and time, as `YYYYMMDDTHH:MM:SS.ffffff`. It is read as the text that Python prints.
+const SALT_DATETIME: i8 = 78;
+/// Salt's extension for a named constant, as a packed `[name, value]`. It is read as the value.
+const SALT_CONSTANT: i8 = 79;
 
 pub fn write(out: &mut impl Write, value: &Value) -> io::Result<()> {
     let length = |count: usize| u32::try_from(count).map_err(|_| io::Error::other("a value is larger than 4 GiB"));
@@ -147,7 +151,7 @@ impl<'a> Reader<'a> {
                 .map(|_| Ok((self.key(depth + 1)?, self.value(depth + 1)?)))
                 .collect::<Result<Map>>()?
                 .into(),
-            FixExt1 | FixExt2 | FixExt4 | FixExt8 | FixExt16 | Ext8 | Ext16 | Ext32 => self.extension(marker)?,
+            FixExt1 | FixExt2 | FixExt4 | FixExt8 | FixExt16 | Ext8 | Ext16 | Ext32 => self.extension(marker, depth)?,
             Reserved => return Err(malformed("it holds a reserved byte")),
         })
     }
@@ -160,14 +164,27 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn extension(&mut self, marker: Marker) -> Result<Value> {
+    fn extension(&mut self, marker: Marker, depth: usize) -> Result<Value> {
         let length = self.length(marker)?;
-        let code = self.signed(1)? as i8;
-        match (code, self.take(length)?.try_into()) {
-            (WIDE_INTEGER, Ok(bytes)) => Ok(Value::Int(i128::from_be_bytes(bytes))),
-            _ => Err(malformed(format_args!("it holds the unknown extension {code}"))),
-        }
+        let (code, body) = (self.signed(1)? as i8, self.take(length)?);
+        let value = match code {
+            WIDE_INTEGER => body.try_into().ok().map(|bytes| Value::Int(i128::from_be_bytes(bytes))),
+            SALT_DATETIME => datetime(body).map(Value::Str),
+            SALT_CONSTANT if depth < MAX_DEPTH => {
+                let after = std::mem::replace(&mut self.rest, body);
+                let pair = self.value(depth + 1)?;
+                self.rest = after;
+                if let Value::List(mut pair) = pair { pair.pop() } else { None }
+            }
+            _ => None,
+        };
+        value.ok_or_else(|| malformed(format_args!("it holds an unknown or damaged extension, {code}")))
     }
+}
+
+fn datetime(body: &[u8]) -> Option<String> {
+    let text = str::from_utf8(body).ok().filter(|text| text.len() == 24 && text.is_ascii() && &text[8..9] == "T")?;
+    Some(format!("{}-{}-{} {}", &text[..4], &text[4..6], &text[6..8], text[9..].trim_end_matches(".000000")))
 }
 
 #[cfg(test)]
@@ -193,6 +210,15 @@ mod tests {
         fn any_bytes_give_a_value_or_a_protocol_error(bytes in prop::collection::vec(any::<u8>(), 0..40)) {
             prop_assert!(read(&bytes).err().is_none_or(|error| error.kind == crate::value::ErrorKind::Protocol));
         }
+    }
+
+    /// The bytes are what `salt.payload.dumps` gives.
+    #[test]
+    fn salts_extensions_are_read() {
+        assert_eq!(read(b"\xc7\x18N20240229T01:02:03.000004"), Ok("2024-02-29 01:02:03.000004".into()));
+        assert_eq!(read(b"\xc7\x18N20240229T01:02:03.000000"), Ok("2024-02-29 01:02:03".into()));
+        assert_eq!(read(b"\x92\xd6O\x92\xa1X\x07\x01"), Ok(vec![7, 1].into()));
+        assert!(read(b"\xd4N1").unwrap_err().message.contains("damaged extension, 78"));
     }
 
     #[test]

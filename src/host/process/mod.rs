@@ -1,6 +1,7 @@
 //! Runs commands, each in a session of its own, and stops them with all that they started.
 
 mod capture;
+mod signals;
 mod spawn;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Pid;
 
 use self::capture::{Capture, Ending};
+pub use self::signals::{STOP_SIGNALS, end_on_signal, is_ignored};
 pub use self::tree::adopt_orphans;
 use super::Host;
 use crate::value::{Context, Error, ErrorKind, Result};
@@ -138,6 +140,15 @@ impl Host {
         let _running = running();
         refuse_if_stopped()?;
         spawn::start(command, [null.as_fd(); 3]).map(Pid::as_raw_pid).context(|| command.failure())
+    }
+
+    /// Signals a minion's job process, and all that it started.
+    pub fn signal_job(&self, pid: i32, number: i32) -> Result<()> {
+        let signal = rustix::process::Signal::from_named_raw(number);
+        let (Some(pid), Some(signal)) = (Pid::from_raw(pid.max(0)), signal) else {
+            return Err(Error::invocation(format!("{number} is not the number of a signal")));
+        };
+        tree::signal_job(pid, signal).context(|| format!("cannot signal process {}", pid.as_raw_pid()))
     }
 
     /// What a system tool prints; `None` if the tool is missing, fails, or takes longer than `patience`.

@@ -31,6 +31,58 @@ pub fn stop(leaders: &[Pid]) -> bool {
     !is_alive
 }
 
+/// Like [`stop`], for every process below this one, including what earlier commands left running.
+pub fn stop_descendants() -> bool {
+    end_descendants(rustix::process::getpid(), GRACE)
+}
+
+/// TERM, then KILL once `grace` is over.
+fn end_descendants(ancestor: Pid, grace: Duration) -> bool {
+    let start = Instant::now();
+    let mut is_alive =
+        signal_descendants(ancestor, if grace.is_zero() { &[Signal::KILL] } else { &[Signal::TERM, Signal::CONT] });
+    while is_alive && start.elapsed() < grace + GRACE {
+        std::thread::sleep(PAUSE);
+        is_alive = signal_descendants(ancestor, if start.elapsed() < grace { &[] } else { &[Signal::KILL] });
+    }
+    !is_alive
+}
+
+/// `job` adopts orphans, so all that it started is below it for as long as it lives.
+pub(super) fn signal_job(job: Pid, signal: Signal) -> rustix::io::Result<()> {
+    if signal == Signal::KILL {
+        // Suspended, it starts nothing new and reports nothing.
+        kill_process(job, Signal::STOP)?;
+        end_descendants(job, Duration::ZERO);
+    } else if super::STOP_SIGNALS.contains(&signal.as_raw()) {
+        // The job passes these on by itself. If its command died first, it would go on to the next.
+        kill_process(job, signal)?;
+        return kill_process(job, Signal::CONT).or(Ok(()));
+    } else {
+        signal_descendants(job, &[signal]);
+    }
+    kill_process(job, signal)
+}
+
+/// `false` if there is none.
+fn signal_descendants(ancestor: Pid, signals: &[Signal]) -> bool {
+    let (table, mut family) = (process_table(), BTreeSet::from([ancestor.as_raw_pid()]));
+    let mut known = 0;
+    while known != family.len() {
+        known = family.len();
+        let children: Vec<_> =
+            table.iter().filter(|p| family.contains(&p.parent) && !p.has_ended).map(|p| p.pid).collect();
+        family.extend(children);
+    }
+    family.retain(|pid| ![ancestor.as_raw_pid(), std::process::id().cast_signed()].contains(pid));
+    for signal in signals {
+        for member in family.iter().filter_map(|pid| Pid::from_raw(*pid)) {
+            let _ = kill_process(member, *signal);
+        }
+    }
+    !family.is_empty()
+}
+
 /// Signals every member; `false` if there is none.
 fn signal(tree: &mut Tree, leaders: &[Pid], table: &[Process], signals: &[Signal]) -> bool {
     if table.is_empty() {

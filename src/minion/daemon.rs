@@ -1,0 +1,132 @@
+//! Starts and stops the daemon, and holds what its tasks share.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::fs::File;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::{LocalSet, spawn_local};
+
+use super::config::Config;
+use super::courier::{self, Courier};
+use super::grains::Grains;
+use super::masters::{self, Masters};
+use super::replay::Seen;
+use super::service::Service;
+use super::{VERSION, desk, files, identity, lacking, logger, status};
+use crate::config::{Role, Settings, Sources};
+use crate::engine::Identity;
+use crate::host::Host;
+use crate::pki;
+use crate::value::{Context, Error, Map, Result};
+use crate::wire::Credentials;
+
+pub struct Minion {
+    pub config: Config,
+    pub config_dir: PathBuf,
+    pub credentials: Credentials,
+    /// Its grains are those of the configuration, which a refresh reads again.
+    pub identity: RefCell<Identity>,
+    pub grains: Grains,
+    pub masters: Masters,
+    pub seen: RefCell<Seen>,
+    pub courier: Courier,
+    /// The jobs whose processes this daemon started, and waits for.
+    pub children: RefCell<HashSet<String>>,
+}
+
+/// Runs until it is told to stop. `flags` are what was typed, under their configuration keys.
+pub fn run(flags: Map) -> Result<()> {
+    logger::install();
+    let config_dir = flags.get("config_dir").map(|folder| folder.to_string().into());
+    let settings = load_settings(config_dir, flags)?;
+    logger::configure(&settings)?;
+    // A service's stderr may lead nowhere.
+    start(&settings).inspect_err(logger::note_in_file)
+}
+
+pub fn load_settings(config_dir: Option<PathBuf>, flags: Map) -> Result<Settings> {
+    Settings::load(&Sources { config_dir, saltfile: None, command: "salt-minion", role: Role::Minion, flags })
+}
+
+fn start(settings: &Settings) -> Result<()> {
+    lacking::check(settings)?;
+    let (minion, _locks) = Minion::new(settings)?;
+    let listener = desk::listen(&minion.config.cache_dir)?;
+    let Some(service) = Service::start(settings)? else { return Ok(()) };
+    std::env::set_current_dir("/").context(|| "cannot enter /")?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context(|| "cannot start")?;
+    let minion = Rc::new(minion);
+    let outcome = LocalSet::new().block_on(&runtime, serve(&minion, listener, &service));
+    // A name lookup may still be under way.
+    runtime.shutdown_background();
+    let _ = std::fs::remove_file(status::path(&minion.config.cache_dir));
+    outcome
+}
+
+impl Minion {
+    fn new(settings: &Settings) -> Result<(Self, [File; 2])> {
+        let (config, identity) = (Config::new(settings)?, identity::identity(settings)?);
+        pki::check_id(&identity.id)?;
+        files::prepare(&config.cache_dir)?;
+        let in_use = |folder: &PathBuf| {
+            let pid = status::read(&config.cache_dir).ok().flatten().map(|status| format!(" (pid {})", status.pid));
+            Error::config(format!("another minion{} is using {}", pid.unwrap_or_default(), folder.display()))
+                .hint("stop it, or give this one its own `cachedir` and `pki_dir`")
+        };
+        let cache_lock = files::lock(&files::folder(&config.cache_dir))?.ok_or_else(|| in_use(&config.cache_dir))?;
+        // What an earlier daemon left there is no longer true.
+        let _ = std::fs::remove_file(status::path(&config.cache_dir));
+        let key = pki::load_or_generate_sized(&config.pki_dir, "minion", config.key_bits)?;
+        let key_lock = files::lock(&config.pki_dir.join("minion.pem"))?.ok_or_else(|| in_use(&config.pki_dir))?;
+        config.trust()?;
+        if let Some(file) = identity::id_file(settings)?.filter(|file| !file.exists()) {
+            let remembered = Host::default().edit(&file, &mut |_| Ok(identity.id.clone()));
+            remembered.unwrap_or_else(|error| log::warn!("The id will follow the machine's name: {error}"));
+        }
+        let minion = Self {
+            config_dir: settings.config_dir().into(),
+            credentials: Credentials::new(identity.id.clone(), key, config.wrapping, config.signing)?,
+            identity: identity.into(),
+            grains: Grains::default(),
+            masters: Masters::new(&config),
+            seen: Seen::load(&config.cache_dir).into(),
+            courier: Courier::default(),
+            children: RefCell::default(),
+            config,
+        };
+        Ok((minion, [cache_lock, key_lock]))
+    }
+}
+
+async fn serve(minion: &Rc<Minion>, listener: std::os::unix::net::UnixListener, service: &Service) -> Result<()> {
+    let watch = |kind| signal(kind).context(|| "cannot watch for signals");
+    let (mut terminate, mut interrupt) = (watch(SignalKind::terminate())?, watch(SignalKind::interrupt())?);
+    // A lost terminal, or a log rotation's signal, is no reason to stop.
+    let _hangup = watch(SignalKind::hangup())?;
+    log::info!("natron {VERSION} starts as the minion {}", minion.credentials.id);
+    minion.masters.write_status();
+    spawn_local(desk::serve(minion.clone(), desk::adopt(listener)?));
+    courier::report_abandoned_jobs(minion);
+    courier::collect(minion);
+    service.report_ready();
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+        never = masters::keep_connected(minion) => match never {},
+    }
+    log::info!("The minion stops; running jobs go on, and their returns are sent after the next start");
+    minion.courier.finish_sending().await;
+    Ok(())
+}
+
+/// glibc keeps freed memory, so that one large return would make the daemon large for good.
+pub fn release_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointers, and touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

@@ -1,0 +1,139 @@
+//! From a published frame to a job's process.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+use std::rc::Rc;
+
+use tokio::task::spawn_local;
+
+use super::daemon::{Minion, release_memory};
+use super::link::{Link, Problem, Talk};
+use super::worker::{self, Job, Order};
+use super::{courier, requests, returns};
+use crate::host::jobs::JobRecord;
+use crate::target::{Kind, KnownGrains, Options, Target};
+use crate::value::{Context, Error, Map, Result, Value, map};
+use crate::wire::publish::{self, Publish, Signed};
+use crate::zmq::Subscriber;
+
+/// Takes a master's jobs until the link is lost.
+pub async fn listen(minion: &Rc<Minion>, link: &Rc<Link>, mut subscriber: Subscriber) -> Problem {
+    loop {
+        let published = tokio::select! {
+            problem = link.broken() => return problem,
+            published = subscriber.receive() => match published {
+                Ok(published) => published,
+                Err(error) => return link.publisher.lost(error),
+            },
+        };
+        if published.topic.is_none_or(|topic| publish::is_topic_of(&minion.credentials.id, &topic))
+            && let Err(error) = take(minion, link, &published.body).await
+        {
+            log::warn!("Refused a publish from the {}: {error}", link.publisher);
+        }
+    }
+}
+
+async fn take(minion: &Rc<Minion>, link: &Rc<Link>, frame: &[u8]) -> Result<()> {
+    let mut session = link.session();
+    let signed = Signed::verify(frame, &session.master_key)?;
+    let mut opened = signed.open(&session.publish_key)?;
+    if opened.is_none() {
+        // Nothing else announces that the master has rotated its key.
+        link.renew(minion, &session).await.map_err(|_| Error::protocol("it has a key that we could not get"))?;
+        session = link.session();
+        opened = signed.open(&session.publish_key)?;
+    }
+    let job = opened.ok_or_else(|| Error::protocol("it has a key that is no longer in use, so it may be a replay"))?;
+    let in_job = |error: Error| error.at(format_args!("job {}", job.jid));
+    minion.seen.borrow_mut().advance(&link.place.name, &session.publish_key, job.serial).map_err(in_job)?;
+    if !is_meant(minion, link, &job.load).map_err(in_job)? {
+        return Ok(());
+    }
+    let functions: Vec<_> = job.requests().map_err(in_job)?.into_iter().map(|request| request.function).collect();
+    if !minion.seen.borrow_mut().start(&job.jid) || !minion.children.borrow_mut().insert(job.jid.clone()) {
+        log::info!("Job {} has run already", job.jid);
+        return Ok(());
+    }
+    let user = job.load.get("user").map(Value::to_string).unwrap_or_default();
+    log::info!("Job {} of the user {user} runs {}", job.jid, functions.join(", "));
+    if job.load.get("start_event").is_some_and(Value::is_truthy) {
+        spawn_local(announce(minion.clone(), link.clone(), job.jid.clone(), job.load.clone()));
+    }
+    let blocked = functions.into_iter().filter(|function| is_blacked_out(minion, link, function)).collect();
+    spawn_local(run(minion.clone(), link.place.name.clone(), job, blocked));
+    Ok(())
+}
+
+fn is_meant(minion: &Minion, link: &Link, load: &Map) -> Result<bool> {
+    let text = |key| load.get(key).and_then(Value::as_str);
+    let kind = Kind::from_name(text("tgt_type").unwrap_or("glob"))?;
+    let id = &minion.credentials.id;
+    let expression = match load.get("tgt") {
+        Some(Value::List(ids)) if kind == Kind::List => return Ok(ids.iter().any(|named| named.to_string() == *id)),
+        Some(Value::List(words)) if kind == Kind::Compound => {
+            words.iter().map(Value::to_string).collect::<Vec<_>>().join(" ")
+        }
+        Some(Value::Str(expression)) => expression.clone(),
+        _ => return Err(Error::protocol("it has no valid target")),
+    };
+    let options = Options {
+        delimiter: text("delimiter").unwrap_or(":").into(),
+        nodegroups: minion.config.nodegroups.clone(),
+        has_pillar: true,
+        ..Options::default()
+    };
+    let grains = KnownGrains { values: &minion.grains.values(), complete: minion.grains.is_complete() };
+    let pillar = link.pillar.borrow();
+    // Under `not`, a key that is only missing because of an error would match.
+    let pillar = KnownGrains { values: &pillar, complete: !pillar.contains_key("_errors") };
+    Ok(Target::parse(&expression, kind, &options)?.matches_with_pillar(id, &grains, &pillar)? == Some(true))
+}
+
+fn is_blacked_out(minion: &Minion, link: &Link, function: &str) -> bool {
+    let forbids = |data: &Map| {
+        let allowed = data.get("minion_blackout_whitelist").and_then(Value::as_list).unwrap_or_default();
+        data.get("minion_blackout").is_some_and(Value::is_truthy) && !allowed.contains(&function.into())
+    };
+    function != "saltutil.refresh_pillar" && (forbids(&link.pillar.borrow()) || forbids(&minion.grains.values()))
+}
+
+async fn announce(minion: Rc<Minion>, link: Rc<Link>, jid: String, mut load: Map) {
+    let id = &minion.credentials.id;
+    load.retain(|key, _| {
+        ["jid", "fun", "tgt", "tgt_type", "user", "master_id", "metadata"].map(Some).contains(&key.as_str())
+    });
+    load.insert("id".into(), id.into());
+    let (tag, event) = (format!("salt/job/{jid}/start/{id}"), map! { "data" => load });
+    if let Err(error) = requests::fire(&mut Talk::new(&minion, &link), &tag, &event).await {
+        log::warn!("Could not announce the start of job {jid}: {error}");
+    }
+}
+
+/// A process that ends well has left its return; for any other, the daemon makes one.
+async fn run(minion: Rc<Minion>, master: String, Publish { jid, load, .. }: Publish, blocked: Vec<String>) {
+    let mut identity = minion.identity.borrow().clone();
+    identity.opts.insert("master".into(), master.as_str().into());
+    let (is_ordered, log_level) = (minion.config.multifunc_ordered, log::max_level().to_string());
+    let job = Job { identity, master: master.clone(), load: load.clone(), blocked, is_ordered, log_level };
+    let ending = async {
+        let mut process = worker::start(Order::Job { job }, Stdio::null()).await?;
+        process.wait().await.context(|| "cannot wait for the job's process")
+    };
+    let failure = match ending.await {
+        Ok(status) if status.success() => None,
+        Ok(status) => Some(returns::cut_short(status.code().or(status.signal().map(|signal| 128 + signal)))),
+        Err(error) => Some(returns::of_error(&error)),
+    };
+    if let Some(failure) = failure {
+        log::warn!("Job {jid}: {}", failure.value);
+        courier::post(&minion, &jid, &master, returns::for_whole_job(&load, &failure, is_ordered));
+        JobRecord::remove(&minion.config.cache_dir, &jid);
+    }
+    minion.children.borrow_mut().remove(&jid);
+    // This job may have killed one that an earlier daemon started.
+    courier::report_abandoned_jobs(&minion);
+    courier::collect(&minion);
+    drop(load);
+    release_memory();
+}

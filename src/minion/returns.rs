@@ -1,0 +1,92 @@
+//! A job's outcome in the form that a minion of Salt's gives it.
+
+use crate::job::Return;
+use crate::runtime;
+use crate::value::{Error, ErrorKind, Map, Result, Value, map};
+
+/// The functions for which Salt names an outputter.
+const NESTED: [&str; 3] = ["grains.item", "grains.items", "grains.setval"];
+/// What a return repeats of its job, where the job has it.
+const ECHOED: [(&str, &str); 6] = [
+    ("jid", "jid"),
+    ("fun", "fun"),
+    ("arg", "fun_args"),
+    ("user", "user"),
+    ("master_id", "master_id"),
+    ("metadata", "metadata"),
+];
+
+#[derive(Clone)]
+pub struct Outcome {
+    pub value: Value,
+    retcode: i32,
+    is_nested: bool,
+}
+
+fn failure(text: String, retcode: i32) -> Outcome {
+    Outcome { value: text.into(), retcode, is_nested: true }
+}
+
+pub fn of_function(function: &str, result: Result<Return>) -> Outcome {
+    let mut error = match result {
+        Ok(Return { value, retcode }) => return Outcome { value, retcode, is_nested: NESTED.contains(&function) },
+        Err(error) => error,
+    };
+    if let Some(cause) = error.message.strip_prefix(&format!("Error running '{function}': ")) {
+        error.message = cause.into();
+    }
+    let text = match (error.kind, error.message.strip_prefix("Passed invalid arguments: ")) {
+        // Scripts compare this one, so it goes without the hint.
+        (ErrorKind::UnknownFunction, _) => error.message,
+        (ErrorKind::InvalidArguments, Some(cause)) => {
+            let (cause, doc) = (cause.trim_end_matches('.'), runtime::doc(function).unwrap_or_default());
+            format!("Passed invalid arguments to {function}: {cause}\n\n{doc}")
+        }
+        (ErrorKind::InvalidArguments, None) => format!("ERROR executing '{function}': {error}"),
+        _ => format!("ERROR: {error}"),
+    };
+    failure(text, 1)
+}
+
+/// `status` is as a shell gives it, if it is known.
+pub fn cut_short(status: Option<i32>) -> Outcome {
+    let how = match status {
+        Some(status @ 129..) => format!("was stopped by signal {}", status - 128),
+        Some(status) => format!("ended with status {status}"),
+        None => "was killed, or the machine went down,".into(),
+    };
+    failure(
+        format!("ERROR: The job's process {how} before it had a result; it may have run in part"),
+        status.unwrap_or(1),
+    )
+}
+
+pub fn of_error(error: &Error) -> Outcome {
+    failure(format!("ERROR: {error}"), 1)
+}
+
+/// Gives each of the job's functions the same outcome.
+pub fn for_whole_job(job: &Map, outcome: &Outcome, is_ordered: bool) -> Map {
+    let count = job.get("fun").and_then(Value::as_list).map_or(1, <[_]>::len);
+    build(job, vec![outcome.clone(); count], is_ordered)
+}
+
+/// The load of `_return`. For a list of functions its fields are maps by function, or lists if `is_ordered`.
+pub fn build(job: &Map, outcomes: Vec<Outcome>, is_ordered: bool) -> Map {
+    let functions = job.get("fun").and_then(Value::as_list);
+    let gather = |mut values: Vec<Value>| match functions {
+        None => values.pop().unwrap_or_default(),
+        Some(_) if is_ordered => values.into(),
+        Some(functions) => Value::Map(functions.iter().cloned().zip(values).collect()),
+    };
+    let is_nested = functions.is_none() && outcomes.iter().any(|outcome| outcome.is_nested);
+    let success = gather(outcomes.iter().map(|outcome| (outcome.retcode == 0).into()).collect());
+    let retcode = gather(outcomes.iter().map(|outcome| outcome.retcode.into()).collect());
+    let value = gather(outcomes.into_iter().map(|outcome| outcome.value).collect());
+    let mut load = map! { "success" => success, "return" => value, "retcode" => retcode };
+    load.extend(ECHOED.iter().filter_map(|(given, name)| Some(((*name).into(), job.get(*given)?.clone()))));
+    if is_nested {
+        load.insert("out".into(), "nested".into());
+    }
+    load
+}

@@ -1,0 +1,231 @@
+//! A job's process: this same program, started again. It needs the daemon only for what a master has, so it outlives
+//! a stop or restart.
+
+use std::cell::RefCell;
+use std::io::{self, BufWriter};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, Stdio};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use log::{Log, Metadata, Record};
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, Command};
+
+use super::desk::{self, Call, PROTOCOL};
+use super::{outbox, returns, service};
+use crate::engine::{Grains, Identity, Refresh, Upstream};
+use crate::grains::HostGrains;
+use crate::host::jobs::JobRecord;
+use crate::host::{Host, process};
+use crate::job::Request;
+use crate::runtime;
+use crate::thin::protocol::{self, FromThin, ToThin, Wire, wire_enum, wire_struct};
+use crate::thin::{Channel, read_frame};
+use crate::value::{Context, Error, Map, Result, Value};
+use crate::wire::publish::Publish;
+
+const FLAG: &str = "--job-process";
+/// Unlike the daemon's name, so that stopping the daemon by name spares its jobs.
+const NAME: &std::ffi::CStr = c"natron-job";
+/// How long a job waits for a daemon that is being restarted.
+const PATIENCE: Duration = Duration::from_secs(60);
+const PAUSE: Duration = Duration::from_millis(100);
+const BLACKOUT: &str = "Minion in blackout mode. Set 'minion_blackout' to False in pillar or grains to resume \
+    operations. Only saltutil.refresh_pillar allowed in blackout mode.";
+
+/// Whoever takes this ends the process: the job with its return, or a signal without one.
+static ENDING: Mutex<()> = Mutex::new(());
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Job {
+    pub identity: Identity,
+    pub master: String,
+    pub load: Map,
+    /// The functions that a blackout forbids.
+    pub blocked: Vec<String>,
+    pub is_ordered: bool,
+    pub log_level: String,
+}
+wire_struct!(Job { identity, master, load, blocked, is_ordered, log_level });
+
+wire_enum! {
+    /// The one frame on the process's standard input. Nothing of a job is in its arguments.
+    Order {
+        Job { job: Job },
+        /// Answered with one frame on standard output.
+        Grains { identity: Identity },
+    }
+}
+
+/// Starts the process, from the daemon.
+pub async fn start(order: Order, stdout: Stdio) -> Result<Child> {
+    let (doing, mut frame) = (|| "cannot start a job's process", Vec::new());
+    protocol::write_frame(&mut frame, order).context(doing)?;
+    // This is the daemon's own build even after an upgrade has replaced its file.
+    let own = Some(PathBuf::from("/proc/self/exe")).filter(|own| own.exists());
+    let mut command = Command::new(own.or(std::env::args_os().next().map(Into::into)).unwrap_or_default());
+    command.arg0(&*NAME.to_string_lossy()).arg(FLAG).env_remove(service::NOTIFY_SOCKET).process_group(0);
+    let mut child = command.stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::null()).spawn().context(doing)?;
+    if let Some(mut input) = child.stdin.take() {
+        input.write_all(&frame).await.context(doing)?;
+    }
+    Ok(child)
+}
+
+/// `None` unless the daemon started this process.
+pub fn main_if_asked() -> Option<ExitCode> {
+    std::env::args_os().nth(1).filter(|word| word == FLAG)?;
+    #[cfg(target_os = "linux")]
+    // SAFETY: the name ends with a NUL.
+    unsafe {
+        libc::prctl(libc::PR_SET_NAME, NAME.as_ptr());
+    }
+    process::adopt_orphans();
+    let outcome = read_frame(&mut io::stdin().lock()).context(|| "cannot read the job").and_then(|order| match order {
+        Order::Job { job } => run(job),
+        Order::Grains { identity } => {
+            let grains = HostGrains::new(&identity).all();
+            protocol::write_frame(&mut BufWriter::new(io::stdout()), grains).context(|| "cannot answer")
+        }
+    });
+    Some(outcome.inspect_err(|error| log::error!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
+}
+
+fn run(job: Job) -> Result<()> {
+    let watcher = process::end_on_signal(stop)?;
+    let path = |key| PathBuf::from(job.identity.opts.get(key).and_then(Value::as_str).unwrap_or_default());
+    let (cache_dir, grains_file) = (path("cachedir"), path("conf_file").with_file_name("grains"));
+    let published = Publish::new(job.load.clone().into())?;
+    let jid = &published.jid;
+    if log::set_boxed_logger(Box::new(Forwarder { cache_dir: cache_dir.clone(), jid: jid.clone() })).is_ok() {
+        log::set_max_level(job.log_level.parse().unwrap_or(log::LevelFilter::Warn));
+    }
+    let pid = std::process::id().cast_signed();
+    let record = JobRecord { jid: jid.clone(), pid, master: job.master.clone(), load: job.load.clone() };
+    let _running = record.register(&cache_dir).inspect_err(|error| log::warn!("{error}"));
+    if let Some(returner) = job.load.get("ret").filter(|name| name.is_truthy()) {
+        log::error!("The returner '{returner}' is not supported: the return goes only to the master");
+    }
+
+    let daemon = |patience| Daemon { cache_dir: &cache_dir, master: &job.master, patience, call: RefCell::default() };
+    let grains_before = Host::default().peek(&grains_file);
+    let outcomes = published.requests()?.into_iter().map(|request| {
+        let result =
+            permit(&job, &request).and_then(|()| runtime::run(&request, job.identity.clone(), &daemon(PATIENCE)));
+        returns::of_function(&request.function, result)
+    });
+    let load = returns::build(&job.load, outcomes.collect(), job.is_ordered);
+    if process::refuse_if_stopped().is_err() {
+        // It ends the process, with the signal's status.
+        let _ = watcher.join();
+    }
+    // Before the return, so that the next command can target the new grains. A daemon that starts later reads them.
+    if Host::default().peek(&grains_file) != grains_before {
+        let refreshed = daemon(Duration::ZERO).refresh(Refresh { grains: true, pillar: true, clean_cache: false });
+        refreshed.unwrap_or_else(|error| log::warn!("The grains could not be refreshed: {error}"));
+    }
+    hand_in(&cache_dir, jid, &job, load)
+}
+
+fn permit(job: &Job, request: &Request) -> Result<()> {
+    if job.blocked.contains(&request.function) {
+        return Err(Error::invocation(BLACKOUT));
+    }
+    let executors = job.load.get("module_executors").filter(|named| named.is_truthy());
+    let mut executors = executors.into_iter().flat_map(|named| named.as_list().unwrap_or(std::slice::from_ref(named)));
+    match executors.find(|name| name.as_str() != Some("direct_call")) {
+        Some(name) => Err(Error::invocation(format!("Executor '{name}' is not available"))),
+        None => Ok(()),
+    }
+}
+
+fn hand_in(cache_dir: &Path, jid: &str, job: &Job, load: Map) -> Result<()> {
+    let mut encoded = outbox::encode(&job.master, load)?;
+    // The daemon reads it under limits of size and depth.
+    if let Err(error) = outbox::decode(&encoded) {
+        let failure = returns::of_error(&error.at("The job ran, but its result cannot be sent"));
+        encoded = outbox::encode(&job.master, returns::for_whole_job(&job.load, &failure, job.is_ordered))?;
+    }
+    std::mem::forget(ENDING.lock());
+    let unsaved =
+        outbox::store(cache_dir, jid, &encoded).inspect_err(|error| log::warn!("{error}")).err().map(|_| encoded);
+    JobRecord::remove(cache_dir, jid);
+    let patience = if unsaved.is_some() { PATIENCE } else { Duration::ZERO };
+    let finished = Call::Finished { jid: jid.into(), unsaved };
+    if persist(patience, || desk::call(cache_dir, finished.clone())).is_err() {
+        outbox::make_durable(&outbox::folder(cache_dir).join(jid));
+    }
+    Ok(())
+}
+
+fn stop() -> bool {
+    std::mem::forget(ENDING.lock());
+    process::stop_all() & process::tree::stop_descendants()
+}
+
+fn persist<T>(patience: Duration, mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Err(_) if start.elapsed() < patience => std::thread::sleep(PAUSE),
+            outcome => return outcome,
+        }
+    }
+}
+
+enum Progress {
+    Unsent(FromThin),
+    Answering(UnixStream),
+}
+
+struct Daemon<'a> {
+    cache_dir: &'a Path,
+    master: &'a str,
+    patience: Duration,
+    call: RefCell<Option<Progress>>,
+}
+
+impl Channel for Daemon<'_> {
+    fn send(&self, request: FromThin) -> Result<()> {
+        self.call.replace(Some(Progress::Unsent(request)));
+        Ok(())
+    }
+
+    /// Until the answer begins, a request can be put again to the next daemon.
+    fn receive(&self) -> Result<ToThin> {
+        let read = |mut stream| read_frame(&mut stream).map(|message| (message, stream));
+        let received = match self.call.take() {
+            Some(Progress::Unsent(request)) => {
+                let call = Call::Ask { protocol: PROTOCOL, master: self.master.into(), request };
+                persist(self.patience, || desk::call(self.cache_dir, call.clone()).and_then(read))
+            }
+            Some(Progress::Answering(stream)) => read(stream),
+            None => Err(io::ErrorKind::NotConnected.into()),
+        };
+        let (message, stream) = received.context(|| "the minion does not answer")?;
+        self.call.replace(Some(Progress::Answering(stream)));
+        Ok(message)
+    }
+}
+
+/// Sends the log to the daemon, if there is one.
+struct Forwarder {
+    cache_dir: PathBuf,
+    jid: String,
+}
+
+impl Log for Forwarder {
+    fn enabled(&self, _: &Metadata) -> bool {
+        true
+    }
+
+    fn log(&self, record: &Record) {
+        let (level, message) = (record.level().to_string(), format!("Job {}: {}", self.jid, record.args()));
+        let request = FromThin::Log { level, message };
+        let _ = desk::call(&self.cache_dir, Call::Ask { protocol: PROTOCOL, master: String::new(), request });
+    }
+
+    fn flush(&self) {}
+}

@@ -1,0 +1,50 @@
+//! A job's [`Upstream`], as frames. The thin and a minion's job process differ only in where those travel.
+
+use std::io::{self, Read, Write};
+
+use super::protocol::{self, FromThin, HEADER_BYTES, ToThin, Wire};
+use crate::engine::{Refresh, Upstream};
+use crate::value::{Context, Error, Result};
+
+pub trait Channel {
+    fn send(&self, message: FromThin) -> Result<()>;
+
+    /// The next part of the answer to what was sent last.
+    fn receive(&self) -> Result<ToThin>;
+}
+
+pub fn read_frame<T: Wire>(input: &mut impl Read) -> io::Result<T> {
+    let mut header = [0; HEADER_BYTES];
+    input.read_exact(&mut header)?;
+    let length = protocol::frame_length(header, u64::MAX).map_err(io::Error::other)?;
+    let mut body = Vec::new();
+    input.take(length as u64).read_to_end(&mut body)?;
+    protocol::decode(&body).map_err(io::Error::other)
+}
+
+fn out_of_turn() -> Error {
+    Error::protocol("a message came in the middle of another request")
+}
+
+impl<C: Channel> Upstream for C {
+    fn fetch(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool> {
+        self.send(FromThin::Fetch { saltenv: saltenv.into(), path: path.into() })?;
+        // The rest of the file is read even after the sink fails, or it would be taken for the next answer.
+        let mut stored = Ok(());
+        loop {
+            match self.receive()? {
+                ToThin::Chunk { bytes } => stored = stored.and_then(|()| sink.write_all(&bytes)),
+                ToThin::Fetched { found } => {
+                    return stored.context(|| format!("cannot store salt://{path}")).and(found);
+                }
+                _ => return Err(out_of_turn()),
+            }
+        }
+    }
+
+    fn refresh(&self, what: Refresh) -> Result<()> {
+        self.send(FromThin::Refresh { what })?;
+        let ToThin::Refreshed { failure } = self.receive()? else { return Err(out_of_turn()) };
+        failure.map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,95 @@
+//! Jobs, as a master publishes them to all its minions.
+
+use sha1::{Digest, Sha1};
+
+use super::{bytes_field, lacks, read_plaintext};
+use crate::job::{self, Argument, Request};
+use crate::pki::{self, Crypticle, PublicKey, Signing};
+use crate::value::{Error, Map, Result, Value, msgpack};
+
+/// With `zmq_filtering`, a master sends one copy for each minion that it means.
+pub fn is_topic_of(id: &str, topic: &[u8]) -> bool {
+    topic == b"broadcast" || topic == hex::encode(Sha1::digest(id)).as_bytes()
+}
+
+/// A publish that the master has signed, still sealed.
+pub struct Signed(Vec<u8>);
+
+impl Signed {
+    /// Every minion has the publish key, so only the signature makes a job the master's.
+    pub fn verify(frame: &[u8], master_key: &PublicKey) -> Result<Self> {
+        let frame = msgpack::read(frame)?;
+        let sealed = bytes_field(&frame, "load")?;
+        let signature = bytes_field(&frame, "sig").map_err(|_| {
+            Error::protocol("it is not signed").hint("leave `sign_pub_messages` on in the master's configuration")
+        })?;
+        let signing = frame.get("sig_algo").and_then(Value::as_str).map(Signing::from_name).transpose()?;
+        let verdict = master_key.verify(signing.unwrap_or_default(), sealed, signature);
+        verdict.map_err(|_| Error::protocol("it is not signed by the master's key"))?;
+        Ok(Self(sealed.to_vec()))
+    }
+
+    /// `None` if it was sealed with another key, as after a rotation.
+    pub fn open(&self, publish_key: &Crypticle) -> Result<Option<Publish>> {
+        publish_key.open(&self.0).ok().map(|plaintext| Publish::new(read_plaintext(&plaintext, "")?)).transpose()
+    }
+}
+
+#[derive(Debug)]
+pub struct Publish {
+    /// Safe as a file name.
+    pub jid: String,
+    /// Rises with each publish under one key.
+    pub serial: u64,
+    /// Every field, as it came.
+    pub load: Map,
+}
+
+impl Publish {
+    pub fn new(load: Value) -> Result<Self> {
+        let jid = load.get("jid").filter(|jid| matches!(jid, Value::Str(_) | Value::Int(_)));
+        let jid = jid.map(Value::to_string).filter(|jid| pki::check_id(jid).is_ok()).ok_or_else(|| lacks("jid"))?;
+        let serial = load.get("serial").and_then(Value::as_int).ok_or_else(|| lacks("serial"))?;
+        let Value::Map(load) = load else { return Err(lacks("load")) };
+        Ok(Self { jid, serial, load })
+    }
+
+    /// The functions to run, in order.
+    pub fn requests(&self) -> Result<Vec<Request>> {
+        let request = |function: &Value, given: &Value| {
+            let function = function.as_str().ok_or_else(|| lacks("fun"))?.into();
+            Ok(Request { jid: self.jid.clone(), function, arguments: arguments(given)? })
+        };
+        let field = |name| self.load.get(name).ok_or_else(|| lacks(name));
+        match (field("fun")?, field("arg")?) {
+            (Value::List(functions), Value::List(lists)) if functions.len() == lists.len() => {
+                functions.iter().zip(lists).map(|(function, given)| request(function, given)).collect()
+            }
+            (Value::List(_), _) => {
+                Err(Error::protocol("the job does not have one list of arguments for each function"))
+            }
+            (function, given) => Ok(vec![request(function, given)?]),
+        }
+    }
+}
+
+/// Keywords come in marked maps, or from API clients as `name=value`. The last of a name counts.
+fn arguments(given: &Value) -> Result<Vec<Argument>> {
+    const MARK: &str = "__kwarg__";
+    let (mut positional, mut named) = (Vec::new(), indexmap::IndexMap::new());
+    for item in given.as_list().ok_or_else(|| lacks("arg"))? {
+        let typed = item.as_str().and_then(|word| job::arguments_from_words(&[word.into()], &[]).pop());
+        match (item, typed) {
+            (_, Some(keyword)) if keyword.name.is_some() => drop(named.insert(keyword.name.clone(), keyword)),
+            (Value::Map(keywords), _) if keywords.get(MARK) == Some(&Value::Bool(true)) => {
+                for (name, value) in keywords.iter().filter(|(name, _)| name.as_str() != Some(MARK)) {
+                    let name = Some(name.to_string());
+                    named.insert(name.clone(), Argument { name, value: value.clone(), spelling: None });
+                }
+            }
+            _ => positional.push(Argument { name: None, value: item.clone(), spelling: None }),
+        }
+    }
+    positional.extend(named.into_values());
+    Ok(positional)
+}
