@@ -16,6 +16,8 @@ mod host;
 
 mod pki;
 
+mod render;
+
 mod fileserver;
 
 mod wire;
@@ -27,6 +29,8 @@ mod engine;
 mod grains;
 
 mod modules;
+
+mod states;
 
 mod runtime;
 

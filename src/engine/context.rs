@@ -1,10 +1,12 @@
 //! What a running function may reach.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
-use super::{Bound, Grains, Identity, Registry, Upstream};
+use super::{Bound, Files, Grains, Identity, Registry, Upstream};
 use crate::host::Host;
 use crate::job::{Argument, Request};
+use crate::render::{Renderer, Template, World};
 use crate::value::{Error, Map, Result, Value};
 
 /// How deeply functions may call each other.
@@ -19,6 +21,9 @@ pub struct Ctx<'a> {
     pub grains: &'a dyn Grains,
     pub upstream: &'a dyn Upstream,
     pub registry: Registry,
+    pub files: Files<'a>,
+    renderer: Renderer,
+    saltenv: RefCell<String>,
     host: Host,
     retcode: Cell<i32>,
     depth: Cell<u32>,
@@ -33,7 +38,20 @@ impl<'a> Ctx<'a> {
         registry: Registry,
     ) -> Self {
         let host = Host { max_output: opts.get("max_output").and_then(Value::as_int) };
-        Self { request, id, opts, grains, upstream, registry, host, retcode: Cell::new(0), depth: Cell::new(0) }
+        Self {
+            request,
+            id,
+            opts,
+            grains,
+            upstream,
+            registry,
+            files: Files::new(upstream),
+            renderer: Renderer::default(),
+            saltenv: RefCell::new(opts.get("saltenv").and_then(Value::as_str).unwrap_or("base").into()),
+            host,
+            retcode: Cell::new(0),
+            depth: Cell::new(0),
+        }
     }
 
     pub fn host(&self) -> &Host {
@@ -52,6 +70,30 @@ impl<'a> Ctx<'a> {
         let result = (entry.run)(&mut bound, self);
         self.depth.set(depth);
         result
+    }
+
+    /// The environment of `salt://` paths that name none: that of the running state, or else the job's.
+    pub fn saltenv(&self) -> String {
+        self.saltenv.borrow().clone()
+    }
+
+    /// Returns the one before.
+    pub fn set_saltenv(&self, saltenv: &str) -> String {
+        self.saltenv.replace(saltenv.into())
+    }
+
+    /// The host's pillar, a map.
+    pub fn pillar(&self) -> Result<Rc<Value>> {
+        Ok(Rc::new(Map::new().into()))
+    }
+
+    pub fn render_text(&self, engine: &str, template: &Template) -> Result<String> {
+        self.renderer.text(self, engine, template)
+    }
+
+    /// Renders an SLS file by its `#!` line, or else by the `renderer` setting.
+    pub fn render_data(&self, template: &Template) -> Result<Value> {
+        self.renderer.data(self, self.opts.get("renderer").and_then(Value::as_str).unwrap_or("jinja|yaml"), template)
     }
 
     /// Whether the job named the running function itself. Some of Salt's defaults depend on that.
@@ -75,5 +117,35 @@ impl<'a> Ctx<'a> {
         }
         let Some((name, below)) = path.split_once(delimiter) else { return self.grains.get(path) };
         Ok(self.grains.get(name)?.and_then(|grain| grain.traverse(below, delimiter).cloned()))
+    }
+}
+
+impl World for Ctx<'_> {
+    fn source(&self, saltenv: &str, path: &str) -> Result<Option<Rc<[u8]>>> {
+        self.files.read(saltenv, path)
+    }
+
+    fn has_function(&self, name: &str) -> bool {
+        self.registry.entries().any(|entry| entry.signature.names.contains(&name))
+    }
+
+    fn call_function(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
+        self.call(name, arguments)
+    }
+
+    fn one_grain(&self, name: &str) -> Result<Option<Value>> {
+        self.grains.get(name)
+    }
+
+    fn all_grains(&self) -> Result<Map> {
+        self.grains.all()
+    }
+
+    fn whole_pillar(&self) -> Result<Rc<Value>> {
+        self.pillar()
+    }
+
+    fn settings(&self) -> &Map {
+        self.opts
     }
 }

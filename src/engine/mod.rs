@@ -4,7 +4,10 @@ mod bind;
 mod context;
 mod convert;
 mod declare;
+mod files;
+mod probe;
 mod registry;
+mod state;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +18,10 @@ pub use context::Ctx;
 pub use convert::{Cosmetic, FromArgument, Keywords, Lacking, OneOrMany, Rest, Seconds, mismatch};
 pub(crate) use declare::args;
 pub use declare::{Declared, Field, Function, Parameter, Shape, Signature};
+pub use files::Files;
+pub use probe::Probe;
 pub use registry::{Entry, Registry};
+pub use state::{Check, Mode, Outcome, State, StateEntry};
 
 use crate::value::{Map, Result, Value};
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Bound, Ctx, Function, Parameter, Shape, Signature};
+use super::{Bound, Ctx, Function, Parameter, Shape, Signature, StateEntry};
 use crate::value::text::nearest;
 use crate::value::{Error, ErrorKind, Result, Value};
 
@@ -13,7 +13,10 @@ pub struct Entry {
 
 /// One table for each module.
 #[derive(Clone, Copy)]
-pub struct Registry(pub &'static [&'static [Entry]]);
+pub struct Registry {
+    pub functions: &'static [&'static [Entry]],
+    pub states: &'static [&'static [StateEntry]],
+}
 
 impl Entry {
     pub const fn of<F: Function>() -> Self {
@@ -52,7 +55,15 @@ fn usage(parameter: &Parameter) -> String {
 
 impl Registry {
     pub fn entries(self) -> impl Iterator<Item = &'static Entry> {
-        self.0.iter().copied().flatten()
+        self.functions.iter().copied().flatten()
+    }
+
+    pub fn state_entries(self) -> impl Iterator<Item = &'static StateEntry> {
+        self.states.iter().copied().flatten()
+    }
+
+    pub fn state(self, name: &str) -> Option<&'static StateEntry> {
+        self.state_entries().find(|entry| entry.signature.names.contains(&name))
     }
 
     /// Every name and alias, sorted.

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, FlockOperation, StatVfsMountFlags};
 
-use super::Host;
 use super::process::{Command, refuse_if_stopped, running};
+use super::{Host, Observer};
 use crate::value::{Context, Error, Result, text};
 
-impl Host {
+impl Observer {
     /// The text of a file that describes the system; `None` if it cannot be read.
     pub fn peek(&self, path: impl AsRef<Path>) -> Option<String> {
         fs::read(path).ok().map(text::lossy)
@@ -53,7 +53,9 @@ impl Host {
     pub fn is_executable(&self, path: &Path) -> bool {
         path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok()
     }
+}
 
+impl Host {
     /// Rewrites a text file, or makes it and its folder. Runs that do so at once take turns, and a reader or a
     /// crash sees the old text or the new. The file keeps its mode and owner, and a link to it stays a link.
     pub fn edit(&self, path: &Path, change: &mut dyn FnMut(&str) -> Result<String>) -> Result<()> {

@@ -13,3 +13,15 @@ pub struct Host {
     /// The most bytes that are captured from one command.
     pub max_output: Option<usize>,
 }
+
+/// The methods of [`Host`] that change nothing. States check with these alone.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Observer;
+
+impl std::ops::Deref for Host {
+    type Target = Observer;
+
+    fn deref(&self) -> &Observer {
+        &Observer
+    }
+}

@@ -13,13 +13,16 @@ use crate::job::{Request, Return};
 use crate::modules;
 use crate::value::{Error, ErrorKind, Result};
 
-static REGISTRY: Registry = Registry(&[
-    modules::cmd::FUNCTIONS,
-    modules::grains::FUNCTIONS,
-    modules::saltutil::FUNCTIONS,
-    modules::sys::FUNCTIONS,
-    modules::test::FUNCTIONS,
-]);
+static REGISTRY: Registry = Registry {
+    functions: &[
+        modules::cmd::FUNCTIONS,
+        modules::grains::FUNCTIONS,
+        modules::saltutil::FUNCTIONS,
+        modules::sys::FUNCTIONS,
+        modules::test::FUNCTIONS,
+    ],
+    states: &[],
+};
 
 /// An error's message is what `salt-call` would print on stderr.
 pub fn run(request: &Request, identity: Identity, upstream: &dyn Upstream) -> Result<Return> {

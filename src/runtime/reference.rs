@@ -67,7 +67,7 @@ fn write_arguments(page: &mut String, signature: &Signature) -> Vec<&'static Sig
 
 fn reference() -> String {
     let mut page = String::new();
-    for module in REGISTRY.0 {
+    for module in REGISTRY.functions {
         let _ = writeln!(page, "\n## {}", module[0].signature.names[0].split('.').next().unwrap());
         let mut signatures: Vec<_> = module.iter().map(|entry| &entry.signature).collect();
         signatures.sort_by_key(|signature| signature.names);

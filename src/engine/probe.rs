@@ -1,0 +1,44 @@
+//! What a state may reach while it checks: nothing that changes the host.
+
+use super::{Ctx, Files};
+use crate::host::Observer;
+use crate::render::Template;
+use crate::value::{Map, Result, Value};
+
+pub struct Probe<'a>(&'a Ctx<'a>);
+
+impl<'a> Probe<'a> {
+    pub fn new(cx: &'a Ctx<'a>) -> Self {
+        Self(cx)
+    }
+
+    pub fn host(&self) -> &Observer {
+        self.0.host()
+    }
+
+    pub fn files(&self) -> &Files<'a> {
+        &self.0.files
+    }
+
+    /// The environment of the SLS file that the state came from.
+    pub fn saltenv(&self) -> String {
+        self.0.saltenv()
+    }
+
+    pub fn opts(&self) -> &Map {
+        self.0.opts
+    }
+
+    pub fn grain(&self, path: &str, delimiter: &str) -> Result<Option<Value>> {
+        self.0.grain(path, delimiter)
+    }
+
+    pub fn pillar(&self) -> Result<std::rc::Rc<Value>> {
+        self.0.pillar()
+    }
+
+    /// A template may call any function, in a dry run too, as in Salt.
+    pub fn render_text(&self, engine: &str, template: &Template) -> Result<String> {
+        self.0.render_text(engine, template)
+    }
+}

@@ -1,0 +1,1 @@
+//! The state functions, one file or folder for each of Salt's modules. `runtime` lists their tables.
