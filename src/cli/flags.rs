@@ -52,7 +52,8 @@ pub fn configuration() -> Vec<Arg> {
 }
 
 pub fn output() -> Vec<Arg> {
-    let format = option("output", "out", "FORMAT", "nested, json, yaml, txt, raw, pprint, quiet, jsonl or grouped");
+    let format =
+        option("output", "out", "FORMAT", "nested, json, yaml, txt, raw, pprint, quiet, key, jsonl or grouped");
     let indent = option("output_indent", "out-indent", "N", "Indent by N spaces; -1 puts JSON and YAML on one line");
     under(
         "Output",

@@ -4,6 +4,7 @@ mod call;
 mod flags;
 mod hosts;
 mod install;
+mod key;
 mod logger;
 mod minion;
 mod prompt;
@@ -44,6 +45,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: None, define: roster::define, run: roster::run },
     Subcommand { salt_name: Some("salt-call"), define: call::define, run: call::run },
     Subcommand { salt_name: Some("salt-minion"), define: minion::define, run: minion::run },
+    Subcommand { salt_name: Some("salt-key"), define: key::define, run: key::run },
     Subcommand { salt_name: None, define: install::define_links, run: install::links },
     Subcommand { salt_name: None, define: install::define_completions, run: install::completions },
     Subcommand { salt_name: None, define: install::define_man, run: install::man },

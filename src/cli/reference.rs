@@ -31,7 +31,8 @@ fn row(flag: &Arg) -> String {
         let _ = write!(usage, " {}", flag.get_value_names().and_then(<[_]>::first).map_or(id, |name| name));
     }
     let is_target_kind = flag.get_help_heading() == Some("Target") && !flag.get_action().takes_values();
-    let key = if flag.is_positional() || is_target_kind || WITHOUT_KEY.contains(&id) {
+    let is_action = flag.get_help_heading() == Some("Action");
+    let key = if flag.is_positional() || is_target_kind || is_action || WITHOUT_KEY.contains(&id) {
         String::new()
     } else {
         format!("`{id}`")

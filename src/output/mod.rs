@@ -2,6 +2,7 @@
 
 mod grouped;
 mod host_ranges;
+mod key;
 mod nested;
 mod options;
 mod pprint;
@@ -64,6 +65,7 @@ fn write_document(out: &mut dyn Write, document: Document<'_>, options: &Options
         Format::Quiet => return Ok(()),
         Format::Json | Format::Jsonl => return write_json(out, document, options),
         Format::Nested | Format::Grouped => nested::write,
+        Format::Key => key::write,
         Format::Yaml => write_yaml,
         Format::Txt => txt::write,
         Format::Raw => write_raw,

@@ -30,14 +30,14 @@ pub enum Format {
     Raw,
     Pprint,
     Quiet,
+    Key,
     Jsonl,
     Grouped,
 }
 
-const OTHER_SALT_OUTPUTTERS: [&str; 11] = [
+const OTHER_SALT_OUTPUTTERS: [&str; 10] = [
     "dson",
     "highstate",
-    "key",
     "newline_values_only",
     "no_return",
     "overstatestage",
@@ -49,7 +49,7 @@ const OTHER_SALT_OUTPUTTERS: [&str; 11] = [
 ];
 
 impl Format {
-    pub const NAMED: [(&str, Self); 9] = [
+    pub const NAMED: [(&str, Self); 10] = [
         ("nested", Self::Nested),
         ("json", Self::Json),
         ("yaml", Self::Yaml),
@@ -57,6 +57,7 @@ impl Format {
         ("raw", Self::Raw),
         ("pprint", Self::Pprint),
         ("quiet", Self::Quiet),
+        ("key", Self::Key),
         ("jsonl", Self::Jsonl),
         ("grouped", Self::Grouped),
     ];

@@ -16,7 +16,6 @@ use sha2::Sha224;
 use super::HashType;
 use crate::value::{Error, Result};
 
-const GENERATED_BITS: RangeInclusive<usize> = 2048..=8192;
 /// Several times the longest private key.
 pub const MAX_PEM_BYTES: usize = 64 << 10;
 
@@ -77,9 +76,12 @@ pub struct PrivateKey(rsa::PrivateKey);
 pub struct PublicKey(rsa::PublicKey);
 
 impl PrivateKey {
+    /// The sizes that can be generated, in bits. The least is the usual one.
+    pub const SIZES: RangeInclusive<usize> = 2048..=8192;
+
     pub fn generate(bits: usize) -> Result<Self> {
-        if !GENERATED_BITS.contains(&bits) {
-            let (least, most) = GENERATED_BITS.into_inner();
+        if !Self::SIZES.contains(&bits) {
+            let (least, most) = Self::SIZES.into_inner();
             return Err(Error::config(format!("keysize must be from {least} to {most}, not {bits}")));
         }
         let key = rsa::PrivateKey::new(&mut SysRng, bits);

@@ -4,10 +4,16 @@ mod crypticle;
 mod files;
 mod fingerprint;
 mod keys;
+mod master;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub use crypticle::Crypticle;
-pub use files::{load_or_generate, load_or_generate_sized, read_private_key, read_public_key, write_key};
+pub use files::{
+    KeyPair, Owner, load_or_generate, load_or_generate_sized, read_private_key, read_public_key, write_key,
+};
 pub use fingerprint::HashType;
 pub use keys::{PrivateKey, PublicKey, Signing, Wrapping};
+pub use master::MasterKeys;
 pub use store::{KeyStore, State, check_id};

@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::io::ErrorKind::NotFound;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::PublicKey;
-use super::files::{make_folder, read_key_text, read_public_key, remove_key, write_key};
+use super::files::{Owner, make_folder, read_key_text, read_public_key, remove_key, write_key};
 use crate::value::{Context, Error, Result};
 
 /// The longest file name.
@@ -25,6 +26,11 @@ pub fn check_id(id: &str) -> Result<()> {
     Err(Error::config(format!("the id {shown:?} is not a safe file name: it {fault}")))
 }
 
+/// Salt stores keys under ids that [`check_id`] refuses, and it must be possible to see and remove those.
+pub(super) fn one_component(id: &str) -> Result<&str> {
+    if id.is_empty() || id.starts_with('.') || id.contains(['/', '\0']) { check_id(id).map(|()| id) } else { Ok(id) }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum State {
     Accepted,
@@ -35,6 +41,7 @@ pub enum State {
 }
 
 impl State {
+    pub const ALL: [Self; 4] = [Self::Accepted, Self::Pending, Self::Rejected, Self::Denied];
     /// An id has one of these, and perhaps a denied key besides. Salt 3008 looks in this order.
     const EXCLUSIVE: [Self; 3] = [Self::Rejected, Self::Pending, Self::Accepted];
 
@@ -63,14 +70,37 @@ impl KeyStore {
         &self.dir
     }
 
-    /// Salt 3008 names the master's key after the master, and leaves links under the old names.
+    /// Salt 3008 names the master's key after the master, and leaves a link as `master.pub`. On a host that is itself
+    /// called `master`, only the file's mode differs from 3006's.
     pub fn has_3008_layout(&self) -> bool {
-        self.dir.join("master.pem").is_symlink()
+        !fs::symlink_metadata(self.dir.join("master.pub"))
+            .is_ok_and(|file| file.is_file() && file.mode() & 0o777 != 0o400)
+    }
+
+    pub(super) fn master_key_name(&self) -> String {
+        let target = fs::read_link(self.dir.join("master.pub")).ok();
+        target.and_then(|file| Some(file.file_stem()?.to_str()?.to_owned())).unwrap_or_else(|| "master".into())
     }
 
     /// The ids, in Salt's order.
     pub fn list(&self, state: State) -> Result<Vec<String>> {
-        self.files_in(&self.dir.join(state.folder()))
+        files_in(&self.dir.join(state.folder()), !self.has_3008_layout())
+    }
+
+    /// The names of the master's own key files.
+    pub fn list_own(&self) -> Result<Vec<String>> {
+        Ok(files_in(&self.dir, true)?
+            .into_iter()
+            .filter(|name| name.ends_with(".pub") || name.ends_with(".pem"))
+            .collect())
+    }
+
+    pub fn read_own(&self, name: &str) -> Result<Option<String>> {
+        read_key_text(&self.dir.join(one_component(name)?))
+    }
+
+    pub fn has(&self, state: State, id: &str) -> bool {
+        self.path(state, id).is_ok_and(|path| path.is_file())
     }
 
     /// The key file's text, which need not be a key: a master stores whatever a peer sends.
@@ -88,14 +118,16 @@ impl KeyStore {
     /// Stores the key. Unless it is a denied one, it becomes the id's only accepted, pending or rejected key: a
     /// leftover pending key would hide an accepted one from Salt 3008.
     pub fn put(&self, state: State, id: &str, key: &PublicKey) -> Result<()> {
+        check_id(id)?;
         self.put_text(state, id, &key.to_pem())
     }
 
-    /// Like [`Self::put`], from another state. Only a real key can be accepted.
+    /// Like [`Self::put`], from another state. Only a real key with a safe id can be accepted.
     pub fn move_key(&self, id: &str, from: State, to: State) -> Result<()> {
         let path = self.path(from, id)?;
         let pem = self.read_text(from, id)?.ok_or_else(|| Error::config(format!("{} is gone", path.display())))?;
         if to == State::Accepted {
+            check_id(id)?;
             PublicKey::from_pem(&pem).map_err(|error| error.at(path.display()))?;
         }
         self.put_text(to, id, &pem)?;
@@ -128,6 +160,9 @@ impl KeyStore {
     pub fn request_rotation(&self, cachedir: &Path, master_id: &str) -> Result<()> {
         // A master makes this folder when it starts, and a new AES key too.
         if fs::metadata(cachedir).is_err_and(|cause| cause.kind() == NotFound) {
+            if self.dir.join("master.pub").exists() {
+                log::warn!("no new AES key was requested: the master's cachedir {} does not exist", cachedir.display());
+            }
             return Ok(());
         }
         write_key(&cachedir.join(".dfn"), master_id, 0o400)
@@ -135,35 +170,33 @@ impl KeyStore {
 
     /// Removes the key of the minion's requests, which Salt would give to the id's next holder.
     pub fn discard_session(&self, cachedir: &Path, id: &str) -> Result<()> {
-        check_id(id)?;
-        remove_key(&cachedir.join("sessions").join(id)).map(drop)
+        remove_key(&cachedir.join("sessions").join(one_component(id)?)).map(drop)
     }
 
     fn path(&self, state: State, id: &str) -> Result<PathBuf> {
-        check_id(id).map(|()| self.dir.join(state.folder()).join(id))
+        Ok(self.dir.join(state.folder()).join(one_component(id)?))
     }
 
     fn put_text(&self, state: State, id: &str, pem: &str) -> Result<()> {
         let path = self.path(state, id)?;
-        make_folder(&self.dir, 0o700)?;
-        make_folder(&self.dir.join(state.folder()), 0o755)?;
+        make_folder(&self.dir, 0o700, Owner::OfFolder)?;
+        make_folder(&self.dir.join(state.folder()), 0o755, Owner::OfFolder)?;
         write_key(&path, pem, if self.has_3008_layout() { 0o600 } else { 0o644 })?;
         let mut replaced = State::EXCLUSIVE.into_iter().filter(|other| *other != state && state != State::Denied);
         replaced.try_for_each(|other| self.remove(other, id).map(drop))
     }
+}
 
-    fn files_in(&self, folder: &Path) -> Result<Vec<String>> {
-        let entries = match fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-            Err(cause) if cause.kind() == NotFound => Vec::new(),
-            read => read.context(|| format!("cannot list {}", folder.display()))?,
-        };
-        let follows_links = !self.has_3008_layout();
-        let is_key = |entry: &fs::DirEntry| {
-            entry.file_type().is_ok_and(|kind| kind.is_file() || (follows_links && entry.path().is_file()))
-        };
-        let names = entries.into_iter().filter(is_key).filter_map(|entry| entry.file_name().into_string().ok());
-        let mut names: Vec<_> = names.filter(|name| check_id(name).is_ok()).collect();
-        names.sort_by_cached_key(|name| (name.to_lowercase(), name.clone()));
-        Ok(names)
-    }
+fn files_in(folder: &Path, follows_links: bool) -> Result<Vec<String>> {
+    let entries = match fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+        Err(cause) if cause.kind() == NotFound => Vec::new(),
+        read => read.context(|| format!("cannot list {}", folder.display()))?,
+    };
+    let is_key = |entry: &fs::DirEntry| {
+        entry.file_type().is_ok_and(|kind| kind.is_file() || (follows_links && entry.path().is_file()))
+    };
+    let names = entries.into_iter().filter(is_key).filter_map(|entry| entry.file_name().into_string().ok());
+    let mut names: Vec<_> = names.filter(|name| one_component(name).is_ok()).collect();
+    names.sort_by_cached_key(|name| (name.to_lowercase(), name.clone()));
+    Ok(names)
 }

@@ -8,6 +8,8 @@ mod support;
 mod demo;
 mod differential;
 mod functions;
+mod key;
+mod key_master;
 mod layers;
 mod output;
 mod roster;

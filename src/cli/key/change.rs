@@ -1,0 +1,165 @@
+//! Accepting, rejecting and deleting.
+
+use std::io::{self, BufRead, Read};
+
+use indexmap::IndexSet;
+
+use super::{Pattern, display, find, ids_of, states_in_order};
+use crate::cli::flags::is_on;
+use crate::cli::screen::{self, Screen};
+use crate::cli::{EXIT_ERROR, EXIT_NO_MATCH, prompt};
+use crate::config::Settings;
+use crate::output::printable_line;
+use crate::pki::{KeyStore, MasterKeys, State};
+use crate::value::{Context, Error, Result};
+
+const MAX_ANSWER_BYTES: u64 = 1024;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Change {
+    Accept,
+    Reject,
+    Delete,
+}
+
+impl Change {
+    fn done(self) -> &'static str {
+        match self {
+            Self::Accept => "accepted",
+            Self::Reject => "rejected",
+            Self::Delete => "deleted",
+        }
+    }
+
+    fn outcome(self) -> Option<State> {
+        match self {
+            Self::Accept => Some(State::Accepted),
+            Self::Reject => Some(State::Rejected),
+            Self::Delete => None,
+        }
+    }
+
+    /// The states that the `--include` flags add to the pending keys, each with its name.
+    fn included(self, settings: &Settings) -> Result<Vec<(State, &'static str)>> {
+        let mut included = Vec::new();
+        for (state, name) in [(State::Accepted, "accepted"), (State::Rejected, "rejected"), (State::Denied, "denied")] {
+            let by_all = is_on(settings, "include_all")? && state != State::Denied && self != Self::Delete;
+            if (by_all || is_on(settings, &format!("include_{name}"))?) && Some(state) != self.outcome() {
+                included.push((state, name));
+            }
+        }
+        Ok(included)
+    }
+}
+
+pub fn run(
+    change: Change,
+    master: &MasterKeys,
+    pattern: Pattern<'_>,
+    settings: &Settings,
+    screen: &mut Screen,
+) -> Result<u8> {
+    let store = &master.store;
+    let (states, names): (Vec<_>, Vec<_>) =
+        [(State::Pending, "unaccepted")].into_iter().chain(change.included(settings)?).unzip();
+    let states = if change == Change::Delete { states_in_order(store).into() } else { states };
+    let keeps_data = is_on(settings, "preserve_minions")? || is_on(settings, "preserve_minion_cache")?;
+    let chosen = find(store, &states, pattern)?;
+    // A key that is already as asked is no failure, so that a script can be run again.
+    let settled = find(store, change.outcome().as_slice(), pattern)?;
+    let misses = pattern.misses(&[ids_of(&chosen), ids_of(&settled)].concat());
+    let status = if misses.is_empty() { 0 } else { EXIT_NO_MATCH };
+    if chosen.is_empty() {
+        return screen::print(format!("{}\n", no_match(pattern.0.unwrap_or("*"), &names)).as_bytes()).map(|_| status);
+    }
+    misses.iter().for_each(|glob| screen::say(&no_match(glob, &names)));
+
+    screen::print(format!("The following keys are going to be {}:\n", change.done()).as_bytes())?;
+    display(screen, chosen.iter().map(|(state, ids)| (state.folder().into(), ids.clone().into())).collect());
+    if !is_on(settings, "yes")? && !is_confirmed(change)? {
+        return Ok(status);
+    }
+
+    let mut work = Work::default();
+    for (state, ids) in &chosen {
+        ids.iter().for_each(|id| work.apply(change, store, *state, id));
+    }
+    let (changed, ousted) = (Vec::from_iter(work.changed), Vec::from_iter(work.ousted));
+    if change != Change::Accept || !ousted.is_empty() {
+        work.failures.extend(master.shut_out(&ousted).err());
+    }
+    if change == Change::Delete && !keeps_data {
+        work.failures.extend(changed.iter().filter_map(|id| master.forget(id).err()));
+        if let Some(cache) = settings.text("cache")?.filter(|name| name != "localfs") {
+            log::warn!("the minions' data stays in the {cache} cache; clear it with: salt-run cache.clear_all");
+        }
+    }
+    work.failures.extend(master.announce(&changed, change.outcome()).err());
+    work.failures.iter().for_each(|error| screen::say(&format!("error: {error}")));
+    screen::print(work.report.as_bytes())?;
+    Ok(if work.failures.is_empty() { status } else { EXIT_ERROR })
+}
+
+/// One key's failure does not stop the others.
+#[derive(Default)]
+struct Work<'a> {
+    changed: IndexSet<&'a str>,
+    /// Ids for which a key that may have signed in is no longer accepted.
+    ousted: IndexSet<&'a str>,
+    report: String,
+    failures: Vec<Error>,
+}
+
+impl<'a> Work<'a> {
+    fn apply(&mut self, change: Change, store: &KeyStore, state: State, id: &'a str) {
+        let was_accepted = store.has(State::Accepted, id);
+        let applied = match change.outcome() {
+            None => store.remove(state, id).map(drop),
+            // Moving its other key has removed this one.
+            Some(_) if self.changed.contains(id) && !store.has(state, id) => Ok(()),
+            Some(outcome) => store.move_key(id, state, outcome),
+        };
+        if change != Change::Accept || (was_accepted && applied.is_ok()) {
+            self.ousted.insert(id);
+        }
+        match applied {
+            Ok(()) => {
+                self.changed.insert(id);
+                self.report += &format!("Key for minion {} {}.\n", printable_line(id), change.done());
+            }
+            Err(error) => self.failures.push(error.at(format_args!(
+                "the key for {} was not {}",
+                printable_line(id),
+                change.done()
+            ))),
+        }
+    }
+}
+
+fn no_match(glob: &str, state_names: &[&str]) -> String {
+    let states = match state_names {
+        [others @ .., last] if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => state_names.concat(),
+    };
+    format!("The key glob '{}' does not match any {states} keys.", printable_line(glob))
+}
+
+/// Without a terminal nothing is asked, but an answer may be piped in.
+fn is_confirmed(change: Change) -> Result<bool> {
+    let ask = || screen::print(if change == Change::Delete { b"Proceed? [N/y] " } else { b"Proceed? [n/Y] " });
+    if prompt::has_terminal() {
+        ask()?;
+    }
+    let mut answer = Vec::new();
+    io::stdin().lock().take(MAX_ANSWER_BYTES).read_until(b'\n', &mut answer).context(|| "cannot read the answer")?;
+    if answer.is_empty() {
+        return Err(Error::usage("there was no answer, so nothing was changed").hint("-y answers yes"));
+    }
+    if !prompt::has_terminal() {
+        ask()?;
+    }
+    Ok(match answer.as_slice() {
+        b"\n" | b"\r\n" => change != Change::Delete,
+        typed => matches!(typed.trim_ascii_start(), [b'y' | b'Y', ..]),
+    })
+}

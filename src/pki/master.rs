@@ -1,0 +1,124 @@
+//! What a master must be told, and must forget, when its keys are changed from outside.
+
+use std::fs;
+use std::io::{self, ErrorKind::NotFound, Write};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::files::remove_key;
+use super::{KeyStore, State};
+use crate::config::Settings;
+use crate::value::{Context, Error, Map, Result, Value, map, msgpack};
+
+const BUS_PATIENCE: Duration = Duration::from_secs(5);
+
+/// The keys of the master that a configuration describes, whether it is running or not.
+pub struct MasterKeys {
+    pub store: KeyStore,
+    /// What Salt 3008 calls itself.
+    pub id: String,
+    cache_dir: PathBuf,
+    event_socket: PathBuf,
+    rotates: bool,
+}
+
+impl MasterKeys {
+    pub fn open(settings: &Settings) -> Result<Self> {
+        if let Some(driver) = settings.get("keys.cache_driver")
+            && driver.text()?.is_some_and(|name| name != "localfs_key")
+        {
+            return Err(driver.fault("is not supported: the keys are not in pki_dir").hint("use Salt's own salt-key"));
+        }
+        if let Some(cluster) = settings.get("cluster_id").filter(|cluster| !cluster.is_null()) {
+            return Err(cluster.fault("is not supported: a cluster shares its keys").hint("use Salt's own salt-key"));
+        }
+        let store = KeyStore::open(settings.pki_dir());
+        let id = match (settings.text("id")?.filter(|id| !id.is_empty()), settings.text("append_domain")?) {
+            (Some(id), Some(domain)) if !domain.is_empty() && !id.ends_with(&domain) && !id.ends_with('.') => {
+                format!("{id}.{domain}")
+            }
+            (Some(id), _) => id,
+            // Salt finds its name through DNS, but has also named its key after it.
+            (None, _) => format!("{}_master", store.master_key_name()),
+        };
+        let mut with_default = settings.clone();
+        if settings.path("sock_dir")?.is_none() {
+            with_default.set("sock_dir", "/var/run/salt/master");
+        }
+        Ok(Self {
+            store,
+            id,
+            cache_dir: settings.cache_dir().into(),
+            event_socket: with_default.rooted_path("sock_dir")?.unwrap_or_default().join("master_event_pull.ipc"),
+            rotates: settings.flag("rotate_aes_key")? != Some(false),
+        })
+    }
+
+    /// For ids whose keys were removed or replaced: their holders still know the AES key and their session keys.
+    pub fn shut_out(&self, ids: &[&str]) -> Result<()> {
+        if self.rotates {
+            self.store.request_rotation(&self.cache_dir, &self.id)?;
+        }
+        // Each worker of Salt 3006 keeps the session keys that it has seen, whatever becomes of their files. The
+        // others would make a new one, and the id's next holder would be refused by one half or the other.
+        if !self.store.has_3008_layout() && UnixStream::connect(&self.event_socket).is_ok() {
+            return Ok(());
+        }
+        ids.iter().try_for_each(|id| self.store.discard_session(&self.cache_dir, id))
+    }
+
+    /// Removes the cached grains, pillar and mine data of an id that has no key left.
+    pub fn forget(&self, id: &str) -> Result<()> {
+        if State::ALL.into_iter().any(|state| self.store.has(state, id)) {
+            return Ok(());
+        }
+        let of_3006 = self.cache_dir.join("minions").join(super::store::one_component(id)?);
+        match fs::remove_dir_all(&of_3006) {
+            Err(cause) if cause.kind() == NotFound => {}
+            removed => removed.context(|| format!("cannot remove {}", of_3006.display()))?,
+        }
+        let of_3008 = ["grains", "pillar", "mine"].map(|bank| self.cache_dir.join(bank).join(format!("{id}.p")));
+        of_3008.iter().filter(|file| file.exists()).try_for_each(|file| remove_key(file).map(drop))
+    }
+
+    /// Fires the `salt/key` events that reactors wait for. `None` for a state means that the key was deleted.
+    pub fn announce(&self, ids: &[&str], state: Option<State>) -> Result<()> {
+        let mut bus = match UnixStream::connect(&self.event_socket) {
+            Err(cause) if matches!(cause.kind(), io::ErrorKind::PermissionDenied) => Err(cause),
+            // No master is running.
+            Err(_) => return Ok(()),
+            connected => connected,
+        }
+        .context(|| format!("cannot reach {}", self.event_socket.display()))?;
+        let fired = bus.set_write_timeout(Some(BUS_PATIENCE)).and_then(|()| {
+            ids.iter().try_for_each(|id| bus.write_all(&event_frame("salt/key", self.event(id, state))?))
+        });
+        fired.context(|| "cannot tell the master's event bus").map_err(|error: Error| error.hint("no reactor will run"))
+    }
+
+    /// As the salt-key of the master's release words it.
+    fn event(&self, id: &str, state: Option<State>) -> Map {
+        let act = match (state, self.store.has_3008_layout()) {
+            (None, _) => "delete",
+            (Some(State::Accepted), true) => "accepted",
+            (Some(State::Accepted), false) => "accept",
+            (Some(_), true) => "rejected",
+            (Some(_), false) => "reject",
+        };
+        let mut event = map! { "result" => true, "act" => act, "id" => id };
+        if let Some(pem) = state.and_then(|state| self.store.read_text(state, id).ok()?) {
+            event.insert("pub".into(), pem.into());
+        }
+        event.insert("_stamp".into(), jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S.%6f").to_string().into());
+        event
+    }
+}
+
+fn event_frame(tag: &str, data: Map) -> io::Result<Vec<u8>> {
+    let mut body = format!("{tag}\n\n").into_bytes();
+    msgpack::write(&mut body, &data.into())?;
+    let mut message = Vec::new();
+    msgpack::write(&mut message, &map! { "head" => Map::new(), "body" => Value::Bytes(body) }.into())?;
+    Ok([&(message.len() as u32).to_be_bytes(), &message[..]].concat())
+}
