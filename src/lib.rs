@@ -32,6 +32,8 @@ mod modules;
 
 mod states;
 
+mod highstate;
+
 mod runtime;
 
 mod thin;
