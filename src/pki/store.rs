@@ -109,6 +109,7 @@ impl KeyStore {
         if path.is_symlink() && self.has_3008_layout() { Ok(None) } else { read_key_text(&path) }
     }
 
+    #[cfg(test)]
     pub fn read(&self, state: State, id: &str) -> Result<Option<PublicKey>> {
         let path = self.path(state, id)?;
         let parse = |pem: String| PublicKey::from_pem(&pem).map_err(|error| error.at(path.display()));
