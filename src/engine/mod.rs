@@ -35,6 +35,11 @@ pub struct Identity {
     pub opts: Map,
 }
 
+impl Identity {
+    /// On a minion, the key in `opts` of the job as its master published it.
+    pub const PUBLISHED: &str = "__pub";
+}
+
 /// Where a job's files come from: the controller, a master, or this machine.
 pub trait Upstream {
     /// Copies `salt://path` into `sink`; `false` if there is no such file.

@@ -25,7 +25,8 @@ use crate::wire::Credentials;
 
 pub struct Minion {
     pub config: Config,
-    pub config_dir: PathBuf,
+    /// If one was named.
+    pub config_dir: Option<PathBuf>,
     pub credentials: Credentials,
     /// Its grains are those of the configuration, which a refresh reads again.
     pub identity: RefCell<Identity>,
@@ -87,7 +88,7 @@ impl Minion {
             remembered.unwrap_or_else(|error| log::warn!("The id will follow the machine's name: {error}"));
         }
         let minion = Self {
-            config_dir: settings.config_dir().into(),
+            config_dir: settings.was_typed("config_dir").then(|| settings.config_dir().into()),
             credentials: Credentials::new(identity.id.clone(), key, config.wrapping, config.signing)?,
             identity: identity.into(),
             grains: Grains::default(),
@@ -118,6 +119,8 @@ async fn serve(minion: &Rc<Minion>, listener: std::os::unix::net::UnixListener, 
         never = masters::keep_connected(minion) => match never {},
     }
     log::info!("The minion stops; running jobs go on, and their returns are sent after the next start");
+    // A job that was taken a moment ago still has to get its process.
+    tokio::task::yield_now().await;
     minion.courier.finish_sending().await;
     Ok(())
 }

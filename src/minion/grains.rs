@@ -45,7 +45,7 @@ pub async fn gather_first(minion: &Minion) {
 
 /// As in Salt, the configuration's `grains` are read again too.
 pub async fn refresh(minion: &Minion) -> Result<()> {
-    let configured = daemon::load_settings(Some(minion.config_dir.clone()), Map::new())?.map("grains")?;
+    let configured = daemon::load_settings(minion.config_dir.clone(), Map::new())?.map("grains")?;
     minion.identity.borrow_mut().grains = configured;
     gather(minion).await
 }

@@ -10,6 +10,7 @@ use super::daemon::{Minion, release_memory};
 use super::link::{Link, Problem, Talk};
 use super::worker::{self, Job, Order};
 use super::{courier, requests, returns};
+use crate::engine::Identity;
 use crate::host::jobs::JobRecord;
 use crate::target::{Kind, KnownGrains, Options, Target};
 use crate::value::{Context, Error, Map, Result, Value, map};
@@ -50,7 +51,8 @@ async fn take(minion: &Rc<Minion>, link: &Rc<Link>, frame: &[u8]) -> Result<()> 
     if !is_meant(minion, link, &job.load).map_err(in_job)? {
         return Ok(());
     }
-    let functions: Vec<_> = job.requests().map_err(in_job)?.into_iter().map(|request| request.function).collect();
+    let functions: Vec<_> =
+        publish::requests(&job.jid, &job.load).map_err(in_job)?.into_iter().map(|request| request.function).collect();
     if !minion.seen.borrow_mut().start(&job.jid) || !minion.children.borrow_mut().insert(job.jid.clone()) {
         log::info!("Job {} has run already", job.jid);
         return Ok(());
@@ -114,8 +116,10 @@ async fn announce(minion: Rc<Minion>, link: Rc<Link>, jid: String, mut load: Map
 async fn run(minion: Rc<Minion>, master: String, Publish { jid, load, .. }: Publish, blocked: Vec<String>) {
     let mut identity = minion.identity.borrow().clone();
     identity.opts.insert("master".into(), master.as_str().into());
+    identity.opts.insert(Identity::PUBLISHED.into(), load.clone().into());
     let (is_ordered, log_level) = (minion.config.multifunc_ordered, log::max_level().to_string());
-    let job = Job { identity, master: master.clone(), load: load.clone(), blocked, is_ordered, log_level };
+    let job =
+        Job { jid: jid.clone(), identity, master: master.clone(), load: load.clone(), blocked, is_ordered, log_level };
     let ending = async {
         let mut process = worker::start(Order::Job { job }, Stdio::null()).await?;
         process.wait().await.context(|| "cannot wait for the job's process")

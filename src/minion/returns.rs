@@ -23,8 +23,8 @@ pub struct Outcome {
     is_nested: bool,
 }
 
-fn failure(text: String, retcode: i32) -> Outcome {
-    Outcome { value: text.into(), retcode, is_nested: true }
+fn failure(value: impl Into<Value>, retcode: i32) -> Outcome {
+    Outcome { value: value.into(), retcode, is_nested: true }
 }
 
 pub fn of_function(function: &str, result: Result<Return>) -> Outcome {
@@ -36,8 +36,7 @@ pub fn of_function(function: &str, result: Result<Return>) -> Outcome {
         error.message = cause.into();
     }
     let text = match (error.kind, error.message.strip_prefix("Passed invalid arguments: ")) {
-        // Scripts compare this one, so it goes without the hint.
-        (ErrorKind::UnknownFunction, _) => error.message,
+        (ErrorKind::UnknownFunction, _) => return unknown(function, error.message),
         (ErrorKind::InvalidArguments, Some(cause)) => {
             let (cause, doc) = (cause.trim_end_matches('.'), runtime::doc(function).unwrap_or_default());
             format!("Passed invalid arguments to {function}: {cause}\n\n{doc}")
@@ -46,6 +45,17 @@ pub fn of_function(function: &str, result: Result<Return>) -> Outcome {
         _ => format!("ERROR: {error}"),
     };
     failure(text, 1)
+}
+
+/// Scripts compare the message, so it goes without our hint. As in Salt, the start of a name lists what it starts.
+fn unknown(function: &str, message: String) -> Outcome {
+    let started = runtime::function_names().into_iter().filter(|name| name.starts_with(function));
+    let mut docs: Map = started.map(|name| (name.into(), runtime::doc(name).into())).collect();
+    if docs.is_empty() {
+        return failure(message, 1);
+    }
+    docs.insert(function.into(), message.into());
+    failure(docs, 1)
 }
 
 /// `status` is as a shell gives it, if it is known.

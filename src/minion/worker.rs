@@ -24,7 +24,7 @@ use crate::runtime;
 use crate::thin::protocol::{self, FromThin, ToThin, Wire, wire_enum, wire_struct};
 use crate::thin::{Channel, read_frame};
 use crate::value::{Context, Error, Map, Result, Value};
-use crate::wire::publish::Publish;
+use crate::wire::publish;
 
 const FLAG: &str = "--job-process";
 /// Unlike the daemon's name, so that stopping the daemon by name spares its jobs.
@@ -40,6 +40,7 @@ static ENDING: Mutex<()> = Mutex::new(());
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Job {
+    pub jid: String,
     pub identity: Identity,
     pub master: String,
     pub load: Map,
@@ -48,7 +49,7 @@ pub struct Job {
     pub is_ordered: bool,
     pub log_level: String,
 }
-wire_struct!(Job { identity, master, load, blocked, is_ordered, log_level });
+wire_struct!(Job { jid, identity, master, load, blocked, is_ordered, log_level });
 
 wire_enum! {
     /// The one frame on the process's standard input. Nothing of a job is in its arguments.
@@ -97,8 +98,7 @@ fn run(job: Job) -> Result<()> {
     let watcher = process::end_on_signal(stop)?;
     let path = |key| PathBuf::from(job.identity.opts.get(key).and_then(Value::as_str).unwrap_or_default());
     let (cache_dir, grains_file) = (path("cachedir"), path("conf_file").with_file_name("grains"));
-    let published = Publish::new(job.load.clone().into())?;
-    let jid = &published.jid;
+    let jid = &job.jid;
     if log::set_boxed_logger(Box::new(Forwarder { cache_dir: cache_dir.clone(), jid: jid.clone() })).is_ok() {
         log::set_max_level(job.log_level.parse().unwrap_or(log::LevelFilter::Warn));
     }
@@ -111,7 +111,7 @@ fn run(job: Job) -> Result<()> {
 
     let daemon = |patience| Daemon { cache_dir: &cache_dir, master: &job.master, patience, call: RefCell::default() };
     let grains_before = Host::default().peek(&grains_file);
-    let outcomes = published.requests()?.into_iter().map(|request| {
+    let outcomes = publish::requests(jid, &job.load)?.into_iter().map(|request| {
         let result =
             permit(&job, &request).and_then(|()| runtime::run(&request, job.identity.clone(), &daemon(PATIENCE)));
         returns::of_function(&request.function, result)
@@ -126,7 +126,7 @@ fn run(job: Job) -> Result<()> {
         let refreshed = daemon(Duration::ZERO).refresh(Refresh { grains: true, pillar: true, clean_cache: false });
         refreshed.unwrap_or_else(|error| log::warn!("The grains could not be refreshed: {error}"));
     }
-    hand_in(&cache_dir, jid, &job, load)
+    hand_in(&cache_dir, &job, load)
 }
 
 fn permit(job: &Job, request: &Request) -> Result<()> {
@@ -141,7 +141,8 @@ fn permit(job: &Job, request: &Request) -> Result<()> {
     }
 }
 
-fn hand_in(cache_dir: &Path, jid: &str, job: &Job, load: Map) -> Result<()> {
+fn hand_in(cache_dir: &Path, job: &Job, load: Map) -> Result<()> {
+    let jid = &job.jid;
     let mut encoded = outbox::encode(&job.master, load)?;
     // The daemon reads it under limits of size and depth.
     if let Err(error) = outbox::decode(&encoded) {

@@ -104,6 +104,29 @@ fn verdict(expression: &str, values: &Map, complete: bool) -> Option<bool> {
 }
 
 #[test]
+fn pillar_targets_read_the_pillar_alone() {
+    let (grains, pillar) = (load(GRAINS), load("{role: Web, star: 'a*'}"));
+    let matches = |kind, expression, complete| {
+        let options = Options { has_pillar: true, ..options() };
+        let target = Target::parse(expression, Kind::from_name(kind).unwrap(), &options).unwrap();
+        let known = |values| KnownGrains { values, complete };
+        target.matches_with_pillar(ID, &known(&grains), &known(&pillar)).unwrap()
+    };
+    for (kind, expression, expected) in [
+        ("pillar", "role:w*", true),
+        ("pillar", "os:Debian", false),
+        ("pillar_pcre", "role:(db|web)$", true),
+        ("pillar_exact", "role:web", true),
+        ("pillar_exact", "role:w*", false),
+        ("pillar_exact", "star:a*", true),
+        ("compound", "I@role:web and J|@role|w.b and not G@role:web", true),
+    ] {
+        assert_eq!(matches(kind, expression, true), Some(expected), "{kind} {expression}");
+    }
+    assert_eq!(matches("compound", "not I@lost:x", false), None);
+}
+
+#[test]
 fn verdicts_are_salts() {
     let grains = load(GRAINS);
     for (expressions, expected) in [(MATCHING, true), (NOT_MATCHING, false)] {

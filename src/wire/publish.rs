@@ -41,7 +41,7 @@ pub struct Publish {
     pub jid: String,
     /// Rises with each publish under one key.
     pub serial: u64,
-    /// Every field, as it came.
+    /// Every other field, as it came.
     pub load: Map,
 }
 
@@ -50,26 +50,25 @@ impl Publish {
         let jid = load.get("jid").filter(|jid| matches!(jid, Value::Str(_) | Value::Int(_)));
         let jid = jid.map(Value::to_string).filter(|jid| pki::check_id(jid).is_ok()).ok_or_else(|| lacks("jid"))?;
         let serial = load.get("serial").and_then(Value::as_int).ok_or_else(|| lacks("serial"))?;
-        let Value::Map(load) = load else { return Err(lacks("load")) };
+        let Value::Map(mut load) = load else { return Err(lacks("load")) };
+        load.shift_remove("serial");
         Ok(Self { jid, serial, load })
     }
+}
 
-    /// The functions to run, in order.
-    pub fn requests(&self) -> Result<Vec<Request>> {
-        let request = |function: &Value, given: &Value| {
-            let function = function.as_str().ok_or_else(|| lacks("fun"))?.into();
-            Ok(Request { jid: self.jid.clone(), function, arguments: arguments(given)? })
-        };
-        let field = |name| self.load.get(name).ok_or_else(|| lacks(name));
-        match (field("fun")?, field("arg")?) {
-            (Value::List(functions), Value::List(lists)) if functions.len() == lists.len() => {
-                functions.iter().zip(lists).map(|(function, given)| request(function, given)).collect()
-            }
-            (Value::List(_), _) => {
-                Err(Error::protocol("the job does not have one list of arguments for each function"))
-            }
-            (function, given) => Ok(vec![request(function, given)?]),
+/// The functions that a published job runs, in order.
+pub fn requests(jid: &str, load: &Map) -> Result<Vec<Request>> {
+    let request = |function: &Value, given: &Value| {
+        let function = function.as_str().ok_or_else(|| lacks("fun"))?.into();
+        Ok(Request { jid: jid.into(), function, arguments: arguments(given)? })
+    };
+    let field = |name| load.get(name).ok_or_else(|| lacks(name));
+    match (field("fun")?, field("arg")?) {
+        (Value::List(functions), Value::List(lists)) if functions.len() == lists.len() => {
+            functions.iter().zip(lists).map(|(function, given)| request(function, given)).collect()
         }
+        (Value::List(_), _) => Err(Error::protocol("the job does not have one list of arguments for each function")),
+        (function, given) => Ok(vec![request(function, given)?]),
     }
 }
 

@@ -11,6 +11,7 @@ mod functions;
 mod key;
 mod key_master;
 mod layers;
+mod minion;
 mod output;
 mod roster;
 mod roster_commands;

@@ -1,6 +1,6 @@
 //! Functions that show how their arguments arrived.
 
-use crate::engine::{Ctx, Function, Keywords, Rest, args};
+use crate::engine::{Ctx, Function, Identity, Keywords, Rest, args};
 use crate::value::{Map, Result, Value, map};
 
 args! {
@@ -45,7 +45,12 @@ args! {
 /// The keywords, with those that Salt adds to a job's own function.
 fn with_job(keywords: Keywords, cx: &Ctx) -> Map {
     let mut all = keywords.into_map();
-    if cx.is_called_directly() {
+    if !cx.is_called_directly() {
+        return all;
+    }
+    if let Some(published) = cx.opts.get(Identity::PUBLISHED).and_then(Value::as_map) {
+        all.extend(published.iter().map(|(name, value)| (format!("__pub_{name}").into(), value.clone())));
+    } else {
         all.extend(map! {
             "__pub_fun" => &cx.request.function,
             "__pub_pid" => cx.host().own_pid(),
