@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Host;
 use super::process::{Command, Environment};
+use super::{Host, Observer};
 use crate::value::Result;
 use crate::value::text::random_hex;
 
@@ -43,7 +43,7 @@ fn entries<T>(text: Option<String>, parse: fn(&str) -> Option<T>) -> Vec<T> {
     text.unwrap_or_default().lines().filter(|line| !line.starts_with(['#', '+', '-'])).filter_map(parse).collect()
 }
 
-impl Host {
+impl Observer {
     /// The effective user and group ids.
     pub fn own_ids(&self) -> (u32, u32) {
         (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())
@@ -73,12 +73,15 @@ impl Host {
         is_it: &dyn Fn(&T) -> bool,
     ) -> Option<T> {
         entries(self.peek(format!("/etc/{database}")), parse).into_iter().find(is_it).or_else(|| {
-            let found = entries(self.ask(&["getent", database, "--", key], PATIENCE), parse).into_iter().next();
+            let found =
+                entries(Host::default().ask(&["getent", database, "--", key], PATIENCE), parse).into_iter().next();
             // A directory may answer with another spelling of a name, but `getent` also takes a number for an id.
             found.filter(|entry| is_it(entry) || key.trim().parse::<i64>().is_err())
         })
     }
+}
 
+impl Host {
     /// The ids of all the groups that a login would give the user.
     pub fn groups_of(&self, user: &User) -> Vec<u32> {
         let local = entries(self.peek("/etc/group"), parse_group);

@@ -1,11 +1,18 @@
 //! The managed machine. Functions, grains and states reach it only through here.
 
 pub mod accounts;
+mod attributes;
+mod draft;
+mod entries;
 pub mod files;
 pub mod jobs;
 pub mod network;
+mod place;
 pub mod process;
 pub mod system;
+
+pub use entries::Ownership;
+pub use place::Follow;
 
 /// This machine, with the limits of one job.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,6 +1,7 @@
 //! The execution functions, one file or folder for each of Salt's modules. `runtime` lists their tables.
 
 pub mod cmd;
+pub mod file;
 pub mod grains;
 pub mod saltutil;
 pub mod sys;

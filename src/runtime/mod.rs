@@ -10,18 +10,19 @@ use crate::engine::{Ctx, Identity, Registry, Upstream};
 use crate::grains::HostGrains;
 use crate::host::process;
 use crate::job::{Request, Return};
-use crate::modules;
 use crate::value::{Error, ErrorKind, Result};
+use crate::{modules, states};
 
 static REGISTRY: Registry = Registry {
     functions: &[
         modules::cmd::FUNCTIONS,
+        modules::file::FUNCTIONS,
         modules::grains::FUNCTIONS,
         modules::saltutil::FUNCTIONS,
         modules::sys::FUNCTIONS,
         modules::test::FUNCTIONS,
     ],
-    states: &[],
+    states: &[states::file::STATES],
 };
 
 /// An error's message is what `salt-call` would print on stderr.

@@ -1,1 +1,3 @@
 //! The state functions, one file or folder for each of Salt's modules. `runtime` lists their tables.
+
+pub mod file;

@@ -1,5 +1,6 @@
 //! The data that flows everywhere: an ordered [`Value`] with Python's rules, its encodings, and [`Error`].
 
+pub mod diff;
 mod error;
 pub mod json;
 pub mod merge;
