@@ -32,6 +32,8 @@ mod modules;
 
 mod states;
 
+mod pillar;
+
 mod highstate;
 
 mod runtime;

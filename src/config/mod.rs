@@ -197,8 +197,16 @@ impl Settings {
 
     /// The folders of each environment, with wildcards expanded.
     pub fn file_roots(&self) -> Result<IndexMap<String, Vec<PathBuf>>> {
-        let Some(roots) = self.get("file_roots").filter(|roots| !roots.is_null()) else {
-            return Ok(IndexMap::from([("base".into(), vec!["/srv/salt".into(), "/srv/spm/salt".into()])]));
+        self.roots("file_roots", "salt")
+    }
+
+    /// `file_roots` or `pillar_roots`. `usual` names the folders in `/srv` that count when it is not set.
+    pub fn roots(&self, key: &str, usual: &str) -> Result<IndexMap<String, Vec<PathBuf>>> {
+        let Some(roots) = self.get(key).filter(|roots| !roots.is_null()) else {
+            return Ok(IndexMap::from([(
+                "base".into(),
+                vec![Path::new("/srv").join(usual), Path::new("/srv/spm").join(usual)],
+            )]));
         };
         let expand = |folder: &String| match absolute(expand_home(folder)) {
             pattern if files::has_wildcard(folder) => files::matching_paths(&pattern),

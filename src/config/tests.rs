@@ -163,9 +163,9 @@ fn file_roots_expand_wildcards() {
 
 #[test]
 fn keys_that_would_change_results_are_named() {
-    let master = "fileserver_backend: [roots]\nmaster_tops: {}\next_pillar: [git: x]\nworker_threads: 9";
+    let master = "fileserver_backend: [roots]\nmaster_tops: {}\ngitfs_remotes: [x]\nworker_threads: 9";
     let machine = Machine::with(&[("etc/salt/master", master)]);
-    let warning = "3: `ext_pillar` is not supported: external pillar data is missing";
+    let warning = "3: `gitfs_remotes` is not supported: only file_roots is served";
     let expected = format!("{}:{warning}", machine.path("etc/salt/master").display());
     assert_eq!(unsupported::warnings(&machine.load().unwrap()), [expected]);
 }

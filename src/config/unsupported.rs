@@ -4,11 +4,8 @@ use super::Settings;
 
 /// The key, the one value besides an empty one that changes nothing, and what follows from ignoring it.
 const UNSUPPORTED: &[(&str, Option<&str>, &str)] = &[
-    ("decrypt_pillar", None, "pillar data is not decrypted"),
     ("event_return", None, "events are not stored"),
     ("ext_job_cache", None, "results are not stored there"),
-    ("ext_pillar", None, "external pillar data is missing"),
-    ("extension_modules", None, "modules written in Python are not loaded"),
     ("file_ignore_glob", None, "targets can fetch those files"),
     ("file_ignore_regex", None, "targets can fetch those files"),
     ("fileserver_backend", Some("roots"), "only file_roots is served"),
@@ -20,6 +17,7 @@ const UNSUPPORTED: &[(&str, Option<&str>, &str)] = &[
     ("min_extra_mods", None, "no Python runs on targets"),
     ("module_dirs", None, "modules written in Python are not loaded"),
     ("roster_dirs", None, "rosters written in Python are not loaded"),
+    ("pillar_opts", None, "the pillar does not hold the master's settings"),
     ("ssh_ext_alternatives", None, "no Python runs on targets"),
     ("thin_extra_mods", None, "no Python runs on targets"),
 ];

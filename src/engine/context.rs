@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use super::{Bound, Files, Grains, Identity, Registry, Upstream};
+use super::{Bound, Files, Grains, Identity, PillarRequest, Registry, Upstream};
 use crate::host::Host;
 use crate::job::{Argument, Request};
 use crate::render::{Renderer, Template, World};
@@ -24,6 +24,8 @@ pub struct Ctx<'a> {
     pub files: Files<'a>,
     renderer: Renderer,
     saltenv: RefCell<String>,
+    pillar: RefCell<Option<Rc<Value>>>,
+    pillar_query: RefCell<PillarRequest>,
     host: Host,
     retcode: Cell<i32>,
     depth: Cell<u32>,
@@ -47,6 +49,8 @@ impl<'a> Ctx<'a> {
             registry,
             files: Files::new(upstream),
             renderer: Renderer::default(),
+            pillar: RefCell::default(),
+            pillar_query: RefCell::new(PillarRequest { may_be_held: true, ..PillarRequest::default() }),
             saltenv: RefCell::new(opts.get("saltenv").and_then(Value::as_str).unwrap_or("base").into()),
             host,
             retcode: Cell::new(0),
@@ -82,9 +86,36 @@ impl<'a> Ctx<'a> {
         self.saltenv.replace(saltenv.into())
     }
 
-    /// The host's pillar, a map.
+    /// The host's pillar, a map. It is compiled on first use; what went wrong is under `_errors`.
     pub fn pillar(&self) -> Result<Rc<Value>> {
-        Ok(Rc::new(Map::new().into()))
+        if let Some(pillar) = &*self.pillar.borrow() {
+            return Ok(pillar.clone());
+        }
+        let query = self.pillar_query.borrow().clone();
+        let pillar = self.compile_pillar(query)?;
+        Ok(self.pillar.borrow_mut().insert(pillar).clone())
+    }
+
+    /// A fresh pillar, which leaves the job's own as it is. The settings fill in what `query` leaves out.
+    pub fn compile_pillar(&self, mut query: PillarRequest) -> Result<Rc<Value>> {
+        let setting = |key: &str| self.opts.get(key).and_then(Value::as_str).map(str::to_owned);
+        let follows_saltenv = self.opts.get("pillarenv_from_saltenv").is_some_and(Value::is_truthy);
+        query.saltenv = query.saltenv.or_else(|| setting("saltenv"));
+        query.pillarenv =
+            query.pillarenv.or(query.saltenv.clone().filter(|_| follows_saltenv)).or_else(|| setting("pillarenv"));
+        query.grains = self.grains.all()?;
+        Ok(Rc::new(self.upstream.pillar(query)?.into()))
+    }
+
+    /// From now on, the job's pillar is compiled afresh with `query`. Returns the query before.
+    pub fn override_pillar(&self, query: PillarRequest) -> PillarRequest {
+        self.pillar.take();
+        self.pillar_query.replace(query)
+    }
+
+    /// For the compiler of the pillar, whose templates see what it has so far.
+    pub fn set_pillar(&self, pillar: Map) {
+        self.pillar.replace(Some(Rc::new(pillar.into())));
     }
 
     pub fn render_text(&self, engine: &str, template: &Template) -> Result<String> {

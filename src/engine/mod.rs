@@ -5,6 +5,7 @@ mod context;
 mod convert;
 mod declare;
 mod files;
+mod matching;
 mod probe;
 mod registry;
 mod state;
@@ -45,6 +46,11 @@ pub trait Upstream {
     /// Copies `salt://path` into `sink`; `false` if there is no such file.
     fn fetch(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool>;
 
+    /// This host's pillar, with what went wrong under `_errors`.
+    fn pillar(&self, _request: PillarRequest) -> Result<Map> {
+        Err(crate::value::Error::unsupported("there is no pillar here"))
+    }
+
     /// Renews what is remembered between jobs. Only a minion remembers anything.
     fn refresh(&self, _what: Refresh) -> Result<()> {
         Ok(())
@@ -57,6 +63,19 @@ pub struct Refresh {
     pub pillar: bool,
     /// Whether a master is to pass over its pillar cache.
     pub clean_cache: bool,
+}
+
+/// Which pillar a job wants.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PillarRequest {
+    /// As the host reports them.
+    pub grains: Map,
+    pub saltenv: Option<String>,
+    pub pillarenv: Option<String>,
+    /// `pillar=` of the command line.
+    pub overrides: Map,
+    /// Whether a minion may give the pillar that it holds, as Salt's `pillar.get` does.
+    pub may_be_held: bool,
 }
 
 /// The facts about this machine. Each is gathered when it is first asked for.

@@ -3,6 +3,7 @@
 pub mod cmd;
 pub mod file;
 pub mod grains;
+pub mod pillar;
 pub mod saltutil;
 pub mod sys;
 pub mod test;

@@ -6,18 +6,19 @@ mod reference;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::engine::{Ctx, Identity, Registry, Upstream};
+use crate::engine::{Ctx, GrainChange, Grains, Identity, PillarRequest, Registry, Upstream};
 use crate::grains::HostGrains;
 use crate::host::process;
 use crate::job::{Request, Return};
-use crate::value::{Error, ErrorKind, Result};
-use crate::{modules, states};
+use crate::value::{Error, ErrorKind, Map, Result, Value};
+use crate::{modules, pillar, states};
 
 static REGISTRY: Registry = Registry {
     functions: &[
         modules::cmd::FUNCTIONS,
         modules::file::FUNCTIONS,
         modules::grains::FUNCTIONS,
+        modules::pillar::FUNCTIONS,
         modules::saltutil::FUNCTIONS,
         modules::sys::FUNCTIONS,
         modules::test::FUNCTIONS,
@@ -37,6 +38,35 @@ pub fn run(request: &Request, identity: Identity, upstream: &dyn Upstream) -> Re
     let reports_failure = ["result", "success"].iter().any(|key| value.get(key).is_some_and(|flag| !flag.is_truthy()));
     let retcode = if cx.retcode() == 0 { i32::from(reports_failure) } else { cx.retcode() };
     Ok(Return { value, retcode })
+}
+
+/// One host's pillar, with what went wrong under `_errors`. Its templates' functions run on this machine, with
+/// `upstream` for `salt://` files, so this may block.
+pub fn compile_pillar(source: &pillar::Source, id: &str, mut query: PillarRequest, upstream: &dyn Upstream) -> Map {
+    let mut grains = std::mem::take(&mut query.grains);
+    // A host may report any grains, but not another's id.
+    grains.insert("id".into(), id.into());
+    let mut identity = Identity { id: id.into(), grains: Map::new(), opts: source.opts.clone() };
+    identity.opts.insert("id".into(), id.into());
+    let request = Request { jid: String::new(), function: "pillar.items".into(), arguments: Vec::new() };
+    pillar::compile(source, &query, &Ctx::new(&request, &identity, &Reported(grains), upstream, REGISTRY))
+}
+
+/// The grains of another machine.
+struct Reported(Map);
+
+impl Grains for Reported {
+    fn get(&self, name: &str) -> Result<Option<Value>> {
+        Ok(self.0.get(name).cloned())
+    }
+
+    fn all(&self) -> Result<Map> {
+        Ok(self.0.clone())
+    }
+
+    fn store(&self, _: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()> {
+        Err(Error::unsupported("a pillar file cannot set grains"))
+    }
 }
 
 /// Every function's name, sorted.

@@ -162,31 +162,35 @@ impl Function for FilterBy {
     type Output = Value;
 
     fn call(self, cx: &Ctx) -> Result<Value> {
-        let candidates = match cx.grain(&self.grain, ":")? {
-            Some(Value::List(items)) => items,
-            other => other.into_iter().collect(),
-        };
-        let choices = &self.lookup_dict;
-        let matching = candidates.iter().find_map(|candidate| {
-            let (_, choice) = choices.iter().find(|(key, _)| glob_matches(&key.to_string(), &candidate.to_string()))?;
-            (!choice.is_null()).then_some(choice)
-        });
-        let chosen = matching.or(choices.get(&self.default)).cloned().unwrap_or_default();
-        let chosen = match (choices.get(&self.base).filter(|_| self.base.is_truthy()).cloned(), chosen) {
-            (Some(base), Value::Null) => base,
-            (Some(Value::Map(base)), Value::Map(chosen)) => merged(base, chosen),
-            (Some(Value::Map(_)), _) => {
-                return Err(Error::execution("filter_by default and look-up values must both be dictionaries."));
-            }
-            (_, chosen) => chosen,
-        };
-        match (chosen, self.merge) {
-            (chosen, merge) if !merge.is_truthy() => Ok(chosen),
-            (Value::Null, merge @ Value::Map(_)) => Ok(merge),
-            (Value::Map(chosen), Value::Map(merge)) => Ok(merged(chosen, merge)),
-            (other, Value::Map(_)) => Err(Error::execution(format!("filter_by cannot merge into {}", other.kind()))),
-            _ => Err(Error::execution("filter_by merge argument must be a dictionary.")),
+        choose(cx.grain(&self.grain, ":")?, &self.lookup_dict, self.merge, &self.default, &self.base)
+    }
+}
+
+/// The entry of `choices` for `value`, between the entry `base` and `merge`.
+pub fn choose(value: Option<Value>, choices: &Map, merge: Value, default: &Value, base: &Value) -> Result<Value> {
+    let candidates = match value {
+        Some(Value::List(items)) => items,
+        other => other.into_iter().collect(),
+    };
+    let matching = candidates.iter().find_map(|candidate| {
+        let (_, choice) = choices.iter().find(|(key, _)| glob_matches(&key.to_string(), &candidate.to_string()))?;
+        (!choice.is_null()).then_some(choice)
+    });
+    let chosen = matching.or(choices.get(default)).cloned().unwrap_or_default();
+    let chosen = match (choices.get(base).filter(|_| base.is_truthy()).cloned(), chosen) {
+        (Some(base), Value::Null) => base,
+        (Some(Value::Map(base)), Value::Map(chosen)) => merged(base, chosen),
+        (Some(Value::Map(_)), _) => {
+            return Err(Error::execution("filter_by default and look-up values must both be dictionaries."));
         }
+        (_, chosen) => chosen,
+    };
+    match (chosen, merge) {
+        (chosen, merge) if !merge.is_truthy() => Ok(chosen),
+        (Value::Null, merge @ Value::Map(_)) => Ok(merge),
+        (Value::Map(chosen), Value::Map(merge)) => Ok(merged(chosen, merge)),
+        (other, Value::Map(_)) => Err(Error::execution(format!("filter_by cannot merge into {}", other.kind()))),
+        _ => Err(Error::execution("filter_by merge argument must be a dictionary.")),
     }
 }
 
