@@ -24,10 +24,10 @@ use std::process::ExitCode;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use crate::controller::payload;
+use crate::host::DEFAULT_MAX_OUTPUT;
 use crate::value::{Error, ErrorKind, Result};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const DEFAULT_MAX_OUTPUT: u64 = 256 << 20;
 const EXIT_ERROR: u8 = 1;
 const EXIT_NO_MATCH: u8 = 2;
 const EXIT_USAGE: u8 = 64;

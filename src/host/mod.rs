@@ -14,6 +14,8 @@ pub mod system;
 pub use entries::Ownership;
 pub use place::Follow;
 
+pub const DEFAULT_MAX_OUTPUT: u64 = 256 << 20;
+
 /// This machine, with the limits of one job.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Host {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::task::{LocalSet, spawn_local};
+use tokio::task::{JoinHandle, LocalSet};
 
 use super::config::Config;
 use super::courier::{self, Courier};
@@ -34,6 +34,8 @@ pub struct Minion {
     pub masters: Masters,
     pub seen: RefCell<Seen>,
     pub courier: Courier,
+    /// The task that takes the jobs' calls.
+    pub desk: RefCell<Option<JoinHandle<()>>>,
     /// The jobs whose processes this daemon started, and waits for.
     pub children: RefCell<HashSet<String>>,
 }
@@ -95,6 +97,7 @@ impl Minion {
             masters: Masters::new(&config),
             seen: Seen::load(&config.cache_dir).into(),
             courier: Courier::default(),
+            desk: RefCell::default(),
             children: RefCell::default(),
             config,
         };
@@ -109,7 +112,7 @@ async fn serve(minion: &Rc<Minion>, listener: std::os::unix::net::UnixListener, 
     let _hangup = watch(SignalKind::hangup())?;
     log::info!("natron {VERSION} starts as the minion {}", minion.credentials.id);
     minion.masters.write_status();
-    spawn_local(desk::serve(minion.clone(), desk::adopt(listener)?));
+    desk::open(minion, listener)?;
     courier::report_abandoned_jobs(minion);
     courier::collect(minion);
     service.report_ready();

@@ -46,8 +46,23 @@ pub fn listen(cache_dir: &Path) -> Result<blocking::UnixListener> {
     with_path(cache_dir, blocking::UnixListener::bind).context(|| format!("cannot listen on {}", path.display()))
 }
 
-pub fn adopt(listener: blocking::UnixListener) -> Result<UnixListener> {
-    listener.set_nonblocking(true).and_then(|()| UnixListener::from_std(listener)).context(|| "cannot listen for jobs")
+/// Takes calls on `listener` from now on.
+pub fn open(minion: &Rc<Minion>, listener: blocking::UnixListener) -> Result<()> {
+    let listener = listener.set_nonblocking(true).and_then(|()| UnixListener::from_std(listener));
+    let task = tokio::task::spawn_local(serve(minion.clone(), listener.context(|| "cannot listen for jobs")?));
+    minion.desk.replace(Some(task)).iter().for_each(|earlier| earlier.abort());
+    Ok(())
+}
+
+/// People clear a minion's cache while it runs, and that takes the socket along.
+pub fn restore(minion: &Rc<Minion>) {
+    let cache_dir = &minion.config.cache_dir;
+    if !files::folder(cache_dir).join(SOCKET).exists() {
+        match files::prepare(cache_dir).and_then(|()| open(minion, listen(cache_dir)?)) {
+            Ok(()) => minion.masters.write_status(),
+            Err(error) => log::error!("{error}"),
+        }
+    }
 }
 
 /// Makes a call, from a job's process. Any answer comes on the result.
@@ -57,7 +72,7 @@ pub fn call(cache_dir: &Path, call: Call) -> io::Result<blocking::UnixStream> {
     Ok(stream)
 }
 
-pub async fn serve(minion: Rc<Minion>, listener: UnixListener) {
+async fn serve(minion: Rc<Minion>, listener: UnixListener) {
     loop {
         match listener.accept().await.context(|| "cannot take a job's call") {
             Ok((stream, _)) => drop(tokio::task::spawn_local(attend(minion.clone(), Caller(stream)))),

@@ -4,10 +4,8 @@ use std::path::PathBuf;
 
 use crate::config::Settings;
 use crate::engine::Identity;
-use crate::host::Host;
+use crate::host::{DEFAULT_MAX_OUTPUT, Host};
 use crate::value::{Result, text};
-
-const DEFAULT_MAX_OUTPUT: u64 = 256 << 20;
 
 pub fn identity(settings: &Settings) -> Result<Identity> {
     let mut opts = settings.to_map();

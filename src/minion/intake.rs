@@ -9,7 +9,7 @@ use tokio::task::spawn_local;
 use super::daemon::{Minion, release_memory};
 use super::link::{Link, Problem, Talk};
 use super::worker::{self, Job, Order};
-use super::{courier, requests, returns};
+use super::{courier, desk, requests, returns};
 use crate::engine::Identity;
 use crate::host::jobs::JobRecord;
 use crate::target::{Kind, KnownGrains, Options, Target};
@@ -53,6 +53,7 @@ async fn take(minion: &Rc<Minion>, link: &Rc<Link>, frame: &[u8]) -> Result<()> 
     }
     let functions: Vec<_> =
         publish::requests(&job.jid, &job.load).map_err(in_job)?.into_iter().map(|request| request.function).collect();
+    desk::restore(minion);
     if !minion.seen.borrow_mut().start(&job.jid) || !minion.children.borrow_mut().insert(job.jid.clone()) {
         log::info!("Job {} has run already", job.jid);
         return Ok(());
@@ -124,7 +125,9 @@ async fn run(minion: Rc<Minion>, master: String, Publish { jid, load, .. }: Publ
         let mut process = worker::start(Order::Job { job }, Stdio::null()).await?;
         process.wait().await.context(|| "cannot wait for the job's process")
     };
-    let failure = match ending.await {
+    let ending = ending.await;
+    desk::restore(&minion);
+    let failure = match ending {
         Ok(status) if status.success() => None,
         Ok(status) => Some(returns::cut_short(status.code().or(status.signal().map(|signal| 128 + signal)))),
         Err(error) => Some(returns::of_error(&error)),

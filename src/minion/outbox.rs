@@ -37,7 +37,9 @@ pub fn folder(cache_dir: &Path) -> PathBuf {
 
 /// Past the limits, the oldest returns make way.
 pub fn store(cache_dir: &Path, jid: &str, encoded: &[u8]) -> Result<()> {
-    files::replace(&folder(cache_dir).join(jid), encoded)?;
+    let write = || files::replace(&folder(cache_dir).join(jid), encoded);
+    // The job may have cleared the cache.
+    write().or_else(|_| files::prepare(cache_dir).and_then(|()| write()))?;
     let (mut count, mut bytes) = (1, encoded.len() as u64);
     for (other, size) in list(cache_dir).into_iter().rev().filter(|(other, _)| other != jid) {
         (count, bytes) = (count + 1, bytes + size);

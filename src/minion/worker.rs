@@ -150,12 +150,13 @@ fn hand_in(cache_dir: &Path, job: &Job, load: Map) -> Result<()> {
         encoded = outbox::encode(&job.master, returns::for_whole_job(&job.load, &failure, job.is_ordered))?;
     }
     std::mem::forget(ENDING.lock());
-    let unsaved =
-        outbox::store(cache_dir, jid, &encoded).inspect_err(|error| log::warn!("{error}")).err().map(|_| encoded);
+    let stored = outbox::store(cache_dir, jid, &encoded).inspect_err(|error| log::warn!("{error}"));
+    let tell = |unsaved| desk::call(cache_dir, Call::Finished { jid: jid.into(), unsaved });
+    if stored.is_err() {
+        persist(PATIENCE, || tell(Some(encoded.clone()))).context(|| "the return is lost")?;
+    }
     JobRecord::remove(cache_dir, jid);
-    let patience = if unsaved.is_some() { PATIENCE } else { Duration::ZERO };
-    let finished = Call::Finished { jid: jid.into(), unsaved };
-    if persist(patience, || desk::call(cache_dir, finished.clone())).is_err() {
+    if stored.is_ok() && tell(None).is_err() {
         outbox::make_durable(&outbox::folder(cache_dir).join(jid));
     }
     Ok(())

@@ -1,6 +1,8 @@
 //! What a minion does with messages that no honest master sends.
 
-use super::{Minion, PKI};
+use std::fs;
+
+use super::{CACHE, Minion, PKI};
 use crate::support::{Ports, Salt, Sandbox};
 
 #[test]
@@ -77,4 +79,14 @@ fn bad_messages_are_refused_with_their_reason_and_the_minion_goes_on() {
         log.lines().filter(|line| line.contains(" runs ")).filter_map(|line| line.split("Job ").nth(1)).collect();
     let ran: Vec<_> = ran.iter().filter_map(|rest| rest.split(' ').next()).collect();
     assert_eq!(ran, ["first", "second", "third", "fourth", "fifth"]);
+
+    // Returns get through when a job has cleared the cache, and when they cannot be written.
+    let cache = minion.files.path(CACHE);
+    order(&format!("send(frame('clear', fun='cmd.run', arg=['rm -rf {}; echo cleared']))", cache.display()));
+    mock.wait_for_stdout("got _return cleared.");
+    minion.wait_until("the outbox to empty", || minion.listed("returns").is_empty());
+    minion.wait_for(0, "connected", "");
+    fs::remove_dir(cache.join("returns")).unwrap();
+    fs::write(cache.join("returns"), "").unwrap();
+    answers("unsaved");
 }
