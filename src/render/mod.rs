@@ -1,9 +1,13 @@
 //! Jinja and the renderer pipes. Files, grains, pillar and `salt[...]` arrive through [`World`].
 
+mod jinja;
+mod pipe;
+pub mod salt_filters;
+
 use std::rc::Rc;
 
 use crate::job::Argument;
-use crate::value::{Error, Map, Result, Value, yaml};
+use crate::value::{Map, Result, Value};
 
 /// What a template may reach.
 pub trait World {
@@ -40,16 +44,21 @@ pub struct Template<'a> {
 
 /// Keeps what one job's renders share. A template may start another render.
 #[derive(Default)]
-pub struct Renderer {}
+pub struct Renderer {
+    jinja: jinja::Shared,
+}
 
 impl Renderer {
     /// Renders a file's content with `template: ENGINE`.
-    pub fn text(&self, _world: &dyn World, engine: &str, _template: &Template) -> Result<String> {
-        Err(Error::unsupported(format!("the {engine} template engine is not supported")))
+    pub fn text(&self, world: &dyn World, engine: &str, template: &Template) -> Result<String> {
+        if engine != "jinja" {
+            return Err(pipe::refusal(engine, "template engine"));
+        }
+        Ok(self.jinja.render(world, template, template.text)?.text)
     }
 
-    /// Renders an SLS file by its `#!` line, or else by `default_pipe`.
-    pub fn data(&self, _world: &dyn World, _default_pipe: &str, template: &Template) -> Result<Value> {
-        yaml::load(template.text, template.origin)
+    /// Renders an SLS file by its `#!` line, or else by `default_pipe`. A pipe that ends in Jinja gives text.
+    pub fn data(&self, world: &dyn World, default_pipe: &str, template: &Template) -> Result<Value> {
+        pipe::render(&self.jinja, world, default_pipe, template)
     }
 }

@@ -7,6 +7,7 @@ pub mod merge;
 pub mod msgpack;
 mod path;
 pub mod pattern;
+pub mod pprint;
 pub mod python;
 mod secret;
 #[cfg(test)]

@@ -1,0 +1,107 @@
+//! Jinja as Salt has it: Python's values, Salt's tags, and `salt[...]`.
+
+mod fault;
+mod library;
+mod limits;
+mod object;
+mod run;
+mod syntax;
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use fault::{Fault, Outcome, Source};
+use limits::Level;
+use object::{Dict, Pending};
+use run::Machine;
+pub use run::Output;
+use syntax::Options;
+use syntax::tree::Parsed;
+
+use super::{Template, World};
+use crate::value::{Result, Value, json};
+
+/// Parsed templates are forgotten when their texts add up to more than this.
+const MAX_CACHED_BYTES: usize = 16 << 20;
+
+/// What the renders of one job share.
+#[derive(Default)]
+pub struct Shared {
+    /// By origin.
+    parsed: RefCell<HashMap<String, (Options, Rc<Parsed>)>>,
+    parsed_bytes: Cell<usize>,
+    pillars: RefCell<Option<Pillars>>,
+}
+
+/// Salt keeps two copies of the pillar, and what a template changes in one lasts for the job.
+#[derive(Clone)]
+struct Pillars {
+    source: Rc<Value>,
+    /// The `pillar` variable of SLS files.
+    of_sls: Rc<Dict>,
+    /// What `pillar.get` reads, and the `pillar` variable of other templates.
+    of_functions: Rc<Dict>,
+}
+
+impl Shared {
+    pub fn render(&self, world: &dyn World, template: &Template, text: &str) -> Result<Output> {
+        let mut options = Options::from_settings(world.settings(), template.sls.is_some_and(|sls| !sls.is_empty()))?;
+        let text = unix_lines(text);
+        let ends_with_newline = text.ends_with('\n');
+        let text = take_header(text, &mut options).map_err(|error| error.at(template.origin))?;
+        let render = || {
+            let _level = Level::enter()?;
+            let parsed = self.parse(template.origin, text, &options)?;
+            Machine::new(world, self, template, &options).render(parsed)
+        };
+        let mut output = render().map_err(Fault::into_error)?;
+        output.text.extend(ends_with_newline.then_some('\n'));
+        Ok(output)
+    }
+
+    fn parse(&self, origin: &str, text: String, options: &Options) -> Outcome<Rc<Parsed>> {
+        let (mut cache, bytes) = (self.parsed.borrow_mut(), &self.parsed_bytes);
+        if let Some((_, parsed)) = cache.get(origin).filter(|(of, parsed)| of == options && parsed.source.text == text)
+        {
+            return Ok(parsed.clone());
+        }
+        limits::text_fits(text.len())?;
+        bytes.set(bytes.get() + text.len());
+        if bytes.get() > MAX_CACHED_BYTES {
+            cache.clear();
+            bytes.set(text.len());
+        }
+        let parsed = Rc::new(syntax::parse(Rc::new(Source { origin: origin.into(), text }), options)?);
+        cache.insert(origin.into(), (options.clone(), parsed.clone()));
+        Ok(parsed)
+    }
+
+    fn pillars(&self, world: &dyn World) -> Result<Pillars> {
+        let source = world.whole_pillar()?;
+        let mut kept = self.pillars.borrow_mut();
+        kept.take_if(|kept| !Rc::ptr_eq(&kept.source, &source));
+        let view = || Dict::lazy(Pending::Shared(source.clone(), Vec::new()));
+        Ok(kept.get_or_insert_with(|| Pillars { source: source.clone(), of_sls: view(), of_functions: view() }).clone())
+    }
+}
+
+fn unix_lines(text: &str) -> String {
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() }
+}
+
+/// Applies a first line such as `#jinja2: {"trim_blocks": true}`, which may follow a `#!` line. It becomes a comment
+/// that takes its line break with it, so that later lines keep their numbers.
+fn take_header(text: String, options: &mut Options) -> Result<String> {
+    let has_pipe = text.starts_with("#!") && !text.starts_with("#!/");
+    let start = if has_pipe { text.find('\n').map_or(text.len(), |at| at + 1) } else { 0 };
+    let line = text[start..].split_inclusive('\n').next().unwrap_or_default();
+    let Some(header) = line.strip_prefix("#jinja2:") else { return Ok(text) };
+    let Ok(Value::Map(given)) = json::parse(header) else {
+        log::warn!("Ignoring a '#jinja2:' header that is not a JSON object");
+        return Ok(text);
+    };
+    options.update(&given)?;
+    let [open, close] = &options.comment;
+    Ok(format!("{}{open}\n+{close}{}", &text[..start], &text[start + line.len()..]))
+}

@@ -1,0 +1,59 @@
+//! `owner.name` and `owner[key]`. Each falls back on the other, as in Jinja.
+
+use super::Machine;
+use crate::render::jinja::fault::Outcome;
+use crate::render::jinja::library::has_method;
+use crate::render::jinja::object::{Kind, Object, Thing};
+
+impl Machine<'_> {
+    pub fn attribute(&self, owner: &Object, name: &Object) -> Outcome<Object> {
+        if let Some(found) = self.own_attribute(owner.defined()?, name)? {
+            return Ok(found);
+        }
+        self.fill(owner, name.as_str())?;
+        owner.item(name).map_or_else(|| self.absent(owner, name), Ok)
+    }
+
+    pub fn item(&self, owner: &Object, key: &Object) -> Outcome<Object> {
+        if owner.defined()?.as_dict().is_some() {
+            self.fill(owner, key.usable()?.as_str())?;
+        }
+        match owner.item(key) {
+            Some(found) => Ok(found),
+            None => self.own_attribute(owner, key)?.map_or_else(|| self.absent(owner, key), Ok),
+        }
+    }
+
+    /// Python's `getattr`.
+    pub fn own_attribute(&self, owner: &Object, key: &Object) -> Outcome<Option<Object>> {
+        let Object::Str(name) = key else { return Ok(None) };
+        if has_method(owner, name) {
+            self.fill(owner, None)?;
+            return Ok(Some(Thing::Method(owner.clone(), name.clone()).into()));
+        }
+        Ok(match (owner.thing(), &**name) {
+            (Some(Thing::Namespace(attributes)), _) => attributes.get(key),
+            (Some(Thing::Module(module)), _) => module.exported(name),
+            (Some(Thing::Loop(state)), _) => self.loop_attribute(state, name)?,
+            (Some(Thing::Block(block)), _) => block.attribute(name),
+            (Some(Thing::Macro(closure)), _) => closure.attribute(name),
+            (Some(Thing::Cycler(items, at)), "current") => items.get(at.get()),
+            (Some(Thing::Salt(module)), _) => self.salt_member(module, name),
+            (_, "grouper") => owner.as_sequence(Kind::Group).and_then(|group| group.get(0)),
+            (_, "list") => owner.as_sequence(Kind::Group).and_then(|group| group.get(1)),
+            _ => None,
+        })
+    }
+
+    pub fn absent(&self, owner: &Object, key: &Object) -> Outcome<Object> {
+        let described = match (owner, owner.thing()) {
+            (Object::None, _) => "None".into(),
+            (_, Some(Thing::Salt(module))) => return Ok(self.absent_function(module, &key.text()?)),
+            _ => format!("{} object", owner.type_name()),
+        };
+        Ok(self.undefined(match key {
+            Object::Str(_) => format!("'{described}' has no attribute {}", key.repr()?),
+            _ => format!("{described} has no element {}", key.repr()?),
+        }))
+    }
+}

@@ -1,0 +1,101 @@
+//! Runs a parsed template.
+
+mod access;
+mod calls;
+mod context;
+mod expressions;
+mod loops;
+mod output;
+mod scope;
+mod statements;
+mod templates;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::{Rc, Weak};
+
+pub use calls::Closure;
+pub use loops::Loop;
+pub use output::Output;
+use scope::Scope;
+pub use templates::{BlockRef, Module};
+use templates::{Inheritance, Loaded};
+
+use super::Shared;
+use super::fault::{Outcome, Source};
+use super::object::Object;
+use super::syntax::Options;
+use super::syntax::tree::{Name, Parsed};
+use crate::render::{Template, World};
+use crate::value::Value;
+
+/// One render.
+pub struct Machine<'a> {
+    pub world: &'a dyn World,
+    pub(super) shared: &'a Shared,
+    template: &'a Template<'a>,
+    options: &'a Options,
+    allow_undefined: bool,
+    /// The context's variables that have been read so far.
+    globals: RefCell<BTreeMap<Name, Object>>,
+    /// By the name that the template gave.
+    loaded: RefCell<BTreeMap<Name, Loaded>>,
+    /// `tplfile`, `tpldir` and `tpldot` of the template that was loaded last.
+    place: RefCell<Vec<(&'static str, String)>>,
+    /// A macro and its scope hold each other, so these are emptied when the render ends.
+    captured: RefCell<Vec<Weak<Scope>>>,
+}
+
+/// Where a statement runs.
+#[derive(Clone)]
+struct Frame {
+    source: Rc<Source>,
+    scope: Rc<Scope>,
+    inheritance: Rc<Inheritance>,
+}
+
+impl Frame {
+    fn inner(&self) -> Self {
+        Self { scope: Scope::within(Some(self.scope.clone())), ..self.clone() }
+    }
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(world: &'a dyn World, shared: &'a Shared, template: &'a Template, options: &'a Options) -> Self {
+        Self {
+            world,
+            shared,
+            template,
+            options,
+            allow_undefined: world.settings().get("allow_undefined").is_some_and(Value::is_truthy),
+            globals: RefCell::default(),
+            loaded: RefCell::default(),
+            place: RefCell::default(),
+            captured: RefCell::default(),
+        }
+    }
+
+    pub fn render(&self, parsed: Rc<Parsed>) -> Outcome<Output> {
+        self.set_context();
+        let mut output = Output::traced();
+        self.run_template(parsed, self.global_scope(), &mut output)?;
+        Ok(output)
+    }
+
+    pub fn undefined(&self, what: String) -> Object {
+        if self.allow_undefined { Object::Blank(what.into()) } else { Object::Undefined(what.into()) }
+    }
+
+    fn capture(&self, scope: &Rc<Scope>) {
+        let mut captured = self.captured.borrow_mut();
+        if captured.last().is_none_or(|last| last.as_ptr() != Rc::as_ptr(scope)) {
+            captured.push(Rc::downgrade(scope));
+        }
+    }
+}
+
+impl Drop for Machine<'_> {
+    fn drop(&mut self) {
+        self.captured.take().iter().filter_map(Weak::upgrade).for_each(|scope| scope.clear());
+    }
+}

@@ -1,0 +1,89 @@
+//! Rendered text that can tell which line of which template wrote a part of it.
+
+use std::rc::Rc;
+
+use crate::render::jinja::fault::{Fault, Outcome, Source};
+use crate::render::jinja::limits::{Charge, MAX_ITEMS};
+use crate::value::{Result, Value, yaml};
+
+#[derive(Default)]
+pub struct Output {
+    pub text: String,
+    /// `None` for text that only the template will see.
+    marks: Option<Vec<Mark>>,
+    charge: Charge,
+}
+
+struct Mark {
+    offset: usize,
+    source: Rc<Source>,
+    line: usize,
+    /// Whether the text is the template's own, whose lines go along with the output's.
+    is_literal: bool,
+}
+
+impl Output {
+    pub(super) fn traced() -> Self {
+        Self { marks: Some(Vec::new()), ..Self::default() }
+    }
+
+    /// Says where the next text comes from.
+    pub(super) fn mark(&mut self, source: &Rc<Source>, line: usize, is_literal: bool) {
+        self.charge.set(self.text.capacity());
+        self.marks.take_if(|marks| marks.len() == MAX_ITEMS);
+        if let Some(marks) = &mut self.marks {
+            marks.push(Mark { offset: self.text.len(), source: source.clone(), line, is_literal });
+        }
+    }
+
+    pub(super) fn truncate(&mut self, length: usize) {
+        self.text.truncate(length);
+        self.marks.iter_mut().for_each(|marks| marks.retain(|mark| mark.offset < length));
+    }
+
+    /// Text that no message may quote.
+    pub fn untraced(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+
+    /// Text that no template wrote.
+    pub fn verbatim(origin: &str, text: &str) -> Self {
+        let mut output = Self::traced();
+        output.mark(&Rc::new(Source { origin: origin.into(), text: text.into() }), 1, true);
+        output.text.push_str(text);
+        output
+    }
+
+    /// The template and line that wrote the first word of this line.
+    fn writer_of(&self, line: usize) -> Option<(&Rc<Source>, usize)> {
+        let start: usize = self.text.split_inclusive('\n').take(line.checked_sub(1)?).map(str::len).sum();
+        let offset = self.text.len() - self.text[start..].trim_start_matches(' ').len();
+        let mark = self.marks.as_ref()?.iter().rfind(|mark| mark.offset <= offset)?;
+        let below = if mark.is_literal { self.text[mark.offset..offset].matches('\n').count() } else { 0 };
+        Some((&mark.source, (mark.line + below).min(mark.source.text.lines().count())))
+    }
+
+    /// A fault shows the template's line, not the rendered one, which may hold a password.
+    pub(in crate::render::jinja) fn load_yaml(&self, lead: &str) -> Outcome<Value> {
+        yaml::load(&self.text, "").map_err(|mut error| {
+            let found = error.message.strip_prefix(':').and_then(|rest| rest.split_once(": "));
+            let Some((Ok(line), problem)) = found.map(|(line, problem)| (line.parse(), problem)) else {
+                return Fault::led_by(lead, error);
+            };
+            let writer = self.writer_of(line);
+            error.message = match writer {
+                Some((_, written)) if written == line => problem.into(),
+                _ => format!("{problem} (line {line} of the rendered text)"),
+            };
+            let fault = Fault::led_by(lead, error);
+            match writer {
+                Some((source, line)) => fault.at(source, line),
+                None => fault,
+            }
+        })
+    }
+
+    pub fn to_yaml(&self) -> Result<Value> {
+        self.load_yaml("").map_err(Fault::into_error)
+    }
+}
