@@ -1,7 +1,6 @@
 //! `natron call`: runs one function on this machine, as `salt-call` does.
 
 use std::fmt::Write as _;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -11,13 +10,12 @@ use super::EXIT_ERROR;
 use super::flags::{self, is_on, option, switch, under};
 use super::screen::{self, Screen};
 use crate::config::{Role, Settings};
-use crate::engine::Upstream;
 use crate::fileserver::FileRoots;
 use crate::host::{Host, process};
 use crate::job::{self, HostResult, Request, Return};
 use crate::output::{self, Format};
-use crate::value::{Context, Error, ErrorKind, Result, Value};
-use crate::{minion, runtime};
+use crate::value::{Error, ErrorKind, Result, Value};
+use crate::{minion, pillar, runtime};
 
 const EXIT_UNKNOWN_FUNCTION: u8 = 255;
 
@@ -85,14 +83,16 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         function: function.map_or("grains.items", String::as_str).into(),
         arguments: job::arguments_from_words(&words, &flags::no_parse(&settings)?),
     };
-    let (identity, files) = (minion::identity(&settings)?, LocalFiles::new(&settings)?);
+    let identity = minion::identity(&settings)?;
+    let (roots, pillar) = (file_roots(&settings)?, pillar::Source::new(&settings)?);
+    let upstream = runtime::Masterless::new(roots, pillar, identity.clone(), settings.cache_dir());
     let passes_status_on = is_on(&settings, "retcode_passthrough")?;
     let mut screen = Screen::open(&settings)?;
 
     let watcher = process::end_on_signal(process::stop_all)?;
     process::adopt_orphans();
     let start = Instant::now();
-    let outcome = runtime::run(&request, identity, &files);
+    let outcome = runtime::run(&request, identity, &upstream);
     if process::refuse_if_stopped().is_err() {
         // It ends the process, with the signal's status.
         let _ = watcher.join();
@@ -131,23 +131,13 @@ fn refuse_what_is_lacking(settings: &Settings, needs_master: bool) -> Result<()>
     Ok(())
 }
 
-struct LocalFiles(FileRoots);
-
-impl LocalFiles {
-    fn new(settings: &Settings) -> Result<Self> {
-        let typed: Vec<PathBuf> = settings.list("file_root")?.iter().map(Into::into).collect();
-        if let Some(missing) = typed.iter().find(|folder| !Path::is_dir(folder)) {
-            return Err(Error::usage(format!("--file-root: {} is not a folder", missing.display())));
-        }
-        Ok(Self(FileRoots(if typed.is_empty() { settings.file_roots()? } else { [("base".into(), typed)].into() })))
+fn file_roots(settings: &Settings) -> Result<FileRoots> {
+    let typed: Vec<PathBuf> = settings.list("file_root")?.iter().map(Into::into).collect();
+    if let Some(missing) = typed.iter().find(|folder| !Path::is_dir(folder)) {
+        return Err(Error::usage(format!("--file-root: {} is not a folder", missing.display())));
     }
-}
-
-impl Upstream for LocalFiles {
-    fn fetch(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool> {
-        let Some(mut file) = self.0.open(saltenv, path)? else { return Ok(false) };
-        std::io::copy(&mut file, sink).map(|_| true).context(|| format!("cannot read salt://{path}"))
-    }
+    FileRoots::new(if typed.is_empty() { settings.file_roots()? } else { [("base".into(), typed)].into() })
+        .with_rules(settings)
 }
 
 /// A value goes to stdout under `local`; an error to stderr, and to stdout only as a `jsonl` record.

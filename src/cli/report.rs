@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use indicatif::ProgressBar;
 
 use super::screen::{self, Screen};
-use crate::controller::{self, Progress};
+use crate::controller::{self, HostEvent, Progress};
 use crate::job::HostResult;
 use crate::output;
 use crate::value::{Error, ErrorKind, Result};
@@ -31,6 +31,9 @@ impl Report {
     }
 
     pub fn add(&mut self, progress: Progress) {
+        if let Progress::Event(event) = progress {
+            return self.note(&event);
+        }
         if let Progress::Finished(result) = progress {
             self.finished += 1;
             self.status = self.status.max(controller::exit_status(&result));
@@ -46,6 +49,10 @@ impl Report {
             }
             bar.inc(1);
         }
+    }
+
+    fn note(&mut self, HostEvent { id, tag, data }: &HostEvent) {
+        log::debug!("{id}: {tag}: {data}");
     }
 
     pub fn is_empty(&self) -> bool {

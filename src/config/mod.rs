@@ -3,6 +3,7 @@
 mod files;
 mod folders;
 mod setting;
+mod states;
 #[cfg(test)]
 mod tests;
 mod unsupported;
@@ -18,6 +19,7 @@ use files::Layer;
 use folders::Environment;
 pub use folders::expand_home;
 pub use setting::Setting;
+pub use states::adopt_from_master;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {

@@ -6,8 +6,6 @@ use super::Settings;
 const UNSUPPORTED: &[(&str, Option<&str>, &str)] = &[
     ("event_return", None, "events are not stored"),
     ("ext_job_cache", None, "results are not stored there"),
-    ("file_ignore_glob", None, "targets can fetch those files"),
-    ("file_ignore_regex", None, "targets can fetch those files"),
     ("fileserver_backend", Some("roots"), "only file_roots is served"),
     ("fips_mode", None, "algorithms are not restricted"),
     ("gitfs_remotes", None, "only file_roots is served"),

@@ -7,7 +7,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::task::JoinSet;
 
 use super::outcome::Answer;
-use super::{Plan, Visit};
+use super::{HostEvent, Plan, Visit};
 use crate::job::HostResult;
 use crate::value::{Error, ErrorKind};
 
@@ -17,6 +17,7 @@ const MOST_HOSTS: usize = 1000;
 /// The most that one host needs: the system's ssh, with three pipes for each of two channels.
 const FILES_PER_HOST: u64 = 8;
 const FILES_SPARE: u64 = 40;
+const EVENTS_WAITING: usize = 1024;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Pace {
@@ -28,6 +29,7 @@ pub struct Pace {
 
 pub enum Progress {
     Finished(HostResult),
+    Event(HostEvent),
     /// A host that had to be asked for its grains does not match.
     Unmatched,
 }
@@ -39,15 +41,25 @@ pub async fn run(plan: Arc<Plan>, visits: Vec<Visit>, pace: Pace, mut report: im
     let mut waiting = visits.into_iter();
     let mut running = JoinSet::new();
     let mut ids = HashMap::new();
+    let (events, mut reported) = tokio::sync::mpsc::channel(EVENTS_WAITING);
     let mut failures = 0;
     let enough_failures = |failures| pace.max_failures.is_some_and(|most| failures >= most.max(1));
     loop {
         while running.len() < at_once && !enough_failures(failures) && !plan.interrupt.is_raised() {
             let Some(visit) = waiting.next() else { break };
-            let (id, plan) = (visit.host.id.clone(), Arc::clone(&plan));
-            ids.insert(running.spawn(async move { visit.run(&plan).await }).id(), id);
+            let (id, plan, events) = (visit.host.id.clone(), Arc::clone(&plan), events.clone());
+            ids.insert(running.spawn(async move { visit.run(&plan, events).await }).id(), id);
         }
-        let Some(first) = running.join_next_with_id().await else { break };
+        let first = tokio::select! {
+            first = running.join_next_with_id() => first,
+            Some(event) = reported.recv() => {
+                report(Progress::Event(event));
+                continue;
+            }
+        };
+        let Some(first) = first else { break };
+        // A host's events come before its result.
+        (0..reported.len()).map_while(|_| reported.try_recv().ok()).for_each(|event| report(Progress::Event(event)));
         // Every failure that has already happened is counted before another host starts.
         for ended in std::iter::once(first).chain(std::iter::from_fn(|| running.try_join_next_with_id())) {
             let id = ids.remove(&ended.as_ref().map_or_else(|crash| crash.id(), |(task, _)| *task)).unwrap_or_default();

@@ -1,53 +1,44 @@
 //! The controller's side of the conversation with a running thin.
 
-use std::io::Read;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::halt::{self, Halt, STOP_GRACE};
 use super::outcome::too_large;
+use super::serve::{self, Server};
 use super::shell::{Script, await_exit};
-use crate::fileserver::FileRoots;
 use crate::job::{Request, Return};
 use crate::ssh::{Channel, Event};
 use crate::thin::protocol::{self, FromThin, HEADER_BYTES, NOT_ALL_STOPPED, Setup, ToThin};
 use crate::value::{Context, Error, ErrorKind, Result};
 
-const CHUNK_BYTES: u64 = 256 << 10;
 /// Room in a frame for what surrounds the output itself.
 const FRAME_OVERHEAD: u64 = 64 << 10;
 
-pub struct Session<'a> {
-    id: String,
+pub struct Session {
     channel: Channel,
     received: Vec<u8>,
     /// Frames that go out with the next one, to save a packet.
     unsent: Vec<u8>,
     /// A send that was dropped halfway leaves the stream inside a frame.
     mid_frame: bool,
-    files: &'a FileRoots,
+    server: Server,
     max_output: u64,
     heartbeat: Duration,
     last_sent: Instant,
 }
 
-impl<'a> Session<'a> {
-    pub fn new(
-        ready: Script,
-        setup: Setup,
-        heartbeat: Option<Duration>,
-        files: &'a FileRoots,
-        max_output: u64,
-    ) -> Result<Self> {
+impl Session {
+    pub fn new(ready: Script, setup: Setup, heartbeat: Option<Duration>, server: Server) -> Result<Self> {
         let mut session = Self {
-            id: setup.identity.id.clone(),
             channel: ready.channel,
             received: ready.stdout,
             unsent: Vec::new(),
             mid_frame: false,
-            files,
-            max_output,
+            max_output: server.plan.max_output,
+            server,
             heartbeat: heartbeat.unwrap_or(Duration::MAX),
             last_sent: Instant::now(),
         };
@@ -85,12 +76,26 @@ impl<'a> Session<'a> {
         self.send(ToThin::Run { request, last }).await?;
         loop {
             match self.receive().await? {
-                FromThin::Fetch { saltenv, path } => self.serve_file(&saltenv, &path).await?,
+                FromThin::Fetch { saltenv, path } => self.serve_file(saltenv, path).await?,
+                FromThin::Gather { wanted } => {
+                    let bundle = self.meanwhile(self.server.clone().gather(wanted)).await?;
+                    self.send(ToThin::Gathered { bundle }).await?;
+                }
+                FromThin::Pillar { request } => {
+                    let table = self.meanwhile(self.server.clone().pillar(request)).await?;
+                    self.send(ToThin::Table { table }).await?;
+                }
+                FromThin::Settings => return Err(Error::protocol("the thin asks for what only a minion needs")),
+                FromThin::Mine { request } => {
+                    let answer = self.meanwhile(self.server.clone().mine(request)).await?;
+                    self.send(ToThin::Mined { answer }).await?;
+                }
+                FromThin::Event { tag, data } => self.server.event(tag, data),
                 FromThin::Refresh { .. } => self.send(ToThin::Refreshed { failure: None }).await?,
                 FromThin::Log { level, message } => {
                     // Indented, so that a host cannot pass a line off as another's.
                     let message = message.replace('\n', "\n    ");
-                    log::log!(level.parse().unwrap_or(log::Level::Error), "{}: {message}", self.id);
+                    log::log!(level.parse().unwrap_or(log::Level::Error), "{}: {message}", self.server.identity.id);
                 }
                 FromThin::Done { outcome: Err(error) } if error.kind == ErrorKind::OutputTooLarge => {
                     return Err(too_large(self.max_output));
@@ -100,19 +105,30 @@ impl<'a> Session<'a> {
         }
     }
 
-    async fn serve_file(&mut self, saltenv: &str, path: &str) -> Result<()> {
-        let found = match self.files.open(saltenv, path) {
+    /// Each chunk is read only when the channel has taken the one before.
+    async fn serve_file(&mut self, saltenv: String, path: String) -> Result<()> {
+        let opened = self.meanwhile(self.server.clone().open(saltenv, path.clone())).await?;
+        let found = match opened.map(|file| file.map(Arc::new)) {
             Ok(Some(file)) => loop {
-                let mut bytes = Vec::new();
-                match (&file).take(CHUNK_BYTES).read_to_end(&mut bytes).context(|| format!("cannot read salt://{path}"))
-                {
-                    Ok(1..) => self.send(ToThin::Chunk { bytes }).await?,
-                    end => break end.map(|_| true),
+                match self.meanwhile(serve::next_chunk(file.clone())).await? {
+                    Ok(bytes) if !bytes.is_empty() => self.send(ToThin::Chunk { bytes }).await?,
+                    end => break end.map(|_| true).map_err(|error| error.at(format_args!("salt://{path}"))),
                 }
             },
             missing => missing.map(|_| false),
         };
         self.send(ToThin::Fetched { found }).await
+    }
+
+    /// Waits for `work`, without the silence that would make the thin give up.
+    async fn meanwhile<T>(&mut self, work: impl Future<Output = T>) -> Result<T> {
+        let mut work = std::pin::pin!(work);
+        loop {
+            match tokio::time::timeout(self.heartbeat.saturating_sub(self.last_sent.elapsed()), &mut work).await {
+                Ok(outcome) => return Ok(outcome),
+                Err(_) => self.send(ToThin::Heartbeat).await?,
+            }
+        }
     }
 
     fn queue(&mut self, message: ToThin) -> Result<()> {

@@ -1,17 +1,22 @@
 //! One host's part in a run, from login to result.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use tokio::sync::mpsc::Sender;
 
 use super::halt::Halt;
 use super::outcome::Answer;
 use super::raw::Runner;
+use super::serve::Server;
 use super::session::Session;
-use super::{Caching, GrainCache, Interrupt, deploy, key_deploy, pre_flight};
+use super::{Caching, GrainCache, HostEvent, Interrupt, Mine, deploy, key_deploy, pre_flight};
 use crate::engine::Identity;
 use crate::fileserver::FileRoots;
 use crate::job::{Argument, HostResult, Request};
+use crate::modules::mine::TYPED_FUNCTION;
+use crate::pillar;
 use crate::roster::Host;
 use crate::ssh::{Client, Connection, Route};
 use crate::target::{ANY_GRAIN, KnownGrains, Target};
@@ -32,7 +37,11 @@ pub struct Plan {
     pub work: Work,
     pub target: Target,
     pub client: Client,
-    pub files: FileRoots,
+    pub files: Arc<FileRoots>,
+    /// The master's settings that hosts get.
+    pub opts: Map,
+    pub pillar: pillar::Source,
+    pub mine: Mine,
     pub grain_cache: GrainCache,
     pub caching: Caching,
     pub max_output: u64,
@@ -50,9 +59,11 @@ pub struct Visit {
 
 impl Visit {
     /// `None` if the host turns out not to match.
-    pub async fn run(&self, plan: &Plan) -> Option<HostResult> {
+    pub async fn run(&self, plan: &Arc<Plan>, events: Sender<HostEvent>) -> Option<HostResult> {
         let halt = Halt::starting_now(plan.interrupt.clone(), plan.deadline);
-        let answer = self.connect_and_work(plan, &halt).await.unwrap_or_else(|error| Some(Answer::of_error(error)))?;
+        let server = Server::new(plan.clone(), self.identity(plan), Some(events));
+        let answer =
+            self.connect_and_work(&server, &halt).await.unwrap_or_else(|error| Some(Answer::of_error(error)))?;
         Some(answer.for_host(&self.host.id, halt.elapsed().as_secs_f64()))
     }
 
@@ -69,7 +80,7 @@ impl Visit {
         Ok(plan.target.matches(&self.host.id, &KnownGrains { values: grains, complete: true })? == Some(true))
     }
 
-    async fn connect_and_work(&self, plan: &Plan, halt: &Halt) -> Result<Option<Answer>> {
+    async fn connect(&self, plan: &Plan, halt: &Halt) -> Result<(Route, Connection)> {
         self.host.refusal.clone().map_or(Ok(()), Err)?;
         let route = plan.client.route(&self.host.login)?;
         let connection = halt.guard(plan.client.connect(&route)).await?;
@@ -77,13 +88,24 @@ impl Visit {
             let means = if connection.used_password() { "password" } else { "key" };
             log::info!("{}: logged in as {} by {means}; the host key is {fingerprint}", self.host.id, route.user);
         }
-        let answer = self.work(plan, halt, &route, &connection).await;
+        Ok((route, connection))
+    }
+
+    async fn connect_and_work(&self, server: &Server, halt: &Halt) -> Result<Option<Answer>> {
+        let (route, connection) = self.connect(&server.plan, halt).await?;
+        let answer = self.work(server, halt, &route, &connection).await;
         connection.close().await;
         answer
     }
 
-    async fn work(&self, plan: &Plan, halt: &Halt, route: &Route, connection: &Connection) -> Result<Option<Answer>> {
-        let host = &self.host;
+    async fn work(
+        &self,
+        server: &Server,
+        halt: &Halt,
+        route: &Route,
+        connection: &Connection,
+    ) -> Result<Option<Answer>> {
+        let (host, plan) = (&self.host, &*server.plan);
         let runner = Runner { connection, halt, max_output: plan.max_output };
         let stub = deploy::stub_for(host, &route.user, plan.caching);
         let pre_flight_due = pre_flight::is_due(&runner, host, &stub, plan.always_pre_flight).await?;
@@ -93,7 +115,7 @@ impl Visit {
         if self.undecided {
             // A thin left in place would tell the next run that the pre-flight script has run.
             let caching = if pre_flight_due { Caching::Private } else { plan.caching };
-            let mut asked = self.start_session(plan, &runner, route, caching).await?;
+            let mut asked = self.start_session(server.clone(), &runner, route, caching).await?;
             if !self.ask_whether_matched(plan, halt, &mut asked).await? {
                 return Ok(None);
             }
@@ -111,7 +133,7 @@ impl Visit {
             Work::Function(request) => {
                 let mut session = match session {
                     Some(session) => session,
-                    None => self.start_session(plan, &runner, route, plan.caching).await?,
+                    None => self.start_session(server.clone(), &runner, route, plan.caching).await?,
                 };
                 Answer::of_function(&request.function, session.run(request.clone(), true, halt).await?)
             }
@@ -127,20 +149,42 @@ impl Visit {
         }))
     }
 
-    async fn start_session<'a>(
+    /// Logs in only to run `mine_functions`, and `also` if it is given. Returns the host's grains.
+    pub async fn update_mine(&self, plan: &Arc<Plan>, also: Option<String>) -> Result<Map> {
+        let halt = &Halt::starting_now(plan.interrupt.clone(), plan.deadline);
+        let (route, connection) = self.connect(plan, halt).await?;
+        let runner = Runner { connection: &connection, halt, max_output: plan.max_output };
+        let mut identity = self.identity(plan);
+        identity.opts.extend(also.map(|function| (TYPED_FUNCTION.into(), function.into())));
+        let job = |function: &str| Request { jid: String::new(), function: function.into(), arguments: Vec::new() };
+        let work = async {
+            let stub = deploy::stub_for(&self.host, &route.user, plan.caching);
+            let pre_flight_due = pre_flight::is_due(&runner, &self.host, &stub, false).await?;
+            let caching = if pre_flight_due { Caching::Private } else { plan.caching };
+            let server = Server::new(plan.clone(), identity, None);
+            let mut session = self.start_session(server, &runner, &route, caching).await?;
+            session.run(job("mine.update"), false, halt).await??;
+            session.run(job("grains.items"), true, halt).await?
+        };
+        let grains = work.await;
+        connection.close().await;
+        grains?.value.as_map().cloned().ok_or_else(|| Error::protocol("the host's grains are not a map"))
+    }
+
+    async fn start_session(
         &self,
-        plan: &'a Plan,
+        server: Server,
         runner: &Runner<'_>,
         route: &Route,
         caching: Caching,
-    ) -> Result<Session<'a>> {
+    ) -> Result<Session> {
         let stub = deploy::stub_for(&self.host, &route.user, caching);
         let ready = runner.halt.guard(deploy::start_thin(runner.connection, &self.host, stub)).await?;
         let heartbeat = route.keepalive.map(|(interval, _)| interval);
-        Session::new(ready, self.setup(plan, route), heartbeat, &plan.files, plan.max_output)
+        Session::new(ready, self.setup((*server.identity).clone(), route), heartbeat, server)
     }
 
-    async fn ask_whether_matched(&self, plan: &Plan, halt: &Halt, session: &mut Session<'_>) -> Result<bool> {
+    async fn ask_whether_matched(&self, plan: &Plan, halt: &Halt, session: &mut Session) -> Result<bool> {
         let names = plan.target.grain_names();
         let mut arguments: Vec<_> =
             names.iter().map(|name| Argument { name: None, value: name.into(), spelling: None }).collect();
@@ -162,12 +206,24 @@ impl Visit {
         Ok(matched)
     }
 
-    fn setup(&self, plan: &Plan, route: &Route) -> Setup {
+    /// The roster's settings win over the master's.
+    fn identity(&self, plan: &Plan) -> Identity {
         let host = &self.host;
-        let mut opts = host.minion_opts.clone();
+        let mut opts = plan.opts.clone();
+        opts.extend(host.minion_opts.clone());
         opts.insert("max_output".into(), plan.max_output.into());
+        if !host.mine_functions.is_empty() {
+            let mut functions = opts.get("mine_functions").and_then(Value::as_map).cloned().unwrap_or_default();
+            functions.extend(host.mine_functions.clone());
+            opts.insert("mine_functions".into(), functions.into());
+        }
+        Identity { id: host.id.clone(), grains: host.grains.clone(), opts }
+    }
+
+    fn setup(&self, identity: Identity, route: &Route) -> Setup {
+        let host = &self.host;
         Setup {
-            identity: Identity { id: host.id.clone(), grains: host.grains.clone(), opts },
+            identity,
             path: host.set_path.clone(),
             umask: host.umask,
             log_level: log::max_level().to_string(),

@@ -11,18 +11,18 @@ mod registry;
 mod state;
 #[cfg(test)]
 mod tests;
-
-use std::io::Write;
+mod upstream;
 
 pub use bind::Bound;
 pub use context::Ctx;
 pub use convert::{Cosmetic, FromArgument, Keywords, Lacking, OneOrMany, Rest, Seconds, mismatch};
 pub(crate) use declare::args;
 pub use declare::{Declared, Field, Function, Parameter, Shape, Signature};
-pub use files::Files;
+pub use files::{Expect, Files, Url};
 pub use probe::Probe;
 pub use registry::{Entry, Registry};
 pub use state::{Check, Mode, Outcome, State, StateEntry};
+pub use upstream::{MineAnswer, MineRequest, PillarRequest, Refresh, Upstream};
 
 use crate::value::{Map, Result, Value};
 
@@ -39,43 +39,6 @@ pub struct Identity {
 impl Identity {
     /// On a minion, the key in `opts` of the job as its master published it.
     pub const PUBLISHED: &str = "__pub";
-}
-
-/// Where a job's files come from: the controller, a master, or this machine.
-pub trait Upstream {
-    /// Copies `salt://path` into `sink`; `false` if there is no such file.
-    fn fetch(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool>;
-
-    /// This host's pillar, with what went wrong under `_errors`.
-    fn pillar(&self, _request: PillarRequest) -> Result<Map> {
-        Err(crate::value::Error::unsupported("there is no pillar here"))
-    }
-
-    /// Renews what is remembered between jobs. Only a minion remembers anything.
-    fn refresh(&self, _what: Refresh) -> Result<()> {
-        Ok(())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Refresh {
-    pub grains: bool,
-    pub pillar: bool,
-    /// Whether a master is to pass over its pillar cache.
-    pub clean_cache: bool,
-}
-
-/// Which pillar a job wants.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct PillarRequest {
-    /// As the host reports them.
-    pub grains: Map,
-    pub saltenv: Option<String>,
-    pub pillarenv: Option<String>,
-    /// `pillar=` of the command line.
-    pub overrides: Map,
-    /// Whether a minion may give the pillar that it holds, as Salt's `pillar.get` does.
-    pub may_be_held: bool,
 }
 
 /// The facts about this machine. Each is gathered when it is first asked for.

@@ -1,6 +1,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use std::io::Write;
+
 use super::*;
 use crate::job::{Request, arguments_from_words};
 use crate::value::{Error, ErrorKind, map};
@@ -73,6 +75,10 @@ impl Grains for Nothing {
 impl Upstream for Nothing {
     fn fetch(&self, _: &str, _: &str, _: &mut dyn Write) -> Result<bool> {
         Ok(false)
+    }
+
+    fn gather(&self, _: crate::fileserver::Wanted) -> Result<crate::fileserver::Bundle> {
+        Ok(Default::default())
     }
 }
 

@@ -1,28 +1,76 @@
 //! Resolves `salt://` paths inside `file_roots`. No other place does.
 
+mod bundle;
+mod packing;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::ErrorKind::{NotADirectory, NotFound};
-use std::path::{Component, Path, PathBuf};
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+pub use bundle::{Bundle, FileInfo, Hashing, Listing, MAX_BUNDLED_FILE, Need, Parcel, Wanted};
 use indexmap::IndexMap;
+pub use packing::Packer;
+use rules::Rules;
+pub use rules::Withheld;
+use tree::Tree;
 
-use crate::value::{Context, Error, Result};
+use crate::config::Settings;
+use crate::value::{Context, Error, Map, Result};
 
-/// Each environment's folders, in the order in which they are searched.
-#[derive(Clone, Debug, Default)]
-pub struct FileRoots(pub IndexMap<String, Vec<PathBuf>>);
+/// An environment of this name stands for any other, whose name replaces it in the folders' paths.
+const ANY_ENVIRONMENT: &str = "__env__";
+
+/// Each value is worked out once, by whichever host asks first.
+type Shared<K, V> = Mutex<HashMap<K, Arc<OnceLock<Result<V>>>>>;
+
+#[derive(Debug, Default)]
+pub struct FileRoots {
+    /// Each environment's folders, in the order in which they are searched.
+    folders: IndexMap<String, Vec<PathBuf>>,
+    real_folders: Vec<PathBuf>,
+    rules: Rules,
+    trees: Shared<String, Arc<Tree>>,
+    /// By device, inode, size and time of change.
+    hashes: Shared<(u64, u64, u64, i64, i64), FileInfo>,
+}
 
 impl FileRoots {
-    /// Opens `path`, which comes from an untrusted host; `None` if no root of `saltenv` has it.
-    pub fn open(&self, saltenv: &str, path: &str) -> Result<Option<File>> {
-        let relative = Path::new(path);
-        if path.contains('\0') || !relative.components().all(|c| matches!(c, Component::Normal(_) | Component::CurDir))
-        {
-            return Err(Error::execution(format!("salt://{path} leads outside file_roots")));
+    /// Without rules.
+    pub fn new(folders: IndexMap<String, Vec<PathBuf>>) -> Self {
+        let real_folders = folders.values().flatten().filter_map(|folder| folder.canonicalize().ok()).collect();
+        Self { folders, real_folders, ..Self::default() }
+    }
+
+    pub fn with_rules(self, settings: &Settings) -> Result<Self> {
+        Ok(Self { rules: Rules::read(settings)?, ..self })
+    }
+
+    pub fn environments(&self) -> Vec<String> {
+        self.folders.keys().filter(|name| *name != ANY_ENVIRONMENT).cloned().collect()
+    }
+
+    /// `id` and `grains` must not come from the host itself.
+    pub fn withheld_from(&self, id: &str, grains: &Map) -> Withheld {
+        self.rules.withheld_from(id, grains)
+    }
+
+    /// Opens `path`, which comes from an untrusted host; `None` if no root of `saltenv` has it for that host.
+    pub fn open(&self, withheld: &Withheld, saltenv: &str, path: &str) -> Result<Option<File>> {
+        let path = &normalize(path)?;
+        let roots = self.roots(saltenv);
+        if withheld.covers(path) {
+            return Ok(None);
         }
-        let roots = self.0.get(saltenv).map(Vec::as_slice).unwrap_or_default();
-        for root in roots {
-            let real = match root.join(relative).canonicalize() {
+        for root in roots.iter().filter(|root| !self.ignores(root, path)) {
+            let real = match root.join(path).canonicalize() {
                 Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) => continue,
                 found => found.context(|| format!("cannot read salt://{path}"))?,
             };
@@ -30,42 +78,85 @@ impl FileRoots {
                 return Err(Error::execution(format!("salt://{path} is a link that leads outside file_roots"))
                     .hint("add the folder that it points into to file_roots"));
             }
+            if self.withholds(withheld, path, &real) {
+                return Ok(None);
+            }
             if real.is_file() {
                 return File::open(&real).map(Some).context(|| format!("cannot read salt://{path}"));
             }
         }
         Ok(None)
     }
+
+    fn roots(&self, saltenv: &str) -> Vec<PathBuf> {
+        let is_plain = !saltenv.is_empty() && !saltenv.contains(['/', '\0']) && !saltenv.starts_with('.');
+        let named = |folder: &PathBuf| folder.to_string_lossy().replace(ANY_ENVIRONMENT, saltenv).into();
+        let any = || Some(self.folders.get(ANY_ENVIRONMENT).filter(|_| is_plain)?.iter().map(named).collect());
+        self.folders.get(saltenv).cloned().or_else(any).unwrap_or_default()
+    }
+
+    /// Salt tries the whole path when it serves, and the relative one when it lists.
+    fn ignores(&self, root: &Path, path: &str) -> bool {
+        self.rules.ignores(path) || self.rules.ignores(&root.join(path).to_string_lossy())
+    }
+
+    /// A link, or a root inside another, gives a file a second name; each of them counts.
+    fn withholds(&self, withheld: &Withheld, path: &str, real: &Path) -> bool {
+        let mut names = self.real_folders.iter().filter_map(|root| real.strip_prefix(root).ok());
+        !withheld.is_empty() && (withheld.covers(path) || names.any(|name| withheld.covers(&name.to_string_lossy())))
+    }
+
+    fn tree(&self, saltenv: &str) -> Result<Arc<Tree>> {
+        let roots = self.roots(saltenv);
+        if !roots.iter().any(|root| root.exists()) {
+            return Ok(Arc::default());
+        }
+        once(&self.trees, saltenv.into(), || Tree::walk(self, &roots).map(Arc::new))
+    }
+
+    fn parcel(&self, mut file: File, path: &str, content_below: u64, hash_below: u64) -> Result<Option<Parcel>> {
+        let reading = || format!("cannot read salt://{path}");
+        let stat = file.metadata().context(reading)?;
+        let (info, content) = if stat.len() < content_below {
+            let mut content = Vec::with_capacity(stat.len() as usize);
+            if file.take(content_below).read_to_end(&mut content).context(reading)? as u64 == content_below {
+                return Ok(None);
+            }
+            (FileInfo::of_bytes(&content, stat.mode()), Some(content))
+        } else if stat.len() < hash_below {
+            let mut hash = || FileInfo::of_stream(&mut file, stat.mode()).context(reading);
+            let key = (stat.dev(), stat.ino(), stat.len(), stat.ctime(), stat.ctime_nsec());
+            // A small file can be rewritten within one tick of the file system's clock.
+            (if stat.len() > MAX_BUNDLED_FILE { once(&self.hashes, key, hash)? } else { hash()? }, None)
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(Parcel { path: path.into(), info: Some(info), content }))
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use std::fs;
+fn once<K: Eq + std::hash::Hash, V: Clone>(
+    shared: &Shared<K, V>,
+    key: K,
+    work: impl FnOnce() -> Result<V>,
+) -> Result<V> {
+    let cell = shared.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+    cell.get_or_init(work).clone()
+}
 
-    use super::*;
-
-    #[test]
-    fn serves_the_first_root_that_has_the_file_and_nothing_outside() {
-        let scratch = tempfile::tempdir().unwrap();
-        let [first, second] = ["first", "second"].map(|name| scratch.path().join(name));
-        for (folder, name) in [(&first, "both"), (&second, "both"), (&second, "only")] {
-            fs::create_dir_all(folder).unwrap();
-            fs::write(folder.join(name), folder.file_name().unwrap().as_encoded_bytes()).unwrap();
-        }
-        fs::write(scratch.path().join("secret"), "").unwrap();
-        std::os::unix::fs::symlink("../secret", first.join("escape")).unwrap();
-        std::os::unix::fs::symlink("../second/only", first.join("across")).unwrap();
-        let roots = FileRoots([("base".to_owned(), vec![first, second])].into());
-        let read = |env, path| roots.open(env, path).map(|file| file.map(|f| std::io::read_to_string(f).unwrap()));
-
-        assert_eq!(read("base", "both"), Ok(Some("first".into())));
-        assert_eq!(read("base", "only"), Ok(Some("second".into())));
-        assert_eq!(read("base", "across"), Ok(Some("second".into())));
-        for (env, path) in [("base", "none"), ("base", "both/below"), ("base", ""), ("..", "secret")] {
-            assert_eq!(read(env, path), Ok(None), "{env} {path}");
-        }
-        for path in ["../secret", "/etc/passwd", "escape", "a\0b"] {
-            assert!(read("base", path).unwrap_err().message.contains("outside file_roots"), "{path}");
+/// The path without `.`, `..` or doubled slashes. It must stay below its root.
+pub fn normalize(path: &str) -> Result<String> {
+    let outside = || Error::execution(format!("salt://{path} leads outside file_roots"));
+    if path.contains('\0') || path.starts_with('/') {
+        return Err(outside());
+    }
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop().ok_or_else(outside)?),
+            name => parts.push(name),
         }
     }
+    Ok(parts.join("/"))
 }

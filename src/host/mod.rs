@@ -10,6 +10,7 @@ pub mod network;
 mod place;
 pub mod process;
 pub mod system;
+pub mod web;
 
 pub use entries::Ownership;
 pub use place::Follow;

@@ -55,7 +55,7 @@ pub struct Link {
     /// The request port.
     pub place: Place,
     pub publisher: Place,
-    /// What this master last gave; only targets and blackouts read it.
+    /// What this master last gave.
     pub pillar: RefCell<Map>,
     session: RefCell<Rc<Session>>,
     renewing: Mutex<()>,

@@ -21,6 +21,7 @@ mod program;
 mod replay;
 mod requests;
 mod returns;
+mod served;
 mod service;
 pub mod status;
 #[cfg(test)]

@@ -2,71 +2,57 @@
 
 use std::time::Duration;
 
-use sha2::{Digest, Sha256};
-
 use super::daemon::Minion;
 use super::desk::Caller;
-use super::grains;
 use super::link::Talk;
-use crate::engine::Refresh;
+use super::{grains, served};
+use crate::engine::{PillarRequest, Refresh};
 use crate::thin::protocol::{FromThin, ToThin};
 use crate::value::{Error, ErrorKind, Map, Result, Value, map};
-use crate::wire::{as_bytes, request};
 
 /// How long a job's request waits for a lost master.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Answers one request of a job that came from `master`.
 pub async fn answer(minion: &Minion, master: &str, request: FromThin, caller: &mut Caller) -> Result<()> {
-    match request {
-        FromThin::Fetch { saltenv, path } => {
-            let found = fetch(minion, master, &saltenv, &path, caller).await;
-            caller.send(ToThin::Fetched { found: found.map_err(|error| error.at(format_args!("salt://{path}"))) }).await
-        }
+    let request = match request {
         FromThin::Refresh { what } => {
-            caller.send(ToThin::Refreshed { failure: refresh(minion, what).await.err() }).await
+            return caller.send(ToThin::Refreshed { failure: refresh(minion, what).await.err() }).await;
         }
         FromThin::Log { level, message } => {
             log::log!(level.parse().unwrap_or(log::Level::Error), "{message}");
-            Ok(())
+            return Ok(());
         }
-        FromThin::Done { .. } => Err(Error::protocol("a job's result belongs in the outbox")),
-    }
-}
-
-async fn fetch(minion: &Minion, master: &str, saltenv: &str, path: &str, caller: &mut Caller) -> Result<bool> {
+        for_master => for_master,
+    };
     let link = tokio::time::timeout(PATIENCE, minion.masters.link_for(master)).await;
-    let link = link.map_err(|_| Error::new(ErrorKind::Unreachable, format!("the master {master} is not connected")))?;
-    let mut talk = Talk::new(minion, &link);
-    let (mut offset, mut chunks, mut hash) = (0, 0, Sha256::new());
-    loop {
-        let reply = talk.ask("_serve_file", || map! { "path" => path, "saltenv" => saltenv, "loc" => offset }).await?;
-        let data = reply.get("data").and_then(as_bytes);
-        let data =
-            data.ok_or_else(|| Error::protocol("the master could not serve the file").hint("its log says why"))?;
-        if !reply.get("dest").is_some_and(Value::is_truthy) {
-            return if chunks == 0 { Ok(false) } else { Err(changed()) };
+    let link = link.map_err(|_| Error::new(ErrorKind::Unreachable, format!("the master {master} is not connected")));
+    let talk = link.as_ref().map(|link| Talk::new(minion, link)).map_err(Error::clone);
+    let reply = match request {
+        FromThin::Fetch { saltenv, path } => {
+            let found = async { served::fetch(&mut talk?, &saltenv, &path, Some(caller)).await }.await;
+            let found = found.map(|found| found.is_some());
+            ToThin::Fetched { found: found.map_err(|error| error.at(format_args!("salt://{path}"))) }
         }
-        if data.is_empty() {
-            break;
+        FromThin::Gather { wanted } => {
+            ToThin::Gathered { bundle: async { served::gather(&mut talk?, wanted).await }.await }
         }
-        (offset, chunks) = (offset + data.len(), chunks + 1);
-        hash.update(data);
-        caller.send(ToThin::Chunk { bytes: data.to_vec() }).await?;
-    }
-    // The master opens the file anew for each chunk, so two of them could come from different versions.
-    if chunks > 1 {
-        let reply = talk.ask("_file_hash", || map! { "path" => path, "saltenv" => saltenv }).await?;
-        let field = |name| reply.get(name).and_then(Value::as_str);
-        if field("hash_type") == Some("sha256") && field("hsum") != Some(&hex::encode(hash.finalize())) {
-            return Err(changed());
-        }
-    }
-    Ok(true)
+        FromThin::Pillar { request } => ToThin::Table { table: async { pillar(&mut talk?, request).await }.await },
+        FromThin::Settings => ToThin::Table { table: async { served::settings(&mut talk?).await }.await },
+        FromThin::Mine { request } => ToThin::Mined { answer: async { served::mine(&mut talk?, request).await }.await },
+        FromThin::Event { tag, data } => return fire(&mut talk?, &tag, &map! { "data" => data }).await,
+        _ => return Err(Error::protocol("a job's result belongs in the outbox")),
+    };
+    caller.send(reply).await
 }
 
-fn changed() -> Error {
-    Error::execution("the file changed on the master while it was being fetched")
+async fn pillar(talk: &mut Talk<'_>, request: PillarRequest) -> Result<Map> {
+    let Minion { config, .. } = talk.minion;
+    let is_usual = request.overrides.is_empty() && request.pillarenv == config.pillarenv;
+    if request.may_be_held && is_usual {
+        return Ok(talk.link.pillar.borrow().clone());
+    }
+    served::pillar(talk, &request, false).await
 }
 
 async fn refresh(minion: &Minion, what: Refresh) -> Result<()> {
@@ -83,16 +69,9 @@ async fn refresh(minion: &Minion, what: Refresh) -> Result<()> {
 /// This is also how a master learns our grains, which it needs to know whom a target means.
 pub async fn refresh_pillar(talk: &mut Talk<'_>, clean_cache: bool) -> Result<()> {
     let Minion { config, grains, .. } = talk.minion;
-    let load = || {
-        map! {
-            "grains" => grains.values().clone(), "saltenv" => config.saltenv.as_ref(),
-            "pillarenv" => config.pillarenv.as_ref(), "pillar_override" => Map::new(),
-            "extra_minion_data" => Map::new(), "clean_cache" => clean_cache, "ver" => "2",
-        }
-    };
-    let Value::Map(pillar) = talk.ask(request::PILLAR, load).await? else {
-        return Err(Error::protocol("the pillar is not a map").at(&talk.link.place));
-    };
+    let (grains, saltenv, pillarenv) = (grains.values().clone(), config.saltenv.clone(), config.pillarenv.clone());
+    let request = PillarRequest { grains, saltenv, pillarenv, ..PillarRequest::default() };
+    let pillar = served::pillar(talk, &request, clean_cache).await?;
     if pillar.contains_key("_errors") {
         log::warn!("The {} could not compile all of the pillar; its log says why", talk.link.place);
     }

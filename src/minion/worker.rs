@@ -19,12 +19,12 @@ use crate::engine::{Grains, Identity, Refresh, Upstream};
 use crate::grains::HostGrains;
 use crate::host::jobs::JobRecord;
 use crate::host::{Host, process};
-use crate::job::Request;
-use crate::runtime;
+use crate::job::{Request, Return};
 use crate::thin::protocol::{self, FromThin, ToThin, Wire, wire_enum, wire_struct};
 use crate::thin::{Channel, read_frame};
 use crate::value::{Context, Error, Map, Result, Value};
 use crate::wire::publish;
+use crate::{config, runtime};
 
 const FLAG: &str = "--job-process";
 /// Unlike the daemon's name, so that stopping the daemon by name spares its jobs.
@@ -112,8 +112,7 @@ fn run(job: Job) -> Result<()> {
     let daemon = |patience| Daemon { cache_dir: &cache_dir, master: &job.master, patience, call: RefCell::default() };
     let grains_before = Host::default().peek(&grains_file);
     let outcomes = publish::requests(jid, &job.load)?.into_iter().map(|request| {
-        let result =
-            permit(&job, &request).and_then(|()| runtime::run(&request, job.identity.clone(), &daemon(PATIENCE)));
+        let result = permit(&job, &request).and_then(|()| perform(&request, job.identity.clone(), &daemon(PATIENCE)));
         returns::of_function(&request.function, result)
     });
     let load = returns::build(&job.load, outcomes.collect(), job.is_ordered);
@@ -127,6 +126,13 @@ fn run(job: Job) -> Result<()> {
         refreshed.unwrap_or_else(|error| log::warn!("The grains could not be refreshed: {error}"));
     }
     hand_in(&cache_dir, &job, load)
+}
+
+fn perform(request: &Request, mut identity: Identity, daemon: &Daemon) -> Result<Return> {
+    if request.function.starts_with("state.") {
+        config::adopt_from_master(&mut identity.opts, daemon.table(FromThin::Settings)?);
+    }
+    runtime::run(request, identity, daemon)
 }
 
 fn permit(job: &Job, request: &Request) -> Result<()> {
@@ -178,7 +184,7 @@ fn persist<T>(patience: Duration, mut attempt: impl FnMut() -> io::Result<T>) ->
 }
 
 enum Progress {
-    Unsent(FromThin),
+    Unsent(Box<FromThin>),
     Answering(UnixStream),
 }
 
@@ -191,8 +197,15 @@ struct Daemon<'a> {
 
 impl Channel for Daemon<'_> {
     fn send(&self, request: FromThin) -> Result<()> {
-        self.call.replace(Some(Progress::Unsent(request)));
+        self.call.replace(Some(Progress::Unsent(request.into())));
         Ok(())
+    }
+
+    fn notify(&self, request: FromThin) -> Result<()> {
+        let call = Call::Ask { protocol: PROTOCOL, master: self.master.into(), request };
+        // The daemon hangs up when it is done, so events keep their order.
+        let waited = desk::call(self.cache_dir, call).and_then(|mut stream| io::copy(&mut stream, &mut io::sink()));
+        waited.map(drop).context(|| "the minion does not answer")
     }
 
     /// Until the answer begins, a request can be put again to the next daemon.
@@ -200,7 +213,7 @@ impl Channel for Daemon<'_> {
         let read = |mut stream| read_frame(&mut stream).map(|message| (message, stream));
         let received = match self.call.take() {
             Some(Progress::Unsent(request)) => {
-                let call = Call::Ask { protocol: PROTOCOL, master: self.master.into(), request };
+                let call = Call::Ask { protocol: PROTOCOL, master: self.master.into(), request: *request };
                 persist(self.patience, || desk::call(self.cache_dir, call.clone()).and_then(read))
             }
             Some(Progress::Answering(stream)) => read(stream),

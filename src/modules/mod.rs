@@ -3,6 +3,7 @@
 pub mod cmd;
 pub mod file;
 pub mod grains;
+pub mod mine;
 pub mod pillar;
 pub mod saltutil;
 pub mod sys;

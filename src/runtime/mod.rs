@@ -1,10 +1,13 @@
 //! Runs one job with every function that natron has.
 
+mod local;
 #[cfg(test)]
 mod reference;
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub use local::{LocalFiles, Masterless};
 
 use crate::engine::{Ctx, GrainChange, Grains, Identity, PillarRequest, Registry, Upstream};
 use crate::grains::HostGrains;
@@ -18,6 +21,7 @@ static REGISTRY: Registry = Registry {
         modules::cmd::FUNCTIONS,
         modules::file::FUNCTIONS,
         modules::grains::FUNCTIONS,
+        modules::mine::FUNCTIONS,
         modules::pillar::FUNCTIONS,
         modules::saltutil::FUNCTIONS,
         modules::sys::FUNCTIONS,

@@ -3,11 +3,24 @@
 use std::io::{self, Read, Write};
 
 use super::protocol::{self, FromThin, HEADER_BYTES, ToThin, Wire};
-use crate::engine::{Refresh, Upstream};
-use crate::value::{Context, Error, Result};
+use crate::engine::{MineAnswer, MineRequest, PillarRequest, Refresh, Upstream};
+use crate::fileserver::{Bundle, Wanted};
+use crate::value::{Context, Error, Map, Result, Value};
 
 pub trait Channel {
     fn send(&self, message: FromThin) -> Result<()>;
+
+    /// Sends what has no answer.
+    fn notify(&self, message: FromThin) -> Result<()> {
+        self.send(message)
+    }
+
+    /// Asks for the pillar or the settings.
+    fn table(&self, request: FromThin) -> Result<Map> {
+        self.send(request)?;
+        let ToThin::Table { table } = self.receive()? else { return Err(out_of_turn()) };
+        table
+    }
 
     /// The next part of the answer to what was sent last.
     fn receive(&self) -> Result<ToThin>;
@@ -40,6 +53,27 @@ impl<C: Channel> Upstream for C {
                 _ => return Err(out_of_turn()),
             }
         }
+    }
+
+    fn gather(&self, wanted: Wanted) -> Result<Bundle> {
+        self.send(FromThin::Gather { wanted })?;
+        let ToThin::Gathered { bundle } = self.receive()? else { return Err(out_of_turn()) };
+        bundle
+    }
+
+    fn pillar(&self, request: PillarRequest) -> Result<Map> {
+        self.table(FromThin::Pillar { request })
+    }
+
+    fn mine(&self, request: MineRequest) -> Result<MineAnswer> {
+        self.send(FromThin::Mine { request })?;
+        let ToThin::Mined { answer } = self.receive()? else { return Err(out_of_turn()) };
+        answer
+    }
+
+    fn event(&self, tag: &str, data: Value) {
+        // A lost link shows in the next request.
+        let _ = self.notify(FromThin::Event { tag: tag.into(), data });
     }
 
     fn refresh(&self, what: Refresh) -> Result<()> {

@@ -6,10 +6,11 @@
 use std::io::{self, Write};
 
 pub use super::wire::Wire;
-pub(crate) use super::wire::{wire_enum, wire_struct};
-use crate::engine::{Identity, Refresh};
+pub(crate) use super::wire::{wire_enum, wire_struct, wire_variants};
+use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest, Refresh};
+use crate::fileserver::{Bundle, Wanted};
 use crate::job::{Request, Return};
-use crate::value::{Error, ErrorKind, Result, Value, msgpack};
+use crate::value::{Error, ErrorKind, Map, Result, Value, msgpack};
 
 pub const READY: &str = "ready";
 pub const HEADER_BYTES: usize = 4;
@@ -39,6 +40,10 @@ wire_enum! {
         Chunk { bytes: Vec<u8> },
         /// Ends the answer to a fetch: whether the file exists.
         Fetched { found: Result<bool> },
+        Gathered { bundle: Result<Bundle> },
+        /// Answers `Pillar` or `Settings`.
+        Table { table: Result<Map> },
+        Mined { answer: Result<MineAnswer> },
         Refreshed { failure: Option<Error> },
         Heartbeat,
         /// Stop every process and exit. The end of input means the same, but a terminal cannot carry that.
@@ -49,6 +54,13 @@ wire_enum! {
 wire_enum! {
     FromThin {
         Fetch { saltenv: String, path: String },
+        Gather { wanted: Wanted },
+        Pillar { request: PillarRequest },
+        /// The master's settings for states. The thin has them from the start.
+        Settings,
+        Mine { request: MineRequest },
+        /// It has no answer.
+        Event { tag: String, data: Value },
         Refresh { what: Refresh },
         Log { level: String, message: String },
         Done { outcome: Result<Return> },

@@ -1,6 +1,7 @@
 //! Converts what frames carry to and from [`Value`]. Both ends come from one build, so fields go by position.
 
-use crate::engine::{Identity, Refresh};
+use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest, Refresh};
+use crate::fileserver::{Bundle, FileInfo, Listing, Need, Parcel, Wanted};
 use crate::job::{Argument, Request, Return};
 use crate::value::{Error, ErrorKind, Map, Result, Value};
 
@@ -27,15 +28,9 @@ macro_rules! wire_struct {
 }
 pub(crate) use wire_struct;
 
-/// Declares an enum that travels as its variant's name followed by its fields.
-macro_rules! wire_enum {
-    ($(#[$meta:meta])* $name:ident {
-        $($(#[$doc:meta])* $variant:ident $({ $($field:ident: $type:ty),* })?,)*
-    }) => {
-        $(#[$meta])*
-        #[derive(Clone, Debug, PartialEq)]
-        pub enum $name { $($(#[$doc])* $variant $({ $($field: $type),* })?,)* }
-
+/// Implements [`Wire`] for an enum, as its variant's name followed by its fields.
+macro_rules! wire_variants {
+    ($name:ident { $($variant:ident $({ $($field:ident),* })?),* }) => {
         impl Wire for $name {
             fn pack(self) -> Value {
                 Value::List(match self {
@@ -51,6 +46,20 @@ macro_rules! wire_enum {
                 }
             }
         }
+    };
+}
+pub(crate) use wire_variants;
+
+/// Declares an enum that travels.
+macro_rules! wire_enum {
+    ($(#[$meta:meta])* $name:ident {
+        $($(#[$doc:meta])* $variant:ident $({ $($field:ident: $type:ty),* })?,)*
+    }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum $name { $($(#[$doc])* $variant $({ $($field: $type),* })?,)* }
+
+        $crate::thin::protocol::wire_variants!($name { $($variant $({ $($field),* })?),* });
     };
 }
 pub(crate) use wire_enum;
@@ -75,6 +84,15 @@ wire_struct!(Argument { name, value, spelling });
 wire_struct!(Return { value, retcode });
 wire_struct!(Identity { id, grains, opts });
 wire_struct!(Refresh { grains, pillar, clean_cache });
+wire_struct!(Wanted { saltenv, need, infos_soon, contents_soon });
+wire_variants!(Need { Environments, Listing, Info { path }, Content { path } });
+wire_struct!(Bundle { environments, listing, parcels, is_local });
+wire_struct!(Listing { files, dirs, symlinks, is_current });
+wire_struct!(Parcel { path, info, content });
+wire_struct!(FileInfo { sha256, size, mode });
+wire_struct!(PillarRequest { grains, saltenv, pillarenv, overrides, may_be_held });
+wire_variants!(MineRequest { Get { target, target_type, function }, Store { data, clear }, Delete { function }, Flush });
+wire_struct!(MineAnswer { values, missing });
 wire_struct!(Error { kind, message, hint });
 
 impl Wire for Value {

@@ -87,8 +87,17 @@ impl Regex {
 
     /// Python's `re.match`. Giving up is an error, since "no" would select hosts under a `not`.
     pub fn matches_start(&self, text: &str) -> Result<bool> {
+        self.is_found(text, true)
+    }
+
+    /// Whether Python's `re.search` finds anything.
+    pub fn occurs_in(&self, text: &str) -> Result<bool> {
+        self.is_found(text, false)
+    }
+
+    fn is_found(&self, text: &str, at_start: bool) -> Result<bool> {
         let regex = self.for_last_newline.as_ref().filter(|_| text.ends_with('\n')).unwrap_or(&self.usual);
-        let found = regex.find_input(fancy_regex::RegexInput::new(text).anchored(true)).map_err(|_| {
+        let found = regex.find_input(fancy_regex::RegexInput::new(text).anchored(at_start)).map_err(|_| {
             Error::usage(format!("the regular expression '{}' takes more than {MAX_BACKTRACKS} steps", self.source))
                 .hint("avoid a repetition inside a repetition")
         })?;

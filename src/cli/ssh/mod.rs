@@ -13,14 +13,14 @@ use super::report::Report;
 use super::screen::{self, Screen};
 use super::{DEFAULT_MAX_OUTPUT, hosts, logger, prompt, signals};
 use crate::config::{Role, Settings};
-use crate::controller::{self, Caching, GrainCache, Interrupt, LastRun, Pace, Plan, Progress, Visit, Work};
+use crate::controller::{self, Caching, GrainCache, Interrupt, LastRun, Mine, Pace, Plan, Progress, Visit, Work};
 use crate::fileserver::FileRoots;
 use crate::job::{self, Request};
 use crate::output::{self, Format};
 use crate::roster::{self, Host, Roster};
 use crate::target::Target;
 use crate::value::{Context, Error, Result, map};
-use crate::{demo, runtime};
+use crate::{demo, pillar, runtime};
 
 const DEMO_HOSTS: usize = 3;
 const GRAIN_CACHE_LIFETIME: Duration = Duration::from_secs(600);
@@ -110,7 +110,7 @@ async fn execute(
 ) -> Result<u8> {
     let Some(order) = order else { return list_hosts(roster, settings) };
     let target = hosts::target(&order.target, roster, settings)?;
-    let plan = Arc::new(plan(order.work, target, settings, last_run.is_some())?);
+    let plan = Arc::new(plan(order.work, target, roster, settings, last_run.is_some())?);
     let mut visits = visits(&plan, roster, settings)?;
     if settings.was_typed("retry_failed") && !visits.is_empty() {
         match &mut last_run {
@@ -158,7 +158,7 @@ fn list_hosts(roster: &Roster, settings: &Settings) -> Result<u8> {
     screen.close().map(|()| 0)
 }
 
-fn plan(work: Work, target: Target, settings: &Settings, may_cache: bool) -> Result<Plan> {
+fn plan(work: Work, target: Target, roster: &Roster, settings: &Settings, may_cache: bool) -> Result<Plan> {
     let mut caching = Caching::Keep;
     for (key, choice) in
         [("regen_thin", Caching::Replace), ("ssh_wipe", Caching::Wipe), ("rand_thin_dir", Caching::Private)]
@@ -172,7 +172,10 @@ fn plan(work: Work, target: Target, settings: &Settings, may_cache: bool) -> Res
         work,
         target,
         client: hosts::client(settings)?,
-        files: FileRoots(settings.file_roots()?),
+        files: FileRoots::new(settings.file_roots()?).with_rules(settings)?.into(),
+        opts: settings.for_hosts(),
+        pillar: pillar::Source::new(settings)?,
+        mine: Mine::new(roster.hosts().to_vec(), roster.target_options(settings)?),
         grain_cache: GrainCache::new(settings.cache_dir(), if may_cache { lifetime } else { Duration::ZERO }),
         caching,
         max_output: settings.size("ssh_max_output")?.unwrap_or(DEFAULT_MAX_OUTPUT),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::options::{Options, Outcome, Program};
 use super::{CommandLine, split_words};
-use crate::engine::{Ctx, Function, OneOrMany, args};
+use crate::engine::{Ctx, Function, OneOrMany, Url, args};
 use crate::host::files::Scratch;
 use crate::value::{Error, Result, Value, map};
 
@@ -50,24 +50,8 @@ impl Script {
     /// The script's content. If it does not exist, the job has failed.
     fn fetch(&self, cx: &Ctx) -> Result<Option<Vec<u8>>> {
         let source = &self.source;
-        let content = if let Some(address) = source.strip_prefix("salt://") {
-            let usual = self.options.saltenv.as_deref().or(cx.opts.get("saltenv").and_then(Value::as_str));
-            let (path, saltenv) = address.split_once("?saltenv=").unwrap_or((address, usual.unwrap_or("base")));
-            let mut content = Vec::new();
-            cx.upstream.fetch(saltenv, path.trim_start_matches('/'), &mut content)?.then_some(content)
-        } else {
-            let path = Path::new(source.strip_prefix("file://").unwrap_or(source));
-            if !path.is_absolute() {
-                let error = match source.split_once("://") {
-                    Some((scheme, _)) if scheme != "file" => {
-                        Error::unsupported(format!("natron does not support {scheme}:// sources"))
-                    }
-                    _ => Error::execution(format!("The source '{source}' is not an absolute path")),
-                };
-                return Err(error.hint("use salt://, file:// or an absolute path"));
-            }
-            cx.host().read(path)?
-        };
+        let saltenv = self.options.saltenv.clone().unwrap_or_else(|| cx.saltenv());
+        let content = cx.files.load(&Url::parse(source, &saltenv)?)?.map(|content| content.to_vec());
         if content.is_none() {
             log::error!("The script {source} was not found");
             cx.set_retcode(1);

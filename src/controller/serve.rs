@@ -1,0 +1,89 @@
+//! Answers what a running job asks for. Nothing here believes a host about who it is.
+
+use std::fs::File;
+use std::io::Read;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::sync::mpsc;
+
+use super::Plan;
+use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest};
+use crate::fileserver::{Bundle, Packer, Wanted};
+use crate::runtime::{self, LocalFiles};
+use crate::value::{Context, Error, Map, Result, Value};
+
+const CHUNK_BYTES: u64 = 256 << 10;
+
+/// Something that a job reports while it runs.
+pub struct HostEvent {
+    pub id: String,
+    pub tag: String,
+    pub data: Value,
+}
+
+/// Serves one host.
+#[derive(Clone)]
+pub struct Server {
+    pub plan: Arc<Plan>,
+    /// From the roster.
+    pub identity: Arc<Identity>,
+    packer: Arc<Mutex<Packer>>,
+    /// `None` for a host that is visited only for its mine.
+    events: Option<mpsc::Sender<HostEvent>>,
+}
+
+impl Server {
+    pub fn new(plan: Arc<Plan>, identity: Identity, events: Option<mpsc::Sender<HostEvent>>) -> Self {
+        let packer = Packer::new(plan.files.clone(), plan.files.withheld_from(&identity.id, &identity.grains));
+        Self { plan, identity: identity.into(), packer: Mutex::new(packer).into(), events }
+    }
+
+    pub async fn gather(self, wanted: Wanted) -> Result<Bundle> {
+        blocking(move || self.packer.lock().unwrap_or_else(PoisonError::into_inner).answer_ahead(&wanted)).await
+    }
+
+    pub async fn open(self, saltenv: String, path: String) -> Result<Option<File>> {
+        blocking(move || self.packer.lock().unwrap_or_else(PoisonError::into_inner).open(&saltenv, &path)).await
+    }
+
+    pub async fn pillar(self, mut request: PillarRequest) -> Result<Map> {
+        request.grains.extend(self.identity.grains.clone());
+        blocking(move || {
+            let files = LocalFiles::new(self.plan.files.clone(), &self.identity);
+            Ok(runtime::compile_pillar(&self.plan.pillar, &self.identity.id, request, &files))
+        })
+        .await
+    }
+
+    pub async fn mine(self, request: MineRequest) -> Result<MineAnswer> {
+        let identity = &self.identity;
+        match request {
+            MineRequest::Get { .. } if self.events.is_none() => {
+                Err(Error::execution("a mine function cannot read the mine"))
+            }
+            request => self.plan.mine.answer(&self.plan, identity, request).await,
+        }
+    }
+
+    /// Progress is dropped while the output is not being read.
+    pub fn event(&self, tag: String, data: Value) {
+        if let Some(events) = &self.events {
+            let _ = events.try_send(HostEvent { id: self.identity.id.clone(), tag, data });
+        }
+    }
+}
+
+/// Empty at the end of the file.
+pub async fn next_chunk(file: Arc<File>) -> Result<Vec<u8>> {
+    blocking(move || {
+        let mut bytes = Vec::with_capacity(CHUNK_BYTES as usize);
+        file.take(CHUNK_BYTES).read_to_end(&mut bytes).map(|_| bytes).context(|| "cannot read the file")
+    })
+    .await
+}
+
+/// Keeps slow work off the threads that carry other hosts' connections.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let outcome = tokio::task::spawn_blocking(work).await;
+    outcome.unwrap_or_else(|crash| Err(Error::protocol(format!("natron failed to answer the host: {crash}"))))
+}

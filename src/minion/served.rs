@@ -1,0 +1,134 @@
+//! A job's files, pillar and mine, as requests to its master.
+
+use sha2::{Digest, Sha256};
+
+use super::desk::Caller;
+use super::link::Talk;
+use crate::engine::{MineAnswer, MineRequest, PillarRequest};
+use crate::fileserver::{Bundle, FileInfo, Listing, Need, Parcel, Wanted};
+use crate::thin::protocol::ToThin;
+use crate::value::{Error, Map, Result, Value, map};
+use crate::wire::{as_bytes, request};
+
+/// Sends a file to `caller`, if there is one. Returns its SHA-256 and size; `None` if there is no such file.
+pub async fn fetch(
+    talk: &mut Talk<'_>,
+    saltenv: &str,
+    path: &str,
+    mut caller: Option<&mut Caller>,
+) -> Result<Option<(String, u64)>> {
+    let (mut offset, mut chunks, mut hash) = (0, 0, Sha256::new());
+    loop {
+        let reply = talk.ask("_serve_file", || map! { "path" => path, "saltenv" => saltenv, "loc" => offset }).await?;
+        let data = reply.get("data").and_then(as_bytes).ok_or_else(|| unserved("file"))?;
+        if !reply.get("dest").is_some_and(Value::is_truthy) {
+            return if chunks == 0 { Ok(None) } else { Err(changed()) };
+        }
+        if data.is_empty() {
+            break;
+        }
+        (offset, chunks) = (offset + data.len() as u64, chunks + 1);
+        hash.update(data);
+        if let Some(caller) = &mut caller {
+            caller.send(ToThin::Chunk { bytes: data.to_vec() }).await?;
+        }
+    }
+    let sha256 = hex::encode(hash.finalize());
+    // The master opens the file anew for each chunk, so two of them could come from different versions.
+    if chunks > 1 {
+        let reply = talk.ask("_file_hash", || map! { "path" => path, "saltenv" => saltenv }).await?;
+        if stated_sha256(&reply).is_some_and(|stated| stated != sha256) {
+            return Err(changed());
+        }
+    }
+    Ok(Some((sha256, offset)))
+}
+
+fn stated_sha256(reply: &Value) -> Option<&str> {
+    reply.get("hsum")?.as_str().filter(|_| reply.get("hash_type").and_then(Value::as_str) == Some("sha256"))
+}
+
+fn changed() -> Error {
+    Error::execution("the file changed on the master while it was being fetched")
+}
+
+fn unserved(what: &str) -> Error {
+    Error::protocol(format!("the master could not serve the {what}")).hint("its log says why")
+}
+
+/// A master answers about one file at a time, so nothing is fetched ahead.
+pub async fn gather(talk: &mut Talk<'_>, Wanted { saltenv, need, .. }: Wanted) -> Result<Bundle> {
+    let mut bundle = Bundle::default();
+    match need {
+        Need::Environments => bundle.environments = Some(names(talk.ask("_file_envs", Map::new).await?)?),
+        Need::Listing => {
+            let load = || map! { "saltenv" => &saltenv, "prefix" => "" };
+            let mut files = names(talk.ask("_file_list", load).await?)?;
+            let mut dirs = names(talk.ask("_dir_list", load).await?)?;
+            let symlinks = talk.ask("_symlink_list", load).await?.as_map().cloned().unwrap_or_default();
+            dirs.retain(|dir| dir != ".");
+            files.sort_unstable();
+            dirs.sort_unstable();
+            bundle.listing = Some(Listing { files, dirs, symlinks, is_current: false });
+        }
+        Need::Info { path } => {
+            bundle.parcels.push(Parcel { info: info(talk, &saltenv, &path).await?, path, content: None })
+        }
+        Need::Content { .. } => {}
+    }
+    Ok(bundle)
+}
+
+fn names(reply: Value) -> Result<Vec<String>> {
+    Ok(reply.as_list().ok_or_else(|| unserved("list"))?.iter().map(Value::to_string).collect())
+}
+
+async fn info(talk: &mut Talk<'_>, saltenv: &str, path: &str) -> Result<Option<FileInfo>> {
+    let reply = talk.ask("_file_hash_and_stat", || map! { "path" => path, "saltenv" => saltenv }).await?;
+    let Some([hash, stat]) = reply.as_list() else { return Err(unserved("file's hash")) };
+    if !hash.is_truthy() {
+        return Ok(None);
+    }
+    // Python's `stat_result`. Some backends give only the mode, or nothing.
+    let field = |index: usize| stat.as_list()?.get(index)?.as_int::<u64>();
+    let mode = field(0).and_then(|mode| mode.try_into().ok()).unwrap_or(0o100_644);
+    let found = match stated_sha256(hash) {
+        Some(sha256) => Some((sha256.into(), field(6).unwrap_or(0))),
+        None => fetch(talk, saltenv, path, None).await?,
+    };
+    Ok(found.map(|(sha256, size)| FileInfo { sha256, size, mode }))
+}
+
+pub async fn pillar(talk: &mut Talk<'_>, wanted: &PillarRequest, clean_cache: bool) -> Result<Map> {
+    let load = || {
+        map! {
+            "grains" => wanted.grains.clone(), "saltenv" => wanted.saltenv.as_ref(),
+            "pillarenv" => wanted.pillarenv.as_ref(), "pillar_override" => wanted.overrides.clone(),
+            "extra_minion_data" => Map::new(), "clean_cache" => clean_cache, "ver" => "2",
+        }
+    };
+    match talk.ask(request::PILLAR, load).await? {
+        Value::Map(pillar) => Ok(pillar),
+        _ => Err(Error::protocol("the pillar is not a map").at(&talk.link.place)),
+    }
+}
+
+pub async fn mine(talk: &mut Talk<'_>, request: MineRequest) -> Result<MineAnswer> {
+    let (command, load) = match request {
+        MineRequest::Get { target, target_type, function } => {
+            ("_mine_get", map! { "tgt" => target, "tgt_type" => target_type, "fun" => function })
+        }
+        MineRequest::Store { data, clear } => ("_mine", map! { "data" => data, "clear" => clear }),
+        MineRequest::Delete { function } => ("_mine_delete", map! { "fun" => function }),
+        MineRequest::Flush => ("_mine_flush", Map::new()),
+    };
+    match talk.ask(command, || load.clone()).await? {
+        Value::Map(values) => Ok(MineAnswer { values, missing: Map::new() }),
+        Value::Bool(true) => Ok(MineAnswer::default()),
+        _ => Err(unserved("mine")),
+    }
+}
+
+pub async fn settings(talk: &mut Talk<'_>) -> Result<Map> {
+    talk.ask("_master_opts", Map::new).await?.as_map().cloned().ok_or_else(|| unserved("settings"))
+}
