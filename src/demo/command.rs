@@ -50,7 +50,7 @@ impl Commands {
     /// Ends every running command with its descendants, and lets no other start.
     pub fn stop_all(&self) {
         let leaders: Vec<Pid> = self.running().take().into_iter().flatten().collect();
-        process::tree::stop(&leaders);
+        process::tree::stop(&leaders, true);
     }
 
     pub async fn run(self: Arc<Self>, line: Vec<u8>, ends: String, channel: Channel<Msg>, session: Handle) {

@@ -3,7 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use super::{Bound, Files, Grains, Identity, PillarRequest, Registry, Upstream};
+use super::turns::Turns;
+use super::{Bound, Files, Grains, Identity, PillarRequest, Registry, Scope, Upstream};
 use crate::host::Host;
 use crate::job::{Argument, Request};
 use crate::render::{Renderer, Template, World};
@@ -29,6 +30,8 @@ pub struct Ctx<'a> {
     host: Host,
     retcode: Cell<i32>,
     depth: Cell<u32>,
+    scope: RefCell<Scope>,
+    turns: Turns,
 }
 
 impl<'a> Ctx<'a> {
@@ -55,6 +58,8 @@ impl<'a> Ctx<'a> {
             host,
             retcode: Cell::new(0),
             depth: Cell::new(0),
+            scope: RefCell::default(),
+            turns: Turns::default(),
         }
     }
 
@@ -113,6 +118,12 @@ impl<'a> Ctx<'a> {
         self.pillar_query.replace(query)
     }
 
+    /// Has the job's pillar compiled again when it is next asked for.
+    pub fn forget_pillar(&self) {
+        self.pillar.take();
+        self.pillar_query.borrow_mut().may_be_held = false;
+    }
+
     /// For the compiler of the pillar, whose templates see what it has so far.
     pub fn set_pillar(&self, pillar: Map) {
         self.pillar.replace(Some(Rc::new(pillar.into())));
@@ -125,6 +136,56 @@ impl<'a> Ctx<'a> {
     /// Renders an SLS file by its `#!` line, or else by the `renderer` setting.
     pub fn render_data(&self, template: &Template) -> Result<Value> {
         self.renderer.data(self, self.opts.get("renderer").and_then(Value::as_str).unwrap_or("jinja|yaml"), template)
+    }
+
+    /// What the running state has set for all that it does.
+    pub fn scope(&self) -> Scope {
+        self.scope.borrow().clone()
+    }
+
+    /// Returns the one before.
+    pub fn set_scope(&self, scope: Scope) -> Scope {
+        self.scope.replace(scope)
+    }
+
+    /// Lets parallel states go on during `wait`.
+    pub fn while_waiting<T>(&self, wait: impl FnOnce() -> T + Send) -> T {
+        let (saltenv, scope, retcode, depth) = (self.saltenv(), self.scope(), self.retcode(), self.depth.get());
+        let own_umask = scope.outer_umask.map(|outer| self.host.set_umask(outer));
+        let result = self.turns.pass(wait);
+        own_umask.map(|own| self.host.set_umask(own));
+        self.saltenv.replace(saltenv);
+        self.scope.replace(scope);
+        self.retcode.set(retcode);
+        self.depth.set(depth);
+        result
+    }
+
+    /// Starts `work` on a thread that takes turns with this one, and returns once it ends or first waits.
+    ///
+    /// # Safety
+    ///
+    /// What `work` captures is used only by this job's threads, and never inside [`Self::while_waiting`].
+    pub unsafe fn alongside<'scope>(
+        &'scope self,
+        threads: &'scope std::thread::Scope<'scope, '_>,
+        work: impl FnOnce() + 'scope,
+    ) -> Result<()> {
+        let (scope, depth) = (self.scope(), self.depth.get());
+        let work = move || {
+            self.scope.replace(scope);
+            self.depth.set(depth);
+            work();
+        };
+        // SAFETY: whoever can reach a `Ctx` has the turn, and the caller vouches for the captures.
+        let begun = unsafe { self.turns.spawn(threads, Box::new(work)) }?;
+        let _ = self.while_waiting(move || begun.recv());
+        Ok(())
+    }
+
+    pub fn sleep(&self, span: std::time::Duration) -> Result<()> {
+        let host = self.host;
+        self.while_waiting(move || host.sleep(span))
     }
 
     /// Whether the job named the running function itself. Some of Salt's defaults depend on that.

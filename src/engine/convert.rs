@@ -69,6 +69,7 @@ impl Field for Keywords {
 }
 
 /// A parameter that Salt has and natron lacks: anything but its default is refused. Name the field `_name`.
+#[derive(Clone)]
 pub struct Lacking;
 
 impl Field for Lacking {
@@ -85,6 +86,7 @@ impl Field for Lacking {
 }
 
 /// A parameter that changes no result, such as a log level. Any value is accepted. Name the field `_name`.
+#[derive(Clone)]
 pub struct Cosmetic;
 
 impl Field for Cosmetic {

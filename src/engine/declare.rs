@@ -11,11 +11,13 @@ use crate::value::{Result, Value};
 macro_rules! args {
     ($(
         $(#[doc = $doc:literal])*
+        $(#[derive($derived:ident)])?
         $visibility:vis struct $type:ident $(as $($name:literal)|+)? {
             $($(#[doc = $field_doc:literal])* $field_visibility:vis $field:ident: $field_type:ty $(= $default:expr)?),* $(,)?
         }
     )*) => {$(
         $(#[doc = $doc])*
+        $(#[derive($derived)])?
         $visibility struct $type {
             $($(#[doc = $field_doc])* $field_visibility $field: $field_type,)*
         }

@@ -11,6 +11,7 @@ mod registry;
 mod state;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod upstream;
 
 pub use bind::Bound;
@@ -21,8 +22,8 @@ pub use declare::{Declared, Field, Function, Parameter, Shape, Signature};
 pub use files::{Expect, Files, Url};
 pub use probe::Probe;
 pub use registry::{Entry, Registry};
-pub use state::{Check, Mode, Outcome, State, StateEntry};
-pub use upstream::{MineAnswer, MineRequest, PillarRequest, Refresh, Upstream};
+pub use state::{Check, Mode, Outcome, Scope, State, StateEntry};
+pub use upstream::{MineAnswer, MineRequest, PROGRESS, PillarRequest, Refresh, Upstream};
 
 use crate::value::{Map, Result, Value};
 
@@ -46,6 +47,9 @@ pub trait Grains {
     fn get(&self, name: &str) -> Result<Option<Value>>;
 
     fn all(&self) -> Result<Map>;
+
+    /// Has each grain gathered again when it is next asked for.
+    fn forget(&self) {}
 
     /// Stores grains for this job and later ones. `plan` may read grains: if it wants a change, it is asked again
     /// while no other run can write, and that answer counts.

@@ -25,6 +25,15 @@ impl<'a> Probe<'a> {
         self.0.saltenv()
     }
 
+    /// The watched states that have changed, each as `module: id`.
+    pub fn triggers(&self) -> Vec<String> {
+        self.0.scope().triggers
+    }
+
+    pub fn registry(&self) -> super::Registry {
+        self.0.registry
+    }
+
     pub fn opts(&self) -> &Map {
         self.0.opts
     }

@@ -2,7 +2,7 @@
 
 use super::{Bound, Ctx, Declared, Probe, Signature};
 use crate::job::Argument;
-use crate::value::{Map, Result};
+use crate::value::{Error, ErrorKind, Map, Result};
 
 /// A state function: its declared arguments, how it compares them with the host, and how it closes the gap.
 ///
@@ -23,6 +23,16 @@ pub trait State: Declared {
     /// Records each change as it lands, so that a failure halfway still reports it. Returns the comment.
     fn apply(&self, plan: Self::Plan, cx: &Ctx, changes: &mut Map) -> Result<String>;
 
+    /// In place of a dry run's report of a change, where the SLS file names a command that finds out.
+    fn rehearse(&self, _cx: &Ctx) -> Option<Outcome> {
+        None
+    }
+
+    /// Further keys for every report, whatever the result.
+    fn remarks(&self) -> Map {
+        Map::new()
+    }
+
     /// The `salt://` files and folders that it will ask for, so that a run can fetch them all at once.
     fn sources(&self) -> Vec<String> {
         Vec::new()
@@ -32,6 +42,8 @@ pub trait State: Declared {
 pub enum Check<Plan> {
     /// Nothing to do; the comment.
     Satisfied(String),
+    /// Nothing to do, and this is the report, in a dry run too.
+    Settled(Outcome),
     /// There is work to do, and this is how a dry run reports it.
     Change(Plan, Outcome),
     /// An earlier state may yet supply what is missing, so a dry run reports `preview`; a real run fails with `why`.
@@ -57,6 +69,17 @@ impl Outcome {
     pub fn settled(result: bool, comment: impl Into<String>, changes: Map) -> Self {
         Self { result: Some(result), ..Self::pending(comment, changes) }
     }
+
+    /// For an `apply` that has a whole report.
+    pub fn into_applied(self, changes: &mut Map) -> Result<String> {
+        *changes = self.changes;
+        if self.result == Some(false) { Err(Error::execution(self.comment)) } else { Ok(self.comment) }
+    }
+
+    /// The report of what `apply` returned and recorded.
+    pub fn of(applied: Result<String>, changes: Map) -> Self {
+        Self::settled(applied.is_ok(), applied.unwrap_or_else(|error| error.to_string()), changes)
+    }
 }
 
 /// How the runner calls a state.
@@ -66,10 +89,20 @@ pub struct Mode {
     pub reacting: bool,
 }
 
+/// What the running state has set for all that it does.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// The user of the commands that name none.
+    pub runas: Option<String>,
+    /// The process's umask before the state set its own.
+    pub outer_umask: Option<u32>,
+    pub triggers: Vec<String>,
+}
+
 pub struct StateEntry {
     pub signature: Signature,
     pub reacts: bool,
-    run: fn(&mut Bound, &Ctx, Mode, &mut Map) -> Result<Outcome>,
+    run: fn(&mut Bound, &Ctx, Mode) -> Result<Outcome>,
     sources: fn(&mut Bound) -> Result<Vec<String>>,
 }
 
@@ -83,10 +116,9 @@ impl StateEntry {
         }
     }
 
-    pub fn run(&self, arguments: Vec<Argument>, cx: &Ctx, mode: Mode) -> Outcome {
-        let mut changes = Map::new();
-        let outcome = self.bind(arguments).and_then(|mut bound| (self.run)(&mut bound, cx, mode, &mut changes));
-        outcome.unwrap_or_else(|error| Outcome::settled(false, error.to_string(), changes))
+    /// An error means that the arguments were refused, and the state never tried.
+    pub fn run(&self, arguments: Vec<Argument>, cx: &Ctx, mode: Mode) -> Result<Outcome> {
+        self.bind(arguments).and_then(|mut bound| (self.run)(&mut bound, cx, mode))
     }
 
     /// Nothing if the arguments are wrong; running the state reports that.
@@ -99,15 +131,24 @@ impl StateEntry {
     }
 }
 
-fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode, changes: &mut Map) -> Result<Outcome> {
-    let (state, probe) = (S::take(bound)?, Probe::new(cx));
-    Ok(match if mode.reacting { state.check_reaction(&probe) } else { state.check(&probe) }? {
+fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode) -> Result<Outcome> {
+    let (state, probe, mut changes) = (S::take(bound)?, Probe::new(cx), Map::new());
+    let check = match if mode.reacting { state.check_reaction(&probe) } else { state.check(&probe) } {
+        Err(error) if matches!(error.kind, ErrorKind::InvalidArguments | ErrorKind::Unsupported) => return Err(error),
+        check => check.unwrap_or_else(|error| Check::Settled(Outcome::of(Err(error), Map::new()))),
+    };
+    let mut outcome = match check {
+        Check::Settled(outcome) => outcome,
         Check::Satisfied(comment) => Outcome::settled(true, comment, Map::new()),
-        Check::Change(_, preview) | Check::Unmet { preview, .. } if mode.dry_run => preview,
+        Check::Change(_, preview) | Check::Unmet { preview, .. } if mode.dry_run => {
+            state.rehearse(cx).unwrap_or(preview)
+        }
         Check::Unmet { why, .. } => Outcome::settled(false, why, Map::new()),
         Check::Change(plan, _) => {
-            let comment = state.apply(plan, cx, changes)?;
-            Outcome::settled(true, comment, std::mem::take(changes))
+            let applied = state.apply(plan, cx, &mut changes);
+            Outcome::of(applied, changes)
         }
-    })
+    };
+    outcome.extra.extend(state.remarks());
+    Ok(outcome)
 }

@@ -5,6 +5,9 @@ use std::io::Write;
 use crate::fileserver::{Bundle, Wanted};
 use crate::value::{Error, Map, Result, Value};
 
+/// The tag of the event that says which state is starting, and the setting that asks for it.
+pub const PROGRESS: &str = "natron_progress";
+
 pub trait Upstream {
     /// Streams `salt://path` into `sink`; `false` if there is no such file. Functions use [`super::Files`] instead.
     fn fetch(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool>;

@@ -53,18 +53,34 @@ impl Found {
     }
 }
 
+/// What each group found. Its values are lent out, so a fresh start is added after it, not put in its place.
+struct Gathered {
+    groups: Vec<OnceCell<Map>>,
+    next: OnceCell<Box<Gathered>>,
+}
+
+impl Gathered {
+    fn new() -> Self {
+        Self { groups: groups().map(|_| OnceCell::new()).collect(), next: OnceCell::new() }
+    }
+
+    fn latest(&self) -> &Self {
+        std::iter::successors(Some(self), |older| older.next.get().map(Box::as_ref)).last().unwrap_or(self)
+    }
+}
+
 /// From the strongest: what this job stored, the identity's grains, the grains file, and what the machine says.
 pub struct HostGrains<'a> {
     identity: &'a Identity,
     host: Host,
-    gathered: Vec<OnceCell<Map>>,
+    gathered: Gathered,
     file: RefCell<Option<Map>>,
     changed: RefCell<IndexMap<Value, Option<Value>>>,
 }
 
 impl<'a> HostGrains<'a> {
     pub fn new(identity: &'a Identity) -> Self {
-        let gathered = groups().map(|_| OnceCell::new()).collect();
+        let gathered = Gathered::new();
         Self { identity, host: Host::default(), gathered, file: RefCell::default(), changed: RefCell::default() }
     }
 
@@ -78,7 +94,7 @@ impl<'a> HostGrains<'a> {
 
     /// What the machine itself says.
     fn core(&self, name: &str) -> Option<&Value> {
-        let mut groups = groups().zip(&self.gathered);
+        let mut groups = groups().zip(&self.gathered.latest().groups);
         let (group, cell) = groups.find(|(group, _)| group.names.split(' ').any(|known| known == name))?;
         self.gather(group, cell).get(name)
     }
@@ -178,6 +194,11 @@ impl Grains for HostGrains<'_> {
             }
         }
         Ok(all)
+    }
+
+    fn forget(&self) {
+        self.file.take();
+        self.gathered.latest().next.get_or_init(|| Gathered::new().into());
     }
 
     fn store(&self, plan: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()> {

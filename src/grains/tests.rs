@@ -46,7 +46,7 @@ fn only_the_groups_that_are_needed_are_gathered() {
     for name in ["fqdn", "no_such_grain", "host"] {
         grains.get(name).unwrap();
     }
-    let gathered = groups().zip(&grains.gathered).filter(|(_, cell)| cell.get().is_some());
+    let gathered = groups().zip(&grains.gathered.groups).filter(|(_, cell)| cell.get().is_some());
     assert_eq!(gathered.filter_map(|(group, _)| group.names.split(' ').next()).collect::<Vec<_>>(), ["kernel", "host"]);
 }
 
@@ -57,7 +57,7 @@ fn groups_declare_what_they_find_and_the_manual_lists_it() {
     let identity = Identity::default();
     let grains = HostGrains::new(&identity);
     let mut seen = Vec::new();
-    for (group, cell) in groups().zip(&grains.gathered) {
+    for (group, cell) in groups().zip(&grains.gathered.groups) {
         for name in group.names.split(' ') {
             assert!(!seen.contains(&name), "{name} is in two groups");
             assert!(manual.contains(&format!("`{name}`")), "docs/functions.md lacks {name}");

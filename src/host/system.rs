@@ -51,6 +51,18 @@ impl Host {
         }
     }
 
+    /// In the local zone, to the microsecond.
+    pub fn time_of_day(&self) -> String {
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+        // SAFETY: `localtime_r` fills a structure that we own, for which zeros are valid.
+        let time = unsafe {
+            let mut time: libc::tm = std::mem::zeroed();
+            libc::localtime_r(&(now.as_secs() as _), &mut time);
+            time
+        };
+        format!("{:02}:{:02}:{:02}.{:06}", time.tm_hour, time.tm_min, time.tm_sec, now.subsec_micros())
+    }
+
     /// Whether our root folder differs from that of process 1. Only root can tell.
     pub fn is_chrooted(&self) -> bool {
         let identity = |path| Path::new(path).metadata().map(|folder| (folder.dev(), folder.ino()));

@@ -23,6 +23,16 @@ pub struct Argument {
     pub spelling: Option<String>,
 }
 
+impl Argument {
+    pub fn positional(value: impl Into<Value>) -> Self {
+        Self { name: None, value: value.into(), spelling: None }
+    }
+
+    pub fn named(name: &str, value: impl Into<Value>) -> Self {
+        Self { name: Some(name.into()), ..Self::positional(value) }
+    }
+}
+
 /// A function's answer. A `retcode` other than 0 means that the work failed, though there is a value to show.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Return {

@@ -4,7 +4,6 @@ mod local;
 #[cfg(test)]
 mod reference;
 
-use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use local::{LocalFiles, Masterless};
@@ -27,7 +26,13 @@ static REGISTRY: Registry = Registry {
         modules::sys::FUNCTIONS,
         modules::test::FUNCTIONS,
     ],
-    states: &[states::file::STATES],
+    states: &[
+        states::cmd::STATES,
+        states::file::STATES,
+        states::grains::STATES,
+        states::module::STATES,
+        states::test::STATES,
+    ],
 };
 
 /// An error's message is what `salt-call` would print on stderr.
@@ -35,7 +40,7 @@ pub fn run(request: &Request, identity: Identity, upstream: &dyn Upstream) -> Re
     let grains = HostGrains::new(&identity);
     let cx = Ctx::new(request, &identity, &grains, upstream, REGISTRY);
     let value = catch_unwind(AssertUnwindSafe(|| cx.call(&request.function, request.arguments.clone())))
-        .unwrap_or_else(|panic| Err(fault(&*panic)))
+        .unwrap_or_else(|panic| Err(Error::of_panic(&*panic)))
         .map_err(|error| attribute(error, &request.function))?;
     // A function may have taken a stopped tool for a missing one.
     process::refuse_if_stopped()?;
@@ -81,12 +86,6 @@ pub fn function_names() -> Vec<&'static str> {
 /// What `sys.doc` says of one function.
 pub fn doc(name: &str) -> Option<String> {
     REGISTRY.find(name).ok().map(|entry| entry.doc())
-}
-
-fn fault(panic: &(dyn Any + Send)) -> Error {
-    let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-    Error::execution(format!("internal error: {}", message.unwrap_or("unknown cause")))
-        .hint("this is a bug in natron; please report it")
 }
 
 fn attribute(mut error: Error, function: &str) -> Error {

@@ -1,3 +1,34 @@
 //! The state functions, one file or folder for each of Salt's modules. `runtime` lists their tables.
 
+pub mod cmd;
 pub mod file;
+pub mod grains;
+pub mod module;
+pub mod test;
+
+/// Makes a state that does nothing until something that it watches changes, and then acts as the state in its field.
+macro_rules! waiting {
+    ($state:ty, $field:ident: $acting:ty) => {
+        impl State for $state {
+            type Plan = <$acting as State>::Plan;
+            const REACTS: bool = true;
+
+            fn check(&self, _: &Probe) -> Result<Check<Self::Plan>> {
+                Ok(Check::Satisfied(String::new()))
+            }
+
+            fn check_reaction(&self, probe: &Probe) -> Result<Check<Self::Plan>> {
+                self.$field.check(probe)
+            }
+
+            fn apply(&self, plan: Self::Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
+                self.$field.apply(plan, cx, changes)
+            }
+
+            fn sources(&self) -> Vec<String> {
+                self.$field.sources()
+            }
+        }
+    };
+}
+use waiting;

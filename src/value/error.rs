@@ -97,6 +97,12 @@ impl Error {
         Self::new(ErrorKind::Execution, message)
     }
 
+    pub fn of_panic(panic: &(dyn std::any::Any + Send)) -> Self {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Self::execution(format!("internal error: {}", message.unwrap_or("unknown cause")))
+            .hint("this is a bug in natron; please report it")
+    }
+
     #[must_use]
     pub fn hint(mut self, cure: impl Into<String>) -> Self {
         self.hint = Some(cure.into());

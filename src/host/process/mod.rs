@@ -70,10 +70,13 @@ impl Command {
 /// What [`stop_all`] has to clear away.
 pub(super) struct Running {
     leaders: Vec<Pid>,
+    /// From then on, an orphan's age does not tell whose it is.
+    have_overlapped: bool,
     pub(super) scratch_files: Vec<PathBuf>,
 }
 
-static RUNNING: Mutex<Running> = Mutex::new(Running { leaders: Vec::new(), scratch_files: Vec::new() });
+static RUNNING: Mutex<Running> =
+    Mutex::new(Running { leaders: Vec::new(), have_overlapped: false, scratch_files: Vec::new() });
 static STOPPED: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn running() -> MutexGuard<'static, Running> {
@@ -91,7 +94,7 @@ pub fn refuse_if_stopped() -> Result<()> {
 pub fn stop_all() -> bool {
     let mut running = running();
     STOPPED.store(true, Ordering::SeqCst);
-    let all_gone = tree::stop(&running.leaders);
+    let all_gone = tree::stop(&running.leaders, true);
     for path in running.scratch_files.drain(..) {
         let _ = std::fs::remove_file(path);
     }
@@ -102,6 +105,11 @@ impl Host {
     /// Runs a command until it has exited and its output is closed, so a background child that keeps the output
     /// open is waited for too.
     pub fn run(&self, command: &Command) -> Result<Output> {
+        self.start(command)?.finish()
+    }
+
+    /// The first half of [`Self::run`].
+    pub fn start<'c>(&self, command: &'c Command) -> Result<Started<'c>> {
         let (capture, [stdin, stdout, stderr]) = Capture::open(command).context(|| command.failure())?;
         let leader = {
             let mut running = running();
@@ -109,29 +117,12 @@ impl Host {
             tree::reap_orphans(&running.leaders);
             let leader = spawn::start(command, [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()]);
             let leader = leader.context(|| command.failure())?;
+            running.have_overlapped |= !running.leaders.is_empty();
             running.leaders.push(leader);
             leader
         };
-        drop((stdin, stdout, stderr));
-
         let deadline = command.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let (ending, [stdout, stderr]) = capture.finish(leader, deadline, self.max_output.unwrap_or(usize::MAX));
-        if !matches!(ending, Ok(Ending::Exited(_) | Ending::Stopped)) {
-            if !tree::stop(&[leader]) {
-                log::warn!("Some of the command's processes could not be stopped, and are still running");
-            }
-            let _ = rustix::process::waitpid(Some(leader), rustix::process::WaitOptions::NOHANG);
-        }
-        // While `stop_all` is at work it holds this lock, so the job cannot end with part of a tree alive.
-        running().leaders.retain(|other| *other != leader);
-        refuse_if_stopped()?;
-
-        let status = match ending.context(|| command.failure())? {
-            Ending::Exited(status) => Some(status),
-            Ending::TimedOut | Ending::Stopped => None,
-            Ending::TooLarge => return Err(self.too_large()),
-        };
-        Ok(Output { pid: leader.as_raw_pid(), status, stdout, stderr })
+        Ok(Started { host: *self, command, capture, leader, deadline })
     }
 
     /// Starts a command that outlives the job, with no input or output, and returns its process id.
@@ -171,6 +162,11 @@ impl Host {
         folders.chain(USUAL.map(PathBuf::from)).map(|folder| folder.join(name)).find(|file| self.is_executable(file))
     }
 
+    /// Returns the one before.
+    pub fn set_umask(&self, mask: u32) -> u32 {
+        rustix::process::umask(rustix::fs::Mode::from_bits_truncate(mask)).bits()
+    }
+
     /// natron's own environment.
     pub fn environment(&self) -> Environment {
         std::env::vars_os().collect()
@@ -202,6 +198,39 @@ impl Host {
         let limit = self.max_output.unwrap_or(usize::MAX);
         Error::new(ErrorKind::OutputTooLarge, format!("The command wrote more than {limit} bytes and was stopped"))
             .hint("send its output to a file, or raise max_output")
+    }
+}
+
+#[must_use]
+pub struct Started<'c> {
+    host: Host,
+    command: &'c Command,
+    capture: Capture<'c>,
+    leader: Pid,
+    deadline: Option<Instant>,
+}
+
+impl Started<'_> {
+    pub fn finish(self) -> Result<Output> {
+        let Self { host, command, capture, leader, deadline } = self;
+        let (ending, [stdout, stderr]) = capture.finish(leader, deadline, host.max_output.unwrap_or(usize::MAX));
+        if !matches!(ending, Ok(Ending::Exited(_) | Ending::Stopped)) {
+            let running = running();
+            if !tree::stop(&[leader], !running.have_overlapped) {
+                log::warn!("Some of the command's processes could not be stopped, and are still running");
+            }
+            let _ = rustix::process::waitpid(Some(leader), rustix::process::WaitOptions::NOHANG);
+        }
+        // While `stop_all` is at work it holds this lock, so the job cannot end with part of a tree alive.
+        running().leaders.retain(|other| *other != leader);
+        refuse_if_stopped()?;
+
+        let status = match ending.context(|| command.failure())? {
+            Ending::Exited(status) => Some(status),
+            Ending::TimedOut | Ending::Stopped => None,
+            Ending::TooLarge => return Err(host.too_large()),
+        };
+        Ok(Output { pid: leader.as_raw_pid(), status, stdout, stderr })
     }
 }
 

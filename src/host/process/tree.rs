@@ -13,12 +13,12 @@ const GRACE: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_millis(10);
 
 /// Returns `true` when all are gone, or `false` once some have withstood KILL for as long again as the grace.
-pub fn stop(leaders: &[Pid]) -> bool {
+pub fn stop(leaders: &[Pid], with_orphans: bool) -> bool {
     if leaders.is_empty() {
         return true;
     }
     let table = process_table();
-    let adopter = adopts_orphans().then(|| std::process::id().cast_signed());
+    let adopter = (with_orphans && adopts_orphans()).then(|| std::process::id().cast_signed());
     let mut tree = Tree::new(leaders.iter().map(|leader| leader.as_raw_pid()).collect(), adopter, &table);
     // A suspended process acts on TERM only once it continues.
     let mut is_alive = signal(&mut tree, leaders, &table, &[Signal::TERM, Signal::CONT]);

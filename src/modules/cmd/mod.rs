@@ -5,8 +5,11 @@ mod script;
 
 use std::path::PathBuf;
 
-use self::options::{Options, Outcome, Program};
+pub use self::options::Options;
+use self::options::{Outcome, Program};
+pub use self::script::Script;
 use crate::engine::{Ctx, Entry, FromArgument, Function, OneOrMany, args};
+use crate::render::Template;
 use crate::value::{Error, Map, Result, Value, map};
 
 pub const FUNCTIONS: &[Entry] = &[
@@ -28,14 +31,14 @@ pub const FUNCTIONS: &[Entry] = &[
 ];
 
 args! {
-    struct Call {
+    pub struct Call {
         /// The command line, or a list of words.
-        cmd: CommandLine,
+        pub cmd: CommandLine,
         /// The folder to run in; by default the user's home.
-        cwd: Option<PathBuf> = None,
+        pub cwd: Option<PathBuf> = None,
         /// Text for standard input, in which `\n` stands for a new line.
-        stdin: Option<String> = None,
-        options: Options,
+        pub stdin: Option<String> = None,
+        pub options: Options,
     }
 
     /// Run a command and return its output, standard error included.
@@ -91,7 +94,8 @@ args! {
     struct Shells as "cmd.shells" {}
 }
 
-enum CommandLine {
+#[derive(Clone)]
+pub enum CommandLine {
     Text(String),
     Words(Vec<String>),
 }
@@ -113,7 +117,7 @@ impl FromArgument for CommandLine {
 }
 
 /// Splits text as a shell would, but expands nothing and knows no comments.
-fn split_words(text: &str) -> Result<Vec<String>> {
+pub fn split_words(text: &str) -> Result<Vec<String>> {
     // The splitter drops what follows a `#`, so a character that no argument can hold stands in for it.
     let words = shlex::split(&text.replace('#', "\0")).filter(|_| !text.contains('\0'));
     let words = words.ok_or_else(|| Error::execution("No closing quotation"))?;
@@ -121,7 +125,19 @@ fn split_words(text: &str) -> Result<Vec<String>> {
 }
 
 impl Call {
-    fn execute(self, cx: &Ctx) -> Result<Outcome> {
+    pub fn execute(mut self, cx: &Ctx) -> Result<Outcome> {
+        if let Some(engine) = &self.options.template {
+            let saltenv = self.options.saltenv.clone().unwrap_or_else(|| cx.saltenv());
+            let template = Template { origin: "the command", saltenv: &saltenv, ..Template::default() };
+            let render = |text: &str| cx.render_text(engine, &Template { text, ..template.clone() });
+            self.cwd = self.cwd.map(|cwd| render(&cwd.to_string_lossy()).map(PathBuf::from)).transpose()?;
+            self.cmd = match self.cmd {
+                CommandLine::Text(line) => CommandLine::Text(render(&line)?),
+                CommandLine::Words(words) => {
+                    CommandLine::Words(words.iter().map(|word| render(word)).collect::<Result<_>>()?)
+                }
+            };
+        }
         let is_unsafe = cx.opts.get("cmd_safe") == Some(&Value::Bool(false));
         let in_shell = self.options.python_shell.unwrap_or(cx.is_called_directly() || is_unsafe);
         let program = match self.cmd {

@@ -16,6 +16,7 @@ const LOCALE_VARIABLES: &str = "LC_CTYPE LC_NUMERIC LC_TIME LC_COLLATE LC_MONETA
 
 args! {
     /// Command options
+    #[derive(Clone)]
     pub struct Options {
         /// The user to run as, with that user's groups and login environment.
         runas: Option<String> = None,
@@ -29,7 +30,8 @@ args! {
         env: Variables = None,
         /// Start from an empty environment.
         clean_env: bool = false,
-        _template: Lacking = None,
+        /// Render the command and `cwd`, or the script, with this engine: `jinja`.
+        pub template: Option<String> = None,
         /// Cut white space from the end of the output.
         rstrip: bool = true,
         /// The umask, in octal.
@@ -84,9 +86,15 @@ pub struct Outcome {
     pub stderr: String,
 }
 
+impl Outcome {
+    pub fn into_map(self) -> Map {
+        map! { "pid" => self.pid, "retcode" => self.retcode, "stdout" => self.stdout, "stderr" => self.stderr }
+    }
+}
+
 impl From<Outcome> for Value {
-    fn from(Outcome { pid, retcode, stdout, stderr }: Outcome) -> Self {
-        map! { "pid" => pid, "retcode" => retcode, "stdout" => stdout, "stderr" => stderr }.into()
+    fn from(outcome: Outcome) -> Self {
+        outcome.into_map().into()
     }
 }
 
@@ -95,8 +103,9 @@ impl Options {
         given(&self.shell).map_or_else(|| host.default_shell(), str::to_owned)
     }
 
-    pub fn user(&self, host: &Host) -> Result<Option<User>> {
-        let Some(name) = given(&self.runas) else { return Ok(None) };
+    pub fn user(&self, cx: &Ctx) -> Result<Option<User>> {
+        let (host, of_state) = (cx.host(), cx.scope().runas);
+        let Some(name) = given(&self.runas).or(given(&of_state)) else { return Ok(None) };
         let user = host.user(name).ok_or_else(|| Error::execution(format!("User '{name}' is not available")))?;
         if [0, user.uid].contains(&host.own_ids().0) { Ok(Some(user)) } else { Err(needs_root()) }
     }
@@ -104,7 +113,7 @@ impl Options {
     /// Runs the program and sets the job's retcode.
     pub fn execute(&self, cx: &Ctx, program: &Program, cwd: Option<PathBuf>, stdin: Option<String>) -> Result<Outcome> {
         check_permitted(cx.opts, program)?;
-        let mut command = self.command(cx.host(), program, cwd)?;
+        let mut command = self.command(cx, program, cwd)?;
         if self.bg {
             if command.timeout.is_some() || stdin.is_some() {
                 return Err(Error::invocation("a command in the background can have no timeout or stdin"));
@@ -112,7 +121,8 @@ impl Options {
             return Ok(Outcome { pid: cx.host().start_detached(&command)?, ..Outcome::default() });
         }
         command.stdin = stdin.map(|text| if self.stdin_raw_newlines { text } else { text.replace("\\n", "\n") }.into());
-        let Output { pid, status, stdout, stderr } = cx.host().run(&command)?;
+        let started = cx.host().start(&command)?;
+        let Output { pid, status, stdout, stderr } = cx.while_waiting(|| started.finish())?;
         let mut outcome = match status {
             Some(status) => {
                 let (stdout, stderr) = (self.decode(stdout), self.decode(stderr));
@@ -141,12 +151,13 @@ impl Options {
         Ok(outcome)
     }
 
-    fn command(&self, host: &Host, program: &Program, cwd: Option<PathBuf>) -> Result<Command> {
+    fn command(&self, cx: &Ctx, program: &Program, cwd: Option<PathBuf>) -> Result<Command> {
+        let host = cx.host();
         let shell = self.shell(host);
         if (self.shell.is_some() || matches!(program, Program::ShellLine(_))) && !host.is_executable(shell.as_ref()) {
             return Err(Error::execution(format!("The shell {shell} is not available")));
         }
-        let user = self.user(host)?;
+        let user = self.user(cx)?;
         Ok(Command {
             argv: match program {
                 Program::ShellLine(line) => [&shell, "-c", line].map(OsString::from).into(),
@@ -273,6 +284,7 @@ fn parse_umask(digits: &str) -> Result<u32> {
     }
 }
 
+#[derive(Clone)]
 struct Variables(Environment);
 
 impl FromArgument for Variables {
@@ -294,6 +306,7 @@ impl FromArgument for Variables {
 }
 
 /// A list, or text with commas between its items.
+#[derive(Clone)]
 struct CommaList<T>(Vec<T>);
 
 impl<T: FromArgument> FromArgument for CommaList<T> {
@@ -313,6 +326,7 @@ impl<T: FromArgument> FromArgument for CommaList<T> {
     }
 }
 
+#[derive(Clone)]
 enum Encoding {
     Utf8,
     Latin1,

@@ -6,25 +6,26 @@ use super::options::{Options, Outcome, Program};
 use super::{CommandLine, split_words};
 use crate::engine::{Ctx, Function, OneOrMany, Url, args};
 use crate::host::files::Scratch;
-use crate::value::{Error, Result, Value, map};
+use crate::render::Template;
+use crate::value::{Error, Map, Result, Value, map};
 
 args! {
     /// Fetch a script, run it, and return its `pid`, `retcode`, `stdout` and `stderr`.
     pub struct Script as "cmd.script" {
         /// A `salt://` or `file://` address, or an absolute path on the host.
-        source: String,
+        pub source: String,
         /// The script's arguments: text that is split as a shell would, or a list.
-        args: Option<CommandLine> = None,
+        pub args: Option<CommandLine> = None,
         /// The folder to run in; by default the user's home.
-        cwd: Option<PathBuf> = None,
+        pub cwd: Option<PathBuf> = None,
         /// Text for standard input, in which `\n` stands for a new line.
-        stdin: Option<String> = None,
-        options: Options,
+        pub stdin: Option<String> = None,
+        pub options: Options,
+        /// Variables for the template.
+        pub context: Option<Map> = None,
     }
 
-    /// Fetch a script, run it, and return its exit status.
-    ///
-    /// Salt renders this function's script as Jinja. natron cannot, and refuses one that holds `{{` or `{%`.
+    /// Fetch a script, render it as Jinja, run it, and return its exit status.
     pub struct ScriptRetcode as "cmd.script_retcode" { script: Script }
 
     /// Run code with an interpreter, and return its `pid`, `retcode`, `stdout` and `stderr`.
@@ -59,7 +60,18 @@ impl Script {
         Ok(content)
     }
 
+    fn render(&self, cx: &Ctx, engine: &str, content: &[u8]) -> Result<String> {
+        let origin = &self.source;
+        let text = str::from_utf8(content).map_err(|_| Error::execution("a template must be UTF-8 text").at(origin))?;
+        let usual = self.options.saltenv.clone().unwrap_or_else(|| cx.saltenv());
+        let (address, saltenv) = origin.split_once("?saltenv=").unwrap_or((origin, &usual));
+        let (path, variables) = (address.strip_prefix("salt://"), self.context.clone().unwrap_or_default());
+        cx.render_text(engine, &Template { text, origin, saltenv, path, sls: None, variables })
+    }
+
     fn run(self, cx: &Ctx, content: &[u8]) -> Result<Outcome> {
+        let rendered = self.options.template.as_ref().map(|engine| self.render(cx, engine, content)).transpose()?;
+        let content = rendered.as_ref().map_or(content, String::as_bytes);
         let arguments = match self.args {
             None => Vec::new(),
             Some(CommandLine::Text(line)) => split_words(&line)?,
@@ -67,7 +79,7 @@ impl Script {
         };
         let name = Path::new(self.source.split("?saltenv=").next().unwrap_or_default());
         let suffix = name.extension().map(|extension| format!(".{}", extension.display())).unwrap_or_default();
-        let owner = self.options.user(cx.host())?.map(|user| user.uid);
+        let owner = self.options.user(cx)?.map(|user| user.uid);
         // As in Salt, the script lies in the folder that it runs in, if one is named.
         let folder = self.cwd.as_deref().filter(|cwd| cwd.is_absolute());
         let file = cx.host().scratch_file(content, &suffix, folder, owner)?;
@@ -117,12 +129,12 @@ fn run_file(
 }
 
 impl Function for Script {
-    type Output = Value;
+    type Output = Map;
 
-    fn call(self, cx: &Ctx) -> Result<Value> {
+    fn call(self, cx: &Ctx) -> Result<Map> {
         Ok(match self.fetch(cx)? {
-            Some(content) => self.run(cx, &content)?.into(),
-            None => map! { "pid" => 0, "retcode" => 1, "stdout" => "", "stderr" => "", "cache_error" => true }.into(),
+            Some(content) => self.run(cx, &content)?.into_map(),
+            None => map! { "pid" => 0, "retcode" => 1, "stdout" => "", "stderr" => "", "cache_error" => true },
         })
     }
 }
@@ -130,12 +142,10 @@ impl Function for Script {
 impl Function for ScriptRetcode {
     type Output = Option<i32>;
 
-    fn call(self, cx: &Ctx) -> Result<Option<i32>> {
+    fn call(mut self, cx: &Ctx) -> Result<Option<i32>> {
         let Some(content) = self.script.fetch(cx)? else { return Ok(Some(1)) };
         if content.windows(2).any(|pair| pair == b"{{" || pair == b"{%") {
-            return Err(Error::unsupported("Salt would render this script as Jinja, which natron does not support")
-                .at(&self.script.source)
-                .hint("cmd.script runs it as it is"));
+            self.script.options.template.get_or_insert_with(|| "jinja".into());
         }
         Ok(self.script.run(cx, &content)?.retcode)
     }
@@ -145,7 +155,7 @@ impl Function for ExecCodeAll {
     type Output = Outcome;
 
     fn call(self, cx: &Ctx) -> Result<Outcome> {
-        let owner = self.options.user(cx.host())?.map(|user| user.uid);
+        let owner = self.options.user(cx)?.map(|user| user.uid);
         let file = cx.host().scratch_file(self.code.as_bytes(), "", None, owner)?;
         let words = [self.lang, file.path.display().to_string()].into_iter().chain(self.args.0).collect();
         run_file(cx, file, words, &self.options, self.cwd, self.stdin)

@@ -153,7 +153,7 @@ impl Function for Sleep {
     type Output = bool;
 
     fn call(self, cx: &Ctx) -> Result<bool> {
-        cx.host().sleep(self.length.0).map(|()| true)
+        cx.sleep(self.length.0).map(|()| true)
     }
 }
 
@@ -161,7 +161,7 @@ impl Function for RandSleep {
     type Output = bool;
 
     fn call(self, cx: &Ctx) -> Result<bool> {
-        cx.host().sleep(Duration::from_secs(random_up_to(self.max)?)).map(|()| true)
+        cx.sleep(Duration::from_secs(random_up_to(self.max)?)).map(|()| true)
     }
 }
 

@@ -1,0 +1,209 @@
+//! One state whose requisites are met: its conditions, its function, its reaction, and the report.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
+
+use super::arguments::{self, Function};
+use super::retry::Retry;
+use super::{Options, conditions, is_set, slots};
+use crate::engine::{Ctx, Mode, Outcome, Scope};
+use crate::highstate::Chunk;
+use crate::host::Host;
+use crate::host::process::refuse_if_stopped;
+use crate::value::{Error, Map, Result, Value, map};
+
+const MASK: &str = "**********";
+
+pub struct Order<'c> {
+    pub chunk: &'c Chunk,
+    pub options: Options,
+    /// Present if something that it watches has changed.
+    pub triggers: Option<Vec<String>>,
+}
+
+pub struct Performed {
+    pub report: Map,
+    pub calls: usize,
+}
+
+impl Order<'_> {
+    pub fn perform(self, cx: &Ctx) -> Performed {
+        let mut call = match Call::new(self.chunk, cx, self.options) {
+            Ok(call) => call,
+            Err(report) => return Performed { report, calls: 1 },
+        };
+        let mut done = call.with_retries();
+        if let Some(triggers) = self.triggers
+            && call.function.entry.reacts
+            && !is_set(&done.report, "changes")
+            && !is_set(&done.report, "skip_watch")
+        {
+            (call.mode.reacting, call.triggers) = (true, triggers);
+            let reaction = call.with_retries();
+            done = Performed { calls: done.calls + reaction.calls, ..reaction };
+        }
+        done
+    }
+}
+
+/// The dry run that answers a `prereq`.
+pub fn preview(chunk: &Chunk, cx: &Ctx, options: Options) -> Map {
+    let call = Call::new(chunk, cx, Options { test: true, ..options });
+    call.map_or_else(|report| report, |call| report(chunk, call.once(), &Clock::start()))
+}
+
+/// The report of a state that its requisites kept from running.
+pub fn not_run(chunk: &Chunk, result: bool, comment: &str) -> Map {
+    let extra = map! { "__state_ran__" => false };
+    report(chunk, Outcome { extra, ..Outcome::settled(result, comment, Map::new()) }, &Clock::start())
+}
+
+struct Call<'c, 'a> {
+    chunk: &'c Chunk,
+    cx: &'c Ctx<'a>,
+    function: Function,
+    umask: Option<u32>,
+    mode: Mode,
+    is_mocked: bool,
+    triggers: Vec<String>,
+}
+
+impl<'c, 'a> Call<'c, 'a> {
+    /// The error is the state's report.
+    fn new(chunk: &'c Chunk, cx: &'c Ctx<'a>, options: Options) -> Result<Self, Map> {
+        let refuse = |comment: String| {
+            map! { "result" => false, "name" => chunk.name().clone(), "changes" => Map::new(), "comment" => comment + "\n" }
+        };
+        let umask = arguments::umask(chunk).map_err(refuse)?;
+        let function = Function::of(chunk, cx.registry).map_err(refuse)?;
+        let asks_for_dry_run = chunk.low.get("test") == Some(&true.into()) && !function.takes("test");
+        let mode = Mode { dry_run: options.test || asks_for_dry_run, reacting: function.is_reaction };
+        Ok(Self { chunk, cx, function, umask, mode, is_mocked: options.mock, triggers: Vec::new() })
+    }
+
+    fn with_retries(&self) -> Performed {
+        let clock = Clock::start();
+        let once = || if is_set(&self.chunk.low, "no_log") { self.masked(self.once()) } else { self.once() };
+        let (outcome, calls) = match self.chunk.low.get("retry").map(Retry::new) {
+            None => (once(), 1),
+            Some(retry) if self.mode.dry_run => (retry.describe(once()), 1),
+            Some(retry) => retry.repeat(self.cx, &once),
+        };
+        Performed { report: report(self.chunk, outcome, &clock), calls }
+    }
+
+    fn once(&self) -> Outcome {
+        let (cx, low) = (self.cx, &self.chunk.low);
+        let runas = low.get("runas").filter(|name| !name.is_null()).map(Value::to_string);
+        let outer_umask = cx.scope().outer_umask;
+        let outer_scope = cx.set_scope(Scope { runas, outer_umask, triggers: self.triggers.clone() });
+        let outer_saltenv = cx.set_saltenv(&arguments::saltenv(self.chunk, cx));
+        // One state's fault must not lose the reports of those that have already changed the host.
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.guarded()))
+            .unwrap_or_else(|panic| Err(Error::of_panic(&*panic)))
+            .unwrap_or_else(|error| Outcome::settled(false, error.to_string(), Map::new()));
+        cx.set_saltenv(&outer_saltenv);
+        cx.set_scope(outer_scope);
+        outcome
+    }
+
+    fn guarded(&self) -> Result<Outcome> {
+        let (cx, low) = (self.cx, &self.chunk.low);
+        refuse_if_stopped()?;
+        let mut arguments = self.function.arguments(self.chunk)?;
+        let mut outcome = match conditions::reason_to_skip(cx, low)? {
+            Some(comment) => {
+                Outcome { extra: map! { "skip_watch" => true }, ..Outcome::settled(true, comment, Map::new()) }
+            }
+            None if self.is_mocked => Outcome::settled(true, "Not called, mocked", Map::new()),
+            None if !conditions::meets_global_conditions(cx, self.chunk)? => {
+                Outcome::pending("Failed to meet global state conditions. State not called.", Map::new())
+            }
+            None => {
+                arguments.iter_mut().try_for_each(|argument| slots::fill(cx, &mut argument.value))?;
+                let name = arguments.iter().find(|argument| argument.name.as_deref() == Some("name"));
+                let name = name.map(|name| name.value.clone()).filter(|name| name != self.chunk.name());
+                refuse_if_stopped()?;
+                let _umask = self.umask.map(|mask| Umask::set(cx, mask));
+                let mut outcome = self.function.entry.run(arguments, cx, self.mode)?;
+                if let Some(name) = name {
+                    outcome.extra.entry("name".into()).or_insert(name);
+                }
+                outcome
+            }
+        };
+        if let Some(commands) = low.get("check_cmd").filter(|_| !self.function.takes("check_cmd")) {
+            conditions::check_afterwards(cx, commands, &mut outcome);
+        }
+        // Modules are built in, so `reload_modules` has nothing to do.
+        if is_set(low, "reload_grains") {
+            cx.grains.forget();
+        }
+        if is_set(low, "reload_pillar") {
+            cx.forget_pillar();
+        }
+        Ok(outcome)
+    }
+
+    fn masked(&self, mut outcome: Outcome) -> Outcome {
+        fn mask(value: &mut Value) {
+            match value {
+                Value::Map(map) => map.values_mut().for_each(mask),
+                Value::List(items) => items.iter_mut().for_each(mask),
+                _ if value.is_truthy() => *value = MASK.into(),
+                _ => {}
+            }
+        }
+        mask(outcome.extra.entry("name".into()).or_insert_with(|| self.chunk.name().clone()));
+        outcome.changes.values_mut().for_each(mask);
+        if !outcome.comment.is_empty() {
+            outcome.comment = MASK.into();
+        }
+        outcome
+    }
+}
+
+/// The state's umask holds until this is dropped.
+struct Umask<'c, 'a>(&'c Ctx<'a>, u32, Option<u32>);
+
+impl<'c, 'a> Umask<'c, 'a> {
+    fn set(cx: &'c Ctx<'a>, mask: u32) -> Self {
+        let (before, scope) = (cx.host().set_umask(mask), cx.scope());
+        Self(cx, before, cx.set_scope(Scope { outer_umask: scope.outer_umask.or(Some(before)), ..scope }).outer_umask)
+    }
+}
+
+impl Drop for Umask<'_, '_> {
+    fn drop(&mut self) {
+        let Self(cx, before, outer_umask) = *self;
+        cx.host().set_umask(before);
+        cx.set_scope(Scope { outer_umask, ..cx.scope() });
+    }
+}
+
+struct Clock {
+    time_of_day: String,
+    start: Instant,
+}
+
+impl Clock {
+    fn start() -> Self {
+        Self { time_of_day: Host::default().time_of_day(), start: Instant::now() }
+    }
+}
+
+fn report(chunk: &Chunk, outcome: Outcome, clock: &Clock) -> Map {
+    let mut report = map! {
+        "name" => chunk.name().clone(),
+        "changes" => outcome.changes,
+        "result" => outcome.result,
+        "comment" => outcome.comment,
+        "__sls__" => chunk.sls(),
+        "__run_num__" => Value::Null,
+        "start_time" => &clock.time_of_day,
+        "duration" => clock.start.elapsed().as_micros() as f64 / 1000.0,
+        "__id__" => &chunk.id,
+    };
+    report.extend(outcome.extra);
+    report
+}

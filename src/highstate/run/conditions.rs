@@ -1,0 +1,133 @@
+//! `onlyif`, `unless` and `creates`, which decide whether a state runs, and `check_cmd`, which judges it afterwards.
+
+use super::{items, slots};
+use crate::engine::{Ctx, Outcome};
+use crate::highstate::Chunk;
+use crate::job::Argument;
+use crate::value::{Error, ErrorKind, Map, Result, Value};
+
+/// The arguments of a state that also shape the commands of its conditions.
+const COMMAND_OPTIONS: [&str; 8] =
+    ["cwd", "root", "runas", "env", "prepend_path", "timeout", "success_retcodes", "shell"];
+
+/// Whether the argument has an effect through a condition.
+pub fn uses(low: &Map, argument: &str) -> bool {
+    COMMAND_OPTIONS.contains(&argument) && (low.contains_key("onlyif") || low.contains_key("unless"))
+}
+
+/// The comment of a state that is not to run. As in Salt, every condition is tried.
+pub fn reason_to_skip(cx: &Ctx, low: &Map) -> Result<Option<String>> {
+    let mut findings = Vec::new();
+    if let Some(tests) = low.get("onlyif") {
+        findings.push(match all_hold(cx, low, "onlyif", tests)? {
+            Some(true) => (false, "onlyif condition is true".to_owned()),
+            Some(false) => (true, "onlyif condition is false".into()),
+            None => (false, "onlyif execution failed, bad type passed".into()),
+        });
+    }
+    if let Some(tests) = low.get("unless") {
+        findings.push(match all_hold(cx, low, "unless", tests)? {
+            Some(true) => (true, "unless condition is true".into()),
+            Some(false) => (false, "unless condition is false".into()),
+            None => (false, "unless condition is false, bad type passed".into()),
+        });
+    }
+    if let Some(paths) = low.get("creates") {
+        let all_exist = items(paths).iter().all(|path| path.as_str().is_some_and(|path| cx.host().exists(path)));
+        findings.push(match paths {
+            _ if !all_exist => (false, "Creates files not found".into()),
+            Value::List(_) => (true, "All files in creates exist".into()),
+            path => (true, format!("{path} exists")),
+        });
+    }
+    let (skips, comments): (Vec<_>, Vec<_>) = findings.into_iter().unzip();
+    Ok(skips.contains(&true).then(|| comments.join("\n")))
+}
+
+/// `None` if a test is neither a command nor a function, which Salt takes as leave to run the state.
+fn all_hold(cx: &Ctx, low: &Map, condition: &str, tests: &Value) -> Result<Option<bool>> {
+    if items(tests).is_empty() {
+        return Err(Error::invocation(format!("{condition} is an empty list")));
+    }
+    for test in items(tests) {
+        let holds = match test {
+            Value::Str(line) => match succeeds(cx, line, command_options(low)?) {
+                // Salt skips the state if the command cannot start: its user or folder may not exist yet.
+                Err(error) if matches!(error.kind, ErrorKind::Execution | ErrorKind::Io) => {
+                    log::warn!("The {condition} command could not run, so its state is skipped: {error}");
+                    condition == "unless"
+                }
+                other => other.map_err(|error| error.at(condition))?,
+            },
+            Value::Map(call) if call.contains_key("fun") => is_true(cx, call.clone()).map_err(|it| it.at(condition))?,
+            other => {
+                log::warn!("{condition} has no effect: it takes commands, or maps with `fun`, not {}", other.kind());
+                return Ok(None);
+            }
+        };
+        if !holds {
+            return Ok(Some(false));
+        }
+    }
+    Ok(Some(true))
+}
+
+fn command_options(low: &Map) -> Result<Vec<Argument>> {
+    let excluded = low.get("cmd_opts_exclude").map(items).unwrap_or_default();
+    let wanted = COMMAND_OPTIONS.into_iter().filter(|name| !excluded.contains(&(*name).into()));
+    let given = wanted.filter_map(|name| Some((name, low.get(name).filter(|value| value.is_truthy())?)));
+    given
+        .map(|(name, value)| match name {
+            "root" => Err(Error::unsupported("natron does not support the argument 'root'")),
+            _ => Ok(Argument::named(name, value.clone())),
+        })
+        .collect()
+}
+
+fn succeeds(cx: &Ctx, line: &str, mut options: Vec<Argument>) -> Result<bool> {
+    options.extend([Argument::named("cmd", line), Argument::named("python_shell", true)]);
+    Ok(cx.call("cmd.retcode", options)? == Value::Int(0))
+}
+
+/// The form `{fun: file.search, args: [...], get_return: path, KEYWORD: ...}`.
+fn is_true(cx: &Ctx, mut call: Map) -> Result<bool> {
+    let [function, positional, path] = ["fun", "args", "get_return"].map(|key| call.shift_remove(key));
+    let positional = positional.iter().filter(|given| !given.is_null()).flat_map(items).cloned();
+    let by_name = call.into_iter().map(|(name, value)| Argument::named(&name.to_string(), value));
+    let mut arguments: Vec<_> = positional.map(Argument::positional).chain(by_name).collect();
+    arguments.iter_mut().try_for_each(|argument| slots::fill(cx, &mut argument.value))?;
+    cx.set_retcode(0);
+    let answer = cx.call(&function.unwrap_or_default().to_string(), arguments)?;
+    let answer = match path.filter(Value::is_truthy) {
+        Some(path) => answer.traverse(&path.to_string(), ":"),
+        None => Some(&answer),
+    };
+    Ok(cx.retcode() == 0 && answer.is_some_and(Value::is_truthy))
+}
+
+pub fn check_afterwards(cx: &Ctx, commands: &Value, outcome: &mut Outcome) {
+    if !commands.is_truthy() {
+        return;
+    }
+    let mut answers = items(commands).iter().map(|line| succeeds(cx, &line.to_string(), Vec::new()));
+    let (result, comment) = match answers.find(|answer| *answer != Ok(true)) {
+        None => (true, "check_cmd determined the state succeeded".into()),
+        Some(Ok(_)) => (false, "check_cmd determined the state failed".into()),
+        Some(Err(error)) => (false, error.at("check_cmd").to_string()),
+    };
+    (outcome.result, outcome.comment) = (Some(result), comment);
+}
+
+/// The setting `global_state_conditions`: of the compound targets listed for this state, one must match the host.
+pub fn meets_global_conditions(cx: &Ctx, chunk: &Chunk) -> Result<bool> {
+    let Some(Value::Map(conditions)) = cx.opts.get("global_state_conditions") else { return Ok(true) };
+    let keys = ["*", &chunk.state, &chunk.function()].map(Value::from);
+    let mut is_met = true;
+    for target in keys.iter().filter_map(|key| conditions.get(key)).flat_map(items) {
+        is_met = cx.call("match.compound", vec![Argument::positional(target.clone())])?.is_truthy();
+        if is_met {
+            break;
+        }
+    }
+    Ok(is_met)
+}

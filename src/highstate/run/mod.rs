@@ -1,0 +1,260 @@
+//! Runs ordered chunks: each when its requisites allow, then the listeners.
+
+mod arguments;
+mod call;
+mod conditions;
+mod events;
+mod listen;
+mod parallel;
+mod requisites;
+mod retry;
+mod slots;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap, HashSet};
+
+use self::call::{Order, Performed};
+use self::parallel::Parallel;
+use self::requisites::Verdict;
+use super::{Chunk, Requisite};
+use crate::engine::{Ctx, Expect, Url};
+use crate::host::process::refuse_if_stopped;
+use crate::value::{Map, Result, Value};
+
+const RETCODE_STATE_FAILED: i32 = 2;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// A dry run.
+    pub test: bool,
+    /// Report success for each state, and call none.
+    pub mock: bool,
+}
+
+/// Returns each state's report under its tag, and sets the job's retcode. It fails only if the job is stopped.
+pub fn run(chunks: &[Chunk], cx: &Ctx, options: Options) -> Result<Map> {
+    chunks.iter().for_each(|chunk| prefetch(chunk, cx));
+    let mut count = 0;
+    let reports = Run::new(chunks, cx, options, &mut count).finish()?;
+    let has_failed = has_unhandled_failure(chunks, &reports);
+    let (listeners, faults) = listen::gather(chunks, &reports);
+    let mut results = in_order(chunks, reports);
+
+    let mut later = in_order(&listeners, Run::new(&listeners, cx, options, &mut count).finish()?);
+    for (tag, mut report) in faults {
+        report.insert("__run_num__".into(), count.into());
+        later.insert(tag.into(), report.into());
+        count += 1;
+    }
+    let has_failed = has_failed || later.values().filter_map(Value::as_map).any(is_failure);
+    results.extend(later);
+    cx.set_retcode(if has_failed { RETCODE_STATE_FAILED } else { 0 });
+    Ok(results)
+}
+
+/// Names the files that the state will need, so that all of a run's come together.
+fn prefetch(chunk: &Chunk, cx: &Ctx) {
+    let Ok(function) = arguments::Function::of(chunk, cx.registry) else { return };
+    let sources = function.entry.sources(function.arguments(chunk).unwrap_or_default());
+    let saltenv = arguments::saltenv(chunk, cx);
+    let urls: Vec<_> = sources.iter().filter_map(|source| Url::parse(source, &saltenv).ok()).collect();
+    let is_only_compared = chunk.function() == "file.managed" && !is_set(&chunk.low, "template");
+    cx.files.prefetch(&urls, if is_only_compared { Expect::Hash } else { Expect::Content });
+}
+
+fn in_order(chunks: &[Chunk], reports: Vec<Option<Map>>) -> Map {
+    let mut done: Vec<_> = chunks.iter().zip(reports).filter_map(|(chunk, report)| Some((chunk, report?))).collect();
+    done.sort_by_cached_key(|(_, report)| report.get("__run_num__").and_then(Value::as_int::<usize>));
+    done.into_iter().map(|(chunk, report)| (chunk.tag().into(), report.into())).collect()
+}
+
+/// `None` while changes are pending.
+fn result_of(report: &Map) -> Option<bool> {
+    report.get("result").and_then(Value::as_bool)
+}
+
+fn is_failure(report: &Map) -> bool {
+    result_of(report) == Some(false)
+}
+
+fn is_set(map: &Map, key: &str) -> bool {
+    map.get(key).is_some_and(Value::is_truthy)
+}
+
+/// A list's items, or else the one value.
+fn items(value: &Value) -> &[Value] {
+    value.as_list().unwrap_or(std::slice::from_ref(value))
+}
+
+/// A failure is handled by an `onfail` state with `onfail_stop: False` that succeeded.
+fn has_unhandled_failure(chunks: &[Chunk], reports: &[Option<Map>]) -> bool {
+    let all = || chunks.iter().zip(reports).enumerate().filter_map(|(at, (chunk, it))| Some((at, chunk, it.as_ref()?)));
+    let handled: HashSet<usize> = all()
+        .filter(|(_, chunk, report)| chunk.low.get("onfail_stop") == Some(&false.into()) && is_set(report, "result"))
+        .flat_map(|(_, chunk, _)| &chunk.requisites)
+        .filter_map(|&(kind, target)| (kind == Requisite::Onfail).then_some(target))
+        .collect();
+    all().any(|(index, _, report)| is_failure(report) && !handled.contains(&index))
+}
+
+struct Run<'r, 'a> {
+    chunks: &'r [Chunk],
+    cx: &'r Ctx<'a>,
+    options: Options,
+    /// The next `__run_num__`.
+    count: &'r mut usize,
+    reports: Vec<Option<Map>>,
+    /// The dry runs that answer `prereq`.
+    previews: HashMap<usize, Map>,
+    ready: BinaryHeap<Reverse<usize>>,
+    /// Chunks that were passed over, under the parallel one that they wait for.
+    deferred: HashMap<usize, Vec<usize>>,
+    settled: usize,
+    has_failed_hard: bool,
+}
+
+impl<'r, 'a> Run<'r, 'a> {
+    fn new(chunks: &'r [Chunk], cx: &'r Ctx<'a>, options: Options, count: &'r mut usize) -> Self {
+        Self {
+            chunks,
+            cx,
+            options,
+            count,
+            reports: vec![None; chunks.len()],
+            previews: HashMap::new(),
+            ready: (0..chunks.len()).map(Reverse).collect(),
+            deferred: HashMap::new(),
+            settled: 0,
+            has_failed_hard: false,
+        }
+    }
+
+    /// A chunk has no report if a hard failure came before it.
+    fn finish(mut self) -> Result<Vec<Option<Map>>> {
+        let cx = self.cx;
+        std::thread::scope(|threads| {
+            let mut parallel = Parallel::new(cx, threads);
+            loop {
+                while let Some((index, report)) = parallel.take_finished() {
+                    self.settle(index, report);
+                }
+                refuse_if_stopped()?;
+                match self.ready.pop().filter(|_| !self.has_failed_hard) {
+                    Some(Reverse(index)) => self.step(index, &mut parallel),
+                    None if parallel.is_idle() => return Ok(self.reports),
+                    None => parallel.wait_for_one(),
+                }
+            }
+        })
+    }
+
+    fn step<'scope>(&mut self, index: usize, parallel: &mut Parallel<'scope, '_, 'a>)
+    where
+        'r: 'scope,
+    {
+        // The dry run for a `prereq` may have found that it is not to run.
+        if self.reports[index].is_some() {
+            return;
+        }
+        let chunk = &self.chunks[index];
+        let is_parallel = is_set(&chunk.low, "parallel");
+        let blocker = if parallel.is_idle() && self.deferred.is_empty() { None } else { self.blocker(index) };
+        if blocker.map_or(is_parallel && parallel.is_full(), |blocker| !is_parallel && parallel.is_running(blocker)) {
+            parallel.wait_for_one();
+            return self.ready.push(Reverse(index));
+        }
+        if let Some(blocker) = blocker {
+            return self.deferred.entry(blocker).or_default().push(index);
+        }
+        events::starting(self.cx, chunk, self.settled, self.chunks.len());
+        self.preview_prereqs(index);
+        let triggers = match self.verdict(index, false) {
+            Verdict::Run => None,
+            Verdict::React(triggers) => Some(triggers),
+            Verdict::Skip { result, comment } => return self.skip(index, result, &comment),
+        };
+        let order = Order { chunk, options: self.options, triggers };
+        if is_parallel {
+            *self.count += 1;
+            return parallel.start(index, *self.count - 1, order);
+        }
+        let Performed { report, calls } = order.perform(self.cx);
+        self.number_and_settle(index, report, calls);
+    }
+
+    /// An unfinished chunk that this one, or a dry run that it needs, depends on.
+    fn blocker(&self, index: usize) -> Option<usize> {
+        let (mut stack, mut seen) = (vec![index], HashSet::new());
+        while let Some(current) = stack.pop() {
+            for &(kind, target) in &self.chunks[current].requisites {
+                match kind {
+                    Requisite::Prereq => stack.extend(seen.insert(target).then_some(target)),
+                    Requisite::Prerequired if current != index => {}
+                    _ if self.reports[target].is_none() && target < index => return Some(target),
+                    _ => {}
+                }
+            }
+        }
+        None
+    }
+
+    /// Makes a dry run of each chunk that this one names in `prereq`, after those that they name in theirs.
+    fn preview_prereqs(&mut self, index: usize) {
+        let chunks = self.chunks;
+        let prereqs = |index: usize| {
+            let requisites = chunks[index].requisites.iter().rev();
+            requisites.filter(|(kind, _)| *kind == Requisite::Prereq).map(|&(_, target)| (target, false))
+        };
+        let (mut stack, mut seen): (Vec<_>, _) = (prereqs(index).collect(), HashSet::new());
+        while let Some((target, is_due)) = stack.pop() {
+            if is_due {
+                self.preview(target);
+            } else if !self.previews.contains_key(&target) && seen.insert(target) {
+                stack.push((target, true));
+                stack.extend(prereqs(target));
+            }
+        }
+    }
+
+    fn preview(&mut self, index: usize) {
+        let preview = if let Verdict::Skip { result, comment } = self.verdict(index, true) {
+            self.skip(index, result, &comment);
+            self.reports[index].clone().unwrap_or_default()
+        } else {
+            call::preview(&self.chunks[index], self.cx, self.options)
+        };
+        self.previews.insert(index, preview);
+    }
+
+    fn verdict(&self, index: usize, is_preview: bool) -> Verdict {
+        let requisites = self.chunks[index].requisites.iter().filter_map(|&(kind, target)| {
+            let report = match kind {
+                Requisite::Prerequired if is_preview => None,
+                Requisite::Prereq => self.previews.get(&target),
+                _ => self.reports[target].as_ref(),
+            };
+            Some((kind, &self.chunks[target], report?))
+        });
+        requisites::judge(requisites)
+    }
+
+    fn skip(&mut self, index: usize, result: bool, comment: &str) {
+        self.number_and_settle(index, call::not_run(&self.chunks[index], result, comment), 1);
+    }
+
+    /// As in Salt, each call uses up a number, and the report has the last.
+    fn number_and_settle(&mut self, index: usize, mut report: Map, calls: usize) {
+        *self.count += calls;
+        report.insert("__run_num__".into(), (*self.count - 1).into());
+        self.settle(index, report);
+    }
+
+    fn settle(&mut self, index: usize, report: Map) {
+        let failhard = self.chunks[index].low.get("failhard").or(self.cx.opts.get("failhard"));
+        self.has_failed_hard |= !self.options.test && is_failure(&report) && failhard.is_some_and(Value::is_truthy);
+        self.ready.extend(self.deferred.remove(&index).into_iter().flatten().map(Reverse));
+        events::finished(self.cx, &self.chunks[index], &report, self.chunks.len());
+        self.settled += 1;
+        self.reports[index] = Some(report);
+    }
+}
