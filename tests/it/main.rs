@@ -21,3 +21,4 @@ mod ssh_login;
 mod ssh_openssh;
 mod ssh_routes;
 mod ssh_support;
+mod states;

@@ -24,14 +24,14 @@ log_level: info
 ";
 
 /// The minion `web1`.
-struct Minion {
+pub struct Minion {
     process: Option<Running>,
     files: Sandbox,
 }
 
 impl Minion {
     /// Its masters are on these loopback ports.
-    fn new(ports: &[u16], settings: &str) -> Self {
+    pub fn new(ports: &[u16], settings: &str) -> Self {
         let minion = Self { process: None, files: Sandbox::new() };
         minion.configure(ports, settings);
         minion
@@ -48,7 +48,7 @@ impl Minion {
         self.files.natron(&["minion", "-c"]).arg(self.files.path("config"))
     }
 
-    fn start(&mut self) {
+    pub fn start(&mut self) {
         self.process = Some(self.command().spawn());
     }
 
@@ -80,7 +80,7 @@ impl Minion {
 
     /// Waits until it stands so with the master at `index`, and has an error that holds `cause`.
     #[track_caller]
-    fn wait_for(&self, index: usize, state: &str, cause: &str) {
+    pub fn wait_for(&self, index: usize, state: &str, cause: &str) {
         self.wait_until(&format!("{state} {cause}"), || {
             let master = &self.status()["masters"][index];
             master["state"] == state && master["error"].as_str().unwrap_or_default().contains(cause)
@@ -97,7 +97,7 @@ impl Minion {
 
 /// Publishes each job with Salt's own client, in one process. See `client.py`.
 #[track_caller]
-fn publish(master: &Master, jobs: Value) -> Vec<Value> {
+pub fn publish(master: &Master, jobs: Value) -> Vec<Value> {
     let client = master.salt.program("python", &master.files).args(["-c", include_str!("client.py")]);
     client.arg(master.files.path("config/master")).stdin(jobs.to_string()).run().success().json_documents()
 }

@@ -10,6 +10,7 @@ mod ports;
 mod salt;
 mod sandbox;
 mod sshd;
+pub mod states;
 mod system;
 mod tests;
 
