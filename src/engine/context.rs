@@ -1,6 +1,6 @@
 //! What a running function may reach.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use super::turns::Turns;
@@ -24,6 +24,7 @@ pub struct Ctx<'a> {
     pub registry: Registry,
     pub files: Files<'a>,
     renderer: Renderer,
+    template_opts: OnceCell<Map>,
     saltenv: RefCell<String>,
     pillar: RefCell<Option<Rc<Value>>>,
     pillar_query: RefCell<PillarRequest>,
@@ -52,6 +53,7 @@ impl<'a> Ctx<'a> {
             registry,
             files: Files::new(upstream),
             renderer: Renderer::default(),
+            template_opts: OnceCell::new(),
             pillar: RefCell::default(),
             pillar_query: RefCell::new(PillarRequest { may_be_held: true, ..PillarRequest::default() }),
             saltenv: RefCell::new(opts.get("saltenv").and_then(Value::as_str).unwrap_or("base").into()),
@@ -131,6 +133,11 @@ impl<'a> Ctx<'a> {
 
     pub fn render_text(&self, engine: &str, template: &Template) -> Result<String> {
         self.renderer.text(self, engine, template)
+    }
+
+    /// Adds to what templates see as `opts`. The job's first state function decides.
+    pub fn show_templates(&self, more: Map) {
+        self.template_opts.get_or_init(|| self.opts.clone().into_iter().chain(more).collect());
     }
 
     /// Renders an SLS file by its `#!` line, or else by the `renderer` setting.
@@ -238,6 +245,6 @@ impl World for Ctx<'_> {
     }
 
     fn settings(&self) -> &Map {
-        self.opts
+        self.template_opts.get().unwrap_or(self.opts)
     }
 }

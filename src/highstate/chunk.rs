@@ -34,6 +34,24 @@ pub enum Requisite {
     Prereq,
 }
 
+impl Requisite {
+    /// How an SLS file spells it.
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::Onfail => "onfail",
+            Self::OnfailAny => "onfail_any",
+            Self::OnfailAll => "onfail_all",
+            Self::Require | Self::Prerequired => "require",
+            Self::RequireAny => "require_any",
+            Self::Onchanges => "onchanges",
+            Self::OnchangesAny => "onchanges_any",
+            Self::Watch => "watch",
+            Self::WatchAny => "watch_any",
+            Self::Prereq => "prereq",
+        }
+    }
+}
+
 impl Chunk {
     /// Text, unless an entry of `names` was not.
     pub fn name(&self) -> &Value {

@@ -9,6 +9,7 @@ pub mod jobs;
 pub mod network;
 mod place;
 pub mod process;
+pub mod run_lock;
 pub mod system;
 pub mod web;
 

@@ -10,6 +10,7 @@ pub use local::{LocalFiles, Masterless};
 
 use crate::engine::{Ctx, GrainChange, Grains, Identity, PillarRequest, Registry, Upstream};
 use crate::grains::HostGrains;
+use crate::highstate;
 use crate::host::process;
 use crate::job::{Request, Return};
 use crate::value::{Error, ErrorKind, Map, Result, Value};
@@ -17,6 +18,11 @@ use crate::{modules, pillar, states};
 
 static REGISTRY: Registry = Registry {
     functions: &[
+        highstate::FUNCTIONS[0],
+        highstate::FUNCTIONS[1],
+        highstate::FUNCTIONS[2],
+        highstate::FUNCTIONS[3],
+        highstate::FUNCTIONS[4],
         modules::cmd::FUNCTIONS,
         modules::file::FUNCTIONS,
         modules::grains::FUNCTIONS,

@@ -21,12 +21,17 @@ pub fn read_file(path: &Path) -> Result<String> {
             MAX_FILE_BYTES >> 20
         )));
     }
+    decode(bytes, &path.display().to_string())
+}
+
+/// The same for a file that has been read already.
+pub fn decode(bytes: Vec<u8>, origin: &str) -> Result<String> {
     if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
-        return Err(Error::config(format!("{}: saved as UTF-16", path.display())).hint("save it as UTF-8"));
+        return Err(Error::config(format!("{origin}: saved as UTF-16")).hint("save it as UTF-8"));
     }
     let text = String::from_utf8(bytes).map_err(|bad| {
         let line = 1 + bad.as_bytes()[..bad.utf8_error().valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
-        Error::config(format!("{}:{line}: not UTF-8 text", path.display())).hint("save it as UTF-8")
+        Error::config(format!("{origin}:{line}: not UTF-8 text")).hint("save it as UTF-8")
     })?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }

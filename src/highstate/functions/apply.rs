@@ -1,0 +1,218 @@
+//! Applying SLS files, by name or through the top file.
+
+use super::{Common, Ignored, Names, STATE_FAILED, Stop, switches};
+use crate::engine::{Cosmetic, Ctx, Entry, Function, OneOrMany, args};
+use crate::highstate::{Chunk, Requisite, compile};
+use crate::value::{Error, Map, Result, Value, map};
+
+pub const FUNCTIONS: &[Entry] = &[
+    Entry::of::<Apply>(),
+    Entry::of::<Test>(),
+    Entry::of::<Sls>(),
+    Entry::of::<Highstate>(),
+    Entry::of::<Top>(),
+    Entry::of::<SlsId>(),
+];
+
+args! {
+    /// Arguments of the functions that apply SLS files
+    struct Applying {
+        common: Common,
+        /// SLS names or globs to leave out; an entry such as `{id: nginx}` leaves out one ID.
+        exclude: OneOrMany<Value> = None,
+        /// Of what the top file gives, apply only these SLS names.
+        whitelist: Names = None,
+        /// Leave the states that changed nothing out of the result.
+        terse: bool = false,
+        /// Go on even if the pillar failed to render.
+        force: bool = false,
+        _sync_mods: Cosmetic = None,
+        ignored: Ignored,
+    }
+
+    /// Apply SLS files, or with none, what the top file gives this host.
+    struct Apply as "state.apply" {
+        /// SLS names or globs, with commas between them.
+        mods: Option<Names> = None,
+        applying: Applying,
+    }
+
+    /// `state.apply` with `test=True`.
+    struct Test as "state.test" {
+        /// SLS names or globs, with commas between them.
+        mods: Option<Names> = None,
+        applying: Applying,
+    }
+
+    /// Apply SLS files.
+    struct Sls as "state.sls" {
+        /// SLS names or globs, with commas between them.
+        mods: Names,
+        applying: Applying,
+    }
+
+    /// Apply what the top file gives this host.
+    struct Highstate as "state.highstate" {
+        applying: Applying,
+    }
+
+    /// Apply what another top file gives this host.
+    struct Top as "state.top" {
+        /// Its path below the environment's root.
+        topfn: String,
+        applying: Applying,
+    }
+
+    /// Apply one ID, and the states that it depends on.
+    struct SlsId as "state.sls_id" {
+        /// The ID.
+        id_: String,
+        /// The SLS files to look in.
+        mods: Names,
+        common: Common,
+        ignored: Ignored,
+    }
+}
+
+enum Source<'a> {
+    Files(&'a Names),
+    Top(Option<&'a str>),
+}
+
+impl Applying {
+    fn apply(self, cx: &Ctx, source: &Source) -> Result<Value> {
+        self.ignored.check()?;
+        let excludes = self.exclude.0.iter().flat_map(|item| match item {
+            Value::Map(_) => vec![item.clone()],
+            names => names.to_string().split(',').map(|name| name.trim().into()).collect(),
+        });
+        let excludes: Vec<_> = excludes.collect();
+        self.common.applying(cx, &mut |session| {
+            if !self.force {
+                session.check_pillar()?;
+            }
+            let mut high = match source {
+                Source::Files(mods) => {
+                    switches::refuse_disabled_files(cx, &mods.0)?;
+                    session.load(&session.named(mods))?
+                }
+                Source::Top(top_file) => {
+                    switches::refuse_disabled_files(cx, &["highstate".into()])?;
+                    let mut matches = session.top(*top_file)?;
+                    if matches.is_empty() {
+                        let why = "No Top file or master_tops data matches found. Please see master log for details.";
+                        return Ok(no_states(cx, why));
+                    }
+                    let whitelist = &self.whitelist.0;
+                    matches
+                        .values_mut()
+                        .for_each(|names| names.retain(|sls| whitelist.is_empty() || whitelist.contains(sls)));
+                    let high = session.load(&matches)?;
+                    if high.is_empty() {
+                        return Ok(no_states(cx, "No states found for this minion"));
+                    }
+                    high
+                }
+            };
+            high.exclude(excludes.clone());
+            let mut results = session.compile_and_run(high)?;
+            if self.terse || cx.opts.get("state_data").and_then(Value::as_str) == Some("terse") {
+                let is_set = |result: &Value, key| result.get(key).is_some_and(Value::is_truthy);
+                results.retain(|_, result| !is_set(result, "result") || is_set(result, "changes"));
+            }
+            Ok(results.into())
+        })
+    }
+}
+
+fn no_states(cx: &Ctx, comment: &str) -> Value {
+    let result = map! { "result" => false, "comment" => comment, "name" => "No States", "changes" => Map::new(), "__run_num__" => 0 };
+    cx.set_retcode(STATE_FAILED);
+    map! { "no_|-states_|-states_|-None" => result }.into()
+}
+
+impl Function for Apply {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        let mods = self.mods.filter(|mods| mods.0.iter().any(|name| !name.is_empty()));
+        self.applying.apply(cx, &mods.as_ref().map_or(Source::Top(None), Source::Files))
+    }
+}
+
+impl Function for Test {
+    type Output = Value;
+
+    fn call(mut self, cx: &Ctx) -> Result<Value> {
+        self.applying.common.test = true.into();
+        Apply { mods: self.mods, applying: self.applying }.call(cx)
+    }
+}
+
+impl Function for Sls {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        self.applying.apply(cx, &Source::Files(&self.mods))
+    }
+}
+
+impl Function for Highstate {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        self.applying.apply(cx, &Source::Top(None))
+    }
+}
+
+impl Function for Top {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        self.applying.apply(cx, &Source::Top(Some(&self.topfn)))
+    }
+}
+
+impl Function for SlsId {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        self.ignored.check()?;
+        self.common.applying(cx, &mut |session| {
+            session.check_pillar()?;
+            let chunks = compile(session.load(&session.named(&self.mods))?, cx.opts)?.chunks;
+            let chunks = with_dependencies(chunks, &self.id_)?;
+            if chunks.is_empty() {
+                let (id, mods, saltenv) = (&self.id_, self.mods.0.join(","), session.saltenv_or_base());
+                let message = format!("No matches for ID '{id}' found in SLS '{mods}' within saltenv '{saltenv}'");
+                return Err(Error::invocation(message).into());
+            }
+            Ok(session.run(chunks)?.into())
+        })
+    }
+}
+
+fn with_dependencies(chunks: Vec<Chunk>, id: &str) -> Result<Vec<Chunk>, Stop> {
+    let mut needed: Vec<_> = chunks.iter().map(|chunk| chunk.id == id).collect();
+    for (index, chunk) in chunks.iter().enumerate().rev() {
+        if !needed[index] {
+            continue;
+        }
+        for &(kind, other) in &chunk.requisites {
+            if kind == Requisite::Prereq && !needed[other] {
+                let (id, other) = (&chunk.id, &chunks[other].id);
+                let error = Error::unsupported(format!("state.sls_id cannot run '{id}' without its prereq, '{other}'"));
+                return Err(error.hint(format!("name '{other}' instead, which runs both")).into());
+            }
+            needed[other] = true;
+        }
+    }
+    let kept: Vec<_> = (0..chunks.len()).filter(|&index| needed[index]).collect();
+    let renumber = |(mut chunk, _): (Chunk, _)| {
+        chunk.requisites.iter_mut().for_each(|(_, other)| *other = kept.partition_point(|index| index < other));
+        // As in Salt, nothing listens.
+        chunk.low.retain(|key, _| !matches!(key.as_str(), Some("listen" | "listen_in")));
+        chunk
+    };
+    Ok(chunks.into_iter().zip(needed).filter(|(_, needed)| *needed).map(renumber).collect())
+}

@@ -1,0 +1,213 @@
+//! `state.*`: what its functions share.
+
+mod apply;
+mod pieces;
+mod show;
+mod switches;
+mod turn;
+
+use super::high::High;
+use super::tree::{Matches, Tree};
+use super::{Chunk, Compiled, python_modules, run};
+use crate::engine::{Cosmetic, Ctx, Entry, FromArgument, Keywords, Lacking, PillarRequest, args};
+use crate::value::text::nearest;
+use crate::value::{Error, Map, Result, Value, map};
+
+pub const FUNCTIONS: [&[Entry]; 5] =
+    [apply::FUNCTIONS, pieces::FUNCTIONS, show::FUNCTIONS, switches::FUNCTIONS, python_modules::FUNCTIONS];
+
+const COMPILE_FAILED: i32 = 1;
+const STATE_FAILED: i32 = 2;
+const PILLAR_FAILED: i32 = 5;
+
+args! {
+    /// Arguments of the state functions
+    struct Common {
+        /// Report what would change, and change nothing.
+        test: Value = None,
+        /// While another run is in progress: `True` waits for it, `False` fails. The default waits up to a minute.
+        queue: Value = None,
+        /// The environment of the SLS files.
+        saltenv: Option<String> = None,
+        /// The environment of the pillar.
+        pillarenv: Option<String> = None,
+        /// Values to merge over the pillar.
+        pillar: Value = None,
+        /// Run even while another run is in progress.
+        concurrent: bool = false,
+        /// Report each state as a success without calling it.
+        mock: bool = false,
+        _localconfig: Lacking = None,
+        _pillar_enc: Lacking = None,
+    }
+
+    struct Ignored {
+        _state_events: Cosmetic = None,
+        _cache: Lacking = None,
+        /// Ignored, as in Salt, unless one looks like a misspelling.
+        kwargs: Keywords,
+    }
+}
+
+impl Ignored {
+    /// Salt would take `tset=True` for a real run.
+    fn check(&self) -> Result<()> {
+        const KNOWN: [&str; 9] =
+            ["test", "pillar", "pillarenv", "saltenv", "exclude", "whitelist", "mock", "mods", "queue"];
+        const DRY_RUNS: [&str; 4] = ["dry_run", "check", "noop", "test_mode"];
+        for name in self.kwargs.0.iter().filter_map(|given| given.name.as_deref()) {
+            let meant = nearest(name, DRY_RUNS).map(|_| "test").or_else(|| nearest(name, KNOWN));
+            if let Some(meant) = meant {
+                let error = Error::invocation(format!("The following keyword arguments are not valid: {name}"));
+                return Err(if meant == name { error } else { error.hint(format!("did you mean {meant}=...?")) });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A list, or names with commas between them.
+#[derive(Default)]
+struct Names(Vec<String>);
+
+impl FromArgument for Names {
+    const KIND: &'static str = "list";
+
+    fn from_argument(value: Value, spelling: Option<String>) -> Result<Self, String> {
+        let names: Result<_, _> = match value {
+            Value::Null => Ok(Vec::new()),
+            Value::List(items) => items.into_iter().map(|item| String::from_argument(item, None)).collect(),
+            one => Ok(String::from_argument(one, spelling)?.split(',').map(|name| name.trim().into()).collect()),
+        };
+        names.map(Self)
+    }
+}
+
+/// One call of a state function, with its settings in force.
+struct Session<'a> {
+    cx: &'a Ctx<'a>,
+    tree: Tree<'a>,
+    /// `None` if neither the call nor the configuration names one.
+    saltenv: Option<String>,
+    options: run::Options,
+}
+
+/// Why a function ends with a list of messages.
+enum Stop {
+    Compile(Vec<String>),
+    Pillar(Vec<String>),
+    Error(Error),
+}
+
+impl From<Vec<String>> for Stop {
+    fn from(errors: Vec<String>) -> Self {
+        Self::Compile(errors)
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+type Work<'w> = &'w mut dyn FnMut(&Session) -> Result<Value, Stop>;
+
+impl Common {
+    /// For functions that may change the host: waits for its turn first.
+    fn applying(self, cx: &Ctx, work: Work) -> Result<Value> {
+        let _lock = match (!self.concurrent).then(|| turn::wait(cx, &self.queue)).transpose()? {
+            Some(Err(conflict)) => return report(cx, Err(conflict.into())),
+            lock => lock,
+        };
+        self.reading(cx, work)
+    }
+
+    fn reading(self, cx: &Ctx, work: Work) -> Result<Value> {
+        let setting = |key| cx.opts.get(key).filter(|value| value.is_truthy());
+        let configured = setting("saltenv").or(setting("environment")).map(Value::to_string);
+        if setting("lock_saltenv").is_some() && self.saltenv.is_some() && self.saltenv != configured {
+            return Err(Error::execution("lock_saltenv is enabled, saltenv cannot be changed"));
+        }
+        let overrides = match self.pillar {
+            Value::Null => Map::new(),
+            Value::Map(overrides) => overrides,
+            _ => {
+                let message = "Pillar data must be formatted as a dictionary, unless pillar_enc is specified.";
+                return Err(Error::invocation(message));
+            }
+        };
+        let query = PillarRequest { saltenv: self.saltenv.clone(), pillarenv: self.pillarenv, overrides, ..PillarRequest::default() };
+        let saltenv = self.saltenv.or(configured);
+        // A call from a template or a state keeps the pillar of its run, unless it asks for another.
+        let is_own_pillar = cx.is_called_directly() || query != PillarRequest::default();
+        let query_before = is_own_pillar.then(|| cx.override_pillar(query));
+        let saltenv_before = saltenv.as_ref().map(|saltenv| cx.set_saltenv(saltenv));
+        let outcome = is_dry_run(cx, &self.test).map_err(Stop::Error).and_then(|test| {
+            cx.show_templates(map! { "test" => test, "saltenv" => saltenv.clone() });
+            work(&Session { cx, tree: Tree::new(cx), saltenv, options: run::Options { test, mock: self.mock } })
+        });
+        saltenv_before.map(|saltenv| cx.set_saltenv(&saltenv));
+        query_before.map(|query| cx.override_pillar(query));
+        report(cx, outcome)
+    }
+}
+
+/// Only `False` itself asks for a real run. With no argument, a setting, a grain or the pillar may ask for a dry one.
+fn is_dry_run(cx: &Ctx, argument: &Value) -> Result<bool> {
+    if !argument.is_null() {
+        return Ok(argument.as_bool() != Some(false));
+    }
+    let elsewhere = cx.grains.get("test")?.or(cx.pillar()?.get("test").cloned());
+    Ok(cx.opts.get("test").is_some_and(Value::is_truthy) || elsewhere == Some(true.into()))
+}
+
+fn report(cx: &Ctx, outcome: Result<Value, Stop>) -> Result<Value> {
+    let (retcode, messages) = match outcome {
+        Ok(value) => return Ok(value),
+        Err(Stop::Error(error)) => return Err(error),
+        Err(Stop::Compile(errors)) => (COMPILE_FAILED, errors),
+        Err(Stop::Pillar(errors)) => {
+            (PILLAR_FAILED, [vec!["Pillar failed to render with the following messages:".into()], errors].concat())
+        }
+    };
+    cx.set_retcode(retcode);
+    Ok(messages.into())
+}
+
+impl Session<'_> {
+    fn saltenv_or_base(&self) -> &str {
+        self.saltenv.as_deref().unwrap_or("base")
+    }
+
+    /// States that are rendered from half a pillar would do harm.
+    fn check_pillar(&self) -> Result<(), Stop> {
+        let errors = super::text_list(self.cx.pillar()?.get("_errors"));
+        if errors.is_empty() { Ok(()) } else { Err(Stop::Pillar(errors)) }
+    }
+
+    fn named(&self, mods: &Names) -> Matches {
+        Matches::from([(self.saltenv_or_base().into(), mods.0.clone())])
+    }
+
+    fn top(&self, top_file: Option<&str>) -> Compiled<Matches> {
+        super::top::matches(&self.tree, self.saltenv.as_deref(), top_file).map_err(|error| vec![error.to_string()])
+    }
+
+    fn load(&self, matches: &Matches) -> Result<High, Stop> {
+        let mut errors = Vec::new();
+        let high = self.tree.load(matches, &mut errors)?;
+        if errors.is_empty() { Ok(high) } else { Err(errors.into()) }
+    }
+
+    fn compile_and_run(&self, high: High) -> Result<Map, Stop> {
+        self.run(super::compile(high, self.cx.opts)?.chunks)
+    }
+
+    fn run(&self, chunks: Vec<Chunk>) -> Result<Map, Stop> {
+        switches::refuse_disabled_functions(self.cx, &chunks)?;
+        let mut results = run::run(&chunks, self.cx, self.options)?;
+        python_modules::annotate(self.cx, &chunks, &mut results);
+        Ok(results)
+    }
+}

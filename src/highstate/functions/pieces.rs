@@ -1,0 +1,157 @@
+//! Applying states that are given in the call, or in a local file.
+
+use std::path::Path;
+
+use super::{Common, Ignored, Session, Stop};
+use crate::engine::{Ctx, Entry, Function, Keywords, args};
+use crate::highstate::Chunk;
+use crate::highstate::high::{High, split_function};
+use crate::render::Template;
+use crate::value::{Map, Result, Value, map};
+
+pub const FUNCTIONS: &[Entry] = &[
+    Entry::of::<Single>(),
+    Entry::of::<Low>(),
+    Entry::of::<HighData>(),
+    Entry::of::<TemplateFile>(),
+    Entry::of::<TemplateText>(),
+];
+
+args! {
+    /// Apply one state.
+    struct Single as "state.single" {
+        /// The state function, such as `file.managed`.
+        fun: String,
+        /// Its `name`.
+        name: String,
+        common: Common,
+        /// Its other arguments.
+        kwargs: Keywords,
+    }
+
+    /// Apply one low chunk, and return its result alone.
+    struct Low as "state.low" {
+        /// `state`, `fun`, `name` and the other arguments.
+        data: Map,
+        common: Common,
+        ignored: Ignored,
+    }
+
+    /// Apply high data, such as `state.show_sls` gives.
+    struct HighData as "state.high" {
+        /// The states by ID.
+        data: Value,
+        common: Common,
+        ignored: Ignored,
+    }
+
+    /// Apply an SLS file that is on the host.
+    struct TemplateFile as "state.template" {
+        /// Its path; `.sls` is added if it is lacking.
+        tem: String,
+        common: Common,
+        ignored: Ignored,
+    }
+
+    /// Apply the text of an SLS file.
+    struct TemplateText as "state.template_str" {
+        /// The text.
+        tem: String,
+        common: Common,
+        ignored: Ignored,
+    }
+}
+
+/// Runs a chunk that no compiler has seen, so its requisites mean nothing.
+fn run_alone(session: &Session, mut low: Map) -> Result<Map, Stop> {
+    let missing = ["state", "fun", "name"].into_iter().filter(|key| !low.contains_key(*key));
+    let mut errors: Vec<_> = missing.map(|key| format!("Missing \"{key}\" data")).collect();
+    if !errors.is_empty() {
+        return Err(errors.into());
+    }
+    let name = low["name"].clone();
+    let id = low.entry("__id__".into()).or_insert(name).to_string();
+    let chunk = Chunk { state: low["state"].to_string(), fun: low["fun"].to_string(), id, low, requisites: Vec::new() };
+    let function = chunk.function();
+    let entry = session.cx.registry.state(&function);
+    let entry = entry.ok_or_else(|| vec![format!("Specified state '{function}' was not found")])?;
+    for parameter in entry.signature.flattened() {
+        if parameter.is_required() && !chunk.low.contains_key(parameter.name()) {
+            errors.push(format!("Missing parameter {} for state {function}", parameter.name()));
+        }
+    }
+    if errors.is_empty() { session.run(vec![chunk]) } else { Err(errors.into()) }
+}
+
+fn run_template(session: &Session, text: &str, origin: &str) -> Result<Value, Stop> {
+    session.check_pillar()?;
+    let mut errors = Vec::new();
+    let template = Template { text, origin, saltenv: session.saltenv_or_base(), ..Template::default() };
+    let high = session.tree.load_text(&template, &mut errors)?;
+    if errors.is_empty() { Ok(session.compile_and_run(high)?.into()) } else { Err(errors.into()) }
+}
+
+impl Function for Single {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        let Some((state, fun)) = split_function(&self.fun) else {
+            cx.set_retcode(super::COMPILE_FAILED);
+            return Ok("Invalid function passed".into());
+        };
+        let mut low = self.kwargs.into_map();
+        low.extend(map! { "state" => state, "fun" => fun, "__id__" => &self.name, "name" => &self.name });
+        self.common.applying(cx, &mut |session| Ok(run_alone(session, std::mem::take(&mut low))?.into()))
+    }
+}
+
+impl Function for Low {
+    type Output = Value;
+
+    fn call(mut self, cx: &Ctx) -> Result<Value> {
+        self.ignored.check()?;
+        self.common.applying(cx, &mut |session| {
+            Ok(run_alone(session, std::mem::take(&mut self.data))?.into_values().next().unwrap_or_default())
+        })
+    }
+}
+
+impl Function for HighData {
+    type Output = Value;
+
+    fn call(mut self, cx: &Ctx) -> Result<Value> {
+        self.ignored.check()?;
+        self.common.applying(cx, &mut |session| {
+            let Value::Map(states) = std::mem::take(&mut self.data) else {
+                return Err(Stop::Compile(vec!["High data is not a dictionary and is invalid".into()]));
+            };
+            let mut errors = Vec::new();
+            let high = High::of_data(states, &mut errors);
+            if errors.is_empty() { Ok(session.compile_and_run(high)?.into()) } else { Err(errors.into()) }
+        })
+    }
+}
+
+impl Function for TemplateFile {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        self.ignored.check()?;
+        let path = format!("{}.sls", self.tem.strip_suffix(".sls").unwrap_or(&self.tem));
+        self.common.applying(cx, &mut |session| {
+            let text = cx.host().read_text(Path::new(&path))?;
+            let text =
+                text.ok_or_else(|| vec![format!("Specified SLS {path} on local filesystem cannot be found.")])?;
+            run_template(session, &text, &path)
+        })
+    }
+}
+
+impl Function for TemplateText {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        self.ignored.check()?;
+        self.common.applying(cx, &mut |session| run_template(session, &self.tem, "<template-str>"))
+    }
+}

@@ -1,0 +1,167 @@
+//! The `_in` requisites, `use` and `use_in`. Each becomes an extension of the state at its other end.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+
+use super::extend::{ByArgument, NewModules};
+use super::high::{High, declarations, field, first_entry, keyword, only_entry};
+use crate::value::{Map, Value, map};
+
+const INVERSE: [&str; 7] = ["require_in", "watch_in", "onfail_in", "onchanges_in", "prereq_in", "use", "use_in"];
+const NOT_INHERITED: [&str; 8] = ["name", "names", "require", "watch", "prereq", "onfail", "onfail_stop", "onchanges"];
+/// Salt repeats a list's earlier targets for each later one. That shows in `state.show_lowstate` and has no other
+/// effect, so it is imitated only while it is cheap.
+const MOST_REPEATED: usize = 32;
+
+/// An ID or a name, and a state module.
+type Target<'a> = (&'a Value, &'a Value);
+
+/// One declaration of one ID.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    id: &'a Value,
+    body: &'a Value,
+    state: &'a Value,
+    run: &'a [Value],
+}
+
+struct Inverter<'a> {
+    states: &'a Map,
+    by_argument: OnceCell<ByArgument>,
+    by_name: HashMap<&'a Value, Target<'a>>,
+    by_sls: HashMap<&'a Value, Vec<Target<'a>>>,
+    extensions: IndexMap<Value, Map>,
+}
+
+impl High {
+    pub fn invert_requisites(&mut self, disabled: &[String], errors: &mut Vec<String>) {
+        let mut inverter = Inverter::new(&self.states);
+        for source in sources(&self.states) {
+            for (key, references) in source.run.iter().filter_map(first_entry) {
+                if let Some(key) =
+                    key.as_str().filter(|key| INVERSE.contains(key) && !disabled.iter().any(|k| k == key))
+                {
+                    inverter.invert(source, key, references, errors);
+                }
+            }
+        }
+        self.extends = Some(inverter.extensions.into_iter().map(|(name, body)| (name, body.into())).collect());
+        self.apply_extends(NewModules::Refused, errors);
+    }
+}
+
+fn sources(states: &Map) -> impl Iterator<Item = Source<'_>> {
+    states.iter().flat_map(|(id, body)| declarations(body).map(move |(state, run)| Source { id, body, state, run }))
+}
+
+impl<'a> Inverter<'a> {
+    fn new(states: &'a Map) -> Self {
+        let (mut by_name, mut by_sls) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        for Source { id, body, state, run } in sources(states) {
+            by_sls.entry(field(body, "__sls__")).or_default().push((id, state));
+            for name in run.iter().filter_map(|argument| argument.get("name")) {
+                by_name.entry(name).or_insert((id, state));
+            }
+        }
+        Self { states, by_argument: OnceCell::new(), by_name, by_sls, extensions: IndexMap::new() }
+    }
+
+    fn invert(&mut self, source: Source<'a>, key: &str, references: &'a Value, errors: &mut Vec<String>) {
+        let plain = key.strip_suffix("_in").unwrap_or(key);
+        let written: Vec<Target> = match references {
+            Value::Map(entries) => entries.iter().map(|(state, name)| (name, state)).collect(),
+            Value::List(items) => items.iter().filter_map(|item| self.target(item)).collect(),
+            _ => return,
+        };
+        let repeats = references.as_list().is_some_and(|items| items.len() <= MOST_REPEATED);
+        let mut targets = Vec::new();
+        for (name, state) in written {
+            if let Some((module, _)) = state.as_str().and_then(|state| state.split_once('.')) {
+                errors.push(format!(
+                    "Invalid requisite in {plain}: {state} for {name}, in SLS '{}'. \
+                     Requisites must not contain dots, did you mean '{module}'?",
+                    field(source.body, "__sls__")
+                ));
+            }
+            if state.as_str() == Some("sls") {
+                targets = self.by_sls.get(name).cloned().unwrap_or_default();
+            } else {
+                targets.truncate(if repeats { targets.len() } else { 0 });
+                targets.push((name, state));
+            }
+            for &target in &targets {
+                match key {
+                    "use" => self.find(target).into_iter().for_each(|other| self.inherit(other, source)),
+                    "use_in" => self.find(target).into_iter().for_each(|other| self.inherit(source, other)),
+                    _ => self.point_back(target, plain, source),
+                }
+            }
+        }
+    }
+
+    /// A bare word that names no state is passed over, as in Salt.
+    fn target(&self, reference: &'a Value) -> Option<Target<'a>> {
+        if reference.as_map().is_some() {
+            return first_entry(reference).map(|(state, name)| (name, state));
+        }
+        match self.states.get(reference) {
+            Some(body) => declarations(body).next().map(|(state, _)| (reference, state)),
+            None => self.by_name.get(reference).copied(),
+        }
+    }
+
+    fn find(&self, (name, state): Target<'a>) -> Vec<Source<'a>> {
+        let states = self.states;
+        let source = |index: usize| {
+            let (id, body) = states.get_index(index)?;
+            Some(Source { id, body, state, run: body.as_map()?.get(state)?.as_list()? })
+        };
+        if let Some(found) = states.get_index_of(name).and_then(source) {
+            return vec![found];
+        }
+        let indices = self.by_argument.get_or_init(|| ByArgument::new(states)).find(state, name);
+        indices.iter().copied().filter_map(source).collect()
+    }
+
+    fn inherit(&mut self, from: Source, to: Source) {
+        let is_own = |key: &Value| to.run.iter().filter_map(only_entry).any(|(own, _)| own == key);
+        let is_inherited = |key: &Value| {
+            !is_own(key) && !key.as_str().is_some_and(|key| INVERSE.contains(&key) || NOT_INHERITED.contains(&key))
+        };
+        let inherited =
+            from.run.iter().filter(|argument| only_entry(argument).is_some_and(|(key, _)| is_inherited(key)));
+        list_in(self.extension(to.id), to.state).extend(inherited.cloned());
+    }
+
+    fn point_back(&mut self, (name, state): Target, requisite: &str, source: Source) {
+        let extension = self.extension(name);
+        let run = list_in(extension, state);
+        let index = run.iter().position(|argument| keyword(argument) == Some(requisite)).unwrap_or_else(|| {
+            run.push(Map::new().into());
+            run.len() - 1
+        });
+        if let Value::Map(argument) = &mut run[index] {
+            list_in(argument, &requisite.into()).push(map! { source.state.clone() => source.id.clone() }.into());
+        }
+        for key in ["__env__", "__sls__"] {
+            extension.insert(key.into(), field(source.body, key).clone());
+        }
+    }
+
+    fn extension(&mut self, name: &Value) -> &mut Map {
+        self.extensions.entry(name.clone()).or_default()
+    }
+}
+
+/// The list under `key`. Anything else there makes way for an empty one.
+pub fn list_in<'m>(map: &'m mut Map, key: &Value) -> &'m mut Vec<Value> {
+    let slot = map.entry(key.clone()).or_default();
+    loop {
+        match slot {
+            Value::List(items) => return items,
+            _ => *slot = Value::List(Vec::new()),
+        }
+    }
+}
