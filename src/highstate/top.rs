@@ -4,8 +4,8 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::high::first_entry;
 use super::text_list;
-use super::verify::python_type;
 use super::tree::{Matches, Tree};
+use super::verify::python_type;
 use crate::value::{Error, Map, Result, Value};
 
 /// For each environment, its targets and what they get.
@@ -145,12 +145,11 @@ fn select(tree: &Tree, saltenv: &str, target: &Value, items: &Value, matches: &m
     }
     matches.entry(saltenv.into()).or_default();
     for item in items {
+        for (target, items) in item.get("subfilter").and_then(Value::as_map).into_iter().flatten() {
+            select(tree, saltenv, target, items, matches)?;
+        }
         let (saltenv, sls) = match first_entry(item) {
-            Some((key, Value::Map(targets))) if key.as_str() == Some("subfilter") => {
-                targets.iter().try_for_each(|(target, items)| select(tree, saltenv, target, items, matches))?;
-                continue;
-            }
-            Some((key, _)) if matches!(key.as_str(), Some("match" | "order")) => continue,
+            Some((key, _)) if matches!(key.as_str(), Some("match" | "order" | "subfilter")) => continue,
             Some((other, sls)) if tree.has_environment(&other.to_string())? => (other.to_string(), sls),
             _ => (saltenv.into(), item),
         };

@@ -5,6 +5,7 @@
 
 mod support;
 
+mod compile;
 mod demo;
 mod differential;
 mod functions;

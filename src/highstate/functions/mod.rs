@@ -137,7 +137,12 @@ impl Common {
                 return Err(Error::invocation(message));
             }
         };
-        let query = PillarRequest { saltenv: self.saltenv.clone(), pillarenv: self.pillarenv, overrides, ..PillarRequest::default() };
+        let query = PillarRequest {
+            saltenv: self.saltenv.clone(),
+            pillarenv: self.pillarenv,
+            overrides,
+            ..PillarRequest::default()
+        };
         let saltenv = self.saltenv.or(configured);
         // A call from a template or a state keeps the pillar of its run, unless it asks for another.
         let is_own_pillar = cx.is_called_directly() || query != PillarRequest::default();

@@ -1,0 +1,3 @@
+site:
+  port: 8080
+  admins: [alice, bob]
