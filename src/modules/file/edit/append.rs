@@ -1,0 +1,61 @@
+//! `file.append` and `file.prepend`.
+
+use super::{Backup, Edit, end_last_line};
+use crate::engine::{Ctx, Function, OneOrMany, Rest, args};
+use crate::modules::file::paths::Name;
+use crate::value::Result;
+
+args! {
+    /// Lines to add
+    pub struct Addition {
+        /// The file.
+        path: Name,
+        /// The lines.
+        lines: Rest<String>,
+        /// The lines, for those that would be taken for keywords.
+        args: Option<OneOrMany<String>> = None,
+    }
+
+    /// Add lines at the end of a file.
+    pub struct Append as "file.append" { addition: Addition }
+
+    /// Add lines at the start of a file.
+    pub struct Prepend as "file.prepend" { addition: Addition }
+}
+
+pub fn add_lines(edit: &mut Edit, lines: &[impl AsRef<str>], at_end: bool) {
+    let text: String = lines.iter().flat_map(|line| [line.as_ref(), "\n"]).collect();
+    if !at_end {
+        edit.new.insert_str(0, &text);
+    } else if !text.is_empty() {
+        end_last_line(&mut edit.new, "\n");
+        edit.new += &text;
+    }
+}
+
+impl Addition {
+    fn run(self, cx: &Ctx, at_end: bool) -> Result<String> {
+        let lines = self.args.map_or(self.lines.0, |given| given.0);
+        let is_new = !at_end && !cx.host().exists(&*self.path);
+        let mut edit = if is_new { Edit::create(&self.path) } else { Edit::open(cx.host(), &self.path)? };
+        add_lines(&mut edit, &lines, at_end);
+        edit.commit(cx, &Backup::default())?;
+        Ok(format!("{} {} lines to \"{}\"", if at_end { "Wrote" } else { "Prepended" }, lines.len(), self.path))
+    }
+}
+
+impl Function for Append {
+    type Output = String;
+
+    fn call(self, cx: &Ctx) -> Result<String> {
+        self.addition.run(cx, true)
+    }
+}
+
+impl Function for Prepend {
+    type Output = String;
+
+    fn call(self, cx: &Ctx) -> Result<String> {
+        self.addition.run(cx, false)
+    }
+}

@@ -1,0 +1,108 @@
+//! `file.blockreplace`.
+
+use super::{Backup, Edit, end_last_line, lines};
+use crate::engine::{Ctx, Function, args};
+use crate::modules::file::paths::Name;
+use crate::value::pattern::Regex;
+use crate::value::{Error, Result, Value};
+
+args! {
+    /// Block options
+    pub struct Block {
+        /// The line before the block holds this.
+        marker_start: String = "#-- start managed zone --",
+        /// The block ends where this begins.
+        marker_end: String = "#-- end managed zone --",
+        /// The block's text.
+        pub content: String = "",
+        /// If there are no markers, add the block at the end.
+        append_if_not_found: bool = false,
+        /// If there are no markers, add the block at the start.
+        prepend_if_not_found: bool = false,
+        /// Keep the old file under its name plus this.
+        pub backup: Backup = ".bak",
+        /// If there are no markers, add the block before the first line that this regular expression matches.
+        insert_before_match: Option<String> = None,
+        /// The same, but after that line.
+        insert_after_match: Option<String> = None,
+        /// Report the diff; else only whether there is one.
+        pub show_changes: bool = true,
+    }
+
+    /// Replace the text between two markers in a file, and return the diff.
+    pub struct BlockReplace as "file.blockreplace" {
+        /// The file.
+        path: Name,
+        block: Block,
+        /// Only return the diff.
+        dry_run: bool = false,
+        /// End the text with a newline; `None` does so if it has none.
+        append_newline: Option<bool> = false,
+    }
+}
+
+impl Block {
+    pub fn plan(&self, edit: &mut Edit, content: &str, append_newline: Option<bool>) -> Result<()> {
+        let anchors = [&self.insert_before_match, &self.insert_after_match].map(Option::is_some);
+        if [self.append_if_not_found, self.prepend_if_not_found].iter().chain(&anchors).filter(|chosen| **chosen).count() > 1 {
+            return Err(Error::execution(
+                "Only one of append_if_not_found, prepend_if_not_found, insert_before_match, and insert_after_match is permitted",
+            ));
+        }
+        let ending = if lines(&edit.old).next().is_some_and(|first| first.ends_with("\r\n")) { "\r\n" } else { "\n" };
+        let last = if append_newline.unwrap_or(!content.ends_with('\n')) { ending } else { "" };
+        let content = content.replace("\r\n", "\n").replace('\n', ending) + last;
+
+        let (mut new, mut is_inside, mut is_found) = (String::new(), false, false);
+        for line in lines(&edit.old) {
+            if line.contains(&self.marker_start) {
+                is_inside = true;
+                new += line;
+            } else if !is_inside {
+                new += line;
+            } else if let Some(end) = line.find(&self.marker_end) {
+                (is_inside, is_found) = (false, true);
+                new.extend([&content, line[end..].trim_end_matches(['\r', '\n']), ending]);
+            }
+        }
+        if is_inside {
+            return Err(Error::execution("Unterminated marked block. End of file reached before marker_end."));
+        }
+        if !is_found {
+            let rest = new.split_off(self.place_for_new(&edit.old)?);
+            end_last_line(&mut new, ending);
+            new.extend([&self.marker_start, ending, &content, self.marker_end.trim_end_matches(['\r', '\n']), ending, &rest]);
+        }
+        edit.new = new;
+        Ok(())
+    }
+
+    fn place_for_new(&self, text: &str) -> Result<usize> {
+        if self.prepend_if_not_found || self.append_if_not_found {
+            return Ok(if self.prepend_if_not_found { 0 } else { text.len() });
+        }
+        if let Some(pattern) = self.insert_before_match.as_ref().or(self.insert_after_match.as_ref()) {
+            let (regex, mut start) = (Regex::new(pattern)?, 0);
+            for line in lines(text) {
+                if regex.is_found_in(line)? {
+                    return Ok(if self.insert_before_match.is_some() { start } else { start + line.len() });
+                }
+                start += line.len();
+            }
+        }
+        Err(Error::execution("Cannot edit marked block. Markers were not found in file."))
+    }
+}
+
+impl Function for BlockReplace {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        let mut edit = Edit::open(cx.host(), &self.path)?;
+        self.block.plan(&mut edit, &self.block.content, self.append_newline)?;
+        if !self.dry_run {
+            edit.commit(cx, &self.block.backup)?;
+        }
+        Ok(edit.report(self.block.show_changes))
+    }
+}

@@ -1,0 +1,83 @@
+//! `file.comment` and `file.uncomment`.
+
+use std::path::Path;
+
+use super::{Backup, Edit, lines};
+use crate::engine::{Ctx, Function, args};
+use crate::modules::file::paths::Name;
+use crate::value::pattern::Regex;
+use crate::value::{Result, Value, diff};
+
+args! {
+    /// Comment options
+    pub struct Commenting {
+        /// A regular expression that matches the lines from their start, less the comment character.
+        pub regex: String,
+        /// The comment character.
+        pub char: String = "#",
+        /// Keep the old file under its name plus this.
+        pub backup: Backup = ".bak",
+    }
+
+    /// Comment lines out, and return their diff.
+    pub struct Comment as "file.comment" {
+        /// The file.
+        path: Name,
+        commenting: Commenting,
+    }
+
+    /// Take the comment character off lines, and return their diff.
+    pub struct Uncomment as "file.uncomment" {
+        /// The file.
+        path: Name,
+        commenting: Commenting,
+    }
+}
+
+impl Commenting {
+    /// The comment character in a regular expression.
+    pub fn mark(&self) -> String {
+        self.char.chars().map(|c| if c.is_ascii_punctuation() { format!("\\{c}") } else { c.into() }).collect()
+    }
+
+    /// Returns the lines that change, as they were and as they become.
+    pub fn plan(&self, edit: &mut Edit, comment: bool) -> Result<[String; 2]> {
+        let pattern = if comment { self.regex.clone() } else { format!(r"{}\s*({})", self.mark(), self.regex.trim_start_matches('^')) };
+        let (regex, [mut before, mut after]) = (Regex::new(&pattern)?, <[String; 2]>::default());
+        edit.new.clear();
+        for line in lines(&edit.old) {
+            if !regex.matches_start(line)? {
+                edit.new += line;
+                continue;
+            }
+            let changed = if comment { format!("{}{line}", self.char) } else { line.trim_start_matches(|c| self.char.contains(c)).into() };
+            before += line;
+            after += &changed;
+            edit.new += &changed;
+        }
+        Ok([before, after])
+    }
+
+    fn run(&self, cx: &Ctx, path: &Path, comment: bool) -> Result<Value> {
+        let mut edit = Edit::open(cx.host(), path)?;
+        let [before, after] = self.plan(&mut edit, comment)?;
+        edit.commit(cx, &self.backup)?;
+        Ok(if before.is_empty() { false.into() } else { diff::of_bytes(before.as_bytes(), after.as_bytes()).into() })
+    }
+}
+
+impl Function for Comment {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        self.commenting.run(cx, &self.path, true)
+    }
+}
+
+impl Function for Uncomment {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        self.commenting.run(cx, &self.path, false)
+    }
+}

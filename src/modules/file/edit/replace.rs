@@ -1,0 +1,208 @@
+//! `file.replace` and searching.
+
+use std::path::Path;
+
+use super::{Backup, Edit, end_last_line, lines};
+use crate::engine::{Cosmetic, Ctx, FromArgument, Function, Lacking, args};
+use crate::host::Observer;
+use crate::modules::file::paths::Name;
+use crate::value::pattern::Regex;
+use crate::value::{Error, Result, Value};
+
+args! {
+    /// Replacement
+    pub struct Replacement {
+        /// A regular expression, as in Python.
+        pattern: String,
+        /// What takes its place; `\1` and `\g<name>` stand for groups.
+        repl: String,
+        /// Replace only this many matches; 0 is all.
+        count: u32 = 0,
+        /// Python's flags, as a number or names such as `IGNORECASE`; by default `MULTILINE`.
+        flags: Flags = 8,
+        _bufsize: Cosmetic = 1,
+        /// If nothing matches, add the text at the end.
+        append_if_not_found: bool = false,
+        /// If nothing matches, add the text at the start.
+        prepend_if_not_found: bool = false,
+        /// The text to add; by default `repl`.
+        not_found_content: Option<String> = None,
+        /// Keep the old file under its name plus this.
+        pub backup: Backup = ".bak",
+    }
+
+    /// Replace what a regular expression matches in a file, and return the diff.
+    pub struct Replace as "file.replace" {
+        /// The file.
+        path: Name,
+        replacement: Replacement,
+        /// Only return the diff.
+        dry_run: bool = false,
+        /// Only return whether the pattern matches.
+        search_only: bool = false,
+        /// Return the diff; else only whether there is one.
+        show_changes: bool = true,
+        /// Return `False` for a missing file.
+        ignore_if_missing: bool = false,
+        _preserve_inode: Cosmetic = true,
+        /// Backslashes in `repl` are plain text.
+        backslash_literal: bool = false,
+        _encoding: Lacking = None,
+    }
+
+    /// Return whether a regular expression matches in a file.
+    pub struct Search as "file.search" {
+        /// The file.
+        path: Name,
+        /// A regular expression, as in Python.
+        pattern: String,
+        /// Python's flags, as a number or names; by default `MULTILINE`.
+        flags: Flags = 8,
+        _bufsize: Cosmetic = 1,
+        /// Return `False` for a missing file.
+        ignore_if_missing: bool = false,
+        /// Add the flag `MULTILINE`.
+        multiline: bool = false,
+    }
+
+    /// Return whether a file exists and holds a text.
+    pub struct Contains as "file.contains" {
+        /// The file.
+        path: Name,
+        /// The text; white space around it does not count.
+        text: String,
+    }
+
+    /// Return whether a file exists and has a line that a regular expression matches.
+    pub struct ContainsRegex as "file.contains_regex" {
+        /// The file.
+        path: Name,
+        /// A regular expression, as in Python.
+        regex: String,
+        /// Characters to cut from the start of each line first.
+        lchar: String = "",
+    }
+}
+
+/// The letters of Python's flags.
+pub struct Flags(String);
+
+const FLAGS: [(u32, &str, &str); 5] =
+    [(2, "i", "IGNORECASE"), (8, "m", "MULTILINE"), (16, "s", "DOTALL"), (32, "u", "UNICODE"), (64, "x", "VERBOSE")];
+
+impl FromArgument for Flags {
+    const KIND: &'static str = "number or list of names";
+
+    fn from_argument(value: Value, _: Option<String>) -> Result<Self, String> {
+        let mut bits = 0;
+        for item in value.as_list().unwrap_or(std::slice::from_ref(&value)) {
+            let name = item.to_string();
+            let named = FLAGS.iter().find(|(_, letter, word)| [letter, word].iter().any(|known| known.eq_ignore_ascii_case(&name)));
+            let numbered = item.as_int().filter(|bits: &u32| FLAGS.iter().fold(*bits, |left, (bit, ..)| left & !bit) == 0);
+            bits |= named.map(|(bit, ..)| *bit).or(numbered).ok_or_else(|| format!("the flag {name} is not supported"))?;
+        }
+        Ok(Self(FLAGS.iter().filter(|(bit, ..)| bits & bit != 0).map(|(_, letter, _)| *letter).collect()))
+    }
+}
+
+impl Flags {
+    fn compile(&self, pattern: &str) -> Result<Regex> {
+        Regex::new(&if self.0.is_empty() { pattern.into() } else { format!("(?{}){pattern}", self.0) })
+    }
+}
+
+impl Replacement {
+    pub fn plan(&self, host: &Observer, path: &Path, backslash_literal: bool) -> Result<Edit> {
+        if self.append_if_not_found && self.prepend_if_not_found {
+            return Err(Error::execution("Only one of append and prepend_if_not_found is permitted"));
+        }
+        let mut edit = Edit::open(host, path)?;
+        let repl = if backslash_literal { self.repl.replace('\\', r"\\") } else { self.repl.clone() };
+        let replaced;
+        (edit.new, replaced) = self.flags.compile(&self.pattern)?.substitute(&edit.old, &repl, self.count as usize)?;
+        let addition = self.not_found_content.as_ref().unwrap_or(&self.repl);
+        if replaced > 0 || !(self.append_if_not_found || self.prepend_if_not_found) || self.has_lines(&edit.old, addition) {
+            return Ok(edit);
+        }
+        if self.prepend_if_not_found {
+            edit.new = format!("{addition}\n{}", edit.new);
+        } else {
+            end_last_line(&mut edit.new, "\n");
+            edit.new += &format!("{addition}\n");
+        }
+        Ok(edit)
+    }
+
+    /// Whether `wanted` stands in `text` as whole lines.
+    fn has_lines(&self, text: &str, wanted: &str) -> bool {
+        let plain = |text: &str| {
+            let text = format!("\n{text}\n").replace("\r\n", "\n");
+            if self.flags.0.contains('i') { text.to_lowercase() } else { text }
+        };
+        plain(text).contains(&plain(wanted))
+    }
+}
+
+/// As Salt's `file.search` does by default.
+pub fn matches_multiline(pattern: &str, text: &str) -> Result<bool> {
+    Flags("m".into()).compile(pattern)?.is_found_in(text)
+}
+
+impl Function for Replace {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        let (host, replacement) = (cx.host(), &self.replacement);
+        if self.ignore_if_missing && !host.exists(&*self.path) {
+            return Ok(false.into());
+        }
+        if self.search_only {
+            let regex = replacement.flags.compile(&replacement.pattern)?;
+            return regex.is_found_in(&Edit::open(host, &self.path)?.old).map(Value::from);
+        }
+        let edit = replacement.plan(host, &self.path, self.backslash_literal)?;
+        if !self.dry_run {
+            edit.commit(cx, &replacement.backup)?;
+        }
+        Ok(edit.report(self.show_changes))
+    }
+}
+
+impl Function for Search {
+    type Output = bool;
+
+    fn call(mut self, cx: &Ctx) -> Result<bool> {
+        if self.ignore_if_missing && !cx.host().exists(&*self.path) {
+            return Ok(false);
+        }
+        if self.multiline && !self.flags.0.contains('m') {
+            self.flags.0.push('m');
+        }
+        self.flags.compile(&self.pattern)?.is_found_in(&Edit::open(cx.host(), &self.path)?.old)
+    }
+}
+
+impl Function for Contains {
+    type Output = bool;
+
+    fn call(self, cx: &Ctx) -> Result<bool> {
+        Ok(cx.host().is_file(&self.path) && Edit::open(cx.host(), &self.path)?.old.contains(self.text.trim()))
+    }
+}
+
+impl Function for ContainsRegex {
+    type Output = bool;
+
+    fn call(self, cx: &Ctx) -> Result<bool> {
+        if !cx.host().is_file(&self.path) {
+            return Ok(false);
+        }
+        let regex = Regex::new(&self.regex)?;
+        for line in lines(&Edit::open(cx.host(), &self.path)?.old) {
+            if regex.is_found_in(line.trim_start_matches(|c| self.lchar.contains(c)))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

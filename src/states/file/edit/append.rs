@@ -1,0 +1,163 @@
+//! `file.append` and `file.prepend`.
+
+use super::sources::Sources;
+use super::{fail, require_absolute};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, args};
+use crate::host::{Follow, Ownership};
+use crate::modules::file::edit::Edit;
+use crate::modules::file::edit::append::add_lines;
+use crate::modules::file::edit::replace::matches_multiline;
+use crate::modules::file::paths::Name;
+use crate::value::{Map, Result, Value, diff, map};
+
+args! {
+    /// Text to add
+    pub struct Addition {
+        /// The file; it is made if it is missing.
+        name: Name,
+        /// A text, or a list of texts. Each is added unless the file has it.
+        text: Value = None,
+        /// Make the folders above the file.
+        makedirs: bool = false,
+        sources: Sources,
+        /// Report the diff.
+        show_changes: bool = true,
+    }
+
+    /// Add text at the end of a file, unless it has it.
+    pub struct Append as "file.append" {
+        addition: Addition,
+        /// White space does not count in the comparison. If it does, each text is a regular expression.
+        ignore_whitespace: bool = true,
+    }
+
+    /// Add text at the start of a file, unless it has it.
+    pub struct Prepend as "file.prepend" {
+        addition: Addition,
+        /// The text counts as present only at the very start.
+        header: bool = false,
+    }
+}
+
+pub struct Plan {
+    edit: Edit,
+    changes: Map,
+    comment: String,
+}
+
+/// Whether `wanted` stands in `text` from the start of a line to the end of one, whatever parts its words.
+fn has_words(text: &str, wanted: &str) -> bool {
+    let has_them_at = |start: usize| {
+        let rest = wanted.split_whitespace().try_fold(&text[start..], |rest, word| rest.trim_start().strip_prefix(word));
+        rest.is_some_and(|rest| rest.lines().next().is_none_or(|end| end.trim().is_empty()))
+    };
+    std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).any(has_them_at)
+}
+
+impl Addition {
+    fn texts(&self, probe: &Probe) -> Result<Vec<String>> {
+        match &self.text {
+            _ if !self.sources.addresses().is_empty() => self.sources.texts(probe),
+            Value::Null => fail("No text found to append. Nothing appended"),
+            Value::List(items) => Ok(items.iter().map(Value::to_string).collect()),
+            one => Ok(vec![one.to_string()]),
+        }
+    }
+
+    /// `is_present` gets the file's text and one of the texts to add.
+    fn check(&self, probe: &Probe, at_end: bool, is_present: &dyn Fn(&str, &str) -> Result<bool>) -> Result<Check<Plan>> {
+        let (name, host) = (&self.name, probe.host());
+        require_absolute(name, if at_end { "append" } else { "prepend" })?;
+        let exists = host.info(name, true)?.is_some();
+        let creation = Outcome::pending(format!("File {name} is set to be created"), map! { "new" => &name.0 });
+        if !exists && !self.makedirs && !name.parent().is_some_and(|folder| host.is_dir(folder)) {
+            return Ok(Check::Unmet { why: format!("{name}: file not found"), preview: creation });
+        }
+        let mut edit = if exists { Edit::open(host, name)? } else { Edit::create(name) };
+        let (texts, mut lines) = (self.texts(probe)?, Vec::new());
+        for text in &texts {
+            if !is_present(&edit.old, text)? {
+                lines.extend(text.lines());
+            }
+        }
+        let correct = format!("File {name} is in correct state");
+        if exists && lines.is_empty() {
+            return Ok(Check::Satisfied(correct));
+        }
+        add_lines(&mut edit, &lines, at_end);
+        let (changes, comment) = match lines.len() {
+            0 => (creation.changes.clone(), correct),
+            count => {
+                let verb = if at_end { "Appended" } else { "Prepended" };
+                (map! { "diff" => self.diff(&edit, at_end) }, format!("{verb} {count} lines"))
+            }
+        };
+        let preview = if exists { Outcome::pending(format!("File {name} is set to be updated"), changes.clone()) } else { creation };
+        Ok(Check::Change(Plan { edit, changes, comment }, preview))
+    }
+
+    fn diff(&self, edit: &Edit, at_end: bool) -> String {
+        if !self.show_changes {
+            return "<show_changes=False>".into();
+        }
+        if !at_end {
+            return edit.diff();
+        }
+        // Salt joins the lines of this diff with newlines, though its headings have their own.
+        let [old, new] = [&edit.old, &edit.new].map(|text| text.lines().flat_map(|line| [line, "\n"]).collect::<String>());
+        let usual = diff::of_bytes(old.as_bytes(), new.as_bytes());
+        let spaced = usual.lines().enumerate().map(|(number, line)| {
+            if number < 2 || line.starts_with("@@") { format!("{line}\n") } else { line.to_owned() }
+        });
+        spaced.collect::<Vec<_>>().join("\n")
+    }
+
+    fn apply(&self, plan: Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
+        if let Some(folder) = self.name.parent().filter(|folder| self.makedirs && !cx.host().is_dir(folder)) {
+            cx.host().make_folders(folder, Follow::All, Ownership::default())?;
+        }
+        plan.edit.write(cx, Ownership::default())?;
+        *changes = plan.changes;
+        Ok(plan.comment)
+    }
+}
+
+impl State for Append {
+    type Plan = Plan;
+
+    fn check(&self, probe: &Probe) -> Result<Check<Plan>> {
+        self.addition.check(probe, true, &|file, text| {
+            // Text that does not match itself as a pattern would be added on every run.
+            if self.ignore_whitespace { Ok(has_words(file, text)) } else { Ok(file.contains(text) || matches_multiline(text, file)?) }
+        })
+    }
+
+    fn apply(&self, plan: Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
+        self.addition.apply(plan, cx, changes)
+    }
+
+    fn sources(&self) -> Vec<String> {
+        self.addition.sources.addresses()
+    }
+}
+
+impl State for Prepend {
+    type Plan = Plan;
+
+    fn check(&self, probe: &Probe) -> Result<Check<Plan>> {
+        if !self.header {
+            return self.addition.check(probe, false, &|file, text| Ok(has_words(file, text)));
+        }
+        let texts = self.addition.texts(probe)?;
+        let header: Vec<_> = texts.iter().flat_map(|text| text.lines()).collect();
+        self.addition.check(probe, false, &|file, _| Ok(file.lines().take(header.len()).eq(header.iter().copied())))
+    }
+
+    fn apply(&self, plan: Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
+        self.addition.apply(plan, cx, changes)
+    }
+
+    fn sources(&self) -> Vec<String> {
+        self.addition.sources.addresses()
+    }
+}

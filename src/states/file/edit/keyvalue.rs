@@ -1,0 +1,178 @@
+//! `file.keyvalue`.
+
+use super::{fail, require_absolute};
+use crate::engine::{Check, Ctx, Lacking, Outcome, Probe, State, args};
+use crate::modules::file::edit::{Backup, Edit, end_last_line, lines};
+use crate::modules::file::paths::Name;
+use crate::value::{Map, Result, Value, map};
+
+args! {
+    /// Set the values of keys in a file of `key=value` lines.
+    pub struct KeyValue as "file.keyvalue" {
+        /// The file.
+        name: Name,
+        /// One key.
+        key: Option<String> = None,
+        /// Its value.
+        value: Value = None,
+        /// Several keys with their values.
+        key_values: Option<Map> = None,
+        /// What stands between a key and its value.
+        separator: String = "=",
+        /// Add missing keys at the end.
+        append_if_not_found: bool = false,
+        /// Add missing keys at the start.
+        prepend_if_not_found: bool = false,
+        _search_only: Lacking = false,
+        /// Report the diff.
+        show_changes: bool = true,
+        /// A missing file is no failure.
+        ignore_if_missing: bool = false,
+        /// How many lines each key is to have; further ones are removed. -1 keeps all.
+        count: i32 = 1,
+        /// Comment characters to take off a key's line.
+        uncomment: Option<String> = None,
+        /// Letter case does not count in keys.
+        key_ignore_case: bool = false,
+        /// Letter case does not count in values.
+        value_ignore_case: bool = false,
+        /// Make the file if it is missing.
+        create_if_missing: bool = false,
+        /// Remove the lines that start with none of the keys.
+        prune: bool = false,
+    }
+}
+
+struct Pair<'a> {
+    key: String,
+    value: &'a Value,
+    /// How many more lines it may have.
+    room: i32,
+    is_found: bool,
+}
+
+/// The edit, with Salt's own form of diff for this state.
+pub struct Plan {
+    edit: Edit,
+    diff: Vec<String>,
+    changed: usize,
+    deleted: usize,
+}
+
+fn folded(text: &str, ignore_case: bool) -> String {
+    if ignore_case { text.to_lowercase() } else { text.to_owned() }
+}
+
+impl KeyValue {
+    fn pairs(&self) -> Result<Vec<Pair<'_>>> {
+        let pair = |key: String, value| Pair { key, value, room: self.count, is_found: false };
+        match (self.key.as_ref().filter(|_| !self.value.is_null()), &self.key_values) {
+            (Some(_), Some(_)) => fail("file.keyvalue can not combine key_values with key and value"),
+            (Some(key), None) => Ok(vec![pair(key.clone(), &self.value)]),
+            (None, Some(all)) if !all.is_empty() => Ok(all.iter().map(|(key, value)| pair(key.to_string(), value)).collect()),
+            (None, _) => fail("file.keyvalue key and value not supplied and key_values is empty"),
+        }
+    }
+
+    fn uncommented<'a>(&self, line: &'a str) -> &'a str {
+        self.uncomment.as_ref().map_or(line.trim_start(), |marks| line.trim_start_matches(|c| marks.contains(c)))
+    }
+
+    /// What becomes of one line.
+    fn rewrite(&self, line: &str, pairs: &mut [Pair], plan: &mut Plan) -> String {
+        let live = self.uncommented(line);
+        let Some((key, value)) = live.split_once(&self.separator) else { return line.into() };
+        let is_it = |pair: &&mut Pair| folded(&pair.key, self.key_ignore_case) == folded(key, self.key_ignore_case);
+        let Some(pair) = pairs.iter_mut().find(is_it) else { return line.into() };
+        let is_right = folded(value.trim(), self.value_ignore_case) == folded(pair.value.to_string().trim(), self.value_ignore_case);
+        let (is_comment, room) = (live.len() < line.len(), pair.room);
+        pair.room -= i32::from(room > 0);
+        pair.is_found |= !is_comment;
+        if if is_comment { room <= 0 } else { is_right && room != 0 } {
+            return line.into();
+        }
+        plan.changed += 1;
+        plan.diff.push(format!("- {line}"));
+        if room == 0 {
+            return String::new();
+        }
+        let new = format!("{key}{}{}", self.separator, pair.value);
+        plan.diff.push(match pair.value {
+            Value::Bool(_) => format!("+ {new} (from bool type)\n"),
+            Value::Int(_) => format!("+ {new} (from int type)\n"),
+            Value::Float(_) => format!("+ {new} (from float type)\n"),
+            _ => format!("+ {new}\n"),
+        });
+        new + if line.ends_with("\r\n") { "\r\n" } else { "\n" }
+    }
+
+    fn plan(&self, edit: Edit, appends: bool) -> Result<Plan> {
+        let (mut pairs, old) = (self.pairs()?, edit.old.clone());
+        let (mut plan, mut new, mut pruned) = (Plan { edit, diff: Vec::new(), changed: 0, deleted: 0 }, String::new(), Vec::new());
+        for line in lines(&old) {
+            let starts_with = |pair: &Pair| folded(self.uncommented(line), self.key_ignore_case).starts_with(&folded(&pair.key, self.key_ignore_case));
+            if self.prune && !pairs.iter().any(starts_with) {
+                pruned.push(line);
+            } else {
+                new += &self.rewrite(line, &mut pairs, &mut plan);
+            }
+        }
+        let missing = pairs.iter().filter(|pair| pair.room > 0 || pair.room < 0 && !pair.is_found);
+        let mut missing: Vec<_> = missing.map(|pair| format!("{}{}{}\n", pair.key, self.separator, pair.value)).collect();
+        if !missing.is_empty() && (appends || self.prepend_if_not_found) {
+            plan.changed += missing.len();
+            if !appends {
+                missing.reverse();
+            }
+            let added = missing.iter().map(|line| format!("+ {line}"));
+            if appends {
+                plan.diff.extend(["- <EOF>\n".into()].into_iter().chain(added).chain(["+ <EOF>\n".into()]));
+                end_last_line(&mut new, "\n");
+                new += &missing.concat();
+            } else {
+                plan.diff.splice(..0, ["  <SOF>\n".into()].into_iter().chain(added));
+                new.insert_str(0, &missing.concat());
+            }
+        }
+        for line in &pruned {
+            plan.diff.insert(plan.diff.len().min(1), format!("- {line}"));
+        }
+        (plan.deleted, plan.edit.new) = (pruned.len(), new);
+        Ok(plan)
+    }
+
+    fn changes(&self, plan: &Plan) -> Map {
+        // Without any change to show, nothing that watches this state would run.
+        map! { "diff" => if self.show_changes { plan.diff.concat() } else { "<show_changes=False>".into() } }
+    }
+}
+
+impl State for KeyValue {
+    type Plan = Plan;
+
+    fn check(&self, probe: &Probe) -> Result<Check<Plan>> {
+        let name = &self.name;
+        require_absolute(name, "keyvalue")?;
+        let plan = match probe.host().info(name, true)? {
+            Some(_) => self.plan(Edit::open(probe.host(), name)?, self.append_if_not_found)?,
+            None if self.create_if_missing => self.plan(Edit::create(name), true)?,
+            None if self.ignore_if_missing => return Ok(Check::Satisfied(format!("unable to open {name}"))),
+            None => return fail(format!("unable to open {name}")),
+        };
+        if !plan.edit.changes_text() {
+            return Ok(Check::Satisfied(String::new()));
+        }
+        let mut comment = format!("File {name} is set to be changed ({} lines modified, {} deleted)", plan.changed, plan.deleted);
+        if self.show_changes {
+            comment += &format!("\nPredicted diff:\n\r\t\t{}", plan.diff.join("\r\t\t"));
+        }
+        let preview = Outcome::pending(comment, self.changes(&plan));
+        Ok(Check::Change(plan, preview))
+    }
+
+    fn apply(&self, plan: Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
+        plan.edit.commit(cx, &Backup::default())?;
+        *changes = self.changes(&plan);
+        Ok(format!("Changed {}, deleted {} lines", plan.changed, plan.deleted))
+    }
+}
