@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
+use indexmap::IndexMap;
 
 use super::EXIT_ERROR;
 use super::flags::{self, is_on, option, switch, under};
@@ -25,11 +26,10 @@ const EXAMPLES: &str = "Examples:
   natron call -d cmd.run";
 
 /// Salt's flags that natron refuses, and whether each takes a value.
-const LACKING: [(&str, bool); 8] = [
+const LACKING: [(&str, bool); 7] = [
     ("master", true),
     ("return", true),
     ("module-dirs", true),
-    ("pillar-root", true),
     ("states-dir", true),
     ("priv", true),
     ("set-metadata", true),
@@ -41,6 +41,7 @@ pub fn define() -> Command {
         switch("local", "local", "Run without a master, like `file_client: local`"),
         option("id", "id", "ID", "Use this minion id"),
         option("file_root", "file-root", "DIR", "Find salt:// files here; may be repeated").action(ArgAction::Append),
+        option("pillar_root", "pillar-root", "DIR", "Find pillar files here; may be repeated").action(ArgAction::Append),
         option("no_parse", "no-parse", "NAMES", "Keep the values of these keywords as text; commas between"),
         option("max_output", "max-output", "SIZE", "Stop a command that writes more than this; 256M by default"),
         switch("retcode_passthrough", "retcode-passthrough", "Exit with the function's own status"),
@@ -84,7 +85,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         arguments: job::arguments_from_words(&words, &flags::no_parse(&settings)?),
     };
     let identity = minion::identity(&settings)?;
-    let (roots, pillar) = (file_roots(&settings)?, pillar::Source::new(&settings)?);
+    let (roots, pillar) = (file_roots(&settings)?, pillar_source(&settings)?);
     let upstream = runtime::Masterless::new(roots, pillar, identity.clone(), settings.cache_dir());
     let passes_status_on = is_on(&settings, "retcode_passthrough")?;
     let mut screen = Screen::open(&settings)?;
@@ -131,13 +132,22 @@ fn refuse_what_is_lacking(settings: &Settings, needs_master: bool) -> Result<()>
     Ok(())
 }
 
-fn file_roots(settings: &Settings) -> Result<FileRoots> {
-    let typed: Vec<PathBuf> = settings.list("file_root")?.iter().map(Into::into).collect();
+/// The folders of `--file-root` or `--pillar-root`, as the only environment.
+fn typed_roots(settings: &Settings, key: &str) -> Result<Option<IndexMap<String, Vec<PathBuf>>>> {
+    let typed: Vec<PathBuf> = settings.list(key)?.iter().map(Into::into).collect();
     if let Some(missing) = typed.iter().find(|folder| !Path::is_dir(folder)) {
-        return Err(Error::usage(format!("--file-root: {} is not a folder", missing.display())));
+        return Err(Error::usage(format!("--{}: {} is not a folder", key.replace('_', "-"), missing.display())));
     }
-    FileRoots::new(if typed.is_empty() { settings.file_roots()? } else { [("base".into(), typed)].into() })
-        .with_rules(settings)
+    Ok((!typed.is_empty()).then(|| [("base".into(), typed)].into()))
+}
+
+fn file_roots(settings: &Settings) -> Result<FileRoots> {
+    FileRoots::new(typed_roots(settings, "file_root")?.map_or_else(|| settings.file_roots(), Ok)?).with_rules(settings)
+}
+
+fn pillar_source(settings: &Settings) -> Result<pillar::Source> {
+    let source = pillar::Source::new(settings)?;
+    Ok(pillar::Source { roots: typed_roots(settings, "pillar_root")?.unwrap_or(source.roots), ..source })
 }
 
 /// A value goes to stdout under `local`; an error to stderr, and to stdout only as a `jsonl` record.

@@ -12,12 +12,14 @@ use crate::ssh::{Client, ClientSettings};
 use crate::target::{Kind, Target};
 use crate::value::{Error, ErrorKind, Result};
 
-const TARGET_KINDS: [(&str, char, Kind, &str); 7] = [
+const TARGET_KINDS: [(&str, char, Kind, &str); 9] = [
     ("pcre", 'E', Kind::Pcre, "The target is a regular expression"),
     ("list", 'L', Kind::List, "The target is a list of ids, separated by commas"),
     ("nodegroup", 'N', Kind::Nodegroup, "The target is a nodegroup"),
     ("grain", 'G', Kind::Grain, "The target is GRAIN:GLOB"),
     ("grain-pcre", 'P', Kind::GrainPcre, "The target is GRAIN:REGEX"),
+    ("pillar", 'I', Kind::Pillar, "The target is PILLAR_KEY:GLOB"),
+    ("pillar-pcre", 'J', Kind::PillarPcre, "The target is PILLAR_KEY:REGEX"),
     ("ipcidr", 'S', Kind::Subnet, "The target is an address or a subnet"),
     ("compound", 'C', Kind::Compound, "The target is a compound expression, such as 'web* and G@os:Debian'"),
 ];

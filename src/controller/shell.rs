@@ -130,7 +130,7 @@ mod tests {
         }
 
         #[test]
-        fn a_mark_is_found_in_any_noise_once_it_is_complete(before: Vec<u8>, after: Vec<u8>, cut in 0..28usize) {
+        fn a_mark_occurs_in_any_noise_once_it_is_complete(before: Vec<u8>, after: Vec<u8>, cut in 0..28usize) {
             let line = b"f00dcafe:absent Linux arm64\n";
             let mut stream = [&before[..], &line[..cut]].concat();
             prop_assert_eq!(take_mark(&mut stream, "f00dcafe:"), None);

@@ -12,7 +12,7 @@ use super::raw::Runner;
 use super::serve::Server;
 use super::session::Session;
 use super::{Caching, GrainCache, HostEvent, Interrupt, Mine, deploy, key_deploy, pre_flight};
-use crate::engine::Identity;
+use crate::engine::{Identity, PillarRequest};
 use crate::fileserver::FileRoots;
 use crate::job::{Argument, HostResult, Request};
 use crate::modules::mine::TYPED_FUNCTION;
@@ -73,11 +73,12 @@ impl Visit {
             && plan
                 .grain_cache
                 .recall(&self.host, &plan.target.grain_names())
-                .is_some_and(|grains| self.matches(plan, &grains) == Ok(false))
+                .is_some_and(|grains| self.matches(plan, &grains) == Ok(Some(false)))
     }
 
-    fn matches(&self, plan: &Plan, grains: &Map) -> Result<bool> {
-        Ok(plan.target.matches(&self.host.id, &KnownGrains { values: grains, complete: true })? == Some(true))
+    /// `None` if the answer hangs on the pillar.
+    fn matches(&self, plan: &Plan, grains: &Map) -> Result<Option<bool>> {
+        plan.target.matches(&self.host.id, &KnownGrains { values: grains, complete: true })
     }
 
     async fn connect(&self, plan: &Plan, halt: &Halt) -> Result<(Route, Connection)> {
@@ -116,7 +117,7 @@ impl Visit {
             // A thin left in place would tell the next run that the pre-flight script has run.
             let caching = if pre_flight_due { Caching::Private } else { plan.caching };
             let mut asked = self.start_session(server.clone(), &runner, route, caching).await?;
-            if !self.ask_whether_matched(plan, halt, &mut asked).await? {
+            if !self.ask_whether_matched(server, halt, &mut asked).await? {
                 return Ok(None);
             }
             session = Some(asked).filter(|_| !pre_flight_due && host.pre_hook.is_none());
@@ -184,26 +185,22 @@ impl Visit {
         Session::new(ready, self.setup((*server.identity).clone(), route), heartbeat, server)
     }
 
-    async fn ask_whether_matched(&self, plan: &Plan, halt: &Halt, session: &mut Session) -> Result<bool> {
-        let names = plan.target.grain_names();
-        let mut arguments: Vec<_> =
-            names.iter().map(|name| Argument { name: None, value: name.into(), spelling: None }).collect();
-        arguments.push(Argument { name: Some("default".into()), value: Value::Null, spelling: None });
-        let (function, arguments) = if names.iter().any(|name| name == ANY_GRAIN) {
-            ("grains.items", Vec::new())
-        } else {
-            ("grains.item", arguments)
-        };
-        let request = Request { jid: String::new(), function: function.into(), arguments };
-        let Value::Map(mut grains) = session.run(request, false, halt).await??.value else {
-            return Err(Error::protocol("the host's grains are not a map"));
-        };
-        grains.retain(|_, value| !value.is_null());
-        let matched = self.matches(plan, &grains)?;
-        if !matched {
-            plan.grain_cache.remember(&self.host, &names, grains);
+    async fn ask_whether_matched(&self, server: &Server, halt: &Halt, session: &mut Session) -> Result<bool> {
+        let (plan, names) = (&server.plan, server.plan.target.grain_names());
+        let grains = ask_for_grains(&names, halt, session).await?;
+        if let Some(matched) = self.matches(plan, &grains)? {
+            if !matched {
+                plan.grain_cache.remember(&self.host, &names, grains);
+            }
+            return Ok(matched);
         }
-        Ok(matched)
+        let all = ask_for_grains(&[ANY_GRAIN.into()], halt, session).await?;
+        let pillar = halt.guard(server.clone().pillar(PillarRequest { grains: all, ..PillarRequest::default() })).await?;
+        if let Some(errors) = pillar.get("_errors") {
+            return Err(Error::execution(format!("its pillar is broken, so the target cannot be matched: {errors}")));
+        }
+        let known = |values| KnownGrains { values, complete: true };
+        Ok(plan.target.matches_with_pillar(&self.host.id, &known(&grains), &known(&pillar))? == Some(true))
     }
 
     /// The roster's settings win over the master's.
@@ -233,4 +230,17 @@ impl Visit {
                 .map(|(interval, count)| interval.as_secs().max(1).saturating_mul(u64::from(count) + 2)),
         }
     }
+}
+
+async fn ask_for_grains(names: &[String], halt: &Halt, session: &mut Session) -> Result<Map> {
+    let mut arguments: Vec<_> = names.iter().map(|name| Argument { name: None, value: name.into(), spelling: None }).collect();
+    arguments.push(Argument { name: Some("default".into()), value: Value::Null, spelling: None });
+    let wants_all = names.iter().any(|name| name == ANY_GRAIN);
+    let (function, arguments) = if wants_all { ("grains.items", Vec::new()) } else { ("grains.item", arguments) };
+    let request = Request { jid: String::new(), function: function.into(), arguments };
+    let Value::Map(mut grains) = session.run(request, false, halt).await??.value else {
+        return Err(Error::protocol("the host's grains are not a map"));
+    };
+    grains.retain(|_, value| !value.is_null());
+    Ok(grains)
 }

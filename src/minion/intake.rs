@@ -83,7 +83,6 @@ fn is_meant(minion: &Minion, link: &Link, load: &Map) -> Result<bool> {
     let options = Options {
         delimiter: text("delimiter").unwrap_or(":").into(),
         nodegroups: minion.config.nodegroups.clone(),
-        has_pillar: true,
         ..Options::default()
     };
     let grains = KnownGrains { values: &minion.grains.values(), complete: minion.grains.is_complete() };

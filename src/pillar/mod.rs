@@ -4,8 +4,6 @@ mod external;
 mod file_tree;
 mod sls;
 mod source;
-#[cfg(test)]
-mod tests;
 mod top;
 
 use std::rc::Rc;

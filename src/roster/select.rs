@@ -28,7 +28,6 @@ impl Roster {
             delimiter: settings.text("delimiter")?.unwrap_or_else(|| Options::default().delimiter),
             nodegroups: nodegroups(settings.get("nodegroups"))?,
             list_nodegroups,
-            has_pillar: false,
         })
     }
 

@@ -96,7 +96,7 @@ impl Upstream for Masterless {
         let mut answer = MineAnswer::default();
         if let MineRequest::Get { target, target_type, function } = &request {
             let nodegroups = self.identity.opts.get("nodegroups").and_then(Value::as_map).cloned().unwrap_or_default();
-            let options = target::Options { nodegroups, has_pillar: true, ..Default::default() };
+            let options = target::Options { nodegroups, ..Default::default() };
             if self.is_meant(target, target_type, &options)? {
                 let value = entries.get(&**function).and_then(|entry| Stored(entry).open_to(&self.identity, &options));
                 answer.values.extend(value.map(|value| (Value::from(&self.identity.id), value.clone())));

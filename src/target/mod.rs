@@ -61,13 +61,11 @@ pub struct Options {
     pub nodegroups: Map,
     /// Salt's `ssh_list_nodegroups`: lists of ids. They win over `nodegroups`.
     pub list_nodegroups: Map,
-    /// Without this, a target that reads the pillar is refused.
-    pub has_pillar: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { delimiter: ":".into(), nodegroups: Map::new(), list_nodegroups: Map::new(), has_pillar: false }
+        Self { delimiter: ":".into(), nodegroups: Map::new(), list_nodegroups: Map::new() }
     }
 }
 

@@ -59,12 +59,7 @@ impl Parser<'_> {
                 self.grain_names.insert(query.top_key().to_owned());
                 Ok(Test::Grain(query))
             }
-            Kind::Pillar | Kind::PillarPcre | Kind::PillarExact if self.options.has_pillar => {
-                Query::new(text, delimiter, kind).map(Test::Pillar)
-            }
-            Kind::Pillar | Kind::PillarPcre | Kind::PillarExact => {
-                Err(Error::unsupported("pillar targets (I@ and J@) are not supported"))
-            }
+            Kind::Pillar | Kind::PillarPcre | Kind::PillarExact => Query::new(text, delimiter, kind).map(Test::Pillar),
             Kind::Subnet => {
                 let subnet = subnet(text)?;
                 self.grain_names.insert(address_grain(&subnet).to_owned());

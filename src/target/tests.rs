@@ -107,7 +107,7 @@ fn verdict(expression: &str, values: &Map, complete: bool) -> Option<bool> {
 fn pillar_targets_read_the_pillar_alone() {
     let (grains, pillar) = (load(GRAINS), load("{role: Web, star: 'a*'}"));
     let matches = |kind, expression, complete| {
-        let options = Options { has_pillar: true, ..options() };
+        let options = options();
         let target = Target::parse(expression, Kind::from_name(kind).unwrap(), &options).unwrap();
         let known = |values| KnownGrains { values, complete };
         target.matches_with_pillar(ID, &known(&grains), &known(&pillar)).unwrap()
@@ -195,7 +195,6 @@ fn a_mistake_is_an_error_and_never_no_match() {
         ("not S@web", ErrorKind::Usage, "not an address"),
         ("not N@wrods", ErrorKind::NoMatch, "did you mean 'words'?"),
         ("N@loop", ErrorKind::Config, "contains itself"),
-        ("I@a:b", ErrorKind::Unsupported, "pillar targets"),
         (&too_deep, ErrorKind::Usage, "nested more than 64"),
     ] {
         let error = parse(expression, Kind::Compound).unwrap_err();

@@ -14,6 +14,7 @@ mod key_master;
 mod layers;
 mod minion;
 mod output;
+mod pillar;
 mod roster;
 mod roster_commands;
 mod run;

@@ -1,5 +1,6 @@
 //! `file.*` states.
 
+mod edit;
 mod presence;
 
 use crate::engine::StateEntry;
@@ -10,7 +11,14 @@ pub const STATES: &[StateEntry] = &[
     StateEntry::of::<presence::Absent>(),
     StateEntry::of::<presence::Exists>(),
     StateEntry::of::<presence::Missing>(),
-    // States that edit text within a file follow.
+    StateEntry::of::<edit::append::Append>(),
+    StateEntry::of::<edit::append::Prepend>(),
+    StateEntry::of::<edit::comment::Comment>(),
+    StateEntry::of::<edit::comment::Uncomment>(),
+    StateEntry::of::<edit::keyvalue::KeyValue>(),
+    StateEntry::of::<edit::replace::Replace>(),
+    StateEntry::of::<edit::replace::BlockReplace>(),
+    StateEntry::of::<edit::replace::Line>(),
 ];
 
 /// Fails the state with this comment.

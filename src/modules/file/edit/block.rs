@@ -84,7 +84,7 @@ impl Block {
         if let Some(pattern) = self.insert_before_match.as_ref().or(self.insert_after_match.as_ref()) {
             let (regex, mut start) = (Regex::new(pattern)?, 0);
             for line in lines(text) {
-                if regex.is_found_in(line)? {
+                if regex.occurs_in(line)? {
                     return Ok(if self.insert_before_match.is_some() { start } else { start + line.len() });
                 }
                 start += line.len();

@@ -48,7 +48,7 @@ fn find(lines: &[String], pattern: Option<&String>) -> Result<Vec<usize>> {
     let Some(pattern) = pattern.filter(|pattern| !pattern.is_empty()) else { return Ok(Vec::new()) };
     let (regex, mut found) = (Regex::new(&format!("(?s){pattern}"))?, Vec::new());
     for (number, line) in lines.iter().enumerate() {
-        if line.contains(pattern) || regex.is_found_in(line)? {
+        if line.contains(pattern) || regex.occurs_in(line)? {
             found.push(number);
         }
     }

@@ -31,7 +31,7 @@ impl Edit {
         if host.info(path, true)?.is_none() {
             return Err(Error::execution(format!("File not found: {}", path.display())));
         }
-        host.refuse_planted(path, Follow::All)?;
+        host.refuse_planted(path, Follow::Trusted)?;
         let mut bytes = Vec::new();
         let read = host.open_regular(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes);
         if read.context(|| format!("cannot read {}", path.display()))? as u64 > MAX_BYTES {
@@ -73,7 +73,7 @@ impl Edit {
             return Ok(());
         }
         if let Some(suffix) = &backup.0 {
-            let mut copy = cx.host().resolved(&self.path)?.into_os_string();
+            let mut copy = cx.host().real_path(&self.path).into_os_string();
             copy.push(suffix);
             cx.host().copy_file(&self.path, Path::new(&copy), Follow::Folders, Ownership::default())?;
         }
@@ -81,7 +81,7 @@ impl Edit {
     }
 
     pub fn write(&self, cx: &Ctx, wanted: Ownership) -> Result<()> {
-        cx.host().write_file(&self.path, Follow::All, wanted, &self.encode(&self.new))
+        cx.host().write_file(&self.path, Follow::Trusted, wanted, &self.encode(&self.new))
     }
 
     fn encode(&self, text: &str) -> Vec<u8> {

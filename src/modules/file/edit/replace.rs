@@ -145,7 +145,7 @@ impl Replacement {
 
 /// As Salt's `file.search` does by default.
 pub fn matches_multiline(pattern: &str, text: &str) -> Result<bool> {
-    Flags("m".into()).compile(pattern)?.is_found_in(text)
+    Flags("m".into()).compile(pattern)?.occurs_in(text)
 }
 
 impl Function for Replace {
@@ -158,7 +158,7 @@ impl Function for Replace {
         }
         if self.search_only {
             let regex = replacement.flags.compile(&replacement.pattern)?;
-            return regex.is_found_in(&Edit::open(host, &self.path)?.old).map(Value::from);
+            return regex.occurs_in(&Edit::open(host, &self.path)?.old).map(Value::from);
         }
         let edit = replacement.plan(host, &self.path, self.backslash_literal)?;
         if !self.dry_run {
@@ -178,7 +178,7 @@ impl Function for Search {
         if self.multiline && !self.flags.0.contains('m') {
             self.flags.0.push('m');
         }
-        self.flags.compile(&self.pattern)?.is_found_in(&Edit::open(cx.host(), &self.path)?.old)
+        self.flags.compile(&self.pattern)?.occurs_in(&Edit::open(cx.host(), &self.path)?.old)
     }
 }
 
@@ -199,7 +199,7 @@ impl Function for ContainsRegex {
         }
         let regex = Regex::new(&self.regex)?;
         for line in lines(&Edit::open(cx.host(), &self.path)?.old) {
-            if regex.is_found_in(line.trim_start_matches(|c| self.lchar.contains(c)))? {
+            if regex.occurs_in(line.trim_start_matches(|c| self.lchar.contains(c)))? {
                 return Ok(true);
             }
         }

@@ -114,7 +114,7 @@ impl Addition {
 
     fn apply(&self, plan: Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
         if let Some(folder) = self.name.parent().filter(|folder| self.makedirs && !cx.host().is_dir(folder)) {
-            cx.host().make_folders(folder, Follow::All, Ownership::default())?;
+            cx.host().make_folders(folder, Follow::Trusted, Ownership::default())?;
         }
         plan.edit.write(cx, Ownership::default())?;
         *changes = plan.changes;

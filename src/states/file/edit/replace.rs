@@ -160,7 +160,7 @@ impl State for Line {
         if is_new {
             Edit::create(&self.name).write(cx, wanted)?;
         } else if wanted != Ownership::default() {
-            cx.host().set_ownership(&self.name, Follow::All, wanted)?;
+            cx.host().set_ownership(&self.name, Follow::Trusted, wanted)?;
         }
         carry_out(plan, &if is_new { Backup::default() } else { self.line.backup() }, cx, changes)
     }
