@@ -41,7 +41,8 @@ pub fn define() -> Command {
         switch("local", "local", "Run without a master, like `file_client: local`"),
         option("id", "id", "ID", "Use this minion id"),
         option("file_root", "file-root", "DIR", "Find salt:// files here; may be repeated").action(ArgAction::Append),
-        option("pillar_root", "pillar-root", "DIR", "Find pillar files here; may be repeated").action(ArgAction::Append),
+        option("pillar_root", "pillar-root", "DIR", "Find pillar files here; may be repeated")
+            .action(ArgAction::Append),
         option("no_parse", "no-parse", "NAMES", "Keep the values of these keywords as text; commas between"),
         option("max_output", "max-output", "SIZE", "Stop a command that writes more than this; 256M by default"),
         switch("retcode_passthrough", "retcode-passthrough", "Exit with the function's own status"),

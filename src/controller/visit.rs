@@ -195,7 +195,8 @@ impl Visit {
             return Ok(matched);
         }
         let all = ask_for_grains(&[ANY_GRAIN.into()], halt, session).await?;
-        let pillar = halt.guard(server.clone().pillar(PillarRequest { grains: all, ..PillarRequest::default() })).await?;
+        let pillar =
+            halt.guard(server.clone().pillar(PillarRequest { grains: all, ..PillarRequest::default() })).await?;
         if let Some(errors) = pillar.get("_errors") {
             return Err(Error::execution(format!("its pillar is broken, so the target cannot be matched: {errors}")));
         }
@@ -233,7 +234,8 @@ impl Visit {
 }
 
 async fn ask_for_grains(names: &[String], halt: &Halt, session: &mut Session) -> Result<Map> {
-    let mut arguments: Vec<_> = names.iter().map(|name| Argument { name: None, value: name.into(), spelling: None }).collect();
+    let mut arguments: Vec<_> =
+        names.iter().map(|name| Argument { name: None, value: name.into(), spelling: None }).collect();
     arguments.push(Argument { name: Some("default".into()), value: Value::Null, spelling: None });
     let wants_all = names.iter().any(|name| name == ANY_GRAIN);
     let (function, arguments) = if wants_all { ("grains.items", Vec::new()) } else { ("grains.item", arguments) };

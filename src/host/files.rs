@@ -42,6 +42,11 @@ impl Observer {
         path.as_ref().exists()
     }
 
+    /// The path with its links resolved, if it exists.
+    pub fn resolved(&self, path: &Path) -> PathBuf {
+        path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    }
+
     pub fn is_dir(&self, path: &Path) -> bool {
         path.is_dir()
     }
@@ -59,7 +64,7 @@ impl Host {
     /// Rewrites a text file, or makes it and its folder. Runs that do so at once take turns, and a reader or a
     /// crash sees the old text or the new. The file keeps its mode and owner, and a link to it stays a link.
     pub fn edit(&self, path: &Path, change: &mut dyn FnMut(&str) -> Result<String>) -> Result<()> {
-        let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let path = &self.resolved(path);
         let failure = || format!("cannot write {}", path.display());
         let folder = path.parent().unwrap_or(Path::new("/"));
         let lock = fs::create_dir_all(folder).and_then(|()| File::open(folder)).context(failure)?;

@@ -81,7 +81,9 @@ impl Regex {
                 .map_err(|cause| Error::usage(format!("invalid regular expression '{source}': {cause}")))
         };
         let usual = compile("$")?;
-        let for_last_newline = source.contains('$').then(|| compile(r"(?:$|(?=\n\z))")).transpose()?;
+        let is_multiline = whole_pattern_flags(source).is_some_and(|flags| flags.contains('m'));
+        let for_last_newline =
+            (source.contains('$') && !is_multiline).then(|| compile(r"(?:$|(?=\n\z))")).transpose()?;
         Ok(Self { source: source.to_owned(), usual, for_last_newline })
     }
 
@@ -97,11 +99,114 @@ impl Regex {
 
     fn is_found(&self, text: &str, at_start: bool) -> Result<bool> {
         let regex = self.for_last_newline.as_ref().filter(|_| text.ends_with('\n')).unwrap_or(&self.usual);
-        let found = regex.find_input(fancy_regex::RegexInput::new(text).anchored(at_start)).map_err(|_| {
-            Error::usage(format!("the regular expression '{}' takes more than {MAX_BACKTRACKS} steps", self.source))
-                .hint("avoid a repetition inside a repetition")
-        })?;
+        let found =
+            regex.find_input(fancy_regex::RegexInput::new(text).anchored(at_start)).map_err(|_| self.too_slow())?;
         Ok(found.is_some())
+    }
+}
+
+/// A piece of what replaces a match.
+enum Piece {
+    Character(char),
+    Group(usize),
+}
+
+impl Regex {
+    /// The first match and then its groups, from Python's `re.match` or else `re.search`.
+    pub fn groups<'t>(&self, text: &'t str, at_start: bool) -> Result<Option<Vec<Option<&'t str>>>> {
+        let found = self.captures(text, 0, at_start)?;
+        Ok(found.map(|found| found.iter().map(|group| group.map(|group| &text[group.range()])).collect()))
+    }
+
+    /// Python's `re.sub`.
+    pub fn replace_all(&self, text: &str, replacement: &str) -> Result<String> {
+        Ok(self.substitute(text, replacement, 0)?.0)
+    }
+
+    /// Python's `re.subn`: at most `most` replacements, unless that is 0, and how many there were.
+    pub fn substitute(&self, text: &str, replacement: &str, most: usize) -> Result<(String, usize)> {
+        const MAX_GROWTH: usize = 256 << 20;
+
+        let pieces = self.pieces(replacement).map_err(|cause| Error::usage(format!("invalid replacement: {cause}")))?;
+        let (mut out, mut copied, mut next, mut count) = (String::new(), 0, Some(0), 0);
+        while let Some(found) = next.map_or(Ok(None), |from| self.captures(text, from, false))? {
+            let whole = found.get(0).map(|whole| whole.range()).unwrap_or_default();
+            out += &text[copied..whole.start];
+            for piece in &pieces {
+                match piece {
+                    Piece::Character(c) => out.push(*c),
+                    Piece::Group(number) => {
+                        out += &text[found.get(*number).map(|part| part.range()).unwrap_or_default()]
+                    }
+                }
+                if out.len() > text.len() + MAX_GROWTH {
+                    return Err(Error::usage(format!("the text grows by more than {} MiB", MAX_GROWTH >> 20)));
+                }
+            }
+            copied = whole.end;
+            count += 1;
+            next = if count == most {
+                None
+            } else if whole.is_empty() {
+                split_first(&text[copied..]).map(|(c, _)| copied + c.len_utf8())
+            } else {
+                Some(copied)
+            };
+        }
+        Ok((out + &text[copied..], count))
+    }
+
+    fn captures<'t>(
+        &self,
+        text: &'t str,
+        from: usize,
+        at_start: bool,
+    ) -> Result<Option<fancy_regex::Captures<'t, str>>> {
+        let regex = self.for_last_newline.as_ref().filter(|_| text.ends_with('\n')).unwrap_or(&self.usual);
+        let input = fancy_regex::RegexInput::new(text).from_pos(from).anchored(at_start);
+        regex.captures_input(input).map_err(|_| self.too_slow())
+    }
+
+    fn too_slow(&self) -> Error {
+        Error::usage(format!("the regular expression '{}' takes more than {MAX_BACKTRACKS} steps", self.source))
+            .hint("avoid a repetition inside a repetition")
+    }
+
+    fn pieces(&self, mut replacement: &str) -> Result<Vec<Piece>, String> {
+        let group = |name: &str| {
+            let number = name.parse().ok().or_else(|| self.usual.capture_names().position(|known| known == Some(name)));
+            number
+                .filter(|number| *number < self.usual.captures_len())
+                .map(Piece::Group)
+                .ok_or(format!("there is no group '{name}'"))
+        };
+        let mut pieces = Vec::new();
+        while let Some((c, rest)) = split_first(replacement) {
+            let leading = |most, last| rest.bytes().take(most).take_while(|byte| (b'0'..=last).contains(byte)).count();
+            let (piece, length) = match rest.chars().next() {
+                _ if c != '\\' => (Piece::Character(c), 0),
+                None => return Err("a backslash at the end".into()),
+                Some('g') => {
+                    let name =
+                        rest.strip_prefix("g<").and_then(|name| name.split_once('>')).ok_or("expected \\g<name>")?.0;
+                    (group(name)?, "g<>".len() + name.len())
+                }
+                Some(digit @ '0'..='7') if digit == '0' || leading(3, b'7') == 3 => {
+                    let code =
+                        u8::from_str_radix(&rest[..leading(3, b'7')], 8).map_err(|_| "an octal escape is too large")?;
+                    (Piece::Character(code.into()), leading(3, b'7'))
+                }
+                Some('1'..='9') => (group(&rest[..leading(2, b'9')])?, leading(2, b'9')),
+                Some(letter) => match "abfnrtv\\".find(letter) {
+                    Some(at) => (Piece::Character(b"\x07\x08\x0c\n\r\t\x0b\\"[at].into()), 1),
+                    None if letter.is_ascii_alphabetic() => return Err(format!("unknown escape \\{letter}")),
+                    None => (Piece::Character(c), 0),
+                },
+            };
+            pieces.push(piece);
+            replacement = &rest[length..];
+        }
+        Ok(pieces)
     }
 }
 

@@ -21,7 +21,10 @@ dev:
     ("pillar/listed.sls", "listed: 0"),
     ("pillar/grouped.sls", "grouped: yes"),
     ("pillar/secret.sls", "password: for-db"),
-    ("pillar/common.sls", "{% from 'macros.jinja' import shout %}\nid: {{ shout(grains.id) }}\nshared: {a: 1, list: [1, 2]}"),
+    (
+        "pillar/common.sls",
+        "{% from 'macros.jinja' import shout %}\nid: {{ shout(grains.id) }}\nshared: {a: 1, list: [1, 2]}",
+    ),
     ("pillar/macros.jinja", "{% macro shout(text) %}{{ text | upper }}{% endmacro %}"),
     ("pillar/app/a.sls", "shared: {b: {{ salt['grains.get']('role') }}, list: [2, 3]}\nsls: {{ sls }} {{ tpldir }}"),
     ("pillar/app/b/init.sls", "empty: ''\nnothing: null"),
@@ -67,8 +70,14 @@ fn it_compiles_as_in_salt() {
     ];
     for (settings, job) in cases {
         let sandbox = Sandbox::new();
-        let own = format!("root_dir: {}\nid: web1\ngrains: {{role: web}}\nenable_fqdns_grains: false", sandbox.text_path("root"));
-        sandbox.write("config/minion", format!("{own}\nuser: {}\n{}", crate::support::user_name(), furnish(&sandbox, settings)));
+        let own = format!(
+            "root_dir: {}\nid: web1\ngrains: {{role: web}}\nenable_fqdns_grains: false",
+            sandbox.text_path("root")
+        );
+        sandbox.write(
+            "config/minion",
+            format!("{own}\nuser: {}\n{}", crate::support::user_name(), furnish(&sandbox, settings)),
+        );
         let flags = ["-c", &sandbox.text_path("config"), "--local", "--out=json"];
         let salt = Salt::reference().program("salt-call", &sandbox).args(flags).args(job).run().success();
         let ours = sandbox.natron(&["call"]).args(flags).args(job).run().success();
@@ -79,7 +88,9 @@ fn it_compiles_as_in_salt() {
 fn fleet(server: &Sshd, more: &str) -> Sandbox {
     let sandbox = server.sandbox(&[]);
     sandbox.write("config/master", format!("root_dir: {}\n{}", sandbox.text_path("root"), furnish(&sandbox, more)));
-    sandbox.roster(server.entry("web1", &["grains: {role: web, id: db1}"]) + &server.entry("db1", &["grains: {role: db}"]));
+    sandbox.roster(
+        server.entry("web1", &["grains: {role: web, id: db1}"]) + &server.entry("db1", &["grains: {role: db}"]),
+    );
     sandbox
 }
 

@@ -44,7 +44,13 @@ args! {
 impl Block {
     pub fn plan(&self, edit: &mut Edit, content: &str, append_newline: Option<bool>) -> Result<()> {
         let anchors = [&self.insert_before_match, &self.insert_after_match].map(Option::is_some);
-        if [self.append_if_not_found, self.prepend_if_not_found].iter().chain(&anchors).filter(|chosen| **chosen).count() > 1 {
+        if [self.append_if_not_found, self.prepend_if_not_found]
+            .iter()
+            .chain(&anchors)
+            .filter(|chosen| **chosen)
+            .count()
+            > 1
+        {
             return Err(Error::execution(
                 "Only one of append_if_not_found, prepend_if_not_found, insert_before_match, and insert_after_match is permitted",
             ));
@@ -71,7 +77,14 @@ impl Block {
         if !is_found {
             let rest = new.split_off(self.place_for_new(&edit.old)?);
             end_last_line(&mut new, ending);
-            new.extend([&self.marker_start, ending, &content, self.marker_end.trim_end_matches(['\r', '\n']), ending, &rest]);
+            new.extend([
+                &self.marker_start,
+                ending,
+                &content,
+                self.marker_end.trim_end_matches(['\r', '\n']),
+                ending,
+                &rest,
+            ]);
         }
         edit.new = new;
         Ok(())

@@ -42,7 +42,11 @@ impl Commenting {
 
     /// Returns the lines that change, as they were and as they become.
     pub fn plan(&self, edit: &mut Edit, comment: bool) -> Result<[String; 2]> {
-        let pattern = if comment { self.regex.clone() } else { format!(r"{}\s*({})", self.mark(), self.regex.trim_start_matches('^')) };
+        let pattern = if comment {
+            self.regex.clone()
+        } else {
+            format!(r"{}\s*({})", self.mark(), self.regex.trim_start_matches('^'))
+        };
         let (regex, [mut before, mut after]) = (Regex::new(&pattern)?, <[String; 2]>::default());
         edit.new.clear();
         for line in lines(&edit.old) {
@@ -50,7 +54,11 @@ impl Commenting {
                 edit.new += line;
                 continue;
             }
-            let changed = if comment { format!("{}{line}", self.char) } else { line.trim_start_matches(|c| self.char.contains(c)).into() };
+            let changed = if comment {
+                format!("{}{line}", self.char)
+            } else {
+                line.trim_start_matches(|c| self.char.contains(c)).into()
+            };
             before += line;
             after += &changed;
             edit.new += &changed;

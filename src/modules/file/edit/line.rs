@@ -68,14 +68,16 @@ impl LineEdit {
     }
 
     pub fn plan(&self, edit: &mut Edit) -> Result<()> {
-        let mode = self.mode.as_ref().ok_or_else(|| Error::execution("Mode was not defined. How to process the file?"))?;
+        let mode =
+            self.mode.as_ref().ok_or_else(|| Error::execution("Mode was not defined. How to process the file?"))?;
         let mode = mode.to_lowercase();
         if self.content.is_none() && mode != "delete" {
             return Err(Error::execution("Content can only be empty if mode is ['delete']"));
         }
         let mut body: Vec<String> = lines(&edit.old).map(str::to_owned).collect();
         let has_neighbour = self.before.is_some() || self.after.is_some();
-        let sought = self.r#match.as_ref().filter(|text| !text.is_empty()).or(self.content.as_ref().filter(|_| !has_neighbour));
+        let sought =
+            self.r#match.as_ref().filter(|text| !text.is_empty()).or(self.content.as_ref().filter(|_| !has_neighbour));
         match mode.as_str() {
             "delete" => {
                 let unwanted = find(&body, sought)?.first().map(|number| body[*number].clone());
@@ -139,10 +141,14 @@ impl LineEdit {
     fn insert(&self, body: &mut Vec<String>) -> Result<()> {
         match self.location.as_deref().filter(|place| !place.is_empty()) {
             Some("start") => body.insert(0, self.text().trim_end().to_owned()),
-            Some("end") => body.push(self.indented_like(body.last().filter(|last| !last.ends_with('\n')).map_or("", |last| last))),
+            Some("end") => {
+                body.push(self.indented_like(body.last().filter(|last| !last.ends_with('\n')).map_or("", |last| last)))
+            }
             Some(other) => return Err(Error::execution(format!("location must be start or end, not {other}"))),
             None if self.before.is_none() && self.after.is_none() => {
-                return Err(Error::execution("On insert either \"location\" or \"before/after\" conditions are required."));
+                return Err(Error::execution(
+                    "On insert either \"location\" or \"before/after\" conditions are required.",
+                ));
             }
             None => match self.neighbours(body)? {
                 (_, Some(before)) => self.put_before(body, before, before),
@@ -156,7 +162,9 @@ impl LineEdit {
     fn ensure(&self, body: &mut Vec<String>) -> Result<()> {
         match self.neighbours(body)? {
             (Some(after), Some(before)) if before == after + 1 => self.put_after(body, after),
-            (Some(after), Some(before)) if body.get(after..before).is_some_and(|between| between.iter().any(|line| self.is_it(Some(line)))) => {}
+            (Some(after), Some(before))
+                if body.get(after..before).is_some_and(|between| between.iter().any(|line| self.is_it(Some(line)))) => {
+            }
             (Some(after), Some(before)) if before == after + 2 => body[after + 1] = self.indented_like(&body[after]),
             (Some(_), Some(_)) => {
                 return Err(Error::execution("Found more than one line between boundaries \"before\" and \"after\"."));
@@ -164,7 +172,8 @@ impl LineEdit {
             (None, Some(before)) => self.put_before(body, before, before.saturating_sub(1)),
             (Some(after), None) => self.put_after(body, after),
             (None, None) => {
-                let why = "Wrong conditions? Unable to ensure line without knowing where to put it before and/or after.";
+                let why =
+                    "Wrong conditions? Unable to ensure line without knowing where to put it before and/or after.";
                 return Err(Error::execution(why));
             }
         }

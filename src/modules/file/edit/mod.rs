@@ -38,7 +38,10 @@ impl Edit {
             return Err(Error::execution(format!("{} is too large to edit: the limit is 1 GiB", path.display())));
         }
         if is_binary(&bytes) {
-            return Err(Error::execution(format!("Cannot perform string replacements on a binary file: {}", path.display())));
+            return Err(Error::execution(format!(
+                "Cannot perform string replacements on a binary file: {}",
+                path.display()
+            )));
         }
         let has_stray_bytes = str::from_utf8(&bytes).is_err();
         let mut old = String::with_capacity(bytes.len());
@@ -73,7 +76,7 @@ impl Edit {
             return Ok(());
         }
         if let Some(suffix) = &backup.0 {
-            let mut copy = cx.host().real_path(&self.path).into_os_string();
+            let mut copy = cx.host().resolved(&self.path).into_os_string();
             copy.push(suffix);
             cx.host().copy_file(&self.path, Path::new(&copy), Follow::Folders, Ownership::default())?;
         }

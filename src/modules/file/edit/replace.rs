@@ -97,9 +97,13 @@ impl FromArgument for Flags {
         let mut bits = 0;
         for item in value.as_list().unwrap_or(std::slice::from_ref(&value)) {
             let name = item.to_string();
-            let named = FLAGS.iter().find(|(_, letter, word)| [letter, word].iter().any(|known| known.eq_ignore_ascii_case(&name)));
-            let numbered = item.as_int().filter(|bits: &u32| FLAGS.iter().fold(*bits, |left, (bit, ..)| left & !bit) == 0);
-            bits |= named.map(|(bit, ..)| *bit).or(numbered).ok_or_else(|| format!("the flag {name} is not supported"))?;
+            let named = FLAGS
+                .iter()
+                .find(|(_, letter, word)| [letter, word].iter().any(|known| known.eq_ignore_ascii_case(&name)));
+            let numbered =
+                item.as_int().filter(|bits: &u32| FLAGS.iter().fold(*bits, |left, (bit, ..)| left & !bit) == 0);
+            bits |=
+                named.map(|(bit, ..)| *bit).or(numbered).ok_or_else(|| format!("the flag {name} is not supported"))?;
         }
         Ok(Self(FLAGS.iter().filter(|(bit, ..)| bits & bit != 0).map(|(_, letter, _)| *letter).collect()))
     }
@@ -121,7 +125,10 @@ impl Replacement {
         let replaced;
         (edit.new, replaced) = self.flags.compile(&self.pattern)?.substitute(&edit.old, &repl, self.count as usize)?;
         let addition = self.not_found_content.as_ref().unwrap_or(&self.repl);
-        if replaced > 0 || !(self.append_if_not_found || self.prepend_if_not_found) || self.has_lines(&edit.old, addition) {
+        if replaced > 0
+            || !(self.append_if_not_found || self.prepend_if_not_found)
+            || self.has_lines(&edit.old, addition)
+        {
             return Ok(edit);
         }
         if self.prepend_if_not_found {

@@ -48,7 +48,8 @@ pub struct Plan {
 /// Whether `wanted` stands in `text` from the start of a line to the end of one, whatever parts its words.
 fn has_words(text: &str, wanted: &str) -> bool {
     let has_them_at = |start: usize| {
-        let rest = wanted.split_whitespace().try_fold(&text[start..], |rest, word| rest.trim_start().strip_prefix(word));
+        let rest =
+            wanted.split_whitespace().try_fold(&text[start..], |rest, word| rest.trim_start().strip_prefix(word));
         rest.is_some_and(|rest| rest.lines().next().is_none_or(|end| end.trim().is_empty()))
     };
     std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).any(has_them_at)
@@ -65,7 +66,12 @@ impl Addition {
     }
 
     /// `is_present` gets the file's text and one of the texts to add.
-    fn check(&self, probe: &Probe, at_end: bool, is_present: &dyn Fn(&str, &str) -> Result<bool>) -> Result<Check<Plan>> {
+    fn check(
+        &self,
+        probe: &Probe,
+        at_end: bool,
+        is_present: &dyn Fn(&str, &str) -> Result<bool>,
+    ) -> Result<Check<Plan>> {
         let (name, host) = (&self.name, probe.host());
         require_absolute(name, if at_end { "append" } else { "prepend" })?;
         let exists = host.info(name, true)?.is_some();
@@ -92,7 +98,11 @@ impl Addition {
                 (map! { "diff" => self.diff(&edit, at_end) }, format!("{verb} {count} lines"))
             }
         };
-        let preview = if exists { Outcome::pending(format!("File {name} is set to be updated"), changes.clone()) } else { creation };
+        let preview = if exists {
+            Outcome::pending(format!("File {name} is set to be updated"), changes.clone())
+        } else {
+            creation
+        };
         Ok(Check::Change(Plan { edit, changes, comment }, preview))
     }
 
@@ -104,7 +114,8 @@ impl Addition {
             return edit.diff();
         }
         // Salt joins the lines of this diff with newlines, though its headings have their own.
-        let [old, new] = [&edit.old, &edit.new].map(|text| text.lines().flat_map(|line| [line, "\n"]).collect::<String>());
+        let [old, new] =
+            [&edit.old, &edit.new].map(|text| text.lines().flat_map(|line| [line, "\n"]).collect::<String>());
         let usual = diff::of_bytes(old.as_bytes(), new.as_bytes());
         let spaced = usual.lines().enumerate().map(|(number, line)| {
             if number < 2 || line.starts_with("@@") { format!("{line}\n") } else { line.to_owned() }
@@ -128,7 +139,11 @@ impl State for Append {
     fn check(&self, probe: &Probe) -> Result<Check<Plan>> {
         self.addition.check(probe, true, &|file, text| {
             // Text that does not match itself as a pattern would be added on every run.
-            if self.ignore_whitespace { Ok(has_words(file, text)) } else { Ok(file.contains(text) || matches_multiline(text, file)?) }
+            if self.ignore_whitespace {
+                Ok(has_words(file, text))
+            } else {
+                Ok(file.contains(text) || matches_multiline(text, file)?)
+            }
         })
     }
 

@@ -69,7 +69,9 @@ impl KeyValue {
         match (self.key.as_ref().filter(|_| !self.value.is_null()), &self.key_values) {
             (Some(_), Some(_)) => fail("file.keyvalue can not combine key_values with key and value"),
             (Some(key), None) => Ok(vec![pair(key.clone(), &self.value)]),
-            (None, Some(all)) if !all.is_empty() => Ok(all.iter().map(|(key, value)| pair(key.to_string(), value)).collect()),
+            (None, Some(all)) if !all.is_empty() => {
+                Ok(all.iter().map(|(key, value)| pair(key.to_string(), value)).collect())
+            }
             (None, _) => fail("file.keyvalue key and value not supplied and key_values is empty"),
         }
     }
@@ -84,7 +86,8 @@ impl KeyValue {
         let Some((key, value)) = live.split_once(&self.separator) else { return line.into() };
         let is_it = |pair: &&mut Pair| folded(&pair.key, self.key_ignore_case) == folded(key, self.key_ignore_case);
         let Some(pair) = pairs.iter_mut().find(is_it) else { return line.into() };
-        let is_right = folded(value.trim(), self.value_ignore_case) == folded(pair.value.to_string().trim(), self.value_ignore_case);
+        let is_right = folded(value.trim(), self.value_ignore_case)
+            == folded(pair.value.to_string().trim(), self.value_ignore_case);
         let (is_comment, room) = (live.len() < line.len(), pair.room);
         pair.room -= i32::from(room > 0);
         pair.is_found |= !is_comment;
@@ -108,9 +111,13 @@ impl KeyValue {
 
     fn plan(&self, edit: Edit, appends: bool) -> Result<Plan> {
         let (mut pairs, old) = (self.pairs()?, edit.old.clone());
-        let (mut plan, mut new, mut pruned) = (Plan { edit, diff: Vec::new(), changed: 0, deleted: 0 }, String::new(), Vec::new());
+        let (mut plan, mut new, mut pruned) =
+            (Plan { edit, diff: Vec::new(), changed: 0, deleted: 0 }, String::new(), Vec::new());
         for line in lines(&old) {
-            let starts_with = |pair: &Pair| folded(self.uncommented(line), self.key_ignore_case).starts_with(&folded(&pair.key, self.key_ignore_case));
+            let starts_with = |pair: &Pair| {
+                folded(self.uncommented(line), self.key_ignore_case)
+                    .starts_with(&folded(&pair.key, self.key_ignore_case))
+            };
             if self.prune && !pairs.iter().any(starts_with) {
                 pruned.push(line);
             } else {
@@ -118,7 +125,8 @@ impl KeyValue {
             }
         }
         let missing = pairs.iter().filter(|pair| pair.room > 0 || pair.room < 0 && !pair.is_found);
-        let mut missing: Vec<_> = missing.map(|pair| format!("{}{}{}\n", pair.key, self.separator, pair.value)).collect();
+        let mut missing: Vec<_> =
+            missing.map(|pair| format!("{}{}{}\n", pair.key, self.separator, pair.value)).collect();
         if !missing.is_empty() && (appends || self.prepend_if_not_found) {
             plan.changed += missing.len();
             if !appends {
@@ -162,7 +170,8 @@ impl State for KeyValue {
         if !plan.edit.changes_text() {
             return Ok(Check::Satisfied(String::new()));
         }
-        let mut comment = format!("File {name} is set to be changed ({} lines modified, {} deleted)", plan.changed, plan.deleted);
+        let mut comment =
+            format!("File {name} is set to be changed ({} lines modified, {} deleted)", plan.changed, plan.deleted);
         if self.show_changes {
             comment += &format!("\nPredicted diff:\n\r\t\t{}", plan.diff.join("\r\t\t"));
         }

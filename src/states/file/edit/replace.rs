@@ -115,8 +115,12 @@ impl Line {
     fn ownership(&self, probe: &Probe) -> Result<Ownership> {
         let absent = |kind: &str, name: &str| Error::execution(format!("{kind} {name} is not available"));
         let host = probe.host();
-        let uid = |name: &String| host.user(name).map(|user| user.uid).or(name.parse().ok()).ok_or_else(|| absent("User", name));
-        let gid = |name: &String| host.group(name).map(|group| group.gid).or(name.parse().ok()).ok_or_else(|| absent("Group", name));
+        let uid = |name: &String| {
+            host.user(name).map(|user| user.uid).or(name.parse().ok()).ok_or_else(|| absent("User", name))
+        };
+        let gid = |name: &String| {
+            host.group(name).map(|group| group.gid).or(name.parse().ok()).ok_or_else(|| absent("Group", name))
+        };
         let mode = |digits: &String| {
             let mode = u32::from_str_radix(digits, 8).ok().filter(|mode| *mode <= 0o7777);
             mode.ok_or_else(|| Error::execution(format!("file_mode {digits} is not an octal mode")))
@@ -147,8 +151,16 @@ impl State for Line {
         } else if info.is_none() {
             map! { "new" => &self.name.0 }
         } else {
-            let parts = [("user", wanted.uid, &self.user), ("group", wanted.gid, &self.group), ("mode", wanted.mode, &self.file_mode)];
-            parts.into_iter().filter(|(_, differs, _)| differs.is_some()).map(|(key, _, value)| (key.into(), value.clone().into())).collect()
+            let parts = [
+                ("user", wanted.uid, &self.user),
+                ("group", wanted.gid, &self.group),
+                ("mode", wanted.mode, &self.file_mode),
+            ];
+            parts
+                .into_iter()
+                .filter(|(_, differs, _)| differs.is_some())
+                .map(|(key, _, value)| (key.into(), value.clone().into()))
+                .collect()
         };
         if changes.is_empty() {
             return Ok(Check::Satisfied(UNCHANGED.into()));

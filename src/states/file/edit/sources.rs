@@ -44,6 +44,9 @@ impl Sources {
         let Some(engine) = &self.template else { return Ok(text) };
         let variables = self.defaults.iter().chain(&self.context).flat_map(Map::clone).collect();
         let path = address.strip_prefix("salt://").and_then(|path| path.split('?').next());
-        probe.render_text(engine, &Template { text: &text, origin: address, saltenv: &saltenv, path, sls: None, variables })
+        probe.render_text(
+            engine,
+            &Template { text: &text, origin: address, saltenv: &saltenv, path, sls: None, variables },
+        )
     }
 }
