@@ -3,6 +3,8 @@
 mod jinja;
 mod pipe;
 pub mod salt_filters;
+#[cfg(test)]
+mod tests;
 
 use std::rc::Rc;
 

@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from . import edges
+from . import edges, templates
 from .inputs import Inputs
 
 salt_args, salt_data, salt_merge, salt_yaml = (
@@ -103,6 +103,7 @@ def main(folder: Path, count: int, seed: int) -> None:
     kind("path", salt_data.traverse_dict_and_list, [], lambda: (random.tree(2), random.path()))
     kind("merge", salt_merge.update, [], lambda: (random.branch(2), random.branch(2)))
     kind("output", display, [({"h": value}, form, None, False) for value in edges.VALUES for form in FORMATS], shown)
+    kind("jinja", templates.Salt().render, templates.chosen(), lambda: templates.invented(random))
 
 
 if __name__ == "__main__":

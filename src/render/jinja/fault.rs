@@ -18,6 +18,8 @@ const CHAIN_LINKS: usize = 12;
 pub struct Source {
     pub origin: String,
     pub text: String,
+    /// The number of its `#jinja2:` line, which is not rendered.
+    pub header: Option<usize>,
 }
 
 pub struct Fault(Box<Inner>);

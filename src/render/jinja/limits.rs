@@ -15,7 +15,8 @@ const MAX_DATA_DEPTH: usize = 128;
 /// Of macros, imports and includes within each other.
 const MAX_CALL_DEPTH: usize = 200;
 const MAX_MEMORY: usize = 512 << 20;
-const MAX_STEPS: usize = 10_000_000;
+/// Some seconds of work. Unit tests run unoptimised.
+const MAX_STEPS: usize = if cfg!(test) { 1_000_000 } else { 100_000_000 };
 /// Work on a large value counts as a step for each such part.
 const BYTES_PER_STEP: usize = 16 << 10;
 /// Half of the smallest stack that a thread of ours has.

@@ -49,10 +49,10 @@ impl Shared {
         let mut options = Options::from_settings(world.settings(), template.sls.is_some_and(|sls| !sls.is_empty()))?;
         let text = unix_lines(text);
         let ends_with_newline = text.ends_with('\n');
-        let text = take_header(text, &mut options).map_err(|error| error.at(template.origin))?;
+        let header = read_header(&text, &mut options).map_err(|error| error.at(template.origin))?;
         let render = || {
             let _level = Level::enter()?;
-            let parsed = self.parse(template.origin, text, &options)?;
+            let parsed = self.parse(template.origin, text, header, &options)?;
             Machine::new(world, self, template, &options).render(parsed)
         };
         let mut output = render().map_err(Fault::into_error)?;
@@ -60,9 +60,11 @@ impl Shared {
         Ok(output)
     }
 
-    fn parse(&self, origin: &str, text: String, options: &Options) -> Outcome<Rc<Parsed>> {
+    fn parse(&self, origin: &str, text: String, header: Option<usize>, options: &Options) -> Outcome<Rc<Parsed>> {
         let (mut cache, bytes) = (self.parsed.borrow_mut(), &self.parsed_bytes);
-        if let Some((_, parsed)) = cache.get(origin).filter(|(of, parsed)| of == options && parsed.source.text == text)
+        if let Some((_, parsed)) = cache
+            .get(origin)
+            .filter(|(of, parsed)| of == options && parsed.source.header == header && parsed.source.text == text)
         {
             return Ok(parsed.clone());
         }
@@ -72,7 +74,7 @@ impl Shared {
             cache.clear();
             bytes.set(text.len());
         }
-        let parsed = Rc::new(syntax::parse(Rc::new(Source { origin: origin.into(), text }), options)?);
+        let parsed = Rc::new(syntax::parse(Rc::new(Source { origin: origin.into(), text, header }), options)?);
         cache.insert(origin.into(), (options.clone(), parsed.clone()));
         Ok(parsed)
     }
@@ -90,18 +92,13 @@ fn unix_lines(text: &str) -> String {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() }
 }
 
-/// Applies a first line such as `#jinja2: {"trim_blocks": true}`, which may follow a `#!` line. It becomes a comment
-/// that takes its line break with it, so that later lines keep their numbers.
-fn take_header(text: String, options: &mut Options) -> Result<String> {
-    let has_pipe = text.starts_with("#!") && !text.starts_with("#!/");
-    let start = if has_pipe { text.find('\n').map_or(text.len(), |at| at + 1) } else { 0 };
-    let line = text[start..].split_inclusive('\n').next().unwrap_or_default();
-    let Some(header) = line.strip_prefix("#jinja2:") else { return Ok(text) };
+/// Applies a first line such as `#jinja2: {"trim_blocks": true}`, which may follow a `#!` line, and gives its number.
+fn read_header(text: &str, options: &mut Options) -> Result<Option<usize>> {
+    let index = usize::from(text.starts_with("#!") && !text.starts_with("#!/"));
+    let Some(header) = text.lines().nth(index).and_then(|line| line.strip_prefix("#jinja2:")) else { return Ok(None) };
     let Ok(Value::Map(given)) = json::parse(header) else {
         log::warn!("Ignoring a '#jinja2:' header that is not a JSON object");
-        return Ok(text);
+        return Ok(None);
     };
-    options.update(&given)?;
-    let [open, close] = &options.comment;
-    Ok(format!("{}{open}\n+{close}{}", &text[..start], &text[start + line.len()..]))
+    options.update(&given).map(|()| Some(index + 1))
 }

@@ -137,8 +137,8 @@ fn parse_int(text: &str, base: u32) -> Option<i128> {
 
 fn int(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([], [default, base]) = arguments.bind(name, [], ["default", "base"])?;
-    let base = arguments::count(base, 10)? as u32;
-    if let Some(number) = value.as_int().or_else(|| parse_int(value.as_str()?, base)) {
+    let base = base.map_or(Some(10), |base| u32::try_from(base.as_int()?).ok());
+    if let Some(number) = value.as_int().or_else(|| parse_int(value.as_str()?, base?)) {
         return Ok(Object::Int(number));
     }
     match to_float(value)?.filter(|number| number.is_finite()) {
@@ -155,18 +155,21 @@ fn float(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outco
 
 fn round(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([], [places, method]) = arguments.bind(name, [], ["precision", "method"])?;
+    let method = arguments::text(method, "common")?;
+    if !["common", "ceil", "floor"].contains(&&*method) {
+        return Err(Fault::syntax(&"method must be common, ceil or floor"));
+    }
     let places = places.map_or(Ok(0), |places| places.integer())?.clamp(-300, 300) as i32;
     let Some(number) = value.defined()?.as_float() else {
         fail!("type {} doesn't define __round__ method", value.type_name())
     };
     let scale = 10f64.powi(places);
     let coarse = || (number / 10f64.powi(-places)).round_ties_even() * 10f64.powi(-places);
-    Ok(match (&*arguments::text(method, "common")?, value.as_int()) {
+    Ok(match (&*method, value.as_int()) {
         ("ceil", _) => Object::Float((number * scale).ceil() / scale + 0.0),
         ("floor", _) => Object::Float((number * scale).floor() / scale + 0.0),
-        ("common", Some(whole)) => Object::Int(if places < 0 { coarse() as i128 } else { whole }),
-        ("common", None) if places < 0 => Object::Float(coarse()),
-        ("common", None) => Object::Float(format!("{number:.*}", places as usize).parse().unwrap_or(number)),
-        _ => return Err(Fault::syntax(&"method must be common, ceil or floor")),
+        (_, Some(whole)) => Object::Int(if places < 0 { coarse() as i128 } else { whole }),
+        (_, None) if places < 0 => Object::Float(coarse()),
+        (_, None) => Object::Float(format!("{number:.*}", places as usize).parse().unwrap_or(number)),
     })
 }

@@ -48,6 +48,11 @@ fn folded(key: Object, case_sensitive: bool) -> Object {
     key.as_str().filter(|_| !case_sensitive).map(|text| text.to_lowercase().into()).unwrap_or(key)
 }
 
+/// A number or boolean, so that `sort('name')` is an error and not a reversal.
+fn is_reversed(argument: Option<Object>) -> Outcome<bool> {
+    Ok(argument.map_or(Ok(0), |argument| argument.integer())? != 0)
+}
+
 fn pick(machine: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     arguments.none(name)?;
     let items = match value {
@@ -95,7 +100,7 @@ fn sort(machine: &Machine, name: &str, value: &Object, arguments: Arguments) -> 
         let key = paths.iter().map(|path| Ok(folded(part(machine, &item, Some(path), None)?, case_sensitive)));
         pairs.push((Object::tuple(key.collect::<Outcome<_>>()?), item));
     }
-    sort_by_keys(pairs, flag(reverse, false)?).map(Object::list)
+    sort_by_keys(pairs, is_reversed(reverse)?).map(Object::list)
 }
 
 fn entries(value: &Object) -> Outcome<Vec<(Object, Object)>> {
@@ -116,7 +121,7 @@ fn dictsort(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Ou
     let pairs = entries(value)?.into_iter().map(|(key, value)| {
         (folded(if by_key { key.clone() } else { value.clone() }, case_sensitive), Object::tuple(vec![key, value]))
     });
-    sort_by_keys(pairs.collect(), flag(reverse, false)?).map(Object::list)
+    sort_by_keys(pairs.collect(), is_reversed(reverse)?).map(Object::list)
 }
 
 fn items(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {

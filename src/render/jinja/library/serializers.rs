@@ -67,6 +67,9 @@ fn write(name: &str, value: &Object, arguments: Arguments) -> Outcome<String> {
             to_json(value, indent, flag(sort_keys, true)?, false)
         }
         "tojson" => {
+            if arguments.positional.len() > 1 {
+                fail!("tojson() takes only the indent by position");
+            }
             let names = ["indent", "sort_keys", "ensure_ascii", "separators"];
             let ([], [indent, sort_keys, ascii, separators]) = arguments.bind(name, [], names)?;
             let has_lines = given(indent.clone()).is_some();
@@ -82,6 +85,15 @@ fn write(name: &str, value: &Object, arguments: Arguments) -> Outcome<String> {
 }
 
 fn to_json(value: &Object, indent: Option<Object>, sort_keys: bool, only_ascii: bool) -> Outcome<String> {
+    if let Some(Object::Str(margin)) = &indent {
+        let mut out = String::new();
+        for line in to_json(value, Some(Object::Int(1)), sort_keys, only_ascii)?.split_inclusive('\n') {
+            let rest = line.trim_start_matches(' ');
+            limits::text_fits(out.len() + margin.len() * (line.len() - rest.len()))?;
+            out.extend([&margin.repeat(line.len() - rest.len()), rest]);
+        }
+        return Ok(out);
+    }
     let indent = given(indent).map(|indent| indent.count()).transpose()?;
     if indent.is_some_and(|indent| indent > MAX_INDENT) {
         fail!("the indent is larger than the limit of {MAX_INDENT}");

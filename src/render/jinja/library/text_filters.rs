@@ -126,6 +126,13 @@ fn chunks(line: &str, at_hyphens: bool) -> Vec<&str> {
     let is = |at: usize, test: &dyn Fn(char) -> bool| characters.get(at).is_some_and(|&(_, c)| test(c));
     let (letter, hyphen) = (|at| is(at, &|c| c == '_' || c.is_alphabetic()), |at| is(at, &|c| c == '-'));
     let blank = |at| is(at, &|c| c.is_ascii_whitespace());
+    // Two or more hyphens between words are a dash, and a chunk of their own.
+    let dash_end = |at: usize| {
+        let follows_word = is(at.wrapping_sub(1), &|c| c.is_alphanumeric() || "_!\"'&.,?".contains(c));
+        let end = follows_word.then(|| (at..).find(|&end| !hyphen(end)))??;
+        (end >= at + 2 && is(end, &|c| c == '_' || c.is_alphanumeric())).then_some(end)
+    };
+    let mut last_dash_end = 0;
     let (mut chunks, mut start) = (Vec::new(), 0);
     for (at, &(offset, _)) in characters.iter().enumerate().skip(1) {
         let back = |steps| at.wrapping_sub(steps);
@@ -134,7 +141,8 @@ fn chunks(line: &str, at_hyphens: bool) -> Vec<&str> {
             && (letter(back(3)) || hyphen(back(3)) && letter(back(4)))
             && letter(at)
             && (letter(at + 1) || hyphen(at + 1) && letter(at + 2));
-        if blank(at) != blank(at - 1) || (at_hyphens && after_hyphen) {
+        let starts_dash = dash_end(at).inspect(|&end| last_dash_end = end).is_some();
+        if blank(at) != blank(at - 1) || (at_hyphens && (after_hyphen || starts_dash || at == last_dash_end)) {
             chunks.push(&line[std::mem::replace(&mut start, offset)..offset]);
         }
     }

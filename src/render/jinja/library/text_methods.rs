@@ -60,9 +60,13 @@ pub fn call(text: &Text, name: &str, arguments: Arguments) -> Outcome<Object> {
                 .unwrap_or(text)
                 .into()
         }
-        "ljust" | "rjust" | "center" | "zfill" => {
+        "zfill" => {
+            let ([width], []) = arguments.bind(name, ["width"], [])?;
+            justify(text, name, width.count()?, "0")?.into()
+        }
+        "ljust" | "rjust" | "center" => {
             let ([width], [fill]) = arguments.bind(name, ["width"], ["fillchar"])?;
-            justify(text, name, width.count()?, &arguments::text(fill, " ")?)?.into()
+            justify(text, name, width.count()?, fill.as_ref().map_or(Ok(" "), Object::string)?)?.into()
         }
         "expandtabs" => {
             let ([], [size]) = arguments.bind(name, [], ["tabsize"])?;

@@ -49,7 +49,7 @@ impl Output {
     /// Text that no template wrote.
     pub fn verbatim(origin: &str, text: &str) -> Self {
         let mut output = Self::traced();
-        output.mark(&Rc::new(Source { origin: origin.into(), text: text.into() }), 1, true);
+        output.mark(&Rc::new(Source { origin: origin.into(), text: text.into(), header: None }), 1, true);
         output.text.push_str(text);
         output
     }
@@ -60,7 +60,8 @@ impl Output {
         let offset = self.text.len() - self.text[start..].trim_start_matches(' ').len();
         let mark = self.marks.as_ref()?.iter().rfind(|mark| mark.offset <= offset)?;
         let below = if mark.is_literal { self.text[mark.offset..offset].matches('\n').count() } else { 0 };
-        Some((&mark.source, (mark.line + below).min(mark.source.text.lines().count())))
+        let header = mark.source.header.filter(|header| (mark.line + 1..=mark.line + below).contains(header));
+        Some((&mark.source, (mark.line + below + usize::from(header.is_some())).min(mark.source.text.lines().count())))
     }
 
     /// A fault shows the template's line, not the rendered one, which may hold a password.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::context::place_of;
 use super::{Frame, Machine, Output, Scope};
-use crate::render::jinja::fault::{Fault, Outcome, YAML_LEAD, fail};
+use crate::render::jinja::fault::{Fault, Outcome, YAML_LEAD};
 use crate::render::jinja::library::Arguments;
 use crate::render::jinja::limits::{self, Level};
 use crate::render::jinja::object::{Dict, Object, Text, Thing};
@@ -127,7 +127,8 @@ impl Machine<'_> {
             return Err(Fault::general(&format_args!("{origin} is not UTF-8 text")).hint("save it as UTF-8"));
         };
         let text = unix_lines(text.strip_prefix('\u{feff}').unwrap_or(text));
-        let parsed = self.shared.parse(&origin, text, self.options).map_err(|fault| fault.through("loaded from"))?;
+        let parsed =
+            self.shared.parse(&origin, text, None, self.options).map_err(|fault| fault.through("loaded from"))?;
         self.loaded.borrow_mut().insert(name.into(), Loaded { parsed: parsed.clone(), module: None });
         Ok(Some(parsed))
     }
@@ -246,7 +247,7 @@ impl Machine<'_> {
 
     fn run_block(&self, reference: &BlockRef, out: &mut Output) -> Outcome<()> {
         let Some(block) = reference.block().filter(|block| !block.required || reference.generation > 0) else {
-            fail!("Required block '{}' not found", reference.name)
+            return Err(Fault::syntax(&format_args!("Required block '{}' not found", reference.name)));
         };
         let (_level, scope) = (Level::enter()?, Scope::within(Some(reference.scope.clone())));
         let absent = || self.undefined(format!("there is no parent block called '{}'.", block.name));

@@ -47,7 +47,9 @@ struct Lexer<'a> {
 
 /// Each token with its line. The last is [`Token::End`].
 pub fn tokens(source: &Rc<Source>, options: &Options) -> Outcome<Vec<(Token, usize)>> {
-    let text = source.text.strip_suffix('\n').filter(|_| !options.keep_trailing_newline).unwrap_or(&source.text);
+    let lines = (1..).zip(source.text.split_inclusive('\n'));
+    let text: String = lines.filter(|(number, _)| Some(*number) != source.header).map(|(_, line)| line).collect();
+    let text = text.strip_suffix('\n').filter(|_| !options.keep_trailing_newline).unwrap_or(&text);
     let mut lexer = Lexer { source, options, text, at: 0, line: 1, tokens: Vec::new() };
     let mut openings = vec![
         (&*options.variable[0], Opening::Print),
@@ -68,13 +70,17 @@ pub fn tokens(source: &Rc<Source>, options: &Options) -> Outcome<Vec<(Token, usi
         }
     }
     lexer.data(lexer.rest());
-    lexer.tokens.push((Token::End, lexer.line));
+    lexer.tokens.push((Token::End, lexer.line()));
     Ok(lexer.tokens)
 }
 
 impl<'a> Lexer<'a> {
     fn rest(&self) -> &'a str {
         &self.text[self.at..]
+    }
+
+    fn line(&self) -> usize {
+        self.line + usize::from(self.source.header.is_some_and(|header| self.line >= header))
     }
 
     fn skip(&mut self, length: usize) {
@@ -87,7 +93,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn fault(&self, problem: &str) -> Fault {
-        Fault::syntax(&problem).at(self.source, self.line)
+        Fault::syntax(&problem).at(self.source, self.line())
     }
 
     fn starts_line(&self, at: usize) -> bool {
@@ -104,7 +110,9 @@ impl<'a> Lexer<'a> {
                 let margin = || self.at + self.text[self.at..at].trim_end_matches([' ', '\t', '\x0b']).len();
                 let start = match opening {
                     Opening::LineTag => Some(margin()).filter(|&start| self.starts_line(start))?,
-                    Opening::LineComment => margin(),
+                    Opening::LineComment => {
+                        Some(margin()).filter(|&start| !self.text[..start].ends_with([' ', '\t']))?
+                    }
                     _ => at,
                 };
                 Some((start, at + mark.len(), opening))
@@ -115,7 +123,7 @@ impl<'a> Lexer<'a> {
 
     fn data(&mut self, text: &str) {
         if !text.is_empty() {
-            self.tokens.push((Token::Data(text.replace('\n', &self.options.newline)), self.line));
+            self.tokens.push((Token::Data(text.replace('\n', &self.options.newline)), self.line()));
         }
     }
 
@@ -186,11 +194,11 @@ impl<'a> Lexer<'a> {
     }
 
     fn tag(&mut self, opening: Opening, start: Token, end: Token) -> Outcome<()> {
-        self.tokens.push((start, self.line));
+        self.tokens.push((start, self.line()));
         let mut closers = Vec::new();
         loop {
             if let Some(rest) = self.after_tag(opening).filter(|_| closers.is_empty()) {
-                self.tokens.push((end, self.line));
+                self.tokens.push((end, self.line()));
                 self.skip_to(rest);
                 return Ok(());
             }
@@ -213,7 +221,7 @@ impl<'a> Lexer<'a> {
                 },
             }
             .map_err(|problem| self.fault(&problem))?;
-            self.tokens.push((token, self.line));
+            self.tokens.push((token, self.line()));
             self.skip(length);
         }
     }
