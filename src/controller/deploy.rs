@@ -20,10 +20,16 @@ const NEEDS_SHELL: &str =
 const NEEDS_ROOM: &str =
     "the host needs a few free megabytes where programs may run; thin_dir in the roster chooses the folder";
 
-pub fn stub_for<'a>(host: &'a Host, login_user: &'a str, caching: Caching) -> Stub<'a> {
+pub fn stub_for<'a>(program: &'static str, host: &'a Host, login_user: &'a str, caching: Caching) -> Stub<'a> {
     let user = if host.sudo { host.sudo_user.as_deref().unwrap_or("root") } else { login_user };
     let caching = if host.disable_wipe && caching == Caching::Wipe { Caching::Keep } else { caching };
-    Stub { user, thin_dir: host.thin_dir.as_deref().filter(|_| caching != Caching::Private), caching, retrying: false }
+    Stub {
+        program,
+        user,
+        thin_dir: host.thin_dir.as_deref().filter(|_| caching != Caching::Private),
+        caching,
+        retrying: false,
+    }
 }
 
 /// Returns the channel once the thin is ready on it. No job has been sent by then, so trying again is safe.
@@ -47,7 +53,7 @@ async fn attempt(connection: &Connection, host: &Host, stub: &Stub<'_>) -> Resul
     let (mut script, mut heard) = sudo::start(connection, host, host.sudo, &nonce, &stub.finder()).await?;
     let cure = if matches!(heard, Heard::Exit(_)) { NEEDS_SHELL } else { NEEDS_ROOM };
     if let Some(system) = said(&heard, "absent") {
-        let thin = payload::for_system(payload::THIN, system)?;
+        let thin = payload::for_system(stub.program, system)?;
         script.stderr.clear();
         script.send_line(&stub.installer(thin)).await?;
         heard = script.listen(START_PATIENCE).await?;

@@ -21,10 +21,11 @@ mod visit;
 
 pub use fleet::{Pace, Progress, run};
 pub use grain_cache::GrainCache;
-pub use halt::Interrupt;
+pub use halt::{Halt, Interrupt};
 pub use last_run::LastRun;
 pub use mine::Mine;
 pub use outcome::exit_status;
 pub use serve::HostEvent;
+pub use session::Session;
 pub use stub::Caching;
-pub use visit::{Plan, Visit, Work};
+pub use visit::{Errand, Plan, Visit, Work};

@@ -25,6 +25,8 @@ pub enum Caching {
 }
 
 pub struct Stub<'a> {
+    /// The thin, or another payload that can act as one.
+    pub program: &'static str,
     /// Who the thin runs as.
     pub user: &'a str,
     pub thin_dir: Option<&'a str>,
@@ -39,7 +41,7 @@ impl Stub<'_> {
         let mut script = String::from("w=$PWD; ");
         if self.may_use_cache() {
             let folders = self.chosen_folder().map_or_else(|| self.usual_folders(), |folder| vec![folder]);
-            let starts: String = payload::builds(payload::THIN).map(|thin| self.start_if_cached(thin)).collect();
+            let starts: String = payload::builds(self.program).map(|thin| self.start_if_cached(thin)).collect();
             script += &format!("for d in {}; do {ENTER_OWN_FOLDER} || continue; {starts}done; ", folders.join(" "));
         }
         script + r#"echo; echo "$1:absent $(uname -sm 2>/dev/null)"; read -r s; eval "$s""#

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use tokio::sync::mpsc::Sender;
 
 use super::halt::Halt;
@@ -11,7 +12,7 @@ use super::outcome::Answer;
 use super::raw::Runner;
 use super::serve::Server;
 use super::session::Session;
-use super::{Caching, GrainCache, HostEvent, Interrupt, Mine, deploy, key_deploy, pre_flight};
+use super::{Caching, GrainCache, HostEvent, Interrupt, Mine, deploy, key_deploy, payload, pre_flight};
 use crate::engine::{Identity, PillarRequest};
 use crate::fileserver::FileRoots;
 use crate::job::{Argument, HostResult, Request};
@@ -30,6 +31,30 @@ pub enum Work {
         command: String,
         sudo: bool,
     },
+    Errand(Box<dyn Errand>),
+}
+
+impl Work {
+    /// The time between heartbeats, and how many may be missed.
+    fn heartbeats(&self, route: &Route) -> Option<(Duration, u32)> {
+        // An errand may hold a lock on the host, which a dead connection must not keep for long.
+        if let Self::Errand(_) = self { Some((Duration::from_secs(10), 4)) } else { route.keepalive }
+    }
+
+    fn program(&self) -> &'static str {
+        if let Self::Errand(errand) = self { errand.program() } else { payload::THIN }
+    }
+}
+
+/// Work that takes several requests, to a payload of its choice.
+pub trait Errand: Send + Sync {
+    fn program(&self) -> &'static str;
+
+    /// Adapts a selected host before the login, or gives it a `refusal`.
+    fn admit(&self, host: &mut Host);
+
+    /// Returns the host's result.
+    fn run<'a>(&'a self, host: &'a Host, session: Session, halt: &'a Halt) -> BoxFuture<'a, Result<Value>>;
 }
 
 /// What is the same for every host of a run.
@@ -108,7 +133,7 @@ impl Visit {
     ) -> Result<Option<Answer>> {
         let (host, plan) = (&self.host, &*server.plan);
         let runner = Runner { connection, halt, max_output: plan.max_output };
-        let stub = deploy::stub_for(host, &route.user, plan.caching);
+        let stub = deploy::stub_for(plan.work.program(), host, &route.user, plan.caching);
         let pre_flight_due = pre_flight::is_due(&runner, host, &stub, plan.always_pre_flight).await?;
 
         // Nothing of the user's runs on a host until it is known to match.
@@ -130,13 +155,17 @@ impl Visit {
             return Ok(Some(failure));
         }
 
+        let resume = async |session| match session {
+            Some(session) => Ok(session),
+            None => self.start_session(server.clone(), &runner, route, plan.caching).await,
+        };
         Ok(Some(match &plan.work {
             Work::Function(request) => {
-                let mut session = match session {
-                    Some(session) => session,
-                    None => self.start_session(server.clone(), &runner, route, plan.caching).await?,
-                };
-                Answer::of_function(&request.function, session.run(request.clone(), true, halt).await?)
+                Answer::of_function(&request.function, resume(session).await?.run(request.clone(), true, halt).await?)
+            }
+            Work::Errand(errand) => {
+                let value = errand.run(host, resume(session).await?, halt).await?;
+                Answer { value, retcode: Some(0), error: None }
             }
             Work::Raw { command, sudo } => {
                 drop(session);
@@ -159,7 +188,7 @@ impl Visit {
         identity.opts.extend(also.map(|function| (TYPED_FUNCTION.into(), function.into())));
         let job = |function: &str| Request { jid: String::new(), function: function.into(), arguments: Vec::new() };
         let work = async {
-            let stub = deploy::stub_for(&self.host, &route.user, plan.caching);
+            let stub = deploy::stub_for(payload::THIN, &self.host, &route.user, plan.caching);
             let pre_flight_due = pre_flight::is_due(&runner, &self.host, &stub, false).await?;
             let caching = if pre_flight_due { Caching::Private } else { plan.caching };
             let server = Server::new(plan.clone(), identity, None);
@@ -179,10 +208,15 @@ impl Visit {
         route: &Route,
         caching: Caching,
     ) -> Result<Session> {
-        let stub = deploy::stub_for(&self.host, &route.user, caching);
+        let stub = deploy::stub_for(server.plan.work.program(), &self.host, &route.user, caching);
         let ready = runner.halt.guard(deploy::start_thin(runner.connection, &self.host, stub)).await?;
-        let heartbeat = route.keepalive.map(|(interval, _)| interval);
-        Session::new(ready, self.setup((*server.identity).clone(), route), heartbeat, server)
+        let heartbeats = server.plan.work.heartbeats(route);
+        Session::new(
+            ready,
+            self.setup((*server.identity).clone(), heartbeats),
+            heartbeats.map(|(interval, _)| interval),
+            server,
+        )
     }
 
     async fn ask_whether_matched(&self, server: &Server, halt: &Halt, session: &mut Session) -> Result<bool> {
@@ -218,7 +252,7 @@ impl Visit {
         Identity { id: host.id.clone(), grains: host.grains.clone(), opts }
     }
 
-    fn setup(&self, identity: Identity, route: &Route) -> Setup {
+    fn setup(&self, identity: Identity, heartbeats: Option<(Duration, u32)>) -> Setup {
         let host = &self.host;
         Setup {
             identity,
@@ -226,8 +260,7 @@ impl Visit {
             umask: host.umask,
             log_level: log::max_level().to_string(),
             // The thin waits a little longer than we do before it gives the connection up.
-            silence_limit: route
-                .keepalive
+            silence_limit: heartbeats
                 .map(|(interval, count)| interval.as_secs().max(1).saturating_mul(u64::from(count) + 2)),
         }
     }

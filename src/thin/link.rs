@@ -45,6 +45,12 @@ impl Link {
         drop(STOPPING.lock());
     }
 
+    /// Puts off any stop until `work` is done.
+    pub fn uninterrupted<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _no_stop = STOPPING.lock();
+        work()
+    }
+
     /// Sends the log to the controller. Only the thread that sends other frames may log.
     pub fn forward_log(&self, level: LevelFilter) {
         if self.output.try_clone().is_ok_and(|output| log::set_boxed_logger(Box::new(Forwarder(output))).is_ok()) {

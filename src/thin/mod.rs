@@ -8,11 +8,14 @@ mod link;
 #[cfg(feature = "payload")]
 mod program;
 pub mod protocol;
-mod wire;
+pub mod wire;
 
 pub use bridge::{Channel, read_frame};
 #[cfg(feature = "payload")]
-pub use program::main;
+pub use {
+    link::Link,
+    program::{main, main_with},
+};
 
 /// A cached thin's file name is this, then the start of its SHA-256.
 pub const CACHED_PREFIX: &str = "thin-";

@@ -14,18 +14,25 @@ use super::bridge::Channel;
 use super::cache;
 use super::link::Link;
 use super::protocol::{FromThin, Setup, ToThin};
+use crate::engine::Identity;
 use crate::host::process;
+use crate::job::{Request, Return};
 use crate::runtime;
 use crate::value::{Context, Error, Result};
 
 pub fn main() -> ExitCode {
+    main_with(|request, identity, link| runtime::run(request, identity, link))
+}
+
+/// The same, for a payload that answers requests in its own way.
+pub fn main_with(run: impl FnMut(&Request, Identity, &Link) -> Result<Return>) -> ExitCode {
     let words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
     let outcome = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [upload, "install", sha256, name] => cache::install(Path::new(upload), sha256, name),
         [program, "serve", nonce, crc32, home, ref tidying @ ..] => {
             let intact = cache::check(Path::new(program), crc32);
             tidy(tidying);
-            intact.and_then(|()| serve(nonce, home))
+            intact.and_then(|()| serve(nonce, home, run))
         }
         _ => Err(Error::usage("this program is started by natron, not by hand")),
     };
@@ -49,7 +56,7 @@ fn tidy(words: &[&str]) {
     }
 }
 
-fn serve(nonce: &str, home: &str) -> Result<()> {
+fn serve(nonce: &str, home: &str, mut run: impl FnMut(&Request, Identity, &Link) -> Result<Return>) -> Result<()> {
     // Under sudo_user, the folder where the login began may be closed to us.
     std::env::set_current_dir(home).or_else(|_| std::env::set_current_dir("/")).context(|| "cannot enter /")?;
     let (opening, first) = Link::open(nonce).context(|| "cannot open the channel")?;
@@ -58,7 +65,7 @@ fn serve(nonce: &str, home: &str) -> Result<()> {
     let link = opening.watch(setup.silence_limit.map(Duration::from_secs)).context(|| "cannot start a thread")?;
     link.forward_log(setup.log_level.parse().unwrap_or(log::LevelFilter::Warn));
     while let ToThin::Run { request, last } = link.receive()? {
-        let outcome = runtime::run(&request, setup.identity.clone(), &link);
+        let outcome = run(&request, setup.identity.clone(), &link);
         // A stopped job has no result, and exiting now would cut the stopping short.
         link.await_any_stop();
         link.send(FromThin::Done { outcome })?;

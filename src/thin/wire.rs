@@ -77,7 +77,7 @@ macro_rules! wire_variant {
         }
     )*};
 }
-wire_variant!(Bool: bool, Int: i32, Int: u32, Int: u64, Str: String, Bytes: Vec<u8>, Map: Map);
+wire_variant!(Bool: bool, Int: i32, Int: u16, Int: u32, Int: u64, Str: String, Bytes: Vec<u8>, Map: Map);
 
 wire_struct!(Request { jid, function, arguments });
 wire_struct!(Argument { name, value, spelling });

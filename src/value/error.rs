@@ -53,6 +53,10 @@ kinds! {
     PreFlight = "pre_flight",
     /// The payload could not be placed or started.
     Deploy = "deploy",
+    /// Bootstrap would have to replace something that it did not make.
+    Conflict = "conflict",
+    /// A new minion could not reach a master, or was not let in.
+    SignIn = "sign_in",
     /// The peer sent something that makes no sense.
     Protocol = "protocol",
     OutputTooLarge = "output_too_large",

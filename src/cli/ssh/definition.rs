@@ -51,7 +51,7 @@ fn job() -> Vec<Arg> {
     )
 }
 
-fn pace() -> Vec<Arg> {
+pub fn pace() -> Vec<Arg> {
     let count = |flag| checked(flag, Setting::number::<usize>);
     under(
         "Pace and limits",
@@ -92,7 +92,7 @@ fn roster() -> Vec<Arg> {
     )
 }
 
-fn thin() -> Vec<Arg> {
+pub fn thin() -> Vec<Arg> {
     under(
         "Thin",
         [
@@ -103,7 +103,7 @@ fn thin() -> Vec<Arg> {
     )
 }
 
-fn output() -> Vec<Arg> {
+pub fn output() -> Vec<Arg> {
     under(
         "Output",
         [

@@ -1,6 +1,6 @@
 //! `natron ssh`: from the command line to a plan for the controller.
 
-mod definition;
+pub mod definition;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +13,9 @@ use super::report::Report;
 use super::screen::{self, Screen};
 use super::{DEFAULT_MAX_OUTPUT, hosts, logger, prompt, signals};
 use crate::config::{Role, Settings};
-use crate::controller::{self, Caching, GrainCache, Interrupt, LastRun, Mine, Pace, Plan, Progress, Visit, Work};
+use crate::controller::{
+    self, Caching, Errand, GrainCache, Interrupt, LastRun, Mine, Pace, Plan, Progress, Visit, Work,
+};
 use crate::fileserver::FileRoots;
 use crate::job::{self, Request};
 use crate::output::{self, Format};
@@ -29,12 +31,23 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     let positional = ["TARGET", "FUNCTION", "ARGUMENT"];
     let words: Vec<String> =
         positional.iter().flat_map(|id| matches.get_many(id).into_iter().flatten()).cloned().collect();
-    let runtime = tokio::runtime::Runtime::new().context(|| "cannot start threads")?;
-    let status = if matches.get_flag("demo") {
-        runtime.block_on(run_on_demo(matches, words))
+    if matches.get_flag("demo") {
+        block_on(run_on_demo(matches, words))
     } else {
-        runtime.block_on(run_on_roster(matches, words))
-    };
+        block_on(run_on_roster(matches, words))
+    }
+}
+
+/// Sends another command's errand to the hosts, as if it were a job.
+pub fn run_errand(target: &str, errand: Box<dyn Errand>, mut settings: Settings) -> Result<u8> {
+    prompt::gather_passwords(&mut settings)?;
+    let order = Order { target: target.into(), jid: job::new_jid(), work: Work::Errand(errand) };
+    block_on(execute(Some(order), &Roster::load(&settings)?, &settings, None))
+}
+
+fn block_on(run: impl Future<Output = Result<u8>>) -> Result<u8> {
+    let runtime = tokio::runtime::Runtime::new().context(|| "cannot start threads")?;
+    let status = runtime.block_on(run);
     // A name lookup that has outlived its host's deadline must not hold up the exit.
     runtime.shutdown_background();
     status
@@ -200,6 +213,9 @@ fn visits(plan: &Plan, roster: &Roster, settings: &Settings) -> Result<Vec<Visit
         decided.chain(selection.undecided.into_iter().map(|host| Visit { host, undecided: true })).collect();
     if !is_on(settings, "refresh_cache")? {
         visits.retain(|visit| !visit.is_ruled_out(plan));
+    }
+    if let Work::Errand(errand) = &plan.work {
+        visits.iter_mut().for_each(|visit| errand.admit(&mut visit.host));
     }
     Ok(visits)
 }
