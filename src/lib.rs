@@ -42,6 +42,8 @@ mod thin;
 
 mod minion;
 
+mod installer;
+
 #[cfg(feature = "controller")]
 mod output;
 
@@ -58,6 +60,9 @@ mod demo;
 mod controller;
 
 #[cfg(feature = "controller")]
+mod bootstrap;
+
+#[cfg(feature = "controller")]
 mod cli;
 
 #[cfg(feature = "controller")]
@@ -65,7 +70,7 @@ mod cli;
 pub use cli::main;
 #[cfg(feature = "payload")]
 #[doc(hidden)]
-pub use minion::main as minion_main;
+pub use installer::main as minion_main;
 #[cfg(feature = "payload")]
 #[doc(hidden)]
 pub use thin::main as thin_main;

@@ -1,5 +1,6 @@
 //! The command line: flags, printing and exit statuses.
 
+mod bootstrap;
 mod call;
 mod flags;
 mod hosts;
@@ -42,6 +43,7 @@ struct Subcommand {
 
 const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: Some("salt-ssh"), define: ssh::define, run: ssh::run },
+    Subcommand { salt_name: None, define: bootstrap::define, run: bootstrap::run },
     Subcommand { salt_name: None, define: roster::define, run: roster::run },
     Subcommand { salt_name: Some("salt-call"), define: call::define, run: call::run },
     Subcommand { salt_name: Some("salt-minion"), define: minion::define, run: minion::run },

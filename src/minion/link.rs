@@ -115,7 +115,7 @@ async fn reach(minion: &Minion, master: &Master) -> Result<(Place, Requester), P
     }))
 }
 
-fn resolve(name: &str, prefers_ipv6: bool) -> Vec<IpAddr> {
+pub fn resolve(name: &str, prefers_ipv6: bool) -> Vec<IpAddr> {
     let host = Host::default();
     let in_family = [prefers_ipv6, !prefers_ipv6].into_iter().map(|ipv6| host.addresses_of(name, ipv6));
     let mut found = in_family.into_iter().find(|found| !found.is_empty()).unwrap_or_default();

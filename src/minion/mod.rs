@@ -28,8 +28,10 @@ pub mod status;
 mod tests;
 mod worker;
 
+pub use config::Master;
 pub use daemon::run;
-pub use identity::identity;
+pub use identity::{id_file, identity};
+pub use link::resolve;
 #[cfg(feature = "payload")]
 pub use program::main;
 pub use worker::main_if_asked as worker_main;

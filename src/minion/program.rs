@@ -26,9 +26,6 @@ pub fn main() -> ExitCode {
     }
     let words: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let has = |flags: &[&str]| words.iter().any(|word| flags.contains(&word.as_str()));
-    if matches!(words.first().map(String::as_str), Some("install" | "serve")) {
-        return crate::thin::main();
-    }
     if has(&["--version", "-h", "--help"]) {
         let text = if has(&["--version"]) { format!("natron-minion {VERSION}") } else { USAGE.into() };
         return writeln!(std::io::stdout(), "{text}").map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);

@@ -5,6 +5,7 @@
 
 mod support;
 
+mod bootstrap;
 mod compile;
 mod demo;
 mod differential;

@@ -25,9 +25,13 @@ impl Salt {
         Self { bin: stdout_of(Command::new(project_path("tools/lab")).arg("salt").args(version)).into() }
     }
 
+    pub fn path(&self, program: &str) -> PathBuf {
+        self.bin.join(program)
+    }
+
     /// `salt-key`, `salt-call`, `python` and so on, inside the sandbox.
     pub fn program(&self, name: &str, sandbox: &Sandbox) -> Cmd {
-        sandbox.program(self.bin.join(name)).env("PYTHONWARNINGS", "ignore")
+        sandbox.program(self.path(name)).env("PYTHONWARNINGS", "ignore")
     }
 
     /// `salt-ssh -c CONFIG ARGS`.

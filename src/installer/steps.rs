@@ -1,0 +1,111 @@
+//! What the controller asks of the installer. A step travels as the one argument of a thin's request.
+
+use crate::thin::protocol::Wire;
+use crate::thin::wire::{wire_enum, wire_struct};
+use crate::value::{Map, Value};
+
+pub const FUNCTION: &str = "bootstrap";
+
+wire_enum! {
+    /// The first step locks the host and changes nothing. A step that changes it runs to its end, even if the
+    /// controller goes away.
+    #[allow(clippy::large_enum_variant, reason = "a run has a few")]
+    Step {
+        /// Gives a [`Survey`].
+        Inspect { order: Order },
+        /// Gives the public key.
+        MakeKey,
+        /// Gives an [`Installed`]. If the minion does not sign in, all but the key is as it was before.
+        Install { newly_accepted: bool },
+        /// Gives a [`Survey`], or nothing if bootstrap has left nothing here.
+        InspectForRemoval { roster_id: String, force: bool, test: bool },
+        /// Stops the minion for good, so that it does not offer its key again once that is deleted.
+        Retire,
+        /// Removes all that is on record, and the record.
+        Remove,
+    }
+}
+
+impl Step {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Inspect { .. } | Self::InspectForRemoval { .. } => "inspect",
+            Self::MakeKey => "make-key",
+            Self::Install { .. } => "install",
+            Self::Retire => "retire",
+            Self::Remove => "remove",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Order {
+    pub roster_id: String,
+    /// The minion's configuration, less its id and grains.
+    pub settings: Map,
+    pub grains: Map,
+    pub masters: Vec<Address>,
+    pub master_key: String,
+    pub signing_key: Option<SigningKey>,
+    pub sign_in_seconds: u64,
+    pub adopt: bool,
+    pub force: bool,
+    pub test: bool,
+}
+wire_struct!(Order {
+    roster_id,
+    settings,
+    grains,
+    masters,
+    master_key,
+    signing_key,
+    sign_in_seconds,
+    adopt,
+    force,
+    test
+});
+
+/// Where the host must be able to connect.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Address {
+    pub host: String,
+    /// The request port, then the publish port if that is known.
+    pub ports: Vec<u16>,
+}
+wire_struct!(Address { host, ports });
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SigningKey {
+    pub file_name: String,
+    pub public_key: String,
+}
+wire_struct!(SigningKey { file_name, public_key });
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Survey {
+    /// Differs from the roster's only for an adopted minion.
+    pub id: String,
+    pub public_key: Option<String>,
+    /// The key was salt-minion's, and stays on the host whatever happens.
+    pub key_is_adopted: bool,
+    /// natron's minion has signed in from here before.
+    pub has_worked: bool,
+    pub service: Option<String>,
+    /// What the remaining steps would do.
+    pub changes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+wire_struct!(Survey { id, public_key, key_is_adopted, has_worked, service, changes, warnings });
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Installed {
+    /// The one that the minion is signed in to.
+    pub master: String,
+    pub changes: Vec<String>,
+}
+wire_struct!(Installed { master, changes });
+
+/// `host:port`, with brackets around an IPv6 address.
+pub fn endpoint(host: &str, port: u16) -> String {
+    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+}
