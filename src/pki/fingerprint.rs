@@ -38,14 +38,17 @@ impl HashType {
         let lines: Vec<_> = pem.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         let between = lines.get(1..lines.len().saturating_sub(1)).unwrap_or_default();
         let body: String = between.iter().flat_map(|line| [line, "\n"]).collect();
-        let hash = match self {
-            Self::Md5 => md5::compute(body).to_vec(),
-            Self::Sha1 => sha1::Sha1::digest(body).to_vec(),
-            Self::Sha224 => sha2::Sha224::digest(body).to_vec(),
-            Self::Sha256 => sha2::Sha256::digest(body).to_vec(),
-            Self::Sha384 => sha2::Sha384::digest(body).to_vec(),
-            Self::Sha512 => sha2::Sha512::digest(body).to_vec(),
-        };
-        hash.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":")
+        self.digest(body.as_bytes()).iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":")
+    }
+
+    pub fn digest(self, data: &[u8]) -> Vec<u8> {
+        match self {
+            Self::Md5 => md5::compute(data).to_vec(),
+            Self::Sha1 => sha1::Sha1::digest(data).to_vec(),
+            Self::Sha224 => sha2::Sha224::digest(data).to_vec(),
+            Self::Sha256 => sha2::Sha256::digest(data).to_vec(),
+            Self::Sha384 => sha2::Sha384::digest(data).to_vec(),
+            Self::Sha512 => sha2::Sha512::digest(data).to_vec(),
+        }
     }
 }

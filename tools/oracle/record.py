@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from . import edges, templates
+from . import edges, filters
 from .inputs import Inputs
 
 salt_args, salt_data, salt_merge, salt_yaml = (
@@ -104,6 +105,7 @@ def main(folder: Path, count: int, seed: int) -> None:
     kind("merge", salt_merge.update, [], lambda: (random.branch(2), random.branch(2)))
     kind("output", display, [({"h": value}, form, None, False) for value in edges.VALUES for form in FORMATS], shown)
     kind("jinja", templates.Salt().render, templates.chosen(), lambda: templates.invented(random))
+    record(folder / "filter", filters.ask, filters.questions())
 
 
 if __name__ == "__main__":

@@ -1,15 +1,73 @@
-//! Salt's own filters and tests.
+//! The filters and tests that Salt adds to Jinja, as plain functions over [`Value`].
 
-use crate::value::{Map, Result, Value};
+mod call;
+mod dates;
+pub mod digests;
+mod lists;
+mod machine;
+mod maps;
+pub mod network;
+pub mod random;
+#[cfg(test)]
+mod tests;
+mod text;
+mod tuples;
 
+pub use dates::format_now;
+pub use text::normal_path;
+
+use crate::value::{Error, Map, Result, Value};
+
+/// Takes the filtered value, the other positional arguments, and the keyword arguments.
 pub type Filter = fn(&Value, &[Value], &Map) -> Result<Value>;
 
-const FILTERS: [(&str, Filter); 0] = [];
+/// A filter's names, and the filter.
+type Table = &'static [(&'static [&'static str], Filter)];
 
-pub fn find(name: &str) -> Option<Filter> {
-    FILTERS.iter().find(|(known, _)| *known == name).map(|(_, filter)| *filter)
+/// Builds a [`Table`] from `"name" | "alias" ("parameter", ...) => body`. A parameter `*` takes all the positional
+/// arguments.
+macro_rules! table {
+    ($($($name:literal)|+ ($($parameter:literal),*) => $body:expr),* $(,)?) => {
+        &[$((&[$($name),+], |value, arguments, keywords| {
+            $crate::render::salt_filters::call::run(&[$($parameter),*], $body, value, arguments, keywords)
+        })),*]
+    };
+}
+use table;
+
+const TABLES: &[Table] = &[
+    dates::FILTERS,
+    digests::FILTERS,
+    lists::FILTERS,
+    machine::FILTERS,
+    maps::FILTERS,
+    network::FILTERS,
+    random::FILTERS,
+    text::FILTERS,
+    tuples::FILTERS,
+    REFUSED,
+];
+
+const REFUSED: Table = &[
+    (&["dns_check"], |_, _, _| Err(refusal("dns_check", "salt['dnsutil.A'] resolves a name"))),
+    (&["http_query"], |_, _, _| Err(refusal("http_query", "salt['cp.get_file_str'] reads a URL"))),
+    (&["json_query"], |_, _, _| Err(refusal("json_query", "use traverse, selectattr and map"))),
+    (&["xml"], |_, _, _| Err(refusal("xml", "write the elements in the template"))),
+];
+
+fn refusal(name: &str, cure: &str) -> Error {
+    Error::unsupported(format!("natron does not support the filter '{name}'")).hint(cure)
 }
 
+pub fn find(name: &str) -> Option<Filter> {
+    TABLES.iter().find_map(|table| look_up(table, name))
+}
+
+/// A test's answer is a boolean.
 pub fn find_test(name: &str) -> Option<Filter> {
-    find(name)
+    look_up(text::TESTS, name)
+}
+
+fn look_up(table: Table, name: &str) -> Option<Filter> {
+    table.iter().find(|(names, _)| names.contains(&name)).map(|(_, filter)| *filter)
 }
