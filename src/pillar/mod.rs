@@ -1,5 +1,6 @@
 //! Compiles one host's pillar, on the machine that holds `pillar_roots`.
 
+mod decrypt;
 mod external;
 mod file_tree;
 mod sls;
@@ -41,9 +42,6 @@ struct Compiler<'a> {
 impl Compiler<'_> {
     fn run(&mut self, errors: &mut Vec<String>) -> Result<Map> {
         self.strategy = Strategy::from_name(self.text("pillar_source_merging_strategy").unwrap_or("smart"))?;
-        if self.is_on("decrypt_pillar") {
-            return Err(Error::unsupported("decrypt_pillar is not supported").hint("start those files with #!yaml|gpg"));
-        }
         self.cx.set_pillar(Map::new());
         let overrides = || self.query.overrides.clone();
         let mut pillar;
@@ -61,6 +59,7 @@ impl Compiler<'_> {
             }
         }
         self.merge(&mut pillar, overrides());
+        decrypt::decrypt(&mut pillar, self.cx.opts, errors)?;
         Ok(pillar)
     }
 

@@ -1,5 +1,6 @@
 //! Jinja and the renderer pipes. Files, grains, pillar and `salt[...]` arrive through [`World`].
 
+pub mod gpg;
 mod jinja;
 mod pipe;
 pub mod salt_filters;
@@ -57,6 +58,13 @@ impl Renderer {
             return Err(pipe::refusal(engine, "template engine"));
         }
         Ok(self.jinja.render(world, template, template.text)?.text)
+    }
+
+    /// Renders Jinja, and gives for each line of the result the line of `template` that wrote it.
+    pub fn text_with_lines(&self, world: &dyn World, template: &Template) -> Result<(String, Vec<usize>)> {
+        let output = self.jinja.render(world, template, template.text)?;
+        let lines = output.lines_in(template.origin);
+        Ok((output.text, lines))
     }
 
     /// Renders an SLS file by its `#!` line, or else by `default_pipe`. A pipe that ends in Jinja gives text.

@@ -1,7 +1,7 @@
 //! Renderer pipes such as `#!jinja|yaml|gpg`.
 
 use super::jinja::{Output, Shared};
-use super::{Template, World};
+use super::{Template, World, gpg};
 use crate::value::text::nearest;
 use crate::value::{Error, Map, Result, Value, json};
 
@@ -77,7 +77,7 @@ pub fn render(shared: &Shared, world: &dyn World, default_pipe: &str, template: 
                 Flowing::Data(from_json(&input.text).map_err(|error| error.at(origin))?)
             }
             (Stage::Gpg, flowing) => {
-                match decrypt(flowing.into_value(), world.settings()).map_err(|error| error.at(origin))? {
+                match gpg::decrypt(flowing.into_value(), world.settings()).map_err(|error| error.at(origin))? {
                     Value::Str(text) => Flowing::Text(Output::untraced(text)),
                     data => Flowing::Data(data),
                 }
@@ -114,8 +114,4 @@ fn from_yaml(input: &Output, origin: &str) -> Result<Value> {
 fn from_json(text: &str) -> Result<Value> {
     let body = if text.starts_with("#!") { text.trim_start_matches(|c| c != '\n') } else { text };
     if body.trim().is_empty() { Ok(Map::new().into()) } else { json::parse(body) }
-}
-
-fn decrypt(_: Value, _: &Map) -> Result<Value> {
-    Err(refusal("gpg", "renderer"))
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::host::KEYS;
-use super::{Draft, Entry, Severity, file_path};
+use super::{Draft, Entry, Severity, file_path, template};
 use crate::config::{Setting, Settings};
 use crate::value::yaml::{self, Content};
 use crate::value::{Context, Error, ErrorKind, Result, Value, text};
@@ -26,9 +26,8 @@ pub fn read_text(path: &Path) -> Result<String> {
 }
 
 fn parse(text: &str, origin: &str, settings: &Settings, draft: &mut Draft) -> Result<()> {
-    refuse_templates(text, origin, settings)?;
     let has_sections = || text.lines().any(|line| line.starts_with('[') && line.trim_end().ends_with(']'));
-    let node = yaml::parse_with_text_keys(text, origin)
+    let node = template::load(text, origin, settings, yaml::parse_with_text_keys)
         .map_err(|error| if has_sections() { error.hint(ANSIBLE_HINT) } else { error })?;
     let document = Setting::document("roster", node, origin);
     let hosts = document.entries().map_err(|error| match document.node.content {
@@ -113,30 +112,10 @@ pub fn paths_in(folder: &Path) -> Result<Vec<PathBuf>> {
 fn folder_entry(path: &Path, domain: Option<&str>, settings: &Settings) -> Result<Entry> {
     let (text, origin) = (read_text(path)?, path.display().to_string());
     let id = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    refuse_templates(&text, &origin, settings)?;
-    let mut fields = Setting::document(&id, yaml::parse(&text, &origin)?, &origin).entries()?;
+    let mut fields =
+        Setting::document(&id, template::load(&text, &origin, settings, yaml::parse)?, &origin).entries()?;
     if let Some(domain) = domain.filter(|_| !fields.iter().any(|field| field.key == "host")) {
         fields.push(Setting::from_value("host", &format!("{id}.{}", domain.trim_start_matches('.')).into(), &origin));
     }
     Ok(Entry { id, place: origin, fields, refusal: None })
-}
-
-/// Salt renders a roster as Jinja first, unless its first line or `renderer` says otherwise.
-fn refuse_templates(text: &str, origin: &str, settings: &Settings) -> Result<()> {
-    let shebang = text.lines().next().and_then(|line| line.strip_prefix("#!")).filter(|line| !line.starts_with('/'));
-    let pipeline = shebang.map(str::to_owned).or(settings.text("renderer")?).unwrap_or_else(|| "jinja|yaml".into());
-    let renderers: Vec<_> = pipeline.split(['|', '_']).map(str::trim).collect();
-    // The gpg renderer changes nothing but encrypted blocks.
-    let is_idle = |name: &str| name == "gpg" && !text.contains("-----BEGIN PGP MESSAGE-----");
-    if let Some(other) = renderers.iter().find(|name| !["jinja", "yaml", "json"].contains(name) && !is_idle(name)) {
-        return Err(Error::unsupported(format!("{origin}:1: the {other} renderer is not supported in a roster")));
-    }
-    let is_template = |line: &str| {
-        line.contains("{%") || line.contains("{#") || (line.contains("{{") && !line.trim_start().starts_with('#'))
-    };
-    match text.lines().position(is_template).filter(|_| renderers.contains(&"jinja")) {
-        Some(index) => Err(Error::unsupported(format!("{origin}:{}: Jinja is not supported in a roster", index + 1))
-            .hint("render the file beforehand; if the braces are plain text, make `#!yaml` its first line")),
-        None => Ok(()),
-    }
 }

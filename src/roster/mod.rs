@@ -7,6 +7,7 @@ mod openssh;
 mod problems;
 mod select;
 mod spelling;
+mod template;
 #[cfg(test)]
 mod tests;
 mod update;

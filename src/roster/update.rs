@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use super::problems::others_can_read;
-use super::{Host, file_path, flat, roster_types};
+use super::{Host, file_path, flat, roster_types, template};
 use crate::config::{Setting, Settings};
 use crate::ssh::Identity;
 use crate::value::{Context, Error, Result, Value, yaml};
@@ -20,7 +20,7 @@ pub fn update(settings: &Settings, host: &Host) -> Result<()> {
     let writing = || format!("cannot update {}", path.display());
     let (mut file, real_path) = lock(&path).context(writing)?;
     let (text, origin) = (flat::read_text(&real_path)?, path.display().to_string());
-    if has_id(&text, &origin, &host.id)? {
+    if has_id(&text, &origin, settings, &host.id)? {
         return Ok(());
     }
     let is_private = !others_can_read(&real_path);
@@ -31,7 +31,7 @@ pub fn update(settings: &Settings, host: &Host) -> Result<()> {
     if !text.is_empty() && !text.ends_with('\n') {
         addition.insert(0, '\n');
     }
-    if !has_id(&(text + &addition), &origin, &host.id).unwrap_or(false) {
+    if !has_id(&(text + &addition), &origin, settings, &host.id).unwrap_or(false) {
         return Err(Error::config(format!("{origin}: its layout does not allow adding {} at the end", host.id))
             .hint("write the roster with one unindented id a line"));
     }
@@ -42,8 +42,9 @@ pub fn update(settings: &Settings, host: &Host) -> Result<()> {
     replace(&file, &real_path, &bytes).context(writing)
 }
 
-fn has_id(text: &str, origin: &str, id: &str) -> Result<bool> {
-    let document = Setting::document("roster", yaml::parse_with_text_keys(text, origin)?, origin);
+fn has_id(text: &str, origin: &str, settings: &Settings, id: &str) -> Result<bool> {
+    let document =
+        Setting::document("roster", template::load(text, origin, settings, yaml::parse_with_text_keys)?, origin);
     Ok(document.entries()?.iter().any(|host| host.key == id))
 }
 

@@ -38,7 +38,7 @@ fn a_broken_roster_is_named_and_no_host_is_contacted() {
         ),
         ("web1: 127.0.0.1", "config/roster:7: found conflicting ID 'web1', also on line 1"),
         ("a:\n  port: ssh", "config/roster:8: `port` must be a number"),
-        ("{% if x %}", "config/roster:7: Jinja is not supported"),
+        ("{% if x %}", "config/roster:7: Jinja syntax error"),
     ] {
         sandbox.roster(server.entry("web1", &[]) + addition);
         ping(&sandbox, &["web1"]).exits(1).stdout_is("").stderr_has(message);

@@ -33,7 +33,7 @@ pub fn hex_digest(algorithm: &str, data: &[u8]) -> Result<Value> {
 }
 
 /// HMAC with SHA-256.
-fn sign(message: &[u8], key: &[u8]) -> Vec<u8> {
+pub fn sign(message: &[u8], key: &[u8]) -> Vec<u8> {
     let mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
     mac.chain_update(message).finalize().into_bytes().to_vec()
 }
@@ -44,7 +44,7 @@ pub fn base64_lines(data: &[u8]) -> String {
 }
 
 /// As Python does, this passes over characters that are not base64. The result is text if it can be.
-fn from_base64(encoded: &[u8]) -> Result<Value> {
+pub fn from_base64(encoded: &[u8]) -> Result<Value> {
     const LENIENT: GeneralPurpose = GeneralPurpose::new(
         &base64::alphabet::STANDARD,
         GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),

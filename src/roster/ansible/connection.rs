@@ -64,7 +64,7 @@ impl<'a> Variables<'a> {
                     .hint("decrypt it, or remove it"))
             }
             text if text.contains("{{") || text.contains("{%") => {
-                Err(refuse(variable, "is a template, and Jinja is not supported in a roster")
+                Err(refuse(variable, "is a template, and Ansible's templates are not supported")
                     .hint("write its value out"))
             }
             _ => Ok(Some(variable)),

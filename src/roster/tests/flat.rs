@@ -140,8 +140,12 @@ fn problems_name_the_line_and_the_cure() {
         ("a:\n  host: x\npasswd: hunter2", "Fatal roster:3: `passwd` is a host's key"),
         ("roster_defaults:\n  user: x", "Fatal roster:1: `roster_defaults` belongs in the master file"),
         ("\"a\\e[2J\": x", "Fatal roster:1: an id must be printable text"),
-        ("a: x\n{% for n in x %}", "Fatal roster:2: Jinja is not supported in a roster"),
-        ("a:\n  passwd: {{ hunter2 }}", "Fatal roster:2: Jinja is not supported"),
+        ("a: x\n{% for n in x %}", "Fatal roster:2: Jinja syntax error"),
+        ("a:\n  passwd: {{ hunter2 }}", "Fatal roster:2: the Jinja on this line fails"),
+        ("a:\n  passwd: hunter2\n  host: {{ b }}", "Fatal roster:3: Jinja variable 'b' is undefined"),
+        ("a: {{ salt['cmd.run']('id') }}", "Fatal roster:1: as under Salt, a roster cannot call"),
+        ("{% for n in range(9) %}\nh{{ n }}: x\n{% endfor %}\nb:\n  port: ssh", "Fatal roster:5: `port` must be"),
+        ("{% for n in range(9) %}\n\nh: x\n{% endfor %}", "Fatal roster:3: found conflicting ID 'h'"),
         ("a:\n\u{a0} host: x", "Fatal roster:2: `host` is not indented with spaces; there is a no-break space"),
         ("a:\n  host:\u{a0}x", "Fatal roster:1: 'host...' is not a host name or address; there is a no-break space"),
         ("all:\n  hosts:\n    a:", "Mistake roster:2: `hosts` is not a roster key; an Ansible inventory needs"),
@@ -222,4 +226,17 @@ proptest! {
             Err(error) => prop_assert!(error.message.split(':').nth(1).unwrap().parse::<usize>().is_ok(), "{error}"),
         }
     }
+}
+
+#[test]
+fn a_roster_is_a_template() {
+    let roster = "{% import_yaml 'racks.yaml' as racks %}\r\n{% for rack in racks %}\r\n\
+                  web{{ '%02d' % rack }}: 10.0.{{ rack }}.{{ opts.last }}\r\n{% endfor %}\r\n007: x\r\n";
+    let master = "last: 9\nfile_roots: {base: ['{dir}/srv']}";
+    let files =
+        [("roster", roster), ("master", master), ("srv/racks.yaml", "[1, 2]"), ("roster.d/db", "host: h{{ 1 + 1 }}")];
+    let addresses =
+        |folder: Folder| crate::value::Value::from(Roster::load(&folder.settings()).unwrap().address_map().unwrap());
+    assert_eq!(addresses(Folder::with(&files)).repr(), "{'web01': '10.0.1.9', 'web02': '10.0.2.9', '007': 'x'}");
+    assert_eq!(addresses(Folder::with(&files).flag("roster", "dir")).repr(), "{'db': 'h2'}");
 }

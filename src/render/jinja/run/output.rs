@@ -64,6 +64,26 @@ impl Output {
         Some((&mark.source, (mark.line + below + usize::from(header.is_some())).min(mark.source.text.lines().count())))
     }
 
+    /// For each line, the latest line of one template that had begun to write by its first word.
+    pub fn lines_in(&self, origin: &str) -> Vec<usize> {
+        let mut marks = self.marks.iter().flatten().peekable();
+        let (mut end, mut written, mut counted_to) = (0, 1, None);
+        let trace = |line: &str| {
+            end += line.len();
+            let offset = end - line.trim_start_matches(' ').len();
+            while let Some(mark) = marks.next_if(|mark| mark.offset <= offset) {
+                let is_own = mark.source.origin == origin;
+                written = if is_own { mark.line } else { written };
+                counted_to = (is_own && mark.is_literal).then_some(mark.offset);
+            }
+            if let Some(from) = &mut counted_to {
+                written += self.text[std::mem::replace(from, offset)..offset].matches('\n').count();
+            }
+            written
+        };
+        self.text.split_inclusive('\n').map(trace).collect()
+    }
+
     /// A fault shows the template's line, not the rendered one, which may hold a password.
     pub(in crate::render::jinja) fn load_yaml(&self, lead: &str) -> Outcome<Value> {
         yaml::load(&self.text, "").map_err(|mut error| {

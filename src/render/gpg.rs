@@ -1,0 +1,98 @@
+//! The gpg renderer: replaces each PGP message in a value with its plain text.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use memchr::memmem::find;
+
+use crate::host::Host;
+use crate::host::process::Command;
+use crate::value::{Error, Map, Result, Value, text};
+
+const BEGIN: &[u8] = b"-----BEGIN PGP MESSAGE-----";
+const END: &[u8] = b"-----END PGP MESSAGE-----";
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The pillars of many hosts have the same messages, so one run asks gpg once for each.
+const REMEMBER_FOR: Duration = Duration::from_secs(60);
+type Recent = BTreeMap<(PathBuf, String), (Instant, Vec<u8>)>;
+static RECENT: Mutex<Recent> = Mutex::new(BTreeMap::new());
+
+/// Uses the keys in `gpg_keydir`. A message that cannot be decrypted is an error, which names the keys above it.
+pub fn decrypt(mut value: Value, settings: &Map) -> Result<Value> {
+    let setting = |name| settings.get(name).and_then(Value::as_str).filter(|path| !path.is_empty()).map(Path::new);
+    let config_dir = setting("config_dir").or_else(|| setting("conf_file")?.parent()).unwrap_or(Path::new("/etc/salt"));
+    let keys = setting("gpg_keydir").map_or_else(|| config_dir.join("gpgkeys"), PathBuf::from);
+    decrypt_within(&mut value, &keys).map(|()| value)
+}
+
+fn decrypt_within(value: &mut Value, keys: &Path) -> Result<()> {
+    let mut rest = match value {
+        Value::List(items) => return items.iter_mut().try_for_each(|item| decrypt_within(item, keys)),
+        Value::Map(map) => {
+            return map
+                .iter_mut()
+                .try_for_each(|(key, item)| decrypt_within(item, keys).map_err(|error| error.at(key)));
+        }
+        Value::Str(text) => text.as_bytes(),
+        Value::Bytes(bytes) => bytes,
+        _ => return Ok(()),
+    };
+    if find(rest, BEGIN).is_none() {
+        return Ok(());
+    }
+    let mut plain = Vec::new();
+    while let Some(start) = find(rest, BEGIN) {
+        let length = find(&rest[start..], END).ok_or_else(|| failure("its END line is missing"))? + END.len();
+        plain.extend(&rest[..start]);
+        plain.extend(recall_or_decrypt(&rest[start..start + length], keys)?);
+        rest = &rest[start + length..];
+    }
+    plain.extend(rest);
+    while plain.pop_if(|byte| *byte == b'\n').is_some() {}
+    *value = String::from_utf8(plain).map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::Str);
+    Ok(())
+}
+
+fn recall_or_decrypt(message: &[u8], keys: &Path) -> Result<Vec<u8>> {
+    // On a command line, people write its line breaks as `\n`.
+    let question = (keys.to_owned(), String::from_utf8_lossy(message).replace(r"\n", "\n"));
+    let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, plain)) = recent.get(&question).filter(|(when, _)| when.elapsed() < REMEMBER_FOR) {
+        return Ok(plain.clone());
+    }
+    recent.retain(|_, (when, _)| when.elapsed() < REMEMBER_FOR);
+    let plain = run_gpg(&question.1, keys)?;
+    recent.insert(question, (Instant::now(), plain.clone()));
+    Ok(plain)
+}
+
+fn run_gpg(message: &str, keys: &Path) -> Result<Vec<u8>> {
+    let host = Host::default();
+    let gpg = host.which("gpg").ok_or_else(|| failure("there is no gpg program").hint("install GnuPG"))?;
+    if !host.is_dir(keys) {
+        return Err(failure(&format!("there is no folder {}", keys.display())).hint("set gpg_keydir"));
+    }
+    let mut command = Command::new([gpg.as_path(), Path::new("--homedir"), keys]);
+    command.argv.extend(["--status-fd", "2", "--batch", "--no-tty", "--decrypt"].map(Into::into));
+    let output = host.run(&Command { stdin: Some(message.into()), timeout: Some(PATIENCE), ..command })?;
+    let report = text::lossy(output.stderr);
+    let says = |status| report.lines().any(|line| line.strip_prefix("[GNUPG:] ") == Some(status));
+    // gpg also fails for a good message that is signed by a key it lacks. A damaged one may give some output.
+    match output.status {
+        Some(status) if status == 0 || (says("DECRYPTION_OKAY") && !says("DECRYPTION_FAILED")) => Ok(output.stdout),
+        None => Err(failure(&format!("gpg did not answer in {} seconds", PATIENCE.as_secs()))),
+        Some(_) => {
+            let reason = report.lines().rev().find_map(|line| line.strip_prefix("gpg: ")).unwrap_or("gpg failed");
+            let cure =
+                format!("it needs its line breaks (write it after a `|`), and its secret key in {}", keys.display());
+            Err(failure(reason).hint(cure))
+        }
+    }
+}
+
+fn failure(reason: &str) -> Error {
+    Error::execution(format!("cannot decrypt the PGP message: {reason}"))
+}
