@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use super::turns::Turns;
-use super::{Bound, Files, Grains, Identity, PillarRequest, Registry, Scope, Upstream};
+use super::{Bound, Files, Grains, Identity, PillarRequest, Registry, Scope, Upstream, opts};
 use crate::host::Host;
 use crate::job::{Argument, Request};
 use crate::render::{Renderer, Template, World};
@@ -24,6 +24,7 @@ pub struct Ctx<'a> {
     pub registry: Registry,
     pub files: Files<'a>,
     renderer: Renderer,
+    opts_with_defaults: OnceCell<Map>,
     template_opts: OnceCell<Map>,
     saltenv: RefCell<String>,
     pillar: RefCell<Option<Rc<Value>>>,
@@ -53,6 +54,7 @@ impl<'a> Ctx<'a> {
             registry,
             files: Files::new(upstream),
             renderer: Renderer::default(),
+            opts_with_defaults: OnceCell::new(),
             template_opts: OnceCell::new(),
             pillar: RefCell::default(),
             pillar_query: RefCell::new(PillarRequest { may_be_held: true, ..PillarRequest::default() }),
@@ -137,12 +139,16 @@ impl<'a> Ctx<'a> {
 
     /// Adds to what templates see as `opts`. The job's first state function decides.
     pub fn show_templates(&self, more: Map) {
-        self.template_opts.get_or_init(|| self.opts.clone().into_iter().chain(more).collect());
+        self.template_opts.get_or_init(|| opts::with_defaults(self.id, self.opts).into_iter().chain(more).collect());
     }
 
     /// Renders an SLS file by its `#!` line, or else by the `renderer` setting.
     pub fn render_data(&self, template: &Template) -> Result<Value> {
-        self.renderer.data(self, self.opts.get("renderer").and_then(Value::as_str).unwrap_or("jinja|yaml"), template)
+        self.render_with(self.opts.get("renderer").and_then(Value::as_str).unwrap_or("jinja|yaml"), template)
+    }
+
+    pub fn render_with(&self, default_pipe: &str, template: &Template) -> Result<Value> {
+        self.renderer.data(self, default_pipe, template)
     }
 
     /// What the running state has set for all that it does.
@@ -245,6 +251,7 @@ impl World for Ctx<'_> {
     }
 
     fn settings(&self) -> &Map {
-        self.template_opts.get().unwrap_or(self.opts)
+        let usual = || self.opts_with_defaults.get_or_init(|| opts::with_defaults(self.id, self.opts));
+        self.template_opts.get().unwrap_or_else(usual)
     }
 }

@@ -153,7 +153,7 @@ macro_rules! integers {
         }
     )*};
 }
-integers!(i32, u32, u64);
+integers!(i32, i64, u32, u64);
 
 /// A span of time that is not negative.
 #[derive(Clone, Copy)]

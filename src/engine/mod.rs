@@ -6,6 +6,7 @@ mod convert;
 mod declare;
 mod files;
 mod matching;
+mod opts;
 mod probe;
 mod registry;
 mod state;

@@ -19,6 +19,11 @@ pub struct User {
     pub uid: u32,
     pub gid: u32,
     pub home: PathBuf,
+    /// Usually `x`.
+    pub password: String,
+    /// The full name and other details, between commas.
+    pub gecos: String,
+    pub shell: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,17 +31,22 @@ pub struct Group {
     pub name: String,
     pub gid: u32,
     pub members: Vec<String>,
+    /// Usually `x`.
+    pub password: String,
 }
 
 fn parse_user(line: &str) -> Option<User> {
-    let [name, _, uid, gid, _, home, ..] = line.split(':').collect::<Vec<_>>()[..] else { return None };
-    Some(User { name: name.into(), uid: uid.parse().ok()?, gid: gid.parse().ok()?, home: home.into() })
+    let [name, password, uid, gid, gecos, home, ref rest @ ..] = line.split(':').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let [name, password, gecos, shell] = [name, password, gecos, rest.first().unwrap_or(&"")].map(String::from);
+    Some(User { name, password, gecos, shell, uid: uid.parse().ok()?, gid: gid.parse().ok()?, home: home.into() })
 }
 
 fn parse_group(line: &str) -> Option<Group> {
-    let [name, _, gid, members] = line.split(':').collect::<Vec<_>>()[..] else { return None };
+    let [name, password, gid, members] = line.split(':').collect::<Vec<_>>()[..] else { return None };
     let members = members.split(',').map(str::trim).filter(|member| !member.is_empty()).map(Into::into).collect();
-    Some(Group { name: name.into(), gid: gid.parse().ok()?, members })
+    Some(Group { name: name.into(), gid: gid.parse().ok()?, members, password: password.into() })
 }
 
 fn entries<T>(text: Option<String>, parse: fn(&str) -> Option<T>) -> Vec<T> {
@@ -55,6 +65,10 @@ impl Observer {
 
     pub fn user_by_id(&self, uid: u32) -> Option<User> {
         self.look_up("passwd", &uid.to_string(), parse_user, &|user| user.uid == uid)
+    }
+
+    pub fn all_users(&self) -> Vec<User> {
+        entries(Host::default().ask(&["getent", "passwd"], PATIENCE).or_else(|| self.peek("/etc/passwd")), parse_user)
     }
 
     pub fn group(&self, name: &str) -> Option<Group> {
@@ -127,7 +141,15 @@ mod tests {
     fn reads_entries_and_skips_what_is_none() {
         let passwd =
             "# old:x:1:1::/:/bin/sh\n+::0:0:::\nbroken\nops:x:1001:50:Ops, Team:/home/ops:/bin/sh\nbad:x:n:1::/:\n";
-        let ops = User { name: "ops".into(), uid: 1001, gid: 50, home: "/home/ops".into() };
+        let ops = User {
+            name: "ops".into(),
+            uid: 1001,
+            gid: 50,
+            home: "/home/ops".into(),
+            password: "x".into(),
+            gecos: "Ops, Team".into(),
+            shell: "/bin/sh".into(),
+        };
         assert_eq!(entries(Some(passwd.into()), parse_user), [ops]);
         let groups = entries(Some("adm:x:4:ops, web\nnone:x:5:\n".into()), parse_group);
         assert_eq!(groups.iter().map(|group| group.members.join("+")).collect::<Vec<_>>(), ["ops+web", ""]);

@@ -7,9 +7,11 @@ mod entries;
 pub mod files;
 pub mod jobs;
 pub mod network;
+pub mod packages;
 mod place;
 pub mod process;
 pub mod run_lock;
+mod services;
 pub mod system;
 pub mod web;
 

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 
 use super::Host;
 use super::process::Command;
+use crate::value::{Error, Result, Value, json};
 
 /// Lets the resolver give up on one name server and ask the next.
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -90,6 +91,26 @@ impl Host {
         names.sort_unstable();
         names.dedup();
         names
+    }
+
+    /// The addresses that `dig` finds for a name; none if it fails.
+    pub fn dig(&self, name: &str, ipv6: bool, server: Option<&str>) -> Vec<IpAddr> {
+        let server = server.map(|server| format!("@{server}"));
+        let mut argv = vec!["dig", "+short", "-t", if ipv6 { "AAAA" } else { "A" }, "-q", name];
+        argv.extend(server.as_deref());
+        let answer = self.ask(&argv, PATIENCE * 3);
+        if answer.is_none() {
+            log::warn!("dig could not look up {name}");
+        }
+        answer.unwrap_or_default().lines().filter_map(|line| line.parse().ok()).collect()
+    }
+
+    /// What `ip -json address` says of each interface.
+    pub fn links(&self) -> Result<Vec<Value>> {
+        match self.ask(&["ip", "-json", "address", "show"], PATIENCE).map(|text| json::parse(&text)) {
+            Some(Ok(Value::List(links))) => Ok(links),
+            _ => Err(Error::execution("`ip -json address show` gave no answer").hint("install iproute2")),
+        }
     }
 
     /// Every interface, up or down. The addresses of an alias such as `eth0:1` count for `eth0`.

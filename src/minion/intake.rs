@@ -115,6 +115,8 @@ async fn announce(minion: Rc<Minion>, link: Rc<Link>, jid: String, mut load: Map
 /// A process that ends well has left its return; for any other, the daemon makes one.
 async fn run(minion: Rc<Minion>, master: String, Publish { jid, load, .. }: Publish, blocked: Vec<String>) {
     let mut identity = minion.identity.borrow().clone();
+    identity.opts.insert("__cli".into(), "salt-minion".into());
+    identity.opts.entry("file_client".into()).or_insert_with(|| "remote".into());
     identity.opts.insert("master".into(), master.as_str().into());
     identity.opts.insert(Identity::PUBLISHED.into(), load.clone().into());
     let (is_ordered, log_level) = (minion.config.multifunc_ordered, log::max_level().to_string());

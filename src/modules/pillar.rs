@@ -113,7 +113,7 @@ fn is_on(cx: &Ctx, setting: &str) -> bool {
 }
 
 /// A default taken from a broken pillar would pass for the truth.
-fn intact(pillar: Rc<Value>) -> Result<Rc<Value>> {
+pub(super) fn intact(pillar: Rc<Value>) -> Result<Rc<Value>> {
     let Some(errors) = pillar.get("_errors").and_then(Value::as_list) else { return Ok(pillar) };
     let errors: Vec<_> = errors.iter().map(Value::to_string).collect();
     Err(Error::execution(format!("Pillar failed to render with the following messages:\n{}", errors.join("\n"))))

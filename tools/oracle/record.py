@@ -6,14 +6,14 @@ import fnmatch
 import io
 import json
 import re
+import subprocess
 import sys
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from . import edges, templates
-from . import edges, filters
+from . import edges, filters, templates
 from .inputs import Inputs
 
 salt_args, salt_data, salt_merge, salt_yaml = (
@@ -62,6 +62,14 @@ def dump(value: object, flow: bool | None, indent: int, sort_keys: bool, only_as
     )
 
 
+def compare_versions(tool: str, a: str, b: str) -> object:
+    if tool == "rpm":
+        return import_module("salt.modules.rpm_lowpkg").version_cmp(a, b)
+    apt = import_module("salt.modules.aptpkg")
+    vars(apt)["__salt__"] = {"cmd.retcode": lambda argv, **_: subprocess.call(argv)}
+    return apt.version_cmp(a, b)
+
+
 def record(path: Path, ask: Callable[..., object], questions: Iterable[tuple[object, ...]]) -> None:
     lines = {}
     for question in questions:
@@ -93,6 +101,10 @@ def main(folder: Path, count: int, seed: int) -> None:
         flow, indent = random.choice([None, False, True]), random.choice([2, 2, 4])
         return random.value(), flow, indent, random.random() < 0.5, random.random() < 0.2
 
+    def version() -> str:
+        middle = "".join(random.choices(["1", "01", "10", "a", "B", ".", "+", "~"], k=random.choice([0, 1, 1, 2, 3])))
+        return random.choice(["", "", "", "", "0:", "2:"]) + "1" + middle + random.choice(["", "-1", "-1.el9", "-10"])
+
     scalars = [f"a: {text}" for text in edges.SCALARS]
     kind("yaml-load", salt_yaml.safe_load, scalars + edges.DOCUMENTS, random.document)
     kind("yaml-dump", dump, [(value, None, 2, True, False) for value in [*edges.VALUES, edges.SCALARS]], dumped)
@@ -105,6 +117,7 @@ def main(folder: Path, count: int, seed: int) -> None:
     kind("merge", salt_merge.update, [], lambda: (random.branch(2), random.branch(2)))
     kind("output", display, [({"h": value}, form, None, False) for value in edges.VALUES for form in FORMATS], shown)
     kind("jinja", templates.Salt().render, templates.chosen(), lambda: templates.invented(random))
+    kind("version", compare_versions, [], lambda: (random.choice(["rpm", "dpkg"]), version(), version()))
     record(folder / "filter", filters.ask, filters.questions())
 
 
