@@ -54,13 +54,12 @@ fn furnish(sandbox: &Sandbox, more: &str) -> String {
 fn it_compiles_as_in_salt() {
     const EXTERNAL: &str = r#"ext_pillar:
   - cmd_yaml: "echo 'outside: %s'"
-  - cmd_json: "echo '{\"port\": 1}'"
-  - file_tree: {root_dir: SRV/tree, keep_newline: ['keys/*']}"#;
-    let all = &["pillar.items", "unmask=True"][..];
+  - cmd_json: "echo '{\"port\": 1}'""#;
+    // A masterless Salt compiles `pillar.items` on top of the pillar that it started with.
+    let all = &["pillar.raw"][..];
     let cases = [
-        ("", all),
-        ("", &["pillar.items"]),
-        ("", &["pillar.items", "unmask=True", "pillarenv=dev", "pillar={shared: {z: 1}}"]),
+        ("", &["pillar.items"][..]),
+        ("pillarenv: dev", &["pillar.items", "unmask=True", "pillar={shared: {z: 1}}"]),
         ("pillar_merge_lists: true", &["pillar.get", "shared", "{list: [9], z: 0}", "merge=True", "unmask=True"]),
         ("pillar_source_merging_strategy: overwrite\npillar_includes_override_sls: true", all),
         ("pillar_source_merging_strategy: none", all),
@@ -97,11 +96,13 @@ fn fleet(server: &Sshd, more: &str) -> Sandbox {
 #[test]
 fn each_host_gets_its_own_and_can_be_targeted_by_it() {
     let server = Sshd::start();
-    let sandbox = fleet(&server, "");
+    let sandbox = fleet(&server, "ext_pillar: [file_tree: {root_dir: SRV/tree, keep_newline: ['keys/*']}]");
     let run = |words: &[&str]| sandbox.ssh(words).arg("--out=json").run();
     let own = run(&["*", "pillar.item", "id", "password", "unmask=True"]).success().json();
     assert_eq!(own, json!({"web1": {"id": "WEB1", "password": ""}, "db1": {"id": "DB1", "password": "for-db"}}));
     assert_eq!(run(&["db1", "pillar.get", "password"]).success().json(), json!({"db1": "**********"}));
+    let tree = run(&["web1", "pillar.item", "keys", "top", "unmask=True"]).success().json();
+    assert_eq!(tree["web1"], json!({"keys": {"one.pem": "line\n"}, "top": "kept"}));
     for _ in 0..2 {
         assert_eq!(run(&["-I", "users:first:name:o*", "test.ping"]).success().json(), json!({"web1": true}));
     }
