@@ -66,13 +66,13 @@ impl KeyPair {
     }
 }
 
-/// A daemon's own key, of the usual size.
+/// A daemon's own key, of the usual size. It is the caller's, whoever owns the folders above it.
 pub fn load_or_generate(dir: &Path, name: &str) -> Result<PrivateKey> {
     load_or_generate_sized(dir, name, *PrivateKey::SIZES.start())
 }
 
 pub fn load_or_generate_sized(dir: &Path, name: &str, bits: usize) -> Result<PrivateKey> {
-    KeyPair::at(dir, name).load_or_generate(bits, Owner::OfFolder)
+    KeyPair::at(dir, name).load_or_generate(bits, Owner::Caller)
 }
 
 /// `None` if there is no such file.
