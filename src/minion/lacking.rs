@@ -2,7 +2,7 @@
 
 use crate::config::{Setting, Settings};
 use crate::host::Host;
-use crate::value::Result;
+use crate::value::{Result, Value};
 
 /// A key, the one value besides an empty one that changes nothing, and what would follow from ignoring it.
 type Row = (&'static str, Option<&'static str>, &'static str);
@@ -10,6 +10,7 @@ type Row = (&'static str, Option<&'static str>, &'static str);
 /// Ignoring one of these would give jobs more rights than they were meant to have, or do something else than asked.
 const REFUSED: &[Row] = &[
     ("disable_modules", None, "those modules would be usable"),
+    ("disable_states", None, "those states would be usable"),
     ("file_client", Some("remote"), "the minion would take its files from the master"),
     ("id_function", None, "the minion would have another id"),
     ("minion_sign_messages", None, "a master may drop the returns"),
@@ -29,6 +30,7 @@ const WARNED: &[Row] = &[
     ("open_mode", None, "the master's key is still checked"),
     ("pass_to_ext_pillars", None, "those settings are not sent"),
     ("process_count_max", Some("-1"), "every job starts at once"),
+    ("providers", None, "the usual modules are used"),
     ("reactor", None, "no reactor runs"),
     ("return", None, "returns go only to the master"),
     ("schedule", None, "no scheduled job runs"),
@@ -41,18 +43,31 @@ const WARNED: &[Row] = &[
 
 fn in_use<'a>(settings: &'a Settings, rows: &'a [Row]) -> impl Iterator<Item = (&'a Setting, &'a str)> {
     rows.iter().filter_map(|(key, harmless, outcome)| {
-        let setting = settings.get(key).filter(|setting| setting.node.to_value().is_truthy())?;
+        let setting = settings.get(key).filter(|setting| asks_for_something(key, &setting.node.to_value()))?;
         let is_harmless = |item: &String| harmless.is_some_and(|harmless| item.trim().eq_ignore_ascii_case(harmless));
         (!setting.list().is_ok_and(|items| items.iter().all(is_harmless))).then_some((setting, *outcome))
     })
 }
 
+/// Every salt-minion saves a schedule of its own housekeeping, in `minion.d/_schedule.conf`.
+fn asks_for_something(key: &str, value: &Value) -> bool {
+    let is_users = |name: &Value| name.as_str().is_none_or(|name| name != "enabled" && !name.starts_with("__"));
+    match value.as_map().filter(|_| key == "schedule") {
+        Some(jobs) => jobs.keys().any(is_users),
+        None => value.is_truthy(),
+    }
+}
+
 pub fn check(settings: &Settings) -> Result<()> {
+    check_quietly(settings).map(|warnings| warnings.iter().for_each(|warning| log::warn!("{warning}")))
+}
+
+/// Returns the warnings.
+pub fn check_quietly(settings: &Settings) -> Result<Vec<String>> {
     let complaint = |(setting, outcome): (&Setting, &str)| setting.fault(format_args!("is not supported: {outcome}"));
     if let Some(refused) = in_use(settings, REFUSED).next() {
         return Err(complaint(refused).hint("remove the setting, or keep salt-minion on this host"));
     }
-    in_use(settings, WARNED).for_each(|ignored| log::warn!("{}", complaint(ignored)));
     let host = Host::default();
     // Salt would become that user. One who is not root cannot, in Salt either.
     if let (Some(setting), Some(name)) = (settings.get("user"), settings.text("user")?)
@@ -61,5 +76,5 @@ pub fn check(settings: &Settings) -> Result<()> {
     {
         return Err(complaint((setting, "jobs would run as root")).hint(format!("start the minion as {name}")));
     }
-    Ok(())
+    Ok(in_use(settings, WARNED).map(|ignored| complaint(ignored).to_string()).collect())
 }

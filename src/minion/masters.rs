@@ -114,10 +114,7 @@ pub async fn keep_connected(minion: &Rc<Minion>) -> Infallible {
     let config = &minion.config;
     sleep(up_to(config.startup_delay)).await;
     grains::gather_first(minion).await;
-    let mut order: Vec<usize> = (0..config.masters.len()).collect();
-    if config.shuffle {
-        order.sort_by_cached_key(|_| random());
-    }
+    let order = order(config);
     let mut tasks = JoinSet::new();
     for group in order.chunks(if config.failover { order.len() } else { 1 }) {
         tasks.spawn_local(keep_one_connected(minion.clone(), group.to_vec()));
@@ -127,6 +124,15 @@ pub async fn keep_connected(minion: &Rc<Minion>) -> Infallible {
         Some(Err(failure)) if failure.is_panic() => std::panic::resume_unwind(failure.into_panic()),
         _ => pending().await,
     }
+}
+
+/// The indices of the masters, as they are tried. The one to fail back to stays first.
+pub fn order(config: &Config) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..config.masters.len()).collect();
+    if config.shuffle {
+        order[usize::from(config.failback.is_some())..].sort_by_cached_key(|_| random());
+    }
+    order
 }
 
 /// Goes round `group`, and stays with a master for as long as it is there.

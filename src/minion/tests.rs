@@ -1,10 +1,11 @@
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use proptest::prelude::*;
 
 use super::config::{Backoff, Config, Master};
 use super::replay::Seen;
-use super::{files, lacking, logger, outbox, returns};
+use super::{files, lacking, logger, masters, outbox, returns};
 use crate::config::Settings;
 use crate::job::Return;
 use crate::pki::Crypticle;
@@ -41,6 +42,7 @@ fn a_wrong_or_unsafe_setting_is_named() {
         ("{auth_timeout: soon}", "`auth_timeout` must be a number of seconds"),
         ("{sudo_user: deploy}", "`sudo_user` is not supported"),
         ("{disable_modules: [cmd]}", "`disable_modules` is not supported"),
+        ("{disable_states: [cmd]}", "`disable_states` is not supported"),
         ("{transport: tcp}", "`transport` is not supported"),
         ("{module_executors: [splay, direct_call]}", "`module_executors` is not supported"),
     ] {
@@ -50,6 +52,27 @@ fn a_wrong_or_unsafe_setting_is_named() {
     }
     let usual = "{transport: ZeroMQ, file_client: remote, disable_modules: [], module_executors: [direct_call]}";
     assert_eq!(lacking::check(&Settings::from_flags(load(usual))), Ok(()));
+}
+
+#[test]
+fn a_setting_without_effect_is_warned_of_unless_salt_wrote_it_itself() {
+    let warnings = |text| lacking::check_quietly(&Settings::from_flags(load(text))).unwrap();
+    let own = "{schedule: {__mine_interval: {function: mine.update}, enabled: true}}";
+    assert_eq!(warnings(own), [""; 0]);
+    let users = warnings("{schedule: {__mine_interval: {}, nightly: {function: state.apply}}}");
+    assert!(matches!(&users[..], [only] if only.contains("no scheduled job runs")), "{users:?}");
+}
+
+#[test]
+fn masters_are_shuffled_on_request_but_not_the_one_to_fail_back_to() {
+    let orders = |settings: &str| {
+        let text = format!("{{master: [a, b, c], master_type: failover, {settings}}}");
+        let config = Config::new(&Settings::from_flags(load(&text))).unwrap();
+        Vec::from_iter((0..500).map(|_| masters::order(&config)).collect::<BTreeSet<_>>())
+    };
+    assert_eq!(orders("master_shuffle: false"), [[0, 1, 2]]);
+    assert_eq!(orders("master_shuffle: true").len(), 6);
+    assert_eq!(orders("random_master: true, master_failback: true"), [[0, 1, 2], [0, 2, 1]]);
 }
 
 #[test]
