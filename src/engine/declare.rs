@@ -120,7 +120,7 @@ impl Parameter {
         let name = self.field.strip_prefix("r#").unwrap_or(self.field);
         match self.shape {
             // These fields are never read, and the underscore tells the compiler so.
-            Shape::Lacking | Shape::Cosmetic => name.strip_prefix('_').unwrap_or(name),
+            Shape::Lacking | Shape::Cosmetic | Shape::Keywords => name.strip_prefix('_').unwrap_or(name),
             _ => name,
         }
     }

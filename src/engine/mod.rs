@@ -5,6 +5,7 @@ mod context;
 mod convert;
 mod declare;
 mod files;
+mod ledger;
 mod matching;
 mod opts;
 mod probe;
@@ -21,6 +22,7 @@ pub use convert::{Cosmetic, FromArgument, Keywords, Lacking, OneOrMany, Rest, Se
 pub(crate) use declare::args;
 pub use declare::{Declared, Field, Function, Parameter, Shape, Signature};
 pub use files::{Expect, Files, Url};
+pub use ledger::Ledger;
 pub use probe::Probe;
 pub use registry::{Entry, Registry};
 pub use state::{Check, Mode, Outcome, Scope, State, StateEntry};

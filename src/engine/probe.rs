@@ -34,6 +34,20 @@ impl<'a> Probe<'a> {
         self.0.registry
     }
 
+    /// The texts that `file.accumulated` has collected for a file: those meant for this state, or else all.
+    pub fn accumulated(&self, file: &str) -> Vec<String> {
+        let (id, ledger) = (self.0.scope().id, self.ledger());
+        let mut all: Vec<_> = ledger.accumulators.get(file).into_iter().flat_map(|all| all.values()).collect();
+        if all.iter().any(|it| it.readers.contains(id.as_str())) {
+            all.retain(|it| it.readers.contains(id.as_str()));
+        }
+        all.iter().flat_map(|it| &it.texts).map(Value::to_string).collect()
+    }
+
+    pub fn ledger(&self) -> std::cell::RefMut<'a, super::Ledger> {
+        self.0.ledger.borrow_mut()
+    }
+
     pub fn opts(&self) -> &Map {
         self.0.opts
     }

@@ -50,6 +50,17 @@ pub enum Check<Plan> {
     Unmet { why: String, preview: Outcome },
 }
 
+impl<Plan> Check<Plan> {
+    pub fn map<Other>(self, convert: impl FnOnce(Plan) -> Other) -> Check<Other> {
+        match self {
+            Self::Satisfied(comment) => Check::Satisfied(comment),
+            Self::Settled(outcome) => Check::Settled(outcome),
+            Self::Change(plan, preview) => Check::Change(convert(plan), preview),
+            Self::Unmet { why, preview } => Check::Unmet { why, preview },
+        }
+    }
+}
+
 /// What Salt reports of one state.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome {
@@ -92,6 +103,8 @@ pub struct Mode {
 /// What the running state has set for all that it does.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
+    /// The state's id.
+    pub id: String,
     /// The user of the commands that name none.
     pub runas: Option<String>,
     /// The process's umask before the state set its own.

@@ -1,10 +1,14 @@
-//! Extended attributes, which hold a file's ACL, SELinux label and capabilities.
+//! Extended attributes, which hold a file's ACL, SELinux label and capabilities; and `chattr`'s flags.
 
 use std::io;
 use std::os::fd::AsFd;
+use std::path::Path;
 
 use rustix::fs::XattrFlags;
 use rustix::io::Errno;
+
+use super::{Follow, Host, Observer};
+use crate::value::{Context, Error, Result};
 
 /// The kernel's limit, for the list of names and for each value.
 const MAX_BYTES: usize = 64 << 10;
@@ -50,4 +54,49 @@ pub(super) fn set_extended(file: &impl AsFd, all: &Extended) -> io::Result<()> {
 /// A folder's default ACL must not open up a file that is only being replaced.
 pub(super) fn drop_inherited_acl(file: &impl AsFd) {
     let _ = rustix::fs::fremovexattr(file, ACL);
+}
+
+/// In `lsattr`'s order.
+#[rustfmt::skip]
+const FLAGS: [(char, u32); 15] = [
+    ('s', 1), ('u', 2), ('S', 8), ('D', 0x1_0000), ('i', 0x10), ('a', 0x20), ('d', 0x40), ('A', 0x80), ('c', 4),
+    ('j', 0x4000), ('t', 0x8000), ('T', 0x2_0000), ('e', EXTENTS), ('C', 0x80_0000), ('P', 0x2000_0000),
+];
+/// The file system's own affair, which is never cleared.
+const EXTENTS: u32 = 0x8_0000;
+
+impl Observer {
+    pub fn file_flags(&self, path: &Path) -> Result<String> {
+        let bits = exchange_flags(&self.open_regular(path)?, None);
+        let bits = bits.context(|| format!("cannot read the attributes of {}", path.display()))?;
+        Ok(FLAGS.iter().filter(|(_, bit)| bits & bit != 0).map(|(letter, _)| letter).collect())
+    }
+}
+
+impl Host {
+    pub fn set_file_flags(&self, path: &Path, follow: Follow, letters: &str) -> Result<()> {
+        let bit = |letter| FLAGS.iter().find(|flag| flag.0 == letter).map(|flag| flag.1);
+        let wanted = letters.chars().try_fold(0, |bits, letter| Some(bits | bit(letter)?));
+        let wanted = wanted.ok_or_else(|| Error::execution(format!("'{letters}' are not all letters of chattr")))?;
+        let set = || {
+            let file = super::place::Place::find(path, follow)?.open(rustix::fs::OFlags::RDONLY)?;
+            let others = exchange_flags(&file, None)? & (EXTENTS | !FLAGS.iter().map(|flag| flag.1).sum::<u32>());
+            exchange_flags(&file, Some(others | wanted)).map(drop)
+        };
+        set().context(|| format!("Failed to change attributes to {letters}"))
+    }
+}
+
+/// Sets the flags if `new` has some, and returns them.
+#[cfg(target_os = "linux")]
+fn exchange_flags(file: &impl AsFd, new: Option<u32>) -> io::Result<u32> {
+    if let Some(bits) = new {
+        rustix::fs::ioctl_setflags(file, rustix::fs::IFlags::from_bits_retain(bits))?;
+    }
+    Ok(rustix::fs::ioctl_getflags(file)?.bits())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn exchange_flags(_file: &impl AsFd, _new: Option<u32>) -> io::Result<u32> {
+    Err(Errno::NOTSUP.into())
 }

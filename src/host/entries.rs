@@ -106,6 +106,26 @@ impl Observer {
         fs::read_link(path).ok()
     }
 
+    /// The path without links, as far as it exists.
+    pub fn real_path(&self, path: &Path) -> PathBuf {
+        fn resolve(path: &Path, links_left: u32) -> PathBuf {
+            path.canonicalize().unwrap_or_else(|_| {
+                let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return path.to_owned() };
+                let folder = resolve(folder, links_left);
+                match fs::read_link(folder.join(name)) {
+                    Ok(target) if links_left > 0 => resolve(&folder.join(target), links_left - 1),
+                    _ => folder.join(name),
+                }
+            })
+        }
+        resolve(path, 8)
+    }
+
+    /// `rights` is a sum of 4 to read, 2 to write and 1 to run.
+    pub fn has_rights(&self, path: &Path, rights: u8) -> bool {
+        rustix::fs::access(path, rustix::fs::Access::from_bits_retain(rights.into())).is_ok()
+    }
+
     /// Fails if a change to the path would pass through a planted link. Ask before showing such a file's content.
     pub fn refuse_planted(&self, path: &Path, follow: Follow) -> Result<()> {
         match Place::find(path, follow) {

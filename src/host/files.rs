@@ -74,6 +74,17 @@ impl Host {
         replace(path, folder, text.as_bytes()).and_then(|()| lock.sync_all()).context(failure)
     }
 
+    /// A new, empty, private file in `folder`, or in the usual one for temporary files.
+    pub fn scratch_path(&self, folder: Option<&Path>, suffix: &str) -> Result<Scratch> {
+        let folder = folder.map_or_else(std::env::temp_dir, Path::to_owned);
+        let mut running = running();
+        refuse_if_stopped()?;
+        let path =
+            write_private(&folder, b"", suffix, None).context(|| format!("cannot write in {}", folder.display()))?;
+        running.scratch_files.push(path.clone());
+        Ok(Scratch { path, can_run: false })
+    }
+
     /// Writes a file that only `owner` can read and run. It goes into `preferred` or a usual temporary folder, if
     /// possible into one where programs may run.
     pub fn scratch_file(

@@ -96,7 +96,8 @@ impl<'c, 'a> Call<'c, 'a> {
         let (cx, low) = (self.cx, &self.chunk.low);
         let runas = low.get("runas").filter(|name| !name.is_null()).map(Value::to_string);
         let outer_umask = cx.scope().outer_umask;
-        let outer_scope = cx.set_scope(Scope { runas, outer_umask, triggers: self.triggers.clone() });
+        let outer_scope =
+            cx.set_scope(Scope { id: self.chunk.id.clone(), runas, outer_umask, triggers: self.triggers.clone() });
         let outer_saltenv = cx.set_saltenv(&arguments::saltenv(self.chunk, cx));
         // One state's fault must not lose the reports of those that have already changed the host.
         let outcome = catch_unwind(AssertUnwindSafe(|| self.guarded()))

@@ -17,7 +17,7 @@ use self::call::{Order, Performed};
 use self::parallel::Parallel;
 use self::requisites::Verdict;
 use super::{Chunk, Requisite};
-use crate::engine::{Ctx, Expect, Url};
+use crate::engine::{Ctx, Expect, Ledger, Url};
 use crate::host::process::refuse_if_stopped;
 use crate::value::{Map, Result, Value};
 
@@ -33,6 +33,15 @@ pub struct Options {
 
 /// Returns each state's report under its tag, and sets the job's retcode. It fails only if the job is stopped.
 pub fn run(chunks: &[Chunk], cx: &Ctx, options: Options) -> Result<Map> {
+    let cleans = chunks.iter().any(|chunk| is_set(&chunk.low, "clean"));
+    let lowstate = chunks.iter().filter(|_| cleans).map(|chunk| chunk.low.clone()).collect();
+    let outer = cx.ledger.replace(Ledger { lowstate, ..Ledger::default() });
+    let results = run_all(chunks, cx, options);
+    cx.ledger.replace(outer);
+    results
+}
+
+fn run_all(chunks: &[Chunk], cx: &Ctx, options: Options) -> Result<Map> {
     chunks.iter().for_each(|chunk| prefetch(chunk, cx));
     let mut count = 0;
     let reports = Run::new(chunks, cx, options, &mut count).finish()?;

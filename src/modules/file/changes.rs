@@ -1,11 +1,16 @@
 //! How a change of content is reported.
 
-use crate::value::diff;
+use crate::value::{Map, Value, diff};
 
 /// What stands for a diff under `show_changes: False`.
 pub const HIDDEN: &str = "<show_changes=False>";
+pub const OBFUSCATED: &str = "<Obfuscated Template>";
 /// Salt tells text from binary data by this many bytes.
 pub const SAMPLE_BYTES: usize = 512;
+
+pub fn are_obfuscated(opts: &Map) -> bool {
+    opts.get("obfuscate_templates").is_some_and(Value::is_truthy)
+}
 
 /// Salt's guess: a zero byte, or over 30% of bytes that text would not have.
 pub fn is_binary(sample: &[u8]) -> bool {

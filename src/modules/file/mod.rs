@@ -1,12 +1,70 @@
 //! `file.*`, and the parts that the file states share with them.
 
+/// Implements functions whose answer is one expression of their arguments and the job.
+macro_rules! functions {
+    ($($type:ident($arguments:ident, $cx:ident) => $answer:expr,)*) => {$(
+        impl Function for $type {
+            type Output = Value;
+
+            fn call(self, $cx: &Ctx) -> Result<Value> {
+                let $arguments = self;
+                Ok($answer.into())
+            }
+        }
+    )*};
+}
+
+pub mod alter;
 pub mod changes;
+pub mod checksum;
 pub mod edit;
+mod inspect;
+pub mod owner;
 pub mod paths;
+pub mod tree;
 
 use crate::engine::Entry;
 
 pub const FUNCTIONS: &[Entry] = &[
+    Entry::of::<inspect::FileExists>(),
+    Entry::of::<inspect::DirectoryExists>(),
+    Entry::of::<inspect::PathExistsGlob>(),
+    Entry::of::<inspect::IsLink>(),
+    Entry::of::<inspect::IsHardlink>(),
+    Entry::of::<inspect::Readlink>(),
+    Entry::of::<inspect::Stats>(),
+    Entry::of::<inspect::GetMode>(),
+    Entry::of::<inspect::GetUser>(),
+    Entry::of::<inspect::GetGroup>(),
+    Entry::of::<inspect::GetUid>(),
+    Entry::of::<inspect::GetGid>(),
+    Entry::of::<inspect::UserToUid>(),
+    Entry::of::<inspect::GroupToGid>(),
+    Entry::of::<inspect::UidToUser>(),
+    Entry::of::<inspect::GidToGroup>(),
+    Entry::of::<inspect::Read>(),
+    Entry::of::<inspect::Readdir>(),
+    Entry::of::<inspect::Access>(),
+    Entry::of::<inspect::GetDiff>(),
+    Entry::of::<inspect::ApplyTemplateOnContents>(),
+    Entry::of::<checksum::GetHash>(),
+    Entry::of::<checksum::GetSum>(),
+    Entry::of::<checksum::CheckHash>(),
+    Entry::of::<alter::SetMode>(),
+    Entry::of::<alter::Chown>(),
+    Entry::of::<alter::Lchown>(),
+    Entry::of::<alter::Chgrp>(),
+    Entry::of::<alter::Mkdir>(),
+    Entry::of::<alter::Makedirs>(),
+    Entry::of::<alter::Remove>(),
+    Entry::of::<alter::Rmdir>(),
+    Entry::of::<alter::Symlink>(),
+    Entry::of::<alter::Link>(),
+    Entry::of::<alter::Copy>(),
+    Entry::of::<alter::Move>(),
+    Entry::of::<alter::Rename>(),
+    Entry::of::<alter::Touch>(),
+    Entry::of::<alter::Write>(),
     Entry::of::<paths::Basename>(),
     Entry::of::<paths::Dirname>(),
     Entry::of::<paths::Join>(),

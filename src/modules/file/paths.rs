@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::path::Path;
 
 use crate::engine::{Ctx, FromArgument, Function, Rest, args};
-use crate::host::Host;
+use crate::host::{Host, Observer};
 use crate::value::{Error, Result, Value};
 
 /// A path argument, with `~` and `~user` expanded. It prints as it was written.
@@ -25,6 +25,18 @@ impl FromArgument for Name {
         };
         let expanded = home.map(|home| format!("{}{below}", home.to_string_lossy().trim_end_matches('/')));
         Ok(Self(expanded.map_or(path, |path| if path.is_empty() { "/".into() } else { path })))
+    }
+}
+
+impl Name {
+    pub fn absolute(&self, refusal: &str) -> Result<&Path> {
+        if self.is_absolute() { Ok(self) } else { Err(Error::invocation(refusal)) }
+    }
+
+    /// The absolute path of a directory that exists.
+    pub fn folder(&self, host: &Observer, if_relative: &str) -> Result<&Path> {
+        let folder = Some(self.absolute(if_relative)?).filter(|path| host.is_dir(path));
+        folder.ok_or_else(|| Error::invocation(format!("A valid directory was not specified: {self}")))
     }
 }
 

@@ -1,13 +1,32 @@
 //! `file.*` states.
 
+mod clean;
+mod content;
+mod copy;
+mod directory;
 mod edit;
+mod layout;
+mod managed;
 mod presence;
+mod recurse;
+mod serialize;
+mod source;
+mod symlink;
+mod update;
 
-use crate::engine::StateEntry;
+use crate::engine::{Keywords, Lacking, StateEntry, args};
 use crate::modules::file::paths::Name;
-use crate::value::{Error, Result};
+use crate::value::{Error, Result, Value};
 
 pub const STATES: &[StateEntry] = &[
+    StateEntry::of::<managed::Managed>(),
+    StateEntry::of::<managed::Accumulated>(),
+    StateEntry::of::<directory::Directory>(),
+    StateEntry::of::<symlink::Symlink>(),
+    StateEntry::of::<recurse::Recurse>(),
+    StateEntry::of::<serialize::Serialize>(),
+    StateEntry::of::<copy::Copy>(),
+    StateEntry::of::<copy::Touch>(),
     StateEntry::of::<presence::Absent>(),
     StateEntry::of::<presence::Exists>(),
     StateEntry::of::<presence::Missing>(),
@@ -20,6 +39,22 @@ pub const STATES: &[StateEntry] = &[
     StateEntry::of::<edit::replace::BlockReplace>(),
     StateEntry::of::<edit::replace::Line>(),
 ];
+
+args! {
+    struct Windows {
+        _win_owner: Lacking = None,
+        _win_perms: Lacking = None,
+        _win_deny_perms: Lacking = None,
+        _win_inheritance: Lacking = true,
+        _win_perms_reset: Lacking = false,
+    }
+}
+
+/// Salt takes `owner` for `user`.
+fn user_or_owner<'a>(user: &'a Value, others: &'a Keywords) -> &'a Value {
+    let owner = others.0.iter().find(|given| given.name.as_deref() == Some("owner"));
+    owner.filter(|_| user.is_null()).map_or(user, |given| &given.value)
+}
 
 /// Fails the state with this comment.
 fn fail<T>(comment: impl Into<String>) -> Result<T> {

@@ -27,7 +27,6 @@ pub enum Flow {
     #[default]
     Never,
     Always,
-    #[allow(dead_code, reason = "no outputter asks for it, but the recorded dumps cover it")]
     Innermost,
 }
 

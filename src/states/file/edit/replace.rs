@@ -94,7 +94,9 @@ impl State for BlockReplace {
 
     fn check(&self, probe: &Probe) -> Result<Check<Plan>> {
         require_file(&self.name, "blockreplace", probe)?;
-        let content = self.block.content.clone() + &self.sources.texts(probe)?.concat();
+        let given = Some(self.block.content.clone()).filter(|content| !content.is_empty());
+        let lines: Vec<_> = given.into_iter().chain(probe.accumulated(&self.name.0)).collect();
+        let content = lines.join("\n") + &self.sources.texts(probe)?.concat();
         let mut edit = Edit::open(probe.host(), &self.name)?;
         if let Err(error) = self.block.plan(&mut edit, &content, self.append_newline) {
             return fail(format!("Encountered error managing block: {error}. See the log for details."));

@@ -1,0 +1,370 @@
+//! Functions that make, change and remove whole files.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use super::owner::{Mode, Owner, mode_text};
+use super::paths::{Name, basename, dirname, normpath, text};
+use super::tree;
+use crate::engine::{Cosmetic, Ctx, Function, Keywords, Rest, Seconds, args};
+use crate::host::{Follow, Host, Ownership};
+use crate::value::text::os_error;
+use crate::value::{Error, Map, Result, Value, map};
+
+const NOT_ABSOLUTE: &str = "File path must be absolute.";
+
+args! {
+    pub struct NewOwner {
+        /// The path.
+        path: Name,
+        /// The user's name or id.
+        user: Value,
+        /// The group's name or id.
+        group: Value,
+    }
+
+    pub struct FolderOwner {
+        /// The owner of the new directories.
+        user: Value = None,
+        /// Their group.
+        group: Value = None,
+        /// Their mode.
+        mode: Mode = None,
+    }
+
+    /// Set a path's mode, and return it.
+    pub struct SetMode as "file.set_mode" {
+        /// The path.
+        path: Name,
+        /// Octal digits, such as `0644`.
+        mode: Mode,
+    }
+
+    /// Set the owner and group of a path, or of what it points to.
+    pub struct Chown as "file.chown" { owner: NewOwner }
+
+    /// Set the owner and group of a path, without following a link.
+    pub struct Lchown as "file.lchown" { owner: NewOwner }
+
+    /// Set a path's group.
+    pub struct Chgrp as "file.chgrp" {
+        /// The path.
+        path: Name,
+        /// The group's name or id.
+        group: Value,
+    }
+
+    /// Make a directory, and those above it.
+    pub struct Mkdir as "file.mkdir" {
+        /// The directory.
+        dir_path: Name,
+        owner: FolderOwner,
+    }
+
+    /// Make the directories above a path. To make the last part too, end it with a slash.
+    pub struct Makedirs as "file.makedirs" {
+        /// The path.
+        path: Name,
+        owner: FolderOwner,
+    }
+
+    /// Remove a file, a link, or a directory with all that it holds. Return whether there was one.
+    pub struct Remove as "file.remove" {
+        /// The path.
+        path: Name,
+        _force: Cosmetic = false,
+    }
+
+    /// Remove an empty directory.
+    pub struct Rmdir as "file.rmdir" {
+        /// The directory.
+        path: Name,
+        /// First remove the empty directories in it.
+        recurse: bool = false,
+        /// Return what was removed, and the errors.
+        verbose: bool = false,
+        /// Remove only directories that have not changed for this many days.
+        older_than: Option<u32> = None,
+    }
+
+    /// Make a symbolic link.
+    pub struct Symlink as "file.symlink" {
+        /// What it points to.
+        src: String,
+        /// The link.
+        path: Name,
+        /// Replace a file or link that is there.
+        force: bool = false,
+        /// The same: a link is always replaced in one step.
+        atomic: bool = false,
+        _follow_symlinks: Cosmetic = true,
+    }
+
+    /// Give a file another name as well: a hard link.
+    pub struct Link as "file.link" {
+        /// The file.
+        src: Name,
+        /// The new name.
+        path: Name,
+    }
+
+    /// Copy a file or directory, with its owner and mode.
+    pub struct Copy as "file.copy" {
+        /// The original.
+        src: Name,
+        /// The copy.
+        dst: Name,
+        /// Needed for a directory.
+        recurse: bool = false,
+        /// First remove the directory at `dst`.
+        remove_existing: bool = false,
+    }
+
+    /// Move a file or directory, to another file system too.
+    pub struct Move as "file.move" {
+        /// What to move.
+        src: Name,
+        /// Its new path, or a directory to move it into.
+        dst: Name,
+        /// Only rename, as `file.rename` does.
+        disallow_copy_and_unlink: bool = false,
+    }
+
+    /// Rename a file or directory.
+    pub struct Rename as "file.rename" {
+        /// The old path.
+        src: Name,
+        /// The new path.
+        dst: Name,
+    }
+
+    /// Make an empty file, or set the times of one that exists.
+    pub struct Touch as "file.touch" {
+        /// The path.
+        pub name: Name,
+        /// The time of last access, in seconds since 1970; now unless given.
+        pub atime: Option<Seconds> = None,
+        /// The time of last change.
+        pub mtime: Option<Seconds> = None,
+    }
+
+    /// Replace a file's content with some lines.
+    pub struct Write as "file.write" {
+        /// The file.
+        path: Name,
+        /// The lines.
+        lines: Rest<String>,
+        /// `args` gives the lines as a list, which may hold `=`.
+        kwargs: Keywords,
+    }
+}
+
+impl NewOwner {
+    /// As in Salt, a mistake is the answer, not an error.
+    fn give(&self, host: &Host, follow: bool) -> Result<Value> {
+        let owner = Owner::new(host, &self.user, &self.group, None);
+        let ([no_user, no_group], no_file) = (owner.unknown(), host.info(&self.path, false)?.is_none());
+        let faults =
+            [(no_user, "User does not exist\n"), (no_group, "Group does not exist\n"), (no_file, "File not found")];
+        let faults: String = faults.iter().filter(|(is_so, _)| *is_so).map(|(_, fault)| *fault).collect();
+        if !faults.is_empty() {
+            return Ok(faults.into());
+        }
+        let follow = if follow && host.exists(&*self.path) { Follow::Trusted } else { Follow::Folders };
+        host.set_ownership(&self.path, follow, owner.ids).map(|()| Value::Null)
+    }
+}
+
+impl FolderOwner {
+    fn make(&self, host: &Host, folder: &str) -> Result<()> {
+        let owner = Owner::new(host, &self.user, &self.group, self.mode.bits);
+        match owner.lack() {
+            Some(lack) if !host.is_dir(Path::new(folder)) => Err(Error::execution(lack.trim_end())),
+            _ => host.make_folders(Path::new(folder), Follow::Folders, owner.ids),
+        }
+    }
+}
+
+functions! {
+    Chown(it, cx) => it.owner.give(cx.host(), true)?,
+    Lchown(it, cx) => it.owner.give(cx.host(), false)?,
+    Chgrp(it, cx) => NewOwner { path: it.path, user: Value::Null, group: it.group }.give(cx.host(), true)?,
+    Mkdir(it, cx) => it.owner.make(cx.host(), &normpath(&it.dir_path.0)).map(|()| true)?,
+    Remove(it, cx) => cx.host().remove(it.path.absolute(&format!("File path must be absolute: {}", it.path))?)?,
+    Link(it, cx) => cx.host().make_hard_link(&it.path, it.src.absolute(NOT_ABSOLUTE)?).map(|()| true)?,
+    Touch(it, cx) => it.perform(cx.host()).map(|()| true)?,
+}
+
+impl Touch {
+    pub fn perform(&self, host: &Host) -> Result<()> {
+        if !host.exists(&*self.name) {
+            host.write_file(&self.name, Follow::Trusted, Ownership::default(), b"")?;
+        }
+        let parts = |Seconds(span): Seconds| (span.as_secs() as i64, span.subsec_nanos().into());
+        host.set_times(&self.name, Follow::Trusted, [self.atime.map(parts), self.mtime.map(parts)])
+    }
+}
+
+impl Function for SetMode {
+    type Output = String;
+
+    fn call(self, cx: &Ctx) -> Result<String> {
+        let mode = self.mode.bits.ok_or_else(|| Error::invocation("The mode must be octal digits, such as '0644'"))?;
+        if !cx.host().exists(&*self.path) {
+            return Err(Error::execution(format!("{}: File not found", self.path)));
+        }
+        cx.host().set_ownership(&self.path, Follow::Trusted, Ownership { mode: Some(mode), ..Ownership::default() })?;
+        Ok(mode_text(cx.host().info(&self.path, true)?.map_or(mode, |info| info.mode())))
+    }
+}
+
+impl Function for Makedirs {
+    type Output = Option<String>;
+
+    fn call(self, cx: &Ctx) -> Result<Option<String>> {
+        let folder = normpath(dirname(&self.path.0));
+        match cx.host().info(Path::new(&folder), true)? {
+            Some(info) if info.is_dir() => Ok(Some(format!("Directory '{folder}' already exists"))),
+            Some(_) => Ok(Some(format!("The path '{folder}' already exists and is not a directory"))),
+            None => self.path.absolute(NOT_ABSOLUTE).and_then(|_| self.owner.make(cx.host(), &folder)).map(|()| None),
+        }
+    }
+}
+
+impl Function for Rmdir {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        let (host, now) = (cx.host(), jiff::Timestamp::now().as_second());
+        let top = self.path.folder(host, NOT_ABSOLUTE)?;
+        let below = tree::walk(host, top, (!self.recurse).then_some(0))?;
+        let folders = below.iter().rev().filter(|(_, info)| info.is_dir()).map(|(path, _)| path.as_path());
+        let (mut deleted, mut errors) = (Vec::new(), Vec::new());
+        for folder in folders.chain([top]) {
+            let changed = host.info(folder, false)?.map_or(now, |info| info.mtime());
+            if self.older_than.is_none_or(|days| days == 0 || changed < now - i64::from(days) * 86_400) {
+                match host.remove_empty_folder(folder) {
+                    Ok(()) => deleted.push(text(folder)),
+                    Err(cause) => {
+                        let (number, folder) = (cause.raw_os_error().unwrap_or_default(), text(folder));
+                        errors.push(vec![folder.clone(), format!("[Errno {number}] {}: '{folder}'", os_error(&cause))]);
+                    }
+                }
+            }
+        }
+        let result = errors.is_empty() && (self.recurse || !deleted.is_empty());
+        Ok(if self.verbose {
+            map! { "deleted" => deleted, "errors" => errors, "result" => result }.into()
+        } else {
+            result.into()
+        })
+    }
+}
+
+impl Function for Symlink {
+    type Output = bool;
+
+    fn call(self, cx: &Ctx) -> Result<bool> {
+        let (host, name) = (cx.host(), &self.path);
+        let path = name.absolute(&format!("Link path must be absolute: {name}"))?;
+        let obstacle = match host.link_target(path) {
+            Some(target) if normpath(&text(&target)) == normpath(&self.src) => return Ok(true),
+            Some(_) => Some("Found existing symlink"),
+            None => host.exists(path).then_some("Existing path is not a symlink"),
+        };
+        match obstacle.filter(|_| !self.force && !self.atomic) {
+            Some(obstacle) => Err(Error::execution(format!("{obstacle}: {name}"))),
+            None => host.make_link(path, Path::new(&self.src), Ownership::default()).map(|()| true),
+        }
+    }
+}
+
+impl Function for Copy {
+    type Output = bool;
+
+    fn call(self, cx: &Ctx) -> Result<bool> {
+        let (host, source) = (cx.host(), self.src.absolute(NOT_ABSOLUTE)?);
+        let info = host.info(source, true)?;
+        let info = info.ok_or_else(|| Error::execution(format!("No such file or directory '{}'", self.src)))?;
+        if !info.is_dir() && !host.is_dir(&self.dst) {
+            return host.copy_file(source, &self.dst, Follow::Trusted, tree::own_unless_root(host)).map(|()| true);
+        }
+        if !self.recurse {
+            return Err(Error::invocation("Cannot copy overwriting a directory without recurse flag set to true!"));
+        }
+        if !info.is_dir() {
+            return Err(Error::execution(format!(
+                "Could not copy the file '{}' over the directory '{}'",
+                self.src, self.dst
+            )));
+        }
+        if self.remove_existing {
+            tree::refuse_to_lose(host, source, &self.dst)?;
+            host.remove(&self.dst)?;
+        }
+        let copy = if host.is_dir(&self.dst) {
+            host.refuse_planted(&self.dst, Follow::Trusted).map(|()| host.real_path(&self.dst))?
+        } else {
+            self.dst.to_path_buf()
+        };
+        host.make_folders(copy.parent().unwrap_or(&copy), Follow::Folders, Ownership::default())?;
+        tree::copy(host, source, &info, &copy, tree::own_unless_root(host)).map(|()| true)
+    }
+}
+
+impl Function for Rename {
+    type Output = bool;
+
+    fn call(self, cx: &Ctx) -> Result<bool> {
+        if cx.host().rename(self.src.absolute(NOT_ABSOLUTE)?, &self.dst)? {
+            return Ok(true);
+        }
+        let error = Error::execution(format!("Could not rename '{}' to '{}'", self.src, self.dst));
+        Err(error.hint("they are on different file systems; use file.move"))
+    }
+}
+
+impl Function for Move {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        let Self { src, dst, disallow_copy_and_unlink } = self;
+        if disallow_copy_and_unlink {
+            return Rename { src, dst }.call(cx).map(Into::into);
+        }
+        let from = src.absolute("Source path must be absolute.")?;
+        let mut to = dst.absolute("Destination path must be absolute.")?.to_owned();
+        if cx.host().is_dir(&to) {
+            to.push(basename(src.0.trim_end_matches('/')));
+            if cx.host().exists(&to) {
+                return Err(Error::execution(format!(
+                    "Unable to move '{src}' to '{dst}': '{}' already exists",
+                    to.display()
+                )));
+            }
+        }
+        tree::relocate(cx.host(), from, &to)?;
+        Ok(map! { "result" => true, "comment" => format!("'{src}' moved to '{dst}'") }.into())
+    }
+}
+
+impl Function for Write {
+    type Output = String;
+
+    fn call(self, cx: &Ctx) -> Result<String> {
+        let mut keywords: Map = self.kwargs.into_map();
+        let lines = match keywords.shift_remove("args") {
+            Some(Value::List(lines)) => lines.iter().map(Value::to_string).collect(),
+            Some(line) => vec![line.to_string()],
+            None => self.lines.0,
+        };
+        // Salt drops such a line, and empties the file.
+        if let Some((name, _)) = keywords.first() {
+            let error = Error::invocation(format!("The line that starts with '{name}=' was taken for a keyword"));
+            return Err(error.hint("pass the lines as args=\"['a=b']\""));
+        }
+        let content: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
+        cx.host().write_file(&self.path, Follow::Trusted, Ownership::default(), content.as_bytes())?;
+        Ok(format!("Wrote {} lines to \"{}\"", lines.len(), self.path))
+    }
+}

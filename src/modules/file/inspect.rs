@@ -1,0 +1,359 @@
+//! Functions that read files and their facts.
+
+use std::fs::Metadata;
+use std::io::Read as _;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::Path;
+
+use super::owner::{gid_of, group_name, mode_text, uid_of, user_name};
+use super::paths::{Name, join, normpath, text};
+use super::{changes, checksum};
+use crate::engine::{Cosmetic, Ctx, Function, Lacking, Url, args};
+use crate::host::Observer;
+use crate::render::Template;
+use crate::value::pattern::glob_matches;
+use crate::value::text::MAX_FILE_BYTES;
+use crate::value::{Context, Error, Map, Result, Value, diff, map};
+
+args! {
+    pub struct Subject {
+        /// The path.
+        path: Name,
+        /// Describe what a link points to, not the link.
+        follow_symlinks: bool = true,
+    }
+
+    /// Say whether a path is a regular file, or a link to one.
+    pub struct FileExists as "file.file_exists" {
+        /// The path.
+        path: Name,
+    }
+
+    /// Say whether a path is a directory, or a link to one.
+    pub struct DirectoryExists as "file.directory_exists" {
+        /// The path.
+        path: Name,
+    }
+
+    /// Say whether any path matches a pattern.
+    pub struct PathExistsGlob as "file.path_exists_glob" {
+        /// A path with wildcards.
+        path: Name,
+    }
+
+    /// Say whether a path is a symbolic link.
+    pub struct IsLink as "file.is_link" {
+        /// The path.
+        path: Name,
+        _nostat: Cosmetic = false,
+    }
+
+    /// Say whether a file has more than one name.
+    pub struct IsHardlink as "file.is_hardlink" {
+        /// The path.
+        path: Name,
+    }
+
+    /// Return the path that a symbolic link points to.
+    pub struct Readlink as "file.readlink" {
+        /// The link.
+        path: Name,
+        /// Resolve every link along the way.
+        canonicalize: bool = false,
+    }
+
+    /// Return a path's type, owner, mode, size and times.
+    pub struct Stats as "file.stats" {
+        /// The path.
+        path: Name,
+        /// Add a checksum of this kind, such as sha256.
+        hash_type: Option<String> = None,
+        /// Describe what a link points to, not the link.
+        follow_symlinks: bool = true,
+    }
+
+    /// Return a path's mode, such as `0644`.
+    pub struct GetMode as "file.get_mode" { subject: Subject }
+
+    /// Return the name of a path's owner.
+    pub struct GetUser as "file.get_user" { subject: Subject }
+
+    /// Return the name of a path's group.
+    pub struct GetGroup as "file.get_group" { subject: Subject }
+
+    /// Return the id of a path's owner.
+    pub struct GetUid as "file.get_uid" { subject: Subject }
+
+    /// Return the id of a path's group.
+    pub struct GetGid as "file.get_gid" { subject: Subject }
+
+    /// Return a user's id, or empty text if there is no such user.
+    pub struct UserToUid as "file.user_to_uid" {
+        /// The name; `None` is the running user.
+        user: Value,
+    }
+
+    /// Return a group's id, or empty text if there is no such group.
+    pub struct GroupToGid as "file.group_to_gid" {
+        /// The name.
+        group: Value,
+    }
+
+    /// Return a user's name, or the id if it has none.
+    pub struct UidToUser as "file.uid_to_user" {
+        /// The id.
+        uid: u32,
+    }
+
+    /// Return a group's name, or the id if it has none.
+    pub struct GidToGroup as "file.gid_to_group" {
+        /// The id.
+        gid: Value,
+    }
+
+    /// Return a file's content, up to 64 MiB.
+    pub struct Read as "file.read" {
+        /// The file.
+        path: Name,
+        /// Return bytes, not text.
+        binary: bool = false,
+    }
+
+    /// List the names in a directory, with `.` and `..`.
+    pub struct Readdir as "file.readdir" {
+        /// The directory.
+        path: Name,
+    }
+
+    /// Say whether the running user has a right to a path.
+    pub struct Access as "file.access" {
+        /// The path.
+        path: Name,
+        /// `f` (exists), `r`, `w` or `x`.
+        mode: String,
+    }
+
+    /// Return the unified diff of two files.
+    pub struct GetDiff as "file.get_diff" {
+        /// The old file: a path or a URL.
+        file1: String,
+        /// The new file.
+        file2: String,
+        /// The environment of `salt://` files.
+        saltenv: String = "base",
+        /// Name the files in the diff's heading.
+        show_filenames: bool = true,
+        /// If false, say only whether they differ.
+        show_changes: bool = true,
+        /// Hide the diff if `obfuscate_templates` is set.
+        template: bool = false,
+        _source_hash_file1: Cosmetic = None,
+        _source_hash_file2: Cosmetic = None,
+        _ignore_ordering: Lacking = false,
+        _ignore_whitespace: Lacking = false,
+        _ignore_comment_characters: Lacking = None,
+    }
+
+    /// Render text as a template.
+    pub struct ApplyTemplateOnContents as "file.apply_template_on_contents" {
+        /// The text.
+        contents: String,
+        /// The engine: `jinja`.
+        template: String,
+        /// Variables for the template.
+        context: Value,
+        /// Variables that `context` may override.
+        defaults: Value,
+        /// The environment of the files that it imports.
+        saltenv: String,
+    }
+}
+
+/// A link that leads nowhere is described itself.
+fn info(host: &Observer, path: &Name, follow: bool) -> Result<Metadata> {
+    let info = host.info(path, follow)?.or(host.info(path, false)?);
+    info.ok_or_else(|| Error::execution(format!("Path not found: {path}")))
+}
+
+impl Subject {
+    fn info(&self, cx: &Ctx) -> Result<Metadata> {
+        info(cx.host(), &self.path, self.follow_symlinks)
+    }
+}
+
+fn or_empty(id: Option<u32>) -> Value {
+    id.map_or("".into(), Into::into)
+}
+
+functions! {
+    FileExists(it, cx) => cx.host().is_file(&it.path),
+    DirectoryExists(it, cx) => cx.host().is_dir(&it.path),
+    PathExistsGlob(it, cx) => has_match(cx.host(), if it.path.is_absolute() { "/" } else { "." }, &it.path.0),
+    IsLink(it, cx) => cx.host().link_target(&it.path).is_some(),
+    IsHardlink(it, cx) => cx.host().info(&it.path, false)?.map_or(Value::from(Map::new()), |info| (info.nlink() > 1).into()),
+    GetMode(it, cx) => mode_text(it.subject.info(cx)?.mode()),
+    GetUser(it, cx) => user_name(cx.host(), it.subject.info(cx)?.uid()),
+    GetGroup(it, cx) => group_name(cx.host(), it.subject.info(cx)?.gid()),
+    GetUid(it, cx) => it.subject.info(cx)?.uid(),
+    GetGid(it, cx) => it.subject.info(cx)?.gid(),
+    UserToUid(it, cx) => or_empty(if it.user.is_null() { Some(cx.host().own_ids().0) } else { uid_of(cx.host(), &it.user) }),
+    GroupToGid(it, cx) => or_empty(gid_of(cx.host(), &it.group)),
+    UidToUser(it, cx) => user_name(cx.host(), it.uid),
+}
+
+fn has_match(host: &Observer, folder: &str, pattern: &str) -> bool {
+    let Some((step, rest)) = Some(pattern.split_once('/').unwrap_or((pattern, ""))).filter(|_| !pattern.is_empty())
+    else {
+        return host.info(Path::new(folder), false).is_ok_and(|info| info.is_some());
+    };
+    let is_match = |name: &String| (step.starts_with('.') || !name.starts_with('.')) && glob_matches(step, name);
+    let is_pattern = step.contains(['*', '?', '[']);
+    let names =
+        if is_pattern { host.list(folder).into_iter().filter(is_match).collect() } else { vec![step.to_owned()] };
+    names.iter().any(|name| has_match(host, &join(folder, name), rest))
+}
+
+impl Function for GidToGroup {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        let gid = self.gid.to_string().parse().ok().or_else(|| gid_of(cx.host(), &self.gid));
+        Ok(gid.map_or("".into(), |gid| group_name(cx.host(), gid)))
+    }
+}
+
+impl Function for Readlink {
+    type Output = String;
+
+    fn call(self, cx: &Ctx) -> Result<String> {
+        let path = self.path.absolute(&format!("Path to link must be absolute: {}", self.path))?;
+        let target = cx.host().link_target(path);
+        let target =
+            target.ok_or_else(|| Error::invocation(format!("A valid link was not specified: {}", self.path)))?;
+        Ok(text(&if self.canonicalize { cx.host().real_path(path) } else { target }))
+    }
+}
+
+impl Function for Stats {
+    type Output = Map;
+
+    fn call(self, cx: &Ctx) -> Result<Map> {
+        let (host, path) = (cx.host(), &self.path);
+        let info = info(host, path, self.follow_symlinks)?;
+        let seconds = |whole: i64, nanoseconds: i64| whole as f64 + nanoseconds as f64 * 1e-9;
+        let mut stats = map! {
+            "inode" => info.ino(),
+            "uid" => info.uid(),
+            "gid" => info.gid(),
+            "group" => group_name(host, info.gid()),
+            "user" => user_name(host, info.uid()),
+            "atime" => seconds(info.atime(), info.atime_nsec()),
+            "mtime" => seconds(info.mtime(), info.mtime_nsec()),
+            "ctime" => seconds(info.ctime(), info.ctime_nsec()),
+            "size" => info.len(),
+            "mode" => mode_text(info.mode()),
+        };
+        if let Some(kind) = &self.hash_type {
+            stats.insert("sum".into(), checksum::of_file(host, path, kind)?.into());
+        }
+        let kind = match info.file_type() {
+            kind if kind.is_dir() => "dir",
+            kind if kind.is_symlink() => "link",
+            kind if kind.is_char_device() => "char",
+            kind if kind.is_block_device() => "block",
+            kind if kind.is_fifo() => "pipe",
+            kind if kind.is_socket() => "socket",
+            _ => "file",
+        };
+        let whole = normpath(&join(&host.working_folder().unwrap_or_default(), &path.0));
+        stats.extend(
+            map! { "type" => kind, "target" => if self.follow_symlinks { text(&host.real_path(path)) } else { whole } },
+        );
+        Ok(stats)
+    }
+}
+
+impl Function for Read {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        let (path, mut bytes) = (&self.path, Vec::new());
+        cx.host()
+            .open_regular(path)?
+            .take(MAX_FILE_BYTES + 1)
+            .read_to_end(&mut bytes)
+            .context(|| format!("cannot read {path}"))?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(Error::execution(format!("{path} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)));
+        }
+        if self.binary {
+            return Ok(Value::Bytes(bytes));
+        }
+        let text = String::from_utf8(bytes);
+        let text = text.map_err(|_| Error::execution(format!("{path} is not UTF-8 text")).hint("pass binary=True"))?;
+        Ok(text.replace("\r\n", "\n").replace('\r', "\n").into())
+    }
+}
+
+impl Function for Readdir {
+    type Output = Vec<String>;
+
+    fn call(self, cx: &Ctx) -> Result<Vec<String>> {
+        let children = cx.host().children(self.path.folder(cx.host(), "Dir path must be absolute.")?)?;
+        let names = children.iter().filter_map(|(path, _)| Some(path.file_name()?.to_string_lossy().into_owned()));
+        Ok([".".into(), "..".into()].into_iter().chain(names).collect())
+    }
+}
+
+impl Function for Access {
+    type Output = bool;
+
+    fn call(self, cx: &Ctx) -> Result<bool> {
+        let path = self.path.absolute("Path to link must be absolute.")?;
+        let rights = match self.mode.as_str() {
+            "f" | "0" => 0,
+            "x" | "1" => 1,
+            "w" | "2" => 2,
+            "r" | "4" => 4,
+            _ => return Err(Error::invocation("Invalid mode specified.")),
+        };
+        Ok(cx.host().has_rights(path, rights))
+    }
+}
+
+impl Function for GetDiff {
+    type Output = String;
+
+    fn call(self, cx: &Ctx) -> Result<String> {
+        let load = |name: &str| {
+            let content = cx.files.load(&Url::parse(name, &self.saltenv)?)?;
+            content.ok_or_else(|| Error::execution(format!("File {name} not found")))
+        };
+        let (old, new) = (load(&self.file1)?, load(&self.file2)?);
+        let names = if self.show_filenames { [&*self.file1, &*self.file2] } else { ["", ""] };
+        let note = match () {
+            () if old == new => Some(""),
+            () if self.template && changes::are_obfuscated(cx.opts) => Some(changes::OBFUSCATED),
+            () if !self.show_changes => Some(changes::HIDDEN),
+            () => changes::binary_note(&old, &new),
+        };
+        Ok(note.map_or_else(|| diff::unified(&diff::lines(&old), &diff::lines(&new), names), Into::into))
+    }
+}
+
+impl Function for ApplyTemplateOnContents {
+    type Output = String;
+
+    fn call(self, cx: &Ctx) -> Result<String> {
+        let variables =
+            [&self.defaults, &self.context].into_iter().filter_map(Value::as_map).flat_map(Map::clone).collect();
+        let template = Template {
+            text: &self.contents,
+            origin: "contents",
+            saltenv: &self.saltenv,
+            variables,
+            ..Template::default()
+        };
+        cx.render_text(&self.template, &template)
+    }
+}

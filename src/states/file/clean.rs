@@ -1,0 +1,123 @@
+//! What `clean: True` removes.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::layout::{Layout, Selection};
+use crate::engine::{Ctx, FromArgument, OneOrMany, Probe};
+use crate::modules::file::paths::{Name, normpath, text};
+use crate::modules::file::tree::walk;
+use crate::value::pattern::{Regex, glob_matches};
+use crate::value::{Error, Map, Result, Value};
+
+/// Globs, and regular expressions after `E@`.
+pub struct Patterns(Vec<(String, Option<Regex>)>);
+
+impl FromArgument for Patterns {
+    const KIND: &'static str = "list";
+
+    fn from_argument(value: Value, spelling: Option<String>) -> Result<Self, String> {
+        let all =
+            OneOrMany::<String>::from_argument(value, spelling)?.0.into_iter().filter(|pattern| !pattern.is_empty());
+        let compile = |pattern: String| {
+            let regex = pattern.strip_prefix("E@").map(Regex::new).transpose();
+            Ok((pattern, regex.map_err(|error| format!("holds an {error}"))?))
+        };
+        all.map(compile).collect::<Result<_, String>>().map(Self)
+    }
+}
+
+impl Patterns {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn cover(&self, path: &str) -> Result<bool> {
+        for (glob, regex) in &self.0 {
+            if regex.as_ref().map_or_else(|| Ok(glob_matches(glob, path)), |regex| regex.occurs_in(path))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+#[derive(Default)]
+pub struct Kept {
+    paths: HashSet<PathBuf>,
+    /// Folders that stay with all that they hold.
+    trees: HashSet<PathBuf>,
+}
+
+impl Kept {
+    /// What the states under `require: - file:` manage.
+    pub fn required(probe: &Probe, top: &Path, require: &[Value]) -> Result<Self> {
+        let wanted: HashSet<_> = require.iter().filter_map(|state| state.get("file")).collect();
+        let is_wanted =
+            |low: &&Map| ["name", "__id__"].iter().any(|key| low.get(*key).is_some_and(|it| wanted.contains(it)));
+        let lows: Vec<_> = probe.ledger().lowstate.iter().filter(is_wanted).cloned().collect();
+        let (mut kept, top) = (Self::default(), tidy(top));
+        for low in lows {
+            let name =
+                Name::from_argument(low.get("name").cloned().unwrap_or_default(), None).map_err(Error::execution)?;
+            let path = tidy(&name);
+            if !probe.host().is_dir(&path) {
+                kept.add(&path);
+            } else if path.starts_with(&top) {
+                kept.add(&path);
+                if low.get("fun").and_then(Value::as_str) == Some("recurse") {
+                    let saltenv =
+                        low.get("saltenv").or(low.get("__env__")).map_or_else(|| probe.saltenv(), Value::to_string);
+                    kept.add_layout(&Selection::of_state(&low)?.layout(probe, &path, &saltenv)?);
+                } else {
+                    kept.trees.insert(path);
+                }
+            }
+        }
+        Ok(kept)
+    }
+
+    pub fn add_layout(&mut self, layout: &Layout) {
+        layout.files.keys().chain(layout.links.keys()).chain(&layout.folders).for_each(|path| self.add(path));
+    }
+
+    fn add(&mut self, path: &Path) {
+        for path in tidy(path).ancestors() {
+            if !self.paths.insert(path.to_owned()) {
+                break;
+            }
+        }
+    }
+
+    /// All below `top` that is to go, with each folder before its content.
+    pub fn strays(&self, probe: &Probe, top: &Path, spared: &Patterns) -> Result<Vec<PathBuf>> {
+        if probe.host().real_path(top) == Path::new("/") {
+            return Err(Error::execution("Refusing to clean \"/\""));
+        }
+        let mut strays = Vec::new();
+        for (path, _) in walk(probe.host(), top, None)? {
+            let same = tidy(&path);
+            let is_kept = self.paths.contains(&same) || same.ancestors().any(|folder| self.trees.contains(folder));
+            if !is_kept && !spared.cover(&text(path.strip_prefix(top).unwrap_or(&path)))? {
+                strays.push(path);
+            }
+        }
+        Ok(strays)
+    }
+}
+
+fn tidy(path: &Path) -> PathBuf {
+    normpath(&text(path)).into()
+}
+
+/// Removes the strays, and lists under `removed` those that did not go with their folder.
+pub fn remove(cx: &Ctx, strays: &[PathBuf], changes: &mut Map) -> Result<()> {
+    for path in strays {
+        if cx.host().remove(path)?
+            && let Value::List(removed) = changes.entry("removed".into()).or_insert(Value::List(Vec::new()))
+        {
+            removed.push(text(path).into());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,221 @@
+//! `file.symlink`.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::{Windows, fail, require_absolute, user_or_owner};
+use crate::engine::{Check, Cosmetic, Ctx, Keywords, Outcome, Probe, State, args};
+use crate::host::{Follow, Ownership};
+use crate::modules::file::owner::{Mode, Owner, group_name, user_name};
+use crate::modules::file::paths::{Name, dirname, normpath, text};
+use crate::modules::file::tree;
+use crate::value::{Map, Result, Value, map};
+
+args! {
+    /// Make a symbolic link. It replaces another in one step.
+    pub struct Symlink as "file.symlink" {
+        /// The link.
+        name: Name,
+        /// What it points to.
+        target: String,
+        /// Replace a file that is in the way, or what is at `backupname`.
+        force: bool = false,
+        /// Move a file or directory that is in the way to this path, or to this name beside it.
+        backupname: Option<String> = None,
+        /// Make the directories above the link.
+        makedirs: bool = false,
+        /// The link's owner; the running user unless given.
+        user: Value = None,
+        /// Its group; that user's own unless given.
+        group: Value = None,
+        /// The mode of the directories that `makedirs` makes.
+        mode: Mode = None,
+        /// Replace a file that is in the way.
+        atomic: bool = false,
+        /// Fail if `backupname` is on another file system.
+        disallow_copy_and_unlink: bool = false,
+        /// Unless they are given, keep the owner and group of the link that is there.
+        inherit_user_and_group: bool = false,
+        _follow_symlinks: Cosmetic = true,
+        _windows: Windows,
+        /// Ignored, as in Salt.
+        kwargs: Keywords,
+    }
+}
+
+pub struct Link {
+    name: Name,
+    target: String,
+    owner: Owner,
+    force: bool,
+    atomic: bool,
+    makedirs: bool,
+    backupname: Option<String>,
+    only_renames: bool,
+}
+
+pub enum Plan {
+    Leave,
+    Own,
+    Make { backup: Option<PathBuf> },
+}
+
+impl Link {
+    pub fn plain(name: Name, target: String, owner: Owner, force: bool) -> Self {
+        Self { name, target, owner, force, atomic: false, makedirs: true, backupname: None, only_renames: false }
+    }
+
+    fn owners(&self) -> String {
+        format!("{}:{}", self.owner.user, self.owner.group)
+    }
+
+    pub fn check(&self, probe: &Probe) -> Result<Check<Plan>> {
+        let (Self { name, target, owner, .. }, host) = (self, probe.host());
+        let accounts = [("User", &owner.user), ("Group", &owner.group)].into_iter().zip(owner.unknown());
+        let lacks: Vec<_> =
+            accounts.filter(|it| it.1).map(|((kind, name), _)| format!("{kind} {name} does not exist")).collect();
+        let mut why = (!lacks.is_empty()).then(|| lacks.join(". ") + if lacks.len() > 1 { "." } else { "" });
+        let make = Plan::Make { backup: None };
+        let (plan, mut preview) = match (host.info(name, false)?, host.link_target(name)) {
+            (None, _) => (
+                make,
+                Outcome::pending(format!("Symlink {name} to {target} is set for creation"), map! { "new" => &name.0 }),
+            ),
+            (Some(info), Some(now)) if normpath(&text(&now)) == normpath(target) => {
+                let comment = format!("The symlink {name} is present");
+                if owner.with_mode(None).changes(Ownership::of(&info)).is_empty() {
+                    (Plan::Leave, Outcome::settled(true, comment, Map::new()))
+                } else {
+                    let now = format!("{}:{}", user_name(host, info.uid()), group_name(host, info.gid()));
+                    let comment = format!(
+                        "{comment}, but the ownership of the symlink would be changed from {now} to {}",
+                        self.owners()
+                    );
+                    (Plan::Own, Outcome::pending(comment, map! { "ownership" => now }))
+                }
+            }
+            (_, Some(_)) => (
+                make,
+                Outcome::pending(
+                    format!("Link {name} target is set to be changed to {target}"),
+                    map! { "change" => &name.0 },
+                ),
+            ),
+            (Some(info), None) => {
+                let way = self.make_way(probe, info.is_dir());
+                why = why.or(way.as_ref().err().map(ToString::to_string));
+                let preview = if self.force || way.is_ok() {
+                    let comment = format!(
+                        "The file or directory {name} is set for removal to make way for a new symlink targeting {target}"
+                    );
+                    Outcome::pending(comment, Map::new())
+                } else {
+                    let comment = format!(
+                        "File or directory exists where the symlink {name} should be. Did you mean to use force?"
+                    );
+                    Outcome::settled(false, comment, Map::new())
+                };
+                (Plan::Make { backup: way.unwrap_or_default() }, preview)
+            }
+        };
+        let folder = dirname(&name.0);
+        if !host.is_dir(Path::new(folder)) {
+            let lack = format!("Directory {folder} for symlink is not present");
+            preview.comment += &if self.makedirs { format!("\n{folder} will be created") } else { format!("\n{lack}") };
+            why = why.or((!self.makedirs).then_some(lack));
+        }
+        Ok(match why {
+            Some(why) => Check::Unmet { why, preview },
+            None => Check::Change(plan, preview),
+        })
+    }
+
+    /// Where what is in the way goes; `None` if the link may replace it.
+    fn make_way(&self, probe: &Probe, is_folder: bool) -> Result<Option<PathBuf>> {
+        let Self { name, target, .. } = self;
+        let Some(backup) = &self.backupname else {
+            return match (is_folder, self.force || self.atomic) {
+                (false, true) => Ok(None),
+                (true, true) => fail(format!(
+                    "Unable to create new symlink {name} -> {target}: [Errno 21] Is a directory: '{name}'"
+                )),
+                (_, false) => fail(format!(
+                    "{} exists where the symlink {name} should be",
+                    if is_folder { "Directory" } else { "File" }
+                )),
+            };
+        };
+        let path = name.with_file_name(backup);
+        if (!backup.starts_with('/') && backup.contains('/')) || matches!(&**backup, "" | "." | "..") {
+            return fail(format!("Backupname must be an absolute path or a file name: {backup}"));
+        }
+        if probe.host().info(&path, false)?.is_some() && !self.force {
+            return fail(format!(
+                "Symlink & backup dest exists and Force not set. {name} -> {target} - backup: {}",
+                path.display()
+            ));
+        }
+        tree::refuse_to_lose(probe.host(), name, &path).map(|()| Some(path))
+    }
+
+    pub fn apply(&self, plan: Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
+        let (Self { name, target, owner, .. }, host) = (self, cx.host());
+        let backup = match plan {
+            Plan::Leave => return Ok(format!("Symlink {name} is present and owned by {}", self.owners())),
+            Plan::Own => {
+                host.set_ownership(name, Follow::Folders, owner.with_mode(None).ids)?;
+                changes.insert("ownership".into(), self.owners().into());
+                return Ok(format!("Set ownership of symlink {name} to {}", self.owners()));
+            }
+            Plan::Make { backup } => backup,
+        };
+        host.make_folders(Path::new(dirname(&name.0)), Follow::Folders, owner.ids)?;
+        if let Some(backup) = backup {
+            host.remove(&backup)?;
+            if !self.only_renames {
+                tree::relocate(host, name, &backup)?;
+            } else if !host.rename(name, &backup)? {
+                return fail(format!(
+                    "Unable to rename {name} to backup {}, which is on another file system",
+                    backup.display()
+                ));
+            }
+        }
+        host.make_link(name, Path::new(target), owner.with_mode(None).ids)?;
+        changes.insert("new".into(), (&name.0).into());
+        Ok(format!("Created new symlink {name} -> {target}"))
+    }
+}
+
+impl State for Symlink {
+    type Plan = (Link, Plan);
+
+    fn check(&self, probe: &Probe) -> Result<Check<Self::Plan>> {
+        let host = probe.host();
+        require_absolute(&self.name, "symlink")?;
+        let (mut user, mut group) = (user_or_owner(&self.user, &self.kwargs).clone(), self.group.clone());
+        if let Some(link) =
+            host.info(&self.name, false)?.filter(|info| info.is_symlink() && self.inherit_user_and_group)
+        {
+            user = if user.is_null() { user_name(host, link.uid()) } else { user };
+            group = if group.is_null() { group_name(host, link.gid()) } else { group };
+        }
+        let link = Link {
+            atomic: self.atomic,
+            makedirs: self.makedirs,
+            backupname: self.backupname.clone(),
+            only_renames: self.disallow_copy_and_unlink,
+            ..Link::plain(
+                self.name.clone(),
+                self.target.clone(),
+                Owner::or_usual(host, &user, &group, self.mode.bits),
+                self.force,
+            )
+        };
+        Ok(link.check(probe)?.map(|plan| (link, plan)))
+    }
+
+    fn apply(&self, (link, plan): Self::Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
+        link.apply(plan, cx, changes)
+    }
+}
