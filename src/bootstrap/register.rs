@@ -92,7 +92,7 @@ impl Register {
             if let Some(key) =
                 entry.key.as_ref().filter(|key| entry.state == State::Rejected || Some(*key) != discarded)
             {
-                self.master.store.put(entry.state, id, key)?;
+                self.master.store.put_back(entry.state, id, key)?;
             }
         }
         Ok(())
@@ -148,4 +148,37 @@ impl Register {
 /// A rejection is someone's decision about the id, and outlasts the key.
 fn is_deletable(entry: &Entry) -> bool {
     entry.is_the_hosts && entry.state != State::Rejected
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::{Role, Settings, Sources};
+    use crate::pki::PrivateKey;
+
+    #[test]
+    fn a_failed_run_puts_back_every_key_that_the_id_had() {
+        let [hosts, other] = [(); 2].map(|()| PrivateKey::generate(2048).unwrap().public());
+        for (accepted, discarded) in [(&hosts, None), (&other, None), (&other, Some(&hosts))] {
+            for beside in [State::Pending, State::Rejected, State::Denied] {
+                let root = tempfile::tempdir().unwrap();
+                std::fs::write(root.path().join("master"), format!("root_dir: {}", root.path().display())).unwrap();
+                let sources =
+                    Sources { config_dir: Some(root.path().into()), role: Role::Master, ..Sources::default() };
+                let settings = Settings::load(&sources).unwrap();
+                let register = Register { master: MasterKeys::open(&settings).unwrap(), keeps_data: false };
+                let store = &register.master.store;
+                assert!(store.dir().starts_with(root.path()));
+                store.put_back(State::Accepted, "web1", accepted).unwrap();
+                store.put_back(beside, "web1", &other).unwrap();
+                let held = || State::ALL.map(|state| store.read(state, "web1").unwrap());
+                let before = held();
+
+                let acceptance = register.decide("web1", "web1", Some(&hosts), true).unwrap();
+                register.accept(&acceptance, &hosts).unwrap();
+                register.withdraw(&acceptance, discarded).unwrap();
+                assert_eq!(held(), before, "{beside:?}");
+            }
+        }
+    }
 }

@@ -123,6 +123,11 @@ impl KeyStore {
         self.put_text(state, id, &key.to_pem())
     }
 
+    /// Stores a key again as it was found, beside any others of the id.
+    pub fn put_back(&self, state: State, id: &str, key: &PublicKey) -> Result<()> {
+        self.write(state, id, &key.to_pem())
+    }
+
     /// Like [`Self::put`], from another state. Only a real key with a safe id can be accepted.
     pub fn move_key(&self, id: &str, from: State, to: State) -> Result<()> {
         let path = self.path(from, id)?;
@@ -178,11 +183,15 @@ impl KeyStore {
         Ok(self.dir.join(state.folder()).join(one_component(id)?))
     }
 
-    fn put_text(&self, state: State, id: &str, pem: &str) -> Result<()> {
+    fn write(&self, state: State, id: &str, pem: &str) -> Result<()> {
         let path = self.path(state, id)?;
         make_folder(&self.dir, 0o700, Owner::OfFolder)?;
         make_folder(&self.dir.join(state.folder()), 0o755, Owner::OfFolder)?;
-        write_key(&path, pem, if self.has_3008_layout() { 0o600 } else { 0o644 })?;
+        write_key(&path, pem, if self.has_3008_layout() { 0o600 } else { 0o644 })
+    }
+
+    fn put_text(&self, state: State, id: &str, pem: &str) -> Result<()> {
+        self.write(state, id, pem)?;
         let mut replaced = State::EXCLUSIVE.into_iter().filter(|other| *other != state && state != State::Denied);
         replaced.try_for_each(|other| self.remove(other, id).map(drop))
     }
