@@ -12,6 +12,7 @@ use super::sign_in;
 use super::steps::{Order, Survey};
 use crate::config::{Role, Settings, Sources};
 use crate::host::Host;
+use crate::minion;
 use crate::minion::status::State;
 use crate::pki::{self, PublicKey};
 use crate::value::yaml::dump;
@@ -77,6 +78,11 @@ impl Plan {
 
     pub fn survey(&self) -> Survey {
         let mut warnings = self.unreachable.clone();
+        if self.order.adopt && self.record.config_dir.exists() {
+            // Nobody reads the log of a minion that works, and its schedule would just stop.
+            let lacking = load_settings(&self.record.config_dir).and_then(|settings| minion::check_settings(&settings));
+            warnings.extend(lacking.unwrap_or_else(|error| vec![error.message]));
+        }
         if !self.record.manager.starts_at_boot() {
             let script = self.record.service().path();
             warnings.push(format!(

@@ -31,6 +31,7 @@ mod worker;
 pub use config::Master;
 pub use daemon::run;
 pub use identity::{id_file, identity};
+pub use lacking::check_quietly as check_settings;
 pub use link::resolve;
 #[cfg(feature = "payload")]
 pub use program::main;
