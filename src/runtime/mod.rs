@@ -54,6 +54,7 @@ static REGISTRY: Registry = Registry {
         states::file::STATES,
         states::grains::STATES,
         states::module::STATES,
+        states::saltutil::STATES,
         states::test::STATES,
     ],
 };

@@ -4,6 +4,7 @@ pub mod cmd;
 pub mod file;
 pub mod grains;
 pub mod module;
+pub mod saltutil;
 pub mod test;
 
 /// Makes a state that does nothing until something that it watches changes, and then acts as the state in its field.

@@ -144,6 +144,11 @@ fn python_modules_are_named_when_something_is_missing() {
         sandbox.write(path, "");
     }
     call(&sandbox, &["saltutil.sync_all"]).run().success();
+    sandbox.write(
+        "base/a.sls",
+        "a: {saltutil.sync_all: [{refresh: true}]}\nb: {module.run: [{saltutil.sync_grains: []}]}",
+    );
+    call(&sandbox, &["state.apply", "a"]).run().success().stdout_has("No updates to sync");
     call(&sandbox, &["state.apply", "pkg.c"]).run().success().lacks("Python");
     for (text, status, file) in [
         ("a: own.present", 2, "_states/own.py"),
