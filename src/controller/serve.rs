@@ -39,14 +39,26 @@ impl Server {
     }
 
     pub async fn gather(self, wanted: Wanted) -> Result<Bundle> {
-        blocking(move || self.packer.lock().unwrap_or_else(PoisonError::into_inner).answer_ahead(&wanted)).await
+        blocking(move || {
+            let bundle = self.packer.lock().unwrap_or_else(PoisonError::into_inner).answer_ahead(&wanted)?;
+            let bytes: usize = bundle.parcels.iter().filter_map(|parcel| parcel.content.as_ref()).map(Vec::len).sum();
+            self.note(format_args!(
+                "{:?}, and hears of {} files, with {bytes} bytes",
+                wanted.need,
+                bundle.parcels.len()
+            ));
+            Ok(bundle)
+        })
+        .await
     }
 
     pub async fn open(self, saltenv: String, path: String) -> Result<Option<File>> {
+        self.note(format_args!("the file {path:?}"));
         blocking(move || self.packer.lock().unwrap_or_else(PoisonError::into_inner).open(&saltenv, &path)).await
     }
 
     pub async fn pillar(self, mut request: PillarRequest) -> Result<Map> {
+        self.note(format_args!("its pillar"));
         request.grains.extend(self.identity.grains.clone());
         blocking(move || {
             let files = LocalFiles::new(self.plan.files.clone(), &self.identity);
@@ -56,6 +68,7 @@ impl Server {
     }
 
     pub async fn mine(self, request: MineRequest) -> Result<MineAnswer> {
+        self.note(format_args!("the mine"));
         let identity = &self.identity;
         match request {
             MineRequest::Get { .. } if self.events.is_none() => {
@@ -63,6 +76,11 @@ impl Server {
             }
             request => self.plan.mine.answer(&self.plan, identity, request).await,
         }
+    }
+
+    /// Each request costs a round trip.
+    fn note(&self, what: std::fmt::Arguments) {
+        log::debug!("{} asks for {what}", self.identity.id);
     }
 
     /// Progress is dropped while the output is not being read.

@@ -53,8 +53,8 @@ impl<'a> Ctx<'a> {
             grains,
             upstream,
             registry,
-            files: Files::new(upstream),
             ledger: RefCell::default(),
+            files: Files::new(upstream, opts),
             renderer: Renderer::default(),
             opts_with_defaults: OnceCell::new(),
             template_opts: OnceCell::new(),
@@ -114,6 +114,9 @@ impl<'a> Ctx<'a> {
         query.saltenv = query.saltenv.or_else(|| setting("saltenv"));
         query.pillarenv =
             query.pillarenv.or(query.saltenv.clone().filter(|_| follows_saltenv)).or_else(|| setting("pillarenv"));
+        if self.opts.contains_key(Identity::NO_PILLAR) && query.overrides.is_empty() && query.pillarenv.is_none() {
+            return Ok(Rc::new(Map::new().into()));
+        }
         query.grains = self.grains.all()?;
         Ok(Rc::new(self.upstream.pillar(query)?.into()))
     }

@@ -11,6 +11,7 @@ mod opts;
 mod probe;
 mod registry;
 mod state;
+mod templates;
 #[cfg(test)]
 mod tests;
 mod turns;
@@ -43,6 +44,8 @@ pub struct Identity {
 impl Identity {
     /// On a minion, the key in `opts` of the job as its master published it.
     pub const PUBLISHED: &str = "__pub";
+    /// A key in `opts`: the pillar is known to be empty, so no grains need be gathered for it.
+    pub const NO_PILLAR: &str = "__no_pillar";
 }
 
 /// The facts about this machine. Each is gathered when it is first asked for.

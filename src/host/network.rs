@@ -53,6 +53,19 @@ impl Host {
         })
     }
 
+    /// A name's addresses in the preferred family, or else in the other.
+    pub fn resolve(&self, name: &str, prefers_ipv6: bool) -> Vec<IpAddr> {
+        let in_family = [prefers_ipv6, !prefers_ipv6].into_iter().map(|ipv6| self.addresses_of(name, ipv6));
+        let mut found = in_family.into_iter().find(|found| !found.is_empty()).unwrap_or_default();
+        // A static program cannot load NSS modules, but a host without getent has none to load.
+        if found.is_empty() && self.which("getent").is_none() {
+            let peers = std::net::ToSocketAddrs::to_socket_addrs(&(name, 0));
+            found.extend(peers.into_iter().flatten().map(|peer| peer.ip()));
+            found.sort_by_key(|address| address.is_ipv6() != prefers_ipv6);
+        }
+        found
+    }
+
     /// A name's addresses in one family, sorted.
     pub fn addresses_of(&self, name: &str, ipv6: bool) -> Vec<IpAddr> {
         let is_wanted = |address: &IpAddr| address.to_canonical().is_ipv6() == ipv6;

@@ -26,7 +26,6 @@ const WARNED: &[Row] = &[
     ("cache_jobs", None, "a return is kept only until a master has it"),
     ("engines", None, "no engine runs"),
     ("grains_refresh_every", None, "grains are refreshed only by jobs"),
-    ("mine_functions", None, "nothing is sent to the mine"),
     ("open_mode", None, "the master's key is still checked"),
     ("pass_to_ext_pillars", None, "those settings are not sent"),
     ("process_count_max", Some("-1"), "every job starts at once"),

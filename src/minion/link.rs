@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::fmt;
-use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
 
 use tokio::sync::{Mutex, Notify};
@@ -99,7 +99,9 @@ async fn reach(minion: &Minion, master: &Master) -> Result<(Place, Requester), P
     let (host, prefers_ipv6) = (master.host.clone(), minion.config.prefers_ipv6);
     let addresses = match host.parse() {
         Ok(address) => vec![address],
-        Err(_) => tokio::task::spawn_blocking(move || resolve(&host, prefers_ipv6)).await.unwrap_or_default(),
+        Err(_) => {
+            tokio::task::spawn_blocking(move || Host::default().resolve(&host, prefers_ipv6)).await.unwrap_or_default()
+        }
     };
     let mut first_problem = None;
     for address in addresses {
@@ -113,18 +115,6 @@ async fn reach(minion: &Minion, master: &Master) -> Result<(Place, Requester), P
         let message = format!("master {} port {}: the name does not resolve", master.host, master.port);
         Problem { state: State::Connecting, address: None, error: Error::new(ErrorKind::Unreachable, message) }
     }))
-}
-
-pub fn resolve(name: &str, prefers_ipv6: bool) -> Vec<IpAddr> {
-    let host = Host::default();
-    let in_family = [prefers_ipv6, !prefers_ipv6].into_iter().map(|ipv6| host.addresses_of(name, ipv6));
-    let mut found = in_family.into_iter().find(|found| !found.is_empty()).unwrap_or_default();
-    // A static program cannot load NSS modules, but a host without getent has none to load.
-    if found.is_empty() && host.which("getent").is_none() {
-        found.extend((name, 0).to_socket_addrs().into_iter().flatten().map(|peer| peer.ip()));
-        found.sort_by_key(|address| address.is_ipv6() != prefers_ipv6);
-    }
-    found
 }
 
 async fn sign_in(minion: &Minion, place: &Place, requester: &mut Requester) -> Result<Session, Problem> {

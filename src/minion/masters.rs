@@ -174,6 +174,7 @@ async fn stay(minion: &Rc<Minion>, mut index: usize, mut connection: (Rc<Link>, 
                 minion.masters.set_failed(index, &problem);
                 return index;
             }
+            never = super::mine::keep_updated(minion, &link) => match never {},
             first = fail_back(minion, index) => {
                 minion.masters.set(index, None, |master| master.state = State::Connecting);
                 (index, connection) = (0, first);

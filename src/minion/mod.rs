@@ -15,6 +15,7 @@ mod lacking;
 mod link;
 mod logger;
 mod masters;
+mod mine;
 mod outbox;
 #[cfg(feature = "payload")]
 mod program;
@@ -32,7 +33,6 @@ pub use config::Master;
 pub use daemon::run;
 pub use identity::{id_file, identity};
 pub use lacking::check_quietly as check_settings;
-pub use link::resolve;
 #[cfg(feature = "payload")]
 pub use program::main;
 pub use worker::main_if_asked as worker_main;

@@ -57,6 +57,8 @@ wire_enum! {
         Job { job: Job },
         /// Answered with one frame on standard output.
         Grains { identity: Identity },
+        /// Runs `mine.update`, which has no return.
+        Mine { identity: Identity, master: String },
     }
 }
 
@@ -86,6 +88,7 @@ pub fn main_if_asked() -> Option<ExitCode> {
     process::adopt_orphans();
     let outcome = read_frame(&mut io::stdin().lock()).context(|| "cannot read the job").and_then(|order| match order {
         Order::Job { job } => run(job),
+        Order::Mine { identity, master } => update_mine(identity, &master),
         Order::Grains { identity } => {
             let grains = HostGrains::new(&identity).all();
             protocol::write_frame(&mut BufWriter::new(io::stdout()), grains).context(|| "cannot answer")
@@ -126,6 +129,16 @@ fn run(job: Job) -> Result<()> {
         refreshed.unwrap_or_else(|error| log::warn!("The grains could not be refreshed: {error}"));
     }
     hand_in(&cache_dir, &job, load)
+}
+
+fn update_mine(identity: Identity, master: &str) -> Result<()> {
+    let cache_dir = PathBuf::from(identity.opts.get("cachedir").and_then(Value::as_str).unwrap_or_default());
+    if log::set_boxed_logger(Box::new(Forwarder { cache_dir: cache_dir.clone(), jid: "mine".into() })).is_ok() {
+        log::set_max_level(log::LevelFilter::Warn);
+    }
+    let request = Request { jid: String::new(), function: "mine.update".into(), arguments: Vec::new() };
+    let daemon = Daemon { cache_dir: &cache_dir, master, patience: PATIENCE, call: RefCell::default() };
+    runtime::run(&request, identity, &daemon).map(drop)
 }
 
 fn perform(request: &Request, mut identity: Identity, daemon: &Daemon) -> Result<Return> {

@@ -1,6 +1,6 @@
 //! The mine: values that hosts publish for each other.
 
-use crate::engine::{Ctx, Entry, Function, Identity, Keywords, MineRequest, OneOrMany, Rest, args};
+use crate::engine::{Ctx, Entry, Function, Identity, Keywords, Lacking, MineRequest, OneOrMany, Rest, args};
 use crate::job::Argument;
 use crate::target::{self, Kind, KnownGrains, Target};
 use crate::value::{Error, Map, Result, Value, map};
@@ -33,6 +33,7 @@ args! {
         exclude_minion: bool = false,
         /// Over SSH, fail if a host that the target may mean gives no value. Otherwise that is a warning.
         require_all: bool = false,
+        _roster: Lacking = "flat",
         /// Over SSH, ask the roster's hosts.
         ssh_minions: bool = true,
         /// Over SSH, ask a master's minions too. It is not supported.

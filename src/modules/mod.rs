@@ -3,6 +3,7 @@
 pub mod alternatives;
 pub mod cmd;
 pub mod config;
+pub mod cp;
 pub mod defaults;
 pub mod dns;
 pub mod environ;

@@ -26,6 +26,7 @@ static REGISTRY: Registry = Registry {
         modules::alternatives::FUNCTIONS,
         modules::cmd::FUNCTIONS,
         modules::config::FUNCTIONS,
+        modules::cp::FUNCTIONS,
         modules::defaults::FUNCTIONS,
         modules::dns::FUNCTIONS,
         modules::environ::FUNCTIONS,

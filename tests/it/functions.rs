@@ -113,7 +113,7 @@ fn what_is_not_supported_runs_nothing() {
     }
     minion.bare(&["cmd.run", "touch ran"]).run().exits(1).stderr_has("--local");
     minion.run(&["--master=salt", "cmd.run", "touch ran"]).exits(1).stderr_has("--master");
-    minion.run(&["cmd.script", "https://localhost/a.sh"]).exits(1).stderr_has("https://");
+    minion.run(&["cmd.script", "s3://bucket/a.sh"]).exits(1).stderr_has("s3://");
     minion.0.append("config/minion", "cmd_blacklist_glob: ['touch *']\n");
     minion.run(&["cmd.run", "touch ran"]).exits(1).stderr_has("not permitted");
     assert!(!minion.0.path("home/ran").exists());

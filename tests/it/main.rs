@@ -9,6 +9,7 @@ mod bootstrap;
 mod compile;
 mod demo;
 mod differential;
+mod files;
 mod functions;
 mod key;
 mod key_master;

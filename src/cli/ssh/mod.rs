@@ -16,6 +16,7 @@ use crate::config::{Role, Settings};
 use crate::controller::{
     self, Caching, Errand, GrainCache, Interrupt, LastRun, Mine, Pace, Plan, Progress, Visit, Work,
 };
+use crate::engine::Identity;
 use crate::fileserver::FileRoots;
 use crate::job::{self, Request};
 use crate::output::{self, Format};
@@ -181,13 +182,17 @@ fn plan(work: Work, target: Target, roster: &Roster, settings: &Settings, may_ca
         }
     }
     let lifetime = settings.seconds("ssh_grain_cache_time")?.unwrap_or(GRAIN_CACHE_LIFETIME);
+    let (pillar, mut opts) = (pillar::Source::new(settings)?, settings.for_hosts());
+    if pillar.is_empty() && !is_on(settings, "pillar_opts")? {
+        opts.insert(Identity::NO_PILLAR.into(), true.into());
+    }
     Ok(Plan {
         work,
         target,
         client: hosts::client(settings)?,
         files: FileRoots::new(settings.file_roots()?).with_rules(settings)?.into(),
-        opts: settings.for_hosts(),
-        pillar: pillar::Source::new(settings)?,
+        opts,
+        pillar,
         mine: Mine::new(roster.hosts().to_vec(), roster.target_options(settings)?),
         grain_cache: GrainCache::new(settings.cache_dir(), if may_cache { lifetime } else { Duration::ZERO }),
         caching,

@@ -3,7 +3,7 @@
 mod served;
 mod url;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, ErrorKind::NotADirectory, ErrorKind::NotFound, Seek, Write};
@@ -18,7 +18,7 @@ pub use url::Url;
 use super::Upstream;
 use crate::fileserver::{FileInfo, Hashing, Listing};
 use crate::host::web;
-use crate::value::{Context, Error, Result};
+use crate::value::{Context, Error, Map, Result};
 
 /// The largest file that is read into memory, as a template is.
 const MAX_LOADED: usize = 256 << 20;
@@ -29,13 +29,15 @@ const MAX_DOWNLOADS_KEPT: usize = 16;
 
 pub struct Files<'a> {
     served: Served<'a>,
+    opts: &'a Map,
+    verifies: Cell<bool>,
     /// Downloads that were hashed, in files that have no name.
     downloads: RefCell<HashMap<String, (FileInfo, File)>>,
 }
 
 impl<'a> Files<'a> {
-    pub fn new(upstream: &'a dyn Upstream) -> Self {
-        Self { served: Served::new(upstream), downloads: RefCell::default() }
+    pub fn new(upstream: &'a dyn Upstream, opts: &'a Map) -> Self {
+        Self { served: Served::new(upstream), opts, verifies: true.into(), downloads: RefCell::default() }
     }
 
     /// A whole `salt://` file, for those that are rendered; `None` if there is none.
@@ -76,7 +78,7 @@ impl<'a> Files<'a> {
             },
             Url::Web(address) => match self.downloads.borrow_mut().get_mut(address) {
                 Some((_, file)) => file.rewind().and_then(|()| io::copy(file, sink)),
-                None => return web::download(address, sink).map(|()| true),
+                None => return self.web().download(address, sink).map(|()| true),
             },
         };
         copied.map(|_| true).context(|| format!("cannot copy {url}"))
@@ -100,6 +102,22 @@ impl<'a> Files<'a> {
         }
     }
 
+    /// Runs `work` with a `verify_ssl` argument in force.
+    pub fn verifying<T>(&self, verify: bool, work: impl FnOnce() -> T) -> T {
+        let usual = self.verifies.replace(verify && self.verifies.get());
+        let outcome = work();
+        self.verifies.set(usual);
+        // What came from an unchecked server must not be taken for checked.
+        if !verify {
+            self.downloads.borrow_mut().clear();
+        }
+        outcome
+    }
+
+    fn web(&self) -> web::Client<'a> {
+        web::Client::new(self.opts, self.verifies.get())
+    }
+
     fn download(&self, address: &str) -> Result<FileInfo> {
         let mut downloads = self.downloads.borrow_mut();
         if let Some((info, _)) = downloads.get(address) {
@@ -112,7 +130,7 @@ impl<'a> Files<'a> {
         let file = tempfile::tempfile_in("/var/tmp").or_else(|_| tempfile::tempfile());
         let mut file = file.context(|| "cannot make a temporary file")?;
         let mut hashing = Hashing::new(&mut file);
-        web::download(address, &mut hashing)?;
+        self.web().download(address, &mut hashing)?;
         let info = hashing.finish(PLAIN_MODE);
         downloads.insert(address.into(), (info.clone(), file));
         Ok(info)

@@ -38,6 +38,8 @@ struct Known {
     environments: HashMap<String, Environment>,
     /// By SHA-256.
     contents: HashMap<String, Rc<[u8]>>,
+    /// What was read without a hash, as all is from a master. By environment and path.
+    streamed: HashMap<(String, String), Option<Rc<[u8]>>>,
     held_bytes: usize,
     is_local: bool,
     has_copied: bool,
@@ -89,11 +91,21 @@ impl<'a> Served<'a> {
     }
 
     pub fn load(&self, saltenv: &str, path: &str) -> Result<Option<Rc<[u8]>>> {
+        let key = (saltenv.to_owned(), path.to_owned());
+        if let Some(content) = self.known.borrow().streamed.get(&key) {
+            return Ok(content.clone());
+        }
         if let Some(content) = self.small(saltenv, path, Expect::Content)? {
             return Ok(content);
         }
         let mut memory = Memory::default();
-        Ok(self.stream(saltenv, path, &mut memory)?.then(|| memory.0.into()))
+        let content: Option<Rc<[u8]>> = self.stream(saltenv, path, &mut memory)?.then(|| memory.0.into());
+        let (mut known, size) = (self.known.borrow_mut(), content.as_ref().map_or(0, |bytes| bytes.len()));
+        if !known.is_local && known.held_bytes + size <= MAX_HELD_BYTES {
+            known.held_bytes += size;
+            known.streamed.insert(key, content.clone());
+        }
+        Ok(content)
     }
 
     pub fn copy_to(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool> {
@@ -151,7 +163,7 @@ impl<'a> Served<'a> {
             known.environment(saltenv).listing = Some(listing.into());
         }
         if known.held_bytes > MAX_HELD_BYTES {
-            (known.contents, known.held_bytes) = Default::default();
+            (known.contents, known.streamed, known.held_bytes) = Default::default();
         }
         for Parcel { path, info, content } in bundle.parcels.into_iter().filter(|_| !bundle.is_local) {
             if let (Some(info), Some(content)) = (&info, content) {

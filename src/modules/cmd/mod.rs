@@ -9,7 +9,6 @@ pub use self::options::Options;
 use self::options::{Outcome, Program};
 pub use self::script::Script;
 use crate::engine::{Ctx, Entry, FromArgument, Function, OneOrMany, args};
-use crate::render::Template;
 use crate::value::{Error, Map, Result, Value, map};
 
 pub const FUNCTIONS: &[Entry] = &[
@@ -128,8 +127,7 @@ impl Call {
     pub fn execute(mut self, cx: &Ctx) -> Result<Outcome> {
         if let Some(engine) = &self.options.template {
             let saltenv = self.options.saltenv.clone().unwrap_or_else(|| cx.saltenv());
-            let template = Template { origin: "the command", saltenv: &saltenv, ..Template::default() };
-            let render = |text: &str| cx.render_text(engine, &Template { text, ..template.clone() });
+            let render = |text: &str| cx.render_argument(Some(engine), text.into(), &saltenv);
             self.cwd = self.cwd.map(|cwd| render(&cwd.to_string_lossy()).map(PathBuf::from)).transpose()?;
             self.cmd = match self.cmd {
                 CommandLine::Text(line) => CommandLine::Text(render(&line)?),

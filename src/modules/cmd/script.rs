@@ -6,13 +6,12 @@ use super::options::{Options, Outcome, Program};
 use super::{CommandLine, split_words};
 use crate::engine::{Ctx, Function, OneOrMany, Url, args};
 use crate::host::files::Scratch;
-use crate::render::Template;
 use crate::value::{Error, Map, Result, Value, map};
 
 args! {
     /// Fetch a script, run it, and return its `pid`, `retcode`, `stdout` and `stderr`.
     pub struct Script as "cmd.script" {
-        /// A `salt://` or `file://` address, or an absolute path on the host.
+        /// A `salt://`, `http(s)://` or `file://` address, or an absolute path on the host.
         pub source: String,
         /// The script's arguments: text that is split as a shell would, or a list.
         pub args: Option<CommandLine> = None,
@@ -60,31 +59,24 @@ impl Script {
         Ok(content)
     }
 
-    fn render(&self, cx: &Ctx, engine: &str, content: &[u8]) -> Result<String> {
-        let origin = &self.source;
-        let text = str::from_utf8(content).map_err(|_| Error::execution("a template must be UTF-8 text").at(origin))?;
-        let usual = self.options.saltenv.clone().unwrap_or_else(|| cx.saltenv());
-        let (address, saltenv) = origin.split_once("?saltenv=").unwrap_or((origin, &usual));
-        let (path, variables) = (address.strip_prefix("salt://"), self.context.clone().unwrap_or_default());
-        cx.render_text(engine, &Template { text, origin, saltenv, path, sls: None, variables })
-    }
-
     fn run(self, cx: &Ctx, content: &[u8]) -> Result<Outcome> {
-        let rendered = self.options.template.as_ref().map(|engine| self.render(cx, engine, content)).transpose()?;
+        let saltenv = self.options.saltenv.clone().unwrap_or_else(|| cx.saltenv());
+        let (url, variables) = (Url::parse(&self.source, &saltenv)?, self.context.unwrap_or_default());
+        let render = |engine: &String| cx.render_source(engine, &url, content, &saltenv, variables);
+        let rendered = self.options.template.as_ref().map(render).transpose()?;
         let content = rendered.as_ref().map_or(content, String::as_bytes);
         let arguments = match self.args {
             None => Vec::new(),
             Some(CommandLine::Text(line)) => split_words(&line)?,
             Some(CommandLine::Words(words)) => words,
         };
-        let name = Path::new(self.source.split("?saltenv=").next().unwrap_or_default());
+        let name = Path::new(url.file_name());
         let suffix = name.extension().map(|extension| format!(".{}", extension.display())).unwrap_or_default();
         let owner = self.options.user(cx)?.map(|user| user.uid);
         // As in Salt, the script lies in the folder that it runs in, if one is named.
         let folder = self.cwd.as_deref().filter(|cwd| cwd.is_absolute());
         let file = cx.host().scratch_file(content, &suffix, folder, owner)?;
-        let mut words =
-            launcher(content, file.can_run, self.options.shell(cx.host())).map_err(|e| e.at(&self.source))?;
+        let mut words = launcher(content, file.can_run, self.options.shell(cx.host())).map_err(|e| e.at(&url))?;
         words.push(file.path.display().to_string());
         words.extend(arguments);
         run_file(cx, file, words, &self.options, self.cwd, self.stdin)

@@ -25,13 +25,18 @@ fn live_with(version: &str, setting: &str) {
     let mut master = Master::builder(version).setting(&settings).stopped();
     master.files.write("srv/pillar/top.sls", "base: {'roles:web': [{match: grain}, app]}");
     master.files.write("srv/pillar/app.sls", "tier: front\nsince: 2024-02-29 01:02:03");
+    master.files.write("srv/salt/a/page", "{{ pillar.tier }}");
     master.start_again();
-    let mut minion = Minion::new(&[master.ret_port()], "grains: {roles: [web]}\nnodegroups: {own: 'L@web1'}");
+    let mut minion = Minion::new(
+        &[master.ret_port()],
+        "grains: {roles: [web]}\nnodegroups: {own: 'L@web1'}\nmine_functions: {grains.get: [roles]}",
+    );
 
     is_pending_until_accepted(&master, &mut minion);
     matches_targets(&master, &minion);
     returns_as_salt_does(&master, &minion);
     refreshes_grains_and_pillar(&master, &minion);
+    uses_the_masters_files_pillar_and_mine(&master, &minion);
     signals_whole_jobs(&master, &minion);
     master.rotate_aes_key();
     ping(&master);
@@ -155,6 +160,31 @@ fn refreshes_grains_and_pillar(master: &Master, minion: &Minion) {
     let answers = publish(master, jobs);
     assert!([0, 1, 2, 3, 7].iter().all(|index| answers[*index]["return"] == true), "{answers:#?}");
     assert!(answers[5]["return"].as_str().unwrap().contains("Minion in blackout mode"), "{}", answers[5]);
+}
+
+fn uses_the_masters_files_pillar_and_mine(master: &Master, minion: &Minion) {
+    let large = "0123456789abcdef".repeat(150_000);
+    master.files.write("srv/salt/large", &large);
+    let [page, copy] = ["page", "copy"].map(|name| minion.files.text_path(name));
+    let calls = [
+        (json!(["cp.envs"]), json!(["base"])),
+        (json!(["cp.list_master", "base", "a"]), json!(["a/page"])),
+        (json!(["cp.list_master_dirs"]), json!(["a"])),
+        (json!(["cp.hash_file", "salt://none"]), json!("")),
+        (json!(["cp.get_template", "salt://a/page", page]), json!(page)),
+        (json!(["cp.get_file", "salt://large", copy]), json!(copy)),
+        (json!(["mine.get", "web*", "grains.get"]), json!({"web1": ["web"]})),
+        (json!(["mine.send", "test.echo", "hi"]), json!(true)),
+        (json!(["mine.delete", "grains.get"]), json!(true)),
+        (json!(["mine.get", "*", "test.echo,grains.get"]), json!({"test.echo": {"web1": "hi"}})),
+        (json!(["mine.flush"]), json!(true)),
+        (json!(["mine.get", "*", "test.echo"]), json!({})),
+    ];
+    let jobs = calls.iter().map(|(call, _)| json!({"fun": call[0], "arg": call.as_array().unwrap()[1..]}));
+    for ((call, expected), answer) in calls.iter().zip(publish(master, jobs.collect())) {
+        assert_eq!(answer["return"], *expected, "{call}");
+    }
+    assert_eq!((minion.files.read("page"), minion.files.read("copy")), ("front".into(), large));
 }
 
 /// Starts a job and returns its id, once its command has begun. `hold NAME` waits for the file NAME.

@@ -1,0 +1,31 @@
+//! The `template=` argument of functions.
+
+use super::{Ctx, Url};
+use crate::render::Template;
+use crate::value::{Error, Map, Result};
+
+impl Ctx<'_> {
+    /// Renders a command or a path, if an engine is named.
+    pub fn render_argument(&self, engine: Option<&str>, text: String, saltenv: &str) -> Result<String> {
+        let Some(engine) = engine.filter(|name| !name.is_empty()) else { return Ok(text) };
+        self.render_text(engine, &Template { text: &text, origin: "the argument", saltenv, ..Template::default() })
+    }
+
+    /// Renders the content of a source file.
+    pub fn render_source(
+        &self,
+        engine: &str,
+        url: &Url,
+        content: &[u8],
+        saltenv: &str,
+        variables: Map,
+    ) -> Result<String> {
+        let origin = &url.to_string();
+        let text = str::from_utf8(content).map_err(|_| Error::execution(format!("{origin} is not UTF-8 text")))?;
+        let (saltenv, path) = match url {
+            Url::Salt { saltenv, path } => (saltenv.as_str(), Some(path.as_str())),
+            _ => (saltenv, None),
+        };
+        self.render_text(engine, &Template { text, origin, saltenv, path, variables, ..Template::default() })
+    }
+}

@@ -1,0 +1,152 @@
+//! Downloads over http and https.
+
+mod address;
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use address::{Address, redact};
+use base64::Engine;
+use ureq::config::Config;
+use ureq::http::{Response, Uri};
+use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
+use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
+use ureq::{Agent, Body, Proxy};
+
+use super::Host;
+use crate::value::{Error, Map, Result, Value, text};
+
+const MAX_REDIRECTS: usize = 10;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// The longest silence of a server.
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
+const CA_FILES: [&str; 5] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+
+/// Follows Salt's settings `ca_bundle`, `verify_ssl`, `proxy_*`, `no_proxy` and `http_*_timeout`.
+#[derive(Clone, Copy)]
+pub struct Client<'a> {
+    opts: &'a Map,
+    /// Whether a server's certificate is checked.
+    verify: bool,
+}
+
+impl<'a> Client<'a> {
+    pub fn new(opts: &'a Map, verify: bool) -> Self {
+        Self { opts, verify: verify && opts.get("verify_ssl") != Some(&Value::Bool(false)) }
+    }
+
+    /// Streams the body into `sink`. One that ends early is an error.
+    pub fn download(&self, address: &str, sink: &mut dyn Write) -> Result<()> {
+        let failure = |cause: String| Error::execution(format!("Error: {cause} reading {}", redact(address)));
+        let mut next = Address::parse(address);
+        for _ in 0..=MAX_REDIRECTS {
+            let response = self.get(&next).map_err(failure)?;
+            let status = response.status();
+            let location = response.headers().get("location").filter(|_| status.is_redirection());
+            if let Some(location) = location {
+                next = next.follow(&String::from_utf8_lossy(location.as_bytes()));
+            } else if status.is_success() {
+                let copied = io::copy(&mut response.into_body().into_reader(), sink);
+                return copied.map(drop).map_err(|cause| failure(text::os_error(&cause)));
+            } else {
+                return Err(failure(format!("HTTP {}: {}", status.as_u16(), status.canonical_reason().unwrap_or("?"))));
+            }
+        }
+        Err(failure(format!("more than {MAX_REDIRECTS} redirects")))
+    }
+
+    fn get(&self, address: &Address) -> Result<Response<Body>, String> {
+        let seconds = |key| Duration::try_from_secs_f64(self.setting(key)?.parse().ok()?).ok();
+        let mut config = Config::builder()
+            .max_redirects(0)
+            .http_status_as_error(false)
+            .user_agent(concat!("natron/", env!("CARGO_PKG_VERSION")))
+            .proxy(self.proxy(address)?)
+            .timeout_connect(seconds("http_connect_timeout").or(Some(CONNECT_TIMEOUT)))
+            .timeout_global(seconds("http_request_timeout"))
+            .timeout_per_read(Some(READ_TIMEOUT));
+        config = config.tls_config(self.tls(address)?);
+        let agent = Agent::with_parts(config.build(), DefaultConnector::default(), HostNames);
+        let mut request = agent.get(address.to_send());
+        if let Some(login) = &address.login {
+            let encoded = base64::engine::general_purpose::STANDARD.encode(login);
+            request = request.header("authorization", format!("Basic {encoded}"));
+        }
+        request.call().map_err(|cause| match cause {
+            ureq::Error::Io(cause) => text::os_error(&cause),
+            other => other.to_string(),
+        })
+    }
+
+    fn setting(&self, key: &str) -> Option<String> {
+        self.opts.get(key).filter(|value| value.is_truthy()).map(Value::to_string)
+    }
+
+    #[expect(deprecated, reason = "the other provider, aws-lc, is too large for the thin")]
+    fn tls(&self, address: &Address) -> Result<TlsConfig, String> {
+        let named = self.setting("ca_bundle").or_else(|| variable("SSL_CERT_FILE"));
+        let pem = match &named {
+            _ if !self.verify || address.scheme != "https" => Vec::new(),
+            Some(file) => std::fs::read(file).map_err(|cause| format!("{file}: {}", text::os_error(&cause)))?,
+            None => (CA_FILES.iter().find_map(|file| std::fs::read(file).ok()))
+                .ok_or("this host has no CA certificates (install ca-certificates, or set ca_bundle)")?,
+        };
+        let certificate = |item| if let Ok(PemItem::Certificate(found)) = item { Some(found) } else { None };
+        Ok(TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .root_certs(RootCerts::Specific(Arc::new(parse_pem(&pem).filter_map(certificate).collect())))
+            .disable_verification(!self.verify)
+            .build())
+    }
+
+    fn proxy(&self, address: &Address) -> Result<Option<Proxy>, String> {
+        let either_case = |name: &str| variable(name).or_else(|| variable(&name.to_uppercase()));
+        let listed = self.opts.get("no_proxy").and_then(Value::as_list).unwrap_or_default();
+        if listed.iter().map(Value::to_string).chain(either_case("no_proxy")).any(|list| address.is_listed_in(&list)) {
+            return Ok(None);
+        }
+        let configured = || {
+            let escaped = |key| {
+                let text = self.setting(key)?;
+                Some(percent_encoding::utf8_percent_encode(&text, percent_encoding::NON_ALPHANUMERIC).to_string())
+            };
+            let login = escaped("proxy_username").zip(escaped("proxy_password"));
+            let login = login.map(|(user, password)| format!("{user}:{password}@")).unwrap_or_default();
+            Some(format!("http://{login}{}:{}", self.setting("proxy_host")?, self.setting("proxy_port")?))
+        };
+        let proxy = configured().or_else(|| either_case(&format!("{}_proxy", address.scheme)));
+        let proxy = proxy.or_else(|| either_case("all_proxy"));
+        proxy
+            .map(|proxy| Proxy::new(&proxy).map_err(|_| format!("the proxy {} is not usable", redact(&proxy))))
+            .transpose()
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The usual resolver would make a static program load NSS modules.
+#[derive(Debug)]
+struct HostNames;
+
+impl Resolver for HostNames {
+    fn resolve(&self, uri: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        const MOST_ADDRESSES: usize = 8;
+        let name = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
+        let addresses = name.parse().map_or_else(|_| Host::default().resolve(name, false), |address| vec![address]);
+        let mut found = self.empty();
+        addresses.into_iter().take(MOST_ADDRESSES).for_each(|address| found.push(SocketAddr::new(address, port)));
+        if found.is_empty() { Err(ureq::Error::HostNotFound) } else { Ok(found) }
+    }
+}

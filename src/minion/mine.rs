@@ -1,0 +1,39 @@
+//! Keeps this minion's part of a master's mine up to date.
+
+use std::convert::Infallible;
+use std::process::Stdio;
+use std::time::Duration;
+
+use super::daemon::Minion;
+use super::link::Link;
+use super::worker::{self, Order};
+use crate::value::{Context, Value};
+
+const DEFAULT_MINUTES: f64 = 60.0;
+/// How soon it is noticed that the pillar has gained `mine_functions`.
+const CHECK_EVERY: Duration = Duration::from_secs(60);
+
+/// Runs `mine.update` now and every `mine_interval`.
+pub async fn keep_updated(minion: &Minion, link: &Link) -> Infallible {
+    loop {
+        let identity = minion.identity.borrow().clone();
+        let setting = |key: &str| identity.opts.get(key);
+        let has_functions = setting("mine_functions").is_some_and(Value::is_truthy)
+            || link.pillar.borrow().contains_key("mine_functions");
+        if !has_functions || setting("mine_enabled") == Some(&Value::Bool(false)) {
+            tokio::time::sleep(CHECK_EVERY).await;
+            continue;
+        }
+        let minutes = setting("mine_interval").and_then(|minutes| minutes.to_string().parse().ok());
+        let interval = Duration::try_from_secs_f64(minutes.unwrap_or(DEFAULT_MINUTES) * 60.0).unwrap_or(CHECK_EVERY);
+        let update = async {
+            let mut process =
+                worker::start(Order::Mine { identity, master: link.place.name.clone() }, Stdio::null()).await?;
+            process.wait().await.context(|| "cannot wait for its process")
+        };
+        if let Err(error) = update.await {
+            log::warn!("The mine was not updated: {error}");
+        }
+        tokio::time::sleep(interval.max(Duration::from_secs(1))).await;
+    }
+}
