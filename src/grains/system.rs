@@ -6,7 +6,7 @@ use super::{Found, Group, HostGrains, SALT_VERSION};
 use crate::value::{Value, map};
 
 pub(super) const GROUPS: &[Group] = &[
-    Group { names: "id server_id master append_domain saltversion saltversioninfo", gather: identity },
+    Group { names: "id server_id master append_domain saltversion saltversioninfo pythonversion", gather: identity },
     Group { names: "kernel kernelrelease kernelversion cpuarch nodename localhost", gather: kernel },
     Group { names: "kernelparams", gather: kernel_parameters },
     Group { names: "pid uid gid cwd path systempath shell", gather: process },
@@ -27,6 +27,8 @@ fn identity(facts: &HostGrains, found: &mut Found) {
     found.set_if_any("append_domain", opts.get("append_domain").cloned());
     found.set("saltversion", SALT_VERSION);
     found.set("saltversioninfo", super::os::release_parts(SALT_VERSION));
+    // Formulas choose between Python 2 and 3 packages by it.
+    found.set("pythonversion", Value::List(vec![3.into(), 11.into(), 2.into(), "final".into(), 0.into()]));
 }
 
 fn kernel(facts: &HostGrains, found: &mut Found) {
