@@ -164,6 +164,15 @@ fn settings_apply_to_their_kind_of_file() {
 }
 
 #[test]
+fn an_absolute_path_names_a_local_file() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("data.yaml"), "a: {% include './one' %}").unwrap();
+    std::fs::write(folder.path().join("one"), "{{ 1 }}").unwrap();
+    let text = format!("{{% import_yaml '{}/data.yaml' as d %}}{{{{ d }}}}", folder.path().display());
+    assert_eq!(plain().text(&text).unwrap(), "{'a': 1}");
+}
+
+#[test]
 fn only_what_is_read_is_gathered() {
     let fixture = plain();
     let text =

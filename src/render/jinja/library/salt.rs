@@ -11,6 +11,8 @@ use crate::value::pattern::glob_matches;
 use crate::value::{Value, yaml};
 
 const LOADER: &str = "salt.utils.templates.AliasedLoader object";
+const LOOKUPS: [&str; 5] = ["grains.get", "pillar.get", "config.get", "config.option", "defaults.get"];
+const STAND_IN: &str = "\0default";
 
 impl Machine<'_> {
     /// A module's name always passes, as in Salt.
@@ -33,24 +35,33 @@ impl Machine<'_> {
             "grains.filter_by" | "pillar.filter_by" => self.filter_by(name, arguments.clone()),
             "defaults.merge" | "slsutil.update" => merge(name, arguments.clone()),
             "defaults.update" => update_each(arguments.clone()),
+            "defaults.deepcopy" => match (&*arguments.positional, &*arguments.keywords) {
+                ([source], []) => source.deep_copy(0).map(Some),
+                _ => Ok(None),
+            },
             _ => Ok(None),
         };
-        live?.map_or_else(|| self.call_real(name, &arguments), Ok)
+        live?.map_or_else(|| self.call_real(name, arguments), Ok)
     }
 
-    fn call_real(&self, name: &str, arguments: &Arguments) -> Outcome<Object> {
+    fn call_real(&self, name: &str, mut arguments: Arguments) -> Outcome<Object> {
+        // A look-up's default comes back as the same object, and may be undefined as long as it is not used.
+        let mut default = None;
+        let by_name = arguments.keywords.iter_mut().find(|(name, _)| &**name == "default").map(|(_, value)| value);
+        if let Some(place) = arguments.positional.get_mut(1).or(by_name).filter(|_| LOOKUPS.contains(&name)) {
+            let own = place.clone();
+            let sent = own.to_value().unwrap_or_else(|_| STAND_IN.into());
+            *place = Object::from_value(&sent, false);
+            default = Some((sent.repr(), own));
+        }
         let (positional, keywords) = arguments.to_values()?;
-        let is_lookup = name.ends_with(".get");
-        let default = positional.get(1).or_else(|| keywords.get("default")).filter(|_| is_lookup).cloned();
         let named = keywords.into_iter().map(|(name, value)| (Some(name.to_string()), value));
         let all = positional.into_iter().map(|value| (None, value)).chain(named);
         let result = (self.world)
             .call_function(name, all.map(|(name, value)| Argument { name, value, spelling: None }).collect())
             .map_err(|error| Fault::led_by("Problem running salt function in Jinja template: ", error))?;
-        // A default comes back as the same object.
-        let own_default = arguments.positional.get(1).or_else(|| arguments.keyword("default"));
-        if let Some(default) = own_default.filter(|_| default.is_some_and(|default| default.repr() == result.repr())) {
-            return Ok(default.clone());
+        if let Some((_, own)) = default.filter(|(sent, _)| *sent == result.repr()) {
+            return Ok(own);
         }
         let is_pillar = name.starts_with("pillar.") || name == "config.get";
         Ok(Object::from_value_like(&result, is_pillar, if is_pillar { &[] } else { &arguments.positional }))

@@ -2,9 +2,10 @@
 
 use super::{Frame, Machine};
 use crate::render::jinja::fault::Outcome;
+use crate::render::jinja::library::Arguments;
 use crate::render::jinja::limits;
 use crate::render::jinja::object::{self, Dict, Object, Style, Thing};
-use crate::render::jinja::syntax::tree::{Applied, Expr, Form};
+use crate::render::jinja::syntax::tree::{Applied, Expr, Form, Name};
 
 impl Machine<'_> {
     pub(super) fn evaluate(&self, expr: &Expr, frame: &Frame) -> Outcome<Object> {
@@ -33,6 +34,9 @@ impl Machine<'_> {
             Form::Item(pair) => self.subscript(pair, frame),
             Form::Slice(whole, bounds) => self.slice(whole, bounds, frame),
             Form::Call(callee, arguments) => self.call_expression(callee, arguments, frame),
+            Form::Filter(value, first) if &*first.name == "first" && first.arguments.is_empty() => {
+                self.first(value, frame)
+            }
             Form::Filter(value, filter) => self.apply(value, filter, false, frame),
             Form::Test(value, test) => self.apply(value, test, true, frame),
             Form::Not(value) => self.holds(value, frame).map(|holds| (!holds).into()),
@@ -74,6 +78,31 @@ impl Machine<'_> {
         } else {
             self.filter(&applied.name, &value, arguments)
         }
+    }
+
+    /// In Jinja, `select` and `map` stop at the item that `first` takes, so later items cannot make them fail.
+    fn first(&self, mut source: &Expr, frame: &Frame) -> Outcome<Object> {
+        let mut stages = Vec::new();
+        while let Form::Filter(inner, Applied { name, arguments }) = &source.form
+            && matches!(&**name, "select" | "reject" | "selectattr" | "rejectattr" | "map")
+        {
+            stages.push((name, self.arguments(arguments, frame)?));
+            source = inner;
+        }
+        let mut found = self.evaluate(source, frame)?;
+        if !stages.is_empty() {
+            let items = if found.truth()? { found.items()? } else { Vec::new() };
+            found = Object::list(Vec::new());
+            for item in items {
+                let stage =
+                    |value, (name, arguments): &(&Name, Arguments)| self.filter(name, &value, arguments.clone());
+                found = stages.iter().try_rfold(Object::list(vec![item]), stage)?;
+                if found.length()? > 0 {
+                    break;
+                }
+            }
+        }
+        self.filter("first", &found, Arguments::default())
     }
 
     fn binary(&self, sign: &str, [left, right]: &[Expr; 2], frame: &Frame) -> Outcome<Object> {

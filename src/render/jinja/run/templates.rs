@@ -1,6 +1,7 @@
 //! Templates that use each other: import, include and inheritance.
 
 use std::cell::RefCell;
+use std::path::Path;
 use std::rc::Rc;
 
 use super::context::place_of;
@@ -12,6 +13,7 @@ use crate::render::jinja::object::{Dict, Object, Text, Thing};
 use crate::render::jinja::syntax::tree::{Binding, Block, Expr, Name, Parsed};
 use crate::render::jinja::unix_lines;
 use crate::value::Error;
+use crate::value::text::read_file;
 
 /// A template that has run, as its importer sees it.
 pub struct Module {
@@ -94,22 +96,23 @@ impl Machine<'_> {
         }
     }
 
-    /// The path below the environment's root. `./` and `../` start where the last template that was not named so is.
+    /// The plain path, and the next `tpldir`. `./` and `../` start where the last template that was not named so is.
     fn resolve(&self, name: &str) -> Option<(String, String)> {
-        if !matches!(name.split('/').next(), Some("." | "..")) {
-            let path = name.trim_start_matches('/');
-            return Some((path.into(), path.rsplit_once('/').map_or("", |(folder, _)| folder).into()));
-        }
-        let folder = self.place.borrow().iter().find(|(name, _)| *name == "tpldir")?.1.clone();
+        let (path, folder) = if matches!(name.split('/').next(), Some("." | "..")) {
+            let folder = self.place.borrow().iter().find(|(name, _)| *name == "tpldir")?.1.clone();
+            (format!("{folder}/{name}"), folder)
+        } else {
+            (name.into(), name.rsplit_once('/').map_or("", |(folder, _)| folder).into())
+        };
         let mut steps = Vec::new();
-        for step in folder.split('/').chain(name.split('/')) {
+        for step in path.split('/') {
             match step {
                 "" | "." => {}
                 ".." => _ = steps.pop()?,
                 _ => steps.push(step),
             }
         }
-        Some((steps.join("/"), folder))
+        Some((if path.starts_with('/') { "/" } else { "" }.to_owned() + &steps.join("/"), folder))
     }
 
     fn load(&self, name: &str) -> Outcome<Option<Rc<Parsed>>> {
@@ -117,12 +120,18 @@ impl Machine<'_> {
             return Ok(Some(loaded.parsed.clone()));
         }
         let Some((path, folder)) = self.resolve(name) else { return Ok(None) };
-        let bytes = self.world.source(self.template.saltenv, &path)?;
+        // As in Salt, an absolute path names a file of the machine that renders.
+        let local = Some(Path::new(&path)).filter(|path| path.is_absolute());
+        let bytes = match local {
+            Some(file) => file.is_file().then(|| read_file(file)).transpose()?.map(|text| text.into_bytes().into()),
+            None => self.world.source(self.template.saltenv, &path)?,
+        };
         self.place.replace(place_of(name, &folder));
         let Some(bytes) = bytes else { return Ok(None) };
         limits::text_fits(bytes.len())?;
         // Pillar files are not served as salt:// files.
-        let origin = if self.template.origin.starts_with("salt://") { format!("salt://{path}") } else { path };
+        let is_served = local.is_none() && self.template.origin.starts_with("salt://");
+        let origin = if is_served { format!("salt://{path}") } else { path };
         let Ok(text) = str::from_utf8(&bytes) else {
             return Err(Fault::general(&format_args!("{origin} is not UTF-8 text")).hint("save it as UTF-8"));
         };
@@ -151,6 +160,9 @@ impl Machine<'_> {
         let (name, saltenv) = (names.text()?, self.template.saltenv);
         let cure = match name.strip_prefix("salt://") {
             Some(path) => format!("write it as '{path}'"),
+            None if name.starts_with('/') => {
+                "this machine has no such file; for a salt:// one, drop the first /".into()
+            }
             None => format!("there is no such template in the environment '{saltenv}'"),
         };
         Err(Error::config(format!("Jinja error: {}: TemplateNotFound", &*name)).hint(cure).into())
