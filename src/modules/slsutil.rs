@@ -219,8 +219,12 @@ impl Function for Renderer {
             }
         };
         let variables = self.kwargs.into_map();
+        let sls = variables.get("sls").map(Value::to_string).unwrap_or_default();
+        // As in Salt, only a file that is named as an SLS knows its folder.
+        let below_root = origin.strip_prefix("salt://").filter(|_| !sls.is_empty());
+        let path = below_root.or_else(|| origin.rsplit('/').next());
         let template =
-            Template { text: &text, origin: &origin, saltenv: &self.saltenv, variables, ..Template::default() };
+            Template { text: &text, origin: &origin, saltenv: &self.saltenv, path, sls: Some(&sls), variables };
         cx.render_with(&self.default_renderer, &template)
     }
 }
