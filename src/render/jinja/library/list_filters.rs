@@ -15,6 +15,7 @@ pub fn find(name: &str) -> Option<Filter> {
         }
         "list" => |_, name, value, arguments| arguments.none(name).and_then(|()| value.items()).map(Object::list),
         "first" | "last" | "random" => pick,
+        "min" | "max" => extreme,
         "reverse" => reverse,
         "join" => join,
         "sort" => sort,
@@ -70,6 +71,14 @@ fn pick(machine: &Machine, name: &str, value: &Object, arguments: Arguments) -> 
         }
     };
     Ok(found.unwrap_or_default())
+}
+
+/// Salt replaces Jinja's `min` and `max` with Python's, which mind letter case and take no attribute.
+fn extreme(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+    arguments.none(name)?;
+    let (sign, mut items) = (if name == "min" { "<" } else { ">" }, value.items()?.into_iter());
+    let Some(first) = items.next() else { fail!("{name}() arg is an empty sequence") };
+    items.try_fold(first, |best, item| Ok(if item.compare(sign, &best)? { item } else { best }))
 }
 
 fn reverse(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
