@@ -11,6 +11,7 @@ use super::EXIT_ERROR;
 use super::flags::{self, is_on, option, switch, under};
 use super::screen::{self, Screen};
 use crate::config::{Role, Settings};
+use crate::engine::PROGRESS;
 use crate::fileserver::FileRoots;
 use crate::host::{Host, process};
 use crate::job::{self, HostResult, Request, Return};
@@ -85,16 +86,22 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         function: function.map_or("grains.items", String::as_str).into(),
         arguments: job::arguments_from_words(&words, &flags::no_parse(&settings)?),
     };
-    let identity = minion::identity(&settings)?;
+    let mut identity = minion::identity(&settings)?;
     let (roots, pillar) = (file_roots(&settings)?, pillar_source(&settings)?);
-    let upstream = runtime::Masterless::new(roots, pillar, identity.clone(), settings.cache_dir());
+    let mut upstream = runtime::Masterless::new(roots, pillar, identity.clone(), settings.cache_dir());
     let passes_status_on = is_on(&settings, "retcode_passthrough")?;
     let mut screen = Screen::open(&settings)?;
+    let bar = screen.suit(&request.function, &settings)?.then(screen::start_local_progress).flatten();
+    if bar.is_some() {
+        identity.opts.insert(PROGRESS.into(), true.into());
+        upstream.on_progress = |progress| screen::show_state("local", progress);
+    }
 
     let watcher = process::end_on_signal(process::stop_all)?;
     process::adopt_orphans();
     let start = Instant::now();
     let outcome = runtime::run(&request, identity, &upstream);
+    bar.inspect(|bar| bar.finish_and_clear());
     if process::refuse_if_stopped().is_err() {
         // It ends the process, with the signal's status.
         let _ = watcher.join();

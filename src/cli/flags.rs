@@ -52,8 +52,12 @@ pub fn configuration() -> Vec<Arg> {
 }
 
 pub fn output() -> Vec<Arg> {
-    let format =
-        option("output", "out", "FORMAT", "nested, json, yaml, txt, raw, pprint, quiet, key, jsonl or grouped");
+    let format = option(
+        "output",
+        "out",
+        "FORMAT",
+        "nested, json, yaml, txt, raw, pprint, quiet, key, highstate, jsonl or grouped",
+    );
     let indent = option("output_indent", "out-indent", "N", "Indent by N spaces; -1 puts JSON and YAML on one line");
     under(
         "Output",
@@ -64,8 +68,10 @@ pub fn output() -> Vec<Arg> {
             switch("output_file_append", "out-file-append", "Append to that file").alias("output-file-append"),
             switch("no_color", "no-color", "Never use colour").alias("no-colour"),
             switch("force_color", "force-color", "Use colour even without a terminal").alias("force-colour"),
-            option("state_output", "state-output", "STYLE", "").alias("state_output").hide(true),
-            option("state_verbose", "state-verbose", "BOOL", "").alias("state_verbose").hide(true),
+            option("state_output", "state-output", "STYLE", "Show states as full, terse, mixed, changes or filter")
+                .alias("state_output"),
+            option("state_verbose", "state-verbose", "BOOL", "False hides the states that were already right")
+                .alias("state_verbose"),
         ],
     )
 }

@@ -7,6 +7,7 @@ use indicatif::ProgressBar;
 
 use super::screen::{self, Screen};
 use crate::controller::{self, HostEvent, Progress};
+use crate::engine::PROGRESS;
 use crate::job::HostResult;
 use crate::output;
 use crate::value::{Error, ErrorKind, Result};
@@ -45,14 +46,15 @@ impl Report {
         }
         if let Some(bar) = self.bar {
             if !self.failures.is_empty() {
-                bar.set_message(format!(", {} failed", self.failures.len()));
+                bar.set_prefix(format!(", {} failed", self.failures.len()));
             }
+            bar.set_message("");
             bar.inc(1);
         }
     }
 
     fn note(&mut self, HostEvent { id, tag, data }: &HostEvent) {
-        log::debug!("{id}: {tag}: {data}");
+        if tag == PROGRESS { screen::show_state(id, data) } else { log::debug!("{id}: {tag}: {data}") }
     }
 
     pub fn is_empty(&self) -> bool {

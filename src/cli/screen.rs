@@ -10,8 +10,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::flags::{self, is_on};
 use crate::config::Settings;
-use crate::output::{self, printable};
-use crate::value::{Context, Result};
+use crate::output::{self, Format, highstate, printable, printable_line};
+use crate::value::{Context, Result, Value};
 
 static BAR: OnceLock<ProgressBar> = OnceLock::new();
 
@@ -25,7 +25,8 @@ pub struct Screen {
 
 impl Screen {
     pub fn open(settings: &Settings) -> Result<Self> {
-        let format = flags::read(settings, "output", flags::output_format)?.unwrap_or_default();
+        let format = flags::read(settings, "output", flags::output_format)?;
+        let format = format.filter(|format| *format != Format::Highstate).unwrap_or_default();
         let indent = flags::read(settings, "output_indent", flags::output_indent)?;
         let (file, name) = match settings.path("output_file")? {
             Some(path) => {
@@ -44,11 +45,23 @@ impl Screen {
             || std::env::var_os("TERM").is_some_and(|name| name == "dumb");
         let color = is_on(settings, "force_color")? || (terminal && !declined);
         Ok(Self {
-            options: output::Options { format, indent, color, terminal },
+            options: output::Options { format, indent, color, terminal, ..Default::default() },
             out: BufWriter::new(file),
             name,
             failure: None,
         })
+    }
+
+    /// Like Salt, takes `highstate` as no choice of format, and uses it for the functions that run states. Returns
+    /// whether this is one.
+    pub fn suit(&mut self, function: &str, settings: &Settings) -> Result<bool> {
+        let runs_states = highstate::is_default_for(function);
+        if runs_states
+            && flags::read(settings, "output", flags::output_format)?.is_none_or(|it| it == Format::Highstate)
+        {
+            (self.options.format, self.options.states) = (Format::Highstate, highstate::Style::read(settings)?);
+        }
+        Ok(runs_states)
     }
 
     /// A failure is kept for [`Self::close`]: work on hosts goes on though nobody can read its results.
@@ -92,9 +105,36 @@ pub fn above_progress<T>(write: impl FnOnce() -> T) -> T {
 
 /// A bar that counts hosts, if stderr is a terminal.
 pub fn start_progress(hosts: usize) -> Option<&'static ProgressBar> {
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} hosts{msg} {elapsed}").ok()?;
-    io::stderr().is_terminal().then(|| {
-        let bar = BAR.get_or_init(|| ProgressBar::new(hosts as u64).with_style(style));
+    start_bar("{bar:30} {pos}/{len} hosts{prefix} {elapsed} {wide_msg}", hosts)
+}
+
+/// A line for [`show_state`], if stderr is a terminal.
+pub fn start_local_progress() -> Option<&'static ProgressBar> {
+    start_bar("{elapsed} {wide_msg}", 0)
+}
+
+/// Whether there would be a bar to show states in.
+pub fn can_show_progress() -> bool {
+    io::stderr().is_terminal()
+}
+
+/// Puts the state that a host is starting in the bar.
+pub fn show_state(host: &str, progress: &Value) {
+    const MOST_CHARACTERS: usize = 200;
+    let count = |key| progress.get(key).and_then(Value::as_int::<u32>).map_or(0, u64::from);
+    let state = progress.get("state").and_then(Value::as_str).unwrap_or_default();
+    let state: String = state.chars().take(MOST_CHARACTERS).collect();
+    if let Some(bar) = BAR.get() {
+        bar.set_message(
+            printable_line(&format!("{host}: {}/{} {state}", count("done") + 1, count("total"))).into_owned(),
+        );
+    }
+}
+
+fn start_bar(template: &str, length: usize) -> Option<&'static ProgressBar> {
+    let style = ProgressStyle::with_template(template).ok()?;
+    can_show_progress().then(|| {
+        let bar = BAR.get_or_init(|| ProgressBar::new(length as u64).with_style(style));
         bar.enable_steady_tick(Duration::from_millis(250));
         bar
     })

@@ -22,12 +22,14 @@ impl Entry {
     pub const fn of<F: Function>() -> Self {
         Self { signature: F::SIGNATURE, run: |bound, cx| F::take(bound)?.call(cx).map(Into::into) }
     }
+}
 
+impl Signature {
     /// What `sys.doc` shows: the description, then each argument that has an effect.
     pub fn doc(&self) -> String {
-        let mut text = self.signature.description() + "\n";
+        let mut text = self.description() + "\n";
         let mut heading = "\nArguments:\n";
-        for parameter in self.signature.flattened() {
+        for parameter in self.flattened() {
             if !matches!(parameter.shape, Shape::Lacking | Shape::Cosmetic) {
                 let _ = writeln!(
                     text,
@@ -64,6 +66,12 @@ impl Registry {
 
     pub fn state(self, name: &str) -> Option<&'static StateEntry> {
         self.state_entries().find(|entry| entry.signature.names.contains(&name))
+    }
+
+    pub fn state_names(self) -> Vec<&'static str> {
+        let mut names: Vec<_> = self.state_entries().flat_map(|entry| entry.signature.names).copied().collect();
+        names.sort_unstable();
+        names
     }
 
     /// Every name and alias, sorted.

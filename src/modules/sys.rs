@@ -8,6 +8,9 @@ pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<Doc>(),
     Entry::of::<ListFunctions>(),
     Entry::of::<ListModules>(),
+    Entry::of::<StateDoc>(),
+    Entry::of::<ListStateFunctions>(),
+    Entry::of::<ListStateModules>(),
     Entry::of::<Argspec>(),
     Entry::of::<ReloadModules>(),
 ];
@@ -31,6 +34,20 @@ args! {
         args: Rest<String>,
     }
 
+    /// Return the documentation of states.
+    struct StateDoc as "sys.state_doc" { selection: StateSelection }
+
+    /// List states.
+    struct ListStateFunctions as "sys.list_state_functions" { selection: StateSelection }
+
+    /// List the modules that have states.
+    struct ListStateModules as "sys.list_state_modules" { selection: StateSelection }
+
+    struct StateSelection {
+        /// Modules, states or wildcard patterns; by default all.
+        args: Rest<String>,
+    }
+
     /// Return the arguments of functions, and their defaults.
     struct Argspec as "sys.argspec" {
         /// A module, a function or a wildcard pattern; by default all.
@@ -47,10 +64,13 @@ fn module_of(name: &str) -> &str {
 
 /// The names that any of the patterns select, sorted.
 fn select(cx: &Ctx, patterns: &[String]) -> Vec<&'static str> {
+    select_from(cx.registry.names(), patterns)
+}
+
+fn select_from(mut names: Vec<&'static str>, patterns: &[String]) -> Vec<&'static str> {
     let selects = |pattern: &String, name| {
         pattern.is_empty() || pattern.trim_end_matches('.') == module_of(name) || glob_matches(pattern, name)
     };
-    let mut names = cx.registry.names();
     names.retain(|name| patterns.is_empty() || patterns.iter().any(|pattern| selects(pattern, name)));
     names
 }
@@ -63,7 +83,7 @@ impl Function for Doc {
     type Output = Map;
 
     fn call(self, cx: &Ctx) -> Result<Map> {
-        describe(cx, &self.args.0, |entry| entry.doc().into())
+        describe(cx, &self.args.0, |entry| entry.signature.doc().into())
     }
 }
 
@@ -80,6 +100,39 @@ impl Function for ListModules {
 
     fn call(self, cx: &Ctx) -> Result<Self::Output> {
         let mut modules: Vec<_> = select(cx, &self.args.0).into_iter().map(module_of).collect();
+        modules.dedup();
+        Ok(modules)
+    }
+}
+
+impl StateSelection {
+    fn names(&self, cx: &Ctx) -> Vec<&'static str> {
+        select_from(cx.registry.state_names(), &self.args.0)
+    }
+}
+
+impl Function for StateDoc {
+    type Output = Map;
+
+    fn call(self, cx: &Ctx) -> Result<Map> {
+        let doc = |name| cx.registry.state(name).map(|entry| entry.signature.doc());
+        Ok(self.selection.names(cx).into_iter().map(|name| (name.into(), doc(name).into())).collect())
+    }
+}
+
+impl Function for ListStateFunctions {
+    type Output = Vec<&'static str>;
+
+    fn call(self, cx: &Ctx) -> Result<Self::Output> {
+        Ok(self.selection.names(cx))
+    }
+}
+
+impl Function for ListStateModules {
+    type Output = Vec<&'static str>;
+
+    fn call(self, cx: &Ctx) -> Result<Self::Output> {
+        let mut modules: Vec<_> = self.selection.names(cx).into_iter().map(module_of).collect();
         modules.dedup();
         Ok(modules)
     }

@@ -1,6 +1,7 @@
 //! Results as text, in Salt's formats and our own.
 
 mod grouped;
+pub mod highstate;
 mod host_ranges;
 mod key;
 mod nested;
@@ -65,6 +66,7 @@ fn write_document(out: &mut dyn Write, document: Document<'_>, options: &Options
         Format::Quiet => return Ok(()),
         Format::Json | Format::Jsonl => return write_json(out, document, options),
         Format::Nested | Format::Grouped => nested::write,
+        Format::Highstate => highstate::write,
         Format::Key => key::write,
         Format::Yaml => write_yaml,
         Format::Txt => txt::write,

@@ -12,6 +12,7 @@ pub struct Options {
     pub color: bool,
     /// The text goes to a terminal, which a host must not be able to drive.
     pub terminal: bool,
+    pub states: super::highstate::Style,
 }
 
 impl Options {
@@ -31,13 +32,13 @@ pub enum Format {
     Pprint,
     Quiet,
     Key,
+    Highstate,
     Jsonl,
     Grouped,
 }
 
-const OTHER_SALT_OUTPUTTERS: [&str; 10] = [
+const OTHER_SALT_OUTPUTTERS: [&str; 9] = [
     "dson",
-    "highstate",
     "newline_values_only",
     "no_return",
     "overstatestage",
@@ -49,7 +50,7 @@ const OTHER_SALT_OUTPUTTERS: [&str; 10] = [
 ];
 
 impl Format {
-    pub const NAMED: [(&str, Self); 10] = [
+    pub const NAMED: [(&str, Self); 11] = [
         ("nested", Self::Nested),
         ("json", Self::Json),
         ("yaml", Self::Yaml),
@@ -58,6 +59,7 @@ impl Format {
         ("pprint", Self::Pprint),
         ("quiet", Self::Quiet),
         ("key", Self::Key),
+        ("highstate", Self::Highstate),
         ("jsonl", Self::Jsonl),
         ("grouped", Self::Grouped),
     ];

@@ -15,6 +15,7 @@ const SHORT_SEPARATOR: usize = 32;
 pub const RED: &str = "\x1b[0;31m";
 pub const GREEN: &str = "\x1b[0;32m";
 pub const CYAN: &str = "\x1b[0;36m";
+pub const LIGHT_RED: &str = "\x1b[0;1;31m";
 pub const LIGHT_YELLOW: &str = "\x1b[0;1;33m";
 pub const END_COLOR: &str = "\x1b[0;0m";
 

@@ -39,6 +39,31 @@ fn formats_print_as_salt() {
 }
 
 #[test]
+fn runs_print_as_salt() {
+    answers_as_salt("highstate", |question| {
+        let [value, Value::Map(settings), color] = question else { panic!("{question:?}") };
+        let states = highstate::Style::read(&crate::config::Settings::from_flags(settings.clone())).unwrap();
+        Some(shown(value, &Options { states, color: color.is_truthy(), ..plain(Format::Highstate) }).into())
+    });
+}
+
+#[test]
+fn no_part_of_a_run_drives_the_terminal() {
+    let bad = "a\x1b[2J\r\u{202e}";
+    let fields = ["name", "comment", "start_time", "duration", "warnings", "__id__", "__sls__"];
+    let mut report: crate::value::Map = fields.into_iter().map(|key| (key.into(), bad.into())).collect();
+    report.extend(map! { "result" => false, "changes" => map! { bad => bad } });
+    let run = map! { [bad; 4].join("_|-") => report };
+    let hosts = Value::from(map! { bad => run, "errors" => vec![bad], "text" => bad, "other" => map! { bad => bad } });
+    for style in ["full", "terse"] {
+        let settings = crate::config::Settings::from_flags(map! { "state_output" => style });
+        let states = highstate::Style::read(&settings).unwrap();
+        let text = shown(&hosts, &Options { states, terminal: true, ..plain(Format::Highstate) });
+        assert!(text.contains("Failed:    1") && !text.contains(terminal::is_unsafe), "{text:?}");
+    }
+}
+
+#[test]
 fn wrong_formats_and_indents_are_refused_by_name() {
     assert_eq!(Format::from_name("jsno").unwrap_err().hint.unwrap(), "did you mean 'json'?");
     assert_eq!(Format::from_name("table").unwrap_err().kind, ErrorKind::Unsupported);

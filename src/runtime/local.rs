@@ -43,11 +43,18 @@ pub struct Masterless {
     pillar: pillar::Source,
     identity: Identity,
     data_file: PathBuf,
+    pub on_progress: fn(&Value),
 }
 
 impl Masterless {
     pub fn new(roots: FileRoots, pillar: pillar::Source, identity: Identity, cache_dir: &Path) -> Self {
-        Self { files: LocalFiles::new(roots.into(), &identity), pillar, identity, data_file: cache_dir.join(DATA_FILE) }
+        Self {
+            files: LocalFiles::new(roots.into(), &identity),
+            pillar,
+            identity,
+            data_file: cache_dir.join(DATA_FILE),
+            on_progress: |_| {},
+        }
     }
 
     fn read_data(&self) -> Result<Map> {
@@ -88,6 +95,12 @@ impl Upstream for Masterless {
 
     fn pillar(&self, request: PillarRequest) -> Result<Map> {
         Ok(super::compile_pillar(&self.pillar, &self.identity.id, request, &self.files))
+    }
+
+    fn event(&self, tag: &str, data: Value) {
+        if tag == crate::engine::PROGRESS {
+            (self.on_progress)(&data);
+        }
     }
 
     fn mine(&self, request: MineRequest) -> Result<MineAnswer> {

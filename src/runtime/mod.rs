@@ -110,7 +110,7 @@ pub fn function_names() -> Vec<&'static str> {
 
 /// What `sys.doc` says of one function.
 pub fn doc(name: &str) -> Option<String> {
-    REGISTRY.find(name).ok().map(|entry| entry.doc())
+    REGISTRY.find(name).ok().map(|entry| entry.signature.doc())
 }
 
 fn attribute(mut error: Error, function: &str) -> Error {

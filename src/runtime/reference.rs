@@ -1,4 +1,4 @@
-//! Keeps the reference in `docs/functions.md` equal to the declarations.
+//! Keeps the references of functions and of states equal to the declarations.
 
 use std::fmt::Write;
 
@@ -6,7 +6,6 @@ use super::REGISTRY;
 use crate::engine::{Parameter, Shape, Signature};
 use crate::value::Value;
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/functions.md");
 const MARKER: &str = "<!-- The rest is generated. To refresh it, run: UPDATE_DOCS=1 cargo test --lib reference -->\n";
 
 /// What one function, or one shared group, takes.
@@ -65,12 +64,19 @@ fn write_arguments(page: &mut String, signature: &Signature) -> Vec<&'static Sig
     listing.shared
 }
 
-fn reference() -> String {
-    let mut page = String::new();
-    for module in REGISTRY.functions {
-        let _ = writeln!(page, "\n## {}", module[0].signature.names[0].split('.').next().unwrap());
-        let mut signatures: Vec<_> = module.iter().map(|entry| &entry.signature).collect();
-        signatures.sort_by_key(|signature| signature.names);
+fn functions() -> Vec<&'static Signature> {
+    REGISTRY.entries().map(|entry| &entry.signature).collect()
+}
+
+fn states() -> Vec<&'static Signature> {
+    REGISTRY.state_entries().map(|entry| &entry.signature).collect()
+}
+
+fn reference(mut all: Vec<&'static Signature>) -> String {
+    let (mut page, module) = (String::new(), |signature: &Signature| signature.names[0].split('.').next().unwrap());
+    all.sort_by_key(|signature| signature.names);
+    for signatures in all.chunk_by(|a, b| module(a) == module(b)) {
+        let _ = writeln!(page, "\n## {}", module(signatures[0]));
         let mut shared = indexmap::IndexMap::new();
         for signature in signatures {
             let _ = writeln!(page, "\n### {}\n\n{}", signature.names.join(", "), signature.description());
@@ -85,21 +91,25 @@ fn reference() -> String {
 }
 
 #[test]
-fn the_page_is_current() {
-    let written = std::fs::read_to_string(PAGE).unwrap();
-    let current = format!("{}{MARKER}{}", written.split_once(MARKER).unwrap().0, reference());
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(PAGE, current).unwrap();
-    } else {
-        assert!(written == current, "docs/functions.md is stale; run: UPDATE_DOCS=1 cargo test --lib reference");
+fn the_pages_are_current() {
+    for (page, signatures) in [("docs/functions.md", functions()), ("docs/state-functions.md", states())] {
+        let path = format!("{}/{page}", env!("CARGO_MANIFEST_DIR"));
+        let written = std::fs::read_to_string(&path).unwrap();
+        let current = format!("{}{MARKER}{}", written.split_once(MARKER).unwrap().0, reference(signatures));
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, current).unwrap();
+        } else {
+            assert!(written == current, "{page} is stale; run: UPDATE_DOCS=1 cargo test --lib reference");
+        }
     }
 }
 
 #[test]
 fn declarations_are_complete_and_unambiguous() {
-    let names = REGISTRY.names();
-    assert!(names.windows(2).all(|pair| pair[0] != pair[1]), "a name is declared twice");
-    for signature in REGISTRY.entries().map(|entry| &entry.signature) {
+    for names in [REGISTRY.names(), REGISTRY.state_names()] {
+        assert!(names.windows(2).all(|pair| pair[0] != pair[1]), "a name is declared twice");
+    }
+    for signature in [functions(), states()].concat() {
         let (function, parameters) = (signature.names[0], signature.flattened());
         assert!(!signature.doc.is_empty(), "{function} has no description");
         for (index, parameter) in parameters.iter().enumerate() {

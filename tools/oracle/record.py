@@ -13,7 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from . import edges, filters, templates
+from . import edges, filters, runs, templates
 from .inputs import Inputs
 
 salt_args, salt_data, salt_merge, salt_yaml = (
@@ -41,9 +41,9 @@ def encode(value: object) -> object:
     raise TypeError(value)
 
 
-def display(value: object, form: str, indent: int | None, color: bool) -> str:
+def display(value: object, form: str, indent: int | None, color: bool, **settings: object) -> str:
     """Salt's printing, without its loader, which would take most of the time."""
-    options = {"color": color} | ({} if indent is None else {"output_indent": indent})
+    options = {"color": color} | settings | ({} if indent is None else {"output_indent": indent})
 
     def outputter(name: str, _: object) -> object:
         module = import_module(f"salt.output.{name}" + ("_out" if name in ("json", "yaml", "pprint") else ""))
@@ -54,6 +54,10 @@ def display(value: object, form: str, indent: int | None, color: bool) -> str:
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         salt_output.display_output(value, form, options)
     return printed.getvalue()
+
+
+def display_run(value: object, settings: dict[str, object], color: bool) -> str:
+    return display(value, "highstate", None, color, **{"state_verbose": True, "state_output_profile": True} | settings)
 
 
 def dump(value: object, flow: bool | None, indent: int, sort_keys: bool, only_ascii: bool) -> object:
@@ -115,6 +119,7 @@ def main(folder: Path, count: int, seed: int) -> None:
     kind("argument", lambda word: [*salt_args.parse_input([word], False)], edges.SCALARS + edges.WORDS, random.word)
     kind("path", salt_data.traverse_dict_and_list, [], lambda: (random.tree(2), random.path()))
     kind("merge", salt_merge.update, [], lambda: (random.branch(2), random.branch(2)))
+    record(folder / "highstate", display_run, runs.QUESTIONS)
     kind("output", display, [({"h": value}, form, None, False) for value in edges.VALUES for form in FORMATS], shown)
     kind("jinja", templates.Salt().render, templates.chosen(), lambda: templates.invented(random))
     kind("version", compare_versions, [], lambda: (random.choice(["rpm", "dpkg"]), version(), version()))

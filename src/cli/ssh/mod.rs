@@ -16,7 +16,7 @@ use crate::config::{Role, Settings};
 use crate::controller::{
     self, Caching, Errand, GrainCache, Interrupt, LastRun, Mine, Pace, Plan, Progress, Visit, Work,
 };
-use crate::engine::Identity;
+use crate::engine::{Identity, PROGRESS};
 use crate::fileserver::FileRoots;
 use crate::job::{self, Request};
 use crate::output::{self, Format};
@@ -138,6 +138,14 @@ async fn execute(
     }
     let pace = pace(settings, visits.len())?;
     let mut screen = Screen::open(settings)?;
+    if let Work::Function(request) = &plan.work
+        && screen.suit(&request.function, settings)?
+        && screen::can_show_progress()
+    {
+        for visit in &mut visits {
+            visit.host.minion_opts.insert(PROGRESS.into(), true.into());
+        }
+    }
     if is_on(settings, "verbose")? {
         announce(&order.jid, &mut screen);
     }
