@@ -19,7 +19,7 @@ use crate::value::{Map, Value};
 /// The column in which comments and changes start.
 const MARGIN: usize = 14;
 
-pub fn write(printer: &mut Printer<'_>, document: Document<'_>) -> io::Result<()> {
+pub(super) fn write(printer: &mut Printer<'_>, document: Document<'_>) -> io::Result<()> {
     let Document::Map(hosts) = document else { return nested::write(printer, document) };
     let page = Page { options: printer.options, level: 1 };
     hosts.into_iter().try_for_each(|host| printer.push(&(page.host(host)? + "\n")))

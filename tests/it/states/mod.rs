@@ -1,5 +1,7 @@
 //! Every case in this folder gives what real Salt gave, over SSH, masterless, and on a minion of a real master.
 
+mod runner;
+
 use serde_json::{Value, json};
 
 use crate::minion::{Minion, publish};

@@ -1,6 +1,6 @@
 """Every suite, by the name that selects it."""
 
 from benchmarks.suite import Suite
-from benchmarks.suites import bootstrap, files, ssh
+from benchmarks.suites import bootstrap, files, ssh, states
 
-SUITES: dict[str, Suite] = {"ssh": ssh.SUITE, "files": files.SUITE, "bootstrap": bootstrap.SUITE}
+SUITES: dict[str, Suite] = {"ssh": ssh.SUITE, "states": states.SUITE, "files": files.SUITE, "bootstrap": bootstrap.SUITE}
