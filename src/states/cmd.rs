@@ -113,7 +113,6 @@ trait Command {
         if outcome.result == Some(true) && !outcome.changes.is_empty() {
             outcome.result = None;
         }
-        outcome.extra.insert("name".into(), self.common().stateful.test_name.clone().into());
         Some(outcome)
     }
 }

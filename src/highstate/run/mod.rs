@@ -248,7 +248,11 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     fn skip(&mut self, index: usize, result: bool, comment: &str) {
-        self.number_and_settle(index, call::not_run(&self.chunks[index], result, comment), 1);
+        // If its dry run for a `prereq` failed, that is the cause, and only that report tells why.
+        let cause = self.previews.get(&index).filter(|preview| !result && is_failure(preview));
+        let mut report = cause.cloned().unwrap_or_else(|| call::not_run(&self.chunks[index], result, comment));
+        report.insert("changes".into(), Map::new().into());
+        self.number_and_settle(index, report, 1);
     }
 
     /// As in Salt, each call uses up a number, and the report has the last.

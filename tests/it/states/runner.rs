@@ -142,6 +142,6 @@ fn states_are_listed_and_described() {
     let files = masterless_minion();
     let ask = |words: &[&str]| call(&files).arg("--out=json").args(words).run().success().json()["local"].take();
     assert_eq!(ask(&["sys.list_state_functions", "module"]), json!(["module.run", "module.wait", "module.watch"]));
-    assert_eq!(ask(&["sys.list_state_modules", "c*d", "test"]), json!(["cmd", "test"]));
+    assert_eq!(ask(&["sys.list_state_modules", "cm*", "test"]), json!(["cmd", "test"]));
     assert!(ask(&["sys.state_doc", "cmd.run"])["cmd.run"].as_str().unwrap().contains("stateful=False"));
 }
