@@ -112,7 +112,9 @@ def fleet(settings: Settings, site: Site) -> Figure:
     salt_ssh = site.command([salt_program("salt-ssh"), f"--max-procs={len(hosts)}"], hosts, "test.ping")
     peer = Contender("salt-ssh", salt_ssh, ping.environment, ping.is_right, site.make_bare)
     times = race([ours, peer], settings.slow_runs)
-    return faster("bootstrap.fleet", f"bootstrap and ping, {len(hosts)} hosts", times["natron"], times["salt-ssh"], at_least=1)
+    return faster(
+        "bootstrap.fleet", f"bootstrap and ping, {len(hosts)} hosts", times["natron"], times["salt-ssh"], at_least=1
+    )
 
 
 def proportional_bytes(rollups: str) -> int:
@@ -150,7 +152,9 @@ def memory(site: Site) -> Figure:
     if not ours or not peer:
         raise BenchError("a minion had ended before it was measured")
     shown = f"natron {ours / 1e6:.1f} MB", f"salt-minion {peer / 1e6:.1f} MB"
-    return Figure("bootstrap.memory", "idle minion, PSS", *shown, f"{peer / ours:.1f}x less", ">= 10x", peer >= ours * 10)
+    return Figure(
+        "bootstrap.memory", "idle minion, PSS", *shown, f"{peer / ours:.1f}x less", ">= 10x", peer >= ours * 10
+    )
 
 
 def run(settings: Settings, wanted: Set[str]) -> Iterator[Figure]:

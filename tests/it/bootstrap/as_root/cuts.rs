@@ -12,6 +12,9 @@ use rustix::process::Signal;
 use super::site::*;
 use crate::support::{Kind, Lab, Master, Running, wait_until};
 
+/// Spares each run an upload.
+const KEEP_CACHE: &str = "disable_wipe: true";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Moment {
     /// The host never hears of the step.
@@ -70,7 +73,7 @@ impl Stalled {
     fn at(master: &Master, host: Host, args: &[&str], step: &str, moment: Moment) -> Self {
         let (user, listener) = (User::new(&[host]), TcpListener::bind("127.0.0.1:0").unwrap());
         let (port, log) = (listener.local_addr().unwrap().port(), user.0.path("log"));
-        user.0.roster(host.entry(&[&format!("port: {port}")]));
+        user.0.roster(host.entry(&[&format!("port: {port}"), KEEP_CACHE]));
         user.0
             .trust(&host.lab.known_hosts().replace(&format!("]:{}", host.lab.port(host.number)), &format!("]:{port}")));
         let command = user.command(master, &["*", "--master=127.0.0.1", "--log-file-level=debug", "--log-file"]);
@@ -111,7 +114,10 @@ impl Stalled {
 fn a_cut_at_any_step_leaves_no_key_without_its_host_and_a_rerun_completes_it() {
     let (master, lab) = (shared_master(), Lab::up(Kind::BusyBox, 1));
     let host = Host { id: "cut", lab: &lab, number: 1 };
-    let (user, bare) = (User::new(&[host]), host.disk());
+    let user = User::new(&[host]);
+    user.0.roster(host.entry(&[KEEP_CACHE]));
+    user.bootstrap(master, &["*", "--remove"]).success();
+    let bare = host.disk();
     let steps = [("inspect", "inspect"), ("make-key", "retire"), ("install", "remove")];
     for (row, (installing, removing)) in steps.into_iter().enumerate() {
         for (column, moment) in [Moment::Before, Moment::During, Moment::After].into_iter().enumerate() {
@@ -149,4 +155,36 @@ fn a_second_run_waits_for_the_first() {
     first.relay.released.store(true, SeqCst);
     first.run.wait().success().stdout_has("start natron-minion");
     assert_eq!(changes(&second.wait().success(), host.id), [""; 0]);
+}
+
+#[test]
+fn a_step_outlives_its_controller_and_a_killed_step_is_made_good() {
+    let (master, lab) = (shared_master(), Lab::up(Kind::BusyBox, 1));
+    let host = Host { id: "halfway", lab: &lab, number: 1 };
+    let user = User::new(&[host]);
+    // The installer calls it when the files are written, and the minion is not yet started.
+    let tool = r"#!/bin/sh\n[ -e /hold ] && echo $PPID >/held\nwhile [ -e /hold ]; do sleep 0.1; done\n";
+    host.sh(&format!("printf '{tool}' >/bin/chkconfig; chmod +x /bin/chkconfig"));
+    let start_and_hold = || {
+        host.sh("rm -f /held; touch /hold");
+        let run = user.command(master, &["*", "--master=127.0.0.1"]).spawn();
+        wait_until("the installer is held", || !host.sh("cat /held 2>/dev/null || true").is_empty());
+        run
+    };
+
+    let run = start_and_hold();
+    run.signal(Signal::KILL);
+    wait_until("the login is gone", || host.sh("grep -ls '^/opt/dropbear' /proc/[0-9]*/cmdline").lines().count() == 1);
+    host.sh("rm /hold");
+    host.wait_until_connected(master.ret_port());
+
+    user.0.roster(host.entry(&["grains: {role: new}"]));
+    let run = start_and_hold();
+    host.sh("kill -9 $(cat /held); rm /hold");
+    run.wait().exits(20);
+    assert_eq!(
+        changes(&user.bootstrap(master, &["*"]).success(), host.id),
+        ["enable natron-minion", "restart natron-minion"]
+    );
+    assert_eq!(ask(master, &[host.id], &["grains.get", "role"])[host.id], "new");
 }

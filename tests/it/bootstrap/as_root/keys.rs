@@ -77,7 +77,11 @@ fn a_failure_names_its_cause_and_leaves_things_as_they_were() {
     host.sh("rm /etc/salt/minion.d/zzz.conf; rmdir /etc/salt/minion.d /etc/salt");
     assert_untouched();
 
-    user.bootstrap(master, &["*"]).success();
+    user.0.roster(host.entry(&["user: ops", "-priv", &format!("passwd: {}", lab.password()), "sudo: true"]));
+    host.sh("echo 'Defaults requiretty' >/etc/sudoers.d/tty");
+    user.bootstrap(master, &["-G", "os:Fedora"]).exits(2);
+    assert_eq!(host.public_key(), "");
+    user.bootstrap(master, &["-G", "os:Debian"]).success();
     let working = host.disk();
     user.0.roster(&distrustful);
     user.bootstrap(master, &["*"]).exits(20).stdout_has("the changes were undone");
@@ -94,7 +98,7 @@ fn a_key_that_the_running_master_cannot_see_is_no_success() {
     // The same master's public key, in a folder that the running master does not look at.
     let copy = Master::builder(Master::V3008).stopped();
     copy.files.write(&format!("{}/master.pub", Master::PKI), master.public_pem());
-    let address = format!("--master=127.0.0.1:{}", master.ret_port());
+    let address = format!("--master=localhost:{}", master.ret_port());
     let output = User::new(&[host]).command(&copy, &["*", &address]).run().exits(20);
     output.stdout_has("was not let in").stderr_has("-c must name the configuration of the master");
     assert_eq!(key_in(&copy, "minions", host.id), "");

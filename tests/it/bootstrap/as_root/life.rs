@@ -3,6 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
+use rustix::fs::inotify;
 use serde_json::json;
 
 use super::site::*;
@@ -65,10 +66,10 @@ fn live(mut master: Master, hosts: [Host; 2]) {
     thread::sleep(IDLE);
     assert_all_answer(&master, &hosts);
 
-    let rotations = |master: &Master| master.log().matches("Rotating AES key").count();
     user.bootstrap(&master, &["*", "--remove", "--test"]).success().stdout_has("delete the key on the master");
     assert_eq!(key_in(&master, "minions", "small"), small.public_key());
-    let earlier = rotations(&master);
+    let deletions = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK).unwrap();
+    inotify::add_watch(&deletions, master.files.path(Master::CACHE), inotify::WatchFlags::DELETE).unwrap();
     user.bootstrap(&master, &["*", "--remove"]).success();
     master.wait_for_rotation();
     let again = user.bootstrap(&master, &["*", "--remove"]).success();
@@ -78,7 +79,10 @@ fn live(mut master: Master, hosts: [Host; 2]) {
         assert_eq!(changes(&again, host.id), [""; 0]);
         assert_never_pending(&master, host.id);
     }
-    assert!(rotations(&master) > earlier);
+    // A master deletes the request only when it obeys it.
+    let mut events = [0; 4096];
+    let length = rustix::io::read(&deletions, &mut events).unwrap();
+    assert!(memchr::memmem::find(&events[..length], b".dfn\0").is_some());
 }
 
 pub fn a_rerun_changes_nothing(user: &User, master: &Master, hosts: &[Host]) {
