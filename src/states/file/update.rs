@@ -153,7 +153,9 @@ impl Update {
         let new_flags = done.shift_remove("attrs");
         let mut flags = self.writing.attrs.as_ref().filter(|_| new_flags.is_some());
         if self.content.is_none() && self.old.is_some() {
-            host.set_ownership(name, follow, ids)?;
+            // A new owner would clear the set-id bits.
+            let mode = ids.mode.or(self.old.as_ref().map(|old| old.mode() & 0o7777));
+            host.set_ownership(name, follow, Ownership { mode, ..ids })?;
         } else {
             let write = || {
                 let mut draft = host.draft(name, follow, ids)?;

@@ -1,5 +1,6 @@
 //! Every case in this folder gives what real Salt gave, over SSH, masterless, and on a minion of a real master.
 
+mod files;
 mod runner;
 
 use serde_json::{Value, json};
