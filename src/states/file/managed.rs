@@ -94,7 +94,8 @@ impl State for Managed {
         }
         let contents = self.given_contents(probe)?.map(|contents| self.prepare(probe, contents)).transpose()?;
         let owner = self.shared.owner(probe, self.mode.bits);
-        self.shared.check(probe, &self.name, &self.source, contents, owner, self.mode.is_kept)
+        let check = || self.shared.check(probe, &self.name, &self.source, contents, owner, self.mode.is_kept);
+        probe.files().verifying(self.shared.verifying.verify_ssl, check)
     }
 
     fn apply(&self, plan: Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {

@@ -21,7 +21,8 @@ args! {
         /// The same, unless there is a `source_hash`.
         use_etag: bool = false,
         _keep_source: Cosmetic = true,
-        _verify_ssl: Lacking = true,
+        /// If false, accept any certificate of an https server.
+        pub verify_ssl: bool = true,
         _signature: Lacking = None,
         _source_hash_sig: Lacking = None,
         _signed_by_any: Lacking = None,
