@@ -16,7 +16,6 @@ pub fn with_defaults(id: &str, configured: &Map) -> Map {
         "__role" => "minion",
         "root_dir" => root,
         "conf_file" => conf_file,
-        "config_dir" => conf_file.rsplit_once('/').map_or(".", |(folder, _)| folder),
         "default_include" => "minion.d/*.conf",
         "cachedir" => rooted("var/cache/salt/minion"),
         "extension_modules" => rooted("var/cache/salt/minion/extmods"),
@@ -57,6 +56,6 @@ pub fn with_defaults(id: &str, configured: &Map) -> Map {
         "nodegroups" => no_map(),
     };
     opts.extend(configured.clone());
-    opts.insert("id".into(), id.into());
+    opts.extend(map! { "id" => id, "config_dir" => conf_file.rsplit_once('/').map_or(".", |(folder, _)| folder) });
     opts
 }

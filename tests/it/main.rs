@@ -26,3 +26,4 @@ mod ssh_openssh;
 mod ssh_routes;
 mod ssh_support;
 mod states;
+mod template_functions;

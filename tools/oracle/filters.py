@@ -33,6 +33,39 @@ DATES: list[object] = [
     *["2002-12-25 18:30", "25 Dec 2002", "December 25, 2002", "2002/12/25 01:02:03", "", []],
 ]
 
+FLEET = {
+    "hosts": [
+        {"id": "web1", "cpus": 4, "tags": ["a", "b"], "net": {"ip": "10.0.0.1"}, "up": True},
+        {"id": "db1", "cpus": 0, "tags": [["c"]], "load": 1.5},
+        {"id": "web2", "cpus": 4, "tags": []},
+    ],
+    "by id": {"x": {"n": [1, 2]}, "y": {"n": [3]}},
+    "n": [0, 1, 2, 3, 4],
+}
+QUERIES = r"""
+hosts[0].id ; hosts[-1].tags ; hosts[9] ; n.a ; hosts[*].net.ip ; hosts[].tags[] ; hosts[].tags[][] ; hosts[*].tags[0]
+hosts[*].id | [0] ; "by id".*.n ; "by id".*.n[0] ; "by id".*.n[] ; *.x ; "by id".*.n.a ; *[0] ; hosts[*].tags[*] ; [*]
+n[1:3] ; n[::-2] ; n[-2:] ; n[3:0:-1] ; n[:-9:-1] ; n[9::-1] ; n[::0] ; n[3:1] ; hosts[:2].id ; n[-9::-1] ; n[ * ]
+hosts[?cpus > `1`].id ; hosts[?id == 'db1'] | [0].load ; hosts[?cpus].id ; hosts[?!tags].id ; hosts[?up == `1`]
+hosts[?cpus == `4` && (up || id != 'x')].id ; hosts[?load <= `1.5`].id ; hosts[?id < 'e'].id ; n[?@ >= 'a']
+hosts[?contains(tags, 'a')].[id, cpus] ; hosts[].{name: id, "the ip": net.ip} ; no.[a] ; [n[0], `{"a": 1}`, 'it\'s']
+no || n[0] ; no && n ; !n[0] ; `word` ; hosts[?tags[?@ == 'b']].id ; hosts[?up][0] ; @.n[1] ; hosts[0].*
+length(n) ; keys(@) ; values("by id") ; sum(n) ; avg(n) ; max(n) ; min(hosts[].id) ; sort(hosts[].id) ; reverse('ab')
+sort_by(hosts, &cpus)[].id ; max_by(hosts, &cpus).id ; min_by(hosts, &id).id ; map(&load, hosts) ; sort_by(hosts, &up)
+join(', ', hosts[].id) ; join('', n) ; merge("by id", {x: `1`}) ; not_null(no, n[0]) ; hosts[0].*.type(@) ; max(`[]`)
+to_string("by id") ; to_number('1.5') ; to_number('x') ; to_array(n[0]) ; abs(`-1`) ; ceil(`1.2`) ; floor(`-1.2`)
+hosts[?starts_with(id, 'w')] | length(@) ; ends_with('ab', 'b') ; sum(`[1, 0.5]`) ; length(`1`) ; nothing(n)
+hosts[ ; hosts. ; n[a] ; {a} ; a b ; 'open ; a.1 ; a = b ; n[1:2:3:4] ; hosts[*]id
+"""
+DOCUMENTS: list[object] = [
+    {"a": {"id": 1, "b": ["x<y", "zz"], "c": [{"k": '"&'}, {"d": {}}], "e": {"on": True}}},
+    {"a": "text"},
+    {"a": ""},
+    {"a": None},
+    {"a b": 1},
+    "a",
+]
+
 
 def cases() -> Iterator[tuple[Any, ...]]:
     """A filter's name, its value and its arguments; a last argument such as `("levels", 1)` is a keyword."""
@@ -58,11 +91,14 @@ def cases() -> Iterator[tuple[Any, ...]]:
         ("is_empty is_text_file is_bin_file get_uid which", ["/no/such/file"]),
         ("is_bin_file is_text_file is_empty", ["/bin/sh", "/etc/passwd", "/"]),
         ("strftime", DATES),
+        ("xml", DOCUMENTS),
     ]
     for names, values in groups:
         yield from ((name, value) for name in names.split() for value in values)
     for name in "union intersect difference symmetric_difference compare_lists".split():
         yield from ((name, *pair) for pair in PAIRS)
+    for line in QUERIES.strip().splitlines():
+        yield from (("json_query", FLEET, query) for query in line.split(" ; "))
     for kind in KINDS:
         yield "ipaddr", SPECIAL.split(), kind
     for verb in ["set", "update", "append", "extend"]:
@@ -129,6 +165,8 @@ def ask(name: str, value: object, arguments: list[object], keywords: dict[str, o
     if name == "zip" or hasattr(itertools, name):
         rows = getattr(builtins if name == "zip" else itertools, name)(value, *arguments, **keywords)
         return [list(row) if isinstance(row, tuple) else row for row in rows]
+    if name == "xml":
+        return str(import_module("salt.utils.jinja").SerializerExtension.format_xml(None, value))
     is_test = name.startswith("is ")
     known = registry.JinjaTest.salt_jinja_tests if is_test else registry.JinjaFilter.salt_jinja_filters
     answer = known[name.removeprefix("is ")](value, *arguments, **keywords)

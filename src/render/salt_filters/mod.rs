@@ -7,11 +7,13 @@ mod lists;
 mod machine;
 mod maps;
 pub mod network;
+mod query;
 pub mod random;
 #[cfg(test)]
 mod tests;
 mod text;
 mod tuples;
+mod xml;
 
 pub use dates::format_now;
 pub use text::normal_path;
@@ -42,17 +44,17 @@ const TABLES: &[Table] = &[
     machine::FILTERS,
     maps::FILTERS,
     network::FILTERS,
+    query::FILTERS,
     random::FILTERS,
     text::FILTERS,
     tuples::FILTERS,
+    xml::FILTERS,
     REFUSED,
 ];
 
 const REFUSED: Table = &[
     (&["dns_check"], |_, _, _| Err(refusal("dns_check", "salt['dnsutil.A'] resolves a name"))),
     (&["http_query"], |_, _, _| Err(refusal("http_query", "salt['cp.get_file_str'] reads a URL"))),
-    (&["json_query"], |_, _, _| Err(refusal("json_query", "use traverse, selectattr and map"))),
-    (&["xml"], |_, _, _| Err(refusal("xml", "write the elements in the template"))),
 ];
 
 fn refusal(name: &str, cure: &str) -> Error {

@@ -51,6 +51,7 @@ fn huge_results_are_refused() {
     for (name, value) in [("network_hosts", "2001:db8::/64".into()), ("random_str", Value::from(u64::MAX))] {
         assert!(apply(name, value, &[]).unwrap_err().message.contains("limit"));
     }
+    assert!(apply("json_query", 1, &["(".repeat(9999).into()]).unwrap_err().message.contains("nested"));
 }
 
 #[test]
@@ -69,6 +70,13 @@ proptest! {
         let looks_around = |name: &str| machine::FILTERS.iter().any(|(names, _)| names.contains(&name));
         for name in names().into_iter().filter(|name| !looks_around(name)) {
             prop_assert!(apply(name, value.clone(), &arguments).err().is_none_or(|error| !error.message.is_empty()));
+        }
+    }
+
+    #[test]
+    fn a_query_finds_the_same_in_parentheses(value in any_value(), query in r#"[ab.*@|&!<=\[\]?:01(){},'"`é -]{1,8}"#) {
+        if let Ok(found) = apply("json_query", value.clone(), &[query.as_str().into()]) {
+            prop_assert_eq!(apply("json_query", value, &[format!("({query})").into()]), Ok(found));
         }
     }
 
