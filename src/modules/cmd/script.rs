@@ -6,7 +6,7 @@ use super::options::{Options, Outcome, Program};
 use super::{CommandLine, split_words};
 use crate::engine::{Ctx, Function, OneOrMany, Url, args};
 use crate::host::files::Scratch;
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, Map, Result, map};
 
 args! {
     /// Fetch a script, run it, and return its `pid`, `retcode`, `stdout` and `stderr`.
