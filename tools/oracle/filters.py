@@ -110,7 +110,9 @@ def cases() -> Iterator[tuple[Any, ...]]:
         yield "regex_search", "ab1\nc\n", regex, True, True
         for replacement in ["-", r"<\1\g<0>>", r"\g<n>\n\\\.", r"\0\101", r"\q", "\\", r"\3"]:
             yield "regex_replace", "ab1\nc\n", regex, replacement
-    yield from (("regex_replace", "abxdé\n", regex, "-", ("multiline", True)) for regex in ["x*", "", "^", "$", r"\s*$"])
+    yield from (
+        ("regex_replace", "abxdé\n", regex, "-", ("multiline", True)) for regex in ["x*", "", "^", "$", r"\s*$"]
+    )
     for size, length in [(0, 0), (3, 10), (3, 22), (6, 85), (6, 86), (22, 90), (3, 2)]:
         yield "random_sample", "".join(chr(35 + at) for at in range(length)), size, "seed"
     for parts in [["/a/", "/b", "../c"], ["a", "..", ".."], ["", "x"], ["//a"], ["/", "a"], ["/..", ""], ["a", 1]]:

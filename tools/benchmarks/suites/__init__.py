@@ -3,4 +3,9 @@
 from benchmarks.suite import Suite
 from benchmarks.suites import bootstrap, files, ssh, states
 
-SUITES: dict[str, Suite] = {"ssh": ssh.SUITE, "states": states.SUITE, "files": files.SUITE, "bootstrap": bootstrap.SUITE}
+SUITES: dict[str, Suite] = {
+    "ssh": ssh.SUITE,
+    "states": states.SUITE,
+    "files": files.SUITE,
+    "bootstrap": bootstrap.SUITE,
+}
