@@ -2,6 +2,7 @@
 
 mod cp;
 mod mine;
+mod states;
 mod web;
 
 use serde_json::{Value, json};
