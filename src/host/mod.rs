@@ -13,10 +13,12 @@ pub mod process;
 pub mod run_lock;
 mod services;
 pub mod system;
+mod tool;
 pub mod web;
 
 pub use entries::Ownership;
 pub use place::Follow;
+pub use tool::{Reply, Tool};
 
 pub const DEFAULT_MAX_OUTPUT: u64 = 256 << 20;
 

@@ -11,6 +11,7 @@ mod demo;
 mod differential;
 mod files;
 mod functions;
+mod hosts;
 mod key;
 mod key_master;
 mod layers;

@@ -10,7 +10,7 @@ pub mod tree;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -149,17 +149,6 @@ impl Host {
         command.env.insert("LC_ALL".into(), "C".into());
         let output = Host::default().run(&command).ok().filter(|output| output.status == Some(0))?;
         Some(crate::value::text::lossy(output.stdout))
-    }
-
-    /// Finds a program in `PATH`, then in the system's usual folders.
-    pub fn which(&self, name: &str) -> Option<PathBuf> {
-        const USUAL: [&str; 6] = ["/sbin", "/bin", "/usr/sbin", "/usr/bin", "/usr/local/sbin", "/usr/local/bin"];
-        if name.contains('/') {
-            return self.is_executable(Path::new(name)).then(|| name.into());
-        }
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
-        folders.chain(USUAL.map(PathBuf::from)).map(|folder| folder.join(name)).find(|file| self.is_executable(file))
     }
 
     /// Returns the one before.

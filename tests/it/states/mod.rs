@@ -6,22 +6,22 @@ mod runner;
 use serde_json::{Value, json};
 
 use crate::minion::{Minion, publish};
-use crate::support::states::{Answer, Case, Job, Stage};
+use crate::support::states::{Answer, Case, Job, Stage, cases};
 use crate::support::{Cmd, Master, Salt, Sandbox, Sshd};
 
 #[test]
 fn over_ssh() {
-    check_over_ssh(&Case::selected(false));
+    check_over_ssh(&cases(false));
 }
 
 #[test]
 fn masterless() {
-    check_masterless(&Case::selected(false));
+    check_masterless(&cases(false));
 }
 
 #[test]
 fn on_a_minion() {
-    check_on_a_minion(&Case::selected(false));
+    check_on_a_minion(&cases(false));
 }
 
 mod as_root {
@@ -29,17 +29,17 @@ mod as_root {
 
     #[test]
     fn over_ssh() {
-        check_over_ssh(&Case::selected(true));
+        check_over_ssh(&cases(true));
     }
 
     #[test]
     fn masterless() {
-        check_masterless(&Case::selected(true));
+        check_masterless(&cases(true));
     }
 
     #[test]
     fn on_a_minion() {
-        check_on_a_minion(&Case::selected(true));
+        check_on_a_minion(&cases(true));
     }
 }
 

@@ -46,18 +46,18 @@ impl Lab {
     /// `packages` are Debian's, separated by spaces. Each set is downloaded once: name it in `tools/test` too.
     #[track_caller]
     pub fn start(kind: Kind, count: u16, packages: &str) -> Self {
-        Self::start_with(kind, count, ("LAB_PACKAGES", packages))
+        Self::start_with(kind, count, packages, "")
     }
 
     /// Hosts that can run this Salt's programs, from the same paths.
     #[track_caller]
     pub fn with_salt(kind: Kind, count: u16, salt: &Salt) -> Self {
-        let folders = "import sys; print(*{sys.prefix, sys.base_prefix} - {'/usr'}, sep=':')";
-        Self::start_with(kind, count, ("LAB_BIND", &stdout_of(Command::new(salt.path("python")).args(["-c", folders]))))
+        Self::start_with(kind, count, "", &salt.folders())
     }
 
+    /// `shown` are folders of this machine, separated by colons, that the hosts can read at the same paths.
     #[track_caller]
-    fn start_with(kind: Kind, count: u16, (variable, value): (&str, &str)) -> Self {
+    pub fn start_with(kind: Kind, count: u16, packages: &str, shown: &str) -> Self {
         assert!(is_root(), "lab hosts need root: run `sudo tools/test`, or leave these out with `--skip as_root`");
         let ports = Ports::reserve(count);
         // Names are letters only. Spelling the reserved port makes this one unique on the machine.
@@ -67,7 +67,8 @@ impl Lab {
         let down = Cleanup::new(&[script().to_str().unwrap(), "down", &name]);
         let mut up = Command::new(script());
         up.args(["up", &name, &count.to_string(), &(ports.first() - 1).to_string()]);
-        let folder = stdout_of(up.arg(format!("{kind:?}").to_lowercase()).env(variable, value)).into();
+        up.env("LAB_PACKAGES", packages).env("LAB_BIND", shown);
+        let folder = stdout_of(up.arg(format!("{kind:?}").to_lowercase())).into();
         Self { _down: down, name, folder, ports, count }
     }
 

@@ -3,10 +3,12 @@
 #![allow(dead_code, unused_imports)]
 
 mod command;
+pub mod hosts;
 mod keys;
 mod lab;
 mod master;
 mod ports;
+mod recorded;
 mod salt;
 mod sandbox;
 mod sshd;

@@ -38,4 +38,10 @@ impl Salt {
     pub fn ssh(&self, sandbox: &Sandbox, args: &[&str]) -> Cmd {
         self.program("salt-ssh", sandbox).arg("-c").arg(sandbox.path("config")).args(args)
     }
+
+    /// The folders that its programs need, separated by colons.
+    pub fn folders(&self) -> String {
+        let folders = "import sys; print(*{sys.prefix, sys.base_prefix} - {'/usr'}, sep=':')";
+        stdout_of(Command::new(self.path("python")).args(["-c", folders]))
+    }
 }

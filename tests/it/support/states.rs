@@ -4,21 +4,17 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::Sandbox;
-use super::system::{is_root, project_path};
+pub use super::recorded::CaseFile as Case;
+use super::recorded::{STEPS, compare, steady};
+use super::system::is_root;
 
-const STEPS: [&str; 3] = ["dry", "run", "again"];
 const SCRATCH: &str = "@DIR@";
-
-pub struct Case {
-    name: String,
-    sections: BTreeMap<String, String>,
-}
 
 /// The arguments of one `state.apply`.
 pub type Job = Vec<String>;
@@ -26,69 +22,12 @@ pub type Job = Vec<String>;
 /// A job's return value and retcode.
 pub type Answer = (Value, i64);
 
-impl Case {
-    /// Those whose names hold one of the words in `NATRON_CASES`, or else all.
-    pub fn selected(as_root: bool) -> Vec<Self> {
-        assert!(!as_root || is_root(), "these cases need root");
-        let filter = std::env::var("NATRON_CASES").unwrap_or_default();
-        let mut paths: Vec<_> =
-            fs::read_dir(project_path("tests/it/states")).unwrap().map(|it| it.unwrap().path()).collect();
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == "case"));
-        paths.sort();
-        let mut cases: Vec<_> = paths.iter().map(|path| Self::read(path)).collect();
-        cases.retain(|case| filter.split([' ', ',']).any(|word| case.name.contains(word)));
-        assert!(!cases.is_empty(), "no case matches NATRON_CASES");
-        cases.retain(|case| case.sections.contains_key("as_root") == as_root);
-        cases
-    }
-
-    fn read(path: &Path) -> Self {
-        let (mut sections, mut title) = (BTreeMap::<_, String>::new(), None);
-        for line in fs::read_to_string(path).unwrap().split_inclusive('\n') {
-            match (line.strip_prefix("== "), &title) {
-                (Some(next), _) => drop(sections.entry(title.insert(next.trim().to_owned()).clone()).or_default()),
-                (None, Some(title)) => sections.get_mut(title).unwrap().push_str(line),
-                (None, None) => {}
-            }
-        }
-        Self { name: path.file_stem().unwrap().to_str().unwrap().into(), sections }
-    }
-
-    fn recording(&self) -> PathBuf {
-        project_path(&format!("tests/it/states/{}.json", self.name))
-    }
-
-    pub fn record(&self, seen: &Value) {
-        fs::write(self.recording(), format!("{seen:#}\n")).unwrap();
-    }
-
-    /// Salt's recording, with the changes that the case's `differs` section lists.
-    fn expected(&self) -> Value {
-        let text = fs::read(self.recording()).unwrap_or_else(|_| panic!("run tools/record-states {}", self.name));
-        let mut expected: Value = serde_json::from_slice(&text).unwrap();
-        let lines = self.sections.get("differs").into_iter().flat_map(|text| text.lines());
-        for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
-            let [steps, id, key, value] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else {
-                panic!("differs: {line}")
-            };
-            let value: Value = serde_json::from_str(value).unwrap_or_else(|error| panic!("differs: {line}: {error}"));
-            for step in STEPS.into_iter().filter(|step| steps == "*" || steps.split(',').any(|it| it == *step)) {
-                let step = &mut expected[step];
-                let mut reports = step["return"].as_object().into_iter().flatten();
-                let target = match reports.find(|(tag, _)| tag.split("_|-").nth(1) == Some(id)).map(|it| it.0.clone()) {
-                    Some(tag) => &mut step["return"][tag],
-                    None if id == "." => step,
-                    None if id == "files" => &mut step["files"],
-                    None => panic!("{}: differs: there is no state {id}", self.name),
-                };
-                match &value {
-                    Value::String(word) if word == "@ABSENT@" => drop(target.as_object_mut().unwrap().remove(key)),
-                    _ => target[key] = value.clone(),
-                }
-            }
-        }
-        expected
-    }
+/// The selected cases that need root, or the others.
+pub fn cases(as_root: bool) -> Vec<Case> {
+    assert!(!as_root || is_root(), "these cases need root");
+    let mut cases = Case::selected("tests/it/states");
+    cases.retain(|case| case.sections.contains_key("as_root") == as_root);
+    cases
 }
 
 /// The cases' states and pillar in a sandbox's `srv/`, and a scratch folder for each.
@@ -166,7 +105,8 @@ impl<'s> Stage<'s> {
     pub fn agrees_with_salt(&self, apply: impl Fn(&[Job]) -> Vec<Answer>) {
         let mut differences = Vec::new();
         for (case, seen) in self.cases.iter().zip(self.play(apply)) {
-            let expected = case.expected();
+            let mut expected = case.recording();
+            case.lines("differs").for_each(|line| case.depart(&mut expected, line));
             // The later steps mostly repeat an earlier one's differences.
             let before = differences.len();
             for step in STEPS {
@@ -175,26 +115,6 @@ impl<'s> Stage<'s> {
             differences.truncate(before + 40);
         }
         assert!(differences.is_empty(), "natron differs from Salt:\n{}", differences.join("\n"));
-    }
-}
-
-/// Drops what differs between any two runs: times, process ids, and the order in which Salt lists failed requisites.
-fn steady(value: &mut Value) {
-    const FAILED: &str = "One or more requisite failed: ";
-    match value {
-        Value::Object(map) => {
-            for key in ["start_time", "duration", "pid"] {
-                map.entry(key).and_modify(|value| *value = "*".into());
-            }
-            map.values_mut().for_each(steady);
-        }
-        Value::Array(items) => items.iter_mut().for_each(steady),
-        Value::String(text) if text.starts_with(FAILED) => {
-            let mut names: Vec<_> = text[FAILED.len()..].split(", ").collect();
-            names.sort_unstable();
-            *text = format!("{FAILED}{}", names.join(", "));
-        }
-        _ => {}
     }
 }
 
@@ -217,20 +137,5 @@ fn describe(folder: &Path, prefix: &str, with_owners: bool, files: &mut BTreeMap
             format!("special {head}")
         };
         files.insert(name, description);
-    }
-}
-
-fn compare(place: &str, salt: Option<&Value>, ours: Option<&Value>, differences: &mut Vec<String>) {
-    match (salt, ours) {
-        (Some(Value::Object(salt)), Some(Value::Object(ours))) => {
-            for key in salt.keys().chain(ours.keys().filter(|key| !salt.contains_key(*key))) {
-                compare(&format!("{place} > {key}"), salt.get(key), ours.get(key), differences);
-            }
-        }
-        _ if salt == ours => {}
-        _ => {
-            let show = |value: Option<&Value>| value.map_or("(absent)".into(), Value::to_string);
-            differences.push(format!("{place}\n  Salt: {}\n  ours: {}", show(salt), show(ours)));
-        }
     }
 }
