@@ -12,6 +12,11 @@ pub struct Ledger {
     pub lowstate: Vec<Map>,
     /// By file, then by name.
     pub accumulators: HashMap<String, IndexMap<String, Accumulator>>,
+    /// The next `pkg` state that installs refreshes them first, unless it says `refresh: False`.
+    pub package_lists_are_stale: bool,
+    /// Whether a `pkg.installed` or `pkg.latest` has run. The first makes the lists stale.
+    pub has_wanted_packages: bool,
+    pub packages: std::rc::Rc<crate::host::packages::Memo>,
 }
 
 /// The texts that `file.accumulated` has collected under one name.

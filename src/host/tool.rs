@@ -81,6 +81,11 @@ impl Tool {
         self
     }
 
+    #[cfg(test)]
+    pub fn words(&self) -> &[OsString] {
+        &self.command.argv
+    }
+
     fn run(mut self, patience: Option<Duration>) -> Result<Reply> {
         let (host, program) = (Host::default(), self.command.argv[0].to_string_lossy().into_owned());
         if let Some(word) = self.refused {

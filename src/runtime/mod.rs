@@ -55,6 +55,7 @@ static REGISTRY: Registry = Registry {
         states::file::STATES,
         states::grains::STATES,
         states::module::STATES,
+        states::pkg::STATES,
         states::saltutil::STATES,
         states::test::STATES,
     ],

@@ -4,6 +4,7 @@ pub mod cmd;
 pub mod file;
 pub mod grains;
 pub mod module;
+pub mod pkg;
 pub mod saltutil;
 pub mod test;
 

@@ -1,0 +1,63 @@
+//! `pkg.*`: what is installed and on offer, and changing it. The states share the helpers here.
+
+pub mod arguments;
+pub mod change;
+pub mod hold;
+mod query;
+
+use crate::engine::{Ctx, Entry, FromArgument, Probe, Seconds};
+use crate::host::packages::{Manager, Packages};
+use crate::value::{Error, Result, Value};
+
+pub const FUNCTIONS: &[Entry] = &[
+    Entry::of::<change::Autoremove>(),
+    Entry::of::<change::Install>(),
+    Entry::of::<change::Purge>(),
+    Entry::of::<change::RefreshDb>(),
+    Entry::of::<change::Remove>(),
+    Entry::of::<change::Upgrade>(),
+    Entry::of::<hold::GetSelections>(),
+    Entry::of::<hold::Hold>(),
+    Entry::of::<hold::ListHolds>(),
+    Entry::of::<hold::Unhold>(),
+    Entry::of::<query::FileDict>(),
+    Entry::of::<query::FileList>(),
+    Entry::of::<query::InfoInstalled>(),
+    Entry::of::<query::LatestVersion>(),
+    Entry::of::<query::ListPkgs>(),
+    Entry::of::<query::ListRepoPkgs>(),
+    Entry::of::<query::ListUpgrades>(),
+    Entry::of::<query::NormalizeName>(),
+    Entry::of::<query::Owner>(),
+    Entry::of::<query::UpgradeAvailable>(),
+    Entry::of::<query::Version>(),
+    Entry::of::<query::VersionCmp>(),
+];
+
+fn grain(probe: &Probe, name: &str) -> Result<String> {
+    Ok(probe.grain(name, ":")?.unwrap_or_default().to_string())
+}
+
+fn manager(probe: &Probe) -> Result<Manager> {
+    Manager::of_family(&grain(probe, "os_family")?)
+}
+
+pub fn packages(probe: &Probe) -> Result<Packages> {
+    let (manager, architecture) = (manager(probe)?, grain(probe, "osarch")?);
+    let mut packages = Packages::new(manager, architecture, probe.ledger().packages.clone());
+    if let Some(setting) = probe.opts().get("pkg_lock_timeout") {
+        let seconds = Seconds::from_argument(setting.clone(), None);
+        packages.patience = seconds.map_err(|reason| Error::config(format!("pkg_lock_timeout {reason}")))?.0;
+    }
+    Ok(packages)
+}
+
+/// Even one that fails counts as the run's refresh, as in Salt.
+pub fn refresh(cx: &Ctx, packages: &Packages) -> Result<Value> {
+    cx.ledger.borrow_mut().package_lists_are_stale = false;
+    packages.refresh(cx.host())
+}
+
+pub fn refresh_if(wanted: bool, cx: &Ctx, packages: &Packages) -> Result<()> {
+    if wanted { refresh(cx, packages).map(drop) } else { Ok(()) }
+}

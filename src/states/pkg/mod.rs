@@ -1,0 +1,82 @@
+//! `pkg.*`: packages.
+//!
+//! What is on offer is known only after a refresh, and what a source holds only once it is fetched. A check does
+//! neither: it settles what the package database alone can, and leaves the rest to `rehearse` or `apply`.
+
+mod held;
+mod installed;
+mod latest;
+mod removed;
+
+use crate::engine::{Check, Ctx, Outcome, Probe, StateEntry};
+use crate::host::packages::{Packages, Want};
+use crate::modules::pkg::arguments::Choices;
+use crate::value::{Error, Map, Result, Value, map};
+
+pub const STATES: &[StateEntry] = &[
+    StateEntry::of::<held::Held>(),
+    StateEntry::of::<held::Unheld>(),
+    StateEntry::of::<installed::Installed>(),
+    StateEntry::of::<latest::Latest>(),
+    StateEntry::of::<latest::Uptodate>(),
+    StateEntry::of::<removed::Purged>(),
+    StateEntry::of::<removed::Removed>(),
+];
+
+const NONE_TO_INSTALL: &str = "No packages to install provided";
+
+/// Its preview comes from `rehearse`.
+fn undecided() -> Check<()> {
+    Check::Change((), Outcome::default())
+}
+
+fn rehearsal(preview: Result<Outcome>) -> Option<Outcome> {
+    Some(preview.unwrap_or_else(|error| Outcome::of(Err(error), Map::new())))
+}
+
+/// The run's first `pkg.installed` or `pkg.latest` makes the lists stale, whatever refreshed them before it.
+fn note_wanted_packages(probe: &Probe) {
+    let mut ledger = probe.ledger();
+    ledger.package_lists_are_stale |= !std::mem::replace(&mut ledger.has_wanted_packages, true);
+}
+
+/// Templates write a missing value as the text `None`, which Salt takes for neither yes nor no.
+fn is_refresh_due(refresh: &Value, cx: &Ctx) -> bool {
+    let is_forced = refresh.as_str().map_or(refresh.is_truthy(), |text| text.eq_ignore_ascii_case("true"));
+    is_forced || (cx.ledger.borrow().package_lists_are_stale && refresh.as_bool() != Some(false))
+}
+
+/// The packages as a dry run sees them.
+fn rehearsing(choices: &Choices, refresh: bool, cx: &Ctx) -> Result<Packages> {
+    let mut packages = choices.packages(&Probe::new(cx))?;
+    packages.rehearse_refresh(refresh).map(|()| packages)
+}
+
+/// A failure of the package manager's own has its heading already.
+fn while_installing(error: Error) -> Error {
+    if error.message.contains("Additional info follows") {
+        return error;
+    }
+    error.at("An error was encountered while installing package(s)")
+}
+
+fn is_empty_list(value: &Value) -> bool {
+    value.as_list().is_some_and(<[Value]>::is_empty)
+}
+
+fn change(name: &str, old: &str, new: &str) -> (Value, Value) {
+    (name.into(), map! { "new" => new, "old" => old }.into())
+}
+
+fn joined<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+fn sorted_names<'a>(wants: impl IntoIterator<Item = &'a Want>) -> Vec<String> {
+    let names: std::collections::BTreeSet<_> = wants.into_iter().map(|want| want.name.clone()).collect();
+    names.into_iter().collect()
+}
+
+fn verdict(has_succeeded: bool, comment: String) -> Result<String> {
+    if has_succeeded { Ok(comment) } else { Err(Error::execution(comment)) }
+}
