@@ -17,6 +17,7 @@ mod key_master;
 mod layers;
 mod minion;
 mod output;
+mod packages;
 mod pillar;
 mod roster;
 mod roster_commands;

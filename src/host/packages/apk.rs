@@ -135,6 +135,8 @@ impl Backend for Apk {
     }
 
     fn is_locked_out(&self, reply: &Reply) -> bool {
-        reply.stderr.contains("Unable to lock database") && !reply.stderr.contains("Permission denied") && !reply.stderr.contains("Read-only")
+        reply.stderr.contains("Unable to lock database")
+            && !reply.stderr.contains("Permission denied")
+            && !reply.stderr.contains("Read-only")
     }
 }

@@ -141,7 +141,11 @@ impl Backend for Apt {
     fn hold(&self, on: &Packages, want: &Want) -> Result<Tool> {
         // dpkg passes over a package that it has never seen.
         let is_known = on.inventory()?.selections.contains_key(on.plain_name(&want.name));
-        Ok(if is_known { dpkg::select(&want.name, "hold") } else { apt(on, "apt-mark").args(["hold"]).operands([&want.name]) })
+        Ok(if is_known {
+            dpkg::select(&want.name, "hold")
+        } else {
+            apt(on, "apt-mark").args(["hold"]).operands([&want.name])
+        })
     }
 
     fn unhold(&self, _: &Packages, hold: &Hold) -> Result<Tool> {
@@ -251,7 +255,9 @@ pub(super) fn read_policy(listing: &str) -> Candidates {
 
 pub(super) fn read_records(on: &Packages, listing: &str) -> Versions {
     let records = listing.split("\n\n").map(|record| dpkg::fields(record, ["Package", "Architecture", "Version"]));
-    on.gather(records.filter(|it| !it[2].is_empty()).map(|[name, kind, version]| (on.full_name(name, kind), version.into())))
+    on.gather(
+        records.filter(|it| !it[2].is_empty()).map(|[name, kind, version]| (on.full_name(name, kind), version.into())),
+    )
 }
 
 pub(super) fn read_dump(on: &Packages, listing: &str) -> Versions {

@@ -87,7 +87,10 @@ pub fn split_release(whole: &str) -> Option<(String, String)> {
 
 /// The first two words of each line.
 pub fn pairs(listing: &str) -> impl Iterator<Item = (String, String)> {
-    listing.lines().map(str::split_whitespace).filter_map(|mut words| Some((words.next()?.into(), words.next()?.into())))
+    listing
+        .lines()
+        .map(str::split_whitespace)
+        .filter_map(|mut words| Some((words.next()?.into(), words.next()?.into())))
 }
 
 pub fn newest(all: Versions) -> Candidates {

@@ -56,7 +56,9 @@ pub struct PackageFile {
 pub(super) fn scratch_folder() -> Result<TempDir> {
     let in_folder = |folder: PathBuf| tempfile::Builder::new().prefix("natron-").tempdir_in(folder);
     // /tmp is often memory.
-    in_folder("/var/tmp".into()).or_else(|_| in_folder(std::env::temp_dir())).context(|| "cannot make a temporary folder")
+    in_folder("/var/tmp".into())
+        .or_else(|_| in_folder(std::env::temp_dir()))
+        .context(|| "cannot make a temporary folder")
 }
 
 /// `old` and `new` for each package whose versions differ.
@@ -172,7 +174,8 @@ impl Packages {
         }
         let new = self.inventory()?;
         changes.extend(difference(&old.installed, &new.installed));
-        changes.extend(reinstalled.iter().map(|it| change_of(self.plain_name(&it.name), &old.installed, &new.installed)));
+        changes
+            .extend(reinstalled.iter().map(|it| change_of(self.plain_name(&it.name), &old.installed, &new.installed)));
         worked.and_then(|()| self.failure("installing package(s)", errors))
     }
 
@@ -233,7 +236,11 @@ impl Packages {
     pub fn unhold(&self, host: &Host, hold: &Hold) -> Result<()> {
         let reply = self.perform(host, self.backend().unhold(self, hold)?)?;
         if self.holds()?.contains(hold) {
-            return Err(Error::execution(format!("Package {} was unable to be unheld: {}", hold.name, reply.complaint())));
+            return Err(Error::execution(format!(
+                "Package {} was unable to be unheld: {}",
+                hold.name,
+                reply.complaint()
+            )));
         }
         Ok(())
     }

@@ -69,7 +69,8 @@ fn list(on: &Packages, which: &str, all_versions: bool, names: &[String]) -> Res
 pub(super) fn read_list(on: &Packages, listing: &str) -> Versions {
     let is_heading = |line: &&str| line.starts_with("Available ") || line.starts_with("Updated Packages");
     let lines = listing.lines().skip_while(|line| !is_heading(line)).filter(|line| !is_heading(line));
-    let words: Vec<_> = lines.take_while(|line| !line.starts_with("Obsoleting ")).flat_map(str::split_whitespace).collect();
+    let words: Vec<_> =
+        lines.take_while(|line| !line.starts_with("Obsoleting ")).flat_map(str::split_whitespace).collect();
     on.gather(words.chunks_exact(3).filter_map(|row| {
         let (name, architecture) = row[0].rsplit_once('.').filter(|(_, architecture)| *architecture != "src")?;
         Some((on.full_name(name, architecture), rpm::without_zero_epoch(row[1]).into()))

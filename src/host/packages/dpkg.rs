@@ -32,7 +32,8 @@ pub(super) fn fields<'a, const N: usize>(record: &'a str, names: [&str; N]) -> [
 }
 
 pub(super) fn read_status(on: &Packages, status: &str) -> Inventory {
-    let records = status.split("\n\n").map(|it| fields(it, ["Package", "Architecture", "Version", "Status", "Provides"]));
+    let records =
+        status.split("\n\n").map(|it| fields(it, ["Package", "Architecture", "Version", "Status", "Provides"]));
     let latest: BTreeMap<_, _> = records.map(|record| (on.full_name(record[0], record[1]), record)).collect();
     let mut inventory = Inventory::default();
     for (name, [_, _, version, status, provides]) in latest {
@@ -115,7 +116,8 @@ pub fn details(names: &[String], must_exist: bool) -> Result<Map> {
             details.insert((*key).into(), value);
         }
         let copyright = Observer.peek(format!("/usr/share/doc/{name}/copyright")).unwrap_or_default();
-        let licenses: BTreeSet<_> = copyright.lines().filter_map(|it| it.strip_prefix("License:")).map(str::trim).collect();
+        let licenses: BTreeSet<_> =
+            copyright.lines().filter_map(|it| it.strip_prefix("License:")).map(str::trim).collect();
         if !licenses.is_empty() {
             details.insert("license".into(), Vec::from_iter(licenses).join(", ").into());
         }

@@ -149,7 +149,14 @@ pub struct Packages {
 
 impl Packages {
     pub fn new(manager: Manager, architecture: String, memo: Rc<Memo>) -> Self {
-        Self { manager, options: Options::default(), patience: Duration::from_secs(900), architecture, memo, lists: None }
+        Self {
+            manager,
+            options: Options::default(),
+            patience: Duration::from_secs(900),
+            architecture,
+            memo,
+            lists: None,
+        }
     }
 
     fn backend(&self) -> &'static dyn Backend {

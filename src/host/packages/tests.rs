@@ -17,7 +17,9 @@ fn shown(value: impl std::fmt::Debug) -> String {
 #[test]
 fn dpkgs_status_tells_installed_from_broken_and_removed() {
     let record = |name, status, architecture| {
-        format!("Package: {name}\nStatus: {status}\nArchitecture: {architecture}\nVersion: 1\nDescription: x\n Version: 9\n\n")
+        format!(
+            "Package: {name}\nStatus: {status}\nArchitecture: {architecture}\nVersion: 1\nDescription: x\n Version: 9\n\n"
+        )
     };
     let status = [
         record("bash", "install ok installed", "amd64"),
@@ -46,13 +48,15 @@ fn yum_and_dnf5_have_formats_of_their_own() {
     assert_eq!(shown(dnf::read_list(&on(Manager::Dnf), folded)), "{long-name: [1:2-1.el7]}");
     let names = |holds: Vec<Hold>| shown(holds.into_iter().map(|hold| hold.name).collect::<Vec<_>>());
     assert_eq!(names(dnf::read_locks("# x\n0:a-b-1-1.*\nc-d-2:1-1.*\n!e-0:1-1.*\nf-g-h\n")), "[a-b, c-d, f-g-h]");
-    let table = |name, sign| format!("[[packages]]\nname = \"{name}\"\n[[packages.conditions]]\ncomparator = \"{sign}\"\n");
+    let table =
+        |name, sign| format!("[[packages]]\nname = \"{name}\"\n[[packages.conditions]]\ncomparator = \"{sign}\"\n");
     assert_eq!(names(dnf::read_toml_locks(&(table("a", "=") + &table("b", "!=")))), "[a]");
 }
 
 #[test]
 fn apks_database_and_listings_are_read() {
-    let database = "C:Q1x\nP:busybox\nV:1.36.1-r15\np:cmd:sh=1 /bin/sh\nF:bin\nR:busybox\nF:etc\nR:a b\n\nP:bad\nV:1-r0\nf:s\n";
+    let database =
+        "C:Q1x\nP:busybox\nV:1.36.1-r15\np:cmd:sh=1 /bin/sh\nF:bin\nR:busybox\nF:etc\nR:a b\n\nP:bad\nV:1-r0\nf:s\n";
     let inventory = apk::read_database(database);
     assert_eq!(shown((&inventory.installed, &inventory.broken)), "({busybox: [1.36.1-r15]}, {bad: [1-r0]})");
     assert_eq!(shown(&inventory.provisions), "[(cmd:sh, busybox), (/bin/sh, busybox)]");
@@ -83,10 +87,16 @@ fn apks_commands() {
     let (mut on, apk) = (on(Manager::Apk), Manager::Apk.backend());
     let steps = [Step { name: "a b".into(), version: Some("1-r0".into()), file: None }];
     assert_eq!(apk.install(&on, Action::Downgrade, &steps).words(), ["apk", "add", "--no-progress", "a b=1-r0"]);
-    assert_eq!(apk.install(&on, Action::Reinstall, &steps).words(), ["apk", "fix", "--no-progress", "--reinstall", "a b"]);
+    assert_eq!(
+        apk.install(&on, Action::Reinstall, &steps).words(),
+        ["apk", "fix", "--no-progress", "--reinstall", "a b"]
+    );
     assert_eq!(apk.remove(&on, &steps, true).words(), ["apk", "del", "--no-progress", "--purge", "a b"]);
     (on.options.skip_verify, on.options.from_repos) = (true, vec!["-x".into()]);
-    assert_eq!(apk.upgrade(&on, &[]).words(), ["apk", "upgrade", "--no-progress", "--allow-untrusted", "--repository=-x"]);
+    assert_eq!(
+        apk.upgrade(&on, &[]).words(),
+        ["apk", "upgrade", "--no-progress", "--allow-untrusted", "--repository=-x"]
+    );
 }
 
 #[test]

@@ -115,9 +115,11 @@ impl Backend for Zypper {
 
     /// Each repository with whether it was fetched.
     fn refresh(&self, on: &Packages, host: &Host) -> Result<Value> {
-        let tool = Tool::new("zypper").args(["--non-interactive"]).flag("--gpg-auto-import-keys", on.options.import_keys);
+        let tool =
+            Tool::new("zypper").args(["--non-interactive"]).flag("--gpg-auto-import-keys", on.options.import_keys);
         let tool = tool.flag("--no-gpg-checks", on.options.skip_verify).args(["refresh"]);
-        let reply = on.perform(host, tool.flag("--force", !on.options.lazy_refresh).operands(&on.options.enable_repos))?;
+        let reply =
+            on.perform(host, tool.flag("--force", !on.options.lazy_refresh).operands(&on.options.enable_repos))?;
         if ![0, NO_REPOSITORIES].contains(&reply.status) {
             return Err(Error::execution(format!("Zypper command failure: {}", reply.complaint())));
         }

@@ -154,7 +154,8 @@ pub fn shown_source(source: &str) -> String {
 /// Reads a list of names, each alone or as the one key of a map. For `sources`, the value is where the file is.
 pub fn read_list(parameter: &str, list: &Value) -> Result<Vec<Want>> {
     let is_sources = parameter == "sources";
-    let text = |value: &Value| (!matches!(value, Value::List(_) | Value::Map(_) | Value::Null)).then(|| value.to_string());
+    let text =
+        |value: &Value| (!matches!(value, Value::List(_) | Value::Map(_) | Value::Null)).then(|| value.to_string());
     let want = |item: &Value| match item {
         Value::Map(map) if map.len() == 1 => {
             let (name, version) = map.first()?;
@@ -164,10 +165,11 @@ pub fn read_list(parameter: &str, list: &Value) -> Result<Vec<Want>> {
         name => text(name).map(Want::any),
     };
     let wants = list.as_list().and_then(|items| items.iter().map(want).collect::<Option<Vec<_>>>());
-    let wants = wants.filter(|wants| !is_sources || wants.iter().all(|want| want.version.is_some())).ok_or_else(|| {
-        let form = if is_sources { "[NAME: SOURCE, ...]" } else { "[NAME, NAME: VERSION, ...]" };
-        Error::execution(format!("Invalidly formatted '{parameter}' parameter.")).hint(format!("write {form}"))
-    })?;
+    let wants =
+        wants.filter(|wants| !is_sources || wants.iter().all(|want| want.version.is_some())).ok_or_else(|| {
+            let form = if is_sources { "[NAME: SOURCE, ...]" } else { "[NAME, NAME: VERSION, ...]" };
+            Error::execution(format!("Invalidly formatted '{parameter}' parameter.")).hint(format!("write {form}"))
+        })?;
     let is_repeated = |(index, want): &(usize, &Want)| wants[..*index].iter().any(|other| other.name == want.name);
     if let Some((_, want)) = wants.iter().enumerate().find(is_repeated) {
         return Err(Error::execution(format!("'{parameter}' names {} twice", want.name)).hint("name each package once"));
@@ -186,7 +188,9 @@ pub fn wanted(name: &str, version: Option<&str>, pkgs: &Value) -> Result<Vec<Wan
 /// The same for a function, whose `name` may be several with commas between.
 pub fn named(name: Option<&str>, version: Option<&str>, pkgs: &Value) -> Result<Vec<Want>> {
     match name.filter(|name| !name.is_empty() && !pkgs.is_truthy()) {
-        Some(names) => Ok(names.split(',').map(|name| wanted(name, version, pkgs)).collect::<Result<Vec<_>>>()?.concat()),
+        Some(names) => {
+            Ok(names.split(',').map(|name| wanted(name, version, pkgs)).collect::<Result<Vec<_>>>()?.concat())
+        }
         None if pkgs.is_truthy() => read_list("pkgs", pkgs),
         None => Ok(Vec::new()),
     }

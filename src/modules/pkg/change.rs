@@ -84,7 +84,9 @@ fn reporting(change: impl FnOnce(&mut Map) -> Result<()>) -> Result<Map> {
     match change(&mut changes) {
         Ok(()) => Ok(changes),
         Err(error) if changes.is_empty() => Err(error),
-        Err(error) => Err(Error { message: format!("{}\nchanges:\n    {}", error.message, Value::from(changes)), ..error }),
+        Err(error) => {
+            Err(Error { message: format!("{}\nchanges:\n    {}", error.message, Value::from(changes)), ..error })
+        }
     }
 }
 
@@ -101,11 +103,19 @@ impl Function for RefreshDb {
 }
 
 impl Choices {
-    pub fn fetch_all(&self, cx: &Ctx, packages: &Packages, sources: &[Want], saltenv: &str) -> Result<Vec<PackageFile>> {
+    pub fn fetch_all(
+        &self,
+        cx: &Ctx,
+        packages: &Packages,
+        sources: &[Want],
+        saltenv: &str,
+    ) -> Result<Vec<PackageFile>> {
         let fetch = |Want { name, version }: &Want| {
             let source = version.as_deref().unwrap_or_default();
             let failure = format!("Unable to cache source {} for package {name}", shown_source(source));
-            self.fetch(cx, packages, source, saltenv).map_err(|error| error.at(&failure))?.ok_or(Error::execution(failure))
+            self.fetch(cx, packages, source, saltenv)
+                .map_err(|error| error.at(&failure))?
+                .ok_or(Error::execution(failure))
         };
         sources.iter().map(fetch).collect()
     }
@@ -141,7 +151,8 @@ impl Function for Install {
 
 /// An empty list is a list; no argument at all is a mistake, such as `vim=2:9.0` taken for a keyword.
 fn none_named(pkgs: &Value) -> Result<Map> {
-    let mistake = || Error::invocation("no package is named").hint("give NAME, with version=VERSION if need be, or pkgs");
+    let mistake =
+        || Error::invocation("no package is named").hint("give NAME, with version=VERSION if need be, or pkgs");
     pkgs.as_list().map(|_| Map::new()).ok_or_else(mistake)
 }
 

@@ -76,7 +76,11 @@ pub fn set_hold(packages: &Packages, host: &Host, want: &Want, hold: bool) -> Re
     let free = if is_apt { "install" } else { "" };
     let (done, words, changes) = match packages.hold_on(name)? {
         None => {
-            let old = if is_apt { packages.inventory()?.selections.get(packages.plain_name(name)).into() } else { Value::from("") };
+            let old = if is_apt {
+                packages.inventory()?.selections.get(packages.plain_name(name)).into()
+            } else {
+                Value::from("")
+            };
             (packages.hold(host, want), "is now being held", map! { "old" => old, "new" => "hold" })
         }
         Some(held) if want.version.is_some() && packages.manager == Manager::Zypper && held.version != want.version => {

@@ -190,7 +190,8 @@ impl Function for VersionCmp {
     fn call(self, cx: &Ctx) -> Result<i32> {
         let [a, b] = [&self.pkg1, &self.pkg2].map(|it| if self.ignore_epoch { without_epoch(it) } else { it }.trim());
         // The empty version of a package that is not installed is older than any.
-        let order = if a.is_empty() || b.is_empty() { a.cmp(b) } else { super::manager(&Probe::new(cx))?.compare(a, b) };
+        let order =
+            if a.is_empty() || b.is_empty() { a.cmp(b) } else { super::manager(&Probe::new(cx))?.compare(a, b) };
         Ok(order as i32)
     }
 }

@@ -111,7 +111,8 @@ impl State for Held {
                 Some(_) => None,
             });
         }
-        let others = packages.holds()?.into_iter().filter(|it| self.replace && named(&wants, &packages, &it.name).is_none());
+        let others =
+            packages.holds()?.into_iter().filter(|it| self.replace && named(&wants, &packages, &it.name).is_none());
         steps.extend(others.map(|hold| Step::Lift(Want::any(hold.name))));
         Ok(plan(steps))
     }

@@ -196,7 +196,14 @@ impl Installed {
         Ok(Outcome::pending(lines.join("\n"), changes))
     }
 
-    fn install(&self, cx: &Ctx, packages: &Packages, survey: &mut Survey, refresh: bool, changes: &mut Map) -> Result<()> {
+    fn install(
+        &self,
+        cx: &Ctx,
+        packages: &Packages,
+        survey: &mut Survey,
+        refresh: bool,
+        changes: &mut Map,
+    ) -> Result<()> {
         let mut wants = [&survey.to_install[..], &survey.to_reinstall].concat();
         if wants.is_empty() {
             return Ok(());
@@ -237,7 +244,8 @@ impl Installed {
         }
         let was_reinstalled = |want: &Want| changes.contains_key(packages.plain_name(&want.name));
         let reinstalls: Vec<_> = survey.to_reinstall.iter().map(|want| (want, was_reinstalled(want))).collect();
-        let holds = self.holds(packages, &survey.wants, &|name, hold| set_hold(packages, cx.host(), &Want::any(name), hold))?;
+        let holds =
+            self.holds(packages, &survey.wants, &|name, hold| set_hold(packages, cx.host(), &Want::any(name), hold))?;
         let has_succeeded =
             failed.is_empty() && reinstalls.iter().all(|it| it.1) && holds.iter().all(|it| it.1.result == Some(true));
 
@@ -283,7 +291,8 @@ fn foreseen(packages: &Packages, wants: &[Want]) -> Result<Map> {
 
 fn virtual_hint(packages: &Packages, name: &str) -> Result<Option<String>> {
     let providers = if packages.versions(name)?.is_empty() { packages.providers(name)? } else { Vec::new() };
-    let hint = || format!("hint: {name} is provided by {}; name that, or set resolve_capabilities: True", joined(&providers));
+    let hint =
+        || format!("hint: {name} is provided by {}; name that, or set resolve_capabilities: True", joined(&providers));
     Ok((!providers.is_empty()).then(hint))
 }
 

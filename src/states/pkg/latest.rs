@@ -75,7 +75,8 @@ impl Latest {
         }
         // Salt names the new version only with apt.
         let new = |version| if packages.manager == Manager::Apt { version } else { "installed" };
-        let changes = newer.iter().map(|(name, version)| Ok(change(name, &shown_version(&packages, name)?, new(version))));
+        let changes =
+            newer.iter().map(|(name, version)| Ok(change(name, &shown_version(&packages, name)?, new(version))));
         Ok(Outcome::pending(comment, changes.collect::<Result<_>>()?))
     }
 }
@@ -126,7 +127,8 @@ impl State for Latest {
             _ => Some(format!("The following packages failed to update: {}", joined(&failed))),
         });
         if !upgraded.is_empty() {
-            sentences.push(format!("The following packages were successfully installed/upgraded: {}", joined(upgraded)));
+            sentences
+                .push(format!("The following packages were successfully installed/upgraded: {}", joined(upgraded)));
         }
         sentences.extend(match current.len() {
             0 => None,

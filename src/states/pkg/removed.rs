@@ -55,7 +55,8 @@ impl Absence {
     fn check(&self, probe: &Probe, purge: bool) -> Result<Check<()>> {
         let packages = self.choices.packages(probe)?;
         // With an empty list Salt falls back on the state's id, which is rarely meant as a package.
-        let (targets, absent) = if is_empty_list(&self.pkgs) { Default::default() } else { self.survey(&packages, purge)? };
+        let (targets, absent) =
+            if is_empty_list(&self.pkgs) { Default::default() } else { self.survey(&packages, purge)? };
         if !targets.is_empty() {
             let (names, done) = (sorted_names(&targets), format!("{}d", verb(purge)));
             let changes = names.iter().map(|name| change(name, "", &done)).collect();

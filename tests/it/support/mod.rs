@@ -8,7 +8,7 @@ mod keys;
 mod lab;
 mod master;
 mod ports;
-mod recorded;
+pub mod recorded;
 mod salt;
 mod sandbox;
 mod sshd;

@@ -29,6 +29,10 @@ impl CaseFile {
         cases
     }
 
+    pub fn named(folder: &str, name: &str) -> Self {
+        Self::read(project_path(folder).join(format!("{name}.case")))
+    }
+
     fn read(path: PathBuf) -> Self {
         let (mut sections, mut title) = (BTreeMap::<_, String>::new(), None);
         for line in fs::read_to_string(&path).unwrap().split_inclusive('\n') {
