@@ -21,8 +21,38 @@ pub mod pkg;
 pub mod random;
 pub mod saltutil;
 pub mod service;
+pub mod shadow;
 pub mod slsutil;
+pub mod ssh;
 pub mod status;
 pub mod sys;
 pub mod test;
 pub mod user;
+
+use crate::engine::Ctx;
+use crate::value::Result;
+
+/// Implements functions that are one expression each: `Type: Output = |arguments, cx| expression;`.
+macro_rules! one_liners {
+    ($($function:ty: $output:ty = |$arguments:pat_param, $cx:ident| $body:expr;)*) => {$(
+        impl Function for $function {
+            type Output = $output;
+
+            fn call(self, $cx: &Ctx) -> Result<$output> {
+                let $arguments = self;
+                $body
+            }
+        }
+    )*};
+}
+use one_liners;
+
+/// For the functions that answer a failure with `False`, as Salt's do. The reason goes to the log, and the job fails.
+fn succeeded(cx: &Ctx, result: Result<()>) -> bool {
+    let Err(error) = result else { return true };
+    ::log::error!("{error}");
+    if cx.is_called_directly() {
+        cx.set_retcode(1);
+    }
+    false
+}

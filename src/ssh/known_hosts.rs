@@ -15,6 +15,7 @@ use sha2::{Digest, Sha256};
 
 use super::files::read_if_present;
 use super::pattern;
+use crate::host::ssh::known_hosts::hash_name;
 use crate::value::{Context, Result, text};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -153,12 +154,6 @@ fn parse_hash(names: &str) -> Option<Names> {
     let (salt, hash) = names.strip_prefix("|1|")?.split_once('|')?;
     let salted = Hmac::new_from_slice(&STANDARD.decode(salt).ok()?).ok()?;
     Some(Names::Hashed(Box::new(salted), STANDARD.decode(hash).ok()?))
-}
-
-fn hash_name(name: &str) -> Result<String> {
-    let salt = Sha1::digest(text::random_hex(20)?);
-    let hash = Hmac::<Sha1>::new_from_slice(&salt).map(|salted| salted.chain_update(name).finalize().into_bytes());
-    Ok(format!("|1|{}|{}", STANDARD.encode(salt), STANDARD.encode(hash.unwrap_or_default())))
 }
 
 /// As `ssh-keygen -l` shows it.

@@ -17,7 +17,6 @@ mod keys;
 mod known_hosts;
 mod login;
 mod openssh;
-mod pattern;
 mod route;
 mod session;
 #[cfg(test)]
@@ -31,5 +30,7 @@ pub use connection::Connection;
 pub use known_hosts::plain_hosts;
 pub use login::{HostKeyPolicy, Identity, Login, Transport};
 pub use route::Route;
+
+use crate::host::ssh::pattern;
 
 const USE_OPENSSH: &str = "set `ssh_transport: openssh` to connect through the system's ssh";

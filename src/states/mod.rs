@@ -3,10 +3,15 @@
 pub mod cmd;
 pub mod file;
 pub mod grains;
+pub mod group;
 pub mod module;
 pub mod pkg;
 pub mod saltutil;
+pub mod service;
+pub mod ssh_auth;
+pub mod ssh_known_hosts;
 pub mod test;
+pub mod user;
 
 /// Makes a state that does nothing until something that it watches changes, and then acts as the state in its field.
 macro_rules! waiting {

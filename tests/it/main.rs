@@ -5,6 +5,7 @@
 
 mod support;
 
+mod accounts;
 mod bootstrap;
 mod compile;
 mod demo;
@@ -22,6 +23,7 @@ mod pillar;
 mod roster;
 mod roster_commands;
 mod run;
+mod services;
 mod ssh_host_keys;
 mod ssh_login;
 mod ssh_openssh;

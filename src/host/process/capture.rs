@@ -46,6 +46,9 @@ impl<'a> Capture<'a> {
         } else {
             (null_device()?, None)
         };
+        if command.starts_daemons {
+            return Ok((Self { input, unsent, outputs: Default::default() }, [stdin, null_device()?, null_device()?]));
+        }
         let (out, stdout) = Stream::open()?;
         let (err, stderr) =
             if command.stderr_to_stdout { (Stream::default(), stdout.try_clone()?) } else { Stream::open()? };

@@ -35,6 +35,8 @@ pub struct Command {
     /// Without this, the command finds its input at end of file.
     pub stdin: Option<Vec<u8>>,
     pub stderr_to_stdout: bool,
+    /// What it leaves running is init's and not the job's. Its output is dropped, since a daemon would hold the pipes.
+    pub starts_daemons: bool,
     pub credentials: Option<Credentials>,
     pub umask: Option<u32>,
     pub timeout: Option<Duration>,
@@ -105,7 +107,8 @@ impl Host {
     /// Runs a command until it has exited and its output is closed, so a background child that keeps the output
     /// open is waited for too.
     pub fn run(&self, command: &Command) -> Result<Output> {
-        self.start(command)?.finish()
+        let run = || self.start(command)?.finish();
+        if command.starts_daemons { tree::without_adoption(run) } else { run() }
     }
 
     /// The first half of [`Self::run`].

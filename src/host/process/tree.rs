@@ -108,6 +108,18 @@ pub fn adopt_orphans() {
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
 }
 
+/// Processes that lose their parent during `work` go to init.
+pub(super) fn without_adoption<T>(work: impl FnOnce() -> T) -> T {
+    let adopted = adopts_orphans();
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_child_subreaper(None);
+    let result = work();
+    if adopted {
+        adopt_orphans();
+    }
+    result
+}
+
 #[cfg(target_os = "linux")]
 fn adopts_orphans() -> bool {
     rustix::process::child_subreaper().is_ok_and(|flag| flag.is_some())

@@ -169,6 +169,7 @@ impl Options {
             env: self.environment(host, user.as_ref(), &shell)?,
             stdin: None,
             stderr_to_stdout: self.redirect_stderr == Some(true),
+            starts_daemons: false,
             timeout: self.timeout.map(|Seconds(span)| span).filter(|span| !span.is_zero()),
         })
     }

@@ -7,6 +7,7 @@ pub mod hosts;
 mod keys;
 mod lab;
 mod master;
+pub mod one_host;
 mod ports;
 pub mod recorded;
 mod salt;

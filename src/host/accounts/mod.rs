@@ -1,10 +1,19 @@
 //! Users and groups. A static program cannot load NSS modules, so they come from /etc and then from `getent`.
 
+mod change;
+pub mod crypt;
+mod plain_files;
+mod shadow;
+mod shadow_utils;
+mod table;
+
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use self::change::{Accounts, GroupChange, NewUser, UserChange};
+pub use self::shadow::{Age, Shadow};
 use super::process::{Command, Environment};
 use super::{Host, Observer};
 use crate::value::Result;
@@ -33,6 +42,16 @@ pub struct Group {
     pub members: Vec<String>,
     /// Usually `x`.
     pub password: String,
+}
+
+/// The parts of [`User::gecos`], by Salt's names.
+pub const DETAILS: [&str; 5] = ["fullname", "roomnumber", "workphone", "homephone", "other"];
+
+impl User {
+    pub fn details(&self) -> [&str; 5] {
+        let mut parts = self.gecos.splitn(DETAILS.len(), ',');
+        DETAILS.map(|_| parts.next().unwrap_or_default())
+    }
 }
 
 fn parse_user(line: &str) -> Option<User> {
@@ -71,6 +90,19 @@ impl Observer {
         entries(Host::default().ask(&["getent", "passwd"], PATIENCE).or_else(|| self.peek("/etc/passwd")), parse_user)
     }
 
+    /// Those in /etc, without any from a directory service.
+    pub fn local_users(&self) -> Vec<User> {
+        entries(self.peek("/etc/passwd"), parse_user)
+    }
+
+    pub fn local_groups(&self) -> Vec<Group> {
+        entries(self.peek("/etc/group"), parse_group)
+    }
+
+    pub fn all_groups(&self) -> Vec<Group> {
+        entries(Host::default().ask(&["getent", "group"], PATIENCE).or_else(|| self.peek("/etc/group")), parse_group)
+    }
+
     pub fn group(&self, name: &str) -> Option<Group> {
         self.look_up("group", name, parse_group, &|group| group.name == name)
     }
@@ -93,14 +125,16 @@ impl Observer {
             found.filter(|entry| is_it(entry) || key.trim().parse::<i64>().is_err())
         })
     }
-}
 
-impl Host {
     /// The ids of all the groups that a login would give the user.
     pub fn groups_of(&self, user: &User) -> Vec<u32> {
-        let local = entries(self.peek("/etc/group"), parse_group);
+        let local = self.local_groups();
         let mut ids: Vec<_> = local.iter().filter(|group| group.members.contains(&user.name)).map(|g| g.gid).collect();
-        let everywhere = self.ask(&["id", "-G", "--", &user.name], PATIENCE).unwrap_or_default();
+        // `id` adds the primary group of another user with the same uid, but only glibc has the better way.
+        let listed = Host::default().ask(&["getent", "initgroups", "--", &user.name], PATIENCE);
+        let listed = listed.and_then(|line| line.strip_prefix(&user.name).map(String::from));
+        let everywhere = listed.or_else(|| Host::default().ask(&["id", "-G", "--", &user.name], PATIENCE));
+        let everywhere = everywhere.unwrap_or_default();
         ids.extend(everywhere.split_whitespace().filter_map(|id| id.parse::<u32>().ok()));
         ids.push(user.gid);
         ids.sort_unstable();
@@ -108,6 +142,18 @@ impl Host {
         ids
     }
 
+    /// The same groups, sorted by name. An id may have several names.
+    pub fn named_groups_of(&self, user: &User) -> Vec<Group> {
+        let (ids, mut groups) = (self.groups_of(user), self.local_groups());
+        groups.retain(|group| ids.contains(&group.gid));
+        let remote: Vec<_> = ids.into_iter().filter(|id| groups.iter().all(|group| group.gid != *id)).collect();
+        groups.extend(remote.into_iter().filter_map(|id| self.group_by_id(id)));
+        groups.sort_by(|a, b| a.name.cmp(&b.name));
+        groups
+    }
+}
+
+impl Host {
     /// The environment that the user's login scripts leave in `shell`. Only root can ask.
     pub fn login_environment(&self, user: &User, shell: &str) -> Result<Environment> {
         // Login scripts may print anything, so the answer stands between markers.

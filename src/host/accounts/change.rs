@@ -1,0 +1,142 @@
+//! Changes to users and groups, whichever tools the host has for them.
+
+use super::plain_files::PlainFiles;
+use super::shadow_utils::ShadowUtils;
+use crate::host::Host;
+use crate::value::{Error, Result, Value};
+
+#[derive(Clone, Copy)]
+pub struct NewUser<'a> {
+    pub name: &'a str,
+    pub uid: Option<u32>,
+    /// The primary group.
+    pub gid: Option<u32>,
+    /// Whether to make a primary group with the user's name; the system's rule unless given.
+    pub own_group: Option<bool>,
+    pub gecos: &'a str,
+    pub home: Option<&'a str>,
+    pub shell: Option<&'a str>,
+    pub makes_home: bool,
+    pub is_system: bool,
+    pub may_share_uid: bool,
+    pub skips_login_records: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum UserChange<'a> {
+    Name(&'a str),
+    Uid { uid: u32, may_share: bool },
+    Gid(u32),
+    Gecos(&'a str),
+    Home { path: &'a str, moves: bool },
+    Shell(&'a str),
+    Groups { names: &'a [String], append: bool },
+}
+
+#[derive(Clone, Copy)]
+pub enum GroupChange<'a> {
+    Gid { gid: u32, may_share: bool },
+    Members(&'a [String]),
+    Add(&'a str),
+    Remove(&'a str),
+}
+
+/// A way to change accounts. No text that it gets holds a separator of the files in /etc.
+pub(super) trait Backend {
+    fn add_user(&self, host: &Host, user: &NewUser) -> Result<()>;
+
+    fn change_user(&self, host: &Host, name: &str, change: UserChange) -> Result<()>;
+
+    fn remove_user(&self, host: &Host, name: &str, purge: bool, force: bool) -> Result<()>;
+
+    fn add_group(&self, host: &Host, name: &str, gid: Option<u32>, is_system: bool, may_share: bool) -> Result<()>;
+
+    fn change_group(&self, host: &Host, name: &str, change: GroupChange) -> Result<()>;
+
+    fn remove_group(&self, host: &Host, name: &str) -> Result<()>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Accounts<'a> {
+    host: &'a Host,
+    backend: &'static dyn Backend,
+}
+
+impl Host {
+    /// With `local`, an account of the same name in a directory service is no obstacle, as it is to `useradd`.
+    pub fn accounts(&self, local: bool) -> Accounts<'_> {
+        let has_tools = ["useradd", "usermod", "gpasswd"].iter().all(|tool| self.which(tool).is_some());
+        Accounts { host: self, backend: if has_tools && !local { &ShadowUtils } else { &PlainFiles } }
+    }
+}
+
+fn check_name(name: &str) -> Result<()> {
+    let is_special = |c: char| c.is_control() || ":,/".contains(c);
+    if matches!(name, "" | "." | "..") || name.starts_with(['-', '+', '#']) || name.contains(is_special) {
+        return Err(Error::execution(format!("{} cannot be the name of a user or group", Value::from(name).repr())));
+    }
+    Ok(())
+}
+
+/// The error does not show the text, which may be a password.
+pub(super) fn check_field(what: &str, text: &str) -> Result<()> {
+    if text.contains(|c: char| c == ':' || c.is_control()) {
+        return Err(Error::execution(format!("the {what} cannot hold a colon, a line break or a control character")));
+    }
+    Ok(())
+}
+
+fn check_home(path: &str) -> Result<()> {
+    if !path.starts_with('/') {
+        return Err(Error::execution(format!("the home '{path}' is not an absolute path")));
+    }
+    check_field("home", path)
+}
+
+impl Accounts<'_> {
+    pub fn add_user(self, user: &NewUser) -> Result<()> {
+        check_name(user.name)?;
+        check_field("name and details", user.gecos)?;
+        user.home.map_or(Ok(()), check_home)?;
+        check_field("shell", user.shell.unwrap_or_default())?;
+        self.backend.add_user(self.host, user)
+    }
+
+    pub fn change_user(self, name: &str, change: UserChange) -> Result<()> {
+        check_name(name)?;
+        match change {
+            UserChange::Name(name) => check_name(name)?,
+            UserChange::Gecos(gecos) => check_field("name and details", gecos)?,
+            UserChange::Home { path, .. } => check_home(path)?,
+            UserChange::Shell(shell) => check_field("shell", shell)?,
+            UserChange::Groups { names, .. } => names.iter().try_for_each(|name| check_name(name))?,
+            UserChange::Uid { .. } | UserChange::Gid(_) => {}
+        }
+        self.backend.change_user(self.host, name, change)
+    }
+
+    pub fn remove_user(self, name: &str, purge: bool, force: bool) -> Result<()> {
+        check_name(name)?;
+        self.backend.remove_user(self.host, name, purge, force)
+    }
+
+    pub fn add_group(self, name: &str, gid: Option<u32>, is_system: bool, may_share_gid: bool) -> Result<()> {
+        check_name(name)?;
+        self.backend.add_group(self.host, name, gid, is_system, may_share_gid)
+    }
+
+    pub fn change_group(self, name: &str, change: GroupChange) -> Result<()> {
+        check_name(name)?;
+        match change {
+            GroupChange::Members(names) => names.iter().try_for_each(|name| check_name(name))?,
+            GroupChange::Add(name) | GroupChange::Remove(name) => check_name(name)?,
+            GroupChange::Gid { .. } => {}
+        }
+        self.backend.change_group(self.host, name, change)
+    }
+
+    pub fn remove_group(self, name: &str) -> Result<()> {
+        check_name(name)?;
+        self.backend.remove_group(self.host, name)
+    }
+}

@@ -1,0 +1,144 @@
+//! The lines of a known_hosts file, found and changed as `ssh-keygen` would.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use hmac::{Hmac, KeyInit, Mac};
+use sha1::{Digest, Sha1};
+
+use super::{append, decode, lines, pattern};
+use crate::host::{Observer, Tool};
+use crate::value::{Result, text};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct HostKey {
+    /// Patterns with commas between them, or one hashed name.
+    pub names: String,
+    pub kind: String,
+    /// In base64.
+    pub key: String,
+}
+
+fn salted(salt: &[u8], name: &str) -> String {
+    let hash = Hmac::<Sha1>::new_from_slice(salt).map(|salted| salted.chain_update(name).finalize().into_bytes());
+    format!("|1|{}|{}", STANDARD.encode(salt), STANDARD.encode(hash.unwrap_or_default()))
+}
+
+pub fn hash_name(name: &str) -> Result<String> {
+    Ok(salted(&Sha1::digest(text::random_hex(20)?), name))
+}
+
+impl HostKey {
+    /// `None` for a comment, an authority or a revoked key.
+    fn parse(line: &[u8]) -> Option<Self> {
+        let line = String::from_utf8_lossy(line);
+        let mut words = line.trim_start_matches('\u{feff}').split_ascii_whitespace().map(String::from);
+        let names = words.next().filter(|names| !names.starts_with(['#', '@']))?;
+        Some(Self { names, kind: words.next()?, key: words.next()? })
+    }
+
+    fn is_for(&self, name: &str) -> bool {
+        let name = name.to_ascii_lowercase();
+        match self.names.strip_prefix("|1|").and_then(|hashed| hashed.split_once('|')) {
+            Some((salt, _)) => decode(salt).is_some_and(|salt| salted(&salt, &name) == self.names),
+            None => pattern::list_matches(self.names.to_ascii_lowercase().split(','), &name),
+        }
+    }
+}
+
+/// A file's content. A name has the form `[host]:port` unless the port is 22.
+pub struct KnownHosts(pub Vec<u8>);
+
+impl KnownHosts {
+    pub fn find(&self, name: &str) -> Vec<HostKey> {
+        lines(&self.0).filter_map(HostKey::parse).filter(|it| it.is_for(name) && decode(&it.key).is_some()).collect()
+    }
+
+    /// Removes the name's keys, or those of one kind. Returns the numbers of their lines.
+    pub fn remove(&mut self, name: &str, kind: Option<&str>) -> Vec<usize> {
+        let is_meant = |it: HostKey| it.is_for(name) && kind.is_none_or(|kind| kind == it.kind);
+        let (gone, kept): (Vec<_>, Vec<_>) =
+            lines(&self.0).zip(1..).partition(|(line, _)| HostKey::parse(line).is_some_and(is_meant));
+        let numbers = gone.into_iter().map(|(_, number)| number).collect();
+        self.0 = kept.into_iter().flat_map(|(line, _)| line).copied().collect();
+        numbers
+    }
+
+    pub fn add(&mut self, HostKey { names, kind, key }: &HostKey) {
+        append(&mut self.0, &format!("{names} {kind} {key}\n"));
+    }
+
+    /// Hashes every name that is spelled out. Returns whether there was one.
+    pub fn hash(&mut self) -> Result<bool> {
+        let is_plain = |it: &HostKey| !it.names.starts_with('|') && it.names.split(',').all(pattern::is_literal);
+        let (mut new, mut has_changed) = (Vec::new(), false);
+        for line in lines(&self.0) {
+            let Some(found) = HostKey::parse(line).filter(|it| is_plain(it) && decode(&it.key).is_some()) else {
+                new.extend_from_slice(line);
+                continue;
+            };
+            let line = line.trim_ascii_start();
+            let rest = &line[line.iter().position(u8::is_ascii_whitespace).unwrap_or_default()..];
+            for name in found.names.split(',').filter(|name| !name.is_empty()) {
+                append(&mut new, &hash_name(&name.to_ascii_lowercase())?);
+                new.extend_from_slice(rest);
+            }
+            has_changed = true;
+        }
+        self.0 = new;
+        Ok(has_changed)
+    }
+}
+
+impl Observer {
+    /// The keys that a server shows; none if it does not answer. Nothing proves that they are its own.
+    pub fn scan_host_keys(
+        &self,
+        name: &str,
+        port: Option<u32>,
+        kind: Option<&str>,
+        seconds: u32,
+    ) -> Result<Vec<HostKey>> {
+        const TRIES: usize = 3;
+        let tool = Tool::new("ssh-keyscan").option("-p", port.map(|port| port.to_string())).option("-t", kind);
+        let tool = tool.args(["-T", &seconds.to_string()]).operands([name]);
+        for _ in 0..TRIES {
+            let keys: Vec<_> =
+                lines(self.consult(tool.clone())?.stdout.as_bytes()).filter_map(HostKey::parse).collect();
+            if !keys.is_empty() {
+                return Ok(keys);
+            }
+        }
+        Ok(Vec::new())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::value::testing::{any_text, seeded};
+
+    #[test]
+    fn markers_and_patterns_are_not_hashed() {
+        let kept = "@revoked web ssh-rsa AAAA\n*.example ssh-rsa BBBB\n";
+        let mut file = KnownHosts(format!("{kept}Web,db ssh-rsa CCCC note").into());
+        assert!(file.hash().unwrap() && file.0.starts_with(kept.as_bytes()));
+        assert_eq!(["web", "db", "a.example", "mail"].map(|name| file.find(name).len()), [1, 1, 1, 0]);
+        assert_eq!(file.remove("db", None), [4]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded(256))]
+
+        #[test]
+        fn adding_and_removing_a_host_leaves_the_rest(old in any_text()) {
+            let old = format!("{old}\n").replace(['*', '?'], "");
+            let mut file = KnownHosts(old.clone().into());
+            file.add(&HostKey { names: hash_name("new.example").unwrap(), kind: "ssh-rsa".into(), key: "AAAA".into() });
+            prop_assert_eq!(file.remove("new.example", None).len(), 1);
+            prop_assert_eq!(&file.0, old.as_bytes());
+            prop_assert!(file.hash().is_ok());
+        }
+    }
+}
