@@ -206,3 +206,16 @@ impl<T: FromArgument> FromArgument for OneOrMany<T> {
         }))
     }
 }
+
+/// A list, or text with commas between its items.
+pub struct Words(pub Vec<String>);
+
+impl FromArgument for Words {
+    const KIND: &'static str = "list";
+
+    fn from_argument(value: Value, spelling: Option<String>) -> Result<Self, String> {
+        let OneOrMany::<String>(items) = OneOrMany::from_argument(value, spelling)?;
+        let words = items.iter().flat_map(|item| item.split(',')).map(str::trim).filter(|word| !word.is_empty());
+        Ok(Self(words.map(Into::into).collect()))
+    }
+}

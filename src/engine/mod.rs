@@ -19,7 +19,7 @@ mod upstream;
 
 pub use bind::Bound;
 pub use context::Ctx;
-pub use convert::{Cosmetic, FromArgument, Keywords, Lacking, OneOrMany, Rest, Seconds, mismatch};
+pub use convert::{Cosmetic, FromArgument, Keywords, Lacking, OneOrMany, Rest, Seconds, Words, mismatch};
 pub(crate) use declare::args;
 pub use declare::{Declared, Field, Function, Parameter, Shape, Signature};
 pub use files::{Expect, Files, Url};

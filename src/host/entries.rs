@@ -68,7 +68,7 @@ impl Ownership {
         Ok(())
     }
 
-    fn give_at(self, place: &Place) -> io::Result<()> {
+    pub(super) fn give_at(self, place: &Place) -> io::Result<()> {
         let kind = kind(&place.stat()?.ok_or(Errno::NOENT)?);
         if matches!(kind, FileType::RegularFile | FileType::Directory) {
             match place.open(OFlags::RDONLY) {

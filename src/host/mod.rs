@@ -1,15 +1,22 @@
 //! The managed machine. Functions, grains and states reach it only through here.
 
 pub mod accounts;
+pub mod actor;
+pub mod alternatives;
+pub mod archive;
 mod attributes;
+pub mod debconf;
 mod draft;
 mod entries;
 pub mod files;
+pub mod git;
 pub mod jobs;
 pub mod network;
 pub mod packages;
+pub mod pip;
 mod place;
 pub mod process;
+pub mod repositories;
 pub mod run_lock;
 pub mod services;
 pub mod ssh;

@@ -22,6 +22,7 @@ pub struct Tool {
 
 pub struct Reply {
     program: String,
+    pub pid: i32,
     /// The exit status, or the signal's number negated.
     pub status: i32,
     pub stdout: String,
@@ -101,7 +102,13 @@ impl Tool {
         let seconds = self.command.timeout.unwrap_or_default().as_secs();
         let status =
             output.status.ok_or_else(|| Error::execution(format!("{program} did not finish in {seconds} seconds")))?;
-        Ok(Reply { program, status, stdout: text::lossy(output.stdout), stderr: text::lossy(output.stderr) })
+        Ok(Reply {
+            program,
+            pid: output.pid,
+            status,
+            stdout: text::lossy(output.stdout),
+            stderr: text::lossy(output.stderr),
+        })
     }
 }
 

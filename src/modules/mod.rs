@@ -1,13 +1,30 @@
 //! The execution functions, one file or folder for each of Salt's modules. `runtime` lists their tables.
 
+/// Implements functions whose answer is one expression of their arguments and the job.
+macro_rules! functions {
+    ($($type:ident($arguments:ident, $cx:ident) => $answer:expr,)*) => {$(
+        impl Function for $type {
+            type Output = Value;
+
+            fn call(self, $cx: &Ctx) -> Result<Value> {
+                let $arguments = self;
+                Ok($answer.into())
+            }
+        }
+    )*};
+}
+
 pub mod alternatives;
+pub mod archive;
 pub mod cmd;
 pub mod config;
 pub mod cp;
+pub mod debconf;
 pub mod defaults;
 pub mod dns;
 pub mod environ;
 pub mod file;
+pub mod git;
 pub mod grains;
 pub mod group;
 pub mod hashutil;
@@ -17,7 +34,9 @@ pub mod matching;
 pub mod mine;
 pub mod network;
 pub mod pillar;
+pub mod pip;
 pub mod pkg;
+pub mod pkgrepo;
 pub mod random;
 pub mod saltutil;
 pub mod service;
@@ -56,3 +75,4 @@ fn succeeded(cx: &Ctx, result: Result<()>) -> bool {
     }
     false
 }
+pub mod virtualenv;

@@ -1,17 +1,24 @@
 //! The state functions, one file or folder for each of Salt's modules. `runtime` lists their tables.
 
+pub mod alternatives;
+pub mod archive;
 pub mod cmd;
+pub mod debconf;
 pub mod file;
+pub mod git;
 pub mod grains;
 pub mod group;
 pub mod module;
 pub mod pkg;
+pub mod pip;
+pub mod pkgrepo;
 pub mod saltutil;
 pub mod service;
 pub mod ssh_auth;
 pub mod ssh_known_hosts;
 pub mod test;
 pub mod user;
+pub mod virtualenv;
 
 /// Makes a state that does nothing until something that it watches changes, and then acts as the state in its field.
 macro_rules! waiting {

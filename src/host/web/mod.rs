@@ -114,21 +114,24 @@ impl<'a> Client<'a> {
         if listed.iter().map(Value::to_string).chain(either_case("no_proxy")).any(|list| address.is_listed_in(&list)) {
             return Ok(None);
         }
-        let configured = || {
-            let escaped = |key| {
-                let text = self.setting(key)?;
-                Some(percent_encoding::utf8_percent_encode(&text, percent_encoding::NON_ALPHANUMERIC).to_string())
-            };
-            let login = escaped("proxy_username").zip(escaped("proxy_password"));
-            let login = login.map(|(user, password)| format!("{user}:{password}@")).unwrap_or_default();
-            Some(format!("http://{login}{}:{}", self.setting("proxy_host")?, self.setting("proxy_port")?))
-        };
-        let proxy = configured().or_else(|| either_case(&format!("{}_proxy", address.scheme)));
+        let proxy = proxy_setting(self.opts).or_else(|| either_case(&format!("{}_proxy", address.scheme)));
         let proxy = proxy.or_else(|| either_case("all_proxy"));
         proxy
             .map(|proxy| Proxy::new(&proxy).map_err(|_| format!("the proxy {} is not usable", redact(&proxy))))
             .transpose()
     }
+}
+
+/// The address of the proxy that the `proxy_*` settings name, with its login.
+pub fn proxy_setting(opts: &Map) -> Option<String> {
+    let setting = |key| Client::new(opts, true).setting(key);
+    let escaped = |key| {
+        let text = setting(key)?;
+        Some(percent_encoding::utf8_percent_encode(&text, percent_encoding::NON_ALPHANUMERIC).to_string())
+    };
+    let login = escaped("proxy_username").zip(escaped("proxy_password"));
+    let login = login.map(|(user, password)| format!("{user}:{password}@")).unwrap_or_default();
+    Some(format!("http://{login}{}:{}", setting("proxy_host")?, setting("proxy_port")?))
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use crate::engine::{Cosmetic, Ctx, Entry, Expect, Function, Keywords, OneOrMany, Url, args};
 use crate::fileserver::{FileInfo, normalize};
 use crate::host::web::Address;
-use crate::host::{Follow, Ownership};
+use crate::host::{Follow, Observer, Ownership};
 use crate::value::pattern::{Regex, glob_matches};
-use crate::value::{Context, Error, Result, Value};
+use crate::value::{Context, Error, Map, Result, Value};
 
 pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<GetFile>(),
@@ -149,7 +149,7 @@ fn environment(cx: &Ctx, saltenv: Option<String>) -> String {
 }
 
 /// Where a source is kept between jobs. A local one stays where it is.
-fn cache_path(cx: &Ctx, url: &Url, saltenv: &str) -> Result<PathBuf> {
+pub fn cache_path(opts: &Map, url: &Url, saltenv: &str) -> Result<PathBuf> {
     let below = match url {
         Url::Local(path) => return Ok(path.clone()),
         Url::Salt { saltenv, path } => format!("files/{}/{path}", normalize(saltenv)?),
@@ -162,13 +162,17 @@ fn cache_path(cx: &Ctx, url: &Url, saltenv: &str) -> Result<PathBuf> {
             format!("extrn_files/{}/{name}", normalize(saltenv)?)
         }
     };
-    let usual = || match cx.host().own_ids().0 {
+    Ok(cache_folder(opts)?.join(below))
+}
+
+pub fn cache_folder(opts: &Map) -> Result<PathBuf> {
+    let usual = || match Observer.own_ids().0 {
         0 => Some("/var/cache/natron".into()),
-        uid => Some(Path::new(&cx.host().user_by_id(uid)?.home).join(".cache/natron")),
+        uid => Some(Path::new(&Observer.user_by_id(uid)?.home).join(".cache/natron")),
     };
-    let folder = cx.opts.get("cachedir").and_then(Value::as_str).map(PathBuf::from).or_else(usual);
+    let folder = opts.get("cachedir").and_then(Value::as_str).map(PathBuf::from).or_else(usual);
     let homeless = || Error::execution("this user has no home for a cache").hint("set cachedir in minion_opts");
-    Ok(folder.ok_or_else(homeless)?.join(below))
+    folder.ok_or_else(homeless)
 }
 
 /// Makes `dest` hold the source, in one step; `false` if there is no such source.
@@ -209,7 +213,7 @@ fn write(
 /// The path of the copy. An empty `dest` is the cache.
 fn place(cx: &Ctx, url: &Url, saltenv: &str, dest: &str, makedirs: bool, hash: Option<&str>) -> Result<Option<String>> {
     let (path, folders) = match dest {
-        "" => (cache_path(cx, url, saltenv)?, Some(PRIVATE_FOLDER)),
+        "" => (cache_path(cx.opts, url, saltenv)?, Some(PRIVATE_FOLDER)),
         _ if dest.ends_with('/') || cx.host().is_dir(dest.as_ref()) => {
             let name = Some(url.file_name()).filter(|name| !name.is_empty()).unwrap_or("index.html");
             (Path::new(dest).join(name), makedirs.then(Ownership::default))
@@ -298,7 +302,7 @@ impl Function for GetTemplate {
         let (dest, folders) = if self.dest.is_empty() {
             let unique =
                 Url::Web(format!("salt://{}", url.to_string().trim_start_matches("salt://").trim_start_matches('/')));
-            (cache_path(cx, &unique, &saltenv)?, Some(PRIVATE_FOLDER))
+            (cache_path(cx.opts, &unique, &saltenv)?, Some(PRIVATE_FOLDER))
         } else {
             (PathBuf::from(&self.dest), self.makedirs.then(Ownership::default))
         };
@@ -372,7 +376,7 @@ impl Function for IsCached {
         let saltenv = environment(cx, self.saltenv);
         let url =
             if self.path.contains("://") { Url::parse(&self.path, &saltenv) } else { Url::salt(&saltenv, &self.path) };
-        let path = cache_path(cx, &url?, &saltenv)?;
+        let path = cache_path(cx.opts, &url?, &saltenv)?;
         Ok(if cx.host().exists(&path) { path.display().to_string() } else { String::new() })
     }
 }

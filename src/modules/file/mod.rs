@@ -1,19 +1,5 @@
 //! `file.*`, and the parts that the file states share with them.
 
-/// Implements functions whose answer is one expression of their arguments and the job.
-macro_rules! functions {
-    ($($type:ident($arguments:ident, $cx:ident) => $answer:expr,)*) => {$(
-        impl Function for $type {
-            type Output = Value;
-
-            fn call(self, $cx: &Ctx) -> Result<Value> {
-                let $arguments = self;
-                Ok($answer.into())
-            }
-        }
-    )*};
-}
-
 pub mod alter;
 pub mod changes;
 pub mod checksum;

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::engine::{Ctx, FromArgument, Function, Rest, args};
 use crate::host::{Host, Observer};
+use crate::value::pattern::glob_matches;
 use crate::value::{Error, Result, Value};
 
 /// A path argument, with `~` and `~user` expanded. It prints as it was written.
@@ -90,6 +91,21 @@ pub fn normpath(path: &str) -> String {
         }
     }
     if root.is_empty() && steps.is_empty() { ".".into() } else { format!("{root}{}", steps.join("/")) }
+}
+
+/// The paths that match a glob, as a shell finds them. One that is not absolute starts at `folder`.
+pub fn expand_glob(host: &Observer, folder: &str, glob: &str) -> Vec<String> {
+    let mut found = vec![if glob.starts_with('/') { "/" } else { folder }.to_owned()];
+    for step in glob.split('/').filter(|step| !step.is_empty()) {
+        let is_match = |name: &String| (step.starts_with('.') || !name.starts_with('.')) && glob_matches(step, name);
+        let below = |path: &String| {
+            let names = if step.contains(['*', '?', '[']) { host.list(path) } else { vec![step.to_owned()] };
+            names.into_iter().filter(is_match).map(|name| join(path, &name)).collect::<Vec<_>>()
+        };
+        found = found.iter().flat_map(below).collect();
+    }
+    found.retain(|path| host.info(path.as_ref(), false).is_ok_and(|info| info.is_some()));
+    found
 }
 
 args! {

@@ -14,6 +14,8 @@ mod source;
 mod symlink;
 mod update;
 
+pub use source::candidates;
+
 use crate::engine::{Keywords, Lacking, StateEntry, args};
 use crate::modules::file::paths::Name;
 use crate::value::{Error, Result, Value};

@@ -1,0 +1,139 @@
+//! The keys of apt's repositories.
+
+use std::path::{Path, PathBuf};
+
+use super::Settings;
+use crate::engine::{Cosmetic, Ctx, Function, Lacking, Url, args};
+use crate::host::Observer;
+use crate::host::repositories::apt_keys::{KEYRINGS, Store, key_id};
+use crate::host::web::proxy_setting;
+use crate::value::{Error, Result, Value};
+
+args! {
+    struct Keys {
+        /// Use `apt-key`, where that exists, instead of the files in `keydir`.
+        aptkey: bool = true,
+        /// The folder of keyrings; `/etc/apt/keyrings` unless given.
+        keydir: Option<PathBuf> = None,
+    }
+
+    /// Return apt's keys, by id.
+    pub struct GetRepoKeys as "pkg.get_repo_keys" { keys: Keys }
+
+    /// Add a key for apt, from a file, from text or from a server.
+    pub struct AddRepoKey as "pkg.add_repo_key" {
+        /// A `salt://`, http(s) or local source.
+        path: Option<String> = None,
+        /// The key, as armoured text.
+        text: Option<String> = None,
+        /// The server to fetch `keyid` from.
+        keyserver: Option<String> = None,
+        /// The key's id.
+        keyid: Value = None,
+        /// The source's environment.
+        saltenv: String = "base",
+        keys: Keys,
+        /// The keyring's name in `keydir`; that of `path` unless given.
+        keyfile: Option<String> = None,
+    }
+
+    /// Remove one of apt's keys; from `keydir`, the keyring that holds it. Returns the id, or False if none does.
+    pub struct DelRepoKey as "pkg.del_repo_key" {
+        _name: Cosmetic = None,
+        keys: Keys,
+        /// The key's id.
+        keyid: Value,
+        _keyid_ppa: Lacking = false,
+    }
+}
+
+impl Keys {
+    fn store(&self, host: &Observer) -> Store {
+        if self.aptkey && host.has_apt_key() {
+            return Store::AptKey;
+        }
+        Store::Path(self.keydir.clone().unwrap_or_else(|| KEYRINGS.into()))
+    }
+}
+
+pub fn is_given(settings: &Settings) -> bool {
+    settings.key_url.is_some() || settings.key_text.is_some() || !settings.keyid.0.is_empty()
+}
+
+pub fn refuse_conflicts(settings: &Settings, keyring: Option<&Path>, host: &Observer) -> Result<()> {
+    let has_id = !settings.keyid.0.is_empty();
+    settings.keyid.0.iter().try_for_each(|id| key_id(id).map(drop))?;
+    let refusal = match (&settings.key_url, &settings.key_text) {
+        (Some(_), Some(_)) => r#"You may not use both "key_url" and "key_text" argument."#,
+        (Some(_), _) if has_id => r#"You may not use both "keyid"/"keyserver" and "key_url" argument."#,
+        (_, Some(_)) if has_id => r#"You may not use both "keyid"/"keyserver" and "key_text" argument."#,
+        _ if has_id && settings.keyserver.is_none() => "both keyserver and keyid options required.",
+        _ if is_given(settings) && keyring.is_none() && !(settings.aptkey && host.has_apt_key()) => {
+            let error = Error::execution("missing 'signedby' or 'trusted' option when apt-key is missing");
+            return Err(error.hint("the key needs a file: add [signed-by=/etc/apt/keyrings/NAME.gpg] to the line"));
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::execution(refusal))
+}
+
+fn add_from(cx: &Ctx, store: &Store, url: &Url) -> Result<()> {
+    let key = cx.files.load(url)?.ok_or_else(|| Error::execution(format!("Error: file not found: {url}")))?;
+    cx.host().add_apt_key(store, &key, false).map_err(|error| error.at(format!("Error: failed to add key from {url}")))
+}
+
+fn receive(cx: &Ctx, store: &Store, server: &str, id: &Value) -> Result<()> {
+    let exceptions = cx.opts.get("no_proxy").and_then(Value::as_list).unwrap_or_default();
+    let proxy = proxy_setting(cx.opts).filter(|_| !exceptions.contains(&server.into()));
+    cx.host().receive_apt_key(store, server, &key_id(id)?, proxy.as_deref())
+}
+
+/// Adds the keys that a repository's settings give. With `signed-by`, apt looks nowhere but in that keyring.
+pub fn install(settings: &Settings, keyring: Option<PathBuf>, cx: &Ctx, saltenv: &str) -> Result<()> {
+    let (host, uses_apt_key) = (cx.host(), settings.aptkey && cx.host().has_apt_key());
+    let store = keyring.filter(|keyring| !uses_apt_key || !host.exists(keyring)).map_or(Store::AptKey, Store::Path);
+    if let Some(source) = &settings.key_url {
+        add_from(cx, &store, &Url::parse(source.trim(), saltenv)?)?;
+    }
+    if let Some(text) = &settings.key_text {
+        host.add_apt_key(&store, text.as_bytes(), false).map_err(|error| error.at("Error: failed to add key"))?;
+    }
+    settings
+        .keyid
+        .0
+        .iter()
+        .try_for_each(|id| receive(cx, &store, settings.keyserver.as_deref().unwrap_or_default(), id))
+}
+
+/// `false` if there is no such key.
+pub fn remove(host: &crate::host::Host, aptkey: bool, id: &Value) -> Result<bool> {
+    host.remove_apt_key(&Keys { aptkey, keydir: None }.store(host), &key_id(id)?)
+}
+
+impl Function for AddRepoKey {
+    type Output = bool;
+
+    fn call(self, cx: &Ctx) -> Result<bool> {
+        let url = self.path.map(|path| Url::parse(&path, &self.saltenv)).transpose()?;
+        let mut store = self.keys.store(cx.host());
+        if let Store::Path(folder) = &mut store {
+            let name = self.keyfile.as_deref().or(url.as_ref().map(Url::file_name)).filter(|name| !name.is_empty());
+            folder.push(name.ok_or_else(|| Error::invocation("Without apt-key, the key needs a 'keyfile'"))?);
+        }
+        match (url, self.text, self.keyserver, self.keyid) {
+            (Some(url), ..) => add_from(cx, &store, &url),
+            (_, Some(text), ..) => cx.host().add_apt_key(&store, text.as_bytes(), false),
+            (_, _, Some(server), id) if !id.is_null() => receive(cx, &store, &server, &id),
+            _ => Err(Error::invocation("Give 'path', 'text', or both 'keyserver' and 'keyid'")),
+        }?;
+        cx.ledger.borrow_mut().package_lists_are_stale = true;
+        Ok(true)
+    }
+}
+
+functions! {
+    GetRepoKeys(it, cx) => cx.host().apt_keys(&it.keys.store(cx.host()))?,
+    DelRepoKey(it, cx) => {
+        if cx.host().remove_apt_key(&it.keys.store(cx.host()), &key_id(&it.keyid)?)? { it.keyid } else { false.into() }
+    },
+}

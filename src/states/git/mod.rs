@@ -1,0 +1,102 @@
+//! `git.*` states.
+
+mod config;
+mod goal;
+mod latest;
+mod present;
+mod update;
+
+use std::path::Path;
+
+use crate::engine::{Probe, StateEntry, args};
+use crate::host::git::{Git, redacted};
+use crate::host::{Host, Observer};
+use crate::modules::git::{Access, Caller, Login};
+use crate::value::{Error, Result};
+
+pub const STATES: &[StateEntry] = &[
+    StateEntry::of::<latest::Latest>(),
+    StateEntry::of::<present::Cloned>(),
+    StateEntry::of::<present::Present>(),
+    StateEntry::of::<config::ConfigSet>(),
+    StateEntry::of::<config::ConfigUnset>(),
+];
+
+args! {
+    struct Checkout {
+        /// The repository's address.
+        name: String,
+        /// The folder for it.
+        target: String,
+        /// The local branch to be on.
+        branch: Option<String> = None,
+        caller: Caller,
+        access: Access,
+        login: Login,
+    }
+}
+
+impl Checkout {
+    /// Git outside any repository, and the address for its arguments.
+    fn connect(&self, probe: &Probe) -> Result<(Git, String)> {
+        self.branch.iter().try_for_each(|branch| require_name("branch", branch))?;
+        let mut git = self.access.grant(probe, self.caller.git(probe.host(), None)?)?;
+        let url = self.login.give(&mut git, &self.name)?;
+        Ok((git, url))
+    }
+
+    fn shown(&self) -> String {
+        redacted(&self.name)
+    }
+
+    /// What `changes` says of a clone.
+    fn novelty(&self) -> String {
+        format!("{} => {}", self.shown(), self.target)
+    }
+
+    fn clone_with(&self, host: &Host, git: &Git, url: &str, options: &[&str]) -> Result<()> {
+        let tool = git.command(&["clone"])?.args(options).args(["--"]).operands([url, &self.target]);
+        git.perform(host, &tool).map(drop).map_err(|error| error.at("Clone failed"))
+    }
+
+    fn sources(&self) -> Vec<String> {
+        self.access.identity.0.iter().map(ToString::to_string).collect()
+    }
+}
+
+fn fail<T>(comment: impl Into<String>) -> Result<T> {
+    Err(Error::execution(comment))
+}
+
+/// A name that git would take for an option, or for more than a name, is refused.
+fn require_name(argument: &str, name: &str) -> Result<()> {
+    if name.is_empty()
+        || name.starts_with('-')
+        || name.contains(|c: char| c.is_whitespace() || c.is_control() || c == ':')
+    {
+        return fail(format!("'{name}' is not a valid value for the '{argument}' argument"));
+    }
+    Ok(())
+}
+
+/// Whether the folder is itself a repository, and does not merely lie in one.
+fn is_repository(host: &Observer, folder: &str, is_bare: bool) -> bool {
+    let has = |name| host.exists(Path::new(folder).join(name));
+    if is_bare { has("HEAD") && has("refs") } else { has(".git") }
+}
+
+/// Removes what a folder holds, for `force_clone` and `force`.
+fn empty(host: &Host, folder: &str) -> Result<()> {
+    if host.real_path(folder.as_ref()) == Path::new("/") {
+        return fail("Refusing to empty the root directory");
+    }
+    host.children(folder.as_ref())?.iter().try_for_each(|(path, _)| host.remove(path).map(drop))
+}
+
+fn sentences(parts: &[String]) -> String {
+    parts.join(". ") + if parts.len() > 1 { "." } else { "" }
+}
+
+fn short(hash: &str) -> &str {
+    hash.get(..7).unwrap_or(hash)
+}
