@@ -1,5 +1,7 @@
 //! Each case in this folder runs on a throwaway host of its own, and gives what real Salt gave there.
 
+mod repos;
+
 mod as_root {
     use std::sync::Mutex;
 
