@@ -265,9 +265,10 @@ impl Function for DelRepo {
                 _ => format!("Repository '{repo}' not found."),
             }));
         }
+        let title = repository.get(&probe)?.swap_remove("name").unwrap_or(repo.into());
         repository.remove(&edits, cx)?;
         if family == Family::Zypper {
-            return Ok(map! { repo => true, "message" => format!("Repository '{repo}' has been removed.") }.into());
+            return Ok(map! { repo => true, "message" => format!("Repository '{title}' has been removed.") }.into());
         }
         repository.refresh(cx)?;
         let told = |Edit { path, content }: &Edit| match (family, content, path.display()) {

@@ -195,6 +195,10 @@ pub fn plan(it: &Repository, probe: &Probe) -> Result<Plan> {
     if differing.is_empty() {
         return Ok(Plan { old, new, ..Plan::default() });
     }
+    if it.family == Family::Zypper {
+        let own_order = ["baseurl", "path", "type", "priority", "gpgcheck"];
+        differing.sort_by_key(|(key, _)| own_order.iter().position(|own| own == key).unwrap_or(own_order.len()));
+    }
     // zypper continues only lists of addresses; any other indented line would be a setting of its own.
     let is_flat = |value: &Value| {
         it.family == Family::Yum

@@ -249,7 +249,8 @@ END
         );
 
         site.sh("cd /srv/up; echo three >file; git commit -qam three; git config a.b 1; git config a.c 2");
-        let bare = |name: &str| ("git.latest", json!({"name": "/srv/up", "target": format!("/opt/{name}"), name: true}));
+        let bare =
+            |name: &str| ("git.latest", json!({"name": "/srv/up", "target": format!("/opt/{name}"), name: true}));
         site.converges(&[
             bare("bare"),
             bare("mirror"),
