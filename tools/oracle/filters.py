@@ -2,11 +2,12 @@
 
 import builtins
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from typing import Any
 
-for name in "data dateutils dictupdate files hashutils jinja network path stringutils user yamlencoding".split():
+MODULES = "data dateutils dictupdate files hashutils jinja network path stringutils user yamlencoding"
+for name in MODULES.split():
     import_module(f"salt.utils.{name}")
 registry = import_module("salt.utils.decorators.jinja")
 
@@ -17,19 +18,35 @@ TEXTS: list[object] = ["", "a b", "it's", 'x"\\', "é😀\xa0", "a\n\nb\n", "\t\
 NUMBERS: list[object] = ["12", " -3 ", "1_0", "1__0", "1.50", "1e3", "0x1F", "_f", "abc", 2.7, True, None]
 SIZES: list[object] = ["1", 5, "2K", "1.5 GiB", "3mb", "1bb", "1.2.3k", "k", "7 x", ""]
 ADDRESSES: list[object] = [
-    *"10.1.2.3 8.8.8.8 127.0.0.1/8 192.168.0.5/30 192.168.0.5/31 10.0.0.1/255.255.255.252 10.0.0.1/0.0.0.3".split(),
-    *"1.2.3.4/33 01.2.3.4 1.2.3 2001:DB8:0::1 2001:db8::/126 ::1/127 fe80::1%eth0 web1".split(),
+    *[
+        "10.1.2.3",
+        "8.8.8.8",
+        "127.0.0.1/8",
+        "192.168.0.5/30",
+        "192.168.0.5/31",
+        "10.0.0.1/255.255.255.252",
+        "10.0.0.1/0.0.0.3",
+    ],
+    *["1.2.3.4/33", "01.2.3.4", "1.2.3", "2001:DB8:0::1", "2001:db8::/126", "::1/127", "fe80::1%eth0", "web1"],
     ["::1", "x", "10.0.0.0/30"],
     [],
     None,
     5,
 ]
-KINDS = "private public ll lo multicast reserved sl unspecified".split() + ["private, lo"]
+KINDS = ["private", "public", "ll", "lo", "multicast", "reserved", "sl", "unspecified", "private, lo"]
 SPECIAL = "0.0.0.0 8.8.8.8 10.0.0.1 100.64.0.1 127.0.0.1 169.254.1.1 224.0.0.1 240.0.0.1 :: ::1 2a00::1 fec0::1 fe80::1"
 TREE = {"a": {"b": [1, {"c": None}], 2: "two"}, "l": [1], "s": "x", "n": None}
 PAIRS: list[tuple[object, object]] = [([1, 2, 2, 3], [3, 4, 1.0]), ([{"a": 1}, [1]], [{"a": True}]), ([], ["a"])]
 DATES: list[object] = [
-    *"2002/12/25 12/25/2002 20021225 2002-12-25 2020-01-02T03:04:05Z 2020-01-02T03:04:05+02:00 @1040814000".split(),
+    *[
+        "2002/12/25",
+        "12/25/2002",
+        "20021225",
+        "2002-12-25",
+        "2020-01-02T03:04:05Z",
+        "2020-01-02T03:04:05+02:00",
+        "@1040814000",
+    ],
     *["2002-12-25 18:30", "25 Dec 2002", "December 25, 2002", "2002/12/25 01:02:03", "", []],
 ]
 
@@ -69,7 +86,7 @@ DOCUMENTS: list[object] = [
 
 def cases() -> Iterator[tuple[Any, ...]]:
     """A filter's name, its value and its arguments; a last argument such as `("levels", 1)` is a keyword."""
-    groups = [
+    groups: list[tuple[str, Sequence[object]]] = [
         ("is_iter to_bool yaml_encode to_entries", ANY),
         ("quote regex_escape yaml_dquote yaml_squote yaml_encode contains_whitespace base64_encode", TEXTS),
         ("md5 sha1 sha256 sha512 uuid to_bytes quote yaml_dquote", ["é", 5, None]),
@@ -95,7 +112,7 @@ def cases() -> Iterator[tuple[Any, ...]]:
     ]
     for names, values in groups:
         yield from ((name, value) for name in names.split() for value in values)
-    for name in "union intersect difference symmetric_difference compare_lists".split():
+    for name in ["union", "intersect", "difference", "symmetric_difference", "compare_lists"]:
         yield from ((name, *pair) for pair in PAIRS)
     for line in QUERIES.strip().splitlines():
         yield from (("json_query", FLEET, query) for query in line.split(" ; "))
@@ -115,7 +132,8 @@ def cases() -> Iterator[tuple[Any, ...]]:
     )
     for size, length in [(0, 0), (3, 10), (3, 22), (6, 85), (6, 86), (22, 90), (3, 2)]:
         yield "random_sample", "".join(chr(35 + at) for at in range(length)), size, "seed"
-    for parts in [["/a/", "/b", "../c"], ["a", "..", ".."], ["", "x"], ["//a"], ["/", "a"], ["/..", ""], ["a", 1]]:
+    paths: list[list[object]] = [["/a/", "/b", "../c"], ["a", "..", ".."], ["", "x"], ["//a"], ["/", "a"], ["/..", ""]]
+    for parts in [*paths, ["a", 1]]:
         yield "path_join", *parts
     for white, black in [(None, None), ("w*", None), (["d.*"], []), (None, r"web\d"), ("*", ["x", "web1"]), ("(", "")]:
         yield "check_whitelist_blacklist", "web1", white, black
@@ -159,7 +177,7 @@ def cases() -> Iterator[tuple[Any, ...]]:
 
 def questions() -> Iterator[Question]:
     for name, value, *rest in cases():
-        keywords = dict(each for each in rest if isinstance(each, tuple))
+        keywords: dict[str, object] = dict(each for each in rest if isinstance(each, tuple))
         yield name, value, [each for each in rest if not isinstance(each, tuple)], keywords
 
 

@@ -29,7 +29,7 @@ INNER = run(state("outer/state.sls", True, {"ret": run(state("inner", True))}))
 PARALLEL = run(*(state(f"p{n}", True, duration=n, __parallel__=True) for n in (2, 3)))
 
 SETTINGS: list[dict[str, object]] = [
-    *({"state_output": style} for style in ("terse", "mixed", "changes", "full_id", "TERSE_ID")),
+    *(dict[str, object](state_output=style) for style in ("terse", "mixed", "changes", "full_id", "TERSE_ID")),
     {"state_output": "filter", "state_output_terse": "False,None", "state_output_exclude": "True"},
     {"state_output": "terse", "state_tabular": True},
     {"state_output": "terse", "state_output_profile": False},
