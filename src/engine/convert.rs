@@ -77,8 +77,7 @@ impl Field for Lacking {
 
     fn take(bound: &mut Bound) -> Result<Self> {
         let (parameter, given) = bound.next()?;
-        let default = parameter.default_value().unwrap_or_default();
-        if given.value == default || !(given.value.is_truthy() || default.is_truthy()) {
+        if !parameter.is_changed_by(&given.value) {
             return Ok(Self);
         }
         Err(Error::unsupported(format!("natron does not support the argument '{}'", parameter.name())))

@@ -134,6 +134,12 @@ impl Parameter {
         self.is_named() && self.default.is_empty()
     }
 
+    /// Whether `given` asks for something other than the default.
+    pub fn is_changed_by(&self, given: &Value) -> bool {
+        let default = self.default_value().unwrap_or_default();
+        *given != default && (given.is_truthy() || default.is_truthy())
+    }
+
     pub fn default_value(&self) -> Option<Value> {
         Some(match self.default {
             "" => return None,

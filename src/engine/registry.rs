@@ -87,18 +87,15 @@ impl Registry {
         })
     }
 
+    /// "did you mean ...?", for a state that natron lacks.
+    pub fn near_states(self, typed: &str) -> Option<String> {
+        near_names(typed, &self.state_names())
+    }
+
     fn advice(self, typed: &str) -> String {
-        const MOST_NAMES: usize = 6;
         let names = self.names();
-        let mut near: Vec<_> = names.iter().copied().filter(|name| name.starts_with(typed)).collect();
-        if near.is_empty() {
-            near.extend(nearest(typed, names.iter().copied()));
-        }
-        if near.is_empty() {
-            near.extend(names.iter().filter(|name| name.split_once('.').is_some_and(|(_, last)| last == typed)));
-        }
-        if (1..=MOST_NAMES).contains(&near.len()) {
-            return format!("did you mean {}?", near.join(" or "));
+        if let Some(advice) = near_names(typed, &names) {
+            return advice;
         }
         let module = typed.split('.').next();
         match module.filter(|_| names.iter().any(|name| name.split('.').next() == module)) {
@@ -106,4 +103,16 @@ impl Registry {
             None => "`sys.list_functions` lists the functions that natron has".to_owned(),
         }
     }
+}
+
+fn near_names(typed: &str, names: &[&'static str]) -> Option<String> {
+    const MOST_NAMES: usize = 6;
+    let mut near: Vec<_> = names.iter().copied().filter(|name| name.starts_with(typed)).collect();
+    if near.is_empty() {
+        near.extend(nearest(typed, names.iter().copied()));
+    }
+    if near.is_empty() {
+        near.extend(names.iter().filter(|name| name.split_once('.').is_some_and(|(_, last)| last == typed)));
+    }
+    (1..=MOST_NAMES).contains(&near.len()).then(|| format!("did you mean {}?", near.join(" or ")))
 }

@@ -139,6 +139,11 @@ impl StateEntry {
         self.bind(arguments).and_then(|mut bound| (self.sources)(&mut bound)).unwrap_or_default()
     }
 
+    /// Checks the arguments alone.
+    pub fn validate(&self, arguments: Vec<Argument>) -> Result<()> {
+        (self.sources)(&mut self.bind(arguments)?).map(drop)
+    }
+
     fn bind(&self, arguments: Vec<Argument>) -> Result<Bound> {
         Bound::new(self.signature.names[0], &self.signature, arguments)
     }

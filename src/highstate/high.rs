@@ -4,7 +4,7 @@ use crate::value::{Map, Value, map};
 
 /// An ID's body maps each state module to a list of its function and arguments. Nothing is known of the shapes until
 /// [`verify`](super::verify::verify) has passed them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct High {
     pub states: Map,
     /// IDs, and what is added to them. `None` and an empty list differ only in how they are shown.

@@ -6,6 +6,7 @@ mod functions;
 mod high;
 mod inverse;
 mod low;
+mod needs;
 mod order;
 mod python_modules;
 mod run;

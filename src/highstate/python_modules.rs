@@ -11,13 +11,21 @@ const MOST_NAMED: usize = 8;
 const KINDS: &str = "clouds beacons modules states sdb grains renderers returners output utils log_handlers executors \
                      proxymodules engines thorium serializers matchers resources";
 
+fn in_folders(cx: &Ctx, saltenv: &str, folders: &[&str]) -> Vec<String> {
+    let is_module = |path: &&String| path.ends_with(".py") && folders.iter().any(|folder| path.starts_with(folder));
+    cx.files.listing(saltenv).unwrap_or_default().files.iter().filter(is_module).cloned().collect()
+}
+
+/// Those that could change what a state run does.
+pub fn listed(cx: &Ctx, saltenv: &str) -> Vec<String> {
+    in_folders(cx, saltenv, &["_modules/", "_states/", "_grains/", "_renderers/"])
+}
+
 /// A hint to append to a message; empty if the tree has no Python files in those folders.
 fn note(cx: &Ctx, saltenv: &str, folders: &[&str]) -> String {
-    let Ok(listing) = cx.files.listing(saltenv) else { return String::new() };
-    let is_module = |path: &&String| path.ends_with(".py") && folders.iter().any(|folder| path.starts_with(folder));
-    let mut names: Vec<&str> = listing.files.iter().filter(is_module).map(String::as_str).collect();
+    let mut names = in_folders(cx, saltenv, folders);
     if names.len() > MOST_NAMED {
-        names.splice(MOST_NAMED.., ["..."]);
+        names.splice(MOST_NAMED.., ["...".into()]);
     }
     if names.is_empty() {
         return String::new();

@@ -23,6 +23,7 @@ static REGISTRY: Registry = Registry {
         highstate::FUNCTIONS[2],
         highstate::FUNCTIONS[3],
         highstate::FUNCTIONS[4],
+        highstate::FUNCTIONS[5],
         modules::alternatives::FUNCTIONS,
         modules::archive::FUNCTIONS,
         modules::cmd::FUNCTIONS,

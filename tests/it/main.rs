@@ -8,6 +8,7 @@ mod support;
 mod accounts;
 mod bootstrap;
 mod compile;
+mod coverage;
 mod demo;
 mod differential;
 mod files;

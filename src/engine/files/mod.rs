@@ -33,16 +33,31 @@ pub struct Files<'a> {
     verifies: Cell<bool>,
     /// Downloads that were hashed, in files that have no name.
     downloads: RefCell<HashMap<String, (FileInfo, File)>>,
+    noted_reads: RefCell<Option<Vec<Url>>>,
 }
 
 impl<'a> Files<'a> {
     pub fn new(upstream: &'a dyn Upstream, opts: &'a Map) -> Self {
-        Self { served: Served::new(upstream), opts, verifies: true.into(), downloads: RefCell::default() }
+        Self {
+            served: Served::new(upstream),
+            opts,
+            verifies: true.into(),
+            downloads: RefCell::default(),
+            noted_reads: None.into(),
+        }
     }
 
     /// A whole `salt://` file, for those that are rendered; `None` if there is none.
     pub fn read(&self, saltenv: &str, path: &str) -> Result<Option<Rc<[u8]>>> {
-        self.load(&Url::salt(saltenv, path)?)
+        let url = Url::salt(saltenv, path)?;
+        self.noted_reads.borrow_mut().iter_mut().for_each(|noted| noted.push(url.clone()));
+        self.load(&url)
+    }
+
+    /// Also returns what `work` asked [`Self::read`] for.
+    pub fn noting_reads<T>(&self, work: impl FnOnce() -> T) -> (T, Vec<Url>) {
+        let outer = self.noted_reads.replace(Some(Vec::new()));
+        (work(), self.noted_reads.replace(outer).unwrap_or_default())
     }
 
     /// The same for any source.

@@ -1,6 +1,7 @@
 //! `state.*`: what its functions share.
 
 mod apply;
+mod coverage;
 mod pieces;
 mod show;
 mod switches;
@@ -13,8 +14,14 @@ use crate::engine::{Cosmetic, Ctx, Entry, FromArgument, Keywords, Lacking, Pilla
 use crate::value::text::nearest;
 use crate::value::{Error, Map, Result, Value, map};
 
-pub const FUNCTIONS: [&[Entry]; 5] =
-    [apply::FUNCTIONS, pieces::FUNCTIONS, show::FUNCTIONS, switches::FUNCTIONS, python_modules::FUNCTIONS];
+pub const FUNCTIONS: [&[Entry]; 6] = [
+    apply::FUNCTIONS,
+    coverage::FUNCTIONS,
+    pieces::FUNCTIONS,
+    show::FUNCTIONS,
+    switches::FUNCTIONS,
+    python_modules::FUNCTIONS,
+];
 
 const COMPILE_FAILED: i32 = 1;
 const STATE_FAILED: i32 = 2;

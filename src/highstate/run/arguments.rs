@@ -40,11 +40,14 @@ impl Function {
             Some(real) => registry.state(&format!("{}.{real}", chunk.state)).filter(|entry| entry.reacts),
             None => registry.state(&function),
         };
-        let entry = entry.ok_or_else(|| match chunk.sls() {
-            Some(sls) => {
-                format!("State '{function}' was not found in SLS '{sls}'\nReason: '{function}' is not available.")
+        let entry = entry.ok_or_else(|| {
+            let hint = registry.near_states(&function).map(|advice| format!("\nhint: {advice}")).unwrap_or_default();
+            match chunk.sls() {
+                Some(sls) => format!(
+                    "State '{function}' was not found in SLS '{sls}'\nReason: '{function}' is not available.{hint}"
+                ),
+                None => format!("Specified state '{function}' was not found{hint}"),
             }
-            None => format!("Specified state '{function}' was not found"),
         })?;
         let parameters = entry.signature.flattened();
         let missing = parameters.iter().filter(|it| it.is_required() && !chunk.low.contains_key(it.name()));
@@ -60,7 +63,8 @@ impl Function {
         self.parameters.iter().any(|parameter| parameter.is_named() && parameter.name() == name)
     }
 
-    pub fn arguments(&self, chunk: &Chunk) -> Result<Vec<Argument>> {
+    /// The function's arguments, and the names of those that neither it nor the runner knows.
+    pub fn sort_arguments(&self, chunk: &Chunk) -> (Vec<Argument>, Vec<String>) {
         let takes_any = self.parameters.iter().any(|parameter| matches!(parameter.shape, Shape::Keywords));
         let (mut arguments, mut unknown) = (Vec::new(), Vec::new());
         for (key, value) in &chunk.low {
@@ -73,7 +77,11 @@ impl Function {
                 unknown.push(key);
             }
         }
-        let function = chunk.function();
+        (arguments, unknown)
+    }
+
+    pub fn arguments(&self, chunk: &Chunk) -> Result<Vec<Argument>> {
+        let ((arguments, unknown), function) = (self.sort_arguments(chunk), chunk.function());
         let mut error = Error::invocation(match unknown.as_slice() {
             [] => return Ok(arguments),
             [only] => format!("'{only}' is an invalid keyword argument for '{function}'"),

@@ -13,6 +13,7 @@ mod slots;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
+pub(super) use self::arguments::Function;
 use self::call::{Order, Performed};
 use self::parallel::Parallel;
 use self::requisites::Verdict;
