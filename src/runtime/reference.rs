@@ -1,5 +1,6 @@
-//! Keeps the references of functions and of states equal to the declarations.
+//! Keeps the references of functions and of states, and the coverage table, equal to the declarations.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use super::REGISTRY;
@@ -90,12 +91,39 @@ fn reference(mut all: Vec<&'static Signature>) -> String {
     page
 }
 
+fn by_module<'n>(names: impl IntoIterator<Item = &'n str>) -> BTreeMap<&'n str, BTreeSet<&'n str>> {
+    let mut modules = BTreeMap::<_, BTreeSet<_>>::new();
+    for (module, name) in names.into_iter().filter_map(|name| name.split_once('.')) {
+        modules.entry(module).or_default().insert(name);
+    }
+    modules
+}
+
+/// How much of each of Salt's modules natron has.
+fn coverage(title: &str, ours: Vec<&str>, salts: &str) -> String {
+    let (ours, mut salts) = (by_module(ours), by_module(salts.lines()));
+    let mut page = format!("\n## {title}\n\n| Module | natron has | It lacks |\n|---|---|---|\n");
+    for (module, names) in ours {
+        let lacking: Vec<_> = salts.remove(module).unwrap_or_default().difference(&names).copied().collect();
+        let (count, all) = (names.len(), names.len() + lacking.len());
+        let _ = writeln!(page, "| `{module}` | {count} of {all} | {} |", lacking.join(", "));
+    }
+    page + &format!("\nIt has none of: {}.\n", salts.into_keys().collect::<Vec<_>>().join(", "))
+}
+
 #[test]
 fn the_pages_are_current() {
-    for (page, signatures) in [("docs/functions.md", functions()), ("docs/state-functions.md", states())] {
+    let covered = coverage("States", REGISTRY.state_names(), include_str!("../../tests/recorded/salt-states.txt"))
+        + &coverage("Functions", REGISTRY.names(), include_str!("../../tests/recorded/salt-modules.txt"));
+    let pages = [
+        ("docs/functions.md", reference(functions())),
+        ("docs/state-functions.md", reference(states())),
+        ("docs/coverage.md", covered),
+    ];
+    for (page, generated) in pages {
         let path = format!("{}/{page}", env!("CARGO_MANIFEST_DIR"));
         let written = std::fs::read_to_string(&path).unwrap();
-        let current = format!("{}{MARKER}{}", written.split_once(MARKER).unwrap().0, reference(signatures));
+        let current = format!("{}{MARKER}{generated}", written.split_once(MARKER).unwrap().0);
         if std::env::var_os("UPDATE_DOCS").is_some() {
             std::fs::write(path, current).unwrap();
         } else {

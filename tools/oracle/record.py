@@ -13,7 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from . import edges, filters, runs, templates
+from . import edges, filters, names, runs, templates
 from .inputs import Inputs
 
 salt_args, salt_data, salt_merge, salt_yaml = (
@@ -124,6 +124,8 @@ def main(folder: Path, count: int, seed: int) -> None:
     kind("jinja", templates.Salt().render, templates.chosen(), lambda: templates.invented(random))
     kind("version", compare_versions, [], lambda: (random.choice(["rpm", "dpkg"]), version(), version()))
     record(folder / "filter", filters.ask, filters.questions())
+    for group in ("states", "modules"):
+        (folder / f"salt-{group}.txt").write_text(names.listed(group))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 """Every suite, by the name that selects it."""
 
 from benchmarks.suite import Suite
-from benchmarks.suites import bootstrap, files, ssh, states
+from benchmarks.suites import bootstrap, files, server, ssh, states
 
 SUITES: dict[str, Suite] = {
     "ssh": ssh.SUITE,
     "states": states.SUITE,
     "files": files.SUITE,
+    "server": server.SUITE,
     "bootstrap": bootstrap.SUITE,
 }

@@ -70,9 +70,17 @@ def all_succeed(hosts: list[str], count: int, *, may_change: bool = False) -> Ca
     return is_right
 
 
-def apply_files(name: str, program: list[str | Path], lab: Lab, *, may_change: bool = False) -> Contender:
-    argv = [*program, "-c", lab.folder, "--out=json", "--static", "*", "state.apply", "files"]
-    return Contender(name, argv, lab.environment, all_succeed(lab.hosts, FILES, may_change=may_change))
+def applying(
+    name: str,
+    program: list[str | Path],
+    lab: Lab,
+    tree: tuple[str, int] = ("files", FILES),
+    *,
+    may_change: bool = False,
+) -> Contender:
+    """`tree` is an SLS and its number of states."""
+    argv = [*program, "-c", lab.folder, "--out=json", "--static", "*", "state.apply", tree[0]]
+    return Contender(name, argv, lab.environment, all_succeed(lab.hosts, tree[1], may_change=may_change))
 
 
 def ansible_venv() -> Path:
@@ -117,15 +125,15 @@ def right_already(settings: Settings, lab: Lab, wanted: Set[str]) -> Iterator[Fi
     for host in lab.hosts:
         lab.sh(host, "mkdir /srv/bench")
     natron: list[str | Path] = [settings.natron, "ssh"]
-    apply_files("natron", natron, lab, may_change=True).run()
+    applying("natron", natron, lab, may_change=True).run()
 
     def timed(contender: Contender, runs: int) -> Timing:
         return race([contender], runs)[contender.name]
 
-    ours = timed(apply_files("natron", natron, lab), settings.runs)
+    ours = timed(applying("natron", natron, lab), settings.runs)
     work = f"{FILES} templated files, {len(lab.hosts)} hosts"
     if "salt" in wanted:
-        salt = timed(apply_files("salt-ssh", [salt_program("salt-ssh")], lab), settings.slow_runs)
+        salt = timed(applying("salt-ssh", [salt_program("salt-ssh")], lab), settings.slow_runs)
         yield faster("states.salt", work, ours, salt, at_least=35)
     if "ansible" in wanted:
         yield faster("states.ansible", work, ours, timed(ansible(lab), settings.slow_runs), at_least=50)
