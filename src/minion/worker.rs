@@ -112,6 +112,12 @@ fn run(job: Job) -> Result<()> {
         log::error!("The returner '{returner}' is not supported: the return goes only to the master");
     }
 
+    let (failed, folder) = (job.clone(), cache_dir.clone());
+    process::end_on_panic(move |error| {
+        let load = returns::for_whole_job(&failed.load, &returns::of_error(&error), failed.is_ordered);
+        let _ = hand_in(&folder, &failed, load);
+    });
+
     let daemon = |patience| Daemon { cache_dir: &cache_dir, master: &job.master, patience, call: RefCell::default() };
     let grains_before = Host::default().peek(&grains_file);
     let outcomes = publish::requests(jid, &job.load)?.into_iter().map(|request| {
