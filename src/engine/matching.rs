@@ -8,7 +8,8 @@ impl Ctx<'_> {
     /// Gathers only the grains that the expression reads, and the pillar only if the answer hangs on it.
     pub fn matches(&self, id: &str, expression: &str, kind: Kind, delimiter: &str) -> Result<bool> {
         let nodegroups = self.opts.get("nodegroups").and_then(Value::as_map).cloned().unwrap_or_default();
-        let options = Options { delimiter: delimiter.into(), nodegroups, ..Options::default() };
+        let options =
+            Options { delimiter: delimiter.into(), nodegroups, allows_glued_parentheses: true, ..Options::default() };
         let target = Target::parse(expression, kind, &options)?;
         let mut values = Map::new();
         for name in target.grain_names() {

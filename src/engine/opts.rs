@@ -56,6 +56,7 @@ pub fn with_defaults(id: &str, configured: &Map) -> Map {
         "nodegroups" => no_map(),
     };
     opts.extend(configured.clone());
-    opts.extend(map! { "id" => id, "config_dir" => conf_file.rsplit_once('/').map_or(".", |(folder, _)| folder) });
+    let config_dir = text("config_dir").unwrap_or(conf_file.rsplit_once('/').map_or(".", |(folder, _)| folder));
+    opts.extend(map! { "id" => id, "config_dir" => config_dir });
     opts
 }

@@ -153,9 +153,11 @@ fn select(tree: &Tree, saltenv: &str, target: &Value, items: &Value, matches: &m
             Some((other, sls)) if tree.has_environment(&other.to_string())? => (other.to_string(), sls),
             _ => (saltenv.into(), item),
         };
-        if let Value::Str(sls) = sls {
-            matches.entry(saltenv).or_default().push(sls.clone());
-        }
+        let Value::Str(sls) = sls else {
+            let error = Error::execution(format!("The top file lists {} under '{target}'", item.repr()));
+            return Err(error.hint("each item must be an SLS name; quote one that looks like a number"));
+        };
+        matches.entry(saltenv).or_default().push(sls.clone());
     }
     Ok(())
 }

@@ -1,9 +1,11 @@
 //! `pillar.*`: the data that the master keeps for this host. A job's result shows it masked, unless `unmask` is set.
 
+use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use super::grains::choose;
 use crate::engine::{Ctx, Entry, Function, Lacking, PillarRequest, Rest, args};
+use crate::render::World;
 use crate::value::{Error, Map, Result, Value, merge};
 
 const MASK: &str = "**********";
@@ -19,9 +21,18 @@ pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<Ls>(),
     Entry::of::<Obfuscate>(),
     Entry::of::<FilterBy>(),
+    Entry::of::<FileExists>(),
 ];
 
 args! {
+    /// Tell whether `pillar_roots` holds a file. It is meant for pillar files, which render where those roots are.
+    struct FileExists as "pillar.file_exists" {
+        /// Its path below a root.
+        path: PathBuf,
+        /// Look in this environment alone.
+        saltenv: Option<String> = None,
+    }
+
     /// Pillar options
     struct Choice {
         /// Compile the pillar from this environment alone.
@@ -280,5 +291,19 @@ impl Function for FilterBy {
     fn call(self, cx: &Ctx) -> Result<Value> {
         let value = intact(cx.pillar()?)?.traverse(&self.pillar, ":").cloned();
         choose(value, &self.lookup_dict, self.merge, &self.default, &self.base)
+    }
+}
+
+impl Function for FileExists {
+    type Output = bool;
+
+    fn call(self, cx: &Ctx) -> Result<bool> {
+        // The path may be made from a host's grains.
+        let stays_below = self.path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        let environments = cx.settings().get("pillar_roots").and_then(Value::as_map).into_iter().flatten();
+        let chosen =
+            environments.filter(|(name, _)| self.saltenv.is_none() || name.as_str() == self.saltenv.as_deref());
+        let mut roots = chosen.filter_map(|(_, roots)| roots.as_list()).flatten().filter_map(Value::as_str);
+        Ok(stays_below && roots.any(|root| cx.host().is_file(&Path::new(root).join(&self.path))))
     }
 }

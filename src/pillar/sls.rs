@@ -122,7 +122,7 @@ impl Environment<'_> {
             // Salt takes a top-level file of that name too, and first.
             Some(below) => {
                 let relative = format!("{package}.{below}").trim_start_matches('.').to_owned();
-                let found = [self.matching(below), self.matching(&relative)].concat();
+                let found = [self.matching(below.trim_start_matches('.')), self.matching(&relative)].concat();
                 if found.is_empty() { vec![relative] } else { found }
             }
             None => self.expand(&written),

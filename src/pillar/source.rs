@@ -23,7 +23,12 @@ impl Source {
     pub fn new(settings: &Settings) -> Result<Self> {
         let mut opts = settings.to_map();
         opts.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with("ssh_") && key.ends_with("passwd")));
-        Ok(Self { roots: settings.roots("pillar_roots", "pillar")?, opts })
+        opts.entry("config_dir".into()).or_insert(settings.config_dir().display().to_string().into());
+        let roots = settings.roots("pillar_roots", "pillar")?;
+        let listed = |folders: &[PathBuf]| folders.iter().map(|folder| folder.display().to_string()).collect();
+        let resolved: Map = roots.iter().map(|(name, folders)| (name.into(), listed(folders))).collect();
+        opts.insert("pillar_roots".into(), resolved.into());
+        Ok(Self { roots, opts })
     }
 
     /// Whether every host's pillar is empty, so that none need send its grains.

@@ -61,11 +61,18 @@ pub struct Options {
     pub nodegroups: Map,
     /// Salt's `ssh_list_nodegroups`: lists of ids. They win over `nodegroups`.
     pub list_nodegroups: Map,
+    /// Read `(web*` as a glob, as Salt does, where it would be an error.
+    pub allows_glued_parentheses: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { delimiter: ":".into(), nodegroups: Map::new(), list_nodegroups: Map::new() }
+        Self {
+            delimiter: ":".into(),
+            nodegroups: Map::new(),
+            list_nodegroups: Map::new(),
+            allows_glued_parentheses: false,
+        }
     }
 }
 

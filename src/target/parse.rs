@@ -175,7 +175,12 @@ impl Parser<'_> {
     fn word(&mut self, word: &str) -> Result<Test> {
         let Some((letter, delimiter, pattern)) = prefixed(word) else {
             if word.starts_with('(') || word.ends_with(')') {
-                return Err(Error::usage(format!("'{word}' is not a pattern")).hint("put spaces around parentheses"));
+                if !self.options.allows_glued_parentheses {
+                    return Err(
+                        Error::usage(format!("'{word}' is not a pattern")).hint("put spaces around parentheses")
+                    );
+                }
+                log::warn!("'{word}' is read as a glob, parenthesis included; put spaces around parentheses");
             }
             return self.of_kind(word, Kind::Glob, "");
         };

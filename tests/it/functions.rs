@@ -108,7 +108,7 @@ fn a_command_runs_as_typed() {
 #[test]
 fn what_is_not_supported_runs_nothing() {
     let minion = Minion::new();
-    for keyword in ["use_vt=True", "timout=1", "output_encoding=cp1252", "env=A=1"] {
+    for keyword in ["timout=1", "output_encoding=cp1252", "env=A=1"] {
         minion.run(&["cmd.run", "touch ran", keyword]).exits(1).stderr_has(keyword.split('=').next().unwrap());
     }
     minion.bare(&["cmd.run", "touch ran"]).run().exits(1).stderr_has("--local");

@@ -27,12 +27,15 @@ dev:
     ),
     ("pillar/macros.jinja", "{% macro shout(text) %}{{ text | upper }}{% endmacro %}"),
     ("pillar/app/a.sls", "shared: {b: {{ salt['grains.get']('role') }}, list: [2, 3]}\nsls: {{ sls }} {{ tpldir }}"),
-    ("pillar/app/b/init.sls", "empty: ''\nnothing: null"),
+    (
+        "pillar/app/b/init.sls",
+        "empty: ''\nnothing: null\nthere: {{ [salt.pillar.file_exists('app/a.sls'), salt.pillar.file_exists('app/a.sls', 'dev')] }}",
+    ),
     (
         "pillar/web/init.sls",
         "include: [.port, {web.user: {defaults: {who: ops}, key: 'users:first'}}]\nport: 80\nshared: {c: 3}\nseen: {{ pillar.get('outside', 'no') }}",
     ),
-    ("pillar/web/port.sls", "include: [web]\nport: 8080\ntls: false"),
+    ("pillar/web/port.sls", "include: [web, ..listed]\nport: 8080\ntls: false"),
     ("pillar/web/user.sls", "name: {{ who }}"),
     ("dev/top.sls", "dev: {'*': [common]}"),
     ("dev/common.sls", "shared: {a: dev}"),

@@ -131,8 +131,7 @@ fn over_ssh_the_controller_decrypts_rosters_and_pillars() {
     let keyring = Keyring::new(&sandbox);
     let entry = server.entry("web{{ 1 }}", &[&format!("host: {}", keyring.encrypt("127.0.0.1"))]);
     sandbox.roster(format!("#!jinja|yaml|gpg\n{entry}"));
-    sandbox.master(&format!("pillar_roots: {{base: [{}]}}", sandbox.text_path("pillar")));
-    sandbox.write("pillar/top.sls", "base: {'*': [data]}");
-    sandbox.write("pillar/data.sls", format!("#!yaml|gpg\nkey: {}\n", keyring.encrypt("secret")));
+    sandbox.write("srv/pillar/top.sls", "base: {'*': [data]}");
+    sandbox.write("srv/pillar/data.sls", format!("#!yaml|gpg\nkey: {}\n", keyring.encrypt("secret")));
     assert_eq!(sandbox.ssh(&["web1", "config.get", "key", "--out=json"]).run().success().json()["web1"], "secret");
 }

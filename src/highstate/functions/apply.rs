@@ -80,7 +80,8 @@ enum Source<'a> {
 }
 
 impl Applying {
-    fn apply(self, cx: &Ctx, source: &Source) -> Result<Value> {
+    fn apply(mut self, cx: &Ctx, source: &Source) -> Result<Value> {
+        self.common.adopt_test(&mut self.ignored.kwargs);
         self.ignored.check()?;
         let excludes = self.exclude.0.iter().flat_map(|item| match item {
             Value::Map(_) => vec![item.clone()],

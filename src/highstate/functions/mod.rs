@@ -11,6 +11,7 @@ use super::high::High;
 use super::tree::{Matches, Tree};
 use super::{Chunk, Compiled, python_modules, run};
 use crate::engine::{Cosmetic, Ctx, Entry, FromArgument, Keywords, Lacking, PillarRequest, args};
+use crate::job::Argument;
 use crate::value::text::nearest;
 use crate::value::{Error, Map, Result, Value, map};
 
@@ -57,20 +58,19 @@ args! {
 }
 
 impl Ignored {
-    /// Salt would take `tset=True` for a real run.
     fn check(&self) -> Result<()> {
-        const KNOWN: [&str; 9] =
-            ["test", "pillar", "pillarenv", "saltenv", "exclude", "whitelist", "mock", "mods", "queue"];
-        const DRY_RUNS: [&str; 4] = ["dry_run", "check", "noop", "test_mode"];
-        for name in self.kwargs.0.iter().filter_map(|given| given.name.as_deref()) {
-            let meant = nearest(name, DRY_RUNS).map(|_| "test").or_else(|| nearest(name, KNOWN));
-            if let Some(meant) = meant {
-                let error = Error::invocation(format!("The following keyword arguments are not valid: {name}"));
-                return Err(if meant == name { error } else { error.hint(format!("did you mean {meant}=...?")) });
-            }
-        }
-        Ok(())
+        self.kwargs.0.iter().filter_map(|given| given.name.as_deref()).try_for_each(refuse_misspelling)
     }
+}
+
+/// Salt would take `tset=True` for a real run.
+fn refuse_misspelling(name: &str) -> Result<()> {
+    const KNOWN: [&str; 9] =
+        ["test", "pillar", "pillarenv", "saltenv", "exclude", "whitelist", "mock", "mods", "queue"];
+    const DRY_RUNS: [&str; 4] = ["dry_run", "check", "noop", "test_mode"];
+    let Some(meant) = nearest(name, DRY_RUNS).map(|_| "test").or_else(|| nearest(name, KNOWN)) else { return Ok(()) };
+    let error = Error::invocation(format!("The following keyword arguments are not valid: {name}"));
+    Err(if meant == name { error } else { error.hint(format!("did you mean {meant}=...?")) })
 }
 
 /// A list, or names with commas between them.
@@ -121,6 +121,16 @@ impl From<Error> for Stop {
 type Work<'w> = &'w mut dyn FnMut(&Session) -> Result<Value, Stop>;
 
 impl Common {
+    /// Salt takes `Test=True` and `TEST=True` too.
+    fn adopt_test(&mut self, Keywords(others): &mut Keywords) {
+        let is_test = |given: &mut Argument| given.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("test"));
+        for given in others.extract_if(.., is_test) {
+            if !self.test.is_truthy() {
+                self.test = given.value;
+            }
+        }
+    }
+
     /// For functions that may change the host: waits for its turn first.
     fn applying(self, cx: &Ctx, work: Work) -> Result<Value> {
         let _lock = match (!self.concurrent).then(|| turn::wait(cx, &self.queue)).transpose()? {
@@ -156,7 +166,6 @@ impl Common {
         let query_before = is_own_pillar.then(|| cx.override_pillar(query));
         let saltenv_before = saltenv.as_ref().map(|saltenv| cx.set_saltenv(saltenv));
         let outcome = is_dry_run(cx, &self.test).map_err(Stop::Error).and_then(|test| {
-            cx.show_templates(map! { "test" => test, "saltenv" => saltenv.clone() });
             work(&Session { cx, tree: Tree::new(cx), saltenv, options: run::Options { test, mock: self.mock } })
         });
         saltenv_before.map(|saltenv| cx.set_saltenv(&saltenv));
@@ -167,6 +176,12 @@ impl Common {
 
 /// Only `False` itself asks for a real run. With no argument, a setting, a grain or the pillar may ask for a dry one.
 fn is_dry_run(cx: &Ctx, argument: &Value) -> Result<bool> {
+    if bool::from_argument(argument.clone(), None).is_err() {
+        // In `state.apply one two`, the second word lands here.
+        let error =
+            Error::invocation(format!("Passed invalid arguments: 'test' must be True or False, not {argument}."));
+        return Err(error.hint("put commas between SLS names, and no spaces"));
+    }
     if !argument.is_null() {
         return Ok(argument.as_bool() != Some(false));
     }
@@ -198,11 +213,17 @@ impl Session<'_> {
         if errors.is_empty() { Ok(()) } else { Err(Stop::Pillar(errors)) }
     }
 
+    fn show_templates(&self, saltenv: Option<&str>) {
+        self.cx.show_templates(map! { "test" => self.options.test, "saltenv" => saltenv });
+    }
+
     fn named(&self, mods: &Names) -> Matches {
+        self.show_templates(Some(self.saltenv_or_base()));
         Matches::from([(self.saltenv_or_base().into(), mods.0.clone())])
     }
 
     fn top(&self, top_file: Option<&str>) -> Compiled<Matches> {
+        self.show_templates(self.saltenv.as_deref());
         super::top::matches(&self.tree, self.saltenv.as_deref(), top_file).map_err(|error| vec![error.to_string()])
     }
 
@@ -217,6 +238,7 @@ impl Session<'_> {
     }
 
     fn run(&self, chunks: Vec<Chunk>) -> Result<Map, Stop> {
+        self.show_templates(self.saltenv.as_deref());
         switches::refuse_disabled_functions(self.cx, &chunks)?;
         let mut results = run::run(&chunks, self.cx, self.options)?;
         python_modules::annotate(self.cx, &chunks, &mut results);

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::{Common, Ignored, Session, Stop};
 use crate::engine::{Ctx, Entry, Function, Keywords, args};
-use crate::highstate::Chunk;
 use crate::highstate::high::{High, split_function};
+use crate::highstate::{Chunk, run};
 use crate::render::Template;
 use crate::value::{Map, Result, Value, map};
 
@@ -65,26 +65,20 @@ args! {
 /// Runs a chunk that no compiler has seen, so its requisites mean nothing.
 fn run_alone(session: &Session, mut low: Map) -> Result<Map, Stop> {
     let missing = ["state", "fun", "name"].into_iter().filter(|key| !low.contains_key(*key));
-    let mut errors: Vec<_> = missing.map(|key| format!("Missing \"{key}\" data")).collect();
+    let errors: Vec<_> = missing.map(|key| format!("Missing \"{key}\" data")).collect();
     if !errors.is_empty() {
         return Err(errors.into());
     }
     let name = low["name"].clone();
     let id = low.entry("__id__".into()).or_insert(name).to_string();
     let chunk = Chunk { state: low["state"].to_string(), fun: low["fun"].to_string(), id, low, requisites: Vec::new() };
-    let function = chunk.function();
-    let entry = session.cx.registry.state(&function);
-    let entry = entry.ok_or_else(|| vec![format!("Specified state '{function}' was not found")])?;
-    for parameter in entry.signature.flattened() {
-        if parameter.is_required() && !chunk.low.contains_key(parameter.name()) {
-            errors.push(format!("Missing parameter {} for state {function}", parameter.name()));
-        }
-    }
-    if errors.is_empty() { session.run(vec![chunk]) } else { Err(errors.into()) }
+    run::Function::of(&chunk, session.cx.registry).map_err(|why| why.lines().map(String::from).collect::<Vec<_>>())?;
+    session.run(vec![chunk])
 }
 
 fn run_template(session: &Session, text: &str, origin: &str) -> Result<Value, Stop> {
     session.check_pillar()?;
+    session.show_templates(session.saltenv.as_deref());
     let mut errors = Vec::new();
     let template = Template { text, origin, saltenv: session.saltenv_or_base(), ..Template::default() };
     let high = session.tree.load_text(&template, &mut errors)?;
@@ -94,11 +88,16 @@ fn run_template(session: &Session, text: &str, origin: &str) -> Result<Value, St
 impl Function for Single {
     type Output = Value;
 
-    fn call(self, cx: &Ctx) -> Result<Value> {
+    fn call(mut self, cx: &Ctx) -> Result<Value> {
         let Some((state, fun)) = split_function(&self.fun) else {
             cx.set_retcode(super::COMPILE_FAILED);
             return Ok("Invalid function passed".into());
         };
+        self.common.adopt_test(&mut self.kwargs);
+        let declared = cx.registry.state(&self.fun).map(|entry| entry.signature.flattened()).unwrap_or_default();
+        let names = self.kwargs.0.iter().filter_map(|given| given.name.as_deref());
+        let is_known = |name: &&str| run::GLOBAL.contains(name) || declared.iter().any(|known| known.name() == *name);
+        names.filter(|name| !is_known(name)).try_for_each(super::refuse_misspelling)?;
         let mut low = self.kwargs.into_map();
         low.extend(map! { "state" => state, "fun" => fun, "__id__" => &self.name, "name" => &self.name });
         self.common.applying(cx, &mut |session| Ok(run_alone(session, std::mem::take(&mut low))?.into()))

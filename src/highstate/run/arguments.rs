@@ -3,13 +3,14 @@
 use super::conditions;
 use crate::engine::{Ctx, Parameter, Registry, Shape, StateEntry};
 use crate::highstate::Chunk;
+use crate::highstate::verify::python_type;
 use crate::job::Argument;
 use crate::value::text::nearest;
 use crate::value::{Error, Result, Value};
 
 /// What any state takes. A function gets one of these only if it declares it.
 #[rustfmt::skip]
-const GLOBAL: &[&str] = &[
+pub const GLOBAL: &[&str] = &[
     "require", "require_any", "require_in", "watch", "watch_any", "watch_in", "onchanges", "onchanges_any",
     "onchanges_in", "onfail", "onfail_any", "onfail_all", "onfail_in", "onfail_stop", "prereq", "prereq_in",
     "prerequired", "listen", "listen_in", "use", "use_in",
@@ -82,6 +83,11 @@ impl Function {
 
     pub fn arguments(&self, chunk: &Chunk) -> Result<Vec<Argument>> {
         let ((arguments, unknown), function) = (self.sort_arguments(chunk), chunk.function());
+        for name in arguments.iter().filter_map(|given| given.name.as_deref()).filter(|name| !self.takes(name)) {
+            if let Some(guard) = nearest(name, ["unless", "onlyif"]) {
+                log::warn!("{}: '{name}' does not keep this state from running; did you mean {guard}?", chunk.id);
+            }
+        }
         let mut error = Error::invocation(match unknown.as_slice() {
             [] => return Ok(arguments),
             [only] => format!("'{only}' is an invalid keyword argument for '{function}'"),
@@ -92,19 +98,6 @@ impl Function {
         let known = || self.parameters.iter().map(|parameter| parameter.name()).chain(GLOBAL.iter().copied());
         error.hint = unknown.iter().find_map(|key| nearest(key, known())).map(|near| format!("did you mean {near}?"));
         Err(error)
-    }
-}
-
-fn python_type(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "NoneType",
-        Value::Bool(_) => "bool",
-        Value::Int(_) => "int",
-        Value::Float(_) => "float",
-        Value::Str(_) => "str",
-        Value::Bytes(_) => "bytes",
-        Value::List(_) => "list",
-        Value::Map(_) => "dict",
     }
 }
 

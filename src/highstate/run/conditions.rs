@@ -49,6 +49,7 @@ fn all_hold(cx: &Ctx, low: &Map, condition: &str, tests: &Value) -> Result<Optio
     if items(tests).is_empty() {
         return Err(Error::invocation(format!("{condition} is an empty list")));
     }
+    let mut verdict = None;
     for test in items(tests) {
         let holds = match test {
             Value::Str(line) => match succeeds(cx, line, command_options(low)?) {
@@ -62,14 +63,20 @@ fn all_hold(cx: &Ctx, low: &Map, condition: &str, tests: &Value) -> Result<Optio
             Value::Map(call) if call.contains_key("fun") => is_true(cx, call.clone()).map_err(|it| it.at(condition))?,
             other => {
                 log::warn!("{condition} has no effect: it takes commands, or maps with `fun`, not {}", other.kind());
-                return Ok(None);
+                // In Salt, the last test of an `unless` has the last word.
+                if condition == "onlyif" {
+                    return Ok(None);
+                }
+                verdict = None;
+                continue;
             }
         };
         if !holds {
             return Ok(Some(false));
         }
+        verdict = Some(true);
     }
-    Ok(Some(true))
+    Ok(verdict)
 }
 
 fn command_options(low: &Map) -> Result<Vec<Argument>> {

@@ -13,7 +13,7 @@ mod slots;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
-pub(super) use self::arguments::Function;
+pub(super) use self::arguments::{Function, GLOBAL};
 use self::call::{Order, Performed};
 use self::parallel::Parallel;
 use self::requisites::Verdict;

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use crate::engine::{Cosmetic, Ctx, FromArgument, Lacking, OneOrMany, Seconds, args, mismatch};
+use crate::engine::{Cosmetic, Ctx, FromArgument, OneOrMany, Seconds, args, mismatch};
 use crate::host::Host;
 use crate::host::accounts::User;
 use crate::host::process::{Command, Credentials, Environment, Output};
@@ -50,7 +50,7 @@ args! {
         pub ignore_retcode: bool = false,
         /// The environment that `salt://` files come from.
         pub saltenv: Option<String> = None,
-        _use_vt: Lacking = false,
+        _use_vt: Cosmetic = false,
         /// Send standard error to standard output. On by default for `cmd.run`, `cmd.shell` and `cmd.retcode`.
         pub redirect_stderr: Option<bool> = None,
         /// Start the command and do not wait for it. Its output is discarded.

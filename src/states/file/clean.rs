@@ -50,11 +50,19 @@ pub struct Kept {
 }
 
 impl Kept {
-    /// What the states under `require: - file:` manage.
+    /// What the file states under `require` manage.
     pub fn required(probe: &Probe, top: &Path, require: &[Value]) -> Result<Self> {
-        let wanted: HashSet<_> = require.iter().filter_map(|state| state.get("file")).collect();
-        let is_wanted =
-            |low: &&Map| ["name", "__id__"].iter().any(|key| low.get(*key).is_some_and(|it| wanted.contains(it)));
+        let named = require.iter().filter_map(|state| state.get("file").unwrap_or(state).as_str());
+        let wanted: HashSet<_> = named.collect();
+        if wanted.is_empty() {
+            return Ok(Self::default());
+        }
+        let globs: Vec<_> = wanted.iter().filter(|name| name.contains(['*', '?', '['])).collect();
+        let is_named = |name: &str| wanted.contains(name) || globs.iter().any(|glob| glob_matches(glob, name));
+        let is_wanted = |low: &&Map| {
+            let text = |key: &str| low.get(key).and_then(Value::as_str);
+            text("state") == Some("file") && ["name", "__id__"].into_iter().filter_map(text).any(is_named)
+        };
         let lows: Vec<_> = probe.ledger().lowstate.iter().filter(is_wanted).cloned().collect();
         let (mut kept, top) = (Self::default(), tidy(top));
         for low in lows {

@@ -9,7 +9,7 @@ use crate::host::{Follow, Ownership};
 use crate::modules::file::owner::{Mode, Owner, group_name, user_name};
 use crate::modules::file::paths::{Name, dirname, normpath, text};
 use crate::modules::file::tree;
-use crate::value::{Map, Result, Value, map};
+use crate::value::{Error, Map, Result, Value, map};
 
 args! {
     /// Make a symbolic link. It replaces another in one step.
@@ -71,6 +71,9 @@ impl Link {
 
     pub fn check(&self, probe: &Probe) -> Result<Check<Plan>> {
         let (Self { name, target, owner, .. }, host) = (self, probe.host());
+        if normpath(&text(&name.parent().unwrap_or(name).join(target))) == normpath(&name.0) {
+            return Err(Error::execution(format!("The symlink {name} would point to itself")));
+        }
         let accounts = [("User", &owner.user), ("Group", &owner.group)].into_iter().zip(owner.unknown());
         let lacks: Vec<_> =
             accounts.filter(|it| it.1).map(|((kind, name), _)| format!("{kind} {name} does not exist")).collect();

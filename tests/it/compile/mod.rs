@@ -79,7 +79,7 @@ fn a_compile_error_changes_nothing() {
     for bad in ["missing", "bad.shapes", "bad.declarations", "bad.missing", "bad.cycle", "bad.extend", "bad.inverse"] {
         call(&sandbox, &["state.apply", &format!("touch,{bad}")]).run().exits(1);
     }
-    for typo in ["tset=True", "Test=True", "dry_run=True"] {
+    for typo in ["tset=True", "dry_run=True"] {
         call(&sandbox, &["state.apply", "touch", typo]).run().exits(1).stderr_has("did you mean test=");
     }
     call(&sandbox, &["state.apply", "touch", "localconfig=/x"]).run().exits(1).stderr_has("'localconfig'");

@@ -39,7 +39,7 @@ fn a_highstate_of_many_files_takes_few_round_trips() {
     let server = Sshd::start();
     let sandbox = sandbox(&server, &[]);
     sandbox.master("state_top: start.sls");
-    sandbox.write("srv/pillar/top.sls", "base: {'*': [app]}");
+    sandbox.write("srv/pillar/start.sls", "base: {'*': [app]}");
     sandbox.write("srv/pillar/app.sls", "port: 80");
     sandbox.write("srv/salt/start.sls", "base: {'*': ['app*']}");
     // Too much for the whole tree to be sent at once.

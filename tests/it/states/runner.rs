@@ -145,3 +145,41 @@ fn states_are_listed_and_described() {
     assert_eq!(ask(&["sys.list_state_modules", "cm*", "test"]), json!(["cmd", "test"]));
     assert!(ask(&["sys.state_doc", "cmd.run"])["cmd.run"].as_str().unwrap().contains("stateful=False"));
 }
+
+#[test]
+fn no_spelling_of_a_dry_run_makes_a_real_one() {
+    let files = minion_with("@DIR@/kept: file.absent\n");
+    let kept = files.write("home/kept", "");
+    let single = |word: &str| call(&files).args(["state.single", "file.absent"]).arg(&kept).arg(word).run();
+    let apply = |word: &str| call(&files).args(["state.apply", "web", word]).run();
+    for run in [&single as &dyn Fn(&str) -> _, &apply] {
+        run("Test=True").success().stdout_has("is set for removal");
+        run("dry_run=True").exits(1).stderr_has("did you mean test=");
+    }
+    apply("other").exits(1).stderr_has("put commas between SLS names");
+    assert!(kept.exists());
+}
+
+#[test]
+fn clean_spares_what_a_glob_or_a_bare_id_requires() {
+    let files = minion_with(
+        "conf-a: {file.managed: [name: @DIR@/d/a, contents: a]}\nother: {file.managed: [name: @DIR@/d/b, contents: b]}\n\
+         @DIR@/d: {file.directory: [clean: true, require: [file: conf-*, other]]}\n\
+         loop: {file.symlink: [name: @DIR@/d/a, target: a, force: true]}\n",
+    );
+    let stray = files.write("home/d/stray", "");
+    assert!(apply(&files)["loop"]["comment"].as_str().unwrap().ends_with("would point to itself"));
+    assert_eq!((files.read("home/d/a"), files.read("home/d/b"), stray.exists()), ("a\n".into(), "b\n".into(), false));
+}
+
+#[test]
+fn a_top_file_is_read_as_salt_reads_it() {
+    let files = minion_with("a: test.nop\n");
+    let top = |text: &str| {
+        files.write("srv/salt/top.sls", text);
+        call(&files).args(["--out=json", "state.show_top"]).run()
+    };
+    let glued = top("base: {'web* and not (G@os:Alpine or db*)': [web]}").success().stderr_has("put spaces around");
+    assert_eq!(glued.json()["local"], json!({"base": ["web"]}));
+    top("base: {'*': [web, 7]}").exits(1).stdout_has("The top file lists 7 under '*'");
+}

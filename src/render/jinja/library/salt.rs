@@ -63,6 +63,9 @@ impl Machine<'_> {
         if let Some((_, own)) = default.filter(|(sent, _)| *sent == result.repr()) {
             return Ok(own);
         }
+        if let Some(grain) = arguments.positional.first().and_then(Object::as_str).filter(|_| name == "grains.get") {
+            return Ok(Object::from_grain(grain, &result));
+        }
         let is_pillar = name.starts_with("pillar.") || name == "config.get";
         Ok(Object::from_value_like(&result, is_pillar, if is_pillar { &[] } else { &arguments.positional }))
     }

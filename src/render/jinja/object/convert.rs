@@ -18,6 +18,16 @@ impl Object {
         Self::from_value_like(value, ordered, &[])
     }
 
+    /// Salt keeps this one grain as a tuple, and templates compare it with tuples.
+    pub fn from_grain(name: &str, value: &Value) -> Self {
+        match value {
+            Value::List(parts) if name == "osrelease_info" => {
+                Self::tuple(parts.iter().map(|part| Self::from_value(part, false)).collect())
+            }
+            _ => Self::from_value(value, false),
+        }
+    }
+
     /// A dict is ordered if the first of the `models` that has a dict in its place is.
     pub fn from_value_like(value: &Value, ordered: bool, models: &[Self]) -> Self {
         match value {

@@ -81,6 +81,7 @@ impl Machine<'_> {
             (Some(Pending::Grains), Some(key)) => self.world.one_grain(key)?,
             (Some(Pending::Settings), Some(key)) => self.world.settings().get(key).cloned(),
             (Some(Pending::Grains), None) => {
+                self.fill(object, Some("osrelease_info"))?;
                 return self.world.all_grains().map(|all| dict.fill_from(&all, &convert)).map_err(Into::into);
             }
             (Some(Pending::Settings), None) => {
@@ -89,7 +90,7 @@ impl Machine<'_> {
             }
         };
         if let Some((key, value)) = key.zip(value) {
-            dict.put(key.into(), convert(0, &value));
+            dict.put(key.into(), Object::from_grain(key, &value));
         }
         Ok(())
     }
