@@ -1,7 +1,9 @@
 //! Processors, memory, firmware, disks and graphics cards.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::{Found, Group, HostGrains};
-use crate::value::{Value, map};
+use crate::value::{Map, Value, map};
 
 pub(super) const GROUPS: &[Group] = &[
     Group {
@@ -18,6 +20,11 @@ pub(super) const GROUPS: &[Group] = &[
     },
     Group { names: "efi efi-secure-boot", gather: efi },
     Group { names: "disks ssds fibre_channel_host", gather: disks },
+    Group {
+        names: "mdadm",
+        gather: |facts, found| found.set_if_any("mdadm", facts.read("/proc/mdstat").as_deref().map(arrays)),
+    },
+    Group { names: "lvm", gather: volume_groups },
     Group { names: "num_gpus gpus", gather: graphics },
 ];
 
@@ -86,6 +93,35 @@ fn disks(facts: &HostGrains, found: &mut Found) {
         found.set(grain, Value::from_iter(devices.iter().filter(is_one)));
     }
     found.set("fibre_channel_host", facts.host.exists("/sys/class/fc_host"));
+}
+
+pub(super) fn arrays(mdstat: &str) -> Vec<String> {
+    let names =
+        mdstat.lines().filter_map(|line| Some(line.split_once(" : ")?.0)).filter(|name| *name != "Personalities");
+    let mut names: Vec<_> = names.map(Into::into).collect();
+    names.sort_unstable();
+    names
+}
+
+fn volume_groups(facts: &HostGrains, found: &mut Found) {
+    if facts.host.which("lvm").is_some() {
+        // `lvm` scans the disks each time that it starts, so it is not asked group by group.
+        let list = |what, columns| facts.ask(&["lvm", what, "--noheadings", "-o", columns]).unwrap_or_default();
+        let groups = list("vgs", "vg_name");
+        let volumes = if groups.is_empty() { String::new() } else { list("lvs", "vg_name,lv_name") };
+        found.set("lvm", logical_volumes(&format!("{groups}\n{volumes}")));
+    }
+}
+
+/// From lines of a group's name, and perhaps that of one of its volumes.
+pub(super) fn logical_volumes(table: &str) -> Map {
+    let mut groups = BTreeMap::<_, BTreeSet<_>>::new();
+    for mut words in table.lines().map(str::split_whitespace) {
+        if let Some(group) = words.next() {
+            groups.entry(group).or_default().extend(words);
+        }
+    }
+    groups.into_iter().map(|(group, volumes)| (group.into(), volumes.into_iter().collect())).collect()
 }
 
 fn graphics(facts: &HostGrains, found: &mut Found) {

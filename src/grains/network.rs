@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use indexmap::IndexMap;
 
 use super::{Found, Group, HostGrains};
-use crate::host::network::Interface;
+use crate::host::network::{Interface, hardware_text};
 use crate::value::{Map, Value, map};
 
 pub(super) const GROUPS: &[Group] = &[
@@ -75,7 +75,7 @@ pub(super) fn interfaces(interfaces: &IndexMap<String, Interface>, found: &mut F
         both.set(name, listed(&addresses));
         ipv4.set(name, listed(addresses.iter().filter(|address| address.is_ipv4())));
         ipv6.set(name, listed(addresses.iter().filter(|address| address.is_ipv6())));
-        hardware.set_if_any(name, hardware_address(&interface.hardware_address));
+        hardware.set_if_any(name, hardware_text(&interface.hardware_address));
         all.extend(addresses);
     }
     all.sort_unstable();
@@ -105,13 +105,6 @@ fn primary_first(addresses: &[(IpAddr, IpAddr)]) -> Vec<IpAddr> {
     }
     primary.append(&mut secondary);
     primary
-}
-
-/// As `ip link` shows it: a tunnel's is an IP address.
-fn hardware_address(bytes: &[u8]) -> Option<String> {
-    let tunnel = <[u8; 4]>::try_from(bytes).map(IpAddr::from).or(<[u8; 16]>::try_from(bytes).map(IpAddr::from));
-    let in_hex = || bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":");
-    (!bytes.is_empty()).then(|| tunnel.map_or_else(|_| in_hex(), |address| address.to_string()))
 }
 
 /// Each family's grain is the gateway's address, `True` for a default route without one, or `False`.

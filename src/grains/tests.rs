@@ -169,6 +169,15 @@ fn the_resolver() {
     check(network::resolver(text), expected);
 }
 
+#[test]
+fn lists_raid_arrays_and_logical_volumes() {
+    let mdstat =
+        "Personalities : [raid1]\nmd1 : active raid1 sdb2[1]\n  9 blocks\nmd0 : active\nunused devices: <none>\n";
+    assert_eq!(hardware::arrays(mdstat), ["md0", "md1"]);
+    let groups = Value::from(hardware::logical_volumes("  vg0 swap\n  vg0 root\n  vg0\n  spare   \n"));
+    assert_eq!(groups.to_string(), "{'spare': [], 'vg0': ['root', 'swap']}");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 

@@ -67,7 +67,11 @@ const EXTENTS: u32 = 0x8_0000;
 
 impl Observer {
     pub fn file_flags(&self, path: &Path) -> Result<String> {
-        let bits = exchange_flags(&self.open_regular(path)?, None);
+        let bits = if path.is_dir() {
+            std::fs::File::open(path).and_then(|folder| exchange_flags(&folder, None))
+        } else {
+            exchange_flags(&self.open_regular(path)?, None)
+        };
         let bits = bits.context(|| format!("cannot read the attributes of {}", path.display()))?;
         Ok(FLAGS.iter().filter(|(_, bit)| bits & bit != 0).map(|(letter, _)| letter).collect())
     }

@@ -8,7 +8,6 @@ use indexmap::IndexMap;
 
 use super::Host;
 use super::process::Command;
-use crate::value::{Error, Result, Value, json};
 
 /// Lets the resolver give up on one name server and ask the next.
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -18,6 +17,13 @@ pub struct Interface {
     /// Each address with its netmask, in the kernel's order.
     pub addresses: Vec<(IpAddr, IpAddr)>,
     pub hardware_address: Vec<u8>,
+}
+
+/// A hardware address as `ip link` shows it: a tunnel's is an IP address.
+pub fn hardware_text(bytes: &[u8]) -> Option<String> {
+    let tunnel = <[u8; 4]>::try_from(bytes).map(IpAddr::from).or(<[u8; 16]>::try_from(bytes).map(IpAddr::from));
+    let in_hex = || bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":");
+    (!bytes.is_empty()).then(|| tunnel.map_or_else(|_| in_hex(), |address| address.to_string()))
 }
 
 /// A line of /etc/hosts, or of what `getent hosts` prints.
@@ -116,14 +122,6 @@ impl Host {
             log::warn!("dig could not look up {name}");
         }
         answer.unwrap_or_default().lines().filter_map(|line| line.parse().ok()).collect()
-    }
-
-    /// What `ip -json address` says of each interface.
-    pub fn links(&self) -> Result<Vec<Value>> {
-        match self.ask(&["ip", "-json", "address", "show"], PATIENCE).map(|text| json::parse(&text)) {
-            Some(Ok(Value::List(links))) => Ok(links),
-            _ => Err(Error::execution("`ip -json address show` gave no answer").hint("install iproute2")),
-        }
     }
 
     /// Every interface, up or down. The addresses of an alias such as `eth0:1` count for `eth0`.

@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::Host;
+use crate::value::{Context, Result};
 
 pub struct Uname {
     pub kernel: String,
@@ -25,6 +26,11 @@ impl Host {
             version: text(uname.version()),
             machine: text(uname.machine()),
         }
+    }
+
+    /// Until the next boot.
+    pub fn set_nodename(&self, name: &str) -> Result<()> {
+        rustix::system::sethostname(name.as_bytes()).context(|| "cannot set the host's name")
     }
 
     pub fn own_pid(&self) -> u32 {

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use hmac::{Hmac, KeyInit, Mac};
 
 use crate::engine::{Ctx, Entry, FromArgument, Function, args};
+use crate::host::{Follow, Ownership};
 use crate::render::salt_filters::digests::{base64_lines, from_base64, hex_digest, sign};
 use crate::value::{Error, Result, Value};
 
@@ -31,6 +33,8 @@ macro_rules! conversions {
             Entry::of::<Digest>(),
             Entry::of::<DigestFile>(),
             Entry::of::<EncodeFile>(),
+            Entry::of::<DecodeFile>(),
+            Entry::of::<GithubSignature>(),
             Entry::of::<HmacCompute>(),
             Entry::of::<HmacSignature>(),
         ];
@@ -87,6 +91,24 @@ args! {
         fname: PathBuf,
     }
 
+    /// Decode base64 into a file.
+    struct DecodeFile as "hashutil.base64_decodefile" {
+        /// The base64.
+        instr: Data,
+        /// The file.
+        outfile: PathBuf,
+    }
+
+    /// Check the signature of a GitHub webhook.
+    struct GithubSignature as "hashutil.github_signature" {
+        /// The request's body.
+        string: Data,
+        /// The key.
+        shared_secret: Data,
+        /// `sha1=` or `sha256=`, and the signature in hex.
+        challenge_hmac: String,
+    }
+
     /// Return a text's HMAC-SHA256 in hex.
     struct HmacCompute as "hashutil.hmac_compute" {
         /// The text.
@@ -108,6 +130,40 @@ args! {
 
 fn content(cx: &Ctx, path: &Path) -> Result<Vec<u8>> {
     cx.host().read(path)?.ok_or_else(|| Error::execution(format!("File path '{}' not found.", path.display())))
+}
+
+pub fn decoded(base64: &[u8]) -> Result<Vec<u8>> {
+    Ok(match from_base64(base64)? {
+        Value::Bytes(bytes) => bytes,
+        text => text.to_string().into(),
+    })
+}
+
+impl Function for DecodeFile {
+    type Output = bool;
+
+    fn call(self, cx: &Ctx) -> Result<bool> {
+        let content = decoded(&self.instr.0)?;
+        cx.host().write_file(&self.outfile, Follow::Trusted, Ownership::default(), &content).map(|()| true)
+    }
+}
+
+impl Function for GithubSignature {
+    type Output = bool;
+
+    fn call(self, _: &Ctx) -> Result<bool> {
+        fn verify<M: Mac + KeyInit>(given: &GithubSignature, digits: &str) -> bool {
+            let (Ok(mac), Ok(signature)) = (M::new_from_slice(&given.shared_secret.0), hex::decode(digits)) else {
+                return false;
+            };
+            mac.chain_update(&given.string.0).verify_slice(&signature).is_ok()
+        }
+        match self.challenge_hmac.split_once('=') {
+            Some(("sha1", digits)) => Ok(verify::<Hmac<sha1::Sha1>>(&self, digits)),
+            Some(("sha256", digits)) => Ok(verify::<Hmac<sha2::Sha256>>(&self, digits)),
+            _ => Err(Error::invocation("The signature must start with sha1= or sha256=")),
+        }
+    }
 }
 
 impl Function for Digest {

@@ -15,12 +15,14 @@ macro_rules! functions {
 }
 
 pub mod alternatives;
+mod answers;
 pub mod archive;
 pub mod cmd;
 pub mod config;
 pub mod cp;
 pub mod debconf;
 pub mod defaults;
+pub mod disk;
 pub mod dns;
 pub mod environ;
 pub mod file;
@@ -37,6 +39,7 @@ pub mod pillar;
 pub mod pip;
 pub mod pkg;
 pub mod pkgrepo;
+pub mod ps;
 pub mod random;
 pub mod saltutil;
 pub mod service;

@@ -12,6 +12,7 @@ mod coverage;
 mod demo;
 mod differential;
 mod files;
+mod fleet;
 mod functions;
 mod hosts;
 mod key;

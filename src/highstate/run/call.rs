@@ -19,6 +19,8 @@ pub struct Order<'c> {
     pub options: Options,
     /// Present if something that it watches has changed.
     pub triggers: Option<Vec<String>>,
+    /// What it watches has changed, but with `skip_req`.
+    pub is_unmoved: bool,
 }
 
 pub struct Performed {
@@ -41,6 +43,9 @@ impl Order<'_> {
             (call.mode.reacting, call.triggers) = (true, triggers);
             let reaction = call.with_retries();
             done = Performed { calls: done.calls + reaction.calls, ..reaction };
+        }
+        if let (Some(Value::Str(comment)), true) = (done.report.get_mut("comment"), self.is_unmoved) {
+            *comment += " mod_watch was not run because requisites were skipped by another state";
         }
         done
     }

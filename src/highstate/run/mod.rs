@@ -178,12 +178,13 @@ impl<'r, 'a> Run<'r, 'a> {
         }
         events::starting(self.cx, chunk, self.settled, self.chunks.len());
         self.preview_prereqs(index);
-        let triggers = match self.verdict(index, false) {
-            Verdict::Run => None,
-            Verdict::React(triggers) => Some(triggers),
+        let (triggers, is_unmoved) = match self.verdict(index, false) {
+            Verdict::Run => (None, false),
+            Verdict::RunUnmoved => (None, true),
+            Verdict::React(triggers) => (Some(triggers), false),
             Verdict::Skip { result, comment } => return self.skip(index, result, &comment),
         };
-        let order = Order { chunk, options: self.options, triggers };
+        let order = Order { chunk, options: self.options, triggers, is_unmoved };
         if is_parallel {
             *self.count += 1;
             return parallel.start(index, *self.count - 1, order);

@@ -12,6 +12,8 @@ pub enum Verdict {
     Run,
     /// Run, and react if that changes nothing. It lists the watched states that changed.
     React(Vec<String>),
+    /// Run without reacting: what it watches has changed, but asked that nothing follow from it.
+    RunUnmoved,
     Skip {
         result: bool,
         comment: String,
@@ -26,6 +28,8 @@ struct Tally {
     met: bool,
     /// One did not fail, and reported changes.
     changed: bool,
+    /// The same, but with `skip_req`.
+    changed_quietly: bool,
     succeeded: bool,
     pending: bool,
     /// One failed, or in a dry run may yet fail.
@@ -38,7 +42,9 @@ impl Tally {
         let has_failed = result == Some(false);
         self.failed |= has_failed;
         self.met |= !has_failed && report.get("__state_ran__").is_none_or(Value::is_truthy);
-        self.changed |= !has_failed && is_set(report, "changes");
+        let has_changed = !has_failed && is_set(report, "changes");
+        self.changed |= has_changed && !is_set(report, "skip_req");
+        self.changed_quietly |= has_changed && is_set(report, "skip_req");
         self.succeeded |= result == Some(true);
         self.pending |= result.is_none();
         self.unsuccessful |= result != Some(true);
@@ -54,7 +60,7 @@ pub fn judge<'r>(requisites: impl Iterator<Item = (Requisite, &'r Chunk, &'r Map
         tallies.entry(kind).or_default().add(report);
         if is_failure(report) {
             failed.insert(format!("{}.{}", chunk.sls().unwrap_or("None"), chunk.id));
-        } else if kind == Watch && is_set(report, "changes") {
+        } else if kind == Watch && is_set(report, "changes") && !is_set(report, "skip_req") {
             triggers.push(format!("{}: {}", chunk.state, chunk.id));
         }
     }
@@ -65,6 +71,13 @@ pub fn judge<'r>(requisites: impl Iterator<Item = (Requisite, &'r Chunk, &'r Map
         || [RequireAny, WatchAny].into_iter().any(|kind| of(kind).failed && !of(kind).met)
     {
         return skip(false, &format!("One or more requisite failed: {}", Vec::from_iter(failed).join(", ")));
+    }
+    // In Salt, one `skip_req` also silences the real changes of other requisites.
+    let is_quiet = |kinds: &[Requisite]| {
+        kinds.iter().any(|kind| of(*kind).changed_quietly) && !kinds.iter().any(|kind| of(*kind).changed)
+    };
+    if is_quiet(&[Onchanges, OnchangesAny]) || is_quiet(&[Prereq]) {
+        return skip(true, "State was not run because requisites were skipped by another state");
     }
     // In Salt, a `prereq` with mixed answers decides alone.
     if of(Prereq).succeeded {
@@ -81,6 +94,8 @@ pub fn judge<'r>(requisites: impl Iterator<Item = (Requisite, &'r Chunk, &'r Map
         skip(true, "State was not run because none of the onchanges reqs changed")
     } else if reacts {
         Verdict::React(triggers)
+    } else if is_quiet(&[Watch, WatchAny]) {
+        Verdict::RunUnmoved
     } else {
         Verdict::Run
     }

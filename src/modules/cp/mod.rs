@@ -31,7 +31,7 @@ pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<list::Envs>(),
 ];
 
-const PRIVATE_FOLDER: Ownership = Ownership { uid: None, gid: None, mode: Some(0o700) };
+pub const PRIVATE_FOLDER: Ownership = Ownership { uid: None, gid: None, mode: Some(0o700) };
 
 args! {
     /// Copy a `salt://` file to the host, unless it is there already. Returns its path, or nothing if there is no such file.

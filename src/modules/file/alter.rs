@@ -68,6 +68,18 @@ args! {
         owner: FolderOwner,
     }
 
+    /// Make a directory and those above it, all with one owner and mode.
+    pub struct MakedirsPerms as "file.makedirs_perms" {
+        /// The directory.
+        name: Name,
+        /// The owner.
+        user: Value = None,
+        /// The group.
+        group: Value = None,
+        /// The mode.
+        mode: Mode = "0755",
+    }
+
     /// Remove a file, a link, or a directory with all that it holds. Return whether there was one.
     pub struct Remove as "file.remove" {
         /// The path.
@@ -190,6 +202,7 @@ functions! {
     Lchown(it, cx) => it.owner.give(cx.host(), false)?,
     Chgrp(it, cx) => NewOwner { path: it.path, user: Value::Null, group: it.group }.give(cx.host(), true)?,
     Mkdir(it, cx) => it.owner.make(cx.host(), &normpath(&it.dir_path.0)).map(|()| true)?,
+    MakedirsPerms(it, cx) => FolderOwner { user: it.user, group: it.group, mode: it.mode }.make(cx.host(), &it.name.0).map(|()| Value::Null)?,
     Remove(it, cx) => cx.host().remove(it.path.absolute(&format!("File path must be absolute: {}", it.path))?)?,
     Link(it, cx) => cx.host().make_hard_link(&it.path, it.src.absolute(NOT_ABSOLUTE)?).map(|()| true)?,
     Touch(it, cx) => it.perform(cx.host()).map(|()| true)?,
@@ -231,18 +244,23 @@ impl Function for Makedirs {
     }
 }
 
-impl Function for Rmdir {
-    type Output = Value;
+/// What came of removing empty directories.
+pub struct Pruning {
+    pub deleted: Vec<String>,
+    /// Each is a directory and why it stayed.
+    pub errors: Vec<Vec<String>>,
+    pub result: bool,
+}
 
-    fn call(self, cx: &Ctx) -> Result<Value> {
-        let (host, now) = (cx.host(), jiff::Timestamp::now().as_second());
-        let top = self.path.folder(host, NOT_ABSOLUTE)?;
-        let below = tree::walk(host, top, (!self.recurse).then_some(0))?;
+impl Pruning {
+    pub fn of(host: &Host, top: &Path, recurse: bool, older_than: Option<u32>) -> Result<Self> {
+        let now = jiff::Timestamp::now().as_second();
+        let below = tree::walk(host, top, (!recurse).then_some(0))?;
         let folders = below.iter().rev().filter(|(_, info)| info.is_dir()).map(|(path, _)| path.as_path());
         let (mut deleted, mut errors) = (Vec::new(), Vec::new());
         for folder in folders.chain([top]) {
             let changed = host.info(folder, false)?.map_or(now, |info| info.mtime());
-            if self.older_than.is_none_or(|days| days == 0 || changed < now - i64::from(days) * 86_400) {
+            if older_than.is_none_or(|days| days == 0 || changed < now - i64::from(days) * 86_400) {
                 match host.remove_empty_folder(folder) {
                     Ok(()) => deleted.push(text(folder)),
                     Err(cause) => {
@@ -252,7 +270,16 @@ impl Function for Rmdir {
                 }
             }
         }
-        let result = errors.is_empty() && (self.recurse || !deleted.is_empty());
+        Ok(Self { result: errors.is_empty() && (recurse || !deleted.is_empty()), deleted, errors })
+    }
+}
+
+impl Function for Rmdir {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        let top = self.path.folder(cx.host(), NOT_ABSOLUTE)?;
+        let Pruning { deleted, errors, result } = Pruning::of(cx.host(), top, self.recurse, self.older_than)?;
         Ok(if self.verbose {
             map! { "deleted" => deleted, "errors" => errors, "result" => result }.into()
         } else {

@@ -6,9 +6,9 @@ use std::path::Path;
 use sha2::digest::DynDigest;
 
 use super::paths::{Name, basename};
-use crate::engine::{Cosmetic, Ctx, Files, Function, Url, args};
+use crate::engine::{Cosmetic, Ctx, Files, Function, Lacking, Url, args};
 use crate::host::Observer;
-use crate::value::{Context, Error, Result};
+use crate::value::{Context, Error, Map, Result, map};
 
 /// Each kind, and its length in hex digits.
 const KINDS: [(&str, usize); 6] =
@@ -152,6 +152,23 @@ args! {
         form: String = "sha256",
     }
 
+    /// Return the `hash_type` and `hsum` that a `source_hash` stands for.
+    pub struct GetSourceSum as "file.get_source_sum" {
+        /// The file that the source is for.
+        file_name: String = "",
+        /// The source.
+        source: String = "",
+        /// Digits, `sha256=digits`, or the place of a file of checksums.
+        source_hash: String = "",
+        /// The name by which that file lists the source.
+        source_hash_name: Option<String> = None,
+        /// The environment of `salt://` files.
+        saltenv: String = "base",
+        /// If false, accept any certificate of an https server.
+        verify_ssl: bool = true,
+        _source_hash_sig: Lacking = None,
+    }
+
     /// Say whether a file has a checksum.
     pub struct CheckHash as "file.check_hash" {
         /// The file.
@@ -178,6 +195,18 @@ impl Function for GetSum {
         } else {
             Ok("File not found".into())
         }
+    }
+}
+
+impl Function for GetSourceSum {
+    type Output = Map;
+
+    fn call(self, cx: &Ctx) -> Result<Map> {
+        let source = Url::parse(&self.source, &self.saltenv).unwrap_or_else(|_| Url::Local((&self.source).into()));
+        let hash_name = self.source_hash_name.as_deref().unwrap_or_default();
+        let subject = Subject { hash_name, file: &self.file_name, source: &source };
+        let read = || Sum::read(&self.source_hash, &subject, &cx.files, &self.saltenv);
+        cx.files.verifying(self.verify_ssl, read).map(|sum| map! { "hash_type" => sum.kind, "hsum" => sum.digits })
     }
 }
 

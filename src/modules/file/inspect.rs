@@ -3,15 +3,13 @@
 use std::fs::Metadata;
 use std::io::Read as _;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::path::Path;
 
 use super::owner::{gid_of, group_name, mode_text, uid_of, user_name};
-use super::paths::{Name, join, normpath, text};
+use super::paths::{Name, expand_glob, join, normpath, text};
 use super::{changes, checksum};
 use crate::engine::{Cosmetic, Ctx, Function, Lacking, Url, args};
 use crate::host::Observer;
 use crate::render::Template;
-use crate::value::pattern::glob_matches;
 use crate::value::text::MAX_FILE_BYTES;
 use crate::value::{Context, Error, Map, Result, Value, diff, map};
 
@@ -188,7 +186,7 @@ fn or_empty(id: Option<u32>) -> Value {
 functions! {
     FileExists(it, cx) => cx.host().is_file(&it.path),
     DirectoryExists(it, cx) => cx.host().is_dir(&it.path),
-    PathExistsGlob(it, cx) => has_match(cx.host(), if it.path.is_absolute() { "/" } else { "." }, &it.path.0),
+    PathExistsGlob(it, cx) => !expand_glob(cx.host(), "", &it.path.0).is_empty(),
     IsLink(it, cx) => cx.host().link_target(&it.path).is_some(),
     IsHardlink(it, cx) => cx.host().info(&it.path, false)?.map_or(Value::from(Map::new()), |info| (info.nlink() > 1).into()),
     GetMode(it, cx) => mode_text(it.subject.info(cx)?.mode()),
@@ -199,18 +197,6 @@ functions! {
     UserToUid(it, cx) => or_empty(if it.user.is_null() { Some(cx.host().own_ids().0) } else { uid_of(cx.host(), &it.user) }),
     GroupToGid(it, cx) => or_empty(gid_of(cx.host(), &it.group)),
     UidToUser(it, cx) => user_name(cx.host(), it.uid),
-}
-
-fn has_match(host: &Observer, folder: &str, pattern: &str) -> bool {
-    let Some((step, rest)) = Some(pattern.split_once('/').unwrap_or((pattern, ""))).filter(|_| !pattern.is_empty())
-    else {
-        return host.info(Path::new(folder), false).is_ok_and(|info| info.is_some());
-    };
-    let is_match = |name: &String| (step.starts_with('.') || !name.starts_with('.')) && glob_matches(step, name);
-    let is_pattern = step.contains(['*', '?', '[']);
-    let names =
-        if is_pattern { host.list(folder).into_iter().filter(is_match).collect() } else { vec![step.to_owned()] };
-    names.iter().any(|name| has_match(host, &join(folder, name), rest))
 }
 
 impl Function for GidToGroup {

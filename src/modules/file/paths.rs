@@ -93,18 +93,22 @@ pub fn normpath(path: &str) -> String {
     if root.is_empty() && steps.is_empty() { ".".into() } else { format!("{root}{}", steps.join("/")) }
 }
 
-/// The paths that match a glob, as a shell finds them. One that is not absolute starts at `folder`.
-pub fn expand_glob(host: &Observer, folder: &str, glob: &str) -> Vec<String> {
-    let mut found = vec![if glob.starts_with('/') { "/" } else { folder }.to_owned()];
-    for step in glob.split('/').filter(|step| !step.is_empty()) {
-        let is_match = |name: &String| (step.starts_with('.') || !name.starts_with('.')) && glob_matches(step, name);
-        let below = |path: &String| {
-            let names = if step.contains(['*', '?', '[']) { host.list(path) } else { vec![step.to_owned()] };
-            names.into_iter().filter(is_match).map(|name| join(path, &name)).collect::<Vec<_>>()
+/// The paths that match a glob, as a shell finds them. One that is not absolute starts at `folder`, which may be empty.
+pub fn expand_glob(host: &Observer, folder: &str, pattern: &str) -> Vec<String> {
+    let mut found = vec![if pattern.starts_with('/') { String::new() } else { join(folder, "") }];
+    for step in pattern.split_inclusive('/') {
+        let (glob, slash) = step.split_at(step.trim_end_matches('/').len());
+        let below = |folder: &String| {
+            let mut names = vec![glob.to_owned()];
+            if glob.contains(['*', '?', '[']) {
+                names = host.list(if folder.is_empty() { "." } else { folder });
+                names.retain(|name| (glob.starts_with('.') || !name.starts_with('.')) && glob_matches(glob, name));
+            }
+            names.iter().map(|name| format!("{folder}{name}{slash}")).collect::<Vec<_>>()
         };
         found = found.iter().flat_map(below).collect();
     }
-    found.retain(|path| host.info(path.as_ref(), false).is_ok_and(|info| info.is_some()));
+    found.retain(|path| host.info(Path::new(path), false).is_ok_and(|info| info.is_some()));
     found
 }
 

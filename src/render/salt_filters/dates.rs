@@ -17,6 +17,11 @@ pub fn format_now(pattern: &str) -> Result<Value> {
     format(TimeZone::system().to_datetime(Timestamp::now()), pattern)
 }
 
+/// A date, or a number of seconds since 1970, as local time.
+pub fn format_time(time: &Value, pattern: &str) -> Result<Value> {
+    format(moment(time)?, pattern)
+}
+
 /// Salt's moments have no time zone, so `%z` and `%Z` give nothing.
 fn format(moment: DateTime, pattern: &str) -> Result<Value> {
     let seconds = TimeZone::system().to_timestamp(moment).map_or(0, Timestamp::as_second);

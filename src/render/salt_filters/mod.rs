@@ -15,7 +15,7 @@ mod text;
 mod tuples;
 mod xml;
 
-pub use dates::format_now;
+pub use dates::{format_now, format_time};
 pub use text::normal_path;
 
 use crate::value::{Error, Map, Result, Value};

@@ -11,7 +11,7 @@ use crate::host::Observer;
 use crate::modules::file::changes::{self, SAMPLE_BYTES};
 use crate::modules::file::checksum;
 use crate::value::python::is_line_break;
-use crate::value::{Context, Error, Result, Value};
+use crate::value::{Context, Result, Value};
 
 /// Larger files are compared by checksum and streamed, and get no diff.
 const MAX_DIFF_BYTES: u64 = 8 << 20;
@@ -58,6 +58,17 @@ impl Content {
         Ok(description)
     }
 
+    /// The text of the file `old` and our own, unless one is too large or not UTF-8.
+    pub fn texts(&self, probe: &Probe, old: &Path, size: u64) -> Result<Option<[String; 2]>> {
+        if self.size().max(size) > MAX_DIFF_BYTES {
+            return Ok(None);
+        }
+        let mut new = Vec::new();
+        self.write_to(probe.files(), &mut new)?;
+        let [old, new] = [start_of(probe.host(), old, MAX_DIFF_BYTES)?, new].map(|bytes| String::from_utf8(bytes).ok());
+        Ok(old.zip(new).map(Into::into))
+    }
+
     pub fn write_to(&self, files: &Files, sink: &mut dyn Write) -> Result<()> {
         let (url, info) = match self {
             Self::Bytes(bytes) => return sink.write_all(bytes).context(|| "cannot write the content"),
@@ -95,37 +106,4 @@ pub fn as_lines(contents: &Value) -> Option<String> {
         part.replace("\r\n", "\n").split_terminator(is_line_break).for_each(|line| text.extend([line, "\n"]));
     }
     Some(text)
-}
-
-/// Python's `str.encode`, for the Unicode encodings, Latin-1 and ASCII.
-pub fn encode(text: String, encoding: Option<&str>, errors: &str) -> Result<Vec<u8>> {
-    let Some(encoding) = encoding.filter(|name| !name.is_empty()) else { return Ok(text.into()) };
-    let name = encoding.to_lowercase().replace(['-', '_', ' '], "");
-    let text = if matches!(&*name, "utf8sig" | "utf16" | "utf32") { format!("\u{feff}{text}") } else { text };
-    let highest = match &*name {
-        "utf8" | "utf8sig" => return Ok(text.into()),
-        "utf16" | "utf16le" => return Ok(text.encode_utf16().flat_map(u16::to_le_bytes).collect()),
-        "utf16be" => return Ok(text.encode_utf16().flat_map(u16::to_be_bytes).collect()),
-        "utf32" | "utf32le" => return Ok(text.chars().flat_map(|c| u32::from(c).to_le_bytes()).collect()),
-        "utf32be" => return Ok(text.chars().flat_map(|c| u32::from(c).to_be_bytes()).collect()),
-        "latin1" | "iso88591" => '\u{ff}',
-        "ascii" | "usascii" => '\x7f',
-        _ => return Err(Error::unsupported(format!("natron does not support the encoding '{encoding}'"))),
-    };
-    let mut bytes = Vec::new();
-    for (position, c) in text.chars().enumerate() {
-        match errors {
-            _ if c <= highest => bytes.push(c as u8),
-            "ignore" => {}
-            "replace" => bytes.push(b'?'),
-            "xmlcharrefreplace" => bytes.extend(format!("&#{};", u32::from(c)).bytes()),
-            "strict" => {
-                return fail(format!(
-                    "Unable to manage file: {encoding} has no code for the character in position {position}"
-                ));
-            }
-            _ => return Err(Error::unsupported(format!("natron does not support encoding_errors '{errors}'"))),
-        }
-    }
-    Ok(bytes)
 }

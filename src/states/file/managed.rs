@@ -2,12 +2,14 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use super::content::{Content, as_lines, encode};
+use super::content::{Content, as_lines};
+use super::ignoring::Ignoring;
 use super::source::{Verifying, candidates};
 use super::update::{Update, Writing};
 use super::{Windows, fail, user_or_owner};
 use crate::engine::{Check, Ctx, Keywords, Lacking, OneOrMany, Outcome, Probe, State, args};
 use crate::job::Argument;
+use crate::modules::file::encoding::encode;
 use crate::modules::file::owner::{Mode, Owner, mode_text};
 use crate::modules::file::paths::Name;
 use crate::render::Template;
@@ -37,6 +39,7 @@ args! {
         contents_delimiter: String = ":",
         /// If false, empty content is a failure.
         allow_empty: bool = true,
+        ignoring: Ignoring,
         shared: Shared,
     }
 
@@ -58,9 +61,6 @@ args! {
         pub writing: Writing,
         verifying: Verifying,
         _selinux: Lacking = None,
-        _ignore_ordering: Lacking = false,
-        _ignore_whitespace: Lacking = false,
-        _ignore_comment_characters: Lacking = None,
         _windows: Windows,
         /// Further variables for the template.
         pub kwargs: Keywords,
@@ -94,7 +94,17 @@ impl State for Managed {
         }
         let contents = self.given_contents(probe)?.map(|contents| self.prepare(probe, contents)).transpose()?;
         let owner = self.shared.owner(probe, self.mode.bits);
-        let check = || self.shared.check(probe, &self.name, &self.source, contents, owner, self.mode.is_kept);
+        let check = || {
+            let check = self.shared.check(probe, &self.name, &self.source, contents, owner, self.mode.is_kept)?;
+            if let Check::Change(Plan { update, is_content_kept: false }, _) = &check
+                && self.ignoring.is_wanted()
+                && update.is_needed()
+                && let Some([old, new]) = update.texts(probe)?
+            {
+                self.ignoring.weigh(&old, &new);
+            }
+            Ok(check)
+        };
         probe.files().verifying(self.shared.verifying.verify_ssl, check)
     }
 
@@ -104,11 +114,9 @@ impl State for Managed {
 
     fn remarks(&self) -> Map {
         let warning = "The 'file_mode' argument will be ignored.  Please use 'mode' instead to set file permissions.";
-        if self.shared.has_keyword("file_mode") {
-            map! { "warnings" => vec![warning] }
-        } else {
-            Map::new()
-        }
+        let mut remarks = self.ignoring.remarks();
+        remarks.extend(self.shared.has_keyword("file_mode").then(|| ("warnings".into(), vec![warning].into())));
+        remarks
     }
 
     fn sources(&self) -> Vec<String> {

@@ -1,17 +1,26 @@
 //! `file.*` states.
 
+mod cached;
 mod clean;
 mod content;
 mod copy;
+mod decode;
 mod directory;
 mod edit;
+mod ignoring;
 mod layout;
 mod managed;
+mod names;
+mod node;
+mod patch;
 mod presence;
 mod recurse;
+mod retention;
 mod serialize;
 mod source;
 mod symlink;
+mod tidy;
+mod toml;
 mod update;
 
 pub use source::candidates;
@@ -32,6 +41,16 @@ pub const STATES: &[StateEntry] = &[
     StateEntry::of::<presence::Absent>(),
     StateEntry::of::<presence::Exists>(),
     StateEntry::of::<presence::Missing>(),
+    StateEntry::of::<names::Hardlink>(),
+    StateEntry::of::<names::Rename>(),
+    StateEntry::of::<node::Mknod>(),
+    StateEntry::of::<patch::Patch>(),
+    StateEntry::of::<decode::Decode>(),
+    StateEntry::of::<tidy::Tidied>(),
+    StateEntry::of::<tidy::Pruned>(),
+    StateEntry::of::<retention::Retention>(),
+    StateEntry::of::<cached::Cached>(),
+    StateEntry::of::<cached::NotCached>(),
     StateEntry::of::<edit::append::Append>(),
     StateEntry::of::<edit::append::Prepend>(),
     StateEntry::of::<edit::comment::Comment>(),

@@ -2,18 +2,19 @@
 
 use std::fmt::Write;
 
-use super::content::{Content, encode};
+use super::content::Content;
 use super::update::{Update, Writing};
-use super::{fail, require_absolute};
+use super::{fail, require_absolute, toml};
 use crate::engine::{Check, Ctx, Keywords, Lacking, OneOrMany, Outcome, Probe, State, args};
 use crate::modules::file::changes::HIDDEN;
+use crate::modules::file::encoding::encode;
 use crate::modules::file::owner::{Mode, Owner};
 use crate::modules::file::paths::Name;
 use crate::value::yaml::dump::{self, Flow};
 use crate::value::{Error, Map, Result, Value, json, map, merge, yaml};
 
 args! {
-    /// Write data to a file as YAML, JSON or INI.
+    /// Write data to a file as YAML, JSON, TOML or INI.
     pub struct Serialize as "file.serialize" {
         /// The file.
         name: Name,
@@ -21,7 +22,7 @@ args! {
         dataset: Value = None,
         /// The pillar key that holds the data.
         dataset_pillar: Option<String> = None,
-        /// yaml, json or configparser; yaml unless given.
+        /// yaml, json, toml or configparser; yaml unless given.
         serializer: Option<String> = None,
         /// Another name for `serializer`.
         formatter: Option<String> = None,
@@ -166,7 +167,10 @@ impl Serialize {
             "configparser" => {
                 ini(data).ok_or_else(|| Error::execution("configparser needs a map of sections, each a map"))?
             }
-            "msgpack" | "toml" | "yamlex" => {
+            "toml" => data.as_map().and_then(toml::document).ok_or_else(|| {
+                Error::execution("toml needs a map, without binary data and without empty items in its lists")
+            })?,
+            "msgpack" | "yamlex" => {
                 return Err(Error::unsupported(format!("natron does not support the {format} serializer")));
             }
             _ => {

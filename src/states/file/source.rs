@@ -87,6 +87,18 @@ impl Verifying {
         hash.map(|hash| Sum::read(hash, &subject, probe.files(), &probe.saltenv())).transpose()
     }
 
+    /// The checksum that is asked of a source of any kind.
+    pub fn sum_of(&self, probe: &Probe, url: &Url) -> Result<Option<Sum>> {
+        let subject =
+            Subject { hash_name: self.source_hash_name.as_deref().unwrap_or_default(), file: "", source: url };
+        let hash = self.source_hash.as_ref().filter(|hash| !hash.is_empty() && !self.skip_verify);
+        hash.map(|hash| Sum::read(hash, &subject, probe.files(), &probe.saltenv())).transpose()
+    }
+
+    pub fn needs_no_sum(&self) -> bool {
+        self.skip_verify || self.use_etag
+    }
+
     /// Whether the file already has a download's checksum.
     pub fn is_in_place(&self, probe: &Probe, name: &Name, source: &Source) -> bool {
         let has = |sum: Sum| checksum::of_file(probe.host(), name, sum.kind).is_ok_and(|digits| digits == sum.digits);
@@ -97,7 +109,7 @@ impl Verifying {
         let (url, files) = (&source.url, probe.files());
         let sum = self.sum(probe, name, source).map_err(|error| error.at("Unable to manage file"))?;
         let is_download = matches!(url, Url::Web(_));
-        if is_download && sum.is_none() && !self.skip_verify && !self.use_etag {
+        if is_download && sum.is_none() && !self.needs_no_sum() {
             return fail(format!(
                 "Unable to verify upstream hash of source file {url}, please set source_hash or set skip_verify to True"
             ));

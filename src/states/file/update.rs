@@ -2,13 +2,14 @@
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::content::Content;
 use super::fail;
 use crate::engine::{Ctx, Probe, args};
 use crate::host::{Follow, Ownership};
 use crate::job::Argument;
+use crate::modules::file::backups;
 use crate::modules::file::changes::{HIDDEN, OBFUSCATED, are_obfuscated};
 use crate::modules::file::owner::{Mode, Owner, folder_mode, mode_text};
 use crate::modules::file::paths::{Name, text};
@@ -129,6 +130,15 @@ impl Update {
         changes
     }
 
+    /// The old text and the new, if the file exists and both are text. They are empty if it keeps its content.
+    pub fn texts(&self, probe: &Probe) -> Result<Option<[String; 2]>> {
+        match (&self.content, self.old.as_ref().filter(|old| old.is_file())) {
+            (_, None) => Ok(None),
+            (None, _) => Ok(Some(Default::default())),
+            (Some(new), Some(old)) => new.texts(probe, &self.name, old.len()),
+        }
+    }
+
     /// What an earlier state would have to supply.
     pub fn lack(&self, probe: &Probe) -> Option<String> {
         let has_folder = self.writing.makedirs || probe.host().is_dir(self.folder());
@@ -223,23 +233,7 @@ impl Update {
 
     fn back_up(&self, cx: &Ctx) -> Result<()> {
         let kind = Some(&self.writing.backup).filter(|kind| kind.is_truthy()).or(cx.opts.get("backup_mode"));
-        if !matches!(kind.and_then(Value::as_str), Some("minion" | "both")) || !cx.host().is_file(&self.name) {
-            return Ok(());
-        }
-        let host = cx.host();
-        let cache = match (cx.opts.get("cachedir").and_then(Value::as_str), host.variable("HOME")) {
-            (Some(folder), _) => PathBuf::from(folder),
-            (None, Some(home)) if host.own_ids().0 != 0 => Path::new(&home).join(".cache/natron"),
-            (None, _) => "/var/cache/salt/minion".into(),
-        };
-        // A copy is no longer guarded by the directories above its original.
-        let root = cache.join("file_backup");
-        host.make_folders(&cache, Follow::Folders, Ownership::default())?;
-        host.make_folders(&root, Follow::Folders, Ownership { mode: Some(0o700), ..Ownership::default() })?;
-        let original = host.real_path(&self.name);
-        let stamp = jiff::ZonedDateTime::now().strftime("%a_%b_%d_%H:%M:%S_%6f_%Y").to_string();
-        let copy = PathBuf::from(format!("{}{}_{stamp}", text(&root), text(&original)));
-        host.make_folders(copy.parent().unwrap_or(&root), Follow::Folders, Ownership::default())?;
-        host.copy_file(&original, &copy, Follow::Folders, Ownership::default())
+        let is_wanted = matches!(kind.and_then(Value::as_str), Some("minion" | "both"));
+        if is_wanted { backups::keep(cx, &self.name) } else { Ok(()) }
     }
 }

@@ -26,6 +26,20 @@ args! {
         commenting: Commenting,
     }
 
+    /// Comment lines out or in, and return their diff.
+    pub struct CommentLine as "file.comment_line" {
+        /// The file.
+        path: Name,
+        /// A regular expression that matches the lines from their start, less the comment character.
+        regex: String,
+        /// The comment character.
+        char: String = "#",
+        /// If false, take it off.
+        cmnt: bool = true,
+        /// Keep the old file under its name plus this.
+        backup: Backup = ".bak",
+    }
+
     /// Take the comment character off lines, and return their diff.
     pub struct Uncomment as "file.uncomment" {
         /// The file.
@@ -87,5 +101,13 @@ impl Function for Uncomment {
 
     fn call(self, cx: &Ctx) -> Result<Value> {
         self.commenting.run(cx, &self.path, false)
+    }
+}
+
+impl Function for CommentLine {
+    type Output = Value;
+
+    fn call(self, cx: &Ctx) -> Result<Value> {
+        Commenting { regex: self.regex, char: self.char, backup: self.backup }.run(cx, &self.path, self.cmnt)
     }
 }

@@ -10,6 +10,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::changes::is_binary;
+use super::encoding::Encoding;
 use crate::engine::{Ctx, FromArgument};
 use crate::host::{Follow, Observer, Ownership};
 use crate::value::{Context, Error, Result, Value, diff};
@@ -24,10 +25,16 @@ pub struct Edit {
     pub old: String,
     pub new: String,
     has_stray_bytes: bool,
+    /// `None` is UTF-8, perhaps with stray bytes.
+    encoding: Option<Encoding>,
 }
 
 impl Edit {
     pub fn open(host: &Observer, path: &Path) -> Result<Self> {
+        Self::open_as(host, path, None)
+    }
+
+    pub fn open_as(host: &Observer, path: &Path, encoding: Option<&str>) -> Result<Self> {
         if host.info(path, true)?.is_none() {
             return Err(Error::execution(format!("File not found: {}", path.display())));
         }
@@ -36,6 +43,10 @@ impl Edit {
         let read = host.open_regular(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes);
         if read.context(|| format!("cannot read {}", path.display()))? as u64 > MAX_BYTES {
             return Err(Error::execution(format!("{} is too large to edit: the limit is 1 GiB", path.display())));
+        }
+        if let Some(name) = encoding {
+            let (old, encoding) = Encoding::decode(&bytes, name).map_err(|error| error.at(path.display()))?;
+            return Ok(Self { new: old.clone(), old, encoding: Some(encoding), ..Self::create(path) });
         }
         if is_binary(&bytes) {
             return Err(Error::execution(format!(
@@ -49,12 +60,12 @@ impl Edit {
             old += chunk.valid();
             old.extend(chunk.invalid().iter().filter_map(|byte| char::from_u32(STRAY_BYTES + u32::from(*byte))));
         }
-        Ok(Self { path: path.into(), new: old.clone(), old, has_stray_bytes })
+        Ok(Self { path: path.into(), new: old.clone(), old, has_stray_bytes, encoding: None })
     }
 
     /// For a file that does not exist yet.
     pub fn create(path: &Path) -> Self {
-        Self { path: path.into(), old: String::new(), new: String::new(), has_stray_bytes: false }
+        Self { path: path.into(), old: String::new(), new: String::new(), has_stray_bytes: false, encoding: None }
     }
 
     pub fn changes_text(&self) -> bool {
@@ -84,7 +95,11 @@ impl Edit {
     }
 
     pub fn write(&self, cx: &Ctx, wanted: Ownership) -> Result<()> {
-        cx.host().write_file(&self.path, Follow::Trusted, wanted, &self.encode(&self.new))
+        cx.host().write_file(&self.path, Follow::Trusted, wanted, &self.new_bytes()?)
+    }
+
+    pub fn new_bytes(&self) -> Result<Vec<u8>> {
+        self.encoding.as_ref().map_or_else(|| Ok(self.encode(&self.new)), |encoding| encoding.encode(&self.new))
     }
 
     fn encode(&self, text: &str) -> Vec<u8> {

@@ -1,12 +1,9 @@
 //! `file.replace` and searching.
 
-use std::path::Path;
-
 use super::{Backup, Edit, end_last_line, lines};
-use crate::engine::{Cosmetic, Ctx, FromArgument, Function, Lacking, args};
-use crate::host::Observer;
+use crate::engine::{Cosmetic, Ctx, FromArgument, Function, args};
 use crate::modules::file::paths::Name;
-use crate::value::pattern::Regex;
+use crate::value::pattern::{Regex, glob_matches};
 use crate::value::{Error, Result, Value};
 
 args! {
@@ -47,7 +44,8 @@ args! {
         _preserve_inode: Cosmetic = true,
         /// Backslashes in `repl` are plain text.
         backslash_literal: bool = false,
-        _encoding: Lacking = None,
+        /// The file's encoding, such as `utf-16`, if it is not UTF-8.
+        encoding: Option<String> = None,
     }
 
     /// Return whether a regular expression matches in a file.
@@ -81,6 +79,14 @@ args! {
         regex: String,
         /// Characters to cut from the start of each line first.
         lchar: String = "",
+    }
+
+    /// Return whether a file exists and its whole text matches a glob.
+    pub struct ContainsGlob as "file.contains_glob" {
+        /// The file.
+        path: Name,
+        /// The glob, such as `*cheese*`.
+        glob_expr: String,
     }
 }
 
@@ -116,11 +122,10 @@ impl Flags {
 }
 
 impl Replacement {
-    pub fn plan(&self, host: &Observer, path: &Path, backslash_literal: bool) -> Result<Edit> {
+    pub fn plan(&self, mut edit: Edit, backslash_literal: bool) -> Result<Edit> {
         if self.append_if_not_found && self.prepend_if_not_found {
             return Err(Error::execution("Only one of append and prepend_if_not_found is permitted"));
         }
-        let mut edit = Edit::open(host, path)?;
         let repl = if backslash_literal { self.repl.replace('\\', r"\\") } else { self.repl.clone() };
         let replaced;
         (edit.new, replaced) = self.flags.compile(&self.pattern)?.substitute(&edit.old, &repl, self.count as usize)?;
@@ -163,11 +168,12 @@ impl Function for Replace {
         if self.ignore_if_missing && !host.exists(&*self.path) {
             return Ok(false.into());
         }
+        let edit = Edit::open_as(host, &self.path, self.encoding.as_deref())?;
         if self.search_only {
             let regex = replacement.flags.compile(&replacement.pattern)?;
-            return regex.occurs_in(&Edit::open(host, &self.path)?.old).map(Value::from);
+            return regex.occurs_in(&edit.old).map(Value::from);
         }
-        let edit = replacement.plan(host, &self.path, self.backslash_literal)?;
+        let edit = replacement.plan(edit, self.backslash_literal)?;
         if !self.dry_run {
             edit.commit(cx, &replacement.backup)?;
         }
@@ -211,5 +217,13 @@ impl Function for ContainsRegex {
             }
         }
         Ok(false)
+    }
+}
+
+impl Function for ContainsGlob {
+    type Output = bool;
+
+    fn call(self, cx: &Ctx) -> Result<bool> {
+        Ok(cx.host().is_file(&self.path) && glob_matches(&self.glob_expr, &Edit::open(cx.host(), &self.path)?.old))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::sources::Sources;
 use super::{fail, require_absolute, require_file};
-use crate::engine::{Check, Ctx, Lacking, Outcome, Probe, State, args};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, args};
 use crate::host::{Follow, Ownership};
 use crate::modules::file::edit::block::Block;
 use crate::modules::file::edit::line::LineEdit;
@@ -26,7 +26,8 @@ args! {
         ignore_if_missing: bool = false,
         /// Backslashes in `repl` are plain text.
         backslash_literal: bool = false,
-        _encoding: Lacking = None,
+        /// The file's encoding, such as `utf-16`, if it is not UTF-8.
+        encoding: Option<String> = None,
     }
 
     /// Keep the text between two markers in a file.
@@ -80,7 +81,10 @@ impl State for Replace {
             return Ok(Check::Satisfied(UNCHANGED.into()));
         }
         require_file(&self.name, "replace", probe)?;
-        let edit = self.replacement.plan(probe.host(), &self.name, self.backslash_literal)?;
+        let edit = Edit::open_as(probe.host(), &self.name, self.encoding.as_deref())?;
+        let edit = self.replacement.plan(edit, self.backslash_literal)?;
+        // A dry run should find a character that the encoding lacks.
+        edit.new_bytes()?;
         Ok(planned(edit, self.show_changes, "Changes would have been made"))
     }
 

@@ -1,15 +1,19 @@
 //! `network.*`: the host's addresses, and sums on networks.
 
+pub mod hostname;
+pub mod links;
+pub mod reach;
+
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use ipnet::{IpNet, Ipv4Net};
+use ipnet::IpNet;
 
 use crate::engine::{Ctx, Entry, Function, OneOrMany, args};
 use crate::host::network::Interface;
 use crate::render::salt_filters::network::{Address, exact_network, is_private, plain_address};
 use crate::value::pattern::glob_matches;
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, Result, Value, map};
 
 args! {
     struct Selection {
@@ -31,9 +35,6 @@ args! {
     /// List the host's IPv6 addresses.
     struct IpAddrs6 as "network.ip_addrs6" | "network.ipaddrs6" { selection: Selection }
 
-    /// Describe every interface, as `ip address` does.
-    struct Interfaces as "network.interfaces" {}
-
     /// Return an interface's first IPv4 address.
     struct InterfaceIp as "network.interface_ip" {
         /// The interface.
@@ -54,6 +55,30 @@ args! {
 
     /// List the IPv6 networks that the host is in.
     struct Subnets6 as "network.subnets6" {}
+
+    struct Networks {
+        /// Only those of these interfaces. Names may hold wildcards.
+        interface: OneOrMany<String> = None,
+        /// List loopback networks too.
+        include_loopback: bool = false,
+        /// Give each one's mask and size.
+        verbose: bool = false,
+    }
+
+    /// List the IPv4 networks of some interfaces.
+    struct IpNetworks as "network.ip_networks" { networks: Networks }
+
+    /// List the IPv6 networks of some interfaces.
+    struct IpNetworks6 as "network.ip_networks6" { networks: Networks }
+
+    /// Return an address in hex digits.
+    struct IpHexVal as "network.iphexval" {
+        /// The address.
+        ip: String,
+    }
+
+    /// Return the names that the host's addresses resolve to, under `fqdns`.
+    struct Fqdns as "network.fqdns" {}
 
     /// Tell whether the host has an address in a network.
     struct InSubnet as "network.in_subnet" {
@@ -129,10 +154,6 @@ functions! {
         Ok(given.selection.addresses(cx, &is_wanted))
     },
     IpAddrs6 => |given, cx| Ok(given.selection.addresses(cx, &|address| address.is_ipv6())),
-    Interfaces => |_, cx| {
-        let describe = |link: &Value| (link.get("ifname").cloned().unwrap_or_default(), described(link).into());
-        Ok(Value::Map(cx.host().links()?.iter().map(describe).collect()))
-    },
     InterfaceIp => |given, cx| {
         let address = interface(cx, &given.iface)?.addresses.into_iter().find(|(address, _)| address.is_ipv4());
         Ok(address.map(|(address, _)| address.to_string()).unwrap_or_default().into())
@@ -143,6 +164,16 @@ functions! {
     },
     Subnets => |given, cx| Ok(subnets(cx, &given.interfaces.0, false)),
     Subnets6 => |_, cx| Ok(subnets(cx, &[], true)),
+    IpNetworks => |given, cx| Ok(given.networks.list(cx, false)),
+    IpNetworks6 => |given, cx| Ok(given.networks.list(cx, true)),
+    IpHexVal => |given, _| Ok(Value::Str(match plain_address(&given.ip)? {
+        IpAddr::V4(address) => hex::encode_upper(address.octets()),
+        IpAddr::V6(address) => hex::encode_upper(address.octets()),
+    })),
+    Fqdns => |_, cx| {
+        let addresses: Vec<_> = own(cx, &[]).iter().map(IpNet::addr).filter(|address| !address.is_loopback()).collect();
+        Ok(map! { "fqdns" => cx.host().names_of(&addresses) }.into())
+    },
     InSubnet => |given, cx| {
         Ok(own(cx, &[]).iter().any(|net| !net.addr().is_loopback() && is_within(net.addr(), &given.cidr)).into())
     },
@@ -203,42 +234,33 @@ fn network_around(text: &str) -> Result<IpNet> {
     Ok(address.net.trunc())
 }
 
-fn interface(cx: &Ctx, name: &str) -> Result<Interface> {
-    let mut all = cx.host().interfaces();
-    all.shift_remove(name).ok_or_else(|| {
-        let names = all.into_keys().collect::<Vec<_>>().join("\", \"");
-        Error::execution(format!("Interface \"{name}\" not in available interfaces: \"{names}\""))
-    })
+fn unknown_interface<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Error {
+    let names = known.collect::<Vec<_>>().join("\", \"");
+    Error::execution(format!("Interface \"{name}\" not in available interfaces: \"{names}\""))
 }
 
-/// From what `ip -json address` says of one interface.
-fn described(link: &Value) -> Map {
-    let field = |of: &Value, name| of.get(name).cloned().unwrap_or_default();
-    let mut description = map! { "up" => field(link, "flags").as_list().unwrap_or_default().contains(&"UP".into()) };
-    for (ours, theirs) in [("parent", "link"), ("hwaddr", "address")] {
-        description.extend(link.get(theirs).map(|value| (ours.into(), value.clone())));
-    }
-    description.extend(link.get("link_index").map(|index| ("parent".into(), format!("if{index}").into())));
-    for address in field(link, "addr_info").as_list().unwrap_or_default() {
-        let (family, length) = (field(address, "family"), field(address, "prefixlen"));
-        let mut entry = map! { "address" => field(address, "local") };
-        if family == "inet".into() {
-            let mask = length
-                .as_int()
-                .and_then(|length| Ipv4Net::new([0; 4].into(), length).ok())
-                .map(|net| net.netmask().to_string());
-            entry.extend(map! { "netmask" => mask, "broadcast" => field(address, "broadcast"), "label" => field(address, "label") });
+fn interface(cx: &Ctx, name: &str) -> Result<Interface> {
+    let mut all = cx.host().interfaces();
+    all.shift_remove(name).ok_or_else(|| unknown_interface(name, all.keys().map(String::as_str)))
+}
+
+impl Networks {
+    fn list(&self, cx: &Ctx, ipv6: bool) -> Value {
+        let mut nets: BTreeSet<_> = own(cx, &self.interface.0).iter().map(IpNet::trunc).collect();
+        nets.retain(|net| net.addr().is_ipv6() == ipv6 && (self.include_loopback || !net.addr().is_loopback()));
+        let describe = |net: &IpNet| {
+            let facts = map! {
+                "address" => net.addr().to_string(),
+                "netmask" => net.netmask().to_string(),
+                "num_addresses" => 2_i128.saturating_pow((net.max_prefix_len() - net.prefix_len()).into()),
+                "prefixlen" => u32::from(net.prefix_len()),
+            };
+            (net.to_string().into(), facts.into())
+        };
+        if self.verbose {
+            Value::Map(nets.iter().map(describe).collect())
         } else {
-            entry.extend(map! { "prefixlen" => length.to_string(), "scope" => field(address, "scope") });
-        }
-        let is_secondary = field(address, "secondary").is_truthy();
-        if is_secondary {
-            entry.shift_insert(0, "type".into(), family.clone());
-        }
-        let list = if is_secondary { "secondary".into() } else { family };
-        if let Value::List(entries) = description.entry(list).or_insert_with(|| Value::List(Vec::new())) {
-            entries.push(entry.into());
+            nets.iter().map(ToString::to_string).collect()
         }
     }
-    description
 }

@@ -1,0 +1,140 @@
+//! Functions that are a call of `grep`, `patch` or one of SELinux's tools.
+
+use std::path::Path;
+
+use super::paths::{Name, expand_glob};
+use crate::engine::{Ctx, Function, Lacking, OneOrMany, Rest, args};
+use crate::host::{Follow, Observer, Reply, Tool};
+use crate::value::{Error, Map, Result, Value, map};
+
+args! {
+    /// Search files with `grep`, and return its `stdout`, `stderr` and `retcode`.
+    pub struct Grep as "file.grep" {
+        /// The file. It may hold wildcards.
+        path: Name,
+        /// A regular expression, as for `grep`.
+        pattern: String,
+        /// Options of `grep`, one in each, such as `-i` or `-B2`.
+        opts: Rest<String>,
+    }
+
+    /// Apply a patch with `patch`, and return its `stdout`, `stderr` and `retcode`.
+    pub struct Patch as "file.patch" {
+        /// The file or directory to patch.
+        originalfile: Name,
+        /// The patch, on the host.
+        patchfile: Name,
+        /// More options of `patch`.
+        options: OneOrMany<String> = None,
+        /// Only try it.
+        dry_run: bool = false,
+    }
+
+    /// Give a path the SELinux context that the policy has for it.
+    pub struct Restorecon as "file.restorecon" {
+        /// The path.
+        path: Name,
+        /// Also all that is below it.
+        recursive: bool = false,
+    }
+
+    /// Return a path's SELinux context.
+    pub struct GetContext as "file.get_selinux_context" {
+        /// The path.
+        path: Name,
+    }
+
+    /// Change parts of a path's SELinux context. Return the new one, or `False`.
+    pub struct SetContext as "file.set_selinux_context" {
+        /// The path.
+        path: Name,
+        /// The user.
+        user: Option<String> = None,
+        /// The role.
+        role: Option<String> = None,
+        /// The type.
+        r#type: Option<String> = None,
+        /// The range.
+        range: Option<String> = None,
+        _persist: Lacking = false,
+    }
+}
+
+functions! {
+    Grep(it, cx) => returned(cx, &it.run(cx.host())?),
+    Patch(it, cx) => {
+        let tool = patcher(cx.host(), &it.originalfile, &split_options(&it.options.0)?)?;
+        let tool = tool.flag("--dry-run", it.dry_run).option("-i", Some(&it.patchfile.0));
+        returned(cx, &cx.host().perform(aim(cx.host(), tool, &it.originalfile))?)
+    },
+    Restorecon(it, cx) => {
+        let tool = Tool::new("restorecon").args([if it.recursive { "-FR" } else { "-F" }, "--"]);
+        cx.host().perform(tool.operands([&*it.path]))?.succeeded()
+    },
+    GetContext(it, cx) => context(cx.host(), &it.path)?,
+    SetContext(it, cx) => {
+        let parts = [("-u", it.user), ("-r", it.role), ("-t", it.r#type), ("-l", it.range)];
+        let is_asked = parts.iter().any(|(_, part)| part.is_some());
+        let tool = parts.into_iter().fold(Tool::new("chcon"), |tool, (option, part)| tool.option(option, part));
+        let is_set = is_asked && cx.host().perform(tool.args(["--"]).operands([&*it.path]))?.succeeded();
+        if is_set { Value::Str(context(cx.host(), &it.path)?) } else { false.into() }
+    },
+}
+
+/// As `cmd.run_all` has it.
+pub fn report(reply: &Reply) -> Map {
+    let [stdout, stderr] = [&reply.stdout, &reply.stderr].map(|text| text.trim_end());
+    map! { "pid" => reply.pid, "retcode" => reply.status, "stdout" => stdout, "stderr" => stderr }
+}
+
+fn returned(cx: &Ctx, reply: &Reply) -> Map {
+    if cx.is_called_directly() {
+        cx.set_retcode(i32::from(!reply.succeeded()));
+    }
+    report(reply)
+}
+
+fn context(host: &Observer, path: &Name) -> Result<String> {
+    let printed = host.consult(Tool::new("stat").args(["-c", "%C", "--"]).operands([&path.0]))?.checked();
+    Ok(printed
+        .map_or_else(|_| format!("No selinux context information is available for {path}"), |it| it.trim().into()))
+}
+
+/// One text is split as a shell would; a list is the words themselves.
+pub fn split_options(options: &[String]) -> Result<Vec<String>> {
+    let [line] = options else { return Ok(options.to_vec()) };
+    shlex::split(line).ok_or_else(|| Error::invocation(format!("A quote is left open in the options: {line}")))
+}
+
+impl Grep {
+    fn run(&self, host: &Observer) -> Result<Reply> {
+        let mut tool = Tool::new("grep");
+        for option in &self.opts.0 {
+            let words = split_options(std::slice::from_ref(option))?;
+            if words.len() > 1 {
+                return Err(Error::invocation(format!(
+                    "Passing multiple command line arguments in a single string is not supported, please pass the following arguments separately: {option}"
+                )));
+            }
+            tool = tool.args(words);
+        }
+        let files = Some(expand_glob(host, "", &self.path.0)).filter(|files| !files.is_empty());
+        host.consult(tool.args(["--", &self.pattern]).operands(files.unwrap_or_else(|| vec![self.path.0.clone()])))
+    }
+}
+
+/// `patch` with Salt's defaults for what the options leave open. It never asks a question.
+pub fn patcher(host: &Observer, subject: &Path, options: &[String]) -> Result<Tool> {
+    host.refuse_planted(subject, Follow::Trusted)?;
+    let lacks = |names: [&str; 2]| !options.iter().any(|word| names.iter().any(|name| word.starts_with(name)));
+    Ok(Tool::new("patch")
+        .args(options)
+        .args(["--forward", "--batch"])
+        .flag("--reject-file=-", lacks(["-r", "--reject-file"]))
+        .flag("--strip=0", host.is_dir(subject) && lacks(["-p", "--strip"])))
+}
+
+/// Ends the command with the file or directory to patch.
+pub fn aim(host: &Observer, patcher: Tool, subject: &Path) -> Tool {
+    if host.is_dir(subject) { patcher.option("-d", Some(subject)) } else { patcher.args(["--"]).operands([subject]) }
+}
