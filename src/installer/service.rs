@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::disk::Content;
 use super::processes::{self, run};
 use crate::host::Host;
+use crate::host::services::{Boot, Manager as _, OpenRc, SysV};
 use crate::value::{Error, Result};
 
 pub const NAME: &str = "natron-minion";
@@ -108,11 +109,8 @@ impl Service {
         match self.manager {
             Manager::Systemd => run(&["systemctl", "is-enabled", self.name])
                 .is_ok_and(|state| state.lines().any(|line| line == "enabled")),
-            Manager::OpenRc => host.exists(format!("/etc/runlevels/default/{}", self.name)),
-            Manager::SysV => ["/etc/rc2.d", "/etc/rc3.d", "/etc/rc.d/rc3.d"].iter().any(|folder| {
-                let starts_it = |link: &String| link.starts_with('S') && link.get(3..) == Some(self.name);
-                host.list(folder).iter().any(starts_it) && host.exists(self.script())
-            }),
+            Manager::OpenRc => OpenRc.boot(&host, self.name) == Ok(Boot::Enabled),
+            Manager::SysV => SysV.boot(&host, self.name) == Ok(Boot::Enabled),
             Manager::Detached => false,
         }
     }
@@ -135,28 +133,22 @@ impl Service {
     }
 
     pub fn enable(self) -> Result<()> {
-        match self.manager {
-            Manager::Systemd => run(&["systemctl", "enable", "--no-reload", self.name]),
-            Manager::OpenRc => run(&["rc-update", "add", self.name, "default"]),
-            Manager::SysV if has_update_rc() => {
-                run(&["update-rc.d", self.name, "defaults"]).and_then(|_| run(&["update-rc.d", self.name, "enable"]))
-            }
-            Manager::SysV => run(&["chkconfig", "--add", self.name]).and_then(|_| run(&["chkconfig", self.name, "on"])),
-            Manager::Detached => return Ok(()),
-        }
-        .map(drop)
+        self.set_enabled(true)
     }
 
     /// Lasts through an upgrade of the service's package.
     pub fn disable(self) -> Result<()> {
+        self.set_enabled(false)
+    }
+
+    fn set_enabled(self, enabled: bool) -> Result<()> {
+        let (host, verb) = (Host::default(), if enabled { "enable" } else { "disable" });
         match self.manager {
-            Manager::Systemd => run(&["systemctl", "disable", "--no-reload", self.name]),
-            Manager::OpenRc => run(&["rc-update", "del", self.name, "default"]),
-            Manager::SysV if has_update_rc() => run(&["update-rc.d", self.name, "disable"]),
-            Manager::SysV => run(&["chkconfig", self.name, "off"]),
-            Manager::Detached => return Ok(()),
+            Manager::Systemd => run(&["systemctl", verb, "--no-reload", self.name]).map(drop),
+            Manager::OpenRc => OpenRc.set_enabled(&host, self.name, enabled),
+            Manager::SysV => SysV.set_enabled(&host, self.name, enabled),
+            Manager::Detached => Ok(()),
         }
-        .map(drop)
     }
 
     /// Removes every link to the service, before its definition goes.

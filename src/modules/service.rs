@@ -144,7 +144,7 @@ args! {
     /// List the systemd units that can be neither enabled nor disabled.
     struct GetStatic as "service.get_static" { _root: Lacking = None }
 
-    /// List the running services, with systemd or OpenRC.
+    /// List the running services.
     struct GetRunning as "service.get_running" {}
 
     /// Return a systemd unit's properties.

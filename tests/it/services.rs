@@ -29,6 +29,11 @@ chmod +x /etc/init.d/napper"#;
     const OPENRC_SCRIPT: &str = r"cat >/etc/init.d/napper <<'SCRIPT'
 #!/sbin/openrc-run
 command=/bin/sleep command_args=9999 command_background=yes pidfile=/run/napper.pid
+# OpenRC notices a crash by this record. Its own start-stop-daemon writes it, but Debian uses dpkg's.
+start_post() {
+  mkdir -p /run/openrc/daemons/napper
+  printf 'exec=/bin/sleep\npidfile=/run/napper.pid\n' >/run/openrc/daemons/napper/001
+}
 SCRIPT
 chmod +x /etc/init.d/napper
 rm /etc/runlevels/*/*; mkdir -p /run/openrc; touch /run/openrc/softlevel; openrc default";
@@ -45,6 +50,8 @@ rm /etc/runlevels/*/*; mkdir -p /run/openrc; touch /run/openrc/softlevel; openrc
         assert_eq!(host.sh(&format!("readlink /proc/{first}/cwd /proc/{first}/fd/1")), "/\n/dev/null");
         assert_eq!(host.call(&["service.status", "nap*"]), json!({"napper": true}));
         assert!(host.call(&["service.get_enabled"]).as_array().unwrap().contains(&json!("napper")));
+
+        assert!(host.call(&["service.get_running"]).as_array().unwrap().contains(&json!("napper")));
 
         let watched = host.apply("a: test.succeed_with_changes\nnapper: {service.running: [watch: [a]]}", false);
         assert_eq!(watched["napper"]["comment"], "Service restarted");

@@ -184,7 +184,10 @@ fn script(host: &Observer, name: &str) -> Option<String> {
 }
 
 fn scripts(host: &Observer) -> Vec<String> {
-    host.list(SCRIPTS).into_iter().filter(|name| script(host, name).is_some()).collect()
+    // These are init's own, and some do their work even when asked for their status.
+    const NO_SERVICES: [&str; 8] = ["functions", "halt", "killall", "rc", "rcS", "reboot", "single", "skeleton"];
+    let is_service = |name: &String| !NO_SERVICES.contains(&name.as_str()) && script(host, name).is_some();
+    host.list(SCRIPTS).into_iter().filter(is_service).collect()
 }
 
 /// For a manager that has to be asked about each script.

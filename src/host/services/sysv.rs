@@ -33,10 +33,6 @@ impl Manager for SysV {
     }
 
     fn list(&self, host: &Observer, which: Listing) -> Result<Vec<String>> {
-        if which == Listing::Running {
-            // Some scripts, such as rcS and halt, do their work whatever the argument.
-            return Err(Error::unsupported("SysV init keeps no list of running services").hint("use service.status"));
-        }
         list_scripts(self, host, which)
     }
 
