@@ -22,6 +22,7 @@ pub mod procfs;
 pub mod repositories;
 pub mod run_lock;
 pub mod services;
+pub mod settings;
 pub mod sockets;
 mod space;
 pub mod ssh;

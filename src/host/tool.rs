@@ -143,7 +143,7 @@ impl Observer {
         if name.contains('/') {
             return self.is_executable(name.as_ref()).then(|| name.into());
         }
-        let path = std::env::var_os("PATH").unwrap_or_default();
+        let path = Host::default().variable("PATH").unwrap_or_default();
         let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
         folders.chain(USUAL.map(PathBuf::from)).map(|folder| folder.join(name)).find(|file| self.is_executable(file))
     }

@@ -1,10 +1,17 @@
-//! `environ.*`: read natron's own environment variables.
+//! `environ.*`: natron's own environment variables.
 
-use crate::engine::{Ctx, Entry, Function, OneOrMany, args};
-use crate::value::{Map, Result, Value};
+use crate::engine::{Cosmetic, Ctx, Entry, Function, Identity, OneOrMany, args};
+use crate::host::Host;
+use crate::value::{Error, Map, Result, Value, map};
 
-pub const FUNCTIONS: &[Entry] =
-    &[Entry::of::<Get>(), Entry::of::<HasValue>(), Entry::of::<Item>(), Entry::of::<Items>()];
+pub const FUNCTIONS: &[Entry] = &[
+    Entry::of::<Get>(),
+    Entry::of::<HasValue>(),
+    Entry::of::<Item>(),
+    Entry::of::<Items>(),
+    Entry::of::<Setval>(),
+    Entry::of::<Setenv>(),
+];
 
 args! {
     /// Return an environment variable.
@@ -33,26 +40,54 @@ args! {
 
     /// Return all environment variables.
     struct Items as "environ.items" {}
+
+    /// Set an environment variable for the rest of the job, and return its value.
+    struct Setval as "environ.setval" {
+        /// Its name.
+        key: String,
+        /// Text, or False to clear it.
+        val: Value,
+        /// False unsets it, rather than leaving it empty.
+        false_unsets: bool = false,
+        _permanent: Cosmetic = false,
+    }
+
+    /// Set environment variables for the rest of the job, and return their values.
+    struct Setenv as "environ.setenv" {
+        /// For each name, text or False to clear it.
+        environ: Map,
+        manner: Manner,
+    }
+
+    pub struct Manner {
+        /// False unsets a variable, rather than leaving it empty.
+        false_unsets: bool = false,
+        /// Clear all other variables.
+        clear_all: bool = false,
+        /// Refused on a minion, whose later jobs would not see the change. Elsewhere no job outlives the run.
+        update_minion: bool = false,
+        _permanent: Cosmetic = false,
+    }
 }
 
-fn variables(cx: &Ctx) -> Map {
+pub fn variables() -> Map {
     let text = |part: std::ffi::OsString| Value::from(&*part.to_string_lossy());
-    cx.host().environment().into_iter().map(|(name, value)| (text(name), text(value))).collect()
+    Host::default().environment().into_iter().map(|(name, value)| (text(name), text(value))).collect()
 }
 
 impl Function for Get {
     type Output = Value;
 
-    fn call(self, cx: &Ctx) -> Result<Value> {
-        Ok(variables(cx).swap_remove(self.key.as_str()).unwrap_or(self.default))
+    fn call(self, _: &Ctx) -> Result<Value> {
+        Ok(variables().swap_remove(self.key.as_str()).unwrap_or(self.default))
     }
 }
 
 impl Function for HasValue {
     type Output = bool;
 
-    fn call(self, cx: &Ctx) -> Result<bool> {
-        let found = variables(cx).swap_remove(self.key.as_str());
+    fn call(self, _: &Ctx) -> Result<bool> {
+        let found = variables().swap_remove(self.key.as_str());
         Ok(found.is_some_and(|found| self.value.is_none_or(|wanted| found == wanted.into())))
     }
 }
@@ -60,8 +95,8 @@ impl Function for HasValue {
 impl Function for Item {
     type Output = Map;
 
-    fn call(self, cx: &Ctx) -> Result<Map> {
-        let all = variables(cx);
+    fn call(self, _: &Ctx) -> Result<Map> {
+        let all = variables();
         Ok(self.keys.0.iter().map(|key| (key.into(), all.get(key.as_str()).unwrap_or(&self.default).clone())).collect())
     }
 }
@@ -69,7 +104,41 @@ impl Function for Item {
 impl Function for Items {
     type Output = Map;
 
-    fn call(self, cx: &Ctx) -> Result<Map> {
-        Ok(variables(cx))
+    fn call(self, _: &Ctx) -> Result<Map> {
+        Ok(variables())
     }
+}
+
+impl Manner {
+    /// Each variable's new value, or None to unset it.
+    pub fn plan(&self, opts: &Map, wanted: Map) -> Result<Map> {
+        if self.update_minion && opts.contains_key(Identity::PUBLISHED) {
+            return Err(Error::unsupported("natron does not support the argument 'update_minion' on a minion")
+                .hint("set the variable in the minion's service instead"));
+        }
+        let others = variables().into_keys().filter(|name| self.clear_all && !wanted.contains_key(name));
+        let others: Vec<_> = others.map(|name| (name, Value::Bool(false))).collect();
+        let checked = |(name, value): (Value, Value)| match value {
+            _ if name.as_str().is_none_or(|name| name.is_empty() || name.contains(['=', '\0'])) => {
+                Err(Error::execution(format!("{} is not the name of an environment variable", name.repr())))
+            }
+            Value::Bool(false) => Ok((name, (!self.false_unsets).then_some("").into())),
+            Value::Str(ref text) if !text.contains('\0') => Ok((name, value)),
+            _ => Err(Error::execution(format!("The value of {name} must be text or False")).hint("put it in quotes")),
+        };
+        others.into_iter().chain(wanted).map(checked).collect()
+    }
+}
+
+pub fn set(cx: &Ctx, plan: Map) -> Map {
+    plan.iter().for_each(|(name, value)| cx.host().set_variable(&name.to_string(), value.as_str()));
+    plan
+}
+
+functions! {
+    Setval(it, cx) => {
+        let manner = Manner { false_unsets: it.false_unsets, clear_all: false, update_minion: false, _permanent: Cosmetic };
+        set(cx, manner.plan(cx.opts, map! { it.key => it.val })?).pop().map(|(_, value)| value)
+    },
+    Setenv(it, cx) => set(cx, it.manner.plan(cx.opts, it.environ)?),
 }

@@ -14,12 +14,14 @@ macro_rules! functions {
     )*};
 }
 
+pub mod acl;
 pub mod alternatives;
 mod answers;
 pub mod archive;
 pub mod cmd;
 pub mod config;
 pub mod cp;
+pub mod cron;
 pub mod debconf;
 pub mod defaults;
 pub mod disk;
@@ -30,11 +32,18 @@ pub mod git;
 pub mod grains;
 pub mod group;
 pub mod hashutil;
+pub mod hosts;
+pub mod ini;
+pub mod iptables;
 pub mod jinja;
+pub mod kmod;
+pub mod locale;
 pub mod log;
 pub mod matching;
 pub mod mine;
+pub mod mount;
 pub mod network;
+pub mod nftables;
 pub mod pillar;
 pub mod pip;
 pub mod pkg;
@@ -48,7 +57,10 @@ pub mod slsutil;
 pub mod ssh;
 pub mod status;
 pub mod sys;
+pub mod sysctl;
+pub mod system;
 pub mod test;
+pub mod timezone;
 pub mod user;
 
 use crate::engine::Ctx;

@@ -1,22 +1,37 @@
 //! The state functions, one file or folder for each of Salt's modules. `runtime` lists their tables.
 
+pub mod acl;
 pub mod alternatives;
 pub mod archive;
 pub mod cmd;
+pub mod cmd;
+pub mod cron;
 pub mod debconf;
+pub mod environ;
 pub mod file;
 pub mod git;
 pub mod grains;
 pub mod group;
+pub mod host;
+pub mod ini;
+pub mod iptables;
+pub mod kmod;
+pub mod locale;
 pub mod module;
+pub mod mount;
+pub mod nftables;
 pub mod pip;
 pub mod pkg;
 pub mod pkgrepo;
 pub mod saltutil;
+pub mod saltutil;
 pub mod service;
 pub mod ssh_auth;
 pub mod ssh_known_hosts;
+pub mod sysctl;
 pub mod test;
+pub mod test;
+pub mod timezone;
 pub mod user;
 pub mod virtualenv;
 

@@ -32,4 +32,5 @@ mod ssh_openssh;
 mod ssh_routes;
 mod ssh_support;
 mod states;
+mod system_settings;
 mod template_functions;

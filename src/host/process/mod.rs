@@ -1,6 +1,7 @@
 //! Runs commands, each in a session of its own, and stops them with all that they started.
 
 mod capture;
+mod environment;
 mod signals;
 mod spawn;
 #[cfg(test)]
@@ -157,16 +158,6 @@ impl Host {
     /// Returns the one before.
     pub fn set_umask(&self, mask: u32) -> u32 {
         rustix::process::umask(rustix::fs::Mode::from_bits_truncate(mask)).bits()
-    }
-
-    /// natron's own environment.
-    pub fn environment(&self) -> Environment {
-        std::env::vars_os().collect()
-    }
-
-    /// One of natron's own environment variables, unless it is empty.
-    pub fn variable(&self, name: &str) -> Option<String> {
-        std::env::var(name).ok().filter(|value| !value.is_empty())
     }
 
     /// The shell that commands run in unless another is named.

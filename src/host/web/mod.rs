@@ -135,7 +135,7 @@ pub fn proxy_setting(opts: &Map) -> Option<String> {
 }
 
 fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
+    Host::default().variable(name)
 }
 
 /// The usual resolver would make a static program load NSS modules.

@@ -23,7 +23,7 @@ mod tidy;
 mod toml;
 mod update;
 
-pub use source::candidates;
+pub use source::{Verifying, candidates};
 
 use crate::engine::{Keywords, Lacking, StateEntry, args};
 use crate::modules::file::paths::Name;

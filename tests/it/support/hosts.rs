@@ -72,7 +72,11 @@ impl<'c> Stage<'c> {
     fn new(case: &'c CaseFile, salt: Option<Salt>) -> Self {
         let mut host = case.lines("host").flat_map(str::split_whitespace);
         let kind = host.next().unwrap_or("debian");
-        let kind = Kind::ALL.into_iter().find(|it| format!("{it:?}").eq_ignore_ascii_case(kind)).unwrap();
+        let kind = Kind::ALL
+            .into_iter()
+            .chain([Kind::Isolated])
+            .find(|it| format!("{it:?}").eq_ignore_ascii_case(kind))
+            .unwrap();
         let files = Sandbox::new();
         let shown = salt.as_ref().map(|salt| format!("{}:{}", salt.folders(), files.text_path(".")));
         let lab = Lab::start_with(kind, 1, &host.collect::<Vec<_>>().join(" "), &shown.unwrap_or_default());

@@ -14,11 +14,14 @@ pub enum Kind {
     NoPython,
     /// Debian, booted.
     Systemd,
+    /// Debian with a network of its own, whose firewall and `net.*` sysctls may be changed.
+    Isolated,
     /// BusyBox and Dropbear only, and no login but root.
     BusyBox,
 }
 
 impl Kind {
+    /// Those that differ in their programs.
     pub const ALL: [Self; 4] = [Self::Debian, Self::NoPython, Self::Systemd, Self::BusyBox];
 }
 

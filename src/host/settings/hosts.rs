@@ -1,0 +1,154 @@
+//! /etc/hosts.
+
+use std::net::IpAddr;
+
+use indexmap::IndexMap;
+
+use super::{TextFile, joined, one_line, one_word};
+use crate::host::{Host, Observer};
+use crate::value::{Error, Result};
+
+pub struct HostsFile {
+    file: TextFile,
+    text: String,
+}
+
+/// All the lines of one address, or one line of comment.
+#[derive(Default)]
+pub struct Listing {
+    pub names: Vec<String>,
+    pub comment: Option<String>,
+    pub is_comment: bool,
+}
+
+/// A line's address, names and comment.
+fn fields(line: &str) -> Option<(&str, Vec<&str>, Option<&str>)> {
+    let (entry, comment) = line.split_once('#').unwrap_or((line, ""));
+    let mut words = entry.split_whitespace();
+    Some((words.next()?, words.collect(), Some(comment.trim()).filter(|comment| !comment.is_empty())))
+}
+
+fn line(address: &str, names: &str, comment: Option<&str>) -> String {
+    let comment = comment.map(|comment| format!("\t\t# {comment}")).unwrap_or_default();
+    format!("{address}\t\t{names}{comment}")
+}
+
+/// It may name its interface: `fe80::1%eth0`.
+pub fn is_address(text: &str) -> bool {
+    one_word("", text).is_ok() && text.split('%').next().is_some_and(|address| address.parse::<IpAddr>().is_ok())
+}
+
+fn check_address(text: &str) -> Result<()> {
+    if is_address(text) { Ok(()) } else { Err(Error::execution(format!("'{text}' is not an IP address"))) }
+}
+
+impl HostsFile {
+    pub fn open(host: &Observer, path: &str) -> Result<Self> {
+        TextFile::open(host, path).map(|file| Self { text: file.text.clone(), file })
+    }
+
+    pub fn save(&self, host: &Host) -> Result<()> {
+        self.file.save(host, &self.text)
+    }
+
+    /// By address, in the file's order. Comments are under `comment-0`, `comment-1` and so on.
+    pub fn listings(&self) -> IndexMap<String, Listing> {
+        let (mut all, mut comments) = (IndexMap::<_, Listing>::new(), 0);
+        for line in self.text.lines().map(str::trim).filter(|line| !line.is_empty()) {
+            if let Some((address, names, comment)) = fields(line) {
+                let listing = all.entry(address.into()).or_default();
+                listing.names.extend(names.into_iter().map(Into::into));
+                listing.comment = comment.map(Into::into).or(listing.comment.take());
+            } else {
+                let listing = Listing { names: Vec::new(), comment: Some(line.into()), is_comment: true };
+                all.insert(format!("comment-{comments}"), listing);
+                comments += 1;
+            }
+        }
+        all
+    }
+
+    pub fn names(&self, address: &str) -> Vec<String> {
+        self.listings().swap_remove(address).unwrap_or_default().names
+    }
+
+    pub fn has(&self, address: &str, name: &str) -> bool {
+        self.names(address).iter().any(|listed| listed == name)
+    }
+
+    /// Lays the whole file out afresh, a line to an address, as Salt does.
+    fn rewrite(&mut self, address: &str, change: impl FnOnce(&mut Listing)) {
+        let mut all = self.listings();
+        change(all.entry(address.into()).or_default());
+        self.text = joined(all.into_iter().map(|(address, listing)| match listing {
+            Listing { is_comment: true, comment, .. } => comment.unwrap_or_default(),
+            Listing { names, comment, .. } => line(&address, &names.join(" "), comment.as_deref()).trim().into(),
+        }));
+    }
+
+    pub fn add(&mut self, address: &str, name: &str) -> Result<()> {
+        check_address(address)?;
+        one_word("A host name", name)?;
+        if !self.has(address, name) {
+            self.rewrite(address, |listing| listing.names.push(name.into()));
+        }
+        Ok(())
+    }
+
+    /// `false` if the address is not listed.
+    pub fn set_comment(&mut self, address: &str, comment: &str) -> Result<bool> {
+        one_line("A comment", comment)?;
+        let Some(old) = self.listings().swap_remove(address).filter(|old| !old.is_comment) else { return Ok(false) };
+        if old.comment.as_deref() != Some(comment) {
+            self.rewrite(address, |listing| listing.comment = Some(comment.into()));
+        }
+        Ok(true)
+    }
+
+    pub fn remove(&mut self, address: &str, name: &str) {
+        if !self.has(address, name) {
+            return;
+        }
+        self.text = joined(self.text.lines().filter_map(|line| {
+            let Some((_, names, comment)) = fields(line).filter(|it| it.0 == address) else { return Some(line.into()) };
+            let names: String = names.iter().filter(|it| **it != name).flat_map(|it| [*it, " "]).collect();
+            let comment = comment.map(|comment| format!("# {comment}")).unwrap_or_default();
+            (!names.is_empty()).then(|| format!("{address}\t\t{names}{comment}"))
+        }));
+    }
+
+    /// Gives an address these names alone, which spaces separate. Without any, it is removed.
+    pub fn set(&mut self, address: &str, names: &str, comment: Option<&str>) -> Result<()> {
+        one_line("A list of host names", names)?;
+        one_line("A comment", comment.unwrap_or_default())?;
+        names.split_whitespace().try_for_each(|name| check_address(address).and(one_word("A host name", name)))?;
+        let mut new = (!names.trim().is_empty()).then(|| line(address, names, comment));
+        let replace =
+            |old: &str| if fields(old).is_some_and(|it| it.0 == address) { new.take() } else { Some(old.into()) };
+        let kept: Vec<_> = self.text.lines().filter_map(replace).collect();
+        self.text = joined(kept.into_iter().chain(new));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::value::testing::{any_text, seeded};
+
+    proptest! {
+        #![proptest_config(seeded(512))]
+
+        #[test]
+        fn a_name_is_refused_or_comes_and_goes_alone(noise in any_text(), name in any_text()) {
+            let mut hosts = HostsFile { file: TextFile::default(), text: format!("::1 localhost\n{noise}") };
+            if hosts.add("::1", &name).is_ok() {
+                prop_assert_eq!(hosts.names("::1"), ["localhost", &name]);
+                hosts.remove("::1", &name);
+            }
+            prop_assert_eq!(hosts.names("::1"), ["localhost"]);
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! `acl.*`: POSIX access control lists.
+
+use crate::engine::{Cosmetic, Ctx, Entry, Function, Rest, args};
+use crate::host::Tool;
+use crate::host::settings::acl::{Class, Listing, Rights, Subject};
+use crate::value::{Map, Result, Value, map};
+
+pub const FUNCTIONS: &[Entry] = &[
+    Entry::of::<Version>(),
+    Entry::of::<Getfacl>(),
+    Entry::of::<Wipefacls>(),
+    Entry::of::<Modfacl>(),
+    Entry::of::<Delfacl>(),
+];
+
+args! {
+    /// Return the version of getfacl.
+    struct Version as "acl.version" {}
+
+    /// Return the access control lists of files.
+    struct Getfacl as "acl.getfacl" {
+        files: Files,
+    }
+
+    /// Remove all added entries from files.
+    struct Wipefacls as "acl.wipefacls" {
+        files: Files,
+    }
+
+    /// Add or change an entry on files.
+    struct Modfacl as "acl.modfacl" {
+        /// `user`, `group`, `mask` or `other`; after `default:` for what new files in a directory get.
+        acl_type: String,
+        /// The user or group.
+        acl_name: String = "",
+        /// Letters of `rwxX-`.
+        perms: String = "",
+        files: Files,
+    }
+
+    /// Remove an entry from files.
+    struct Delfacl as "acl.delfacl" {
+        /// `user` or `group`, perhaps after `default:`.
+        acl_type: String,
+        /// The user or group.
+        acl_name: String = "",
+        files: Files,
+    }
+
+    struct Files {
+        /// The files.
+        paths: Rest<String>,
+        /// Include all that is in directories.
+        recursive: bool = false,
+        _raise_err: Cosmetic = false,
+    }
+}
+
+functions! {
+    Version(_it, cx) => cx.host().consult(Tool::new("getfacl").args(["--version"]))?.checked()?.split_whitespace().nth(1),
+    Getfacl(it, cx) => {
+        let listings = it.files.subject().read(cx.host(), false)?;
+        listings.iter().map(|listing| (listing.said("file").into(), describe(listing).into())).collect::<Map>()
+    },
+    Wipefacls(it, cx) => it.files.subject().wipe(cx.host()).map(|()| true)?,
+    Modfacl(it, cx) => {
+        let (class, rights) = (Class::parse(&it.acl_type)?, Rights::parse(&it.perms)?);
+        it.files.subject().grant(cx.host(), class, &[it.acl_name], &rights, false).map(|()| true)?
+    },
+    Delfacl(it, cx) => it.files.subject().revoke(cx.host(), Class::parse(&it.acl_type)?, &[it.acl_name]).map(|()| true)?,
+}
+
+impl Files {
+    fn subject(&self) -> Subject<'_> {
+        Subject { paths: &self.paths.0, recursive: self.recursive }
+    }
+}
+
+fn describe(listing: &Listing) -> Map {
+    let heading: Map = listing.heading.iter().map(|(key, value)| (key.into(), value.into())).collect();
+    let (mut all, mut defaults) = (map! { "comment" => heading }, Map::new());
+    let flags = ["suid", "sgid", "sticky"].into_iter().zip(listing.said("flags").chars());
+    all.extend(flags.filter(|(_, flag)| *flag != '-').map(|(name, _)| (name.into(), true.into())));
+    for entry in &listing.entries {
+        let kind = entry.class.kind;
+        let name =
+            if entry.name.is_empty() { listing.said(if kind == "user" { "owner" } else { kind }) } else { &entry.name };
+        let [read, write, execute] = [4, 2, 1].map(|bit| entry.rights & bit != 0);
+        let permissions = map! { "read" => read, "write" => write, "execute" => execute };
+        let described = map! { name => map! { "permissions" => permissions, "octal" => u32::from(entry.rights) } };
+        let group = if entry.class.is_default { &mut defaults } else { &mut all };
+        if let Value::List(entries) = group.entry(kind.into()).or_insert(Value::List(Vec::new())) {
+            entries.push(described.into());
+        }
+    }
+    all.extend((!defaults.is_empty()).then(|| ("defaults".into(), defaults.into())));
+    all
+}
