@@ -1,7 +1,6 @@
 //! `acl.*`: POSIX access control lists.
 
 use crate::engine::{Cosmetic, Ctx, Entry, Function, Rest, args};
-use crate::host::Tool;
 use crate::host::settings::acl::{Class, Listing, Rights, Subject};
 use crate::value::{Map, Result, Value, map};
 
@@ -57,7 +56,7 @@ args! {
 }
 
 functions! {
-    Version(_it, cx) => cx.host().consult(Tool::new("getfacl").args(["--version"]))?.checked()?.split_whitespace().nth(1),
+    Version(_it, cx) => super::system::version(cx, "getfacl")?,
     Getfacl(it, cx) => {
         let listings = it.files.subject().read(cx.host(), false)?;
         listings.iter().map(|listing| (listing.said("file").into(), describe(listing).into())).collect::<Map>()
@@ -67,7 +66,9 @@ functions! {
         let (class, rights) = (Class::parse(&it.acl_type)?, Rights::parse(&it.perms)?);
         it.files.subject().grant(cx.host(), class, &[it.acl_name], &rights, false).map(|()| true)?
     },
-    Delfacl(it, cx) => it.files.subject().revoke(cx.host(), Class::parse(&it.acl_type)?, &[it.acl_name]).map(|()| true)?,
+    Delfacl(it, cx) => {
+        it.files.subject().revoke(cx.host(), Class::parse(&it.acl_type)?, &[it.acl_name]).map(|()| true)?
+    },
 }
 
 impl Files {

@@ -219,5 +219,6 @@ fn describe(job: &Job) -> Value {
 fn listing(crontab: Crontab) -> Map {
     let jobs = |special| crontab.jobs.iter().filter(|job| job.is_special() == special).map(describe).collect::<Value>();
     let variables = crontab.variables.iter().map(|(name, value)| map! { "name" => name, "value" => value });
-    map! { "pre" => crontab.own.clone(), "crons" => jobs(false), "special" => jobs(true), "env" => variables.collect::<Value>() }
+    let variables: Value = variables.collect();
+    map! { "pre" => crontab.own.clone(), "crons" => jobs(false), "special" => jobs(true), "env" => variables }
 }

@@ -137,7 +137,8 @@ pub fn set(cx: &Ctx, plan: Map) -> Map {
 
 functions! {
     Setval(it, cx) => {
-        let manner = Manner { false_unsets: it.false_unsets, clear_all: false, update_minion: false, _permanent: Cosmetic };
+        let false_unsets = it.false_unsets;
+        let manner = Manner { false_unsets, clear_all: false, update_minion: false, _permanent: Cosmetic };
         set(cx, manner.plan(cx.opts, map! { it.key => it.val })?).pop().map(|(_, value)| value)
     },
     Setenv(it, cx) => set(cx, it.manner.plan(cx.opts, it.environ)?),

@@ -1,10 +1,10 @@
 //! `iptables.*`: the kernel's firewall, through iptables and ip6tables.
 
-use super::system::{option, text_grain};
+use super::system::{option, text_grain, version};
 use crate::engine::{Ctx, Entry, FromArgument, Function, Keywords, OneOrMany, Probe, args};
+use crate::host::Observer;
 use crate::host::settings::TextFile;
 use crate::host::settings::iptables::{Chain, Family, Rule, parse};
-use crate::host::{Observer, Tool};
 use crate::value::pattern::Regex;
 use crate::value::{Error, Map, Result, Value};
 
@@ -199,17 +199,15 @@ args! {
 }
 
 functions! {
-    Version(it, cx) => {
-        let said = cx.host().consult(Tool::new(it.family.program()).args(["--version"]))?.checked()?;
-        said.split_whitespace().nth(1).map(String::from)
-    },
+    Version(it, cx) => version(cx, it.family.program())?,
     BuildRule(it, cx) => {
         let mut options = it.options.into_map();
         options.retain(|key, _| !matches!(key.as_str(), Some("name" | "state" | "save")));
         match (Rule::build(options)?, it.chain, it.command) {
             (rule, ..) if !it.full => rule.text(),
             (rule, Some(name), Some(action)) => {
-                command_line(cx.host(), &Chain { family: it.family, table: it.table, name }, &action, &it.position, &rule)
+                let chain = Chain { family: it.family, table: it.table, name };
+                command_line(cx.host(), &chain, &action, &it.position, &rule)
             }
             _ => return Err(Error::invocation("A whole command line needs a chain and a command")),
         }

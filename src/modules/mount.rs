@@ -30,6 +30,10 @@ impl FromArgument for Options {
 
     fn from_argument(value: Value, spelling: Option<String>) -> Result<Self, String> {
         let given = OneOrMany::<String>::from_argument(value, spelling)?.0;
+        // mount would drop the options from there on, and say nothing.
+        if given.concat().matches('"').count() % 2 == 1 {
+            return Err("has a quote that is not closed".into());
+        }
         Ok(Self(
             given.iter().flat_map(|it| it.split(',')).map(str::trim).filter(|it| !it.is_empty()).map(plain).collect(),
         ))
@@ -187,7 +191,9 @@ functions! {
         fstab.remove(&plain(&it.name), it.device.as_deref().map(plain).as_deref());
         fstab.save(cx.host()).map(|()| true)?
     },
-    Swaps(_it, cx) => mounts::swaps(cx.host()).iter().map(|swap| (escape(&swap.name).into(), stats(swap).into())).collect::<Map>(),
+    Swaps(_it, cx) => {
+        mounts::swaps(cx.host()).iter().map(|swap| (escape(&swap.name).into(), stats(swap).into())).collect::<Map>()
+    },
     Swapon(it, cx) => match mounts::swap(cx.host(), &it.name)? {
         Some(swap) => map! { "stats" => stats(&swap), "new" => false },
         None => map! { "stats" => stats(&mounts::swap_on(cx.host(), &it.name, it.priority)?), "new" => true },

@@ -1,9 +1,9 @@
 //! `nftables.*`: the kernel's firewall, through nft. Most return a map with `result` and `comment`.
 
 use crate::engine::{Cosmetic, Ctx, Entry, FromArgument, Function, Keywords, args};
+use crate::host::Observer;
 use crate::host::settings::TextFile;
 use crate::host::settings::nftables::{self, BOOT_FILE, Chain, Family, Rule, Table};
-use crate::host::{Observer, Tool};
 use crate::value::{Error, Map, Result, Value, map};
 
 pub const FUNCTIONS: &[Entry] = &[
@@ -224,7 +224,7 @@ args! {
 }
 
 functions! {
-    Version(_it, cx) => cx.host().consult(Tool::new("nft").args(["--version"]))?.checked()?.split_whitespace().nth(1),
+    Version(_it, cx) => super::system::version(cx, "nft")?,
     BuildRule(it, _cx) => it.build()?,
     ListTables(it, cx) => it.within.family.tables(cx.host())?,
     GetRules(it, cx) => it.within.family.scripts(cx.host())?,
@@ -233,7 +233,8 @@ functions! {
         let path = it.conf_file.as_deref().unwrap_or(BOOT_FILE);
         let file = Some(TextFile::open(cx.host(), path)?).filter(|file| file.exists);
         let text = file.ok_or_else(|| Error::execution(format!("File not found: {path}")))?.text;
-        Value::from_iter(text.split_inclusive('\n').filter(|line| !line.trim().is_empty() && !line.trim().starts_with('#')))
+        let is_rule = |line: &&str| !line.trim().is_empty() && !line.trim().starts_with('#');
+        Value::from_iter(text.split_inclusive('\n').filter(is_rule))
     },
     Save(it, cx) => nftables::save(cx.host(), it.filename.as_deref())?,
     CheckTable(it, cx) => {
@@ -246,26 +247,32 @@ functions! {
     },
     DeleteTable(it, cx) => {
         let (table, host) = (it.table.get(), cx.host());
-        answer(need_table(host, &table).and_then(|()| table.change(host, "delete")).map(|()| about_table(&table) + " deleted"))
+        let done = need_table(host, &table).and_then(|()| table.change(host, "delete"));
+        answer(done.map(|()| about_table(&table) + " deleted"))
     },
     CheckChain(it, cx) => {
         let chain = it.place.of(it.within);
         existence(chain.describe(cx.host())?.is_some(), &about_chain(&chain))
     },
     NewChain(it, cx) => match it.place.of(it.within) {
-        chain if chain.describe(cx.host())?.is_some() => answer(Err(Error::execution(about_chain(&chain) + " already exists"))),
+        chain if chain.describe(cx.host())?.is_some() => {
+            answer(Err(Error::execution(about_chain(&chain) + " already exists")))
+        }
         chain => answer(it.base.create(cx, &chain).map(|()| about_chain(&chain) + " created")),
     },
     DeleteChain(it, cx) => {
         let (chain, host) = (it.place.of(it.within), cx.host());
-        answer(need_chain(host, &chain).and_then(|()| chain.remove(host, false)).map(|()| about_chain(&chain) + " deleted"))
+        let done = need_chain(host, &chain).and_then(|()| chain.remove(host, false));
+        answer(done.map(|()| about_chain(&chain) + " deleted"))
     },
     GetPolicy(it, cx) => it.place.of(it.within).policy(cx.host())?,
     SetPolicy(it, cx) => it.place.of(it.within).set_policy(cx.host(), &it.policy).map(|()| true)?,
     Check(it, cx) => {
         let (chain, rule) = (it.one.place.of(it.one.within), it.one.rule);
         match need_chain(cx.host(), &chain) {
-            Ok(()) => existence(!chain.find(cx.host(), &rule)?.is_empty(), &format!("Rule {rule} in {}", place(&chain))),
+            Ok(()) => {
+                existence(!chain.find(cx.host(), &rule)?.is_empty(), &format!("Rule {rule} in {}", place(&chain)))
+            }
             Err(error) => answer(Err(error)),
         }
     },
@@ -317,9 +324,8 @@ impl BuildRule {
             }
             _ => return Err(Error::invocation("A whole command line needs a table, a chain and a command")),
         };
-        Ok(
-            map! { "comment" => if rule.is_empty() { "" } else { "Successfully built rule" }, "rule" => rule, "result" => true },
-        )
+        let comment = if rule.is_empty() { "" } else { "Successfully built rule" };
+        Ok(map! { "comment" => comment, "rule" => rule, "result" => true })
     }
 }
 

@@ -115,6 +115,11 @@ impl Clock {
     }
 }
 
+/// The second word that `PROGRAM --version` prints.
+pub fn version(cx: &Ctx, program: &str) -> Result<Option<String>> {
+    Ok(cx.host().consult(Tool::new(program).args(["--version"]))?.checked()?.split_whitespace().nth(1).map(Into::into))
+}
+
 /// Empty if there is no such grain.
 pub fn text_grain(probe: &Probe, name: &str) -> Result<String> {
     Ok(probe.grain(name, ":")?.map(|grain| grain.to_string()).unwrap_or_default())

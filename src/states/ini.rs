@@ -100,11 +100,13 @@ macro_rules! states {
 
             fn check(&self, probe: &Probe) -> Result<Check<Self::Plan>> {
                 let no_spaces: fn(&Self) -> bool = $no_spaces;
-                let (mut document, mut report) = (self.format.open(probe.host(), &self.name, no_spaces(self))?, Report::default());
+                let mut document = self.format.open(probe.host(), &self.name, no_spaces(self))?;
+                let mut report = Report::default();
                 self.edit(&mut document.ini, &mut report)?;
                 let comment = if report.lines.is_empty() { $idle.into() } else { report.lines };
                 let result = (!document.is_changed()).then_some(true);
-                Ok(Check::Change((document, report.changes), Outcome { result, ..Outcome::pending(comment, Map::new()) }))
+                let preview = Outcome { result, ..Outcome::pending(comment, Map::new()) };
+                Ok(Check::Change((document, report.changes), preview))
             }
 
             fn apply(&self, (document, changed): Self::Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {

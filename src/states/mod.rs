@@ -23,6 +23,7 @@ pub mod nftables;
 pub mod pip;
 pub mod pkg;
 pub mod pkgrepo;
+pub mod pkg;
 pub mod saltutil;
 pub mod saltutil;
 pub mod service;

@@ -5,7 +5,7 @@ mod as_root {
 
     use crate::support::{Kind, Lab, Sandbox};
 
-    /// Every hostile text tries to make this file, or to put this word on a line of its own.
+    /// These try to make the file /pwned, to add a line, and to become an option.
     const ONE_LINE: &str = "a 'b\" $(touch /pwned) `touch /pwned`; -x";
     const TWO_LINES: &str = "a\n* * * * * pwned";
     const DASH: &str = "--help";
@@ -49,11 +49,13 @@ mod as_root {
         }
 
         fn refuse(&self, states: &[(&str, Value)]) {
-            for (report, state) in self.apply(states, &[]).iter().zip(states) {
-                assert_eq!(report["result"], false, "{state:?}: {report}");
+            let reports = self.apply(states, &[]);
+            let accepted: Vec<_> = reports.iter().zip(states).filter(|(it, _)| it["result"] != false).collect();
+            assert!(accepted.is_empty(), "{accepted:?}");
+            for report in reports {
                 let comment = report["comment"].as_str().unwrap();
                 assert!(
-                    !["internal error", "Missing param", "invalid argu", "invalid key", "not available"]
+                    !["internal error", "Missing param", "invalid key", "not available"]
                         .iter()
                         .any(|it| comment.contains(it)),
                     "{report}"
@@ -71,10 +73,12 @@ mod as_root {
         let stage = Stage::new(
             r#"mkdir /srv/d; nft 'add table ip t; add chain ip t c'
             for name in lsmod modprobe rmmod swapon swapoff shutdown init; do
-                rm -f /usr/sbin/$name; printf '#!/bin/sh\necho "$@" | grep . >>/run/calls; true\n' >/usr/sbin/$name; chmod +x /usr/sbin/$name
+                rm -f /usr/sbin/$name; printf '#!/bin/sh\necho "$@" | grep . >>/run/calls; true\n' >/usr/sbin/$name
+                chmod +x /usr/sbin/$name
             done; touch /run/calls"#,
         );
-        let snapshot = "cat /etc/hosts /etc/fstab /etc/sysctl.conf /etc/timezone /etc/locale.gen /run/calls; ls /etc /srv /var/spool/cron/*
+        let snapshot = "cat /etc/hosts /etc/fstab /etc/sysctl.conf /etc/timezone /etc/locale.gen /run/calls
+            ls /etc /srv /var/spool/cron/*
             nft list ruleset; getfacl -p /srv/d; cat /proc/mounts";
         let before = stage.lab.sh(1, snapshot);
         let mut refused = Vec::new();
@@ -153,7 +157,7 @@ mod as_root {
         stage.refuse(&refused);
         assert_eq!(stage.lab.sh(1, snapshot), before);
 
-        let folder = format!("/srv/{}\\ \n#", ONE_LINE.replace('/', "")).replace("\\ ", "\\");
+        let folder = format!("/srv/{}\\\n#", ONE_LINE.replace('/', ""));
         stage.converge(&[
             ("cron.present", json!({"name": format!("echo {ONE_LINE}"), "comment": TWO_LINES, "commented": true})),
             ("cron.env_present", json!({"name": "X", "value": "a $(touch /pwned) -x"})),
@@ -202,7 +206,8 @@ mod as_root {
             r"printf '\357\273\277[a]\r\n; caf\351\r\nx = 1\r\nx = 2\r\ny = 1' >/srv/odd.ini; chmod 640 /srv/odd.ini
             printf '# caf\351\n# Lines below here are managed by Salt, do not edit\n1\t2\t3\t4\t5\tmine\n' | crontab -
             echo @yearly true >/srv/tab
-            mkdir /mnt/sized /mnt/freed /mnt/source; mount -t tmpfs -o size=1m tmpfs /mnt/sized; mount -t tmpfs -o noexec tmpfs /mnt/freed
+            mkdir /mnt/sized /mnt/freed /mnt/source; mount -t tmpfs -o size=1m tmpfs /mnt/sized
+            mount -t tmpfs -o noexec tmpfs /mnt/freed
             printf 'tmpfs /mnt/freed tmpfs noexec 0 0' >/etc/fstab
             echo 'net.ipv4.ip_default_ttl = 1' >/etc/sysctl.conf; echo 77 >/proc/sys/net/ipv4/ip_default_ttl
             iptables -N USED; iptables -A USED -j DROP; iptables -A FORWARD -j USED

@@ -114,13 +114,13 @@ mod tests {
     use super::*;
     use crate::value::testing::seeded;
 
+    const PARTS: &[&[u8]] = &[b"a", b"\r", b"\n", b"\r\n", b"\xe9", b"\xc3\xa9", b"\xef\xbb\xbf"];
+
     proptest! {
         #![proptest_config(seeded(512))]
 
         #[test]
-        fn any_bytes_come_back(
-            parts in prop::collection::vec(prop::sample::select(vec![&b"a"[..], b"\r", b"\n", b"\r\n", b"\xe9", b"\xc3\xa9", b"\xef\xbb\xbf"]), 0..8)
-        ) {
+        fn any_bytes_come_back(parts in prop::collection::vec(prop::sample::select(PARTS), 0..8)) {
             let file = TextFile::decode(&parts.concat());
             prop_assert_eq!(file.encode(&file.text).unwrap(), parts.concat());
         }

@@ -96,7 +96,8 @@ mod tests {
 
         #[test]
         fn noise_hides_no_rule(noise in any_text()) {
-            let dump = format!("{noise}\n*nat\n:A - [1:2]\n:AB - [0:0]\n[3:4] -A A ! -s 10.0.0.1 -j AB\n-A AB {noise}\n");
+            let dump =
+                format!("{noise}\n*nat\n:A - [1:2]\n:AB - [0:0]\n[3:4] -A A ! -s 10.0.0.1 -j AB\n-A AB {noise}\n");
             let rules = Value::from(parse(&dump)).traverse("nat:A:rules", ":").unwrap().repr();
             prop_assert_eq!(rules, "[{'source': ['! 10.0.0.1'], 'jump': ['AB']}]");
         }

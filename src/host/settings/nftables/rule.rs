@@ -31,6 +31,7 @@ impl Rule {
 
     pub fn build(family: &Family, mut options: Map) -> Result<Self> {
         let has_counter = options.shift_remove("counter").is_some();
+        let has_rejection = options.contains_key("reject-with");
         let mut take = |keys: &[&str]| -> Result<Option<String>> {
             let given: Vec<_> = keys.iter().filter_map(|key| options.shift_remove(*key)).collect();
             let Some(value) = given.first() else { return Ok(None) };
@@ -83,7 +84,7 @@ impl Rule {
             parts.push(format!("meta l4proto {protocol}"));
         }
         // The verdict is free text, such as `log prefix "x" drop`.
-        parts.extend(take(&["target", "jump", "j"])?);
+        parts.extend(take(&["target", "jump", "j"])?.filter(|verdict| verdict != "reject" || !has_rejection));
         let endings: [(&[&str], _); 4] = [
             (&["redirect-to", "to-port"], "redirect to "),
             (&["to-source"], ""),
@@ -166,8 +167,10 @@ mod tests {
 
     #[test]
     fn a_rule_is_known_in_nfts_spelling() {
-        let told = "meta iifname eth0 ct state { related,established } counter ip saddr 10.0.0.1/32 tcp dport { 443, ssh } accept";
-        let listed = r#"iifname "eth0" ct state established,related counter packets 3 bytes 9 ip saddr 10.0.0.1 tcp dport { 22, 443 } accept"#;
+        let told = "meta iifname eth0 ct state { related,established } counter ip saddr 10.0.0.1/32 \
+            tcp dport { 443, ssh } accept";
+        let listed = "iifname \"eth0\" ct state established,related counter packets 3 bytes 9 ip saddr 10.0.0.1 \
+            tcp dport { 22, 443 } accept";
         assert_eq!(essence(told, "ssh\t22/tcp"), essence(listed, ""));
         assert_ne!(essence("accept", ""), essence("tcp dport 22 accept", ""));
     }
