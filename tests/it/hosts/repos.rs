@@ -162,6 +162,37 @@ mod as_root {
         ]);
     }
 
+    /// Scripts stand in for the two tools, which need their services.
+    #[test]
+    fn a_ppa_and_a_copr_project_are_added_by_their_tools() {
+        let site = Site::new(
+            r#"rm /etc/os-release; printf 'NAME=Ubuntu\nID=ubuntu\nVERSION_ID=24.04\nVERSION_CODENAME=noble\n' >/etc/os-release
+            mkdir /etc/yum.repos.d; cd /usr/bin
+            cat >apt-add-repository <<'END'
+#!/bin/sh
+printf 'Types: deb\nURIs: https://ppa.launchpadcontent.net/%s/ubuntu/\nSuites: noble\nComponents: main\nSigned-By: /k\n' "${2#ppa:}" >/etc/apt/sources.list.d/p.sources
+END
+            cat >dnf <<'END'
+#!/bin/sh
+test "$*" = '-y copr enable a/b' && printf '[copr:copr.fedorainfracloud.org:a:b]\nname=x\nbaseurl=file:/x\n' >/etc/yum.repos.d/c.repo
+END
+            chmod +x apt-add-repository dnf"#,
+        );
+        for (key, file) in [("ppa", "/etc/apt/sources.list.d/p.sources"), ("copr", "/etc/yum.repos.d/c.repo")] {
+            let arguments = json!({"name": "it", key: "a/b", "refresh": false});
+            site.converges(&[("pkgrepo.managed", arguments.clone())]);
+            site.sh(&format!("test -f {file}"));
+            site.converges(&[("pkgrepo.absent", arguments)]);
+            site.sh(&format!(
+                "test ! -e {file}; printf 'NAME=\"Rocky Linux\"\nID=rocky\nVERSION_ID=9\n' >/etc/os-release"
+            ));
+        }
+        site.refuses(&[
+            ("pkgrepo.managed", json!({"name": "../x]\n[evil", "baseurl": "file:/x"}), "cannot be a repository's id"),
+            ("pkgrepo.managed", json!({"name": "x", "baseurl": "file:/x", "a\ngpgcheck": 0}), "cannot be the name"),
+        ]);
+    }
+
     #[test]
     fn archives_change_only_what_they_may() {
         let site = Site::new(
