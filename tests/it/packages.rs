@@ -63,11 +63,15 @@ mod as_root {
 
     #[test]
     fn a_lock_is_waited_for_up_to_a_limit() {
-        const HOLDER: &str = "setsid python3 -c 'import fcntl, os, sys, time; f = open(sys.argv[1], \"w\"); \
-            fcntl.lockf(f, fcntl.LOCK_EX); f.write(str(os.getpid())); f.flush(); \
-            open(\"/srv/holder\", \"w\").write(str(os.getpid())); time.sleep(900)'";
-        let holding = |file| {
-            format!("{HOLDER} {file} >/dev/null 2>&1 </dev/null &\nuntil [ -s /srv/holder ]; do sleep 0.05; done")
+        // apt looks for a lock on the file; dnf and zypper, for a living process whose id is in it.
+        let holding = |file: &str| {
+            let take =
+                if file.ends_with(".pid") { "f.write(str(os.getpid()))" } else { "fcntl.lockf(f, fcntl.LOCK_EX)" };
+            format!(
+                "setsid python3 -c 'import fcntl, os, time; f = open(\"{file}\", \"w\"); {take}; f.flush(); \
+                 print(os.getpid(), flush=True); time.sleep(900)' >/srv/holder 2>/dev/null </dev/null &\n\
+                 until [ -s /srv/holder ]; do sleep 0.05; done"
+            )
         };
         let release = "kill $(cat /srv/holder)";
         let managers = [
@@ -106,6 +110,8 @@ mod as_root {
         assert_eq!(site.apply(&states, &["test=True"])[1]["changes"], json!({"t-a": {"new": "3.0", "old": ""}}));
         assert_eq!((site.sh(disk), refreshes()), (before, "0".into()));
         assert_eq!(site.sh("find /var/tmp -name lists"), "");
+        let not_yet_added = [("pkg.installed", json!({"name": "t-a", "fromrepo": "later"}))];
+        assert_eq!(site.apply(&not_yet_added, &["test=True"])[0]["changes"]["t-a"]["new"], "3.0");
 
         site.apply(&states, &[]);
         assert_eq!(refreshes(), "1");

@@ -112,7 +112,7 @@ impl Targets {
         let (packages, mut reports) = (super::packages(&Probe::new(cx))?, Map::new());
         for want in wants {
             let outcome = set_hold(&packages, cx.host(), &want, hold)?;
-            if hold && outcome.result == Some(false) {
+            if outcome.result == Some(false) {
                 cx.set_retcode(1);
             }
             reports.extend([report(&want.name, outcome)]);

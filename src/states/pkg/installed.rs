@@ -5,7 +5,7 @@ use super::{
     undecided, verdict, while_installing,
 };
 use crate::engine::{Check, Cosmetic, Ctx, Lacking, Outcome, Probe, State, args};
-use crate::host::packages::{Manager, PackageFile, Packages, Requirement, Want, require_name};
+use crate::host::packages::{Manager, Options, PackageFile, Packages, Requirement, Want, require_name};
 use crate::modules::pkg::arguments::{Choices, names_of, read_list, shown_source, wanted};
 use crate::modules::pkg::hold::{compare_hold, set_hold};
 use crate::modules::pkg::refresh_if;
@@ -178,7 +178,13 @@ impl Installed {
             lines.push(format!("The following packages would be installed/updated: {}", names.join(", ")));
             changes.extend(names.iter().map(|name| change(name, "", "installed")));
             if !self.has_sources() {
-                changes.extend(foreseen(&rehearsing(&self.choices, is_due, cx)?, &survey.to_install)?);
+                let mut packages = rehearsing(&self.choices, is_due, cx)?;
+                // An earlier state may yet add the repository that is named.
+                let versions = foreseen(&packages, &survey.to_install).or_else(|_| {
+                    packages.options = Options::default();
+                    foreseen(&packages, &survey.to_install)
+                });
+                changes.extend(versions.unwrap_or_default());
             }
         }
         if !survey.to_unpurge.is_empty() {

@@ -1,8 +1,8 @@
 //! `pkg.latest` and `pkg.uptodate`.
 
 use super::{
-    NONE_TO_INSTALL, change, is_empty_list, is_refresh_due, joined, note_wanted_packages, rehearsal, rehearsing,
-    sorted_names, undecided, verdict, while_installing,
+    NONE_TO_INSTALL, WHILE_INSTALLING, change, is_empty_list, is_refresh_due, joined, note_wanted_packages, rehearsal,
+    rehearsing, sorted_names, undecided, verdict,
 };
 use crate::engine::{Check, Cosmetic, Ctx, Outcome, Probe, State, args};
 use crate::host::packages::{Candidates, Manager, Packages, Want};
@@ -114,7 +114,7 @@ impl State for Latest {
         }
         let wants: Vec<_> = newer.keys().map(Want::any).collect();
         self.choices.preseed(cx, &packages)?;
-        packages.install(cx.host(), (&wants, &[]), false, changes).map_err(while_installing)?;
+        packages.install(cx.host(), (&wants, &[]), false, changes).map_err(|error| error.at(WHILE_INSTALLING))?;
 
         let (mut upgraded, mut failed, mut sentences) = (Vec::new(), Vec::new(), Vec::new());
         for (name, version) in &newer {

@@ -23,6 +23,7 @@ pub const STATES: &[StateEntry] = &[
     StateEntry::of::<removed::Removed>(),
 ];
 
+const WHILE_INSTALLING: &str = "An error was encountered while installing package(s)";
 const NONE_TO_INSTALL: &str = "No packages to install provided";
 
 /// Its preview comes from `rehearse`.
@@ -52,12 +53,12 @@ fn rehearsing(choices: &Choices, refresh: bool, cx: &Ctx) -> Result<Packages> {
     packages.rehearse_refresh(refresh).map(|()| packages)
 }
 
-/// A failure of the package manager's own has its heading already.
+/// In `pkg.installed`, a failure of the package manager's own gets no second heading.
 fn while_installing(error: Error) -> Error {
     if error.message.contains("Additional info follows") {
         return error;
     }
-    error.at("An error was encountered while installing package(s)")
+    error.at(WHILE_INSTALLING)
 }
 
 fn is_empty_list(value: &Value) -> bool {
