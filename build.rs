@@ -78,15 +78,27 @@ fn build_payloads(out: &Path, release: bool) -> Result<PathBuf> {
             cargo.env_remove(name);
         }
     }
-    // The outer build's flags, such as target-cpu=native, must not reach other machines. A fixed address
-    // spares each start its relocations.
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static\x1f-Crelocation-model=static");
+    // The outer build's flags, such as target-cpu=native, must not reach other machines.
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", compiler_flags(&folder)?.join("\x1f"));
     // A shared build folder is locked by the cargo that runs this script.
     cargo.env("CARGO_BUILD_BUILD_DIR", &folder);
     if !cargo.status()?.success() {
         return Err(format!("could not build the static payloads for {target}; see the errors above").into());
     }
     Ok(folder.join(target).join(profile))
+}
+
+fn compiler_flags(folder: &Path) -> Result<[String; 3]> {
+    // Nothing unwinds, yet the standard library's debug information makes the compiler write these tables.
+    let script = folder.join("no-unwind-tables.ld");
+    fs::create_dir_all(folder)?;
+    fs::write(&script, "SECTIONS { /DISCARD/ : { *(.eh_frame .gcc_except_table*) } } INSERT AFTER .text;\n")?;
+    Ok([
+        "-Ctarget-feature=+crt-static".into(),
+        // A fixed address spares each start its relocations.
+        "-Crelocation-model=static".into(),
+        format!("-Clink-arg=-T{}", script.display()),
+    ])
 }
 
 /// Compresses one program and returns its row of the payload table.
