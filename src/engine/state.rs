@@ -12,6 +12,8 @@ pub trait State: Declared {
     type Plan;
     /// Whether a watched change has an effect. If not, `watch` only orders.
     const REACTS: bool = false;
+    /// Arguments of a shared group that this state leaves to the runner.
+    const DEFERS: &[&str] = &[];
 
     fn check(&self, probe: &Probe) -> Result<Check<Self::Plan>>;
 
@@ -115,6 +117,7 @@ pub struct Scope {
 pub struct StateEntry {
     pub signature: Signature,
     pub reacts: bool,
+    pub defers: &'static [&'static str],
     run: fn(&mut Bound, &Ctx, Mode) -> Result<Outcome>,
     sources: fn(&mut Bound) -> Result<Vec<String>>,
 }
@@ -124,6 +127,7 @@ impl StateEntry {
         Self {
             signature: S::SIGNATURE,
             reacts: S::REACTS,
+            defers: S::DEFERS,
             run: run::<S>,
             sources: |bound| Ok(S::take(bound)?.sources()),
         }

@@ -54,6 +54,14 @@ impl Host {
         draft.commit()
     }
 
+    /// The same, but a file with several names is overwritten, so that they all stay one file.
+    pub fn rewrite_file(&self, path: &Path, follow: Follow, wanted: Ownership, content: &[u8]) -> Result<()> {
+        let mut draft = self.draft(path, follow, wanted)?;
+        draft.write_all(content).context(|| failure(path))?;
+        let is_shared = draft.place.stat().context(|| failure(path))?.is_some_and(|old| old.st_nlink > 1);
+        if is_shared { draft.overwrite().context(|| failure(path)) } else { draft.commit() }
+    }
+
     /// Copies a file's content, and takes its owner and mode where `wanted` has none.
     pub fn copy_file(&self, from: &Path, to: &Path, follow: Follow, wanted: Ownership) -> Result<()> {
         let mut source = self.open_regular(from)?;

@@ -50,7 +50,8 @@ impl Function {
                 None => format!("Specified state '{function}' was not found{hint}"),
             }
         })?;
-        let parameters = entry.signature.flattened();
+        let mut parameters = entry.signature.flattened();
+        parameters.retain(|parameter| !entry.defers.contains(&parameter.name()));
         let missing = parameters.iter().filter(|it| it.is_required() && !chunk.low.contains_key(it.name()));
         let missing: Vec<_> =
             missing.map(|it| format!("Missing parameter {} for state {function}", it.name())).collect();

@@ -15,7 +15,7 @@ use crate::modules::file::paths::{Name, text};
 use crate::value::{Map, Result, Value, map};
 
 args! {
-    /// Copy a `salt://` directory, treating each file as `file.managed` does.
+    /// Copy a `salt://` directory, treating each file as `file.managed` does. `check_cmd` runs once, afterwards.
     pub struct Recurse as "file.recurse" {
         /// The directory on the host.
         name: Name,
@@ -123,6 +123,7 @@ impl Recurse {
 
 impl State for Recurse {
     type Plan = Plan;
+    const DEFERS: &[&str] = &["check_cmd"];
 
     fn check(&self, probe: &Probe) -> Result<Check<Plan>> {
         let (name, host) = (&self.name, probe.host());

@@ -72,14 +72,19 @@ impl State for Serialize {
         if data.is_null() {
             return fail("Neither 'dataset' nor 'dataset_pillar' was defined");
         }
-        let old = self.old_data(probe, &format)?;
+        let (old, dates) = self.old_data(probe, &format)?;
+        if old.as_ref().is_some_and(|old| old.as_map().is_none() || data.as_map().is_none()) {
+            return fail(format!("Cannot merge into {name}: both the file and the dataset must be maps"));
+        }
         if let (Some(Value::Map(old)), Value::Map(new)) = (&old, &mut data) {
             let update = std::mem::replace(new, old.clone());
             merge::recursive(new, update);
         }
         let is_merged_in = old.as_ref() == Some(&data);
+        let unquote = |text: String, date: &String| text.replace(&format!("'{date}'"), date);
+        let text = dates.iter().fold(self.text(&format, &data)? + "\n", unquote);
         let Writing { encoding, encoding_errors, show_changes, .. } = &self.writing;
-        let content = Content::of(encode(self.text(&format, &data)? + "\n", encoding.as_deref(), encoding_errors)?);
+        let content = Content::of(encode(text, encoding.as_deref(), encoding_errors)?);
         let owner = Owner::new(host, &self.user, &self.group, self.mode.bits);
         let mut update = self.writing.compare(probe, name, owner, Some(content).filter(|_| !is_merged_in))?;
         let is_right = format!("The file {name} is in the correct state");
@@ -112,21 +117,22 @@ impl State for Serialize {
 }
 
 impl Serialize {
-    fn old_data(&self, probe: &Probe, format: &str) -> Result<Option<Value>> {
+    /// What the file holds, and the dates in it.
+    fn old_data(&self, probe: &Probe, format: &str) -> Result<(Option<Value>, Vec<String>)> {
         if !self.merge_if_exists || !probe.host().is_file(&self.name) {
-            return Ok(None);
+            return Ok((None, Vec::new()));
         }
         let text = probe.host().read_text(&self.name)?.unwrap_or_default();
         let data = match format {
-            "yaml" => yaml::load(&text, &self.name.0),
-            "json" => json::parse(&text),
+            "yaml" => yaml::load_standard(&text, &self.name.0),
+            "json" => json::parse(&text).map(|data| (data, Vec::new())),
             _ => {
                 return Err(Error::unsupported(format!(
                     "merge_if_exists is not supported for the {format} serializer"
                 )));
             }
         };
-        data.map(|data| Some(data).filter(|data| !data.is_null()))
+        data.map(|(data, dates)| (Some(data).filter(|data| !data.is_null()), dates))
             .map_err(|error| error.at("Failed to deserialize existing data"))
     }
 

@@ -62,6 +62,27 @@ pub fn load(text: &str, origin: &str) -> Result<Value> {
     Ok(parse(text, origin)?.to_value())
 }
 
+/// Reads another program's file, where `0644` is octal. Also returns its unquoted dates, which are loaded as text.
+pub fn load_standard(text: &str, origin: &str) -> Result<(Value, Vec<String>)> {
+    fn retype(node: &mut Node, dates: &mut Vec<String>) {
+        match &mut node.content {
+            Content::Scalar { value: Value::Int(number), spelling } if spelling.starts_with('0') => {
+                *number = i128::from_str_radix(&spelling.replace('_', ""), 8).unwrap_or(*number);
+            }
+            Content::Scalar { spelling, .. } if scalar::Type::of_plain(spelling) == scalar::Type::Timestamp => {
+                dates.push(spelling.clone());
+            }
+            Content::Scalar { .. } => {}
+            Content::List(items) => items.iter_mut().for_each(|item| retype(item, dates)),
+            Content::Map(pairs) => pairs.iter_mut().flat_map(|(k, v)| [k, v]).for_each(|node| retype(node, dates)),
+        }
+    }
+    let (mut root, mut dates) = (parse(text, origin)?, Vec::new());
+    retype(&mut root, &mut dates);
+    dates.retain(|date| !text.contains(&format!("'{date}'")) && !text.contains(&format!("\"{date}\"")));
+    Ok((root.to_value(), dates))
+}
+
 /// What is wrong with a document, before its origin is known.
 struct Fault {
     line: usize,

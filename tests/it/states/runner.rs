@@ -183,3 +183,11 @@ fn a_top_file_is_read_as_salt_reads_it() {
     assert_eq!(glued.json()["local"], json!({"base": ["web"]}));
     top("base: {'*': [web, 7]}").exits(1).stdout_has("The top file lists 7 under '*'");
 }
+
+#[test]
+fn a_merge_never_discards_a_file() {
+    let files = minion_with("@DIR@/list: {file.serialize: [dataset: {a: 1}, merge_if_exists: true]}\n");
+    files.write("home/list", "- keep\n");
+    call(&files).args(["state.apply", "web"]).run().exits(1).stdout_has("must be maps");
+    assert_eq!(files.read("home/list"), "- keep\n");
+}

@@ -95,7 +95,7 @@ impl Edit {
     }
 
     pub fn write(&self, cx: &Ctx, wanted: Ownership) -> Result<()> {
-        cx.host().write_file(&self.path, Follow::Trusted, wanted, &self.new_bytes()?)
+        cx.host().rewrite_file(&self.path, Follow::Trusted, wanted, &self.new_bytes()?)
     }
 
     pub fn new_bytes(&self) -> Result<Vec<u8>> {
