@@ -109,10 +109,25 @@ fn pack(program: &str, folder: &Path, out: &Path, release: bool) -> Result<Strin
     encoder.write_all(&binary)?;
     let packed = out.join(format!("{program}.gz"));
     fs::write(&packed, encoder.finish()?)?;
+    // Too slow to repeat with every edit.
+    let xz = out.join(format!("{program}.xz"));
+    fs::write(&xz, if release { with_xz(&binary)? } else { Vec::new() })?;
 
     let arch = env::var("CARGO_CFG_TARGET_ARCH")?;
     let (sha256, crc32) = (hex::encode(Sha256::digest(&binary)), crc32fast::hash(&binary));
     let mut row = format!("Payload {{ program: {program:?}, arch: {arch:?}, sha256: {sha256:?}, crc32: {crc32}, ");
-    writeln!(row, "gzip: include_bytes!({packed:?}) }},")?;
+    writeln!(row, "gzip: include_bytes!({packed:?}), xz: include_bytes!({xz:?}) }},")?;
     Ok(row)
+}
+
+/// With only the options that BusyBox's xz has too.
+fn with_xz(binary: &[u8]) -> Result<Vec<u8>> {
+    let mut options = lzma_rust2::XzOptions::with_preset(6);
+    options.set_check_sum_type(lzma_rust2::CheckType::Crc32);
+    if env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64" {
+        options.prepend_pre_filter(lzma_rust2::filter::FilterType::BcjX86, 0);
+    }
+    let mut encoder = lzma_rust2::XzWriter::new(Vec::new(), options)?;
+    encoder.write_all(binary)?;
+    Ok(encoder.finish()?)
 }

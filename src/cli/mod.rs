@@ -122,8 +122,9 @@ fn program() -> Command {
 
 fn versions_report() -> String {
     payload::ALL.iter().fold(format!("natron {VERSION}\n"), |mut report, payload| {
-        let (program, arch, size, sha256) = (payload.program, payload.arch, payload.gzip.len(), payload.sha256);
-        let _ = writeln!(report, "{program} {arch}: {size} bytes compressed, SHA-256 {sha256}");
+        let (program, arch, sha256, gzip) = (payload.program, payload.arch, payload.sha256, payload.gzip.len());
+        let size = payload.packings().next().map_or(gzip, |(_, bytes)| bytes.len());
+        let _ = writeln!(report, "{program} {arch}: {size} bytes compressed ({gzip} with gzip), SHA-256 {sha256}");
         report
     })
 }

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
-
 use super::shell::{Heard, Script};
 use super::stub::Stub;
 use super::sudo::{self, START_PATIENCE};
@@ -58,7 +56,7 @@ async fn attempt(connection: &Connection, host: &Host, stub: &Stub<'_>) -> Resul
         script.send_line(&stub.installer(thin)).await?;
         heard = script.listen(START_PATIENCE).await?;
         if let Some(form) = said(&heard, "send") {
-            let upload = if form == "gzip" { Bytes::from_static(thin.gzip) } else { thin.unpacked()? };
+            let upload = thin.upload(form)?;
             log::debug!("{}: uploading the thin, {} bytes", host.id, upload.len());
             script.send_line(&upload.len().to_string()).await?;
             script.channel.send(upload).await?;

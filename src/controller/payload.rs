@@ -16,6 +16,8 @@ pub struct Payload {
     pub sha256: &'static str,
     pub crc32: u32,
     pub gzip: &'static [u8],
+    /// A quarter smaller. Empty in a debug build.
+    pub xz: &'static [u8],
 }
 
 pub static ALL: &[Payload] = include!(concat!(env!("OUT_DIR"), "/payloads.rs"));
@@ -44,8 +46,16 @@ pub fn for_system(program: &str, system: &str) -> Result<&'static Payload> {
 }
 
 impl Payload {
-    /// For hosts that have no gzip.
-    pub fn unpacked(&self) -> Result<Bytes> {
+    /// The programs that can unpack it, each with what to send, the smallest first.
+    pub fn packings(&self) -> impl Iterator<Item = (&'static str, &'static [u8])> {
+        [("xz", self.xz), ("gzip", self.gzip)].into_iter().filter(|(_, bytes)| !bytes.is_empty())
+    }
+
+    /// What a host gets that named this program. One that has none gets the payload unpacked.
+    pub fn upload(&self, unpacker: &str) -> Result<Bytes> {
+        if let Some((_, bytes)) = self.packings().find(|(name, _)| *name == unpacker) {
+            return Ok(Bytes::from_static(bytes));
+        }
         let mut binary = Vec::new();
         flate2::read::GzDecoder::new(self.gzip).read_to_end(&mut binary).context(|| "cannot unpack the payload")?;
         Ok(binary.into())

@@ -31,7 +31,7 @@ pub struct Stub<'a> {
     pub user: &'a str,
     pub thin_dir: Option<&'a str>,
     pub caching: Caching,
-    /// An earlier attempt failed, so neither the cached copy nor the host's gzip is trusted.
+    /// An earlier attempt failed, so neither the cached copy nor the host's unpackers are trusted.
     pub retrying: bool,
 }
 
@@ -47,7 +47,7 @@ impl Stub<'_> {
         script + r#"echo; echo "$1:absent $(uname -sm 2>/dev/null)"; read -r s; eval "$s""#
     }
 
-    /// Finds a folder that allows execution, says `send gzip` or `send plain`, reads a line with a length and then
+    /// Finds a folder that allows execution, says `send xz`, `gzip` or `plain`, reads a line with a length and then
     /// that many bytes, and runs them. On failure it says why, and exits.
     pub fn installer(&self, thin: &Payload) -> String {
         let folders: Vec<String> = self.chosen_folder().into_iter().chain(self.usual_folders()).collect();
@@ -56,7 +56,7 @@ impl Stub<'_> {
             format!(r#"d={thin_dir}; e=$(umask 077; mkdir -p "$d" 2>&1) || fail "$e"; chosen=1; "#)
         });
         let cached = if self.may_use_cache() { self.start_if_cached(thin) } else { String::new() };
-        let unpack = if self.retrying { "false" } else { "command -v gzip >/dev/null 2>&1" };
+        let unpackers: Vec<_> = thin.packings().map(|(name, _)| name).filter(|_| !self.retrying).collect();
         let (name, sha256, start) = (file_name(thin), thin.sha256, self.start(thin));
         [
             &format!(r#"t={UPLOAD_PREFIX}$1; why=; chosen=; inside=; "#),
@@ -74,7 +74,8 @@ impl Stub<'_> {
             r#"chosen=; ./"$t" 2>/dev/null && break; pass "mounted noexec"; done; "#,
             r#"[ -n "$inside" ] || fail "no folder can hold it:$why"; "#,
             r#"take() { if head -c 1 </dev/null >/dev/null 2>&1; then head -c "$n"; else dd bs=1 count="$n" 2>/dev/null; fi; }; "#,
-            &format!(r#"if {unpack}; then echo "$1:send gzip"; read -r n; e=$({{ take | gzip -dc >"$t"; }} 2>&1); "#),
+            &format!(r#"for z in {} ''; do command -v "$z" >/dev/null 2>&1 && break; done; "#, unpackers.join(" ")),
+            r#"if [ -n "$z" ]; then echo "$1:send $z"; read -r n; e=$({ take | "$z" -dc >"$t"; } 2>&1); "#,
             r#"else echo "$1:send plain"; read -r n; e=$(take 2>&1 >"$t"); fi || fail "cannot write it in $d: ${e##*: }"; "#,
             &format!(r#"e=$(./"$t" install {sha256} {name} 2>&1) || fail "it does not run in $d (status $?): $e"; {start}"#),
         ]
@@ -138,4 +139,25 @@ impl Stub<'_> {
 
 fn file_name(thin: &Payload) -> String {
     format!("{CACHED_PREFIX}{}", &thin.sha256[..24])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::{Host, process::Command};
+
+    /// Only a release carries a thin packed with xz, so a script stands in for it here.
+    #[test]
+    fn a_host_with_xz_gets_that_packing() {
+        let run = |argv: &[&str], input: &[u8]| {
+            Host::default().run(&Command { stdin: Some(input.into()), ..Command::new(argv) }).unwrap().stdout
+        };
+        let xz = run(&["xz"], b"#!/bin/sh\nif [ $1 = install ]; then mv $0 $3; else echo started; fi\n").leak();
+        let thin = Payload { program: "none", arch: "", sha256: "0".repeat(64).leak(), crc32: 0, gzip: b"unused", xz };
+        let folder = tempfile::tempdir().unwrap();
+        let thin_dir = folder.path().to_str();
+        let stub = Stub { program: "none", user: "me", thin_dir, caching: Caching::Keep, retrying: false };
+        let input = [format!("{}\n", thin.xz.len()).as_bytes(), &thin.upload("xz").unwrap()].concat();
+        assert_eq!(run(&["sh", "-c", &stub.installer(&thin), "sh", "N"], &input), b"N:send xz\nstarted\n");
+    }
 }

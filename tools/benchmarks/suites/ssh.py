@@ -124,11 +124,12 @@ def large_output(settings: Settings, lab: Lab) -> Figure:
 
 
 def thin_size(settings: Settings) -> Figure:
+    """A host without xz gets a larger upload; the report has that size too."""
     report = output_of([settings.natron, "--versions-report"])
     sizes = re.findall(r"natron-thin \S+: (\d+) bytes compressed", report)
     if not sizes:
         raise BenchError(f"--versions-report names no thin:\n{report}")
-    return size("ssh.thin", "the thin, compressed", max(map(int, sizes)), at_most_mb=3)
+    return size("ssh.thin", "the thin, compressed with xz", max(map(int, sizes)), at_most_mb=3)
 
 
 def run(settings: Settings, wanted: Set[str]) -> Iterator[Figure]:
