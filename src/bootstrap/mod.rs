@@ -102,9 +102,7 @@ impl Bootstrap {
                 };
                 Err(match undone.await {
                     Ok(_) => error,
-                    Err(second) => {
-                        Error { message: format!("{}; and then: {}", error.message, second.message), ..error }
-                    }
+                    Err(second) => error.reworded(|first| format!("{first}; and then: {}", second.message)),
                 })
             }
         }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::{Role, Setting, expand_home};
 use crate::value::pattern::glob_matches;
 use crate::value::yaml::{self, Content, Node};
-use crate::value::{Result, text};
+use crate::value::{Result, Sorting, text};
 
 pub type Layer = IndexMap<String, Setting>;
 
@@ -180,6 +180,6 @@ pub fn matching_paths(pattern: &Path) -> Vec<PathBuf> {
         found = found.iter().flat_map(step).collect();
     }
     found.retain(|path| path.exists());
-    found.sort();
+    found.arrange();
     found
 }

@@ -24,7 +24,7 @@ pub fn warnings(settings: &Settings) -> Vec<String> {
     let warning = |(key, harmless, outcome): &(&str, Option<&str>, &str)| {
         let setting = settings.get(key).filter(|setting| setting.node.to_value().is_truthy())?;
         let is_harmless = setting.list().is_ok_and(|items| items.iter().all(|item| Some(item.as_str()) == *harmless));
-        (!is_harmless).then(|| setting.fault(format_args!("is not supported: {outcome}")).message)
+        (!is_harmless).then(|| setting.fault(format_args!("is not supported: {outcome}")).into_details().message)
     };
     UNSUPPORTED.iter().filter_map(warning).collect()
 }

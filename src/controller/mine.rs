@@ -53,7 +53,7 @@ impl Mine {
         for (host, gathering) in candidates {
             match gathering.await.and_then(|grains| self.value(host, &grains, &target, &function, asker)) {
                 Ok(value) => answer.values.extend(value.map(|value| (Value::from(&host.id), value))),
-                Err(error) => drop(answer.missing.insert(Value::from(&host.id), error.message.into())),
+                Err(error) => drop(answer.missing.insert(Value::from(&host.id), error.into_details().message.into())),
             }
         }
         Ok(answer)

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::{Bound, Ctx, Function, Parameter, Shape, Signature, StateEntry};
 use crate::value::text::nearest;
-use crate::value::{Error, ErrorKind, Result, Value};
+use crate::value::{Error, ErrorKind, Result, Sorting, Value};
 
 pub struct Entry {
     pub signature: Signature,
@@ -70,14 +70,14 @@ impl Registry {
 
     pub fn state_names(self) -> Vec<&'static str> {
         let mut names: Vec<_> = self.state_entries().flat_map(|entry| entry.signature.names).copied().collect();
-        names.sort_unstable();
+        names.arrange();
         names
     }
 
     /// Every name and alias, sorted.
     pub fn names(self) -> Vec<&'static str> {
         let mut names: Vec<_> = self.entries().flat_map(|entry| entry.signature.names).copied().collect();
-        names.sort_unstable();
+        names.arrange();
         names
     }
 

@@ -21,7 +21,9 @@ impl Rules {
         let mut rules = Self { ignored_globs: settings.list("file_ignore_glob")?, ..Self::default() };
         if let Some(setting) = settings.get("file_ignore_regex") {
             for source in setting.list()? {
-                rules.ignored_regexes.push(Regex::new(&source).map_err(|error| setting.fault(error.message))?);
+                rules
+                    .ignored_regexes
+                    .push(Regex::new(&source).map_err(|error| setting.fault(error.into_details().message))?);
             }
         }
         let Some(acl) = settings.get("file_acl").filter(|acl| !acl.is_null()) else { return Ok(rules) };

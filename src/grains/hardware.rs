@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Found, Group, HostGrains};
-use crate::value::{Map, Value, map};
+use crate::value::{Map, Sorting, Value, map};
 
 pub(super) const GROUPS: &[Group] = &[
     Group {
@@ -99,7 +99,7 @@ pub(super) fn arrays(mdstat: &str) -> Vec<String> {
     let names =
         mdstat.lines().filter_map(|line| Some(line.split_once(" : ")?.0)).filter(|name| *name != "Personalities");
     let mut names: Vec<_> = names.map(Into::into).collect();
-    names.sort_unstable();
+    names.arrange();
     names
 }
 

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::{Found, Group, HostGrains};
 use crate::host::network::{Interface, hardware_text};
-use crate::value::{Map, Value, map};
+use crate::value::{Map, Sorting, Value, map};
 
 pub(super) const GROUPS: &[Group] = &[
     Group { names: "host", gather: short_name },
@@ -78,7 +78,7 @@ pub(super) fn interfaces(interfaces: &IndexMap<String, Interface>, found: &mut F
         hardware.set_if_any(name, hardware_text(&interface.hardware_address));
         all.extend(addresses);
     }
-    all.sort_unstable();
+    all.arrange();
     all.dedup();
     found.set("ipv4", listed(all.iter().filter(|address| address.is_ipv4())));
     found.set("ipv6", listed(all.iter().filter(|address| address.is_ipv6())));

@@ -68,7 +68,7 @@ impl High {
     pub fn into_value(self) -> Value {
         let mut all = self.states;
         if let Some(extends) = self.extends {
-            all.insert("__extend__".into(), extends.into_iter().map(|entry| Map::from([entry])).collect());
+            all.insert("__extend__".into(), extends.into_iter().map(|entry| Map::from_iter([entry])).collect());
         }
         if let Some(excludes) = self.excludes {
             all.insert("__exclude__".into(), excludes.into());

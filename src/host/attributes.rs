@@ -8,7 +8,7 @@ use rustix::fs::XattrFlags;
 use rustix::io::Errno;
 
 use super::{Follow, Host, Observer};
-use crate::value::{Context, Error, Result};
+use crate::value::{Context, Error, Result, Sorting};
 
 /// The kernel's limit, for the list of names and for each value.
 const MAX_BYTES: usize = 64 << 10;
@@ -30,7 +30,7 @@ pub(super) fn extended(file: &impl AsFd) -> io::Result<Extended> {
         all.push((name.to_vec(), buffer[..length].to_vec()));
     }
     // The ACL goes last, as it may take away the right to set the others.
-    all.sort_by_key(|(name, _)| name == ACL.as_bytes());
+    all.arrange_by_key(|(name, _)| name == ACL.as_bytes());
     Ok(all)
 }
 

@@ -16,7 +16,7 @@ use super::place::{Follow, Place, kind};
 use super::process::{refuse_if_stopped, running};
 use super::{Host, Observer};
 use crate::value::text::random_hex;
-use crate::value::{Context, Result};
+use crate::value::{Context, Result, Sorting};
 
 /// How deeply folders may nest in a tree that is removed.
 const MAX_DEPTH: u32 = 900;
@@ -154,7 +154,7 @@ impl Observer {
                     info => all.push((entry.path(), info?)),
                 }
             }
-            all.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
+            all.arrange_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
             Ok(all)
         };
         list().context(|| format!("cannot list {}", folder.display()))

@@ -9,7 +9,7 @@ use rustix::fs::{Access, FlockOperation, StatVfsMountFlags};
 
 use super::process::{Command, refuse_if_stopped, running};
 use super::{Host, Observer};
-use crate::value::{Context, Error, Result, text};
+use crate::value::{Context, Error, Result, Sorting, text};
 
 impl Observer {
     /// The text of a file that describes the system; `None` if it cannot be read.
@@ -34,7 +34,7 @@ impl Observer {
     pub fn list(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         let mut names: Vec<_> = entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
-        names.sort_unstable();
+        names.arrange();
         names
     }
 
@@ -98,7 +98,7 @@ impl Host {
         let own = self.variable("TMPDIR").filter(|_| owner.is_none()).map(PathBuf::from);
         let usual = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);
         let mut folders: Vec<_> = preferred.map(Path::to_owned).into_iter().chain(own).chain(usual).collect();
-        folders.sort_by_cached_key(|folder| is_noexec(folder));
+        folders.arrange_by_key(|folder| is_noexec(folder));
         let mut running = running();
         refuse_if_stopped()?;
         let mut failures = Vec::new();

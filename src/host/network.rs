@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 
 use super::Host;
 use super::process::Command;
+use crate::value::Sorting;
 
 /// Lets the resolver give up on one name server and ask the next.
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -67,7 +68,7 @@ impl Host {
         if found.is_empty() && self.which("getent").is_none() {
             let peers = std::net::ToSocketAddrs::to_socket_addrs(&(name, 0));
             found.extend(peers.into_iter().flatten().map(|peer| peer.ip()));
-            found.sort_by_key(|address| address.is_ipv6() != prefers_ipv6);
+            found.arrange_by_key(|address| address.is_ipv6() != prefers_ipv6);
         }
         found
     }
@@ -82,7 +83,7 @@ impl Host {
             let answer = self.ask(&["getent", database, "--", name], PATIENCE).unwrap_or_default();
             found.extend(host_lines(&answer).map(|line| line.address).filter(is_wanted));
         }
-        found.sort_unstable();
+        found.arrange();
         found.dedup();
         found
     }
@@ -107,7 +108,7 @@ impl Host {
             Some((*names.iter().find(|name| name.contains('.')).or(names.first())?).to_owned())
         };
         let mut names: Vec<_> = addresses.iter().filter_map(name_of).collect();
-        names.sort_unstable();
+        names.arrange();
         names.dedup();
         names
     }

@@ -11,7 +11,7 @@ use super::{remove, salt_minion, service, sign_in};
 use crate::config::{Setting, Settings};
 use crate::minion::status;
 use crate::pki;
-use crate::value::{Error, ErrorKind, Result};
+use crate::value::{Error, ErrorKind, Result, Sorting};
 
 const LOG_FILE: &str = "/var/log/salt/minion";
 
@@ -88,7 +88,7 @@ fn wait(plan: &Plan) -> Result<String> {
 /// Another of the host's files may come after ours, or add to its list of masters.
 fn require_not_overridden(plan: &Plan, settings: &Settings) -> Result<()> {
     let sorted = |mut masters: Vec<String>| {
-        masters.sort_unstable();
+        masters.arrange();
         masters
     };
     let wanted = plan.order.settings.get("master").cloned().unwrap_or_default();

@@ -81,7 +81,7 @@ impl Plan {
         if self.order.adopt && self.record.config_dir.exists() {
             // Nobody reads the log of a minion that works, and its schedule would just stop.
             let lacking = load_settings(&self.record.config_dir).and_then(|settings| minion::check_settings(&settings));
-            warnings.extend(lacking.unwrap_or_else(|error| vec![error.message]));
+            warnings.extend(lacking.unwrap_or_else(|error| vec![error.into_details().message]));
         }
         if !self.record.manager.starts_at_boot() {
             let script = self.record.service().path();

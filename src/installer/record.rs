@@ -12,7 +12,7 @@ use super::salt_minion::Predecessor;
 use super::service::{Manager, Service, run_folder};
 use crate::host::Host;
 use crate::value::yaml::{self, dump};
-use crate::value::{Context, Error, ErrorKind, Map, Result, Value, map};
+use crate::value::{Context, Error, ErrorKind, Map, Result, Sorting, Value, map};
 
 const PATH: &str = "/var/lib/natron/bootstrap.yml";
 const FORMAT: u32 = 1;
@@ -65,7 +65,7 @@ impl Record {
     /// Removes the record, and the folders that are now empty.
     pub fn erase(mut self) -> Result<()> {
         disk::remove(Path::new(PATH))?;
-        self.folders.sort_unstable();
+        self.folders.arrange();
         for folder in self.folders.iter().rev() {
             // What others have put there stays, and so does its folder.
             let _ = std::fs::remove_dir(folder);

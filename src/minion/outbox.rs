@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::files;
-use crate::value::{Context, Error, Map, Result, Value, map, msgpack};
+use crate::value::{Context, Error, Map, Result, Sorting, Value, map, msgpack};
 
 const FORMAT: i32 = 1;
 pub const MAX_RETURNS: usize = 1000;
@@ -65,7 +65,7 @@ pub fn list(cache_dir: &Path) -> Vec<(String, u64)> {
             let _ = fs::remove_file(entry.path());
         }
     }
-    found.sort();
+    found.arrange();
     found.into_iter().map(|(_, jid, size)| (jid, size)).collect()
 }
 

@@ -44,7 +44,8 @@ impl Seen {
         }
         self.serials.shift_remove(&name);
         self.serials.insert(name, serial.into());
-        self.serials.drain(..self.serials.len().saturating_sub(KEYS_KEPT));
+        let surplus = self.serials.len().saturating_sub(KEYS_KEPT);
+        self.serials.drain(..surplus);
         Ok(())
     }
 

@@ -36,7 +36,7 @@ pub fn of_function(function: &str, result: Result<Return>) -> Outcome {
         error.message = cause.into();
     }
     let text = match (error.kind, error.message.strip_prefix("Passed invalid arguments: ")) {
-        (ErrorKind::UnknownFunction, _) => return unknown(function, error.message),
+        (ErrorKind::UnknownFunction, _) => return unknown(function, error.into_details().message),
         (ErrorKind::InvalidArguments, Some(cause)) => {
             let (cause, doc) = (cause.trim_end_matches('.'), runtime::doc(function).unwrap_or_default());
             format!("Passed invalid arguments to {function}: {cause}\n\n{doc}")

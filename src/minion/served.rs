@@ -7,7 +7,7 @@ use super::link::Talk;
 use crate::engine::{MineAnswer, MineRequest, PillarRequest};
 use crate::fileserver::{Bundle, FileInfo, Listing, Need, Parcel, Wanted};
 use crate::thin::protocol::ToThin;
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, Map, Result, Sorting, Value, map};
 use crate::wire::{as_bytes, request};
 
 /// Sends a file to `caller`, if there is one. Returns its SHA-256 and size; `None` if there is no such file.
@@ -67,8 +67,8 @@ pub async fn gather(talk: &mut Talk<'_>, Wanted { saltenv, need, .. }: Wanted) -
             let mut dirs = names(talk.ask("_dir_list", load).await?)?;
             let symlinks = talk.ask("_symlink_list", load).await?.as_map().cloned().unwrap_or_default();
             dirs.retain(|dir| dir != ".");
-            files.sort_unstable();
-            dirs.sort_unstable();
+            files.arrange();
+            dirs.arrange();
             bundle.listing = Some(Listing { files, dirs, symlinks, is_current: false });
         }
         Need::Info { path } => {

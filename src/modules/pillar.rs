@@ -238,7 +238,7 @@ impl Function for Ls {
     type Output = Value;
 
     fn call(mut self, cx: &Ctx) -> Result<Value> {
-        Ok(self.selection.data(cx)?.as_map().into_iter().flat_map(Map::keys).cloned().collect())
+        Ok(self.selection.data(cx)?.as_map().into_iter().flat_map(|map| map.keys()).cloned().collect())
     }
 }
 

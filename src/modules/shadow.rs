@@ -5,7 +5,7 @@ use super::{one_liners, succeeded};
 use crate::engine::{Cosmetic, Ctx, Entry, FromArgument, Function, Lacking, args};
 use crate::host::accounts::crypt::{self, Method};
 use crate::host::accounts::{Age, Shadow};
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, Map, Result, Sorting, Value, map};
 
 pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<Info>(),
@@ -129,7 +129,7 @@ impl Function for ListUsers {
 
     fn call(self, cx: &Ctx) -> Result<Vec<String>> {
         let mut names: Vec<_> = cx.host().shadows()?.into_iter().map(|entry| entry.name).collect();
-        names.sort_unstable();
+        names.arrange();
         Ok(names)
     }
 }

@@ -4,7 +4,7 @@ use super::{one_liners, succeeded};
 use crate::engine::{Cosmetic, Ctx, Entry, FromArgument, Function, Lacking, OneOrMany, args};
 use crate::host::accounts::{DETAILS, NewUser, User, UserChange};
 use crate::host::{Host, Observer};
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, Map, Result, Sorting, Value, map};
 
 pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<Info>(),
@@ -316,7 +316,7 @@ impl Function for ListUsers {
 
     fn call(self, cx: &Ctx) -> Result<Vec<String>> {
         let mut names: Vec<_> = cx.host().all_users().into_iter().map(|user| user.name).collect();
-        names.sort_unstable();
+        names.arrange();
         Ok(names)
     }
 }

@@ -7,13 +7,13 @@ use super::source::MAX_FOLDER_DEPTH;
 use crate::render::Template;
 use crate::target::Kind;
 use crate::value::pattern::glob_matches;
-use crate::value::{Context, Error, Map, Result, Value, merge, text};
+use crate::value::{Context, Error, Map, Result, Sorting, Value, merge, text};
 
 const OPTIONS: [&str; 6] = ["root_dir", "follow_dir_links", "keep_newline", "template", "render_default", "debug"];
 
 impl Compiler<'_> {
     pub(super) fn file_tree(&self, options: &Value) -> Result<Map> {
-        let mut names = options.as_map().into_iter().flat_map(Map::keys);
+        let mut names = options.as_map().into_iter().flat_map(|map| map.keys());
         if let Some(name) = names.find(|name| !OPTIONS.contains(&name.as_str().unwrap_or_default())) {
             return Err(Error::unsupported(format!("the file_tree pillar's option '{name}' is not supported")));
         }
@@ -99,6 +99,6 @@ fn entries(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
     let listing = listing.context(|| format!("cannot read {}", folder.display()))?;
     let mut entries: Vec<_> =
         listing.iter().map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path())).collect();
-    entries.sort();
+    entries.arrange();
     Ok(entries)
 }

@@ -22,7 +22,7 @@ pub fn read_file(settings: &Settings, draft: &mut Draft) -> Result<()> {
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
-    text::read_file(path).map_err(|error| Error { kind: ErrorKind::Config, ..error })
+    text::read_file(path).map_err(|error| error.of_kind(ErrorKind::Config))
 }
 
 fn parse(text: &str, origin: &str, settings: &Settings, draft: &mut Draft) -> Result<()> {

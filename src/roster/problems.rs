@@ -56,10 +56,7 @@ impl Problems {
         if let Some(first) = errors(Severity::Fatal).next() {
             return Err(match errors(Severity::Fatal).count() - 1 {
                 0 => first.clone(),
-                more => Error {
-                    message: format!("{} (and {more} more; see `natron roster check`)", first.message),
-                    ..first.clone()
-                },
+                more => first.clone().reworded(|why| format!("{why} (and {more} more; see `natron roster check`)")),
             });
         }
         for error in errors(Severity::Mistake).take(MAX_WARNINGS_IN_A_RUN) {

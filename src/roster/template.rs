@@ -65,7 +65,8 @@ fn render(text: &str, origin: &str, settings: &Settings, parse: Parse) -> Result
 
 /// A template's error quotes the lines around it, and here those hold passwords.
 fn without_excerpt(mut error: Error, text: &str, origin: &str) -> Error {
-    let Some((shown, chain)) = error.message.rsplit_once("\n---\nin ") else { return error.at(origin) };
+    let message = error.message.clone();
+    let Some((shown, chain)) = message.rsplit_once("\n---\nin ") else { return error.at(origin) };
     let (place, users) = chain.split_at(chain.find('\n').unwrap_or(chain.len()));
     let number = place.strip_prefix(origin).and_then(|rest| rest.strip_prefix(':')?.parse::<usize>().ok());
     let line = number.and_then(|number| text.lines().nth(number.checked_sub(1)?)).unwrap_or_default();

@@ -248,5 +248,5 @@ fn hung_up(route: &Route, shared: &Shared, mut cures: Vec<String>) -> Error {
         cures.push("name the right key in `priv`, and set `identities_only: true`".to_owned());
     }
     let kind = if was_refused { ErrorKind::LoginRefused } else { ErrorKind::ConnectionLost };
-    Error { kind, message, hint: Some(cures.join("; ")).filter(|hint| !hint.is_empty()) }
+    crate::value::Details { kind, message, hint: Some(cures.join("; ")).filter(|hint| !hint.is_empty()) }.into()
 }

@@ -3,7 +3,7 @@
 use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest, Refresh};
 use crate::fileserver::{Bundle, FileInfo, Listing, Need, Parcel, Wanted};
 use crate::job::{Argument, Request, Return};
-use crate::value::{Error, ErrorKind, Map, Result, Value};
+use crate::value::{Details, Error, ErrorKind, Map, Result, Value};
 
 pub trait Wire: Sized {
     fn pack(self) -> Value;
@@ -93,7 +93,17 @@ wire_struct!(FileInfo { sha256, size, mode });
 wire_struct!(PillarRequest { grains, saltenv, pillarenv, overrides, may_be_held });
 wire_variants!(MineRequest { Get { target, target_type, function }, Store { data, clear }, Delete { function }, Flush });
 wire_struct!(MineAnswer { values, missing });
-wire_struct!(Error { kind, message, hint });
+wire_struct!(Details { kind, message, hint });
+
+impl Wire for Error {
+    fn pack(self) -> Value {
+        self.into_details().pack()
+    }
+
+    fn unpack(value: Value) -> Option<Self> {
+        Details::unpack(value).map(Into::into)
+    }
+}
 
 impl Wire for Value {
     fn pack(self) -> Value {

@@ -4,8 +4,12 @@ use std::fmt::{self, Display};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// One pointer, so that each `?` takes few instructions.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error {
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Details {
     pub kind: ErrorKind,
     pub message: String,
     pub hint: Option<String>,
@@ -73,8 +77,9 @@ kinds! {
 }
 
 impl Error {
+    #[inline(never)]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None }
+        Details { kind, message: message.into(), hint: None }.into()
     }
 
     pub fn config(message: impl Into<String>) -> Self {
@@ -113,11 +118,48 @@ impl Error {
         self
     }
 
+    #[must_use]
+    pub fn of_kind(mut self, kind: ErrorKind) -> Self {
+        self.kind = kind;
+        self
+    }
+
+    /// Keeps its kind and its hint.
+    #[must_use]
+    pub fn reworded(mut self, wording: impl FnOnce(&str) -> String) -> Self {
+        self.message = wording(&self.message);
+        self
+    }
+
+    pub fn into_details(self) -> Details {
+        *self.0
+    }
+
     /// Says where it happened: a file and line, a host, a step.
     #[must_use]
     pub fn at(mut self, place: impl Display) -> Self {
         self.message = format!("{place}: {}", self.message);
         self
+    }
+}
+
+impl From<Details> for Error {
+    fn from(details: Details) -> Self {
+        Self(details.into())
+    }
+}
+
+impl std::ops::Deref for Error {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl std::ops::DerefMut for Error {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
     }
 }
 

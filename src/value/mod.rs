@@ -10,6 +10,8 @@ pub mod pattern;
 pub mod pprint;
 pub mod python;
 mod secret;
+mod sorting;
+mod table;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
@@ -19,11 +21,10 @@ pub mod yaml;
 
 use std::hash::{Hash, Hasher};
 
-pub use error::{Context, Error, ErrorKind, Result};
+pub use error::{Context, Details, Error, ErrorKind, Result};
 pub use secret::Secret;
-
-/// Keeps insertion order, as Python does. Look a text key up with `map.get("key")`.
-pub type Map = indexmap::IndexMap<Value, Value>;
+pub use sorting::Sorting;
+pub use table::Map;
 
 /// Equality is by variant: `1`, `1.0` and `true` differ, though Python calls them equal.
 #[derive(Clone, Debug, Default)]
@@ -42,7 +43,7 @@ pub enum Value {
 /// Builds a [`Map`]: `map! { "pid" => 7, "stdout" => text }`.
 macro_rules! map {
     ($($key:expr => $value:expr),* $(,)?) => {
-        $crate::value::Map::from_iter([$(($crate::value::Value::from($key), $crate::value::Value::from($value))),*])
+        $crate::value::Map::new()$(.with($key, $crate::value::Value::from($value)))*
     };
 }
 pub(crate) use map;

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt::{self, Display, Formatter, Write};
 
+use super::Sorting;
 use super::Value;
 
 /// A borrowed key and value. Printers take a list of these, so that a map can be shown without being built.
@@ -141,7 +142,7 @@ pub fn sort_entries(entries: &mut [Entry<'_>]) -> bool {
         a != SortKey::Unordered && std::mem::discriminant(&a) == std::mem::discriminant(&b)
     });
     if comparable {
-        entries.sort_by(|a, b| order(a.0, b.0));
+        entries.arrange_by(|a, b| order(a.0, b.0));
     }
     comparable
 }

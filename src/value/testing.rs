@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value as Json;
 
+use super::Sorting;
 use super::Value;
 
 /// Puts each question in `tests/recorded/KIND.jsonl` to `ask`, which gives `None` for a refusal.
@@ -26,7 +27,7 @@ pub fn answers_as_salt(kind: &str, ask: impl Fn(&[Value]) -> Option<Value>) {
             differences.push(format!("{}\n  Salt: {salt}\n  ours: {ours}", Value::List(question)));
         }
     }
-    differences.sort_by_key(String::len);
+    differences.arrange_by_key(String::len);
     let (count, shortest) = (differences.len(), differences[..differences.len().min(40)].join("\n"));
     assert!(count == 0 && !recording.is_empty(), "{count} answers in {kind} differ; the shortest:\n{shortest}");
 }

@@ -16,8 +16,8 @@ pub use self::change::{Accounts, GroupChange, NewUser, UserChange};
 pub use self::shadow::{Age, Shadow};
 use super::process::{Command, Environment};
 use super::{Host, Observer};
-use crate::value::Result;
 use crate::value::text::random_hex;
+use crate::value::{Result, Sorting};
 
 /// How long a directory service or a login script may take.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -137,7 +137,7 @@ impl Observer {
         let everywhere = everywhere.unwrap_or_default();
         ids.extend(everywhere.split_whitespace().filter_map(|id| id.parse::<u32>().ok()));
         ids.push(user.gid);
-        ids.sort_unstable();
+        ids.arrange();
         ids.dedup();
         ids
     }
@@ -148,7 +148,7 @@ impl Observer {
         groups.retain(|group| ids.contains(&group.gid));
         let remote: Vec<_> = ids.into_iter().filter(|id| groups.iter().all(|group| group.gid != *id)).collect();
         groups.extend(remote.into_iter().filter_map(|id| self.group_by_id(id)));
-        groups.sort_by(|a, b| a.name.cmp(&b.name));
+        groups.arrange_by(|a, b| a.name.cmp(&b.name));
         groups
     }
 }

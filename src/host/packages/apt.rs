@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use super::backend::{Action, Backend, Step};
 use super::{Candidates, Hold, Inventory, Manager, Packages, Versions, Want, dpkg};
 use crate::host::{Host, Observer, Reply, Tool};
-use crate::value::{Context, Error, Map, Result, Value};
+use crate::value::{Context, Error, Map, Result, Sorting, Value};
 
 const LISTS: &str = "/var/lib/apt/lists";
 
@@ -64,7 +64,7 @@ impl Backend for Apt {
 
     fn files(&self, on: &Packages, names: &[String]) -> Result<Vec<String>> {
         let mut files = dpkg::files(on, names)?;
-        files.sort_unstable();
+        files.arrange();
         files.dedup();
         Ok(files)
     }
@@ -167,7 +167,7 @@ impl Packages {
         }
         let plan = self.consult(apt(self, "apt-get").args(["--just-print", "autoremove"]))?.checked()?;
         let mut names: Vec<_> = simulated(&plan, "Remv").map(|(name, _)| name.to_owned()).collect();
-        names.sort_unstable();
+        names.arrange();
         Ok(names)
     }
 

@@ -1,7 +1,7 @@
 //! One of apt's sources, as a line of a `.list` file or a stanza of a `.sources` file.
 
 use super::{joined, lines, readable};
-use crate::value::{Error, Result};
+use crate::value::{Error, Result, Sorting};
 
 pub const ARCH: &str = "arch";
 pub const SIGNED_BY: &str = "signed-by";
@@ -153,7 +153,7 @@ impl Source {
             });
         }
         let order = ["Trusted", "Enabled", "Signed-By", "Architectures"];
-        all[lists.len()..].sort_by_key(|(name, _)| order.iter().position(|it| it == name).unwrap_or(order.len()));
+        all[lists.len()..].arrange_by_key(|(name, _)| order.iter().position(|it| it == name).unwrap_or(order.len()));
         all.retain(|(_, value)| !value.is_empty());
         all
     }

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Write};
 
 use super::{TextFile, joined, unescape};
 use crate::host::{Host, Observer};
-use crate::value::{Error, Result};
+use crate::value::{Error, Result, Sorting};
 
 const FIELDS: [&str; 6] = ["device", "name", "fstype", "opts", "dump", "pass_num"];
 /// File systems whose device does not tell one mount from another.
@@ -59,7 +59,7 @@ impl Entry {
     /// In the order of [`FIELDS`], fit to be compared.
     fn fields(&self) -> [String; 6] {
         let mut options = self.options.clone();
-        options.sort_unstable();
+        options.arrange();
         let name = self.name.trim_end_matches('/').to_owned();
         [self.device.clone(), name, self.fstype.clone(), options.join(","), self.dump.clone(), self.pass.clone()]
     }

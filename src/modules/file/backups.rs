@@ -7,7 +7,7 @@ use jiff::civil::DateTime;
 use super::paths::{Name, basename, dirname, text};
 use crate::engine::{Ctx, Function, args};
 use crate::host::{Follow, Ownership};
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, Map, Result, Sorting, Value, map};
 
 /// The length of a stamp such as `_Fri_Dec_25_08:00:00_000000_2026`.
 const STAMP_LENGTH: usize = 32;
@@ -103,7 +103,7 @@ fn backups_in(cx: &Ctx, folder: &Path) -> Result<Vec<Backup>> {
         Some(Backup { of: of.into(), time, size: info.len(), path: path.clone() })
     };
     let mut all: Vec<_> = files.into_iter().filter_map(describe).collect();
-    all.sort_unstable_by(|a, b| a.of.cmp(&b.of).then(b.time.cmp(&a.time)));
+    all.arrange_by(|a, b| a.of.cmp(&b.of).then(b.time.cmp(&a.time)));
     Ok(all)
 }
 

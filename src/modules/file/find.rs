@@ -12,7 +12,7 @@ use crate::engine::{Ctx, Function, Keywords, Rest, args};
 use crate::host::process::refuse_if_stopped;
 use crate::host::{Host, Observer, Tool};
 use crate::value::pattern::Regex;
-use crate::value::{Error, Map, Result, Value, python};
+use crate::value::{Error, Map, Result, Sorting, Value, python};
 
 /// Each type's letter, and its bits in a mode.
 const TYPES: [(char, u32); 7] = [('p', 1), ('c', 2), ('d', 4), ('b', 6), ('f', 8), ('l', 10), ('s', 12)];
@@ -110,7 +110,7 @@ impl Search {
         if search.facts.is_empty() && search.command.is_none() && !search.deletes {
             search.facts.push("path".into());
         }
-        search.tests.sort_by_key(|test| matches!(test, Test::Content(_)));
+        search.tests.arrange_by_key(|test| matches!(test, Test::Content(_)));
         Ok(search)
     }
 
@@ -302,7 +302,7 @@ impl Function for Find {
         for top in expand_glob(cx.host(), "", &self.path.0) {
             search.run(cx.host(), top.as_ref(), &mut found)?;
         }
-        found.sort_by(in_order);
+        found.arrange_by(in_order);
         Ok(found.into())
     }
 }

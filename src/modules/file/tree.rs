@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::host::{Follow, Host, Observer, Ownership};
-use crate::value::{Error, Result};
+use crate::value::{Error, Result, Sorting};
 
 /// All that is below `top`, down to `levels`, with each folder before its content. No link is followed.
 pub fn walk(host: &Observer, top: &Path, levels: Option<u32>) -> Result<Vec<(PathBuf, Metadata)>> {
@@ -13,7 +13,7 @@ pub fn walk(host: &Observer, top: &Path, levels: Option<u32>) -> Result<Vec<(Pat
     while let Some((folder, depth)) = pending.pop() {
         if levels.is_none_or(|levels| depth < levels) && host.is_dir(&folder) {
             let mut children = host.children(&folder)?;
-            children.sort_by_key(|(_, info)| info.is_dir());
+            children.arrange_by_key(|(_, info)| info.is_dir());
             let folders = children.iter().rev().filter(|(_, info)| info.is_dir());
             pending.extend(folders.map(|(path, _)| (path.clone(), depth + 1)));
             all.extend(children);

@@ -4,7 +4,7 @@ mod store;
 
 use crate::engine::{Cosmetic, Ctx, Entry, Function, Rest, args};
 use crate::value::pattern::glob_matches;
-use crate::value::{Error, Map, Result, Value, merge, python};
+use crate::value::{Error, Map, Result, Sorting, Value, merge, python};
 
 pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<Get>(),
@@ -137,7 +137,7 @@ impl Function for Ls {
 
     fn call(self, cx: &Ctx) -> Result<Vec<Value>> {
         let mut names: Vec<_> = cx.grains.all()?.into_keys().collect();
-        names.sort_unstable_by(python::order);
+        names.arrange_by(python::order);
         Ok(names)
     }
 }

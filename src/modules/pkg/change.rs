@@ -84,9 +84,7 @@ fn reporting(change: impl FnOnce(&mut Map) -> Result<()>) -> Result<Map> {
     match change(&mut changes) {
         Ok(()) => Ok(changes),
         Err(error) if changes.is_empty() => Err(error),
-        Err(error) => {
-            Err(Error { message: format!("{}\nchanges:\n    {}", error.message, Value::from(changes)), ..error })
-        }
+        Err(error) => Err(error.reworded(|why| format!("{why}\nchanges:\n    {}", Value::from(changes)))),
     }
 }
 

@@ -7,7 +7,7 @@ use crate::engine::{FromArgument, Probe};
 use crate::host::repositories::Edit;
 use crate::host::repositories::repo_file::{RepoFile, ZYPPER_FOLDER, setting_text};
 use crate::host::{Observer, Tool};
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, Map, Result, Sorting, Value, map};
 
 /// A repository has one of these.
 const LINKS: [&str; 3] = ["baseurl", "mirrorlist", "metalink"];
@@ -197,7 +197,7 @@ pub fn plan(it: &Repository, probe: &Probe) -> Result<Plan> {
     }
     if it.family == Family::Zypper {
         let own_order = ["baseurl", "path", "type", "priority", "gpgcheck"];
-        differing.sort_by_key(|(key, _)| own_order.iter().position(|own| own == key).unwrap_or(own_order.len()));
+        differing.arrange_by_key(|(key, _)| own_order.iter().position(|own| own == key).unwrap_or(own_order.len()));
     }
     // zypper continues only lists of addresses; any other indented line would be a setting of its own.
     let is_flat = |value: &Value| {

@@ -11,7 +11,7 @@ use crate::engine::{OneOrMany, Seconds, args};
 use crate::host::procfs::{Stat, Task};
 use crate::host::{Host, Observer, Tool};
 use crate::value::pattern::Regex;
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, Map, Result, Sorting, Value, map};
 
 args! {
     /// List the ids of all processes.
@@ -170,7 +170,7 @@ fn busiest(host: &Observer, before: &[Task]) -> Vec<Task> {
     let ticks = |task: &Task| task.stat(Stat::UserTicks) + task.stat(Stat::SystemTicks);
     let since = |then: &Task| host.task(then.pid).map(|now| (ticks(&now) - ticks(then), now));
     let mut used: Vec<_> = before.iter().filter_map(since).collect();
-    used.sort_unstable_by_key(|(ticks, task)| (-ticks, task.pid));
+    used.arrange_by_key(|(ticks, task)| (-ticks, task.pid));
     used.into_iter().map(|(_, task)| task).collect()
 }
 

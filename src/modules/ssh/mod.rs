@@ -10,7 +10,7 @@ use super::file::checksum::Hasher;
 use crate::engine::{Ctx, Entry, Function, OneOrMany, args};
 use crate::host::Observer;
 use crate::host::ssh::decode;
-use crate::value::{Error, Map, Result, Value, text};
+use crate::value::{Error, Map, Result, Sorting, Value, text};
 
 pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<HostKeys>(),
@@ -74,7 +74,7 @@ fn users_or_all(host: &Observer, named: Vec<String>) -> Vec<String> {
         return named;
     }
     let mut all: Vec<_> = host.all_users().into_iter().map(|user| user.name).collect();
-    all.sort_unstable();
+    all.arrange();
     all
 }
 

@@ -260,7 +260,7 @@ impl Function for Try {
     fn call(self, cx: &Ctx) -> Result<Value> {
         match cx.call(&self.module, self.kwargs.0) {
             Err(error) if error.kind != ErrorKind::Interrupted => {
-                Ok(self.return_try_exception.then_some(error.message).into())
+                Ok(self.return_try_exception.then_some(error.into_details().message).into())
             }
             outcome => outcome,
         }

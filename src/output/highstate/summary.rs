@@ -23,7 +23,7 @@ impl Summary {
             None => &mut self.pending,
         } += report.count;
         let compressed = report.field("changes").get(super::compress::CHANGES).filter(|_| report.count > 1);
-        self.changed += compressed.and_then(Value::as_map).map_or(usize::from(has_changed), Map::len);
+        self.changed += compressed.and_then(Value::as_map).map_or(usize::from(has_changed), |map| map.len());
         if report.fields.contains_key("__parallel__") {
             self.longest_parallel_time = self.longest_parallel_time.max(report.milliseconds());
         } else {

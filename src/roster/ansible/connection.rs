@@ -139,7 +139,7 @@ impl<'a> Variables<'a> {
 }
 
 fn refuse(variable: &Setting, complaint: &str) -> Error {
-    Error { kind: ErrorKind::Unsupported, ..variable.fault(complaint) }
+    variable.fault(complaint).of_kind(ErrorKind::Unsupported)
 }
 
 /// Flags of the ssh program, as options.

@@ -87,7 +87,7 @@ impl Output {
         match failure(&log).or_else(|| failure(hung_up?)) {
             // A jump host's complaint is on stderr.
             Some(error) if error.kind == ErrorKind::Handshake && !stderr.is_empty() => {
-                Err(Error { message: format!("{}\n{}", stderr.trim(), error.message), ..error })
+                Err(error.reworded(|why| format!("{}\n{why}", stderr.trim())))
             }
             Some(error) => Err(error),
             None if log.is_empty() => Ok(Event::Exit(SSH_FAILED)),

@@ -81,7 +81,7 @@ impl<'a> Offers<'a> {
             Ok(None) if !is_named || is_generated => return Ok(()),
             unusable => {
                 let missing = || format!("the key {} does not exist", path.display());
-                self.problems.push(unusable.err().map_or_else(missing, |error| error.message));
+                self.problems.push(unusable.err().map_or_else(missing, |error| error.into_details().message));
                 return Ok(());
             }
         };
@@ -129,7 +129,7 @@ impl<'a> Offers<'a> {
                     self.push(Offer { key: key.clone(), certificate: Some(certificate), holder: holder.clone() });
                 }
                 Ok(_) => {}
-                Err(error) => self.problems.push(error.message),
+                Err(error) => self.problems.push(error.into_details().message),
             }
         }
         self.push(Offer { key, certificate: None, holder });

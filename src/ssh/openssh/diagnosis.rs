@@ -29,9 +29,7 @@ pub fn failure(log: &str) -> Option<Error> {
     let (_, kind) = SIGNS.iter().find(|(sign, _)| last_lines.iter().any(|line| line.contains(sign)))?;
     let error = Error::new(*kind, log.trim());
     Some(match kind {
-        ErrorKind::HostKeyUnknown if log.contains("REVOKED HOST KEY") => {
-            Error { kind: ErrorKind::HostKeyRevoked, ..error }
-        }
+        ErrorKind::HostKeyUnknown if log.contains("REVOKED HOST KEY") => error.of_kind(ErrorKind::HostKeyRevoked),
         ErrorKind::HostKeyUnknown | ErrorKind::LoginRefused if log.contains(KEY_CHANGED) => changed_key(log)?,
         ErrorKind::HostKeyUnknown => {
             error.hint("run again with --accept-new-host-keys (or -i) to record the host's key")

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use crate::engine::{Bound, Field, OneOrMany, Shape, args};
-use crate::value::{Map, Result, map};
+use crate::value::{Map, Result, Sorting, map};
 
 args! {
     struct Rules {
@@ -45,7 +45,7 @@ impl Ignoring {
             if self.rules.ignore_whitespace { line.trim() } else { line }
         };
         let mut lines: Vec<_> = text.split_inclusive('\n').map(bare).filter(|line| !line.is_empty()).collect();
-        lines.sort_unstable();
+        lines.arrange();
         lines
     }
 

@@ -13,7 +13,7 @@ use crate::engine::{Check, Ctx, Lacking, Outcome, Probe, State, args};
 use crate::host::Follow;
 use crate::modules::file::paths::{Name, basename, text};
 use crate::value::pattern::Regex;
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, Map, Result, Sorting, Value, map};
 
 const MONTHS: &str = "january february march april may june july august september october november december";
 const RULES: &str = "most_recent, first_of_hour, first_of_day, first_of_week, first_of_month and first_of_year";
@@ -153,7 +153,7 @@ impl State for Retention {
         let names = |fate| with_fate(fate).iter().map(|path| basename(&text(path)).to_owned()).collect::<Vec<_>>();
         let (doomed, mut ignored) = (with_fate(Some(false)), names(None));
         ignored.extend([".".into(), "..".into()]);
-        ignored.sort_unstable_by(|a, b| b.cmp(a));
+        ignored.arrange_by(|a, b| b.cmp(a));
         let changes = map! { "retained" => names(Some(true)), "deleted" => names(Some(false)), "ignored" => ignored };
         let changes = if doomed.is_empty() { Map::new() } else { changes };
         let comment = format!("{} backups would have been removed from {name}.\n", doomed.len());

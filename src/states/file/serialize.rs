@@ -11,7 +11,7 @@ use crate::modules::file::encoding::encode;
 use crate::modules::file::owner::{Mode, Owner};
 use crate::modules::file::paths::Name;
 use crate::value::yaml::dump::{self, Flow};
-use crate::value::{Error, Map, Result, Value, json, map, merge, yaml};
+use crate::value::{Error, Map, Result, Sorting, Value, json, map, merge, yaml};
 
 args! {
     /// Write data to a file as YAML, JSON, TOML or INI.
@@ -196,7 +196,7 @@ impl Serialize {
 
 fn ini(data: &Value) -> Option<String> {
     let mut sections: Vec<_> = data.as_map()?.iter().collect();
-    sections.sort_by_key(|(section, _)| section.as_str() != Some("DEFAULT"));
+    sections.arrange_by_key(|(section, _)| section.as_str() != Some("DEFAULT"));
     let mut text = String::new();
     for (section, keys) in sections {
         let _ = writeln!(text, "[{section}]");

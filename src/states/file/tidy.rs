@@ -14,7 +14,7 @@ use crate::host::{Follow, Observer};
 use crate::modules::file::alter::Pruning;
 use crate::modules::file::paths::{Name, basename, text};
 use crate::value::pattern::Regex;
-use crate::value::{Map, Result, Value, map};
+use crate::value::{Map, Result, Sorting, Value, map};
 
 /// The kernel's limit on a path allows no more.
 const MAX_DEPTH: usize = 2048;
@@ -138,7 +138,7 @@ impl<'a> Sweep<'a> {
             judged.push((path, info.is_dir(), is_needed));
         }
         above.pop();
-        judged.sort_by_key(|(_, is_folder, _)| *is_folder);
+        judged.arrange_by_key(|(_, is_folder, _)| *is_folder);
         let mut holds_excluded = false;
         for (path, _, is_needed) in judged {
             let whole = text(&path);
@@ -232,7 +232,7 @@ impl State for Pruned {
         if deleted.is_empty() {
             return Ok(String::new());
         }
-        deleted.sort_unstable();
+        deleted.arrange();
         *changes = map! { "deleted" => if recurses { Value::from(deleted) } else { (&name.0).into() } };
         Ok(if recurses {
             format!("Recursively removed empty directories under {name}")

@@ -4,7 +4,7 @@ use crate::engine::{OneOrMany, args};
 use crate::host::Observer;
 use crate::host::settings::mounts::{Mounted, page_size};
 use crate::modules::mount::Options;
-use crate::value::{Map, Value};
+use crate::value::{Map, Sorting, Value};
 
 const HIDDEN: &str = "_netdev auto backup-volfile-servers bg bind defaults delay_connect fg group intr loop noauto \
     nobootwait nofail nointr nonempty nouser owner rbind reconnect remount soft transform_symlinks user users";
@@ -93,7 +93,7 @@ impl Comparison {
         let visible = wanted.iter().filter(|option| !self.is_hidden(option, fstype));
         let mut lacking: Vec<_> = visible.map(|option| self.respelled(host, option, fstype)).collect();
         lacking.retain(|option| !self.is_hidden(option, fstype) && !is_in_force(option));
-        lacking.sort_unstable();
+        lacking.arrange();
         lacking
     }
 }

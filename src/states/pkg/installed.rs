@@ -9,7 +9,7 @@ use crate::host::packages::{Manager, Options, PackageFile, Packages, Requirement
 use crate::modules::pkg::arguments::{Choices, names_of, read_list, shown_source, wanted};
 use crate::modules::pkg::hold::{compare_hold, set_hold};
 use crate::modules::pkg::refresh_if;
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, Map, Result, Sorting, Value, map};
 
 args! {
     /// Install packages, or bring them to a version.
@@ -144,7 +144,7 @@ impl Installed {
         let Some(hold) = self.wanted_hold(packages) else { return Ok(Vec::new()) };
         let outcomes = wants.iter().map(|want| Ok((want.name.clone(), step(&want.name, hold)?)));
         let mut outcomes = outcomes.collect::<Result<Vec<_>>>()?;
-        outcomes.sort_by_key(|(_, outcome)| (outcome.result != Some(true), outcome.changes.is_empty()));
+        outcomes.arrange_by_key(|(_, outcome)| (outcome.result != Some(true), outcome.changes.is_empty()));
         Ok(outcomes)
     }
 

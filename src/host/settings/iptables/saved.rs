@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::value::{Map, Value, map};
+use crate::value::{Map, Sorting, Value, map};
 
 /// Each rule's line with its table, sorted by table and chain, less any counters.
 pub fn rule_lines(dump: &str) -> Vec<(&str, &str)> {
@@ -12,7 +12,7 @@ pub fn rule_lines(dump: &str) -> Vec<(&str, &str)> {
         let line = line.split_once("] ").filter(|_| line.starts_with('[')).map_or(line, |(_, rule)| rule);
         rules.extend(line.strip_prefix("-A ").map(|rule| (table, rule)));
     }
-    rules.sort_by_key(|(table, rule)| (*table, rule.split(' ').next()));
+    rules.arrange_by_key(|(table, rule)| (*table, rule.split(' ').next()));
     rules
 }
 

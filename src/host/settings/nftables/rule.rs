@@ -2,7 +2,7 @@
 
 use super::super::one_line;
 use super::Family;
-use crate::value::{Error, Map, Result, Value};
+use crate::value::{Error, Map, Result, Sorting, Value};
 
 /// One statement of nft's language, and no more.
 #[derive(Clone)]
@@ -67,7 +67,7 @@ impl Rule {
             let Some(mut value) = take(&[key])? else { continue };
             if key.ends_with('s') {
                 let mut ports: Vec<_> = value.split(',').map(str::trim).collect();
-                ports.sort_by_key(|port| std::cmp::Reverse(port.parse::<u16>().ok()));
+                ports.arrange_by_key(|port| std::cmp::Reverse(port.parse::<u16>().ok()));
                 value = ports.join(", ");
             }
             let protocol = protocol.as_deref().ok_or_else(|| Error::execution(format!("'{key}' needs 'proto'")))?;
@@ -138,7 +138,7 @@ pub(super) fn essence(text: &str, services: &str) -> Vec<String> {
         let is_port = words.last().is_some_and(|word| word == "dport" || word == "sport");
         let mut items: Vec<_> =
             items.into_iter().map(|item| plain(item, if is_port { services } else { "" })).collect();
-        items.sort_unstable();
+        items.arrange();
         match (token, words.last().map(String::as_str)) {
             ("meta", _) => {}
             ("packets" | "bytes", Some("counter")) => drop(tokens.next()),

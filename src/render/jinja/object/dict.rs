@@ -154,7 +154,7 @@ impl Dict {
 
     pub fn len(&self) -> usize {
         match self.pending() {
-            Some(Pending::Shared(root, path)) => map_at(&root, &path).map_or(0, Map::len),
+            Some(Pending::Shared(root, path)) => map_at(&root, &path).map_or(0, |map| map.len()),
             _ => self.entries.borrow().len(),
         }
     }
