@@ -41,7 +41,7 @@ mod tests {
         answers_as_salt("argument", |question| {
             let Argument { name, value, .. } = from_words(&[question[0].to_string()], &[]).pop()?;
             let (positional, named) = match name {
-                Some(name) => (Vec::new(), Map::from([(name.into(), value)])),
+                Some(name) => (Vec::new(), Map::from_iter([(name.into(), value)])),
                 None => (vec![value], Map::new()),
             };
             Some(Value::List(vec![positional.into(), named.into()]))

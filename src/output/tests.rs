@@ -65,7 +65,7 @@ fn no_part_of_a_run_drives_the_terminal() {
 
 #[test]
 fn wrong_formats_and_indents_are_refused_by_name() {
-    assert_eq!(Format::from_name("jsno").unwrap_err().hint.unwrap(), "did you mean 'json'?");
+    assert_eq!(Format::from_name("jsno").unwrap_err().into_details().hint.unwrap(), "did you mean 'json'?");
     assert_eq!(Format::from_name("table").unwrap_err().kind, ErrorKind::Unsupported);
     assert_eq!("101".parse::<Indent>().unwrap_err().message, "'101' is not an indent");
     let pretty = Options { indent: "pretty".parse().ok(), ..plain(Format::Json) };

@@ -234,7 +234,7 @@ proptest! {
         text in any_text(),
     ) {
         let refusal = KEY.decrypt(Wrapping::OaepSha1, &noise).unwrap_err();
-        prop_assert_eq!(refusal.message, "the message was not encrypted for this key");
+        prop_assert_eq!(refusal.into_details().message, "the message was not encrypted for this key");
         prop_assert!(salts_key().verify(Signing::Pkcs1v15Sha1, b"salt", &noise).is_err());
         prop_assert_ne!(salts_key().recover_x931(&noise), Ok(b"salt".to_vec()));
         prop_assert!(Crypticle::from_key_string(&noise).is_err() && Crypticle::from_key_string(&text).is_err());

@@ -220,7 +220,7 @@ fn runaways_meet_a_stated_limit() {
         repeat(99, "'x' * 9999", "[n.v, n.v]", "{{ n.v | yaml }}"),
         repeat(50_000, "1", "[{'k': n.v}]", "{{ n.v }}"),
     ] {
-        let error = plain().text(&template).unwrap_err().message;
+        let error = plain().text(&template).unwrap_err().into_details().message;
         assert!(error.contains("limit"), "{}: {error}", &template[..template.len().min(90)]);
     }
 }

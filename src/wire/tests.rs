@@ -132,7 +132,7 @@ fn a_pillar_must_be_signed_and_answer_this_request() {
         let data = packed(map! { "key" => inner, "pillar" => map! { "a" => 1 }, "nonce" => nonce }).unwrap();
         let signed = map! { "sig" => Value::Bytes(sender.sign(SHA1, &data).unwrap()), "data" => Value::Bytes(data) };
         let reply = map! { "key" => outer, "pillar" => Value::Bytes(seal(&key, "", signed.into()).unwrap()) };
-        sent.read(&packed(reply).unwrap(), &MINION, &SESSION).map_err(|error| error.message)
+        sent.read(&packed(reply).unwrap(), &MINION, &SESSION).map_err(|error| error.into_details().message)
     };
     assert_eq!(read(&MASTER, &sent.nonce, true), Ok(Some(map! { "a" => 1 }.into())));
     assert!(read(&OTHER, &sent.nonce, true).unwrap_err().contains("not signed by the master"));

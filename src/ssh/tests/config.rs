@@ -223,7 +223,7 @@ fn refuses_by_name_what_only_the_ssh_program_can_do() {
         let error = route(file, login(&[])).unwrap_err();
         assert_eq!(error.kind, ErrorKind::Unsupported, "{error}");
         assert!(error.message.contains(&format!("config:1: {name}")), "{error}");
-        assert!(error.hint.unwrap().contains("ssh_transport: openssh"));
+        assert!(error.into_details().hint.unwrap().contains("ssh_transport: openssh"));
         route(file, Login { transport: Transport::OpenSsh, ..login(&[]) }).unwrap();
         route(&format!("Host other\n{}", file.replace("host web", "host other")), login(&[])).unwrap();
     }

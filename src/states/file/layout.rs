@@ -104,6 +104,11 @@ impl Selection {
         Ok(layout)
     }
 
+    /// Salt counts the source itself among the empty directories, as `NAME/.`.
+    pub fn takes_itself(&self) -> Result<bool> {
+        Ok(self.include_empty && self.takes(".")?)
+    }
+
     fn takes(&self, path: &str) -> Result<bool> {
         let is_inside = !path.split('/').any(|step| matches!(step, "" | ".."));
         let is_near = self.maxdepth.is_none_or(|most| path.matches('/').count() <= most as usize);

@@ -142,7 +142,9 @@ impl State for Recurse {
         let expect = if self.shared.template.is_some() { Expect::Content } else { Expect::Hash };
         probe.files().prefetch(&files.values().cloned().collect::<Vec<_>>(), expect);
 
-        let all = folders.into_iter().map(|path| (path, Item::Folder));
+        let itself =
+            self.selection.takes_itself()?.then(|| PathBuf::from(format!("{}/.", name.0.trim_end_matches('/'))));
+        let all = folders.into_iter().chain(itself).map(|path| (path, Item::Folder));
         let all = all.chain(files.into_iter().map(|(path, url)| (path, Item::File(url))));
         let (mut tally, mut changes, mut items) =
             (Tally { result: Some(true), notes: Vec::new() }, Map::new(), Vec::new());
