@@ -131,8 +131,8 @@ impl FromArgument for bool {
         match &value {
             Value::Null | Value::Bool(_) | Value::Int(_) => Ok(value.is_truthy()),
             Value::Str(text) => match text.to_lowercase().as_str() {
-                "true" | "yes" | "on" => Ok(true),
-                "false" | "no" | "off" | "" => Ok(false),
+                "true" | "yes" | "on" | "1" => Ok(true),
+                "false" | "no" | "off" | "0" | "" => Ok(false),
                 _ => Err("must be True or False".into()),
             },
             other => Err(mismatch("True or False", other)),

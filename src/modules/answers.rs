@@ -5,14 +5,7 @@ macro_rules! answers {
     ($($type:ident($arguments:pat, $cx:pat) => $answer:expr,)*) => {
         pub const FUNCTIONS: &[$crate::engine::Entry] = &[$($crate::engine::Entry::of::<$type>()),*];
 
-        $(impl $crate::engine::Function for $type {
-            type Output = $crate::value::Value;
-
-            fn call(self, $cx: &$crate::engine::Ctx) -> $crate::value::Result<Self::Output> {
-                let $arguments = self;
-                Ok($answer.into())
-            }
-        })*
+        functions! { $($type($arguments, $cx) => $answer,)* }
     };
 }
 pub(super) use answers;

@@ -2,11 +2,11 @@
 
 /// Implements functions whose answer is one expression of their arguments and the job.
 macro_rules! functions {
-    ($($type:ident($arguments:ident, $cx:ident) => $answer:expr,)*) => {$(
-        impl Function for $type {
-            type Output = Value;
+    ($($type:ident($arguments:pat, $cx:pat) => $answer:expr,)*) => {$(
+        impl $crate::engine::Function for $type {
+            type Output = $crate::value::Value;
 
-            fn call(self, $cx: &Ctx) -> Result<Value> {
+            fn call(self, $cx: &$crate::engine::Ctx) -> $crate::value::Result<Self::Output> {
                 let $arguments = self;
                 Ok($answer.into())
             }

@@ -39,6 +39,18 @@ impl<T: FromArgument> FromArgument for Given<T> {
     }
 }
 
+/// On, off, or left as it is. Empty text and `None`, which a template writes for a missing value, leave it.
+pub struct Toggle(pub Option<bool>);
+
+impl FromArgument for Toggle {
+    const KIND: &'static str = bool::KIND;
+
+    fn from_argument(value: Value, spelling: Option<String>) -> Result<Self, String> {
+        let is_missing = matches!(value.as_str(), Some("" | "None"));
+        if is_missing { Ok(Self(None)) } else { Option::from_argument(value, spelling).map(Self) }
+    }
+}
+
 /// A list of names, or text with commas between them.
 pub struct Names(pub Vec<String>);
 
@@ -48,6 +60,7 @@ impl FromArgument for Names {
     fn from_argument(value: Value, spelling: Option<String>) -> Result<Self, String> {
         match value {
             Value::Str(text) => Ok(Self(text.split(',').filter(|name| !name.is_empty()).map(Into::into).collect())),
+            Value::Bool(false) => Ok(Self(Vec::new())),
             other => OneOrMany::from_argument(other, spelling).map(|names| Self(names.0)),
         }
     }

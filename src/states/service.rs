@@ -6,6 +6,7 @@ use crate::engine::{Check, Cosmetic, Ctx, Keywords, Lacking, Outcome, Probe, Sec
 use crate::host::services::{Action, Service, Status};
 use crate::host::{Host, Observer};
 use crate::modules::service::{Unmasking, is_glob, systemd};
+use crate::modules::user::{Given, Toggle};
 use crate::value::{Error, Map, Result, Value, map};
 
 pub const STATES: &[StateEntry] = &[
@@ -22,11 +23,11 @@ args! {
         /// The service. With systemd, any kind of unit.
         name: String,
         /// Whether it starts at boot; left as it is unless given.
-        enable: Option<bool> = None,
+        enable: Toggle = None,
         /// Without systemd, it runs if a process's command line matches this regular expression.
         sig: Option<String> = None,
         /// Wait this long after acting, before looking at the service again.
-        init_delay: Option<Seconds> = None,
+        init_delay: Given<Seconds> = None,
         /// With systemd, do not wait for it to start or stop.
         no_block: bool = false,
         unmasking: Unmasking,
@@ -174,7 +175,7 @@ impl Activity {
 
     /// What `enable` says, if that is not so yet.
     fn switch_to(&self, host: &Observer, service: Service) -> Result<Option<bool>> {
-        let Some(enabled) = self.enable else { return Ok(None) };
+        let Some(enabled) = self.enable.0 else { return Ok(None) };
         Ok((service.is_enabled(host)? != enabled).then_some(enabled))
     }
 
@@ -241,7 +242,7 @@ impl Activity {
     }
 
     fn delay(&self) -> Option<Duration> {
-        self.init_delay.map(|delay| delay.0).filter(|delay| !delay.is_zero())
+        self.init_delay.0.map(|delay| delay.0).filter(|delay| !delay.is_zero())
     }
 
     fn act(&self, cx: &Ctx, service: Service, action: Action) -> Result<bool> {
@@ -258,7 +259,7 @@ impl Activity {
         let (host, name) = (cx.host(), &self.name);
         let (is_masked, note) = self.unmask_note(host, service, runs, "was");
         if is_as_wanted(before, runs) {
-            if is_masked || self.enable == Some(true) {
+            if is_masked || self.enable.0 == Some(true) {
                 self.unmasking.apply(host, service)?;
             }
             return match self.switch_to(host, service)? {
@@ -269,7 +270,7 @@ impl Activity {
         let action = if runs { Action::Start } else { Action::Stop };
         let is_done = self.act(cx, service, action)? && is_as_wanted(self.status(host, service)?, runs);
         changes.extend(is_done.then(|| (name.into(), runs.into())));
-        let mut comment = match (self.enable, is_done, runs) {
+        let mut comment = match (self.enable.0, is_done, runs) {
             (Some(enabled), ..) => switch(host, service, enabled, Some(is_done == runs), changes)?,
             (None, true, true) => format!("Started service {name}"),
             (None, true, false) => format!("Service {name} was killed"),

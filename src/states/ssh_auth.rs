@@ -20,7 +20,7 @@ args! {
         /// A file of public keys to take instead.
         source: Given<String> = None,
         /// The options of a key that is given without any, and of every key from `source`.
-        options: OneOrMany<String> = None,
+        options: Given<OneOrMany<String>> = None,
         config: Config,
         _fingerprint_hash_type: Cosmetic = None,
     }
@@ -45,7 +45,7 @@ args! {
     struct Manage as "ssh_auth.manage" {
         _name: Cosmetic,
         /// The public keys: each in base64, or as a whole line of authorized_keys.
-        ssh_keys: OneOrMany<String>,
+        ssh_keys: Option<OneOrMany<String>>,
         common: Common,
         /// Ignored, as in Salt.
         _kwargs: Keywords,
@@ -65,8 +65,12 @@ fn change(before: Presence) -> Option<&'static str> {
 }
 
 impl Common {
+    fn options(&self) -> &[String] {
+        self.options.0.as_ref().map_or(&[], |options| &options.0)
+    }
+
     fn key(&self, text: &str) -> Result<AuthorizedKey> {
-        let (comment, options) = (self.comment.as_deref(), &self.options.0);
+        let (comment, options) = (self.comment.as_deref(), self.options());
         let Some(line) = AuthorizedKey::parse(text) else {
             let (key, own) = text.trim().split_once(char::is_whitespace).unzip();
             return assemble(key.unwrap_or(text.trim()), &self.enc, own.map(str::trim).or(comment), options);
@@ -81,7 +85,7 @@ impl Common {
         let Some(source) = &self.source.0 else {
             return texts.iter().map(|text| self.key(text)).collect::<Result<_>>().map(Some);
         };
-        match source_keys(probe.files(), source, &probe.saltenv(), &self.options.0)? {
+        match source_keys(probe.files(), source, &probe.saltenv(), self.options())? {
             Some(keys) if keys.is_empty() => Err(Error::execution(no_keys(source))),
             keys => Ok(keys),
         }
@@ -213,7 +217,18 @@ impl State for Manage {
 
     fn check(&self, probe: &Probe) -> Result<Check<Self::Plan>> {
         let common = &self.common;
-        let (keys, file) = (common.keys(probe, &self.ssh_keys.0)?, common.config.read(probe.host(), &common.user)?);
+        // A template writes `None` for a missing value, and that is valid base64.
+        let listed = self.ssh_keys.as_ref().map(|keys| &keys.0).filter(|keys| keys.iter().all(|key| key != "None"));
+        let listed =
+            listed.ok_or_else(|| Error::execution("'ssh_keys' has no value").hint("write [] to remove every key"))?;
+        let (mut keys, file) = (common.keys(probe, listed)?, common.config.read(probe.host(), &common.user)?);
+        if let Some(keys) = &mut keys {
+            // With `source`, the listed keys are not added, but they stay.
+            let is_listed = |key: &str| listed.iter().flat_map(|line| line.split_whitespace()).any(|word| word == key);
+            let kept: Vec<_> =
+                file.keys().filter(|it| is_listed(&it.key) && keys.iter().all(|other| other.key != it.key)).collect();
+            keys.extend(kept);
+        }
         let wanted = keys.as_deref().unwrap_or_default();
         let mut lines: Vec<_> =
             unwanted(&file, wanted).iter().map(|key| format!("{key} Key set for removal")).collect();

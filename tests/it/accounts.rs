@@ -52,6 +52,26 @@ ann: {user.present: [home: /home/anna, persist_home: true, shell: /bin/ash, grou
     }
 
     #[test]
+    fn a_missing_value_changes_nothing() {
+        let host = OneHost::new(Lab::up(Kind::Systemd, 1));
+        host.sh("useradd -m -p '!$6$a$b' ann; mkdir ~ann/.ssh; echo 'ssh-rsa QU5O ' >~ann/.ssh/authorized_keys
+            chown -R ann ~ann");
+        let reports = host.apply(
+            "nothing: {ssh_auth.manage: [user: ann, ssh_keys: null]}
+text: {ssh_auth.manage: [user: ann, ssh_keys: None]}
+key: {ssh_auth.present: [user: ann, name: ssh-rsa QU5O, options: false]}
+ann: {user.present: [password_lock: '']}
+cron: {service.running: [enable: '', init_delay: false], pkg.installed: [version: false, fromrepo: false]}
+ssh: {service.running: [enable: None]}",
+            false,
+        );
+        for (id, report) in reports.as_object().unwrap() {
+            let succeeds = !["nothing", "text"].contains(&id.as_str());
+            assert_eq!((&report["result"], &report["changes"]), (&json!(succeeds), &json!({})), "{report}");
+        }
+    }
+
+    #[test]
     fn a_users_link_leads_root_nowhere() {
         let host = OneHost::new(Lab::up(Kind::NoPython, 1));
         host.sh("echo 'web ssh-rsa U0VDUkVU' >/root/.ssh/known_hosts; useradd -m ann; useradd -m bob; useradd -m cy

@@ -126,7 +126,7 @@ impl Manager for Systemd {
             reply = host.consult(systemctl(&["is-enabled"], property(&shown, "Id")))?;
         }
         Ok(match (reply.succeeded(), reply.stdout.trim()) {
-            (false, _) => Boot::Disabled,
+            (false, _) | (true, "enabled-runtime") => Boot::Disabled,
             (true, "enabled") => Boot::Enabled,
             (true, _) => Boot::Fixed,
         })

@@ -83,7 +83,9 @@ args! {
 impl Choices {
     pub fn packages(&self, probe: &Probe) -> Result<Packages> {
         let mut packages = super::packages(probe)?;
-        let given = |names: &OneOrMany<String>| names.0.iter().filter(|it| !it.is_empty()).cloned().collect::<Vec<_>>();
+        let given = |names: &OneOrMany<String>| {
+            names.0.iter().filter(|it| !["", "False"].contains(&it.as_str())).cloned().collect::<Vec<_>>()
+        };
         let mut settings: Vec<_> = match &self.setopt {
             Value::List(items) => items.iter().map(Value::to_string).collect(),
             Value::Null => Vec::new(),

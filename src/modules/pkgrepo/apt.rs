@@ -34,6 +34,8 @@ fn wanted(it: &Repository, named: &Source) -> Result<Source> {
     source.uris = list(&settings.uris).or(one(&settings.uri)).unwrap_or(source.uris);
     source.suites = list(&settings.suites).or(one(&settings.dist)).unwrap_or(source.suites);
     source.comps = list(&settings.comps).unwrap_or(source.comps);
+    source.comps =
+        source.comps.iter().flat_map(|it| it.split(' ')).filter(|it| !it.is_empty()).map(Into::into).collect();
     source.disabled = it.is_enabled.map_or(source.disabled, |is_enabled| !is_enabled);
     let trusted = settings.trusted.map(|trusted| if trusted { "yes" } else { "" }.to_owned());
     let architectures = list(&settings.architectures).map(|list| list.join(","));

@@ -9,6 +9,7 @@ use crate::host::packages::{Manager, Options, PackageFile, Packages, Requirement
 use crate::modules::pkg::arguments::{Choices, names_of, read_list, shown_source, wanted};
 use crate::modules::pkg::hold::{compare_hold, set_hold};
 use crate::modules::pkg::refresh_if;
+use crate::modules::user::Given;
 use crate::value::{Error, Map, Result, Sorting, Value, map};
 
 args! {
@@ -17,7 +18,7 @@ args! {
         /// The package.
         name: String,
         /// A version, a glob, conditions such as `>=1.2,<2`, or `latest`.
-        version: Option<String> = None,
+        version: Given<String> = None,
         /// In place of `name`: a list of names, each alone or as `NAME: VERSION`.
         pkgs: Value = None,
         /// In place of `name`: a list of `NAME: SOURCE`, each a `salt://`, http(s) or local package file.
@@ -69,7 +70,7 @@ impl Installed {
         match (self.pkgs.is_truthy(), self.has_sources()) {
             (true, true) => Err(Error::execution("Only one of \"pkgs\" and \"sources\" is permitted.")),
             (_, true) => read_list("sources", &self.sources),
-            _ => wanted(&self.name, self.version.as_deref(), &self.pkgs),
+            _ => wanted(&self.name, self.version.0.as_deref(), &self.pkgs),
         }
     }
 

@@ -4,7 +4,7 @@ use crate::engine::args;
 use crate::host::accounts::{Age, Shadow, crypt};
 use crate::host::{Host, Observer};
 use crate::modules::shadow::Days;
-use crate::modules::user::Given;
+use crate::modules::user::{Given, Toggle};
 use crate::value::{Map, Result, Value};
 
 pub const REDACTED: &str = "XXX-REDACTED-XXX";
@@ -20,7 +20,7 @@ args! {
         /// Let the user log in without a password.
         empty_password: bool = false,
         /// Whether the password is locked; left as it is unless given.
-        password_lock: Option<bool> = None,
+        password_lock: Toggle = None,
         /// The day of the password's last change: days since 1970, or YYYY-MM-DD.
         date: Given<Days> = None,
         /// The days before the password may be changed again.
@@ -51,7 +51,7 @@ impl Password {
 
     /// Only root can read the file, so it is left alone unless something in it is asked for.
     pub fn current(&self, host: &Observer, name: &str) -> Result<Option<Shadow>> {
-        let asks = self.password.0.is_some() || self.empty_password || self.password_lock.is_some();
+        let asks = self.password.0.is_some() || self.empty_password || self.password_lock.0.is_some();
         if asks || self.ages().next().is_some() { host.shadow(name) } else { Ok(None) }
     }
 
@@ -66,7 +66,7 @@ impl Password {
 
     /// Where `password_lock` is given, the lock is a matter of its own.
     fn unlocked<'a>(&self, hash: &'a str) -> &'a str {
-        if self.password_lock.is_some() { hash.trim_start_matches('!') } else { hash }
+        if self.password_lock.0.is_some() { hash.trim_start_matches('!') } else { hash }
     }
 
     /// What differs, by Salt's names. It holds no secret.
@@ -78,13 +78,13 @@ impl Password {
         for (name, age, days) in self.ages() {
             note(name, (now.map_or(-1, |now| now.ages[age as usize]) != days).then_some(days.into()));
         }
-        note("password_lock", self.password_lock.filter(|locked| *locked != hash.starts_with('!')).map(Value::from));
+        note("password_lock", self.password_lock.0.filter(|locked| *locked != hash.starts_with('!')).map(Value::from));
         Ok(gaps)
     }
 
     pub fn apply(&self, host: &Host, name: &str) -> Result<()> {
         let hash = self.current(host, name)?.map_or_else(|| "!".into(), |now| now.hash);
-        let stays_locked = self.password_lock == Some(true);
+        let stays_locked = self.password_lock.0 == Some(true);
         if let Some(new) = self.new_hash(&hash)? {
             let lock = if stays_locked && !new.starts_with('!') { "!" } else { "" };
             host.set_password_hash(name, &format!("{lock}{new}"))?;
@@ -93,7 +93,7 @@ impl Password {
         } else if self.empty_password && !stays_locked && !hash.is_empty() {
             host.clear_password(name)?;
         }
-        self.password_lock.map_or(Ok(()), |locked| host.lock_password(name, locked))?;
+        self.password_lock.0.map_or(Ok(()), |locked| host.lock_password(name, locked))?;
         // After the password, whose change sets the date.
         self.ages().try_for_each(|(_, age, days)| host.set_password_age(name, age, days))
     }
