@@ -1,8 +1,8 @@
 //! `acl.*`: POSIX access control lists.
 
-use crate::engine::{Cosmetic, Ctx, Entry, Function, Rest, args};
+use crate::engine::{Cosmetic, Entry, Rest, args};
 use crate::host::settings::acl::{Class, Listing, Rights, Subject};
-use crate::value::{Map, Result, Value, map};
+use crate::value::{Map, Value, map};
 
 pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<Version>(),

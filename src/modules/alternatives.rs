@@ -1,6 +1,6 @@
 //! `alternatives.*`: which program provides a generic name.
 
-use crate::engine::{Ctx, Entry, Function, args};
+use crate::engine::{Ctx, Entry, args};
 use crate::host::Reply;
 use crate::host::alternatives::Change;
 use crate::value::{Result, Value};

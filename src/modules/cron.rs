@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::engine::{Ctx, Entry, Function, args};
+use crate::engine::{Ctx, Entry, args};
 use crate::host::settings::crontab::{self, Crontab, Effect, FIELDS, Job};
 use crate::host::{Host, Reply};
 use crate::value::{Error, Map, Result, Value, map, text};

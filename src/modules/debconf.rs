@@ -1,6 +1,6 @@
 //! `debconf.*`: answers to the questions of Debian's packages.
 
-use crate::engine::{Ctx, Entry, Function, Keywords, Rest, Url, args};
+use crate::engine::{Ctx, Entry, Keywords, Rest, Url, args};
 use crate::host::debconf::Answer;
 use crate::value::{Map, Result, Value};
 

@@ -1,6 +1,6 @@
 //! `hosts.*`: /etc/hosts, or the file that the `hosts.file` setting names.
 
-use crate::engine::{Ctx, Entry, Function, OneOrMany, Probe, args};
+use crate::engine::{Ctx, Entry, OneOrMany, Probe, args};
 use crate::host::settings::hosts::{HostsFile, Listing};
 use crate::value::{Map, Result, Value, map};
 

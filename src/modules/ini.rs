@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::engine::{Ctx, Entry, Function, args};
+use crate::engine::{Entry, args};
 use crate::host::settings::TextFile;
 use crate::host::settings::ini::Ini;
 use crate::host::{Host, Observer};

@@ -1,7 +1,7 @@
 //! `iptables.*`: the kernel's firewall, through iptables and ip6tables.
 
 use super::system::{option, text_grain, version};
-use crate::engine::{Ctx, Entry, FromArgument, Function, Keywords, OneOrMany, Probe, args};
+use crate::engine::{Ctx, Entry, FromArgument, Keywords, OneOrMany, Probe, args};
 use crate::host::Observer;
 use crate::host::settings::TextFile;
 use crate::host::settings::iptables::{Chain, Family, Rule, parse};

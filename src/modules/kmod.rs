@@ -1,6 +1,6 @@
 //! `kmod.*`: kernel modules.
 
-use crate::engine::{Ctx, Entry, Function, Probe, args};
+use crate::engine::{Entry, Probe, args};
 use crate::host::settings::kmod::{self, BootList, Loaded, name_of};
 use crate::value::{Map, Result, Value, map};
 

@@ -1,7 +1,7 @@
 //! `locale.*`: the system's locale, and generating others.
 
 use super::system::text_grain;
-use crate::engine::{Ctx, Entry, Function, Probe, args};
+use crate::engine::{Entry, Probe, args};
 use crate::host::settings::locale::{self, Platform};
 use crate::value::{Result, Value};
 

@@ -1,6 +1,6 @@
 //! `mount.*`: mounted file systems, swap and fstab.
 
-use crate::engine::{Ctx, Entry, FromArgument, Function, Lacking, OneOrMany, args};
+use crate::engine::{Entry, FromArgument, Lacking, OneOrMany, args};
 use crate::host::Observer;
 use crate::host::settings::fstab::{self, Effect, Fstab, escape, plain};
 use crate::host::settings::mounts::{self, Mounted, Request, Swap};

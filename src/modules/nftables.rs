@@ -1,6 +1,6 @@
 //! `nftables.*`: the kernel's firewall, through nft. Most return a map with `result` and `comment`.
 
-use crate::engine::{Cosmetic, Ctx, Entry, FromArgument, Function, Keywords, args};
+use crate::engine::{Cosmetic, Ctx, Entry, FromArgument, Keywords, args};
 use crate::host::Observer;
 use crate::host::settings::TextFile;
 use crate::host::settings::nftables::{self, BOOT_FILE, Chain, Family, Rule, Table};

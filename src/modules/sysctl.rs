@@ -1,10 +1,10 @@
 //! `sysctl.*`: kernel parameters.
 
-use crate::engine::{Ctx, Entry, Function, args};
+use crate::engine::{Entry, args};
 use crate::host::Tool;
 use crate::host::settings::TextFile;
 use crate::host::settings::sysctl::{self, Parameter};
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, Map, Value, map};
 
 pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<DefaultConfig>(),

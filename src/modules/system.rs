@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use crate::engine::{Ctx, Entry, Function, Probe, args};
+use crate::engine::{Ctx, Entry, Probe, args};
 use crate::host::Tool;
 use crate::host::settings::machine;
 use crate::value::{Error, Result, Value};

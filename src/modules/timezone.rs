@@ -1,10 +1,10 @@
 //! `timezone.*`: the time zone and the hardware clock.
 
 use super::system::text_grain;
-use crate::engine::{Ctx, Entry, Function, Probe, args};
+use crate::engine::{Ctx, Entry, Probe, args};
 use crate::host::Tool;
 use crate::host::settings::timezone;
-use crate::value::{Error, Result, Value};
+use crate::value::{Error, Result};
 
 pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<GetZone>(),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::engine::{Cosmetic, Ctx, Entry, Function, Lacking, Words, args};
+use crate::engine::{Cosmetic, Ctx, Entry, Words, args};
 use crate::host::{Reply, Tool};
 use crate::modules::pip::report;
 use crate::value::{Error, Result, Value};
@@ -15,7 +15,7 @@ args! {
         venv_bin: Option<String> = None,
         /// Let it see the system's packages.
         system_site_packages: bool = false,
-        _distribute: Lacking = false,
+        _distribute: Cosmetic = false,
         /// Empty the folder first.
         pub clear: bool = false,
         /// The Python for it.
@@ -34,6 +34,7 @@ args! {
         /// The user that makes and owns it.
         pub user: Option<String> = None,
         _use_vt: Cosmetic = false,
+        _no_site_packages: Cosmetic = None,
     }
 
     /// Make a virtual environment, and return the command's status and output.
@@ -105,10 +106,12 @@ impl Creation {
             )));
         }
         let existed = host.info(folder, false)?.is_some();
+        let python = folder.join("bin/python");
+        let was_whole = host.exists(&python) && !self.clear;
         let reply = host.perform(self.tool(cx)?.operands([path]))?;
         // Half of one would pass for a whole one on the next run.
-        if !reply.succeeded() && !existed {
-            host.remove(folder)?;
+        if !reply.succeeded() && !was_whole {
+            host.remove(if existed { &python } else { folder })?;
         }
         Ok(reply)
     }

@@ -14,6 +14,8 @@ args! {
         name: String,
         /// For each question, a map of `type` and `value`.
         data: Map,
+        /// Ignored, as in Salt.
+        _kwargs: Keywords,
     }
 
     /// Load a file of answers, on every run.

@@ -36,7 +36,7 @@ args! {
         /// The address.
         name: String,
         /// The names. With none, the address is removed.
-        hostnames: OneOrMany<String>,
+        hostnames: Option<OneOrMany<String>>,
     }
 }
 
@@ -93,6 +93,9 @@ impl State for Present {
 
     fn check(&self, probe: &Probe) -> Result<Check<Plan>> {
         let (name, wanted, mut hosts, mut steps) = (&self.name, &self.ip.0, open(probe)?, Steps::default());
+        if wanted.is_empty() {
+            return Err(Error::execution(format!("No IP address is given for {name}")));
+        }
         if let Some(address) = wanted.iter().find(|address| !is_address(address)) {
             return Err(Error::execution(format!("Invalid IP Address for {name} ({address})")));
         }
@@ -186,6 +189,8 @@ impl State for Only {
         let (address, mut hosts) = (&self.name, open(probe)?);
         let new: Vec<_> = self
             .hostnames
+            .as_ref()
+            .ok_or_else(|| Error::execution("'hostnames' must be a name or a list"))?
             .0
             .iter()
             .flat_map(|names| names.trim().split([' ', '\t']))

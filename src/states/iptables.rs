@@ -188,8 +188,8 @@ impl Task {
         let done = match (self.action, self.position) {
             (Action::Append, _) => chain.append(host, rule),
             (Action::Insert, position) => chain.insert(host, position.unwrap_or(1), rule),
-            (Action::Delete, Some(position)) => chain.delete_at(host, position.unsigned_abs()),
-            (Action::Delete, None) => {
+            (Action::Delete, Some(position)) if rule.is_empty() => chain.delete_at(host, position.unsigned_abs()),
+            (Action::Delete, _) => {
                 while chain.has(host, rule)? {
                     chain.delete(host, rule)?;
                 }

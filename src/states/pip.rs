@@ -1,6 +1,6 @@
 //! `pip.*` states.
 
-use crate::engine::{Check, Cosmetic, Ctx, Outcome, Probe, State, StateEntry, args};
+use crate::engine::{Check, Cosmetic, Ctx, Keywords, Lacking, Outcome, Probe, State, StateEntry, args};
 use crate::host::Reply;
 use crate::host::git::redacted;
 use crate::host::pip::Pip;
@@ -22,6 +22,9 @@ args! {
         pip_bin: Option<String> = None,
         installation: Installation,
         _repo: Cosmetic = None,
+        _env: Lacking = None,
+        /// Ignored, as in Salt.
+        _kwargs: Keywords,
     }
 
     /// Have a Python package removed.
@@ -118,7 +121,9 @@ impl State for Installed {
 
     fn check(&self, probe: &Probe) -> Result<Check<Plan>> {
         let (it, texts) = (&self.installation, self.texts()?);
-        if let Some(user) = it.session.python.user.as_ref().filter(|user| probe.host().user(user).is_none()) {
+        if let Some(user) =
+            it.session.python.user.as_ref().filter(|user| !user.is_empty() && probe.host().user(user).is_none())
+        {
             return fail(format!("User {user} does not exist"));
         }
         let from_files = self.requirements().is_some() || self.editable().is_some();

@@ -3,12 +3,36 @@
 mod as_root {
     use serde_json::{Value, json};
 
+    use crate::support::one_host::OneHost;
     use crate::support::{Kind, Lab, Sandbox};
 
     /// These try to make the file /pwned, to add a line, and to become an option.
     const ONE_LINE: &str = "a 'b\" $(touch /pwned) `touch /pwned`; -x";
     const TWO_LINES: &str = "a\n* * * * * pwned";
     const DASH: &str = "--help";
+
+    #[test]
+    fn a_slip_destroys_nothing() {
+        let host = OneHost::new(Lab::start(Kind::Isolated, 1, "acl iptables locales nftables"));
+        host.sh(r"mkdir /srv/d /srv/env; touch /srv/d/new; echo '10.0.0.1 kept' >>/etc/hosts
+            printf '[a]\nx = 1\n[b] ; second\nx = 2\n' >/srv/c.ini
+            for port in 1 2; do iptables -A FORWARD -p tcp --dport $port -j DROP; done");
+        let sls = "none: {file.tidied: [name: /srv/d, matches: '']}
+/srv/c.ini: {ini.options_present: [sections: {a: {x: 9}}]}
+first: {iptables.delete: [chain: FORWARD, proto: tcp, dport: 1, jump: DROP, position: 2]}
+bad-typo: {iptables.delete: [chain: FORWARD, proto: tcp, dprot: 2, jump: DROP]}
+bad-limit: {file.tidied: [name: /srv/d, age: 30, age_size_only: size]}
+bad-address: {host.present: [name: kept, ip: null, clean: true]}
+bad-names: {host.only: [name: 10.0.0.1, hostnames: null]}
+bad-venv: {virtualenv.managed: [name: /srv/env]}";
+        for _ in 0..2 {
+            for (id, report) in host.apply(sls, false).as_object().unwrap() {
+                assert_eq!(report["result"], !id.starts_with("bad"), "{report}");
+            }
+        }
+        host.sh("test -f /srv/d/new; grep -q kept /etc/hosts; grep -q 'x = 2' /srv/c.ini");
+        assert_eq!(host.sh("iptables -S FORWARD | grep -o 'dport .'"), "dport 2");
+    }
 
     struct Stage {
         lab: Lab,

@@ -12,7 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use self::change::{Accounts, GroupChange, NewUser, UserChange};
+pub use self::change::{GroupChange, NewUser, UserChange};
 pub use self::shadow::{Age, Shadow};
 use super::process::{Command, Environment};
 use super::{Host, Observer};

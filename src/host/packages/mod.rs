@@ -21,7 +21,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use backend::Backend;
-pub use change::{PackageFile, Want, difference};
+pub use change::{PackageFile, Want};
 use tempfile::TempDir;
 pub use version::{Requirement, without_epoch};
 

@@ -127,8 +127,12 @@ impl Ini {
         };
         let mut parts = vec![("", Vec::new())];
         for line in text.lines() {
-            match line.trim().strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).filter(|it| !it.is_empty()) {
-                Some(name) => parts.push((name, Vec::new())),
+            // A comment beside a header moves below it.
+            let whole = line.trim();
+            let end = whole.find(']').filter(|at| whole[at + 1..].trim_start().starts_with(['#', ';']));
+            let (head, note) = whole.split_at(end.map_or(whole.len(), |at| at + 1));
+            match head.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).filter(|it| !it.is_empty()) {
+                Some(name) => parts.push((name, Vec::from_iter(end.map(|_| note.trim_start())))),
                 None => parts.last_mut().into_iter().for_each(|part| part.1.push(line)),
             }
         }

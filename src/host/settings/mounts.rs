@@ -156,7 +156,7 @@ pub struct Request {
 }
 
 fn credentials(host: &Host, user: Option<&str>) -> Result<Option<Credentials>> {
-    let Some(name) = user else { return Ok(None) };
+    let Some(name) = user.filter(|name| !name.is_empty()) else { return Ok(None) };
     let user = host.user(name).ok_or_else(|| Error::execution(format!("User '{name}' is not available")))?;
     Ok((user.uid != host.own_ids().0).then(|| Credentials {
         uid: user.uid,

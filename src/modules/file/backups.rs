@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use jiff::civil::DateTime;
 
 use super::paths::{Name, basename, dirname, text};
-use crate::engine::{Ctx, Function, args};
+use crate::engine::{Ctx, args};
 use crate::host::{Follow, Ownership};
 use crate::value::{Error, Map, Result, Sorting, Value, map};
 

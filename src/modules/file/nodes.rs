@@ -7,7 +7,7 @@ use rustix::fs::FileType;
 
 use super::owner::{Mode, Owner};
 use super::paths::Name;
-use crate::engine::{Ctx, Function, args};
+use crate::engine::args;
 use crate::host::{Follow, Host, Observer};
 use crate::value::{Error, Map, Result, Value, map};
 

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::paths::{Name, text};
 use super::tree;
-use crate::engine::{Ctx, Function, Lacking, Rest, args};
+use crate::engine::{Lacking, Rest, args};
 use crate::host::{Follow, Host, Observer};
 use crate::modules::hashutil::Data;
 use crate::modules::status::named;

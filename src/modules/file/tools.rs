@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::paths::{Name, expand_glob};
-use crate::engine::{Ctx, Function, Lacking, OneOrMany, Rest, args};
+use crate::engine::{Ctx, Lacking, OneOrMany, Rest, args};
 use crate::host::{Follow, Observer, Reply, Tool};
 use crate::value::{Error, Map, Result, Value, map};
 

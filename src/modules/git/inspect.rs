@@ -1,7 +1,7 @@
 //! The `git.*` functions that only look.
 
 use super::{Access, Caller, Login, Options};
-use crate::engine::{Ctx, Function, Probe, args};
+use crate::engine::{Ctx, Probe, args};
 use crate::host::git::{Git, redacted};
 use crate::value::{Error, Map, Result, Value};
 

@@ -1,7 +1,7 @@
 //! The counts under a host's states.
 
 use super::{CYAN, GREEN, LIGHT_RED, LIGHT_YELLOW, Page, RED, Report};
-use crate::value::{Map, Value, python};
+use crate::value::{Value, python};
 
 #[derive(Default)]
 pub struct Summary {

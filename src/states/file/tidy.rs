@@ -104,8 +104,9 @@ fn any_matches(patterns: &[Regex], text: &str) -> Result<bool> {
 
 impl<'a> Sweep<'a> {
     fn new(rules: &'a Tidied, host: &'a Observer) -> Result<Self> {
-        let compile =
-            |patterns: &OneOrMany<String>| patterns.0.iter().map(|it| Regex::new(it)).collect::<Result<Vec<_>>>();
+        let compile = |patterns: &OneOrMany<String>| {
+            patterns.0.iter().filter(|it| !it.is_empty()).map(|it| Regex::new(it)).collect::<Result<Vec<_>>>()
+        };
         let time_of: fn(&Metadata) -> i64 = match &*rules.time_comparison.to_lowercase() {
             "atime" => Metadata::atime,
             "mtime" => Metadata::mtime,
@@ -115,6 +116,8 @@ impl<'a> Sweep<'a> {
         let (age, size) = (rules.age, rules.size.as_ref().map(|size| size.0));
         let only = rules.age_size_only.as_deref().unwrap_or_default().to_lowercase();
         let limits = match (&*only, &*rules.age_size_logical_operator.to_lowercase()) {
+            ("age", _) if age.is_none() => return fail("age_size_only is age, but no age is given"),
+            ("size", _) if size.is_none() => return fail("age_size_only is size, but no size is given"),
             ("age", _) => (age, None, false),
             ("size", _) => (None, size, false),
             ("" | "false", operator @ ("and" | "or")) => (age, size, operator == "and"),

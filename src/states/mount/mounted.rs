@@ -130,7 +130,15 @@ impl Mounted {
         let mut comment = "Target was already mounted".to_owned();
         if !active.comes_from(host, &plain(device))? {
             let matches = |pattern: &String| Regex::new(pattern)?.matches_start(&active.device);
-            if !self.device_name_regex.0.iter().map(matches).collect::<Result<Vec<_>>>()?.contains(&true) {
+            if !self
+                .device_name_regex
+                .0
+                .iter()
+                .filter(|it| !it.is_empty())
+                .map(matches)
+                .collect::<Result<Vec<_>>>()?
+                .contains(&true)
+            {
                 let comment =
                     format!("An umount would have been forced because devices do not match.  Watched: {device}");
                 return pending(Step::Replace(active), comment);

@@ -100,7 +100,11 @@ impl Chain {
     pub fn has(&self, host: &Observer, rule: &Rule) -> Result<bool> {
         let reply = host.consult(self.tool("-C")?.args(&rule.words))?;
         // 2 also means a chain to jump to that is yet to be made. More means that the kernel could not be asked.
-        if matches!(reply.status, 1 | 2) { Ok(false) } else { reply.checked().map(|_| true) }
+        if matches!(reply.status, 1 | 2) && !reply.stderr.contains("unknown option") {
+            Ok(false)
+        } else {
+            reply.checked().map(|_| true)
+        }
     }
 
     pub fn append(&self, host: &Host, rule: &Rule) -> Result<()> {
