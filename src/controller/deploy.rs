@@ -53,7 +53,9 @@ async fn attempt(connection: &Connection, host: &Host, stub: &Stub<'_>) -> Resul
     if let Some(system) = said(&heard, "absent") {
         let thin = payload::for_system(stub.program, system)?;
         script.stderr.clear();
-        script.send_line(&stub.installer(thin)).await?;
+        // On this machine, unpacking would take longer than the bytes that it saves. A debug build is too large for that.
+        let packed = !connection.is_local() || cfg!(debug_assertions);
+        script.send_line(&stub.installer(thin, packed)).await?;
         heard = script.listen(START_PATIENCE).await?;
         if let Some(form) = said(&heard, "send") {
             let upload = thin.upload(form)?;

@@ -1,6 +1,8 @@
 //! The static programs that `build.rs` embedded.
 
+use std::collections::BTreeMap;
 use std::io::Read;
+use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
 
@@ -56,8 +58,13 @@ impl Payload {
         if let Some((_, bytes)) = self.packings().find(|(name, _)| *name == unpacker) {
             return Ok(Bytes::from_static(bytes));
         }
+        static UNPACKED: Mutex<BTreeMap<&str, Bytes>> = Mutex::new(BTreeMap::new());
+        let mut unpacked = UNPACKED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(binary) = unpacked.get(self.sha256) {
+            return Ok(binary.clone());
+        }
         let mut binary = Vec::new();
         flate2::read::GzDecoder::new(self.gzip).read_to_end(&mut binary).context(|| "cannot unpack the payload")?;
-        Ok(binary.into())
+        Ok(unpacked.entry(self.sha256).or_insert(binary.into()).clone())
     }
 }

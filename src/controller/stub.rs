@@ -10,6 +10,8 @@ use crate::thin::{CACHED_PREFIX, UPLOAD_PREFIX};
 /// Where a thin may live, best first. `{}` is the folder's name.
 const PLACES: [&str; 6] =
     ["/var/tmp/{}", r#""$HOME"/.{}"#, "/tmp/{}", r#""${XDG_RUNTIME_DIR:-/run}"/{}"#, "/dev/shm/{}", "/var/cache/{}"];
+/// BusyBox's xz, which has no `--version`, may lack the filter for machine code.
+const IS_FIT: &str = r#"{ [ "$z" = gzip ] || xz --version >/dev/null 2>&1; }"#;
 const ENTER_OWN_FOLDER: &str = r#"cd "$d" 2>/dev/null && [ -O . ] && [ ! -h "$d" ]"#;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -49,14 +51,14 @@ impl Stub<'_> {
 
     /// Finds a folder that allows execution, says `send xz`, `gzip` or `plain`, reads a line with a length and then
     /// that many bytes, and runs them. On failure it says why, and exits.
-    pub fn installer(&self, thin: &Payload) -> String {
+    pub fn installer(&self, thin: &Payload, packed: bool) -> String {
         let folders: Vec<String> = self.chosen_folder().into_iter().chain(self.usual_folders()).collect();
         let own = if self.wipes() { r#"d=$d-$1; "# } else { "" };
         let make_thin_dir = self.thin_dir_word().map_or_else(String::new, |thin_dir| {
             format!(r#"d={thin_dir}; e=$(umask 077; mkdir -p "$d" 2>&1) || fail "$e"; chosen=1; "#)
         });
         let cached = if self.may_use_cache() { self.start_if_cached(thin) } else { String::new() };
-        let unpackers: Vec<_> = thin.packings().map(|(name, _)| name).filter(|_| !self.retrying).collect();
+        let unpackers: Vec<_> = thin.packings().map(|(name, _)| name).filter(|_| packed && !self.retrying).collect();
         let (name, sha256, start) = (file_name(thin), thin.sha256, self.start(thin));
         [
             &format!(r#"t={UPLOAD_PREFIX}$1; why=; chosen=; inside=; "#),
@@ -74,7 +76,7 @@ impl Stub<'_> {
             r#"chosen=; ./"$t" 2>/dev/null && break; pass "mounted noexec"; done; "#,
             r#"[ -n "$inside" ] || fail "no folder can hold it:$why"; "#,
             r#"take() { if head -c 1 </dev/null >/dev/null 2>&1; then head -c "$n"; else dd bs=1 count="$n" 2>/dev/null; fi; }; "#,
-            &format!(r#"for z in {} ''; do command -v "$z" >/dev/null 2>&1 && break; done; "#, unpackers.join(" ")),
+            &format!(r#"for z in {} ''; do command -v "$z" >/dev/null 2>&1 && {IS_FIT} && break; done; "#, unpackers.join(" ")),
             r#"if [ -n "$z" ]; then echo "$1:send $z"; read -r n; e=$({ take | "$z" -dc >"$t"; } 2>&1); "#,
             r#"else echo "$1:send plain"; read -r n; e=$(take 2>&1 >"$t"); fi || fail "cannot write it in $d: ${e##*: }"; "#,
             &format!(r#"e=$(./"$t" install {sha256} {name} 2>&1) || fail "it does not run in $d (status $?): $e"; {start}"#),
@@ -158,6 +160,6 @@ mod tests {
         let thin_dir = folder.path().to_str();
         let stub = Stub { program: "none", user: "me", thin_dir, caching: Caching::Keep, retrying: false };
         let input = [format!("{}\n", thin.xz.len()).as_bytes(), &thin.upload("xz").unwrap()].concat();
-        assert_eq!(run(&["sh", "-c", &stub.installer(&thin), "sh", "N"], &input), b"N:send xz\nstarted\n");
+        assert_eq!(run(&["sh", "-c", &stub.installer(&thin, true), "sh", "N"], &input), b"N:send xz\nstarted\n");
     }
 }

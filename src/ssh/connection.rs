@@ -27,6 +27,11 @@ impl Connection {
         matches!(&self.0, Carrier::Native(session) if session.used_password)
     }
 
+    /// Whether the host is a container or virtual machine that is reached on this machine's loopback.
+    pub fn is_local(&self) -> bool {
+        matches!(&self.0, Carrier::Native(session) if session.is_local)
+    }
+
     pub fn is_native(&self) -> bool {
         matches!(self.0, Carrier::Native(_))
     }

@@ -40,6 +40,14 @@ pub struct Route {
     pub(super) ssh_arguments: Option<Vec<String>>,
 }
 
+impl Route {
+    pub(super) fn is_local(&self) -> bool {
+        let is_loopback =
+            self.host == "localhost" || self.host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
+        is_loopback && matches!(self.via, Via::Tcp(_))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Via {
     Tcp(TcpRules),

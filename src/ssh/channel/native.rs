@@ -1,10 +1,12 @@
 //! The two halves of a channel on a connection of our own.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use russh::client::Msg;
 use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Sig};
+use tokio::sync::watch;
 
 use super::Event;
 use crate::ssh::handler::Shared;
@@ -14,26 +16,61 @@ use crate::value::{Error, ErrorKind, Result};
 /// What ssh exits with when it was told no status.
 const UNKNOWN_STATUS: i32 = 255;
 
+/// A write of more than this is paced.
+const LARGE_BYTES: usize = 2 << 20;
+/// Larger than what sshd lets pass without reporting its window.
+const PIECE_BYTES: usize = 128 << 10;
+/// A host that takes longer to report is far away or slow, and gets the rest at once.
+const PACE_PATIENCE: Duration = Duration::from_millis(150);
+
 pub fn split(channel: russh::Channel<Msg>, host: String, shared: Arc<Shared>) -> (Input, Output) {
-    let (reader, writer) = channel.split();
-    (Input(Arc::new(writer)), Output { reader, status: None, saw_eof: false, host, shared })
+    let ((reader, writer), (reports, window)) = (channel.split(), watch::channel(0));
+    (Input { writer: Arc::new(writer), window }, Output { reader, reports, status: None, saw_eof: false, host, shared })
 }
 
-pub struct Input(Arc<ChannelWriteHalf<Msg>>);
+pub struct Input {
+    writer: Arc<ChannelWriteHalf<Msg>>,
+    /// How much more the host would take, when it last said.
+    window: watch::Receiver<u32>,
+}
 
 impl Input {
     /// `None` ends the input. A failure shows in the output.
-    pub async fn write(&self, bytes: Option<Bytes>) {
+    pub async fn write(&mut self, bytes: Option<Bytes>) {
         let _ = match bytes {
-            Some(bytes) => self.0.data_bytes(bytes).await,
-            None => self.0.eof().await,
+            Some(bytes) if bytes.len() > LARGE_BYTES => self.write_paced(bytes).await,
+            Some(bytes) => self.writer.data_bytes(bytes).await,
+            None => self.writer.eof().await,
         };
+    }
+
+    /// sshd copies all that its command has not yet read for each packet that adds to it. A full window of that
+    /// costs the host more than unpacking the thin does, so this keeps only a few pieces ahead.
+    async fn write_paced(&mut self, mut bytes: Bytes) -> Result<(), russh::Error> {
+        let mut widest = 0;
+        while bytes.len() > PIECE_BYTES {
+            self.window.mark_unchanged();
+            self.writer.data_bytes(bytes.split_to(PIECE_BYTES)).await?;
+            let caught_up = async {
+                while self.window.changed().await.is_ok() {
+                    let now = *self.window.borrow();
+                    widest = now.max(widest);
+                    if (widest - now) as usize <= PIECE_BYTES {
+                        break;
+                    }
+                }
+            };
+            if tokio::time::timeout(PACE_PATIENCE, caught_up).await.is_err() {
+                break;
+            }
+        }
+        self.writer.data_bytes(bytes).await
     }
 }
 
 impl Drop for Input {
     fn drop(&mut self) {
-        let writer = self.0.clone();
+        let writer = self.writer.clone();
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move { writer.close().await });
         }
@@ -42,6 +79,7 @@ impl Drop for Input {
 
 pub struct Output {
     reader: ChannelReadHalf,
+    reports: watch::Sender<u32>,
     /// It may arrive before the last output.
     status: Option<i32>,
     saw_eof: bool,
@@ -62,6 +100,7 @@ impl Output {
                     self.status = exit_status.try_into().ok().or(Some(UNKNOWN_STATUS))
                 }
                 ChannelMsg::ExitSignal { signal_name, .. } => self.status = Some(signal_status(&signal_name)),
+                ChannelMsg::WindowAdjusted { new_size } => self.reports.send_modify(|window| *window = new_size),
                 ChannelMsg::Eof => self.saw_eof = true,
                 ChannelMsg::Close => return Ok(Event::Exit(self.status.unwrap_or(UNKNOWN_STATUS))),
                 ChannelMsg::Failure => {
