@@ -255,6 +255,12 @@ impl Activity {
         Ok(succeeded)
     }
 
+    /// A daemon may need a moment after its script has ended, and under Salt it gets one.
+    fn settles(&self, cx: &Ctx, service: Service, runs: bool) -> Result<bool> {
+        let is_so = || self.status(cx.host(), service).map(|status| is_as_wanted(status, runs));
+        if is_so()? { Ok(true) } else { cx.sleep(Duration::from_millis(200)).and_then(|()| is_so()) }
+    }
+
     fn converge(&self, cx: &Ctx, service: Service, before: Status, runs: bool, changes: &mut Map) -> Result<String> {
         let (host, name) = (cx.host(), &self.name);
         let (is_masked, note) = self.unmask_note(host, service, runs, "was");
@@ -268,7 +274,7 @@ impl Activity {
             };
         }
         let action = if runs { Action::Start } else { Action::Stop };
-        let is_done = self.act(cx, service, action)? && is_as_wanted(self.status(host, service)?, runs);
+        let is_done = self.act(cx, service, action)? && self.settles(cx, service, runs)?;
         changes.extend(is_done.then(|| (name.into(), runs.into())));
         let mut comment = match (self.enable.0, is_done, runs) {
             (Some(enabled), ..) => switch(host, service, enabled, Some(is_done == runs), changes)?,

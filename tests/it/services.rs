@@ -17,7 +17,7 @@ mod as_root {
 # Default-Stop: 0 1 6
 ### END INIT INFO
 case $1 in
-  start) sleep 9999 & echo $! >/run/napper.pid ;;
+  start) sleep 9999 & echo $! >/run/napper.pid; until $0 status; do :; done ;;
   stop) kill "$(cat /run/napper.pid)" && rm /run/napper.pid ;;
   restart) $0 stop && $0 start ;;
   status) test -f /run/napper.pid && grep -q sleep "/proc/$(cat /run/napper.pid)/cmdline" ;;

@@ -205,7 +205,9 @@ bad-venv: {virtualenv.managed: [name: /srv/env]}";
             &[],
         );
         assert_eq!(seen[1]["changes"]["system.get_computer_desc"], ONE_LINE);
-        assert_eq!(seen[2]["changes"]["iptables.get_rules"]["filter"]["FORWARD"]["rules"][0]["comment"][0], ONE_LINE);
+        // As in Salt, the backslash that iptables-save puts before a single quote stays.
+        let comment = &seen[2]["changes"]["iptables.get_rules"]["filter"]["FORWARD"]["rules"][0]["comment"][0];
+        assert_eq!(*comment, ONE_LINE.replace('\'', "\\'"));
         assert_eq!(seen[4]["changes"]["stdout"], TWO_LINES);
         assert_eq!(stage.lab.sh(1, "findmnt --fstab --noheadings --output FSTYPE"), "tmpfs");
         stage.converge(&[

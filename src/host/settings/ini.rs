@@ -129,7 +129,8 @@ impl Ini {
         for line in text.lines() {
             // A comment beside a header moves below it.
             let whole = line.trim();
-            let end = whole.find(']').filter(|at| whole[at + 1..].trim_start().starts_with(['#', ';']));
+            let is_noted = |at: &usize| !whole.ends_with(']') && whole[at + 1..].trim_start().starts_with(['#', ';']);
+            let end = whole.find(']').filter(is_noted);
             let (head, note) = whole.split_at(end.map_or(whole.len(), |at| at + 1));
             match head.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).filter(|it| !it.is_empty()) {
                 Some(name) => parts.push((name, Vec::from_iter(end.map(|_| note.trim_start())))),
