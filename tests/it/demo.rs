@@ -28,6 +28,13 @@ fn it_runs_the_main_job_says_what_it_is_and_leaves_nothing() {
 }
 
 #[test]
+fn it_serves_the_trees_of_a_named_configuration() {
+    let sandbox = Sandbox::new();
+    let show = demo(&sandbox, &["-c", "examples", "web1", "state.show_highstate"]);
+    show.current_dir(env!("CARGO_MANIFEST_DIR")).run().success().stdout_has("site-config");
+}
+
+#[test]
 fn targets_failures_and_raw_commands_work_as_on_real_hosts() {
     let sandbox = Sandbox::new();
     let by_grain = demo(&sandbox, &["-G", "role:web", "grains.get", "role", "--out=grouped"]).run();

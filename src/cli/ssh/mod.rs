@@ -55,7 +55,14 @@ fn block_on(run: impl Future<Output = Result<u8>>) -> Result<u8> {
 }
 
 async fn run_on_demo(matches: &ArgMatches, words: Vec<String>) -> Result<u8> {
-    let mut settings = Settings::from_flags(flags::typed(matches));
+    let mut typed = flags::typed(matches);
+    // Only the trees come from a folder that is named; its logins are for other hosts.
+    if matches.get_one::<String>("config_dir").is_some() {
+        let written = flags::settings(matches, "salt-ssh", Role::Master)?.to_map();
+        typed
+            .extend(written.into_iter().filter(|(key, _)| matches!(key.as_str(), Some("file_roots" | "pillar_roots"))));
+    }
+    let mut settings = Settings::from_flags(typed);
     logger::configure(&settings, "ssh_log_file")?;
     let order = Order::read(words, &settings)?;
     let demo = demo::start(DEMO_HOSTS).await?;
