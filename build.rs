@@ -1,13 +1,19 @@
 //! Builds the static payloads from this same package and leaves them, compressed, for `controller::payload`.
 
+#[path = "build/targets.rs"]
+mod targets;
+#[path = "build/toolchains.rs"]
+mod toolchains;
+
 use std::error::Error;
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{env, fs};
 
 use sha2::{Digest, Sha256};
+use targets::{Platforms, Target};
+use toolchains::Toolchains;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -21,16 +27,31 @@ fn main() -> Result<()> {
         return Ok(());
     }
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let mut table = String::from("&[\n");
-    if !only_linting() {
-        watch_sources()?;
-        let release = env::var("PROFILE")? == "release";
-        let folder = build_payloads(&out, release)?;
-        for program in PROGRAMS {
-            table += &pack(program, &folder, &out, release)?;
+    let (source, rows) = if only_linting() { Default::default() } else { (digest_sources()?, payload_rows(&out)?) };
+    println!("cargo::rustc-env=NATRON_PAYLOAD_SOURCE={source}");
+    Ok(fs::write(out.join("payloads.rs"), format!("Vec::from([\n{rows}])\n"))?)
+}
+
+fn payload_rows(out: &Path) -> Result<String> {
+    let (release, toolchains) = (env::var("PROFILE")? == "release", Toolchains::find()?);
+    let platforms = Platforms { builder: &env::var("HOST")?, controller: &env::var("TARGET")? };
+    let choice = toolchains::watched(targets::CHOICE);
+    let mut rows = String::new();
+    for target in targets::choose(choice.as_deref(), &platforms, &toolchains)? {
+        match build_payloads(&target, &toolchains, out, release) {
+            Ok(folder) => {
+                for program in PROGRAMS {
+                    rows += &pack(program, targets::arch_of(&target.triple), &folder, out, release)?;
+                }
+            }
+            Err(error) if target.is_required => return Err(error),
+            Err(error) => println!("cargo::warning={error}, so they are left out; `cargo build -vv` shows why"),
         }
     }
-    Ok(fs::write(out.join("payloads.rs"), table + "]\n")?)
+    if rows.is_empty() && choice.is_none() {
+        println!("cargo::warning=no Linux target can be built here, so natron needs a bundle: docs/architectures.md");
+    }
+    Ok(rows)
 }
 
 fn only_linting() -> bool {
@@ -38,41 +59,50 @@ fn only_linting() -> bool {
     env::var("RUSTC_WORKSPACE_WRAPPER").is_ok_and(|wrapper| wrapper.contains("clippy-driver"))
 }
 
-fn watch_sources() -> Result<()> {
+/// Ties a bundle to the controllers that speak its protocol. The manifest and the lock file are left out, since
+/// `cargo package` rewrites them.
+fn digest_sources() -> Result<String> {
     println!("cargo::rerun-if-changed=Cargo.toml\ncargo::rerun-if-changed=Cargo.lock");
-    for entry in fs::read_dir("src")? {
-        let entry = entry?;
-        if !CONTROLLER_ONLY.iter().any(|folder| entry.file_name() == *folder) {
-            println!("cargo::rerun-if-changed={}", entry.path().display());
+    let mut hasher = Sha256::new_with_prefix(env::var("CARGO_PKG_VERSION")?);
+    for path in sources_in("src".as_ref())? {
+        if !CONTROLLER_ONLY.iter().any(|folder| path.ends_with(folder)) {
+            println!("cargo::rerun-if-changed={}", path.display());
+            digest_tree(&path, &mut hasher)?;
         }
     }
+    Ok(hex::encode(hasher.finalize()))
+}
+
+fn digest_tree(path: &Path, hasher: &mut Sha256) -> Result<()> {
+    if path.is_dir() {
+        return sources_in(path)?.iter().try_for_each(|below| digest_tree(below, hasher));
+    }
+    let content = fs::read(path)?;
+    hasher.update(format!("\0{}\0{}\0", path.display(), content.len()));
+    hasher.update(content);
     Ok(())
 }
 
-/// musl where its standard library is installed; else static glibc.
-fn payload_target() -> Result<String> {
-    let arch = env::var("CARGO_CFG_TARGET_ARCH")?;
-    let musl = format!("{arch}-unknown-linux-musl");
-    let asked = Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", &musl]).output()?;
-    if Path::new(String::from_utf8_lossy(&asked.stdout).trim()).is_dir() {
-        return Ok(musl);
+/// Sorted, without what editors and file managers leave.
+fn sources_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let is_source = |name: &str| !name.starts_with(['.', '#']) && !name.ends_with('~');
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        paths.extend(is_source(&entry.file_name().to_string_lossy()).then(|| entry.path()));
     }
-    let own = env::var("TARGET")?;
-    if own.contains("-linux-") {
-        return Ok(own);
-    }
-    Err(format!("natron embeds programs for Linux hosts; run `rustup target add {musl}` and build again").into())
+    paths.sort();
+    Ok(paths)
 }
 
-fn build_payloads(out: &Path, release: bool) -> Result<PathBuf> {
-    let target = payload_target()?;
+fn build_payloads(target: &Target, toolchains: &Toolchains, out: &Path, release: bool) -> Result<PathBuf> {
     let profile = if release { "payload" } else { "payload-dev" };
     // OUT_DIR moves with every change of features or dependencies, and differs between `build` and `test`.
     let lasting = out.ancestors().nth(2).filter(|_| !release);
     let folder = lasting.unwrap_or(out).join("natron-payloads");
-    let mut cargo = Command::new(env::var("CARGO")?);
+    let mut cargo = toolchains.cargo_for(target);
     cargo.args(["build", "--locked", "--bins", "--no-default-features", "--features", "payload"]);
-    cargo.args(["--profile", profile, "--target", &target, "--target-dir"]).arg(&folder);
+    cargo.args(["--profile", profile, "--target", &target.triple, "--target-dir"]).arg(&folder);
     for (name, _) in env::vars_os() {
         if name.to_str().is_some_and(|name| name.starts_with("CARGO_FEATURE_") || name.ends_with("_WRAPPER")) {
             cargo.env_remove(name);
@@ -83,9 +113,9 @@ fn build_payloads(out: &Path, release: bool) -> Result<PathBuf> {
     // A shared build folder is locked by the cargo that runs this script.
     cargo.env("CARGO_BUILD_BUILD_DIR", &folder);
     if !cargo.status()?.success() {
-        return Err(format!("could not build the static payloads for {target}; see the errors above").into());
+        return Err(format!("could not build the static payloads for {}", target.triple).into());
     }
-    Ok(folder.join(target).join(profile))
+    Ok(folder.join(&target.triple).join(profile))
 }
 
 fn compiler_flags(folder: &Path) -> Result<[String; 3]> {
@@ -102,29 +132,29 @@ fn compiler_flags(folder: &Path) -> Result<[String; 3]> {
 }
 
 /// Compresses one program and returns its row of the payload table.
-fn pack(program: &str, folder: &Path, out: &Path, release: bool) -> Result<String> {
+fn pack(program: &str, arch: &str, folder: &Path, out: &Path, release: bool) -> Result<String> {
     let binary = fs::read(folder.join(program))?;
     let level = if release { flate2::Compression::best() } else { flate2::Compression::fast() };
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), level);
     encoder.write_all(&binary)?;
-    let packed = out.join(format!("{program}.gz"));
+    let packed = out.join(format!("{program}-{arch}.gz"));
     fs::write(&packed, encoder.finish()?)?;
     // Too slow to repeat with every edit.
-    let xz = out.join(format!("{program}.xz"));
-    fs::write(&xz, if release { with_xz(&binary)? } else { Vec::new() })?;
+    let xz = out.join(format!("{program}-{arch}.xz"));
+    fs::write(&xz, if release { with_xz(&binary, arch)? } else { Vec::new() })?;
 
-    let arch = env::var("CARGO_CFG_TARGET_ARCH")?;
     let (sha256, crc32) = (hex::encode(Sha256::digest(&binary)), crc32fast::hash(&binary));
-    let mut row = format!("Payload {{ program: {program:?}, arch: {arch:?}, sha256: {sha256:?}, crc32: {crc32}, ");
-    writeln!(row, "gzip: include_bytes!({packed:?}), xz: include_bytes!({xz:?}) }},")?;
+    let mut row = format!("Payload {{ program: {program:?}.into(), arch: {arch:?}.into(), crc32: {crc32}, ");
+    write!(row, "sha256: {sha256:?}.into(), gzip: Bytes::from_static(include_bytes!({packed:?})), ")?;
+    writeln!(row, "xz: Bytes::from_static(include_bytes!({xz:?})), unpacked: OnceLock::new() }},")?;
     Ok(row)
 }
 
-/// With only the options that BusyBox's xz has too.
-fn with_xz(binary: &[u8]) -> Result<Vec<u8>> {
+/// With only the options that BusyBox's xz has too. The filter for ARM64 is too new for most hosts.
+fn with_xz(binary: &[u8], arch: &str) -> Result<Vec<u8>> {
     let mut options = lzma_rust2::XzOptions::with_preset(6);
     options.set_check_sum_type(lzma_rust2::CheckType::Crc32);
-    if env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64" {
+    if arch == "x86_64" {
         options.prepend_pre_filter(lzma_rust2::filter::FilterType::BcjX86, 0);
     }
     let mut encoder = lzma_rust2::XzWriter::new(Vec::new(), options)?;

@@ -1,6 +1,7 @@
 //! The command line: flags, printing and exit statuses.
 
 mod bootstrap;
+mod bundle;
 mod call;
 mod flags;
 mod hosts;
@@ -48,6 +49,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: Some("salt-call"), define: call::define, run: call::run },
     Subcommand { salt_name: Some("salt-minion"), define: minion::define, run: minion::run },
     Subcommand { salt_name: Some("salt-key"), define: key::define, run: key::run },
+    Subcommand { salt_name: None, define: bundle::define, run: bundle::run },
     Subcommand { salt_name: None, define: install::define_links, run: install::links },
     Subcommand { salt_name: None, define: install::define_completions, run: install::completions },
     Subcommand { salt_name: None, define: install::define_man, run: install::man },
@@ -121,12 +123,14 @@ fn program() -> Command {
 }
 
 fn versions_report() -> String {
-    payload::ALL.iter().fold(format!("natron {VERSION}\n"), |mut report, payload| {
-        let (program, arch, sha256, gzip) = (payload.program, payload.arch, payload.sha256, payload.gzip.len());
+    let mut report = payload::ALL.iter().fold(format!("natron {VERSION}\n"), |mut report, payload| {
+        let (program, arch, sha256, gzip) = (&payload.program, &payload.arch, &payload.sha256, payload.gzip.len());
         let size = payload.packings().next().map_or(gzip, |(_, bytes)| bytes.len());
         let _ = writeln!(report, "{program} {arch}: {size} bytes compressed ({gzip} with gzip), SHA-256 {sha256}");
         report
-    })
+    });
+    let _ = writeln!(report, "payload source: {}", payload::SOURCE);
+    report
 }
 
 #[cfg(test)]

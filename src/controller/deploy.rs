@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use super::Caching;
+use super::payload::Payloads;
 use super::shell::{Heard, Script};
 use super::stub::Stub;
 use super::sudo::{self, START_PATIENCE};
-use super::{Caching, payload};
 use crate::roster::Host;
 use crate::ssh::Connection;
 use crate::thin::protocol::READY;
@@ -31,12 +32,17 @@ pub fn stub_for<'a>(program: &'static str, host: &'a Host, login_user: &'a str, 
 }
 
 /// Returns the channel once the thin is ready on it. No job has been sent by then, so trying again is safe.
-pub async fn start_thin(connection: &Connection, host: &Host, mut stub: Stub<'_>) -> Result<Script> {
+pub async fn start_thin(
+    connection: &Connection,
+    host: &Host,
+    mut stub: Stub<'_>,
+    payloads: &Payloads,
+) -> Result<Script> {
     if stub.thin_dir.is_some_and(|thin_dir| thin_dir.contains(char::is_control)) {
         return Err(Error::config("thin_dir holds a control character"));
     }
     loop {
-        match attempt(connection, host, &stub).await? {
+        match attempt(connection, host, &stub, payloads).await? {
             Ok(script) => return Ok(script),
             Err(failure) if stub.retrying => return Err(failure),
             Err(failure) => log::debug!("{}: {}; uploading afresh", host.id, failure.message),
@@ -46,12 +52,12 @@ pub async fn start_thin(connection: &Connection, host: &Host, mut stub: Stub<'_>
 }
 
 /// The inner error is a failure of the scripts, which a fresh upload may cure.
-async fn attempt(connection: &Connection, host: &Host, stub: &Stub<'_>) -> Result<Result<Script>> {
+async fn attempt(connection: &Connection, host: &Host, stub: &Stub<'_>, payloads: &Payloads) -> Result<Result<Script>> {
     let nonce = text::random_hex(8)?;
     let (mut script, mut heard) = sudo::start(connection, host, host.sudo, &nonce, &stub.finder()).await?;
     let cure = if matches!(heard, Heard::Exit(_)) { NEEDS_SHELL } else { NEEDS_ROOM };
     if let Some(system) = said(&heard, "absent") {
-        let thin = payload::for_system(stub.program, system)?;
+        let thin = payloads.for_system(stub.program, system).await?;
         script.stderr.clear();
         // On this machine, unpacking would take longer than the bytes that it saves. A debug build is too large for that.
         let packed = !connection.is_local() || cfg!(debug_assertions);

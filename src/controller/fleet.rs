@@ -3,20 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::task::JoinSet;
 
 use super::outcome::Answer;
-use super::{HostEvent, Plan, Visit};
+use super::{HostEvent, Plan, Visit, capacity};
 use crate::job::HostResult;
 use crate::value::{Error, ErrorKind};
 
-/// Logins wait on the network far longer than they compute, so a core carries many.
-const HOSTS_PER_CORE: usize = 100;
-const MOST_HOSTS: usize = 1000;
-/// The most that one host needs: the system's ssh, with three pipes for each of two channels.
-const FILES_PER_HOST: u64 = 8;
-const FILES_SPARE: u64 = 40;
 const EVENTS_WAITING: usize = 1024;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,7 +30,7 @@ pub enum Progress {
 /// Calls `report` once for each visit, as it ends. Hosts in flight go on meanwhile, but no new one starts, so a
 /// slow reader of the output bounds the results held in memory.
 pub async fn run(plan: Arc<Plan>, visits: Vec<Visit>, pace: Pace, mut report: impl FnMut(Progress)) {
-    let at_once = pace.at_once.unwrap_or(usize::MAX).min(machine_capacity()).max(1);
+    let at_once = pace.at_once.unwrap_or(usize::MAX).min(capacity::hosts_at_once()).max(1);
     let mut waiting = visits.into_iter();
     let mut running = JoinSet::new();
     let mut ids = HashMap::new();
@@ -78,19 +71,4 @@ pub async fn run(plan: Arc<Plan>, visits: Vec<Visit>, pace: Pace, mut report: im
         let skipped = Error::new(ErrorKind::Skipped, format!("not contacted: {why}"));
         report(Progress::Finished(Answer::of_error(skipped).for_host(&visit.host.id, 0.0)));
     }
-}
-
-/// How many hosts this machine can serve at once, after raising the limit on open files as far as is useful.
-fn machine_capacity() -> usize {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let hosts = (cores * HOSTS_PER_CORE).min(MOST_HOSTS);
-    let wanted = hosts as u64 * FILES_PER_HOST + FILES_SPARE;
-    let limit = getrlimit(Resource::Nofile);
-    if limit.current.is_some_and(|current| current < wanted) {
-        let current = Some(wanted.min(limit.maximum.unwrap_or(wanted)));
-        // If this is refused, the old limit sets the pace below.
-        let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
-    }
-    let files = getrlimit(Resource::Nofile).current.unwrap_or(wanted).min(wanted);
-    (files.saturating_sub(FILES_SPARE) / FILES_PER_HOST) as usize
 }

@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use tokio::sync::Semaphore;
 
-use super::{Plan, Visit, Work};
+use super::{Plan, Visit, Work, capacity};
 use crate::engine::{Identity, MineAnswer, MineRequest};
 use crate::modules::mine::{self, Stored};
 use crate::roster::Host;
@@ -23,17 +23,18 @@ const ALWAYS_OFFERED: &str = "test.ping";
 type Gathering = Shared<BoxFuture<'static, Result<Arc<Map>>>>;
 
 pub struct Mine {
-    hosts: Vec<Host>,
+    hosts: Arc<Vec<Host>>,
     options: target::Options,
-    gatherings: Mutex<HashMap<String, Gathering>>,
+    /// By the host's place in the roster.
+    gatherings: Mutex<HashMap<usize, Gathering>>,
     /// By host, then by function.
     stored: Mutex<HashMap<String, Map>>,
     logins: Semaphore,
 }
 
 impl Mine {
-    pub fn new(hosts: Vec<Host>, options: target::Options) -> Self {
-        let logins = Semaphore::new(LOGINS_AT_ONCE);
+    pub fn new(hosts: Arc<Vec<Host>>, options: target::Options) -> Self {
+        let logins = Semaphore::new(LOGINS_AT_ONCE.min(capacity::hosts_at_once()));
         Self { hosts, options, gatherings: Mutex::default(), stored: Mutex::default(), logins }
     }
 
@@ -44,9 +45,9 @@ impl Mine {
         };
         let target = mine::target(&target, &target_type, &self.options)?;
         let mut candidates = Vec::new();
-        for host in &self.hosts {
+        for (index, host) in self.hosts.iter().enumerate() {
             if target.matches(&host.id, &KnownGrains { values: &host.grains, complete: false })? != Some(false) {
-                candidates.push((host, self.gathering(plan, host)));
+                candidates.push((host, self.gathering(plan, index)));
             }
         }
         let mut answer = MineAnswer::default();
@@ -78,22 +79,23 @@ impl Mine {
         }
     }
 
-    fn gathering(&self, plan: &Arc<Plan>, host: &Host) -> Gathering {
+    fn gathering(&self, plan: &Arc<Plan>, index: usize) -> Gathering {
         let start = || {
-            let task = tokio::spawn(gather(plan.clone(), host.clone()));
+            let task = tokio::spawn(gather(plan.clone(), index));
             task.map(|ended| ended.unwrap_or_else(|crash| Err(Error::protocol(crash.to_string())))).boxed().shared()
         };
-        lock(&self.gatherings).entry(host.id.clone()).or_insert_with(start).clone()
+        lock(&self.gatherings).entry(index).or_insert_with(start).clone()
     }
 }
 
 /// Boxed, because a visit's future holds this one's.
-fn gather(plan: Arc<Plan>, host: Host) -> BoxFuture<'static, Result<Arc<Map>>> {
+fn gather(plan: Arc<Plan>, index: usize) -> BoxFuture<'static, Result<Arc<Map>>> {
     Box::pin(async move {
         let _turn = plan.mine.logins.acquire().await;
-        let roster_grains = host.grains.clone();
-        let mut grains = Visit { host, undecided: false }.update_mine(&plan, typed_function(&plan.work)).await?;
-        grains.extend(roster_grains);
+        let visit = Visit { host: plan.mine.hosts[index].clone(), undecided: false };
+        // The whole roster may be waiting above, so the large future is made only now.
+        let mut grains = Box::pin(visit.update_mine(&plan, typed_function(&plan.work))).await?;
+        grains.extend(visit.host.grains);
         Ok(grains.into())
     })
 }

@@ -1,5 +1,7 @@
 //! Runs one job on many hosts: fan-out, placing the thin, and serving its requests.
 
+pub mod bundle;
+mod capacity;
 mod deploy;
 mod fleet;
 mod grain_cache;

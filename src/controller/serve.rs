@@ -101,7 +101,7 @@ pub async fn next_chunk(file: Arc<File>) -> Result<Vec<u8>> {
 }
 
 /// Keeps slow work off the threads that carry other hosts' connections.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let outcome = tokio::task::spawn_blocking(work).await;
     outcome.unwrap_or_else(|crash| Err(Error::protocol(format!("natron failed to answer the host: {crash}"))))
 }

@@ -38,7 +38,8 @@ pub struct Stub<'a> {
 }
 
 impl Stub<'_> {
-    /// Runs the cached thin, or says `absent` with the host's system and runs the next line of input.
+    /// Runs the cached thin, or says `absent` with the host's system and runs the next line of input. It knows only
+    /// the embedded thins; the installer finds a bundle's.
     pub fn finder(&self) -> String {
         let mut script = String::from("w=$PWD; ");
         if self.may_use_cache() {
@@ -59,7 +60,7 @@ impl Stub<'_> {
         });
         let cached = if self.may_use_cache() { self.start_if_cached(thin) } else { String::new() };
         let unpackers: Vec<_> = thin.packings().map(|(name, _)| name).filter(|_| packed && !self.retrying).collect();
-        let (name, sha256, start) = (file_name(thin), thin.sha256, self.start(thin));
+        let (name, sha256, start) = (file_name(thin), &thin.sha256, self.start(thin));
         [
             &format!(r#"t={UPLOAD_PREFIX}$1; why=; chosen=; inside=; "#),
             r#"leave() { [ -z "$inside" ] || { rm -f "$t"; cd /; rmdir "$d" 2>/dev/null; inside=; }; }; "#,
@@ -154,8 +155,8 @@ mod tests {
         let run = |argv: &[&str], input: &[u8]| {
             Host::default().run(&Command { stdin: Some(input.into()), ..Command::new(argv) }).unwrap().stdout
         };
-        let xz = run(&["xz"], b"#!/bin/sh\nif [ $1 = install ]; then mv $0 $3; else echo started; fi\n").leak();
-        let thin = Payload { program: "none", arch: "", sha256: "0".repeat(64).leak(), crc32: 0, gzip: b"unused", xz };
+        let xz = run(&["xz"], b"#!/bin/sh\nif [ $1 = install ]; then mv $0 $3; else echo started; fi\n").into();
+        let thin = Payload { sha256: "0".repeat(64), gzip: "unused".into(), xz, ..Payload::default() };
         let folder = tempfile::tempdir().unwrap();
         let thin_dir = folder.path().to_str();
         let stub = Stub { program: "none", user: "me", thin_dir, caching: Caching::Keep, retrying: false };

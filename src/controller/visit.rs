@@ -68,6 +68,7 @@ pub struct Plan {
     pub pillar: pillar::Source,
     pub mine: Mine,
     pub grain_cache: GrainCache,
+    pub payloads: payload::Payloads,
     pub caching: Caching,
     pub max_output: u64,
     pub deadline: Option<Duration>,
@@ -209,7 +210,8 @@ impl Visit {
         caching: Caching,
     ) -> Result<Session> {
         let stub = deploy::stub_for(server.plan.work.program(), &self.host, &route.user, caching);
-        let ready = runner.halt.guard(deploy::start_thin(runner.connection, &self.host, stub)).await?;
+        let ready =
+            runner.halt.guard(deploy::start_thin(runner.connection, &self.host, stub, &server.plan.payloads)).await?;
         let heartbeats = server.plan.work.heartbeats(route);
         Session::new(
             ready,

@@ -1,8 +1,10 @@
-//! Loopback SSH hosts inside this process, for `--demo` and scale runs.
+//! Loopback SSH hosts inside this process, for `--demo` and, through `fleet`, for scale runs.
 //!
 //! All hosts share one port, host key and thin folder, so a host costs nothing until it is contacted.
 
 mod command;
+#[cfg(test)]
+mod fleet;
 mod keys;
 mod server;
 #[cfg(test)]

@@ -78,7 +78,9 @@ impl FileRoots {
                 return Err(Error::execution(format!("salt://{path} is a link that leads outside file_roots"))
                     .hint("add the folder that it points into to file_roots"));
             }
-            if self.withholds(withheld, path, &real) {
+            // A Mac opens `.GIT/config` too, and only the real path has the spelling that the rules know.
+            let is_respelled = cfg!(target_os = "macos") && self.ignores_real(root, &real);
+            if is_respelled || self.withholds(withheld, path, &real) {
                 return Ok(None);
             }
             if real.is_file() {
@@ -98,6 +100,11 @@ impl FileRoots {
     /// Salt tries the whole path when it serves, and the relative one when it lists.
     fn ignores(&self, root: &Path, path: &str) -> bool {
         self.rules.ignores(path) || self.rules.ignores(&root.join(path).to_string_lossy())
+    }
+
+    fn ignores_real(&self, root: &Path, real: &Path) -> bool {
+        let name = root.canonicalize().ok().and_then(|root| real.strip_prefix(root).ok());
+        name.is_some_and(|name| self.ignores(root, &name.to_string_lossy()))
     }
 
     /// A link, or a root inside another, gives a file a second name; each of them counts.

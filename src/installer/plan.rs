@@ -156,10 +156,15 @@ fn first_record(order: &Order, manager: Manager, config_dir: &Path) -> Result<Re
     Ok(record)
 }
 
+#[cfg(target_os = "linux")]
+const UNFIT_MOUNT: StatVfsMountFlags = StatVfsMountFlags::RDONLY.union(StatVfsMountFlags::NOEXEC);
+#[cfg(not(target_os = "linux"))]
+const UNFIT_MOUNT: StatVfsMountFlags = StatVfsMountFlags::RDONLY;
+
 fn program_folder() -> Result<&'static Path> {
     let is_fit = |folder: &&Path| {
         let mount = folder.ancestors().find_map(|nearest| rustix::fs::statvfs(nearest).ok());
-        mount.is_some_and(|mount| !mount.f_flag.intersects(StatVfsMountFlags::RDONLY | StatVfsMountFlags::NOEXEC))
+        mount.is_some_and(|mount| !mount.f_flag.intersects(UNFIT_MOUNT))
     };
     PROGRAM_FOLDERS.into_iter().map(Path::new).find(is_fit).ok_or_else(|| {
         Error::new(ErrorKind::Deploy, format!("{} are both read-only or noexec", PROGRAM_FOLDERS.join(" and ")))

@@ -14,6 +14,7 @@ mod update;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
@@ -31,7 +32,7 @@ const UNSUPPORTED_TYPES: [&str; 6] = ["cache", "range", "scan", "cloud", "cluste
 
 #[derive(Debug, Default)]
 pub struct Roster {
-    hosts: Vec<Host>,
+    hosts: Arc<Vec<Host>>,
     /// The groups of an Ansible inventory, as lists of ids.
     groups: Map,
     /// The default roster file, if it does not exist. Hosts can still be named directly.
@@ -86,11 +87,15 @@ impl Roster {
     }
 
     pub fn from_hosts(hosts: Vec<Host>) -> Self {
-        Self { hosts, ..Self::default() }
+        Self { hosts: hosts.into(), ..Self::default() }
     }
 
     pub fn hosts(&self) -> &[Host] {
         &self.hosts
+    }
+
+    pub fn shared_hosts(&self) -> Arc<Vec<Host>> {
+        self.hosts.clone()
     }
 
     /// Each id with its address, for `-H`.
@@ -133,7 +138,7 @@ impl Draft {
     fn finish(self, settings: &Settings) -> (Roster, Problems) {
         let Self { entries, groups, absent_file, mut problems } = self;
         let defaults = Defaults::read(settings, &mut problems);
-        let mut roster = Roster { groups, absent_file, ..Roster::default() };
+        let mut hosts = Vec::with_capacity(entries.len());
         for entry in entries.into_values() {
             // What else is wrong with a host that cannot be served should not stop the others.
             let sink = if entry.refusal.is_some() { &mut Problems::default() } else { &mut problems };
@@ -141,9 +146,9 @@ impl Draft {
             if let Some(refusal) = &host.refusal {
                 problems.add(Severity::Remark, refusal.clone());
             }
-            roster.hosts.push(host);
+            hosts.push(host);
         }
-        (roster, problems)
+        (Roster { hosts: hosts.into(), groups, absent_file }, problems)
     }
 }
 

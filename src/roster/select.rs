@@ -35,7 +35,7 @@ impl Roster {
     /// That nothing matched is left to the caller, unless the cause is a missing roster file.
     pub fn select(&self, target: &Target, settings: &Settings) -> Result<Selection> {
         let mut selection = Selection::default();
-        for host in &self.hosts {
+        for host in self.hosts() {
             match target.matches(&host.id, &KnownGrains { values: &host.grains, complete: false })? {
                 Some(true) => selection.matched.push(host.clone()),
                 Some(false) => {}

@@ -2,11 +2,11 @@
 
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use russh::keys::{Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
 
-use super::cache::{Cache, lock};
+use super::cache::Cache;
 use super::config::{Line, Options, Tokens};
 use super::known_hosts::{Entry, KnownHosts, Marker, fingerprint};
 use super::{HostKeyPolicy, Login, Route, pattern};
@@ -71,7 +71,8 @@ fn policy(line: &Line) -> Result<HostKeyPolicy> {
     })
 }
 
-type SharedFile = Arc<Mutex<KnownHosts>>;
+/// A name is tried against every hashed line, so hosts must not wait for each other's look-ups.
+type SharedFile = Arc<RwLock<KnownHosts>>;
 
 /// The known_hosts files of a run, each read once.
 #[derive(Default)]
@@ -82,7 +83,12 @@ impl HostKeys {
         let rules = &route.host_keys;
         let paths = rules.user_files.iter().chain(&rules.system_files).filter(|_| rules.policy != HostKeyPolicy::Off);
         let files = paths.map(|path| self.file(path)).collect::<Result<Vec<_>>>()?;
-        let find = |name| files.iter().flat_map(|file| lock(file).find(name)).collect::<Vec<_>>();
+        let find = |name| {
+            files
+                .iter()
+                .flat_map(|file| file.read().unwrap_or_else(PoisonError::into_inner).find(name))
+                .collect::<Vec<_>>()
+        };
         Ok(Verifier {
             entries: find(&rules.name),
             portless: if rules.name == rules.host { Vec::new() } else { find(&rules.host) },
@@ -93,7 +99,7 @@ impl HostKeys {
     }
 
     fn file(&self, path: &Path) -> Result<SharedFile> {
-        self.0.get(path.to_owned(), || Ok(Arc::new(Mutex::new(KnownHosts::load(path)?))))
+        self.0.get(path.to_owned(), || Ok(Arc::new(RwLock::new(KnownHosts::load(path)?))))
     }
 }
 
@@ -200,7 +206,8 @@ impl Verifier {
 
     /// Returns the keys now on record, since another login may have come first.
     fn record(&self, key_type: &str, key: &[u8]) -> Vec<Entry> {
-        let Some(mut file) = self.record_in.as_deref().map(lock) else { return Vec::new() };
+        let Some(file) = &self.record_in else { return Vec::new() };
+        let mut file = file.write().unwrap_or_else(PoisonError::into_inner);
         if let Err(error) = file.record(&self.rules.name, key_type, key, self.rules.hash_names) {
             log::warn!("{error}");
         }

@@ -6,6 +6,7 @@
 mod support;
 
 mod accounts;
+mod architectures;
 mod bootstrap;
 mod compile;
 mod coverage;
@@ -20,6 +21,7 @@ mod key_master;
 mod layers;
 mod minion;
 mod output;
+mod pacing;
 mod packages;
 mod pillar;
 mod roster;

@@ -99,6 +99,7 @@ pub fn thin() -> Vec<Arg> {
             switch("ssh_wipe", "wipe", "Leave no thin on the hosts").short('w'),
             switch("rand_thin_dir", "rand-thin-dir", "Use a folder of this run's own, and remove it").short('W'),
             switch("regen_thin", "regen-thin", "Upload the thin even where it is cached").short('t').alias("thin"),
+            crate::cli::bundle::flag(),
         ],
     )
 }

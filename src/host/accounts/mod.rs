@@ -2,6 +2,8 @@
 
 mod change;
 pub mod crypt;
+#[cfg(any(test, not(target_os = "linux")))]
+mod directory;
 mod plain_files;
 mod shadow;
 mod shadow_utils;
@@ -79,10 +81,18 @@ impl Observer {
     }
 
     pub fn user(&self, name: &str) -> Option<User> {
+        #[cfg(not(target_os = "linux"))]
+        if let Some(user) = directory::user(name) {
+            return Some(user);
+        }
         self.look_up("passwd", name, parse_user, &|user| user.name == name)
     }
 
     pub fn user_by_id(&self, uid: u32) -> Option<User> {
+        #[cfg(not(target_os = "linux"))]
+        if let Some(user) = directory::user_by_id(uid) {
+            return Some(user);
+        }
         self.look_up("passwd", &uid.to_string(), parse_user, &|user| user.uid == uid)
     }
 

@@ -157,7 +157,8 @@ impl Host {
 
     /// Returns the one before.
     pub fn set_umask(&self, mask: u32) -> u32 {
-        rustix::process::umask(rustix::fs::Mode::from_bits_truncate(mask)).bits()
+        // A mode has 16 bits on a Mac.
+        rustix::process::umask(rustix::fs::Mode::from_bits_truncate(mask as _)).bits() as _
     }
 
     /// The shell that commands run in unless another is named.

@@ -47,7 +47,7 @@ impl Folder {
     }
 
     pub fn hosts(&self) -> Vec<Host> {
-        Roster::load(&self.settings()).unwrap().hosts
+        Roster::load(&self.settings()).unwrap().hosts.to_vec()
     }
 
     pub fn select(&self, expression: &str, kind: Kind) -> Result<Selection> {

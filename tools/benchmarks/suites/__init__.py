@@ -1,12 +1,13 @@
 """Every suite, by the name that selects it."""
 
 from benchmarks.suite import Suite
-from benchmarks.suites import bootstrap, files, server, ssh, states
+from benchmarks.suites import bootstrap, files, fleet, server, ssh, states
 
 SUITES: dict[str, Suite] = {
     "ssh": ssh.SUITE,
     "states": states.SUITE,
     "files": files.SUITE,
     "server": server.SUITE,
+    "fleet": fleet.SUITE,
     "bootstrap": bootstrap.SUITE,
 }

@@ -1,0 +1,41 @@
+//! How many hosts this machine can serve at once.
+
+use std::sync::LazyLock;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// Logins wait on the network far longer than they compute, so a core carries many.
+const HOSTS_PER_CORE: usize = 100;
+/// Their files stay below 10,240, which is the most that macOS grants whatever its hard limit says.
+const MOST_HOSTS: usize = 1000;
+/// The most that one host needs: the system's ssh, with three pipes for each of two channels. A host that waits for
+/// the mine has one channel, and leaves the other to a login for the mine.
+const FILES_PER_HOST: u64 = 8;
+/// For files that are open only for a moment.
+const FILES_SPARE: u64 = 30;
+
+/// At least one. The first call raises the limit on open files as far as is useful.
+pub fn hosts_at_once() -> usize {
+    static HOSTS: LazyLock<usize> = LazyLock::new(measure);
+    *HOSTS
+}
+
+fn measure() -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let hosts = (cores * HOSTS_PER_CORE).min(MOST_HOSTS);
+    // Whoever started us may have left us many.
+    let reserved = FILES_SPARE + std::fs::read_dir("/dev/fd").map_or(0, |open| open.count() as u64);
+    let wanted = hosts as u64 * FILES_PER_HOST + reserved;
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < wanted) {
+        let current = Some(wanted.min(limit.maximum.unwrap_or(wanted)));
+        // If this is refused, the old limit sets the pace below.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
+    }
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(wanted).min(wanted);
+    let allowed = (files.saturating_sub(reserved) / FILES_PER_HOST).max(1) as usize;
+    if allowed < hosts {
+        log::info!("at most {allowed} hosts at once, since only {files} files may be open; see `ulimit -Hn`");
+    }
+    allowed
+}
