@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use rmp::Marker;
 use tokio::time::Instant;
 
 use super::halt::{self, Halt, STOP_GRACE};
@@ -16,6 +17,9 @@ use crate::value::{Context, Error, ErrorKind, Result};
 
 /// Room in a frame for what surrounds the output itself.
 const FRAME_OVERHEAD: u64 = 64 << 10;
+const GARBAGE_SHOWN: usize = 60;
+const GARBLED: &str =
+    "the job may have run in part; look for a program that a login script leaves writing to the session's output";
 
 pub struct Session {
     channel: Channel,
@@ -27,6 +31,8 @@ pub struct Session {
     server: Server,
     max_output: u64,
     heartbeat: Duration,
+    /// How long a frame that has begun may stand still.
+    stall_limit: Duration,
     last_sent: Instant,
 }
 
@@ -40,6 +46,7 @@ impl Session {
             max_output: server.plan.max_output,
             server,
             heartbeat: heartbeat.unwrap_or(Duration::MAX),
+            stall_limit: setup.silence_limit.map_or(Duration::MAX, Duration::from_secs),
             last_sent: Instant::now(),
         };
         session.queue(ToThin::Setup { setup })?;
@@ -145,9 +152,13 @@ impl Session {
     }
 
     async fn receive(&mut self) -> Result<FromThin> {
+        let mut last_heard = Instant::now();
         loop {
             if let Some(message) = self.take_frame()? {
                 return Ok(message);
+            }
+            if !self.received.is_empty() && last_heard.elapsed() > self.stall_limit {
+                return Err(Error::protocol("the host stopped in the middle of a message").hint(GARBLED));
             }
             let until_heartbeat = self.heartbeat.saturating_sub(self.last_sent.elapsed());
             if until_heartbeat.is_zero() {
@@ -156,7 +167,10 @@ impl Session {
             }
             match tokio::time::timeout(until_heartbeat, self.channel.recv()).await {
                 Err(_) | Ok(Ok(Event::Stderr(_))) => {}
-                Ok(Ok(Event::Stdout(bytes))) => self.received.extend_from_slice(&bytes),
+                Ok(Ok(Event::Stdout(bytes))) => {
+                    self.received.extend_from_slice(&bytes);
+                    last_heard = Instant::now();
+                }
                 Ok(Ok(Event::Exit(status))) => {
                     let message = format!("the thin ended with status {status} before it had answered");
                     return Err(Error::protocol(message).hint("the job may have run in part; was it killed?"));
@@ -167,7 +181,12 @@ impl Session {
     }
 
     fn take_frame(&mut self) -> Result<Option<FromThin>> {
-        let Some(header) = self.received.first_chunk() else { return Ok(None) };
+        let Some((header, &[list, name, ..])) = self.received.split_first_chunk() else { return Ok(None) };
+        // A message is a list that starts with its name. Other text would pass for the length of a huge one.
+        if !matches!((Marker::from_u8(list), Marker::from_u8(name)), (Marker::FixArray(_), Marker::FixStr(_))) {
+            let start = self.received[..self.received.len().min(GARBAGE_SHOWN)].escape_ascii();
+            return Err(Error::protocol(format!("the host sent \"{start}\" in place of a message")).hint(GARBLED));
+        }
         let length = protocol::frame_length(*header, self.max_output.saturating_add(FRAME_OVERHEAD));
         let end = HEADER_BYTES + length.map_err(|_| too_large(self.max_output))?;
         if self.received.len() < end {
