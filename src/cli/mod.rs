@@ -3,6 +3,7 @@
 mod bootstrap;
 mod bundle;
 mod call;
+mod connections;
 mod flags;
 mod hosts;
 mod install;
@@ -27,6 +28,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use crate::controller::payload;
 use crate::host::DEFAULT_MAX_OUTPUT;
+use crate::ssh::keeper;
 use crate::value::{Error, ErrorKind, Result};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -45,6 +47,7 @@ struct Subcommand {
 const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: Some("salt-ssh"), define: ssh::define, run: ssh::run },
     Subcommand { salt_name: None, define: bootstrap::define, run: bootstrap::run },
+    Subcommand { salt_name: None, define: connections::define, run: connections::run },
     Subcommand { salt_name: None, define: roster::define, run: roster::run },
     Subcommand { salt_name: Some("salt-call"), define: call::define, run: call::run },
     Subcommand { salt_name: Some("salt-minion"), define: minion::define, run: minion::run },
@@ -58,6 +61,9 @@ const SUBCOMMANDS: &[Subcommand] = &[
 pub fn main() -> ExitCode {
     if let Some(status) = crate::minion::worker_main() {
         return status;
+    }
+    if std::env::args_os().nth(1).is_some_and(|word| word == keeper::KEEPER_WORD) {
+        return keeper::main();
     }
     ExitCode::from(dispatch(std::env::args_os().collect()).unwrap_or_else(|error| {
         screen::say(&format!("error: {error}"));

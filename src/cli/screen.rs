@@ -66,6 +66,8 @@ impl Screen {
 
     /// A failure is kept for [`Self::close`]: work on hosts goes on though nobody can read its results.
     pub fn show(&mut self, write: impl FnOnce(&mut dyn Write, &output::Options) -> io::Result<()>) {
+        // Streamed lines take this lock too.
+        let _turn = io::stdout().lock();
         if self.failure.is_none() {
             self.failure = above_progress(|| write(&mut self.out, &self.options).and_then(|()| self.out.flush())).err();
         }

@@ -28,6 +28,8 @@ pub fn stub_for<'a>(program: &'static str, host: &'a Host, login_user: &'a str, 
         thin_dir: host.thin_dir.as_deref().filter(|_| caching != Caching::Private),
         caching,
         retrying: false,
+        stays: false,
+        patience: None,
     }
 }
 

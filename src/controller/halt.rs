@@ -10,6 +10,14 @@ use crate::value::{Error, ErrorKind, Result};
 /// How long a host is given to confirm that its processes have stopped.
 pub const STOP_GRACE: Duration = Duration::from_secs(5);
 
+/// The time between heartbeats, and how many may be missed.
+pub type Heartbeats = (Duration, u32);
+
+/// In seconds. A host waits a little longer than we do before it gives the connection up.
+pub fn silence_limit((interval, count): Heartbeats) -> u64 {
+    interval.as_secs().max(1).saturating_mul(u64::from(count) + 2)
+}
+
 /// Set once, when the user stops the run.
 #[derive(Clone, Default)]
 pub struct Interrupt(watch::Sender<bool>);

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use tokio::time::Instant;
 
-use super::halt::{self, Halt, STOP_GRACE};
+use super::halt::{self, Halt, Heartbeats, STOP_GRACE, silence_limit};
 use super::outcome::too_large;
 use super::shell::{self, Heard, await_exit};
+use super::stream::{Source, Tap};
 use super::sudo;
 use crate::roster::Host;
 use crate::ssh::{Channel, Connection, Event};
@@ -18,13 +20,19 @@ use crate::value::{Error, ErrorKind, Result, text};
 ///
 /// Other servers may be the parent of every user's login, so there a child must also have our `SSH_CONNECTION`. The
 /// script fails if it finds no process, or one that is not ours to signal.
+///
+/// What a shell that has exited left in the background is known by that variable too. An earlier command on a kept
+/// connection may have started a daemon, so it must also write to a pipe, and be at most `$1` clock ticks old.
 const STOP_OTHER_CHANNELS: &str = concat!(
-    r#"read -r server </proc/$PPID/comm; ours() { case "$server" in sshd|sshd-session|dropbear) return 0;; esac; "#,
-    r#"[ -n "$SSH_CONNECTION" ] && tr "\000" "\n" </proc/$p/environ | grep -qxF "SSH_CONNECTION=$SSH_CONNECTION"; }; "#,
+    r#"read -r server </proc/$PPID/comm; ours() { case "$server" in sshd|sshd-session|dropbear) return 0;; esac; marked; }; "#,
+    r#"age=$1; read -r line </proc/$$/stat; set -- ${line##*) }; since=$((${20}-age)); "#,
+    r#"stray() { [ "$1" -ge "$since" ] && [ ! -e /proc/$2/exe ] && for o in /proc/$p/fd/[12]; do "#,
+    r#"[ -p "$o" ] || [ -S "$o" ] && marked && return 0; done; return 1; }; "#,
+    r#"marked() { [ -n "$SSH_CONNECTION" ] && tr "\000" "\n" </proc/$p/environ | grep -qxF "SSH_CONNECTION=$SSH_CONNECTION"; }; "#,
     r#"[ -d /proc/$$ ] || exit 1; all=" "; more=1; while [ -n "$more" ]; do more=; for f in /proc/[0-9]*/stat; do "#,
     r#"{ read -r line <"$f"; } 2>/dev/null || continue; p=${line%% *}; set -- ${line##*) }; "#,
     r#"case "$all$$ " in *" $p "*) continue;; esac; "#,
-    r#"case "$all" in *" $2 "*|*" $4 "*) ;; *) [ "$2" = "$PPID" ] && ours || continue;; esac; all="$all$p "; more=1; "#,
+    r#"case "$all" in *" $2 "*|*" $4 "*) ;; *) [ "$2" = "$PPID" ] && ours || stray ${20} $4 || continue;; esac; all="$all$p "; more=1; "#,
     r#"done; done; kill $all 2>/dev/null; [ "$all" != " " ] || exit 1; sleep 1; kill -9 $all 2>/dev/null; "#,
     r#"for p in $all; do kill -0 $p 2>/dev/null || [ ! -d /proc/$p ] || exit 1; done"#,
 );
@@ -33,12 +41,30 @@ const STOP_OTHER_CHANNELS: &str = concat!(
 const END_OF_FILE_KEY: &[u8] = b"\x04";
 const SILENCE: Duration = Duration::from_secs(1);
 
-/// Runs the command that it reads, in root's shell. Any further input, or its end, stops the command.
-const RUN_WATCHED: &str = concat!(
-    r#"echo "$1:command"; read -r n; c=$(dd bs=1 count="$n" 2>/dev/null); exec 3<&0 </dev/null; "#,
-    r#"(trap "" 1 15; read -r n <&3; kill 0; sleep 1; kill -9 0) >/dev/null 2>&1 & "#,
-    r#""${SHELL:-/bin/sh}" -c "$c" 3<&-; n=$?; kill -9 $!; exit $n"#,
-);
+/// Linux counts a process's age in hundredths of a second. This allows for a slow start of the script that stops.
+const SPARE_TICKS: u128 = 200;
+
+/// Runs the command that it reads, in the user's shell. A word of further input stops the command, and so does the
+/// end of input, or `silence` seconds without an empty line.
+fn watching_script(sudo: bool, silence: Option<u64>) -> String {
+    // sudo may lead the group. Without it, a group that we do not lead could be the server's.
+    let group = if sudo { "0" } else { "-$$" };
+    let timer = silence.map(|seconds| {
+        let count = format!("while [ $i -le {seconds} ]; do sleep 1; kill -0 $$ || exit; i=$((i+1)); done");
+        format!("(i=0; trap i=0 USR1; {count}; stop) 3<&- & ")
+    });
+    [
+        r#"r=$1; echo "$r:command"; read -r n; c=$(dd bs=1 count="$n" 2>/dev/null); exec 3<&0 </dev/null; "#,
+        // The variable marks the processes that are not in that group: under Dropbear, all.
+        r#"(trap "" 1 15; signal() { for f in $(grep -l "NATRON_RUN=$r" /proc/[0-9]*/environ); do "#,
+        r#"f=${f%/*}; kill -$1 ${f##*/}; done; }; "#,
+        &format!("stop() {{ kill -15 $$ {group}; signal 15; sleep 1; signal 9; kill -9 {group}; }}; "),
+        &timer.unwrap_or_default(),
+        r#"while read -r n <&3 && [ -z "$n" ]; do kill -USR1 $!; done; stop) >/dev/null 2>&1 & "#,
+        r#"NATRON_RUN=$r "${SHELL:-/bin/sh}" -c "$c" 3<&-; n=$?; kill -9 $!; exit $n"#,
+    ]
+    .concat()
+}
 
 #[derive(Debug, Default)]
 pub struct Output {
@@ -52,12 +78,22 @@ pub struct Runner<'a> {
     pub connection: &'a Connection,
     pub halt: &'a Halt,
     pub max_output: u64,
+    /// Gets the output as it comes.
+    pub tap: Option<&'a Tap>,
+}
+
+/// Input that a running command gets again and again.
+#[derive(Clone, Copy)]
+enum Nudge {
+    None,
+    EndOfFile,
+    Heartbeat(Duration),
 }
 
 impl Runner<'_> {
     /// Hands `command` to the login shell as it is, since that may be a router's.
     pub async fn run(&self, command: &str, input: Bytes, terminal: bool) -> Result<Output> {
-        let mut output = Output::default();
+        let (mut output, started) = (Output::default(), Instant::now());
         let mut channel = self.halt.guard(self.connection.exec(command, terminal)).await?;
         let running = async {
             if !input.is_empty() {
@@ -66,10 +102,10 @@ impl Runner<'_> {
             if !terminal {
                 channel.send_eof().await?;
             }
-            self.collect(&mut channel, &mut output, terminal).await
+            self.collect(&mut channel, &mut output, if terminal { Nudge::EndOfFile } else { Nudge::None }).await
         };
         match self.halt.guard(running).await {
-            Err(reason) if is_stop(&reason) => Err(halt::after_stop(reason, self.stop(channel).await)),
+            Err(reason) if is_stop(&reason) => Err(halt::after_stop(reason, self.stop(channel, started).await)),
             Err(lost) if lost.kind == ErrorKind::ConnectionLost => Err(halt::after_stop(lost, false)),
             outcome => outcome.map(|()| output),
         }
@@ -79,17 +115,26 @@ impl Runner<'_> {
         self.run(&shell::command_line(script, arguments), input, false).await
     }
 
-    pub async fn run_with_sudo(&self, host: &Host, command: &str) -> Result<Output> {
-        let nonce = text::random_hex(8)?;
-        let (mut script, heard) =
-            self.halt.guard(sudo::start(self.connection, host, true, &nonce, RUN_WATCHED)).await?;
+    /// Runs `command` so that it ends with its connection, and with `heartbeats` also if that falls silent.
+    pub async fn run_watched(
+        &self,
+        host: &Host,
+        command: &str,
+        sudo: bool,
+        heartbeats: Option<Heartbeats>,
+    ) -> Result<Output> {
+        let (nonce, watching) = (text::random_hex(8)?, watching_script(sudo, heartbeats.map(silence_limit)));
+        let (mut script, heard) = self.halt.guard(sudo::start(self.connection, host, sudo, &nonce, &watching)).await?;
         if let Heard::Exit(_) = heard {
-            return Err(Error::new(ErrorKind::Sudo, script.with_noise("the shell under sudo ended at once".into())));
+            let (kind, what) =
+                if sudo { (ErrorKind::Sudo, "under sudo") } else { (ErrorKind::Deploy, "that --wipe needs") };
+            return Err(Error::new(kind, script.with_noise(format!("the shell {what} ended at once"))));
         }
         let mut output = Output::default();
         let running = async {
             script.channel.send(format!("{}\n{command}", command.len()).into()).await?;
-            self.collect(&mut script.channel, &mut output, false).await
+            let nudge = heartbeats.map_or(Nudge::None, |(interval, _)| Nudge::Heartbeat(interval));
+            self.collect(&mut script.channel, &mut output, nudge).await
         };
         match self.halt.guard(running).await {
             Err(reason) if is_stop(&reason) => {
@@ -103,18 +148,31 @@ impl Runner<'_> {
         }
     }
 
-    async fn collect(&self, channel: &mut Channel, output: &mut Output, ends_reads: bool) -> Result<()> {
-        let patience = if ends_reads { SILENCE } else { Duration::MAX };
+    async fn collect(&self, channel: &mut Channel, output: &mut Output, nudge: Nudge) -> Result<()> {
+        let (pause, input) = match nudge {
+            Nudge::None => (Duration::MAX, &b""[..]),
+            Nudge::EndOfFile => (SILENCE, END_OF_FILE_KEY),
+            Nudge::Heartbeat(interval) => (interval, &b"\n"[..]),
+        };
+        let mut since = Instant::now();
         loop {
-            let Ok(event) = tokio::time::timeout(patience, channel.recv()).await else {
-                channel.send(Bytes::from_static(END_OF_FILE_KEY)).await?;
+            if since.elapsed() >= pause {
+                channel.send(Bytes::from_static(input)).await?;
+                since = Instant::now();
+            }
+            let Ok(event) = tokio::time::timeout(pause.saturating_sub(since.elapsed()), channel.recv()).await else {
                 continue;
             };
-            match event? {
-                Event::Stdout(bytes) => output.stdout.extend_from_slice(&bytes),
-                Event::Stderr(bytes) => output.stderr.extend_from_slice(&bytes),
-                Event::Exit(status) => break output.status = status,
+            if let Nudge::EndOfFile = nudge {
+                since = Instant::now();
             }
+            let (source, so_far, bytes) = match event? {
+                Event::Stdout(bytes) => (Source::Stdout, &mut output.stdout, bytes),
+                Event::Stderr(bytes) => (Source::Stderr, &mut output.stderr, bytes),
+                Event::Exit(status) => break output.status = status,
+            };
+            so_far.extend_from_slice(&bytes);
+            self.tap.map_or(Ok(()), |tap| tap.push(source, &bytes))?;
             if (output.stdout.len() + output.stderr.len()) as u64 > self.max_output {
                 return Err(too_large(self.max_output));
             }
@@ -123,9 +181,12 @@ impl Runner<'_> {
     }
 
     /// `true` if the command is known to have ended, with all that held its output open.
-    async fn stop(&self, mut running: Channel) -> bool {
+    async fn stop(&self, mut running: Channel, started: Instant) -> bool {
         let killing = async {
-            let command = shell::command_line(STOP_OTHER_CHANNELS, &[]);
+            // The script would take a kept thin for part of the command.
+            self.connection.unpark().await?;
+            let age = started.elapsed().as_millis() / 10 + SPARE_TICKS;
+            let command = shell::command_line(STOP_OTHER_CHANNELS, &[&age.to_string()]);
             let status = await_exit(&mut self.connection.exec(&command, false).await?).await?;
             if status == 0 { Ok(()) } else { Err(Error::execution("a process was not stopped")) }
         };

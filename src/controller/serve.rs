@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::mpsc;
 
 use super::Plan;
+use super::stream::Tap;
 use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest};
 use crate::fileserver::{Bundle, Packer, Wanted};
 use crate::runtime::{self, LocalFiles};
@@ -27,6 +28,8 @@ pub struct Server {
     pub plan: Arc<Plan>,
     /// From the roster.
     pub identity: Arc<Identity>,
+    /// With `--stream`.
+    pub tap: Option<Tap>,
     packer: Arc<Mutex<Packer>>,
     /// `None` for a host that is visited only for its mine.
     events: Option<mpsc::Sender<HostEvent>>,
@@ -35,7 +38,7 @@ pub struct Server {
 impl Server {
     pub fn new(plan: Arc<Plan>, identity: Identity, events: Option<mpsc::Sender<HostEvent>>) -> Self {
         let packer = Packer::new(plan.files.clone(), plan.files.withheld_from(&identity.id, &identity.grains));
-        Self { plan, identity: identity.into(), packer: Mutex::new(packer).into(), events }
+        Self { plan, identity: identity.into(), tap: None, packer: Mutex::new(packer).into(), events }
     }
 
     pub async fn gather(self, wanted: Wanted) -> Result<Bundle> {

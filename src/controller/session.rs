@@ -7,13 +7,16 @@ use rmp::Marker;
 use tokio::time::Instant;
 
 use super::halt::{self, Halt, STOP_GRACE};
+use super::kept::REST_MARGIN;
 use super::outcome::too_large;
 use super::serve::{self, Server};
 use super::shell::{Script, await_exit};
+use super::stream::Source;
+use crate::engine::OUTPUT;
 use crate::job::{Request, Return};
 use crate::ssh::{Channel, Event};
 use crate::thin::protocol::{self, FromThin, HEADER_BYTES, NOT_ALL_STOPPED, Setup, ToThin};
-use crate::value::{Context, Error, ErrorKind, Result};
+use crate::value::{Context, Error, ErrorKind, Result, Value};
 
 /// Room in a frame for what surrounds the output itself.
 const FRAME_OVERHEAD: u64 = 64 << 10;
@@ -34,6 +37,8 @@ pub struct Session {
     /// How long a frame that has begun may stand still.
     stall_limit: Duration,
     last_sent: Instant,
+    /// Set if the thin stays for later commands: how long it may then lie idle.
+    pub kept_for: Option<Duration>,
 }
 
 impl Session {
@@ -48,6 +53,7 @@ impl Session {
             heartbeat: heartbeat.unwrap_or(Duration::MAX),
             stall_limit: setup.silence_limit.map_or(Duration::MAX, Duration::from_secs),
             last_sent: Instant::now(),
+            kept_for: None,
         };
         session.queue(ToThin::Setup { setup })?;
         Ok(session)
@@ -55,7 +61,11 @@ impl Session {
 
     /// Runs one job. The outer error is the session's, the inner one the function's.
     pub async fn run(&mut self, request: Request, last: bool, halt: &Halt) -> Result<Result<Return>> {
-        match halt.guard(self.converse(request, last)).await {
+        match halt.guard(self.converse(request, last && self.kept_for.is_none())).await {
+            Ok(outcome) if last => {
+                self.leave().await;
+                Ok(outcome)
+            }
             Err(reason) if matches!(reason.kind, ErrorKind::Interrupted | ErrorKind::Deadline) => {
                 Err(halt::after_stop(reason, self.stop().await))
             }
@@ -64,6 +74,18 @@ impl Session {
             }
             outcome => outcome,
         }
+    }
+
+    /// Leaves a kept thin waiting for the next command. If that fails, the next one starts another.
+    pub async fn leave(&mut self) {
+        let Some(kept_for) = self.kept_for else { return };
+        let resting = async {
+            self.queue(ToThin::End)?;
+            self.send(ToThin::Rest { seconds: (kept_for + REST_MARGIN).as_secs() }).await?;
+            self.channel.park(String::new()).await;
+            Ok::<_, Error>(())
+        };
+        let _ = tokio::time::timeout(STOP_GRACE, resting).await;
     }
 
     /// Tells the thin to stop its processes and exit; `true` if it did.
@@ -96,6 +118,11 @@ impl Session {
                 FromThin::Mine { request } => {
                     let answer = self.meanwhile(self.server.clone().mine(request)).await?;
                     self.send(ToThin::Mined { answer }).await?;
+                }
+                FromThin::Event { tag, data } if OUTPUT.contains(&tag.as_str()) => {
+                    if let (Some(tap), Value::Bytes(bytes)) = (&self.server.tap, data) {
+                        tap.push(if tag == OUTPUT[0] { Source::Stdout } else { Source::Stderr }, &bytes)?;
+                    }
                 }
                 FromThin::Event { tag, data } => self.server.event(tag, data),
                 FromThin::Refresh { .. } => self.send(ToThin::Refreshed { failure: None }).await?,

@@ -7,18 +7,20 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use tokio::sync::mpsc::Sender;
 
-use super::halt::Halt;
+use super::halt::{Halt, Heartbeats, silence_limit};
 use super::outcome::Answer;
 use super::raw::Runner;
 use super::serve::Server;
 use super::session::Session;
-use super::{Caching, GrainCache, HostEvent, Interrupt, Mine, deploy, key_deploy, payload, pre_flight};
-use crate::engine::{Identity, PillarRequest};
+use super::shell::Script;
+use super::{Caching, GrainCache, HostEvent, Interrupt, Mine, Stream, deploy, kept, key_deploy, payload, pre_flight};
+use crate::engine::{Identity, OUTPUT, PillarRequest};
 use crate::fileserver::FileRoots;
 use crate::job::{Argument, HostResult, Request};
 use crate::modules::mine::TYPED_FUNCTION;
 use crate::pillar;
 use crate::roster::Host;
+use crate::ssh::keeper::Keeper;
 use crate::ssh::{Client, Connection, Route};
 use crate::target::{ANY_GRAIN, KnownGrains, Target};
 use crate::thin::protocol::Setup;
@@ -30,15 +32,22 @@ pub enum Work {
     Raw {
         command: String,
         sudo: bool,
+        /// It must not outlast its connection, so the host needs `/bin/sh`.
+        watched: bool,
     },
     Errand(Box<dyn Errand>),
 }
 
 impl Work {
-    /// The time between heartbeats, and how many may be missed.
-    fn heartbeats(&self, route: &Route) -> Option<(Duration, u32)> {
+    fn heartbeats(&self, route: &Route, host: &Host, wipes: bool) -> Option<Heartbeats> {
+        const BRISK: Heartbeats = (Duration::from_secs(10), 4);
         // An errand may hold a lock on the host, which a dead connection must not keep for long.
-        if let Self::Errand(_) = self { Some((Duration::from_secs(10), 4)) } else { route.keepalive }
+        if let Self::Errand(_) = self {
+            return Some(BRISK);
+        }
+        // Without them, a cut network would leave the thin there for ever.
+        let interval = host.login.keepalive_interval.filter(|interval| !interval.is_zero()).unwrap_or(BRISK.0);
+        route.keepalive.or(wipes.then_some((interval, host.login.keepalive_count_max.unwrap_or(BRISK.1))))
     }
 
     fn program(&self) -> &'static str {
@@ -62,6 +71,9 @@ pub struct Plan {
     pub work: Work,
     pub target: Target,
     pub client: Client,
+    /// `None` if no kept connection is to be used.
+    pub keeper: Option<Keeper>,
+    pub stream: Option<Stream>,
     pub files: Arc<FileRoots>,
     /// The master's settings that hosts get.
     pub opts: Map,
@@ -87,10 +99,16 @@ impl Visit {
     /// `None` if the host turns out not to match.
     pub async fn run(&self, plan: &Arc<Plan>, events: Sender<HostEvent>) -> Option<HostResult> {
         let halt = Halt::starting_now(plan.interrupt.clone(), plan.deadline);
-        let server = Server::new(plan.clone(), self.identity(plan), Some(events));
-        let answer =
-            self.connect_and_work(&server, &halt).await.unwrap_or_else(|error| Some(Answer::of_error(error)))?;
-        Some(answer.for_host(&self.host.id, halt.elapsed().as_secs_f64()))
+        let mut server = Server::new(plan.clone(), self.identity(plan), Some(events));
+        let streaming = plan.stream.as_ref().map(|stream| stream.tap(&self.host.id, plan.max_output));
+        server.tap = streaming.as_ref().map(|(tap, _)| tap.clone());
+        let answer = self.connect_and_work(&server, &halt).await.unwrap_or_else(|error| Some(Answer::of_error(error)));
+        let seconds = halt.elapsed().as_secs_f64();
+        if let Some((tap, showing)) = streaming {
+            tap.close();
+            let _ = showing.await;
+        }
+        Some(answer?.for_host(&self.host.id, seconds))
     }
 
     /// Whether recently cached grains show that there is no need to log in.
@@ -110,10 +128,11 @@ impl Visit {
     async fn connect(&self, plan: &Plan, halt: &Halt) -> Result<(Route, Connection)> {
         self.host.refusal.clone().map_or(Ok(()), Err)?;
         let route = plan.client.route(&self.host.login)?;
-        let connection = halt.guard(plan.client.connect(&route)).await?;
+        let connection = halt.guard(kept::connect(plan, &self.host, &route)).await?;
         if let Some(fingerprint) = connection.host_key_fingerprint() {
             let means = if connection.used_password() { "password" } else { "key" };
-            log::info!("{}: logged in as {} by {means}; the host key is {fingerprint}", self.host.id, route.user);
+            let when = if connection.is_reused() { "still " } else { "" };
+            log::info!("{}: {when}logged in as {} by {means}; the host key is {fingerprint}", self.host.id, route.user);
         }
         Ok((route, connection))
     }
@@ -133,7 +152,7 @@ impl Visit {
         connection: &Connection,
     ) -> Result<Option<Answer>> {
         let (host, plan) = (&self.host, &*server.plan);
-        let runner = Runner { connection, halt, max_output: plan.max_output };
+        let runner = Runner { connection, halt, max_output: plan.max_output, tap: None };
         let stub = deploy::stub_for(plan.work.program(), host, &route.user, plan.caching);
         let pre_flight_due = pre_flight::is_due(&runner, host, &stub, plan.always_pre_flight).await?;
 
@@ -144,6 +163,7 @@ impl Visit {
             let caching = if pre_flight_due { Caching::Private } else { plan.caching };
             let mut asked = self.start_session(server.clone(), &runner, route, caching).await?;
             if !self.ask_whether_matched(server, halt, &mut asked).await? {
+                asked.leave().await;
                 return Ok(None);
             }
             session = Some(asked).filter(|_| !pre_flight_due && host.pre_hook.is_none());
@@ -168,10 +188,13 @@ impl Visit {
                 let value = errand.run(host, resume(session).await?, halt).await?;
                 Answer { value, retcode: Some(0), error: None }
             }
-            Work::Raw { command, sudo } => {
+            Work::Raw { command, sudo, watched } => {
                 drop(session);
-                let output = if *sudo && host.sudo {
-                    runner.run_with_sudo(host, command).await?
+                let runner = Runner { tap: server.tap.as_ref(), ..runner };
+                let (sudo, watched) = (*sudo && host.sudo, *watched && !host.disable_wipe);
+                let output = if sudo || (watched && !host.tty) {
+                    let heartbeats = plan.work.heartbeats(route, host, true).filter(|_| watched);
+                    runner.run_watched(host, command, sudo, heartbeats).await?
                 } else {
                     runner.run(command, Bytes::new(), host.tty).await?
                 };
@@ -184,7 +207,7 @@ impl Visit {
     pub async fn update_mine(&self, plan: &Arc<Plan>, also: Option<String>) -> Result<Map> {
         let halt = &Halt::starting_now(plan.interrupt.clone(), plan.deadline);
         let (route, connection) = self.connect(plan, halt).await?;
-        let runner = Runner { connection: &connection, halt, max_output: plan.max_output };
+        let runner = Runner { connection: &connection, halt, max_output: plan.max_output, tap: None };
         let mut identity = self.identity(plan);
         identity.opts.extend(also.map(|function| (TYPED_FUNCTION.into(), function.into())));
         let job = |function: &str| Request { jid: String::new(), function: function.into(), arguments: Vec::new() };
@@ -209,16 +232,25 @@ impl Visit {
         route: &Route,
         caching: Caching,
     ) -> Result<Session> {
-        let stub = deploy::stub_for(server.plan.work.program(), &self.host, &route.user, caching);
-        let ready =
-            runner.halt.guard(deploy::start_thin(runner.connection, &self.host, stub, &server.plan.payloads)).await?;
-        let heartbeats = server.plan.work.heartbeats(route);
-        Session::new(
-            ready,
-            self.setup((*server.identity).clone(), heartbeats),
-            heartbeats.map(|(interval, _)| interval),
-            server,
-        )
+        let wipes = kept::wipes(caching, &self.host);
+        let heartbeats = server.plan.work.heartbeats(route, &self.host, wipes);
+        let kept_for = runner.connection.kept_for().filter(|_| !wipes);
+        let mut stub = deploy::stub_for(server.plan.work.program(), &self.host, &route.user, caching);
+        (stub.stays, stub.patience) = (kept_for.is_some(), heartbeats.filter(|_| wipes).map(silence_limit));
+        let starting = async {
+            if stub.stays
+                && let Some((channel, _)) = runner.connection.resume().await?
+            {
+                log::debug!("{}: its thin is still running", self.host.id);
+                return Ok(Script::new(channel, ""));
+            }
+            deploy::start_thin(runner.connection, &self.host, stub, &server.plan.payloads).await
+        };
+        let ready = runner.halt.guard(starting).await?;
+        let setup = self.setup((*server.identity).clone(), heartbeats);
+        let mut session = Session::new(ready, setup, heartbeats.map(|(interval, _)| interval), server)?;
+        session.kept_for = kept_for;
+        Ok(session)
     }
 
     async fn ask_whether_matched(&self, server: &Server, halt: &Halt, session: &mut Session) -> Result<bool> {
@@ -246,6 +278,8 @@ impl Visit {
         let mut opts = plan.opts.clone();
         opts.extend(host.minion_opts.clone());
         opts.insert("max_output".into(), plan.max_output.into());
+        opts.extend(plan.stream.as_ref().map(|_| (OUTPUT[0].into(), true.into())));
+        opts.extend(kept::wipes(plan.caching, host).then(|| (Identity::NO_TRACE.into(), true.into())));
         if !host.mine_functions.is_empty() {
             let mut functions = opts.get("mine_functions").and_then(Value::as_map).cloned().unwrap_or_default();
             functions.extend(host.mine_functions.clone());
@@ -254,16 +288,14 @@ impl Visit {
         Identity { id: host.id.clone(), grains: host.grains.clone(), opts }
     }
 
-    fn setup(&self, identity: Identity, heartbeats: Option<(Duration, u32)>) -> Setup {
+    fn setup(&self, identity: Identity, heartbeats: Option<Heartbeats>) -> Setup {
         let host = &self.host;
         Setup {
             identity,
             path: host.set_path.clone(),
             umask: host.umask,
             log_level: log::max_level().to_string(),
-            // The thin waits a little longer than we do before it gives the connection up.
-            silence_limit: heartbeats
-                .map(|(interval, count)| interval.as_secs().max(1).saturating_mul(u64::from(count) + 2)),
+            silence_limit: heartbeats.map(silence_limit),
         }
     }
 }

@@ -27,7 +27,7 @@ pub use ledger::Ledger;
 pub use probe::Probe;
 pub use registry::{Entry, Registry};
 pub use state::{Check, Mode, Outcome, Scope, State, StateEntry};
-pub use upstream::{MineAnswer, MineRequest, PROGRESS, PillarRequest, Refresh, Upstream};
+pub use upstream::{MineAnswer, MineRequest, OUTPUT, PROGRESS, PillarRequest, Refresh, Upstream};
 
 use crate::value::{Map, Result, Value};
 
@@ -46,6 +46,8 @@ impl Identity {
     pub const PUBLISHED: &str = "__pub";
     /// A key in `opts`: the pillar is known to be empty, so no grains need be gathered for it.
     pub const NO_PILLAR: &str = "__no_pillar";
+    /// A key in `opts`: files that the job caches must not outlast it.
+    pub const NO_TRACE: &str = "__no_trace";
 }
 
 /// The facts about this machine. Each is gathered when it is first asked for.

@@ -7,6 +7,9 @@ use crate::value::{Error, Map, Result, Value};
 
 /// The tag of the event that says which state is starting, and the setting that asks for it.
 pub const PROGRESS: &str = "natron_progress";
+/// The tags of the events that carry a running command's standard output and error, as bytes. The first is also the
+/// setting that asks for them.
+pub const OUTPUT: [&str; 2] = ["natron_stdout", "natron_stderr"];
 
 pub trait Upstream {
     /// Streams `salt://path` into `sink`; `false` if there is no such file. Functions use [`super::Files`] instead.

@@ -4,6 +4,7 @@ use std::fs::{self, File, Permissions};
 use std::io::{ErrorKind::NotFound, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use rustix::fs::{Access, FlockOperation, StatVfsMountFlags};
 
@@ -116,6 +117,8 @@ impl Host {
 }
 
 fn replace(path: &Path, folder: &Path, content: &[u8]) -> std::io::Result<()> {
+    // A stop waits for this, so that it cannot leave the new file behind.
+    let _no_stop = running();
     let old = fs::metadata(path).ok();
     let mode = if old.is_some() { 0o600 } else { 0o644 };
     let mut new =
@@ -146,6 +149,45 @@ fn write_private(folder: &Path, content: &[u8], suffix: &str, owner: Option<u32>
     file.as_file().set_permissions(Permissions::from_mode(0o500))?;
     fchown(&file, owner, None)?;
     Ok(file.keep()?.1)
+}
+
+/// A folder that is removed, with all in it, when this is dropped or the job is stopped.
+pub struct ScratchFolder(PathBuf);
+
+impl ScratchFolder {
+    /// In the usual place for temporary files, unless `may_be_large`: /tmp is often memory.
+    pub fn new(may_be_large: bool) -> Result<Self> {
+        let mut running = running();
+        refuse_if_stopped()?;
+        let private = Permissions::from_mode(0o700);
+        let make = |parent| tempfile::Builder::new().prefix("natron-").permissions(private.clone()).tempdir_in(parent);
+        let on_disk = may_be_large.then(|| make(PathBuf::from("/var/tmp")).ok()).flatten();
+        let made = on_disk.map_or_else(|| make(std::env::temp_dir()), Ok);
+        let path = made.context(|| "cannot make a temporary folder")?.keep();
+        running.scratch_files.push(path.clone());
+        Ok(Self(path))
+    }
+
+    /// The one that lasts until the job's end.
+    pub fn of_job() -> Result<PathBuf> {
+        static FOLDER: Mutex<Option<ScratchFolder>> = Mutex::new(None);
+        let mut folder = FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
+        let current = folder.take().filter(|folder| running().scratch_files.contains(&folder.0));
+        Ok(folder.insert(current.map_or_else(|| Self::new(true), Ok)?).0.clone())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for ScratchFolder {
+    fn drop(&mut self) {
+        let files = &mut running().scratch_files;
+        if let Some(index) = files.iter().position(|path| *path == self.0) {
+            let _ = fs::remove_dir_all(files.swap_remove(index));
+        }
+    }
 }
 
 /// A file that is removed when this is dropped, or when the job is stopped.

@@ -91,6 +91,12 @@ impl Algorithms {
     }
 }
 
+/// Our own copy of an algorithm's name.
+pub fn known(name: &str) -> Option<&'static str> {
+    let lists = [KEX, CIPHERS, MACS, SIGNATURES].into_iter().flat_map(|family| [family.default, family.legacy]);
+    lists.flat_map(|list| list.split(',')).find(|known| *known == name)
+}
+
 fn kex_name(name: &str) -> Option<russh::kex::Name> {
     let extensions = [russh::kex::EXTENSION_SUPPORT_AS_CLIENT, russh::kex::EXTENSION_OPENSSH_STRICT_KEX_AS_CLIENT];
     extensions.into_iter().find(|extension| extension.as_ref() == name).or_else(|| name.try_into().ok())

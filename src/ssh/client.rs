@@ -19,7 +19,7 @@ use super::keys::{self, KeyFile, Keyring};
 use super::openssh::OpenSsh;
 use super::route::{Router, TcpRules, Via};
 use super::session::{Session, Setback};
-use super::wire::command::Proxy;
+use super::wire::command::{Proxy, Surroundings};
 use super::wire::tcp;
 use super::{Connection, Login, Route};
 use crate::value::{Error, ErrorKind, Result, Secret};
@@ -50,6 +50,8 @@ pub struct Client {
     generated: Arc<OnceLock<Result<()>>>,
     /// One question at a time.
     terminal: Arc<Mutex<()>>,
+    /// Set in the keeper, which logs in for another process.
+    pub(super) surroundings: Option<Surroundings>,
 }
 
 /// The last leg to a host, ready to be opened.
@@ -71,6 +73,7 @@ impl Client {
             proxy_gate: Arc::default(),
             generated: Arc::default(),
             terminal: Arc::default(),
+            surroundings: None,
         })
     }
 
@@ -85,7 +88,8 @@ impl Client {
                 Via::Tcp(_) => self.gates.get(format!("{}:{}", route.host, route.port), Arc::default),
                 _ => self.proxy_gate.clone(),
             };
-            let program = OpenSsh::new(route, arguments, self.keyring.prompt.is_some(), gate)?;
+            let has_terminal = self.keyring.prompt.is_some() && self.surroundings.is_none();
+            let program = OpenSsh::new(route, arguments, has_terminal, gate, self.surroundings.clone())?;
             return Ok(Connection(Carrier::OpenSsh(Box::new(program))));
         }
         let session = self.log_in(route).await;
@@ -115,6 +119,14 @@ impl Client {
         let opened = || Some(file.open(route.credentials.passphrase.as_ref())?.private.public_key().clone());
         let line = file.public.clone().or_else(opened).and_then(|key| key.to_openssh().ok());
         line.map(|line| line.replace(char::is_control, " ")).ok_or_else(|| unreadable_public_key(path))
+    }
+
+    pub(super) fn prompt_and_generated_key(&self) -> (Option<Prompt>, PathBuf) {
+        (self.keyring.prompt.clone(), self.router.generated_key.clone())
+    }
+
+    pub(super) fn host_key_records(&self, route: &Route) -> Result<Vec<(u16, Vec<u8>)>> {
+        self.host_keys.verifier(route).map(|verifier| verifier.records())
     }
 
     fn key_maker(&self) -> impl FnOnce() -> Result<()> + Send + 'static {
@@ -186,7 +198,9 @@ impl Client {
         let opening = async {
             match approach {
                 Approach::Tcp(rules, addresses) => Ok((tcp::connect(route, rules, addresses).await?, None)),
-                Approach::Command(command) => Proxy::start(command).map(|(stream, proxy)| (stream, Some(proxy))),
+                Approach::Command(command) => {
+                    Proxy::start(command, self.surroundings.as_ref()).map(|(stream, proxy)| (stream, Some(proxy)))
+                }
                 Approach::Jump(jump) => Ok((jump::tunnel(jump.clone(), route).await?, None)),
             }
         };

@@ -1,16 +1,20 @@
 //! A login on one host.
 
+use std::time::Duration;
+
 use super::Channel;
+use super::keeper::Borrowed;
 use super::openssh::OpenSsh;
 use super::session::Session;
 use crate::value::Result;
 
-/// Dropping it cuts the connection; `close` says goodbye first.
+/// Dropping it cuts the connection; `close` says goodbye first, or gives a kept one back.
 pub struct Connection(pub(super) Carrier);
 
 pub enum Carrier {
     Native(Box<Session>),
     OpenSsh(Box<OpenSsh>),
+    Borrowed(Box<Borrowed>),
 }
 
 impl Connection {
@@ -19,25 +23,65 @@ impl Connection {
         match &self.0 {
             Carrier::Native(session) => session.exec(command, pty).await,
             Carrier::OpenSsh(program) => program.exec(command, pty).await,
+            Carrier::Borrowed(login) => login.exec(command, pty).await,
         }
+    }
+
+    /// The channel that an earlier command parked, if it has answered the call, with its note.
+    pub async fn resume(&self) -> Result<Option<(Channel, String)>> {
+        let Some(login) = self.borrowed().filter(|login| login.facts.is_reused) else { return Ok(None) };
+        login.resume().await
+    }
+
+    /// Ends that channel's command instead.
+    pub async fn unpark(&self) -> Result<()> {
+        let Some(login) = self.borrowed() else { return Ok(()) };
+        login.unpark().await
+    }
+
+    /// How long it may lie idle after `close`; `None` unless it is kept.
+    pub fn kept_for(&self) -> Option<Duration> {
+        self.borrowed().map(|login| login.facts.keep_for)
+    }
+
+    /// Whether an earlier command logged in.
+    pub fn is_reused(&self) -> bool {
+        self.borrowed().is_some_and(|login| login.facts.is_reused)
+    }
+
+    fn borrowed(&self) -> Option<&Borrowed> {
+        if let Carrier::Borrowed(login) = &self.0 { Some(login) } else { None }
+    }
+
+    /// False only if it is known to have ended.
+    pub(super) fn is_open(&self) -> bool {
+        !matches!(&self.0, Carrier::Native(session) if !session.is_open())
+    }
+
+    /// Waits for as long as the host is silent. The system's ssh cannot be asked.
+    pub(super) async fn answers_ping(&self) -> bool {
+        let Carrier::Native(session) = &self.0 else { return false };
+        session.handle.send_ping().await.is_ok() && session.is_open()
     }
 
     /// False if it is not known, as with the system's ssh.
     pub fn used_password(&self) -> bool {
         matches!(&self.0, Carrier::Native(session) if session.used_password)
+            || self.borrowed().is_some_and(|login| login.facts.used_password)
     }
 
     /// Whether the host is a container or virtual machine that is reached on this machine's loopback.
     pub fn is_local(&self) -> bool {
         matches!(&self.0, Carrier::Native(session) if session.is_local)
+            || self.borrowed().is_some_and(|login| login.facts.is_local)
     }
 
     pub fn is_native(&self) -> bool {
-        matches!(self.0, Carrier::Native(_))
+        matches!(self.0, Carrier::Native(_)) || self.borrowed().is_some_and(|login| login.facts.is_native)
     }
 
     pub fn host_key_fingerprint(&self) -> Option<String> {
-        let Carrier::Native(session) = &self.0 else { return None };
+        let Carrier::Native(session) = &self.0 else { return self.borrowed()?.facts.fingerprint.clone() };
         Some(session.host_key.fingerprint.clone())
     }
 
@@ -47,12 +91,15 @@ impl Connection {
         match &self.0 {
             Carrier::Native(session) => session.host_key.doubt.clone().map_or(Ok(()), Err),
             Carrier::OpenSsh(program) => program.check_verified(),
+            Carrier::Borrowed(login) => login.notes.doubt.get().cloned().map_or(Ok(()), Err),
         }
     }
 
     pub async fn close(self) {
-        if let Carrier::Native(session) = self.0 {
-            session.close().await;
+        match self.0 {
+            Carrier::Native(session) => session.close().await,
+            Carrier::OpenSsh(_) => {}
+            Carrier::Borrowed(login) => login.release().await,
         }
     }
 }

@@ -21,6 +21,12 @@ pub struct Forwarding {
 }
 
 impl Forwarding {
+    pub fn is_asked_for(login: &Login, options: &Options) -> bool {
+        let has_ports = !login.remote_forwards.is_empty() || options.get("RemoteForward").is_some();
+        (has_ports && options.flag("ClearAllForwardings", false) != Ok(true))
+            || options.get("ForwardAgent").is_some_and(|line| !line.is_off())
+    }
+
     pub fn read(login: &Login, options: &Options, tokens: &Tokens) -> Result<Self> {
         let own = login.remote_forwards.iter().map(|spec| (spec.clone(), "remote_port_forwards"));
         let configured = options.all("RemoteForward").map(|line| (line.words.join(":"), line.place.as_str()));

@@ -125,6 +125,11 @@ impl Verifier {
         self.vouching().map(|entry| entry.key_type.as_str()).collect()
     }
 
+    /// All that is on file for the host, wherever in the files it stands.
+    pub fn records(&self) -> Vec<(u16, Vec<u8>)> {
+        self.entries.iter().chain(&self.portless).map(|entry| (entry.marker as u16, entry.key.clone())).collect()
+    }
+
     pub fn knows_an_authority(&self) -> bool {
         self.marked(Marker::Authority).next().is_some()
     }

@@ -13,6 +13,7 @@ mod gate;
 mod handler;
 mod host_keys;
 mod jump;
+pub mod keeper;
 mod keys;
 mod known_hosts;
 mod login;

@@ -35,6 +35,8 @@ pub struct Route {
     pub(super) host_keys: HostKeyRules,
     pub(super) credentials: Credentials,
     pub(super) forwarding: Forwarding,
+    /// Also where the system's ssh sets them up, and `forwarding` is empty.
+    pub(super) has_forwards: bool,
     pub(super) environment: Vec<(String, String)>,
     /// Set if the system's ssh is to connect. It reads the configuration for itself.
     pub(super) ssh_arguments: Option<Vec<String>>,
@@ -146,6 +148,7 @@ impl Router {
             } else {
                 Forwarding::read(login, &options, &tokens)?
             },
+            has_forwards: !is_jump && Forwarding::is_asked_for(login, &options),
             environment: environment(&options)?,
             ssh_arguments: None,
             user: user.to_owned(),

@@ -30,7 +30,7 @@ pub fn read_frame<T: Wire>(input: &mut impl Read) -> io::Result<T> {
     let mut header = [0; HEADER_BYTES];
     input.read_exact(&mut header)?;
     let length = protocol::frame_length(header, u64::MAX).map_err(io::Error::other)?;
-    let mut body = Vec::new();
+    let mut body = Vec::with_capacity(length.min(1 << 20));
     input.take(length as u64).read_to_end(&mut body)?;
     protocol::decode(&body).map_err(io::Error::other)
 }

@@ -12,6 +12,8 @@ use super::{CACHED_PREFIX, UPLOAD_PREFIX};
 use crate::value::{Context, Error, ErrorKind, Result};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+/// An upload that has not grown for this long is nobody's.
+const STALLED: Duration = Duration::from_secs(600);
 
 /// Gives a finished upload its place, if it arrived whole.
 pub fn install(upload: &Path, sha256: &str, name: &str) -> Result<()> {
@@ -40,15 +42,24 @@ pub fn check(program: &Path, crc32: &str) -> Result<()> {
 pub fn wipe(folder: &Path) {
     if is_private(folder) {
         remove_older(folder, CACHED_PREFIX, Duration::ZERO);
+        remove_older(folder, UPLOAD_PREFIX, STALLED);
         remove_if_empty(folder);
     }
 }
 
 /// Removes an empty folder that looks as if the stub had made it.
-pub fn remove_if_empty(folder: &Path) {
+fn remove_if_empty(folder: &Path) {
     if is_private(folder) {
         // It fails while another run has a file there, which is as it should be.
         let _ = fs::remove_dir(folder);
+    }
+}
+
+/// Removes `folder` and those above it, if they are empty, as far as the one that `existed` before the stub ran.
+pub fn prune(folder: &Path, existed: &str) {
+    remove_if_empty(folder);
+    for made in folder.ancestors().take_while(|path| path.as_os_str().len() > existed.len()) {
+        let _ = fs::remove_dir(made);
     }
 }
 

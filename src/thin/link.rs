@@ -1,7 +1,7 @@
 //! The thin's end of the SSH channel.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::Duration;
@@ -10,7 +10,7 @@ use log::{LevelFilter, Log, Metadata, Record};
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::bridge::{Channel, read_frame};
-use super::protocol::{self, FromThin, NOT_ALL_STOPPED, READY, ToThin};
+use super::protocol::{self, FromThin, NOT_ALL_STOPPED, ToThin};
 use crate::host::process;
 use crate::value::{Context, Error, Result};
 
@@ -26,16 +26,15 @@ pub struct Link {
 
 impl Link {
     /// Moves the channel off the standard descriptors, where a child could disturb it, and says that we are ready.
-    /// Returns the controller's first message.
-    pub fn open(nonce: &str) -> io::Result<(Opening, ToThin)> {
-        let input = File::from(rustix::io::fcntl_dupfd_cloexec(io::stdin(), 3)?);
+    /// Returns the controller's first message, unless that takes longer than `patience`.
+    pub fn open(nonce: &str, patience: Option<Duration>) -> io::Result<(Opening, ToThin)> {
+        let mut input = Input::of_stdin(patience)?;
         let mut output = File::from(rustix::io::fcntl_dupfd_cloexec(io::stdout(), 3)?);
         let null = File::options().read(true).write(true).open("/dev/null")?;
         rustix::stdio::dup2_stdin(&null)?;
         rustix::stdio::dup2_stdout(&null)?;
         rustix::stdio::dup2_stderr(&null)?;
-        output.write_all(format!("\n{nonce}:{READY}\n").as_bytes())?;
-        let mut input = BufReader::new(Input { file: input, patience: None });
+        output.write_all(protocol::ready_line(nonce).as_bytes())?;
         let first = read_frame(&mut input)?;
         Ok((Opening { input, output }, first))
     }
@@ -87,21 +86,23 @@ impl Log for Forwarder {
 
 /// A link that has no thread yet, so the process may still change its environment.
 pub struct Opening {
-    input: BufReader<Input>,
+    input: Input,
     output: File,
 }
 
 impl Opening {
     /// From here on, a stop, a closed channel or a long silence ends all work.
     pub fn watch(mut self, patience: Option<Duration>) -> io::Result<Link> {
-        self.input.get_mut().patience = patience;
+        self.input.patience = patience;
         let output = self.output.try_clone()?;
         process::end_on_panic(move |error| {
             let _ = protocol::write_frame(&mut BufWriter::new(&output), FromThin::Done { outcome: Err(error) });
         });
         let (sender, messages) = sync_channel(4);
         std::thread::Builder::new().spawn(move || {
-            relay(self.input, &sender);
+            if relay(self.input, &sender) {
+                return;
+            }
             let _stopping = STOPPING.lock();
             std::process::exit(if process::stop_all() { STOPPED } else { NOT_ALL_STOPPED })
         })?;
@@ -109,24 +110,33 @@ impl Opening {
     }
 }
 
-fn relay(mut input: impl Read, sender: &SyncSender<ToThin>) {
+/// `true` if the controller ended in good order.
+fn relay(mut input: impl Read, sender: &SyncSender<ToThin>) -> bool {
     loop {
         match read_frame(&mut input) {
             Ok(ToThin::Heartbeat) => {}
-            Ok(ToThin::Stop) | Err(_) => return,
+            Ok(ToThin::End) => return sender.send(ToThin::End).is_ok(),
+            Ok(ToThin::Stop) | Err(_) => return false,
             Ok(message) => {
                 if sender.send(message).is_err() {
-                    return;
+                    return false;
                 }
             }
         }
     }
 }
 
-/// The channel's input, which fails after a silence longer than `patience`.
-struct Input {
+/// The channel's input, which fails after a silence longer than `patience`. It has no buffer, since on a kept
+/// connection the next frame may be for another process.
+pub struct Input {
     file: File,
-    patience: Option<Duration>,
+    pub patience: Option<Duration>,
+}
+
+impl Input {
+    pub fn of_stdin(patience: Option<Duration>) -> io::Result<Self> {
+        Ok(Self { file: rustix::io::fcntl_dupfd_cloexec(io::stdin(), 3)?.into(), patience })
+    }
 }
 
 impl Read for Input {

@@ -8,6 +8,8 @@ mod link;
 #[cfg(feature = "payload")]
 mod program;
 pub mod protocol;
+#[cfg(feature = "payload")]
+mod resident;
 pub mod wire;
 
 pub use bridge::{Channel, read_frame};

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! ./upload-NONCE install SHA256 NAME
-//! ./thin-HASH serve NONCE CRC32 HOME [--wipe FOLDER]... [--prune FOLDER]
+//! ./thin-HASH serve NONCE CRC32 HOME [--wipe FOLDER]... [--prune FOLDER EXISTED] [--patience SECONDS] [--stay]
 //! ```
 
 use std::io::Write;
@@ -11,9 +11,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::bridge::Channel;
-use super::cache;
 use super::link::Link;
 use super::protocol::{FromThin, Setup, ToThin};
+use super::{cache, resident};
 use crate::engine::Identity;
 use crate::host::process;
 use crate::job::{Request, Return};
@@ -29,10 +29,16 @@ pub fn main_with(run: impl FnMut(&Request, Identity, &Link) -> Result<Return>) -
     let words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
     let outcome = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [upload, "install", sha256, name] => cache::install(Path::new(upload), sha256, name),
-        [program, "serve", nonce, crc32, home, ref tidying @ ..] => {
+        [program, "serve", nonce, crc32, home, ref options @ ..] => {
             let intact = cache::check(Path::new(program), crc32);
-            tidy(tidying);
-            intact.and_then(|()| serve(nonce, home, run))
+            let (patience, stays) = obey(options);
+            intact.and_then(|()| {
+                if !stays {
+                    return serve(nonce, home, patience, run);
+                }
+                let (nonce, patience) = resident::fork_for_each_command(nonce).context(|| "cannot start a process")?;
+                serve(&nonce, home, Some(patience), run)
+            })
         }
         _ => Err(Error::usage("this program is started by natron, not by hand")),
     };
@@ -45,21 +51,31 @@ pub fn main_with(run: impl FnMut(&Request, Identity, &Link) -> Result<Return>) -
     )
 }
 
-/// Wiping comes before the job, so that it has happened however the job ends.
-fn tidy(words: &[&str]) {
-    for pair in words.chunks(2) {
-        match pair {
-            ["--wipe", folder] => cache::wipe(Path::new(folder)),
-            [_prune, folder] => cache::remove_if_empty(Path::new(folder)),
-            _ => {}
+/// Wiping comes before the job, so that it has happened however the job ends. Returns how long to wait for the
+/// controller's first word, and whether to stay for later commands.
+fn obey(options: &[&str]) -> (Option<Duration>, bool) {
+    let (mut words, mut patience, mut stays) = (options.iter().copied(), None, false);
+    while let Some(option) = words.next() {
+        let mut value = || words.next().unwrap_or_default();
+        match option {
+            "--wipe" => cache::wipe(Path::new(value())),
+            "--prune" => cache::prune(Path::new(value()), value()),
+            "--patience" => patience = value().parse().ok().map(Duration::from_secs),
+            _ => stays |= option == "--stay",
         }
     }
+    (patience, stays)
 }
 
-fn serve(nonce: &str, home: &str, mut run: impl FnMut(&Request, Identity, &Link) -> Result<Return>) -> Result<()> {
+fn serve(
+    nonce: &str,
+    home: &str,
+    patience: Option<Duration>,
+    mut run: impl FnMut(&Request, Identity, &Link) -> Result<Return>,
+) -> Result<()> {
     // Under sudo_user, the folder where the login began may be closed to us.
     std::env::set_current_dir(home).or_else(|_| std::env::set_current_dir("/")).context(|| "cannot enter /")?;
-    let (opening, first) = Link::open(nonce).context(|| "cannot open the channel")?;
+    let (opening, first) = Link::open(nonce, patience).context(|| "cannot open the channel")?;
     let ToThin::Setup { setup } = first else { return Ok(()) };
     prepare_process(&setup);
     let link = opening.watch(setup.silence_limit.map(Duration::from_secs)).context(|| "cannot start a thread")?;
@@ -68,6 +84,7 @@ fn serve(nonce: &str, home: &str, mut run: impl FnMut(&Request, Identity, &Link)
         let outcome = run(&request, setup.identity.clone(), &link);
         // A stopped job has no result, and exiting now would cut the stopping short.
         link.await_any_stop();
+        process::remove_scratch();
         link.send(FromThin::Done { outcome })?;
         if last {
             break;

@@ -48,6 +48,12 @@ wire_enum! {
         Heartbeat,
         /// Stop every process and exit. The end of input means the same, but a terminal cannot carry that.
         Stop,
+        /// Ends a command's use of a kept thin. What follows is for the process that stays.
+        End,
+        /// After this long without a `Wake`, the thin exits.
+        Rest { seconds: u64 },
+        /// Starts the next command's use. The answer is the ready line, as at the first start.
+        Wake { nonce: String },
     }
 }
 
@@ -65,6 +71,10 @@ wire_enum! {
         Log { level: String, message: String },
         Done { outcome: Result<Return> },
     }
+}
+
+pub fn ready_line(nonce: &str) -> String {
+    format!("\n{nonce}:{READY}\n")
 }
 
 pub fn write_frame(out: &mut impl Write, message: impl Wire) -> io::Result<()> {

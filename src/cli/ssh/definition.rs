@@ -3,7 +3,7 @@
 use clap::{Arg, ArgAction, Command};
 
 use crate::cli::flags::{self, checked, option, switch, under};
-use crate::cli::hosts;
+use crate::cli::{connections, hosts};
 use crate::config::Setting;
 use crate::value::Result;
 
@@ -27,8 +27,10 @@ pub fn define() -> Command {
         .args(roster())
         .args(hosts::login_flags())
         .args(thin())
+        .args(connections::persist_flags())
         .args(flags::output())
         .args(output())
+        .args(super::stream::flags())
         .args(flags::configuration())
         .args(without_effect())
 }
@@ -96,7 +98,7 @@ pub fn thin() -> Vec<Arg> {
     under(
         "Thin",
         [
-            switch("ssh_wipe", "wipe", "Leave no thin on the hosts").short('w'),
+            switch("ssh_wipe", "wipe", "Leave no file or process of natron's on the hosts").short('w'),
             switch("rand_thin_dir", "rand-thin-dir", "Use a folder of this run's own, and remove it").short('W'),
             switch("regen_thin", "regen-thin", "Upload the thin even where it is cached").short('t').alias("thin"),
             crate::cli::bundle::flag(),

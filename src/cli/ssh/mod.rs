@@ -1,6 +1,7 @@
 //! `natron ssh`: from the command line to a plan for the controller.
 
 pub mod definition;
+mod stream;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +12,7 @@ pub use definition::define;
 use super::flags::{self, is_on};
 use super::report::Report;
 use super::screen::{self, Screen};
-use super::{DEFAULT_MAX_OUTPUT, hosts, logger, prompt, signals};
+use super::{DEFAULT_MAX_OUTPUT, connections, hosts, logger, prompt, signals};
 use crate::config::{Role, Settings};
 use crate::controller::{
     self, Caching, Errand, GrainCache, Interrupt, LastRun, Mine, Pace, Plan, Progress, Visit, Work,
@@ -113,7 +114,11 @@ impl Order {
         };
         let jid = settings.text("jid")?.unwrap_or_else(job::new_jid);
         let work = if raw {
-            Work::Raw { command: words[1..].join(" "), sudo: settings.was_typed("ssh_sudo") }
+            Work::Raw {
+                command: words[1..].join(" "),
+                sudo: settings.was_typed("ssh_sudo"),
+                watched: settings.was_typed("ssh_wipe"),
+            }
         } else {
             let arguments = job::arguments_from_words(rest, &flags::no_parse(settings)?);
             Work::Function(Request { jid: jid.clone(), function: first.clone(), arguments })
@@ -202,6 +207,8 @@ fn plan(work: Work, target: Target, roster: &Roster, settings: &Settings, may_ca
         opts.insert(Identity::NO_PILLAR.into(), true.into());
     }
     Ok(Plan {
+        keeper: if may_cache { connections::keeper(settings)? } else { None },
+        stream: stream::read(&work, settings)?,
         work,
         target,
         client: hosts::client(settings)?,

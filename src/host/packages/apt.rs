@@ -4,10 +4,9 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use tempfile::TempDir;
-
 use super::backend::{Action, Backend, Step};
 use super::{Candidates, Hold, Inventory, Manager, Packages, Versions, Want, dpkg};
+use crate::host::files::ScratchFolder;
 use crate::host::{Host, Observer, Reply, Tool};
 use crate::value::{Context, Error, Map, Result, Sorting, Value};
 
@@ -187,11 +186,11 @@ pub fn lists_are_fresh(on: &Packages) -> bool {
 }
 
 /// The times are kept, so that apt downloads only what has changed.
-pub fn copy_lists() -> Result<TempDir> {
+pub fn copy_lists() -> Result<ScratchFolder> {
     // Hooks would record an update that the system has not had.
     const NO_HOOKS: &str =
         "#clear APT::Update::Pre-Invoke;\n#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n";
-    let folder = super::change::scratch_folder()?;
+    let folder = ScratchFolder::new(true)?;
     let copy = || {
         for name in ["", "lists", "lists/partial", "cache"] {
             fs::create_dir_all(folder.path().join(name))?;

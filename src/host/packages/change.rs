@@ -4,10 +4,9 @@ use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 
-use tempfile::TempDir;
-
 use super::backend::{Action, Step};
 use super::{Hold, Inventory, Manager, Packages, Requirement, Versions, dpkg, require_name, without_epoch};
+use crate::host::files::ScratchFolder;
 use crate::host::{Host, Reply, Tool};
 use crate::value::{Context, Error, Map, Result, Value, map};
 
@@ -50,15 +49,7 @@ pub struct PackageFile {
     pub version: String,
     name: String,
     path: PathBuf,
-    _folder: TempDir,
-}
-
-pub(super) fn scratch_folder() -> Result<TempDir> {
-    let in_folder = |folder: PathBuf| tempfile::Builder::new().prefix("natron-").tempdir_in(folder);
-    // /tmp is often memory.
-    in_folder("/var/tmp".into())
-        .or_else(|_| in_folder(std::env::temp_dir()))
-        .context(|| "cannot make a temporary folder")
+    _folder: ScratchFolder,
 }
 
 /// `old` and `new` for each package whose versions differ.
@@ -83,7 +74,7 @@ impl Packages {
     /// `fill` writes the file, or says that there is none.
     pub fn stage(&self, fill: impl FnOnce(&mut dyn Write) -> Result<bool>) -> Result<Option<PackageFile>> {
         use std::os::unix::fs::OpenOptionsExt;
-        let folder = scratch_folder()?;
+        let folder = ScratchFolder::new(true)?;
         let path = folder.path().join(format!("package{}", self.backend().file_suffix()));
         let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
         if !fill(&mut file.context(|| format!("cannot write {}", path.display()))?)? {

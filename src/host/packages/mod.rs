@@ -22,10 +22,10 @@ use std::time::Duration;
 
 use backend::Backend;
 pub use change::{PackageFile, Want};
-use tempfile::TempDir;
 pub use version::{Requirement, without_epoch};
 
 use super::{Host, Observer, Reply, Tool};
+use crate::host::files::ScratchFolder;
 use crate::value::{Error, Result, Value};
 
 /// Each package's versions, oldest first. The name of one for a foreign architecture ends in that.
@@ -129,7 +129,7 @@ pub struct Options {
 pub struct Memo {
     inventory: RefCell<Option<(Vec<Stamp>, Rc<Inventory>)>>,
     /// A dry run's own copy of the package lists.
-    trial_lists: RefCell<Option<TempDir>>,
+    trial_lists: RefCell<Option<ScratchFolder>>,
 }
 
 /// A file's inode, size, and time of change.

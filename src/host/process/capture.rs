@@ -61,11 +61,18 @@ impl<'a> Capture<'a> {
         pid: Pid,
         deadline: Option<Instant>,
         limit: usize,
+        show: &mut dyn FnMut(&[u8], bool),
     ) -> (io::Result<Ending>, [Vec<u8>; 2]) {
-        (self.watch(pid, deadline, limit), self.outputs.map(|stream| stream.bytes))
+        (self.watch(pid, deadline, limit, show), self.outputs.map(|stream| stream.bytes))
     }
 
-    fn watch(&mut self, pid: Pid, deadline: Option<Instant>, limit: usize) -> io::Result<Ending> {
+    fn watch(
+        &mut self,
+        pid: Pid,
+        deadline: Option<Instant>,
+        limit: usize,
+        show: &mut dyn FnMut(&[u8], bool),
+    ) -> io::Result<Ending> {
         let mut pause = Duration::from_micros(50);
         let mut reaped = Instant::now();
         loop {
@@ -84,7 +91,11 @@ impl<'a> Capture<'a> {
                 return Ok(Ending::TimedOut);
             }
             if self.input.is_some() || self.outputs.iter().any(|stream| stream.pipe.is_some()) {
+                let before = self.outputs.each_ref().map(|stream| stream.bytes.len());
                 self.exchange(left.min(STOP_CHECK))?;
+                for (index, stream) in self.outputs.iter().enumerate().filter(|(at, it)| it.bytes.len() > before[*at]) {
+                    show(&stream.bytes[before[index]..], index == 1);
+                }
                 continue;
             }
             // The pipes close a moment before the process is gone, unless the command closed them itself.

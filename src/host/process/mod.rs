@@ -98,10 +98,23 @@ pub fn stop_all() -> bool {
     let mut running = running();
     STOPPED.store(true, Ordering::SeqCst);
     let all_gone = tree::stop(&running.leaders, true);
-    for path in running.scratch_files.drain(..) {
-        let _ = std::fs::remove_file(path);
-    }
+    running.remove_scratch();
     all_gone
+}
+
+/// Removes the temporary files and folders that were to last until the end of the job.
+pub fn remove_scratch() {
+    running().remove_scratch();
+}
+
+impl Running {
+    fn remove_scratch(&mut self) {
+        for path in self.scratch_files.drain(..) {
+            // The job's thread may add one more file to a folder.
+            let remove_folder = |_| std::fs::remove_dir_all(&path);
+            let _ = std::fs::remove_file(&path).or_else(remove_folder).or_else(remove_folder);
+        }
+    }
 }
 
 impl Host {
@@ -196,8 +209,13 @@ pub struct Started<'c> {
 
 impl Started<'_> {
     pub fn finish(self) -> Result<Output> {
+        self.finish_showing(&mut |_, _| {})
+    }
+
+    /// `show` gets the output as it comes, and whether that is standard error.
+    pub fn finish_showing(self, show: &mut dyn FnMut(&[u8], bool)) -> Result<Output> {
         let Self { host, command, capture, leader, deadline } = self;
-        let (ending, [stdout, stderr]) = capture.finish(leader, deadline, host.max_output.unwrap_or(usize::MAX));
+        let (ending, [stdout, stderr]) = capture.finish(leader, deadline, host.max_output.unwrap_or(usize::MAX), show);
         if !matches!(ending, Ok(Ending::Exited(_) | Ending::Stopped)) {
             let running = running();
             if !tree::stop(&[leader], !running.have_overlapped) {

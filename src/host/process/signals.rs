@@ -40,10 +40,13 @@ pub fn is_ignored(number: libc::c_int) -> bool {
 
 /// A payload cannot unwind, so there a panic ends the job: its commands are stopped, and `report` says why.
 pub fn end_on_panic(report: impl Fn(Error) + Send + Sync + 'static) {
-    const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
-    if cfg!(panic = "unwind") {
-        return;
+    if !cfg!(panic = "unwind") {
+        set_panic_hook(report);
     }
+}
+
+pub(super) fn set_panic_hook(report: impl Fn(Error) + Send + Sync + 'static) {
+    const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
     std::panic::set_hook(Box::new(move |panic| {
         // The panicking thread may hold the lock that stopping takes.
         let (done, stopped) = std::sync::mpsc::channel();

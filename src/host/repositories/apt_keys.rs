@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 
+use crate::host::files::ScratchFolder;
 use crate::host::{Follow, Host, Observer, Ownership, Tool};
-use crate::value::{Context, Error, Map, Result, Value, map};
+use crate::value::{Error, Map, Result, Value, map};
 
 pub const KEYRINGS: &str = "/etc/apt/keyrings";
 
@@ -91,11 +92,11 @@ pub fn holds(keys: &Map, id: &str) -> bool {
 }
 
 /// A home for gpg that lasts for a few calls, so that root's own keys stay out of it.
-struct Gpg(tempfile::TempDir);
+struct Gpg(ScratchFolder);
 
 impl Gpg {
     fn new() -> Result<Self> {
-        tempfile::tempdir().map(Self).context(|| "cannot make a temporary folder")
+        ScratchFolder::new(false).map(Self)
     }
 
     fn tool(&self) -> Tool {

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use crate::engine::{Cosmetic, Ctx, FromArgument, OneOrMany, Seconds, args, mismatch};
+use crate::engine::{Cosmetic, Ctx, FromArgument, OUTPUT, OneOrMany, Seconds, args, mismatch};
 use crate::host::Host;
 use crate::host::accounts::User;
 use crate::host::process::{Command, Credentials, Environment, Output};
@@ -38,7 +38,8 @@ args! {
         umask: Option<String> = None,
         /// The encoding of the output: `utf-8` or `latin-1`.
         output_encoding: Encoding = None,
-        _output_loglevel: Cosmetic = "debug",
+        /// `quiet` keeps the output from `--stream`. natron logs it at no level.
+        output_loglevel: Value = "debug",
         _log_callback: Cosmetic = None,
         /// Return empty output.
         hide_output: bool = false,
@@ -122,7 +123,13 @@ impl Options {
         }
         command.stdin = stdin.map(|text| if self.stdin_raw_newlines { text } else { text.replace("\\n", "\n") }.into());
         let started = cx.host().start(&command)?;
-        let Output { pid, status, stdout, stderr } = cx.while_waiting(|| started.finish())?;
+        let Output { pid, status, stdout, stderr } = if self.streams(cx) {
+            let show =
+                |bytes: &[u8], is_stderr| cx.upstream.event(OUTPUT[usize::from(is_stderr)], Value::Bytes(bytes.into()));
+            started.finish_showing(&mut { show })?
+        } else {
+            cx.while_waiting(|| started.finish())?
+        };
         let mut outcome = match status {
             Some(status) => {
                 let (stdout, stderr) = (self.decode(stdout), self.decode(stderr));
@@ -149,6 +156,12 @@ impl Options {
             (outcome.stdout, outcome.stderr) = Default::default();
         }
         Ok(outcome)
+    }
+
+    /// A command that a template runs may print what its result would not.
+    fn streams(&self, cx: &Ctx) -> bool {
+        let is_quiet = self.output_loglevel.as_str().is_some_and(|level| level.eq_ignore_ascii_case("quiet"));
+        cx.opts.contains_key(OUTPUT[0]) && cx.is_called_directly() && !self.hide_output && !is_quiet
     }
 
     fn command(&self, cx: &Ctx, program: &Program, cwd: Option<PathBuf>) -> Result<Command> {

@@ -5,8 +5,9 @@ mod list;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::engine::{Cosmetic, Ctx, Entry, Expect, Function, Keywords, OneOrMany, Url, args};
+use crate::engine::{Cosmetic, Ctx, Entry, Expect, Function, Identity, Keywords, OneOrMany, Url, args};
 use crate::fileserver::{FileInfo, normalize};
+use crate::host::files::ScratchFolder;
 use crate::host::web::Address;
 use crate::host::{Follow, Observer, Ownership};
 use crate::value::pattern::{Regex, glob_matches};
@@ -166,6 +167,9 @@ pub fn cache_path(opts: &Map, url: &Url, saltenv: &str) -> Result<PathBuf> {
 }
 
 pub fn cache_folder(opts: &Map) -> Result<PathBuf> {
+    if opts.contains_key(Identity::NO_TRACE) && !opts.contains_key("cachedir") {
+        return ScratchFolder::of_job();
+    }
     let usual = || match Observer.own_ids().0 {
         0 => Some("/var/cache/natron".into()),
         uid => Some(Path::new(&Observer.user_by_id(uid)?.home).join(".cache/natron")),

@@ -1,5 +1,6 @@
 //! One running command.
 
+pub(super) mod kept;
 mod native;
 mod program;
 
@@ -12,6 +13,7 @@ use tokio::process::Child;
 use tokio::sync::oneshot;
 
 use super::handler::Shared;
+use super::keeper::{Reader, Writer};
 use crate::value::{Error, ErrorKind, Result};
 
 /// The most that a host may print while it leaves our input unread.
@@ -44,6 +46,17 @@ impl Channel {
     pub(super) fn program(process: Child, log: PathBuf, login: oneshot::Sender<()>) -> Self {
         let (input, output) = program::split(process, log, login);
         Self::new(Input::Program(input), Output::Program(Box::new(output)))
+    }
+
+    pub(super) fn kept(reader: Reader, writer: Writer, notes: Arc<kept::Notes>) -> Self {
+        Self::new(Input::Kept(kept::Input(writer)), Output::Kept(kept::Output(reader, notes)))
+    }
+
+    /// On a kept connection, leaves the command running for [`super::Connection::resume`], which also gives the note.
+    pub async fn park(&mut self, note: String) {
+        if let Input::Kept(input) = &mut self.input {
+            input.park(note).await;
+        }
     }
 
     fn new(input: Input, output: Output) -> Self {
@@ -104,6 +117,7 @@ impl Channel {
 enum Input {
     Native(native::Input),
     Program(program::Input),
+    Kept(kept::Input),
 }
 
 impl Input {
@@ -111,6 +125,7 @@ impl Input {
         match self {
             Self::Native(input) => input.write(bytes).await,
             Self::Program(input) => input.write(bytes).await,
+            Self::Kept(input) => input.write(bytes).await,
         }
     }
 }
@@ -118,6 +133,7 @@ impl Input {
 enum Output {
     Native(native::Output),
     Program(Box<program::Output>),
+    Kept(kept::Output),
 }
 
 impl Output {
@@ -125,6 +141,7 @@ impl Output {
         match self {
             Self::Native(output) => output.next().await,
             Self::Program(output) => output.next().await,
+            Self::Kept(output) => output.next().await,
         }
     }
 }

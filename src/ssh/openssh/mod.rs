@@ -16,7 +16,7 @@ use tokio::sync::oneshot;
 pub use self::arguments::arguments;
 pub use self::diagnosis::failure;
 use super::gate::Gate;
-use super::wire::command::carrier;
+use super::wire::command::{Surroundings, carrier};
 use super::{Channel, Route};
 use crate::value::{Context, Result, text};
 
@@ -39,6 +39,7 @@ pub struct OpenSsh {
     /// Holds the askpass script, and a log of each run.
     folder: TempDir,
     runs: AtomicUsize,
+    surroundings: Option<Surroundings>,
 }
 
 fn write_askpass(folder: &Path) -> std::io::Result<()> {
@@ -48,11 +49,25 @@ fn write_askpass(folder: &Path) -> std::io::Result<()> {
 }
 
 impl OpenSsh {
-    pub fn new(route: &Route, arguments: &[String], has_terminal: bool, gate: Arc<Gate>) -> Result<Self> {
+    pub fn new(
+        route: &Route,
+        arguments: &[String],
+        has_terminal: bool,
+        gate: Arc<Gate>,
+        surroundings: Option<Surroundings>,
+    ) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("natron-ssh").permissions(Permissions::from_mode(0o700)).tempdir();
         let folder = folder.and_then(|folder| write_askpass(folder.path()).map(|()| folder));
         let folder = folder.context(|| "cannot make a temporary folder for ssh")?;
-        Ok(Self { route: route.clone(), arguments: arguments.to_vec(), has_terminal, gate, folder, runs: 0.into() })
+        Ok(Self {
+            route: route.clone(),
+            arguments: arguments.to_vec(),
+            has_terminal,
+            gate,
+            folder,
+            runs: 0.into(),
+            surroundings,
+        })
     }
 
     /// A failure to connect or log in shows in `Channel::recv`.
@@ -60,7 +75,7 @@ impl OpenSsh {
         let (under_way, ended) = oneshot::channel();
         self.gate.enter(self.route.timeout).await?.hold_until(ended);
         let log = self.log_path(self.runs.fetch_add(1, Ordering::Relaxed));
-        let mut ssh = carrier("ssh");
+        let mut ssh = carrier("ssh", self.surroundings.as_ref());
         self.supply_answers(&mut ssh);
         ssh.arg(if pty { "-tt" } else { "-T" }).arg("-E").arg(&log).args(&self.arguments).arg(command);
         let process = ssh.spawn().context(|| "cannot run ssh");

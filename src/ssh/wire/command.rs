@@ -1,6 +1,7 @@
 //! A connection through `ProxyCommand`.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -22,8 +23,9 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    pub fn start(command: &str) -> Result<(Box<dyn Stream>, Self)> {
-        let spawned = carrier(shell()).arg("-c").arg(format!("exec {command}")).spawn();
+    pub fn start(command: &str, surroundings: Option<&Surroundings>) -> Result<(Box<dyn Stream>, Self)> {
+        let shell = surroundings.and_then(Surroundings::shell).unwrap_or_else(shell);
+        let spawned = carrier(shell, surroundings).arg("-c").arg(format!("exec {command}")).spawn();
         let mut process = spawned.context(|| "cannot run the ProxyCommand")?;
         let pipes = (process.stdin.take(), process.stdout.take(), process.stderr.take());
         let (Some(stdin), Some(stdout), Some(mut stderr)) = pipes else {
@@ -44,9 +46,32 @@ impl Proxy {
     }
 }
 
+/// The environment and working folder of the command for which the keeper starts a program.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Surroundings {
+    pub variables: Vec<(OsString, OsString)>,
+    pub folder: PathBuf,
+}
+
+impl Surroundings {
+    pub fn current() -> Self {
+        Self {
+            variables: std::env::vars_os().collect(),
+            folder: std::env::current_dir().unwrap_or_else(|_| "/".into()),
+        }
+    }
+
+    fn shell(&self) -> Option<OsString> {
+        self.variables.iter().find(|(name, value)| name == "SHELL" && !value.is_empty()).map(|(_, value)| value.clone())
+    }
+}
+
 /// A program that carries a connection. It outlives Ctrl-C, because we need it to stop the remote work.
-pub fn carrier(program: impl AsRef<OsStr>) -> Command {
+pub fn carrier(program: impl AsRef<OsStr>, surroundings: Option<&Surroundings>) -> Command {
     let mut command = Command::new(program);
+    if let Some(Surroundings { variables, folder }) = surroundings {
+        command.env_clear().envs(variables.iter().cloned()).current_dir(folder);
+    }
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     // SAFETY: signal() is async-signal-safe, and the closure touches no memory.
     unsafe {

@@ -42,6 +42,20 @@ fn ctrl_c_stops_a_raw_command() {
     endless.await_end();
 }
 
+#[test]
+fn ctrl_c_stops_what_a_raw_command_left_in_the_background() {
+    let server = Sshd::start();
+    let (sandbox, endless) = (server.sandbox(&[]), Endless(&server));
+    let pids = server.files.text_path("pids");
+    let command =
+        format!("(while kill -0 $$; do sleep 0.1; done; sleep 600 & echo $! >{pids}.new; mv {pids}.new {pids}) &");
+    let running = sandbox.ssh(&["web1", "-r", &command]).spawn();
+    endless.await_start();
+    running.signal(Signal::INT);
+    running.wait().exits(130).stderr_has("the work on the host was stopped");
+    endless.await_end();
+}
+
 // 27873
 #[test]
 fn a_deadline_stops_the_remote_tree_and_fails_the_host() {

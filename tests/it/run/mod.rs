@@ -2,8 +2,12 @@
 
 mod control;
 mod data;
+mod kept;
+mod no_trace;
 mod program;
 mod raw;
+mod relay;
+mod stream;
 mod sudo;
 mod thin;
 

@@ -1,10 +1,11 @@
 """Every suite, by the name that selects it."""
 
 from benchmarks.suite import Suite
-from benchmarks.suites import bootstrap, files, fleet, server, ssh, states
+from benchmarks.suites import bootstrap, files, fleet, persist, server, ssh, states
 
 SUITES: dict[str, Suite] = {
     "ssh": ssh.SUITE,
+    "persist": persist.SUITE,
     "states": states.SUITE,
     "files": files.SUITE,
     "server": server.SUITE,

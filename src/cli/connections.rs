@@ -1,0 +1,102 @@
+//! `--persist`, and `natron connections`, which lists and closes what it keeps.
+
+use std::io::{self, Write};
+
+use clap::{Arg, ArgMatches, Command};
+
+use super::flags::{self, checked, is_on, option, under};
+use super::screen::{self, Screen};
+use crate::config::{Setting, Settings};
+use crate::output::{self, printable_line};
+use crate::ssh::keeper::{self, Choice, Keeper};
+use crate::value::{Context, Error, Map, Result, Value};
+
+const KEY: &str = "ssh_persist";
+
+pub fn persist_flags() -> Vec<Arg> {
+    let help = "Keep logins and thins for later commands, until idle this long; 0 uses no kept one";
+    under("Thin", [checked(option(KEY, "persist", "TIME", help), Setting::seconds).conflicts_with("demo")])
+}
+
+/// `None` if the run is to use no kept connection.
+pub fn keeper(settings: &Settings) -> Result<Option<Keeper>> {
+    let keep_for = settings.seconds(KEY)?;
+    if keep_for.is_some_and(|time| time.is_zero()) {
+        return Ok(None);
+    }
+    for (key, flag) in [("ssh_wipe", "--wipe"), ("rand_thin_dir", "--rand-thin-dir")] {
+        if settings.was_typed(KEY) && is_on(settings, key)? {
+            let named = if settings.was_typed(key) { flag } else { key };
+            return Err(Error::usage(format!("--persist leaves a thin running on each host, which {named} forbids"))
+                .hint("choose one of them"));
+        }
+    }
+    Ok(Some(Keeper::new(keep_for)))
+}
+
+pub fn define() -> Command {
+    let ids = || Arg::new("ID").help("A glob over roster ids; by default, all");
+    let format = || flags::output().into_iter().filter(|flag| flag.get_id() == "output");
+    Command::new("connections")
+        .about("List or close the connections that `natron ssh --persist` keeps")
+        .args(format())
+        .args_conflicts_with_subcommands(true)
+        .subcommand(Command::new("list").about("List them; this is the default").arg(ids()).args(format()))
+        .subcommand(
+            Command::new("close").about("Close them; a busy one closes when its job ends").arg(ids()).args(format()),
+        )
+}
+
+pub fn run(matches: &ArgMatches) -> Result<u8> {
+    let (action, matches) = matches.subcommand().unwrap_or(("list", matches));
+    let ids = matches.try_get_one::<String>("ID").ok().flatten().map_or("*", String::as_str);
+    let choice = Choice { ids: ids.into(), address: None };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context(|| "cannot start")?;
+    let closes = action == "close";
+    let mut rows =
+        runtime.block_on(async { if closes { keeper::close(choice).await } else { keeper::list(choice).await } })?;
+    rows.sort_by_cached_key(|row| cell(row, "id"));
+
+    let settings = Settings::from_flags(flags::typed(matches));
+    let mut screen = Screen::open(&settings)?;
+    if settings.get("output").is_some() {
+        screen.show(|out, options| output::write_value(out, &rows.into_iter().collect(), options));
+    } else if rows.is_empty() {
+        screen::say(&format!(
+            "No connection{} is kept.",
+            if ids == "*" { String::new() } else { format!(" to {ids}") }
+        ));
+    } else if closes {
+        screen.show(|out, _| rows.iter().try_for_each(|row| write_closed(out, row)));
+    } else {
+        screen.show(|out, _| write_table(out, &rows));
+    }
+    screen.close().map(|()| 0)
+}
+
+fn write_closed(out: &mut dyn Write, row: &Map) -> io::Result<()> {
+    let fate = if cell(row, "state") == "busy" { "closes when its job ends" } else { "closed" };
+    writeln!(out, "{}: {fate}", cell(row, "id"))
+}
+
+fn write_table(out: &mut dyn Write, rows: &[Map]) -> io::Result<()> {
+    const COLUMNS: [&str; 8] = ["id", "user", "address", "state", "uses", "age", "closes_in", "host_key"];
+    let header = COLUMNS.map(|key| key.replace('_', " ").to_uppercase());
+    let lines: Vec<_> = [header].into_iter().chain(rows.iter().map(|row| COLUMNS.map(|key| cell(row, key)))).collect();
+    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..COLUMNS.len()).map(width).collect();
+    lines.iter().try_for_each(|line| {
+        let padded: Vec<_> = line.iter().zip(&widths).map(|(text, width)| format!("{text:width$}")).collect();
+        writeln!(out, "{}", padded.join("  ").trim_end())
+    })
+}
+
+fn cell(row: &Map, key: &str) -> String {
+    let Some(value) = row.get(key).filter(|value| !value.is_null()) else { return "-".into() };
+    match Value::as_int::<u64>(value).filter(|_| matches!(key, "age" | "closes_in")) {
+        Some(seconds @ ..60) => format!("{seconds}s"),
+        Some(seconds @ ..3600) => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        Some(seconds) => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+        None => printable_line(&value.to_string()).into_owned(),
+    }
+}
