@@ -107,6 +107,8 @@ impl KnownHosts {
         let separator = if last == [b'\n'] { "" } else { "\n" };
         file.write_all(format!("{separator}{line}").as_bytes())?;
         self.bytes_read += separator.len() as u64;
+        // A byte order mark alone was no line until now.
+        self.lines_read = self.lines_read.max(separator.len());
         self.catch_up(&mut file)
     }
 

@@ -76,6 +76,10 @@ impl KnownHosts {
                 new.extend_from_slice(line);
                 continue;
             };
+            let mut line = line;
+            while let Some(after_mark) = line.strip_prefix("\u{feff}".as_bytes()) {
+                line = after_mark;
+            }
             let line = line.trim_ascii_start();
             let rest = &line[line.iter().position(u8::is_ascii_whitespace).unwrap_or_default()..];
             for name in found.names.split(',').filter(|name| !name.is_empty()) {
