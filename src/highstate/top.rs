@@ -5,8 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::high::first_entry;
 use super::text_list;
 use super::tree::{Matches, Tree};
-use super::verify::python_type;
-use crate::value::{Error, Map, Result, Value};
+use crate::value::{Error, Map, Result, Value, python};
 
 /// For each environment, its targets and what they get.
 type Top = IndexMap<String, Map>;
@@ -136,7 +135,7 @@ fn select(tree: &Tree, saltenv: &str, target: &Value, items: &Value, matches: &m
                 "Malformed topfile: state declarations for matcher {} in saltenv '{saltenv}' are not formed as a list \
                  (got {})",
                 target.repr(),
-                python_type(items)
+                python::type_name(items)
             )));
         }
     };

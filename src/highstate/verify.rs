@@ -2,7 +2,7 @@
 
 use super::high::{High, field, first_entry, is_internal, only_entry};
 use super::order::WRITTEN;
-use crate::value::Value;
+use crate::value::{Value, python};
 
 /// Whether an argument of this name is a list of references to other states.
 pub fn is_requisite(keyword: &str) -> bool {
@@ -15,7 +15,7 @@ pub fn verify(high: &High, errors: &mut Vec<String>) {
         if id.as_str().is_none() {
             errors.push(format!(
                 "ID '{id}' in SLS '{sls}' is not formed as a string, but is type {}. It may need to be quoted.",
-                python_type(id)
+                python::type_name(id)
             ));
         }
         let Value::Map(body) = body else {
@@ -33,19 +33,6 @@ pub fn verify(high: &High, errors: &mut Vec<String>) {
                 _ => errors.push(format!("State '{id}' in SLS '{sls}' is not formed as a list")),
             }
         }
-    }
-}
-
-pub fn python_type(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "NoneType",
-        Value::Bool(_) => "bool",
-        Value::Int(_) => "int",
-        Value::Float(_) => "float",
-        Value::Str(_) => "str",
-        Value::Bytes(_) => "bytes",
-        Value::List(_) => "list",
-        Value::Map(_) => "dict",
     }
 }
 

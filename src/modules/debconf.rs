@@ -2,7 +2,7 @@
 
 use crate::engine::{Ctx, Entry, Keywords, Rest, Url, args};
 use crate::host::debconf::Answer;
-use crate::value::{Map, Result, Value};
+use crate::value::{Map, Result, Value, merge};
 
 pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<GetSelections>(),
@@ -97,7 +97,7 @@ functions! {
     },
     SetFile(it, cx) => load(cx, &it.path, &it.saltenv, None, Map::new())?,
     SetTemplate(it, cx) => {
-        let variables = [Some(it.kwargs.into_map()), it.defaults, it.context].into_iter().flatten().flatten();
+        let variables = it.kwargs.into_map().into_iter().chain(merge::shallow(it.defaults.as_ref(), it.context.as_ref()));
         load(cx, &it.path, &it.saltenv, Some(&it.template), variables.collect())?
     },
 }

@@ -1,9 +1,9 @@
 //! `iptables.*`: the kernel's firewall, through iptables and ip6tables.
 
+use super::firewall::{read_saved, rule_options};
 use super::system::{option, text_grain, version};
 use crate::engine::{Ctx, Entry, FromArgument, Keywords, OneOrMany, Probe, args};
 use crate::host::Observer;
-use crate::host::settings::TextFile;
 use crate::host::settings::iptables::{Chain, Family, Rule, parse};
 use crate::value::pattern::Regex;
 use crate::value::{Error, Map, Result, Value};
@@ -201,9 +201,7 @@ args! {
 functions! {
     Version(it, cx) => version(cx, it.family.program())?,
     BuildRule(it, cx) => {
-        let mut options = it.options.into_map();
-        options.retain(|key, _| !matches!(key.as_str(), Some("name" | "state" | "save")));
-        match (Rule::build(options)?, it.chain, it.command) {
+        match (Rule::build(rule_options(it.options))?, it.chain, it.command) {
             (rule, ..) if !it.full => rule.text(),
             (rule, Some(name), Some(action)) => {
                 let chain = Chain { family: it.family, table: it.table, name };
@@ -256,8 +254,7 @@ impl OneChain {
 impl Saved {
     fn read(&self, cx: &Ctx) -> Result<Map> {
         let path = saved_file(&Probe::new(cx), self.family, self.conf_file.as_deref())?;
-        let file = Some(TextFile::open(cx.host(), &path)?).filter(|file| file.exists);
-        Ok(parse(&file.ok_or_else(|| Error::execution(format!("File not found: {path}")))?.text))
+        Ok(parse(&read_saved(cx.host(), &path)?))
     }
 }
 

@@ -28,6 +28,7 @@ pub mod disk;
 pub mod dns;
 pub mod environ;
 pub mod file;
+mod firewall;
 pub mod git;
 pub mod grains;
 pub mod group;

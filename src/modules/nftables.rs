@@ -1,8 +1,8 @@
 //! `nftables.*`: the kernel's firewall, through nft. Most return a map with `result` and `comment`.
 
+use super::firewall::{read_saved, rule_options};
 use crate::engine::{Cosmetic, Ctx, Entry, FromArgument, Keywords, args};
 use crate::host::Observer;
-use crate::host::settings::TextFile;
 use crate::host::settings::nftables::{self, BOOT_FILE, Chain, Family, Rule, Table};
 use crate::value::{Error, Map, Result, Value, map};
 
@@ -230,9 +230,7 @@ functions! {
     GetRules(it, cx) => it.within.family.scripts(cx.host())?,
     GetRulesJson(it, cx) => it.within.family.objects(cx.host(), "ruleset")?,
     GetSavedRules(it, cx) => {
-        let path = it.conf_file.as_deref().unwrap_or(BOOT_FILE);
-        let file = Some(TextFile::open(cx.host(), path)?).filter(|file| file.exists);
-        let text = file.ok_or_else(|| Error::execution(format!("File not found: {path}")))?.text;
+        let text = read_saved(cx.host(), it.conf_file.as_deref().unwrap_or(BOOT_FILE))?;
         let is_rule = |line: &&str| !line.trim().is_empty() && !line.trim().starts_with('#');
         Value::from_iter(text.split_inclusive('\n').filter(is_rule))
     },
@@ -313,8 +311,7 @@ impl Base {
 
 impl BuildRule {
     fn build(self) -> Result<Map> {
-        let (family, mut options) = (self.within.family, self.options.into_map());
-        options.retain(|key, _| !matches!(key.as_str(), Some("name" | "state" | "save")));
+        let (family, options) = (self.within.family, rule_options(self.options));
         let rule = match (Rule::build(&family, options)?, self.table, self.chain, self.command) {
             (rule, ..) if !self.full => rule.to_string(),
             (rule, Some(table), Some(chain), Some(verb)) => {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::engine::{Check, Ctx, FromArgument, Function, Keywords, Lacking, Outcome, Probe, State, StateEntry, args};
 use crate::modules::cmd::{self, CommandLine, Options};
-use crate::value::{Error, Map, Result, Value, json, map};
+use crate::value::{Error, Map, Result, Value, json, map, merge};
 
 pub const STATES: &[StateEntry] =
     &[StateEntry::of::<Run>(), StateEntry::of::<Wait>(), StateEntry::of::<Script>(), StateEntry::of::<WaitScript>()];
@@ -201,7 +201,7 @@ impl Command for Script {
     fn execute(&self, cx: &Ctx, name: &str) -> Result<(String, Map)> {
         let Common { cwd, stdin, options, .. } = &self.common;
         let further = self.kwargs.0.iter().map(|given| (given.name.clone().into(), given.value.clone()));
-        let variables = further.chain([&self.defaults, &self.context].into_iter().flatten().flat_map(Map::clone));
+        let variables = further.chain(merge::shallow(self.defaults.as_ref(), self.context.as_ref()));
         let in_name = || name.split_once(' ').map(|(_, arguments)| CommandLine::Text(arguments.into()));
         let source = self.source(name);
         let script = cmd::Script {

@@ -5,7 +5,7 @@ use crate::engine::{Check, Ctx, Keywords, Lacking, Outcome, Probe, State, StateE
 use crate::host::settings::crontab::{self, Crontab, Effect, Job};
 use crate::modules::file::changes;
 use crate::modules::file::paths::Name;
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, Map, Result, Value, map, merge};
 
 pub const STATES: &[StateEntry] = &[
     StateEntry::of::<Present>(),
@@ -212,7 +212,7 @@ impl File {
             (None, Some(engine)) => {
                 let mut variables = map! { "source" => &self.name, "user" => &self.user };
                 variables.extend(self.kwargs.0.iter().map(|given| (given.name.clone().into(), given.value.clone())));
-                variables.extend([&self.defaults, &self.context].into_iter().flatten().flat_map(Map::clone));
+                variables.extend(merge::shallow(self.defaults.as_ref(), self.context.as_ref()));
                 source.render(probe, engine, &fetched.content, variables)?
             }
         };

@@ -3,7 +3,7 @@
 use crate::engine::{Check, Cosmetic, Ctx, FromArgument, Keywords, Outcome, Probe, State, StateEntry, args};
 use crate::host::debconf::Answer;
 use crate::modules::debconf::load;
-use crate::value::{Error, Map, Result, Value};
+use crate::value::{Error, Map, Result, Value, merge};
 
 pub const STATES: &[StateEntry] = &[StateEntry::of::<Set>(), StateEntry::of::<SetFile>()];
 
@@ -99,7 +99,7 @@ impl State for SetFile {
 
     fn apply(&self, (): (), cx: &Ctx, _: &mut Map) -> Result<String> {
         let mut variables = Keywords(self.kwargs.0.clone()).into_map();
-        variables.extend(self.defaults.iter().chain(&self.context).flat_map(Map::clone));
+        variables.extend(merge::shallow(self.defaults.as_ref(), self.context.as_ref()));
         let engine = self.template.as_deref().filter(|engine| !engine.is_empty());
         if load(cx, &self.source, &cx.saltenv(), engine, variables)? {
             Ok("Debconf selections were set.".into())

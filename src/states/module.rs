@@ -2,6 +2,7 @@
 
 use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, Shape, Signature, State, StateEntry, args};
 use crate::job::Argument;
+use crate::modules::cmd::CONDITION_OPTIONS;
 use crate::value::{Error, Map, Result, Value, map};
 
 pub const STATES: &[StateEntry] = &[StateEntry::of::<Run>(), StateEntry::of::<Wait>()];
@@ -25,8 +26,6 @@ args! {
 
 /// The parameters that the older form takes with `m_` before their names.
 const RESERVED: [&str; 5] = ["name", "names", "fun", "state", "saltenv"];
-/// These may be meant for the commands of `onlyif` and `unless`.
-const COMMAND_OPTIONS: [&str; 5] = ["cwd", "env", "prepend_path", "shell", "timeout"];
 
 fn key(argument: &Argument) -> &str {
     argument.name.as_deref().unwrap_or_default()
@@ -153,7 +152,7 @@ impl Run {
             Some(further @ Value::Map(_)) => arguments.extend(listed_arguments(&further)),
             Some(_) => return Err(Error::execution("'kwargs' must be a dict.")),
         }
-        match given.keys().find(|key| !key.as_str().is_some_and(|key| COMMAND_OPTIONS.contains(&key))) {
+        match given.keys().find(|key| !key.as_str().is_some_and(|key| CONDITION_OPTIONS.contains(&key))) {
             Some(key) => Err(Error::invocation(format!("'{key}' is an invalid keyword argument for '{}'", self.name))
                 .hint("arguments that the function does not declare go in a map under `kwargs`")),
             None => Ok(arguments),

@@ -2,6 +2,11 @@
 
 use super::{Error, Map, Result, Value};
 
+/// A template's `defaults` under its `context`. Only the outermost keys merge.
+pub fn shallow(base: Option<&Map>, update: Option<&Map>) -> Map {
+    base.into_iter().chain(update).flat_map(Map::clone).collect()
+}
+
 /// Salt's `dictupdate.update`: maps merge at every depth, and anything else in `update` replaces what was there.
 pub fn recursive(base: &mut Map, update: Map) {
     recursive_with(base, update, false);

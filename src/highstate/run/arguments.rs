@@ -3,10 +3,9 @@
 use super::conditions;
 use crate::engine::{Ctx, Parameter, Registry, Shape, StateEntry};
 use crate::highstate::Chunk;
-use crate::highstate::verify::python_type;
 use crate::job::Argument;
-use crate::value::text::nearest;
 use crate::value::{Error, Result, Value};
+use crate::value::{python, text::nearest};
 
 /// What any state takes. A function gets one of these only if it declares it.
 #[rustfmt::skip]
@@ -34,7 +33,7 @@ impl Function {
         let (name, function) = (chunk.name(), chunk.function());
         if name.is_truthy() && name.as_str().is_none() {
             let place = chunk.sls().map(|sls| format!("in SLS '{sls}' ")).unwrap_or_default();
-            return Err(format!("ID '{name}' {place}is not formed as a string, but is a {}", python_type(name)));
+            return Err(format!("ID '{name}' {place}is not formed as a string, but is a {}", python::type_name(name)));
         }
         let real = chunk.low.get("sfun").filter(|_| chunk.fun == REACTION);
         let entry = match real {

@@ -4,15 +4,17 @@ use super::{items, slots};
 use crate::engine::{Ctx, Outcome};
 use crate::highstate::Chunk;
 use crate::job::Argument;
+use crate::modules::cmd::CONDITION_OPTIONS;
 use crate::value::{Error, ErrorKind, Map, Result, Value};
 
 /// The arguments of a state that also shape the commands of its conditions.
-const COMMAND_OPTIONS: [&str; 8] =
-    ["cwd", "root", "runas", "env", "prepend_path", "timeout", "success_retcodes", "shell"];
+fn option_names() -> impl Iterator<Item = &'static str> {
+    CONDITION_OPTIONS.into_iter().chain(["root", "runas", "success_retcodes"])
+}
 
 /// Whether the argument has an effect through a condition.
 pub fn uses(low: &Map, argument: &str) -> bool {
-    COMMAND_OPTIONS.contains(&argument) && (low.contains_key("onlyif") || low.contains_key("unless"))
+    option_names().any(|name| name == argument) && (low.contains_key("onlyif") || low.contains_key("unless"))
 }
 
 /// The comment of a state that is not to run. As in Salt, every condition is tried.
@@ -81,7 +83,7 @@ fn all_hold(cx: &Ctx, low: &Map, condition: &str, tests: &Value) -> Result<Optio
 
 fn command_options(low: &Map) -> Result<Vec<Argument>> {
     let excluded = low.get("cmd_opts_exclude").map(items).unwrap_or_default();
-    let wanted = COMMAND_OPTIONS.into_iter().filter(|name| !excluded.contains(&(*name).into()));
+    let wanted = option_names().filter(|name| !excluded.contains(&(*name).into()));
     let given = wanted.filter_map(|name| Some((name, low.get(name).filter(|value| value.is_truthy())?)));
     given
         .map(|(name, value)| match name {

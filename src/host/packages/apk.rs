@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::backend::{Action, Backend, Step, split_release};
+use super::backend::{Action, Backend, Database, Step, split_release};
 use super::{Candidates, Inventory, Packages, Versions};
 use crate::host::{Host, Observer, Reply, Tool};
 use crate::value::{Context, Error, Map, Result, Value};
@@ -79,7 +79,7 @@ pub(super) fn read_package(file: impl Read) -> std::io::Result<(String, String)>
     Err(std::io::Error::other("it has no .PKGINFO"))
 }
 
-impl Backend for Apk {
+impl Database for Apk {
     fn database(&self) -> &'static [&'static str] {
         DATABASE
     }
@@ -103,7 +103,9 @@ impl Backend for Apk {
     fn identify(&self, _: &Packages, file: &Path) -> Result<(String, String)> {
         std::fs::File::open(file).and_then(read_package).context(|| "the file is not a package for apk 2")
     }
+}
 
+impl Backend for Apk {
     fn offered(&self, on: &Packages, names: &[String]) -> Result<Versions> {
         let tool = apk(on, "search").args(["--all"]).flag("--exact", !names.is_empty()).operands(names);
         Ok(on.gather(on.consult(tool)?.checked()?.lines().filter(|it| !it.contains(' ')).filter_map(split_release)))

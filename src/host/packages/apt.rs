@@ -4,7 +4,7 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use super::backend::{Action, Backend, Step};
+use super::backend::{Action, Backend, Database, Step};
 use super::{Candidates, Hold, Inventory, Manager, Packages, Versions, Want, dpkg};
 use crate::host::files::ScratchFolder;
 use crate::host::{Host, Observer, Reply, Tool};
@@ -48,7 +48,7 @@ fn apt_get(on: &Packages) -> Tool {
         .args(options.recommends.map(|yes| if yes { "--install-recommends" } else { "--no-install-recommends" }))
 }
 
-impl Backend for Apt {
+impl Database for Apt {
     fn database(&self) -> &'static [&'static str] {
         &[dpkg::STATUS, dpkg::JOURNAL]
     }
@@ -77,7 +77,9 @@ impl Backend for Apt {
         let [name, architecture, version] = dpkg::fields(&control, ["Package", "Architecture", "Version"]);
         Ok((on.full_name(name, architecture), version.into()))
     }
+}
 
+impl Backend for Apt {
     fn offered(&self, on: &Packages, names: &[String]) -> Result<Versions> {
         let verb = if names.is_empty() { "dump" } else { "show" };
         let reply = on.consult(apt(on, "apt-cache").args([verb]).operands(names))?;

@@ -31,8 +31,8 @@ impl Step {
     }
 }
 
-/// One package manager. Where it changes packages it only words the command, and [`Packages`] runs that.
-pub trait Backend {
+/// What is installed, and the files that it comes in. Several managers may share one.
+pub trait Database {
     /// At least one of these changes whenever a package does.
     fn database(&self) -> &'static [&'static str];
     fn inventory(&self, on: &Packages) -> Result<Inventory>;
@@ -46,7 +46,10 @@ pub trait Backend {
     fn file_suffix(&self) -> &'static str;
     /// The name and version of the package in a file.
     fn identify(&self, on: &Packages, file: &Path) -> Result<(String, String)>;
+}
 
+/// One package manager. Where it changes packages it only words the command, and [`Packages`] runs that.
+pub trait Backend: Database {
     /// What the repositories have of these packages, or of all.
     fn offered(&self, on: &Packages, names: &[String]) -> Result<Versions>;
     /// The versions that the manager would choose.

@@ -1,9 +1,7 @@
 //! dnf 4, dnf 5 and yum.
 
-use std::path::Path;
-
 use super::backend::{Action, Backend, Step, newest, split_release};
-use super::{Candidates, Hold, Inventory, Packages, Versions, Want, rpm, without_epoch};
+use super::{Candidates, Hold, Packages, Versions, Want, rpm, without_epoch};
 use crate::host::{Host, Observer, Reply, Tool};
 use crate::value::{Result, Value};
 
@@ -100,35 +98,9 @@ fn setting<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     text.lines().filter_map(|line| line.split_once('=')).find(|it| it.0.trim() == key).map(|it| it.1.trim())
 }
 
+impl rpm::Manager for Dnf {}
+
 impl Backend for Dnf {
-    fn database(&self) -> &'static [&'static str] {
-        rpm::DATABASE
-    }
-
-    fn inventory(&self, on: &Packages) -> Result<Inventory> {
-        rpm::inventory(on)
-    }
-
-    fn providers(&self, on: &Packages, name: &str) -> Result<Vec<String>> {
-        rpm::providers(on, name)
-    }
-
-    fn owner(&self, _: &Packages, path: &str) -> Result<Option<String>> {
-        rpm::owner(path)
-    }
-
-    fn files(&self, _: &Packages, names: &[String]) -> Result<Vec<String>> {
-        rpm::files(names)
-    }
-
-    fn file_suffix(&self) -> &'static str {
-        ".rpm"
-    }
-
-    fn identify(&self, on: &Packages, file: &Path) -> Result<(String, String)> {
-        rpm::identify(on, file)
-    }
-
     fn offered(&self, on: &Packages, names: &[String]) -> Result<Versions> {
         list(on, "available", true, names)
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::backend::{Action, Backend, Step, pairs};
+use super::backend::{Action, Backend, Database, Step, pairs};
 use super::{Candidates, Inventory, Packages, Versions};
 use crate::host::{Host, Reply, Tool};
 use crate::value::pattern::glob_matches;
@@ -26,7 +26,7 @@ fn listed(on: &Packages, names: &[String]) -> Result<Vec<(String, String)>> {
     Ok(reply.checked()?.lines().filter_map(rows).filter(|(name, _)| is_wanted(name)).collect())
 }
 
-impl Backend for Pacman {
+impl Database for Pacman {
     fn database(&self) -> &'static [&'static str] {
         &["/var/lib/pacman/local"]
     }
@@ -60,7 +60,9 @@ impl Backend for Pacman {
         let listing = on.consult(pacman("-Qp").operands([file]))?.checked()?;
         pairs(&listing).next().ok_or_else(|| Error::execution("the file is not a package for pacman"))
     }
+}
 
+impl Backend for Pacman {
     fn offered(&self, on: &Packages, names: &[String]) -> Result<Versions> {
         Ok(on.gather(listed(on, names)?))
     }

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use super::backend::Database;
 use super::{Inventory, Packages, Versions};
 use crate::host::{Observer, Tool};
 use crate::value::{Map, Result, Value};
 
-pub(super) const DATABASE: &[&str] = &[
+const DATABASE: &[&str] = &[
     "/var/lib/rpm/rpmdb.sqlite",
     "/var/lib/rpm/rpmdb.sqlite-wal",
     "/var/lib/rpm/Packages",
@@ -33,31 +34,45 @@ pub(super) fn read_listing(on: &Packages, listing: &str) -> Versions {
     }))
 }
 
-pub(super) fn inventory(on: &Packages) -> Result<Inventory> {
-    let listing = Observer.consult(query(IDENTITY).args(["--all"]))?.checked()?;
-    Ok(Inventory { installed: read_listing(on, &listing), ..Inventory::default() })
-}
+/// A package manager that works through rpm.
+pub(super) trait Manager {}
 
-pub(super) fn providers(on: &Packages, name: &str) -> Result<Vec<String>> {
-    let reply = Observer.consult(query(IDENTITY).args(["--whatprovides"]).operands([name]))?;
-    Ok(read_listing(on, if reply.succeeded() { &reply.stdout } else { "" }).into_keys().collect())
-}
+impl<M: Manager> Database for M {
+    fn database(&self) -> &'static [&'static str] {
+        DATABASE
+    }
 
-pub(super) fn identify(on: &Packages, file: &Path) -> Result<(String, String)> {
-    // Without --nomanifest, rpm reads a text file as a list of further packages.
-    let listing = Observer.consult(query(IDENTITY).args(["--nomanifest", "--package"]).operands([file]))?.checked()?;
-    let found = read_listing(on, &listing).pop_first().map(|(name, versions)| (name, versions.concat()));
-    found.ok_or_else(|| crate::value::Error::execution("the file is not an rpm package"))
-}
+    fn inventory(&self, on: &Packages) -> Result<Inventory> {
+        let listing = Observer.consult(query(IDENTITY).args(["--all"]))?.checked()?;
+        Ok(Inventory { installed: read_listing(on, &listing), ..Inventory::default() })
+    }
 
-pub(super) fn owner(path: &str) -> Result<Option<String>> {
-    let reply = Observer.consult(query(r"%{NAME}\n").args(["--file", "--"]).operands([path]))?;
-    Ok(reply.stdout.lines().next().filter(|_| reply.succeeded()).map(str::to_owned))
-}
+    fn providers(&self, on: &Packages, name: &str) -> Result<Vec<String>> {
+        let reply = Observer.consult(query(IDENTITY).args(["--whatprovides"]).operands([name]))?;
+        Ok(read_listing(on, if reply.succeeded() { &reply.stdout } else { "" }).into_keys().collect())
+    }
 
-pub(super) fn files(names: &[String]) -> Result<Vec<String>> {
-    let listing = Observer.consult(query(r"[%{FILENAMES}\n]").operands(names))?.checked()?;
-    Ok(listing.lines().map(str::to_owned).collect())
+    fn file_suffix(&self) -> &'static str {
+        ".rpm"
+    }
+
+    fn identify(&self, on: &Packages, file: &Path) -> Result<(String, String)> {
+        // Without --nomanifest, rpm reads a text file as a list of further packages.
+        let listing =
+            Observer.consult(query(IDENTITY).args(["--nomanifest", "--package"]).operands([file]))?.checked()?;
+        let found = read_listing(on, &listing).pop_first().map(|(name, versions)| (name, versions.concat()));
+        found.ok_or_else(|| crate::value::Error::execution("the file is not an rpm package"))
+    }
+
+    fn owner(&self, _: &Packages, path: &str) -> Result<Option<String>> {
+        let reply = Observer.consult(query(r"%{NAME}\n").args(["--file", "--"]).operands([path]))?;
+        Ok(reply.stdout.lines().next().filter(|_| reply.succeeded()).map(str::to_owned))
+    }
+
+    fn files(&self, _: &Packages, names: &[String]) -> Result<Vec<String>> {
+        let listing = Observer.consult(query(r"[%{FILENAMES}\n]").operands(names))?.checked()?;
+        Ok(listing.lines().map(str::to_owned).collect())
+    }
 }
 
 pub(super) fn date(seconds: &str) -> Value {

@@ -1,9 +1,7 @@
 //! SUSE's zypper.
 
-use std::path::Path;
-
 use super::backend::{Action, Backend, Step};
-use super::{Candidates, Hold, Inventory, Packages, Versions, Want, rpm};
+use super::{Candidates, Hold, Packages, Versions, Want, rpm};
 use crate::host::{Host, Observer, Reply, Tool};
 use crate::value::{Error, Map, Result, Value};
 
@@ -70,35 +68,9 @@ pub(super) fn read_locks(text: &str) -> Vec<Hold> {
     text.split("\n\n").filter_map(hold).collect()
 }
 
+impl rpm::Manager for Zypper {}
+
 impl Backend for Zypper {
-    fn database(&self) -> &'static [&'static str] {
-        rpm::DATABASE
-    }
-
-    fn inventory(&self, on: &Packages) -> Result<Inventory> {
-        rpm::inventory(on)
-    }
-
-    fn providers(&self, on: &Packages, name: &str) -> Result<Vec<String>> {
-        rpm::providers(on, name)
-    }
-
-    fn owner(&self, _: &Packages, path: &str) -> Result<Option<String>> {
-        rpm::owner(path)
-    }
-
-    fn files(&self, _: &Packages, names: &[String]) -> Result<Vec<String>> {
-        rpm::files(names)
-    }
-
-    fn file_suffix(&self) -> &'static str {
-        ".rpm"
-    }
-
-    fn identify(&self, on: &Packages, file: &Path) -> Result<(String, String)> {
-        rpm::identify(on, file)
-    }
-
     fn offered(&self, on: &Packages, names: &[String]) -> Result<Versions> {
         let words = ["--xmlout", "search", "--details", "--match-exact", "--type=package"];
         Ok(read_elements(on, &query(on, &words, names)?, "solvable"))

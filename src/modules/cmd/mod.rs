@@ -11,6 +11,9 @@ pub use self::script::Script;
 use crate::engine::{Ctx, Entry, FromArgument, Function, OneOrMany, args};
 use crate::value::{Error, Map, Result, Value, map};
 
+/// The options that any state may be given for the commands of its `onlyif` and `unless`.
+pub const CONDITION_OPTIONS: [&str; 5] = ["cwd", "env", "prepend_path", "timeout", "shell"];
+
 pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<Run>(),
     Entry::of::<Shell>(),

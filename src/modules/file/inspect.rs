@@ -11,7 +11,7 @@ use crate::engine::{Cosmetic, Ctx, Function, Lacking, Url, args};
 use crate::host::Observer;
 use crate::render::Template;
 use crate::value::text::MAX_FILE_BYTES;
-use crate::value::{Context, Error, Map, Result, Value, diff, map};
+use crate::value::{Context, Error, Map, Result, Value, diff, map, merge};
 
 args! {
     pub struct Subject {
@@ -331,8 +331,7 @@ impl Function for ApplyTemplateOnContents {
     type Output = String;
 
     fn call(self, cx: &Ctx) -> Result<String> {
-        let variables =
-            [&self.defaults, &self.context].into_iter().filter_map(Value::as_map).flat_map(Map::clone).collect();
+        let variables = merge::shallow(self.defaults.as_map(), self.context.as_map());
         let template = Template {
             text: &self.contents,
             origin: "contents",

@@ -1,7 +1,7 @@
 //! Functions that show how their arguments arrived.
 
 use crate::engine::{Ctx, Function, Identity, Keywords, Rest, args};
-use crate::value::{Map, Result, Value, map};
+use crate::value::{Map, Result, Value, map, python};
 
 args! {
     struct Arguments {
@@ -66,17 +66,7 @@ fn both(args: impl Into<Value>, kwargs: impl Into<Value>) -> Result<Map> {
 }
 
 fn python_type(value: &Value) -> Value {
-    let name = match value {
-        Value::Null => "NoneType",
-        Value::Bool(_) => "bool",
-        Value::Int(_) => "int",
-        Value::Float(_) => "float",
-        Value::Str(_) => "str",
-        Value::Bytes(_) => "bytes",
-        Value::List(_) => "list",
-        Value::Map(_) => "dict",
-    };
-    format!("<class '{name}'>").into()
+    format!("<class '{}'>", python::type_name(value)).into()
 }
 
 impl Function for Arg {

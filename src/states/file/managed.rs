@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 
 use super::content::{Content, as_lines};
 use super::ignoring::Ignoring;
-use super::source::{Verifying, candidates};
+use super::source::{Verifying, served};
 use super::update::{Update, Writing};
 use super::{Windows, fail, user_or_owner};
 use crate::engine::{Check, Ctx, Keywords, Lacking, OneOrMany, Outcome, Probe, State, args};
@@ -13,7 +13,7 @@ use crate::modules::file::encoding::encode;
 use crate::modules::file::owner::{Mode, Owner, mode_text};
 use crate::modules::file::paths::Name;
 use crate::render::Template;
-use crate::value::{Error, ErrorKind, Map, Result, Value, map};
+use crate::value::{Error, ErrorKind, Map, Result, Value, map, merge};
 
 const PREFIX: &str = "Unable to manage file";
 const CONTENTS: &str = "'contents', 'contents_pillar', or 'contents_grains'";
@@ -120,11 +120,7 @@ impl State for Managed {
     }
 
     fn sources(&self) -> Vec<String> {
-        candidates(&self.source)
-            .into_iter()
-            .map(|(place, _)| place)
-            .filter(|place| place.starts_with("salt://"))
-            .collect()
+        served(&self.source)
     }
 }
 
@@ -214,9 +210,7 @@ impl Shared {
             (_, defaults) if defaults.is_truthy() && defaults.as_map().is_none() => {
                 fail("Defaults must be formed as a dict")
             }
-            (context, defaults) => {
-                Ok([defaults, context].into_iter().filter_map(Value::as_map).flat_map(Map::clone).collect())
-            }
+            (context, defaults) => Ok(merge::shallow(defaults.as_map(), context.as_map())),
         }
     }
 

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use super::source::{Verifying, candidates};
+use super::source::{Verifying, served};
 use super::{fail, require_absolute};
 use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, args};
 use crate::host::{Observer, Tool};
 use crate::modules::file::paths::Name;
 use crate::modules::file::tools::{aim, patcher, report, split_options};
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, Map, Result, Value, map, merge};
 
 /// The state needs these for itself.
 const RESERVED: [&str; 6] = ["-N", "--forward", "-r", "--reject-file", "-o", "--output"];
@@ -65,7 +65,7 @@ impl Patch {
         let content = match (fetched.mismatch, &self.template) {
             (Some(mismatch), _) => return fail(mismatch),
             (None, Some(engine)) => {
-                let variables = self.defaults.iter().chain(&self.context).flat_map(Map::clone).collect();
+                let variables = merge::shallow(self.defaults.as_ref(), self.context.as_ref());
                 source.render(probe, engine, &fetched.content, variables)?
             }
             (None, None) => fetched.content,
@@ -152,10 +152,6 @@ impl State for Patch {
     }
 
     fn sources(&self) -> Vec<String> {
-        candidates(&self.source)
-            .into_iter()
-            .map(|(place, _)| place)
-            .filter(|place| place.starts_with("salt://"))
-            .collect()
+        served(&self.source)
     }
 }

@@ -57,6 +57,11 @@ pub fn candidates(source: &Value) -> Vec<(String, Option<String>)> {
     source.as_list().unwrap_or(std::slice::from_ref(source)).iter().filter(|item| item.is_truthy()).map(one).collect()
 }
 
+/// The candidates that the file server would be asked for.
+pub fn served(source: &Value) -> Vec<String> {
+    candidates(source).into_iter().map(|(place, _)| place).filter(|place| place.starts_with("salt://")).collect()
+}
+
 impl Verifying {
     /// The only source, or the first of a list that exists.
     pub fn choose(&self, probe: &Probe, name: &Name, source: &Value) -> Result<Source> {

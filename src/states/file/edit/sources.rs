@@ -5,7 +5,7 @@ use crate::engine::{OneOrMany, Probe, Url, args};
 use crate::modules::file::checksum::{Subject, Sum};
 use crate::render::Template;
 use crate::render::salt_filters::digests::hex_digest;
-use crate::value::{Map, Result, text};
+use crate::value::{Map, Result, merge, text};
 
 args! {
     /// Text from files
@@ -64,7 +64,7 @@ impl Sources {
         }
         let text = text::lossy(bytes.to_vec());
         let Some(engine) = &self.template else { return Ok(text) };
-        let variables = self.defaults.iter().chain(&self.context).flat_map(Map::clone).collect();
+        let variables = merge::shallow(self.defaults.as_ref(), self.context.as_ref());
         let path = address.strip_prefix("salt://").and_then(|path| path.split('?').next());
         probe.render_text(
             engine,
