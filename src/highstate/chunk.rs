@@ -1,6 +1,11 @@
 //! One call of one state function: Salt's low chunk.
 
+use std::sync::Arc;
+
 use crate::value::{Map, Value};
+
+/// The chunks that one reference names, by index in the run. All who use that reference share the list.
+pub type Targets = Arc<[usize]>;
 
 /// A run's chunks are listed in the order in which they run.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,9 +17,9 @@ pub struct Chunk {
     pub id: String,
     /// All that `state.show_low_sls` shows: the arguments, `name`, `order`, `__sls__`, `__env__` and the rest.
     pub low: Map,
-    /// What this chunk waits for, by index in the run, without repeats. Only a `Prereq` points to a later chunk.
+    /// What this chunk waits for; two lists may name one chunk. Only a `Prereq` points to a later chunk.
     /// `listen` and `listen_in` order nothing, and stay in `low`.
-    pub requisites: Vec<(Requisite, usize)>,
+    pub requisites: Vec<(Requisite, Targets)>,
 }
 
 /// Where a module has no `mod_watch`, `watch` has become `Require` and `watch_any` has become `RequireAny`.
@@ -56,6 +61,10 @@ impl Chunk {
     /// Text, unless an entry of `names` was not.
     pub fn name(&self) -> &Value {
         self.low.get("name").unwrap_or(&Value::Null)
+    }
+
+    pub fn targets_of(&self, wanted: Requisite) -> impl DoubleEndedIterator<Item = usize> {
+        self.requisites.iter().filter(move |(kind, _)| *kind == wanted).flat_map(|(_, targets)| targets.iter().copied())
     }
 
     pub fn sls(&self) -> Option<&str> {

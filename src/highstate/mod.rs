@@ -14,7 +14,7 @@ mod top;
 mod tree;
 mod verify;
 
-pub use chunk::{Chunk, Requisite};
+pub use chunk::{Chunk, Requisite, Targets};
 use extend::NewModules;
 pub use functions::FUNCTIONS;
 use high::High;

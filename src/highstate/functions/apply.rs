@@ -199,7 +199,7 @@ fn with_dependencies(chunks: Vec<Chunk>, id: &str) -> Result<Vec<Chunk>, Stop> {
         if !needed[index] {
             continue;
         }
-        for &(kind, other) in &chunk.requisites {
+        for (kind, &other) in chunk.requisites.iter().flat_map(|(kind, all)| all.iter().map(|it| (*kind, it))) {
             if kind == Requisite::Prereq && !needed[other] {
                 let (id, other) = (&chunk.id, &chunks[other].id);
                 let error = Error::unsupported(format!("state.sls_id cannot run '{id}' without its prereq, '{other}'"));
@@ -210,7 +210,9 @@ fn with_dependencies(chunks: Vec<Chunk>, id: &str) -> Result<Vec<Chunk>, Stop> {
     }
     let kept: Vec<_> = (0..chunks.len()).filter(|&index| needed[index]).collect();
     let renumber = |(mut chunk, _): (Chunk, _)| {
-        chunk.requisites.iter_mut().for_each(|(_, other)| *other = kept.partition_point(|index| index < other));
+        for (_, others) in &mut chunk.requisites {
+            *others = others.iter().map(|other| kept.partition_point(|index| index < other)).collect();
+        }
         // As in Salt, nothing listens.
         chunk.low.retain(|key, _| !matches!(key.as_str(), Some("listen" | "listen_in")));
         chunk

@@ -13,10 +13,12 @@ mod slots;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
+use indexmap::IndexSet;
+
 pub(super) use self::arguments::{Function, GLOBAL};
 use self::call::{Order, Performed};
 use self::parallel::Parallel;
-use self::requisites::Verdict;
+use self::requisites::{Digests, Verdict};
 use super::{Chunk, Requisite};
 use crate::engine::{Ctx, Expect, Ledger, Url};
 use crate::host::process::refuse_if_stopped;
@@ -101,8 +103,7 @@ fn has_unhandled_failure(chunks: &[Chunk], reports: &[Option<Map>]) -> bool {
     let all = || chunks.iter().zip(reports).enumerate().filter_map(|(at, (chunk, it))| Some((at, chunk, it.as_ref()?)));
     let handled: HashSet<usize> = all()
         .filter(|(_, chunk, report)| chunk.low.get("onfail_stop") == Some(&false.into()) && is_set(report, "result"))
-        .flat_map(|(_, chunk, _)| &chunk.requisites)
-        .filter_map(|&(kind, target)| (kind == Requisite::Onfail).then_some(target))
+        .flat_map(|(_, chunk, _)| chunk.targets_of(Requisite::Onfail))
         .collect();
     all().any(|(index, _, report)| is_failure(report) && !handled.contains(&index))
 }
@@ -116,6 +117,7 @@ struct Run<'r, 'a> {
     reports: Vec<Option<Map>>,
     /// The dry runs that answer `prereq`.
     previews: HashMap<usize, Map>,
+    digests: Digests,
     ready: BinaryHeap<Reverse<usize>>,
     /// Chunks that were passed over, under the parallel one that they wait for.
     deferred: HashMap<usize, Vec<usize>>,
@@ -132,6 +134,7 @@ impl<'r, 'a> Run<'r, 'a> {
             count,
             reports: vec![None; chunks.len()],
             previews: HashMap::new(),
+            digests: Digests::default(),
             ready: (0..chunks.len()).map(Reverse).collect(),
             deferred: HashMap::new(),
             settled: 0,
@@ -197,7 +200,8 @@ impl<'r, 'a> Run<'r, 'a> {
     fn blocker(&self, index: usize) -> Option<usize> {
         let (mut stack, mut seen) = (vec![index], HashSet::new());
         while let Some(current) = stack.pop() {
-            for &(kind, target) in &self.chunks[current].requisites {
+            let open = self.chunks[current].requisites.iter().filter(|(kind, all)| !self.digests.has(*kind, all));
+            for (kind, target) in open.flat_map(|(kind, all)| all.iter().map(|target| (*kind, *target))) {
                 match kind {
                     Requisite::Prereq => stack.extend(seen.insert(target).then_some(target)),
                     Requisite::Prerequired if current != index => {}
@@ -212,10 +216,7 @@ impl<'r, 'a> Run<'r, 'a> {
     /// Makes a dry run of each chunk that this one names in `prereq`, after those that they name in theirs.
     fn preview_prereqs(&mut self, index: usize) {
         let chunks = self.chunks;
-        let prereqs = |index: usize| {
-            let requisites = chunks[index].requisites.iter().rev();
-            requisites.filter(|(kind, _)| *kind == Requisite::Prereq).map(|&(_, target)| (target, false))
-        };
+        let prereqs = |index: usize| chunks[index].targets_of(Requisite::Prereq).rev().map(|target| (target, false));
         let (mut stack, mut seen): (Vec<_>, _) = (prereqs(index).collect(), HashSet::new());
         while let Some((target, is_due)) = stack.pop() {
             if is_due {
@@ -237,8 +238,12 @@ impl<'r, 'a> Run<'r, 'a> {
         self.previews.insert(index, preview);
     }
 
-    fn verdict(&self, index: usize, is_preview: bool) -> Verdict {
-        let requisites = self.chunks[index].requisites.iter().filter_map(|&(kind, target)| {
+    fn verdict(&mut self, index: usize, is_preview: bool) -> Verdict {
+        let mut telling = IndexSet::new();
+        for (kind, targets) in &self.chunks[index].requisites {
+            telling.extend(self.digests.telling(*kind, targets, &self.reports).iter().map(|target| (*kind, *target)));
+        }
+        let requisites = telling.into_iter().filter_map(|(kind, target)| {
             let report = match kind {
                 Requisite::Prerequired if is_preview => None,
                 Requisite::Prereq => self.previews.get(&target),

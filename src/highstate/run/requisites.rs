@@ -1,13 +1,14 @@
 //! Whether a state runs, given what came of its requisites.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use indexmap::IndexSet;
 
 use super::{is_failure, is_set, result_of};
-use crate::highstate::{Chunk, Requisite};
+use crate::highstate::{Chunk, Requisite, Targets};
 use crate::value::{Map, Value};
 
+#[derive(Debug, PartialEq)]
 pub enum Verdict {
     Run,
     /// Run, and react if that changes nothing. It lists the watched states that changed.
@@ -21,7 +22,7 @@ pub enum Verdict {
 }
 
 /// What came of the requisites of one kind.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Tally {
     failed: bool,
     /// One did not fail, and was not skipped.
@@ -51,6 +52,36 @@ impl Tally {
     }
 }
 
+fn is_trigger(kind: Requisite, report: &Map) -> bool {
+    kind == Requisite::Watch && is_set(report, "changes") && !is_set(report, "skip_req")
+}
+
+/// Lists of targets that have all finished, by address, so that each is read once however many chunks share it.
+#[derive(Default)]
+pub struct Digests(HashMap<(Requisite, *const usize), Targets>);
+
+impl Digests {
+    pub fn has(&self, kind: Requisite, targets: &Targets) -> bool {
+        self.0.contains_key(&(kind, targets.as_ptr()))
+    }
+
+    /// The targets less those that can make no difference to [`judge`].
+    pub fn telling<'t>(&'t mut self, kind: Requisite, targets: &'t Targets, reports: &[Option<Map>]) -> &'t [usize] {
+        if targets.len() == 1 || !self.has(kind, targets) && targets.iter().any(|&target| reports[target].is_none()) {
+            return targets;
+        }
+        self.0.entry((kind, targets.as_ptr())).or_insert_with(|| {
+            let mut tally = Tally::default();
+            let mut tells = |report: &Map| {
+                let before = tally;
+                tally.add(report);
+                tally != before || is_failure(report) || is_trigger(kind, report)
+            };
+            targets.iter().copied().filter(|&target| reports[target].as_ref().is_some_and(&mut tells)).collect()
+        })
+    }
+}
+
 /// Each requisite comes with its chunk and report; that of a `Prereq` is a dry run's.
 pub fn judge<'r>(requisites: impl Iterator<Item = (Requisite, &'r Chunk, &'r Map)>) -> Verdict {
     use Requisite::*;
@@ -60,7 +91,7 @@ pub fn judge<'r>(requisites: impl Iterator<Item = (Requisite, &'r Chunk, &'r Map
         tallies.entry(kind).or_default().add(report);
         if is_failure(report) {
             failed.insert(format!("{}.{}", chunk.sls().unwrap_or("None"), chunk.id));
-        } else if kind == Watch && is_set(report, "changes") && !is_set(report, "skip_req") {
+        } else if is_trigger(kind, report) {
             triggers.push(format!("{}: {}", chunk.state, chunk.id));
         }
     }
@@ -98,5 +129,40 @@ pub fn judge<'r>(requisites: impl Iterator<Item = (Requisite, &'r Chunk, &'r Map
         Verdict::RunUnmoved
     } else {
         Verdict::Run
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::highstate::order::WRITTEN;
+    use crate::value::map;
+    use crate::value::testing::seeded;
+
+    fn report((result, changes, skip_req, ran): (Option<bool>, bool, bool, bool)) -> Option<Map> {
+        Some(map! { "result" => result, "changes" => changes, "skip_req" => skip_req, "__state_ran__" => ran })
+    }
+
+    #[test]
+    fn of_many_like_reports_one_is_judged() {
+        let (reports, targets) = (vec![report((Some(true), true, false, true)); 2000], (0..2000).collect());
+        assert_eq!(Digests::default().telling(Requisite::Require, &targets, &reports), [0]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded(256))]
+
+        #[test]
+        fn a_digest_gives_the_same_verdict(
+            kind in prop::sample::select(&WRITTEN[..]),
+            reports in prop::collection::vec(any::<(Option<bool>, bool, bool, bool)>().prop_map(report), 2..12),
+        ) {
+            let chunks: Vec<_> = (0..reports.len()).map(|id| Chunk { id: id.to_string(), ..Chunk::default() }).collect();
+            let verdict = |targets: &[usize]| judge(targets.iter().map(|&at| (kind, &chunks[at], reports[at].as_ref().unwrap())));
+            let targets: Targets = (0..reports.len()).collect();
+            prop_assert_eq!(verdict(Digests::default().telling(kind, &targets, &reports)), verdict(&targets));
+        }
     }
 }

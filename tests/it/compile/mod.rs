@@ -172,6 +172,19 @@ fn long_chains_and_cycles_need_no_deep_stack() {
     call(&sandbox, &["state.show_lowstate", "saltenv=base"]).run().exits(1).stdout_has("Recursive requisites");
 }
 
+#[test]
+fn a_requisite_on_a_large_file_sees_each_of_its_states() {
+    let sandbox = tree();
+    let states = |body: &str| format!("{{% for n in range(2000) %}}\n{body}\n{{% endfor %}}");
+    sandbox.write("base/a.sls", states("a{{ n }}: test.{{ 'fail_without_changes' if n in [7, 1999] else 'nop' }}"));
+    sandbox.write("base/b.sls", "include: [a]\n".to_owned() + &states("b{{ n }}: {test.nop: [require: [a7, sls: a]]}"));
+    let results = call(&sandbox, &["state.apply", "b", "concurrent=True"]).run().exits(2).json();
+    for id in ["b0", "b1999"] {
+        let comment = &results["local"][format!("test_|-{id}_|-{id}_|-nop")]["comment"];
+        assert_eq!(comment, "One or more requisite failed: a.a7, a.a1999");
+    }
+}
+
 /// Salt's issues 64514 and 28300.
 #[test]
 fn render_errors_and_failed_states_do_not_exit_0() {
