@@ -27,7 +27,8 @@ fn main() -> Result<()> {
         return Ok(());
     }
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let (source, rows) = if only_linting() { Default::default() } else { (digest_sources()?, payload_rows(&out)?) };
+    let runs_no_host = only_linting() || env::var_os("CARGO_CFG_FUZZING").is_some();
+    let (source, rows) = if runs_no_host { Default::default() } else { (digest_sources()?, payload_rows(&out)?) };
     println!("cargo::rustc-env=NATRON_PAYLOAD_SOURCE={source}");
     Ok(fs::write(out.join("payloads.rs"), format!("Vec::from([\n{rows}])\n"))?)
 }

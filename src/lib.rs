@@ -66,6 +66,10 @@ mod bootstrap;
 mod cli;
 
 #[cfg(feature = "controller")]
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
+
+#[cfg(feature = "controller")]
 #[doc(hidden)]
 pub use cli::main;
 #[cfg(feature = "payload")]

@@ -9,6 +9,8 @@ mod config;
 mod connection;
 mod files;
 mod forward;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod gate;
 mod handler;
 mod host_keys;

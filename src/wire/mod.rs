@@ -1,5 +1,7 @@
 //! Salt's messages between minion and master, version 3. There are no sockets here.
 
+#[cfg(all(feature = "controller", any(test, fuzzing)))]
+pub mod fuzzing;
 pub mod publish;
 pub mod request;
 pub mod sign_in;

@@ -15,8 +15,12 @@ const MAX_DATA_DEPTH: usize = 128;
 /// Of macros, imports and includes within each other.
 const MAX_CALL_DEPTH: usize = 200;
 const MAX_MEMORY: usize = 512 << 20;
-/// Some seconds of work. Unit tests run unoptimised.
-const MAX_STEPS: usize = if cfg!(test) { 1_000_000 } else { 100_000_000 };
+/// Some seconds of work. Unit tests run unoptimised, and a fuzzer has other inputs to try.
+const MAX_STEPS: usize = match (cfg!(fuzzing), cfg!(test)) {
+    (true, _) => 5_000,
+    (_, true) => 1_000_000,
+    _ => 100_000_000,
+};
 /// Work on a large value counts as a step for each such part.
 const BYTES_PER_STEP: usize = 16 << 10;
 /// Half of the smallest stack that a thread of ours has.

@@ -37,10 +37,13 @@ macro_rules! table {
 }
 use table;
 
+/// A fuzzer's templates must not read the machine's files, its time zones among them.
 const TABLES: &[Table] = &[
+    #[cfg(not(fuzzing))]
     dates::FILTERS,
     digests::FILTERS,
     lists::FILTERS,
+    #[cfg(not(fuzzing))]
     machine::FILTERS,
     maps::FILTERS,
     network::FILTERS,
