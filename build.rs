@@ -123,7 +123,9 @@ fn compiler_flags(folder: &Path) -> Result<[String; 3]> {
     // Nothing unwinds, yet the standard library's debug information makes the compiler write these tables.
     let script = folder.join("no-unwind-tables.ld");
     fs::create_dir_all(folder)?;
-    fs::write(&script, "SECTIONS { /DISCARD/ : { *(.eh_frame .gcc_except_table*) } } INSERT AFTER .text;\n")?;
+    // On aarch64, the start-up code refers to its own, which only mark the two ends.
+    let tables = "*(EXCLUDE_FILE(*crtbegin*.o *crtend*.o) .eh_frame) *(.gcc_except_table*)";
+    fs::write(&script, format!("SECTIONS {{ /DISCARD/ : {{ {tables} }} }} INSERT AFTER .text;\n"))?;
     Ok([
         "-Ctarget-feature=+crt-static".into(),
         // A fixed address spares each start its relocations.
