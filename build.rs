@@ -19,7 +19,8 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const PROGRAMS: &[&str] = &["natron-thin", "natron-minion"];
 /// Editing these folders leaves the payloads as they are.
-const CONTROLLER_ONLY: &[&str] = &["bootstrap", "cli", "controller", "demo", "roster", "ssh"];
+const CONTROLLER_ONLY: &[&str] =
+    &["bootstrap", "bus", "cli", "controller", "demo", "jobcache", "master", "roster", "ssh"];
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=build.rs");

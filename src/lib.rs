@@ -48,6 +48,15 @@ mod installer;
 mod output;
 
 #[cfg(feature = "controller")]
+mod bus;
+
+#[cfg(feature = "controller")]
+mod jobcache;
+
+#[cfg(feature = "controller")]
+mod master;
+
+#[cfg(feature = "controller")]
 mod ssh;
 
 #[cfg(feature = "controller")]

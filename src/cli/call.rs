@@ -55,8 +55,6 @@ pub fn define() -> Command {
     ];
     // These only spare Salt work that natron never does.
     let without_effect = ["skip-grains", "refresh-grains-cache", "no-return-event"].map(|name| switch(name, name, ""));
-    let lacking =
-        LACKING.map(|(name, has_value)| if has_value { option(name, name, "X", "") } else { switch(name, name, "") });
     Command::new("call")
         .about("Run a function on this machine, as salt-call does")
         .after_help(EXAMPLES)
@@ -69,7 +67,8 @@ pub fn define() -> Command {
         .args(under("Job", job))
         .args(flags::output())
         .args(flags::configuration())
-        .args(without_effect.into_iter().chain(lacking).map(|flag| flag.hide(true)))
+        .args(without_effect.map(|flag| flag.hide(true)))
+        .args(flags::lacking(&LACKING))
         .arg(option("auth_timeout", "timeout", "TIME", "").short('t').hide(true))
 }
 
@@ -119,9 +118,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
 }
 
 fn refuse_what_is_lacking(settings: &Settings, needs_master: bool) -> Result<()> {
-    if let Some((flag, _)) = LACKING.iter().find(|(flag, _)| settings.was_typed(flag)) {
-        return Err(Error::unsupported(format!("natron call does not support --{flag}")));
-    }
+    flags::refuse_lacking(settings, "call", &LACKING)?;
     if needs_master && !is_on(settings, "local")? && settings.text("file_client")?.as_deref() != Some("local") {
         return Err(Error::unsupported("natron call does not support a master")
             .hint("add --local, or set `file_client: local` in the minion's configuration"));

@@ -8,7 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches, ValueHint};
 use super::logger;
 use crate::config::{Role, Setting, Settings, Sources};
 use crate::output::{Format, Indent};
-use crate::value::{Map, Result, Value};
+use crate::value::{Error, Map, Result, Value};
 
 pub fn switch(key: &'static str, long: &'static str, help: &'static str) -> Arg {
     Arg::new(key).long(long).action(ArgAction::SetTrue).help(help)
@@ -26,13 +26,26 @@ pub fn option(key: &'static str, long: &'static str, value: &'static str, help: 
 /// Makes a value that `read` refuses a usage error, before any file is read.
 pub fn checked<T: 'static>(flag: Arg, read: fn(&Setting) -> Result<T>) -> Arg {
     flag.value_parser(move |text: &str| {
-        let complaint = |error: crate::value::Error| error.to_string().replacen("command line: `value`", "it", 1);
+        let complaint = |error: Error| error.to_string().replacen("command line: `value`", "it", 1);
         read(&Setting::from_value("value", &text.into(), "command line")).map(|_| text.to_owned()).map_err(complaint)
     })
 }
 
 pub fn under(heading: &'static str, flags: impl IntoIterator<Item = Arg>) -> Vec<Arg> {
     flags.into_iter().map(|flag| flag.help_heading(heading)).collect()
+}
+
+/// Salt's flags that a command refuses by name, and whether each takes a value.
+pub fn lacking(flags: &[(&'static str, bool)]) -> Vec<Arg> {
+    let define = |&(name, has_value)| if has_value { option(name, name, "X", "") } else { switch(name, name, "") };
+    flags.iter().map(define).map(|flag| flag.hide(true)).collect()
+}
+
+pub fn refuse_lacking(settings: &Settings, command: &str, flags: &[(&str, bool)]) -> Result<()> {
+    match flags.iter().find(|(flag, _)| settings.was_typed(flag)) {
+        Some((flag, _)) => Err(Error::unsupported(format!("natron {command} does not support --{flag}"))),
+        None => Ok(()),
+    }
 }
 
 pub fn configuration() -> Vec<Arg> {

@@ -12,20 +12,20 @@ use crate::ssh::{Client, ClientSettings};
 use crate::target::{Kind, Target};
 use crate::value::{Error, ErrorKind, Result};
 
-const TARGET_KINDS: [(&str, char, Kind, &str); 9] = [
-    ("pcre", 'E', Kind::Pcre, "The target is a regular expression"),
-    ("list", 'L', Kind::List, "The target is a list of ids, separated by commas"),
-    ("nodegroup", 'N', Kind::Nodegroup, "The target is a nodegroup"),
-    ("grain", 'G', Kind::Grain, "The target is GRAIN:GLOB"),
-    ("grain-pcre", 'P', Kind::GrainPcre, "The target is GRAIN:REGEX"),
-    ("pillar", 'I', Kind::Pillar, "The target is PILLAR_KEY:GLOB"),
-    ("pillar-pcre", 'J', Kind::PillarPcre, "The target is PILLAR_KEY:REGEX"),
-    ("ipcidr", 'S', Kind::Subnet, "The target is an address or a subnet"),
-    ("compound", 'C', Kind::Compound, "The target is a compound expression, such as 'web* and G@os:Debian'"),
+const TARGET_KINDS: [(&str, char, &str); 9] = [
+    ("pcre", 'E', "The target is a regular expression"),
+    ("list", 'L', "The target is a list of ids, separated by commas"),
+    ("nodegroup", 'N', "The target is a nodegroup"),
+    ("grain", 'G', "The target is GRAIN:GLOB"),
+    ("grain-pcre", 'P', "The target is GRAIN:REGEX"),
+    ("pillar", 'I', "The target is PILLAR_KEY:GLOB"),
+    ("pillar-pcre", 'J', "The target is PILLAR_KEY:REGEX"),
+    ("ipcidr", 'S', "The target is an address or a subnet"),
+    ("compound", 'C', "The target is a compound expression, such as 'web* and G@os:Debian'"),
 ];
 
 pub fn target_flags() -> Vec<Arg> {
-    let kinds = TARGET_KINDS.map(|(name, short, _, help)| switch(name, name, help).short(short).group("target_kind"));
+    let kinds = TARGET_KINDS.map(|(name, short, help)| switch(name, name, help).short(short).group("target_kind"));
     let others = [
         option("delimiter", "delimiter", "TEXT", "Separates the parts of a grain target, in place of ':'"),
         switch("range", "range", "").short('R').hide(true),
@@ -86,12 +86,19 @@ pub fn login_flags() -> Vec<Arg> {
     )
 }
 
-pub fn target(expression: &str, roster: &Roster, settings: &Settings) -> Result<Target> {
+/// Salt's `tgt_type`.
+pub fn target_type(settings: &Settings) -> Result<String> {
     if settings.was_typed("range") {
         return Err(Error::unsupported("range targets (-R) are not supported").hint("use -L, -E or -C"));
     }
-    let kind = TARGET_KINDS.iter().find(|(name, ..)| settings.was_typed(name)).map(|(_, _, kind, _)| *kind);
-    Target::parse(expression, kind.unwrap_or_default(), &roster.target_options(settings)?)
+    Ok(TARGET_KINDS
+        .iter()
+        .find(|(name, ..)| settings.was_typed(name))
+        .map_or("glob".into(), |(name, ..)| name.replace('-', "_")))
+}
+
+pub fn target(expression: &str, roster: &Roster, settings: &Settings) -> Result<Target> {
+    Target::parse(expression, Kind::from_name(&target_type(settings)?)?, &roster.target_options(settings)?)
 }
 
 pub fn no_match(target: &Target, roster: &Roster) -> Error {

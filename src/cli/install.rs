@@ -6,7 +6,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgMatches, Command, ValueHint, value_parser};
 use clap_complete::Shell;
 
-use super::{SUBCOMMANDS, program, screen};
+use super::{SUBCOMMANDS, flags, program, screen};
 use crate::runtime;
 use crate::value::{Context, Error, Result};
 
@@ -14,17 +14,36 @@ fn folder(help: &'static str) -> Arg {
     Arg::new("DIR").value_parser(value_parser!(PathBuf)).value_hint(ValueHint::DirPath).help(help)
 }
 
+/// These work only with natron's master, so one that is Salt's is left in place, and the others with it.
+const MASTERS_NAMES: [&str; 4] = ["salt-master", "salt", "salt-run", "salt-cp"];
+
 pub fn define_links() -> Command {
     Command::new("links")
         .about("Make links with Salt's command names, so that existing scripts run natron")
         .arg(folder("A folder on your PATH").required(true))
+        .arg(flags::switch("force", "master", "Link the master's commands even though Salt's are on the PATH"))
 }
 
 pub fn links(matches: &ArgMatches) -> Result<u8> {
     let folder = matches.get_one::<PathBuf>("DIR").cloned().unwrap_or_default();
     let natron = std::env::current_exe().context(|| "cannot find natron's own file")?;
-    let links: Vec<PathBuf> = SUBCOMMANDS.iter().filter_map(|command| Some(folder.join(command.salt_name?))).collect();
-    let missing: Vec<_> = links.iter().filter(|link| link.canonicalize().ok() != natron.canonicalize().ok()).collect();
+    let is_missing = |link: &&PathBuf| link.canonicalize().ok() != natron.canonicalize().ok();
+    let mut names: Vec<_> = SUBCOMMANDS.iter().filter_map(|command| command.salt_name).collect();
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::iter::once(folder.clone()).chain(std::env::split_paths(&path));
+    let mut masters_programs = folders.flat_map(|folder| MASTERS_NAMES.map(|name| folder.join(name)));
+    if let Some(salts) = masters_programs.find(|file| file.symlink_metadata().is_ok() && is_missing(&file))
+        && !matches.get_flag("force")
+    {
+        screen::say(&format!(
+            "{} exists, so {} are not linked; --master links them.",
+            salts.display(),
+            MASTERS_NAMES.join(", ")
+        ));
+        names.retain(|name| !MASTERS_NAMES.contains(name));
+    }
+    let links: Vec<PathBuf> = names.iter().map(|name| folder.join(name)).collect();
+    let missing: Vec<_> = links.iter().filter(is_missing).collect();
     if let Some(taken) = missing.iter().find(|link| link.symlink_metadata().is_ok()) {
         return Err(Error::config(format!("{} exists, and is not a link to this natron", taken.display()))
             .hint("remove it, or choose a folder that comes earlier on your PATH; no link was made"));

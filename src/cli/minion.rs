@@ -1,6 +1,6 @@
 //! `natron minion`: the daemon that `natron bootstrap` installs, run from natron itself.
 
-use clap::{ArgMatches, Command};
+use clap::{Arg, ArgMatches, Command};
 
 use super::flags::{self, option, switch};
 use crate::value::Result;
@@ -8,12 +8,15 @@ use crate::value::Result;
 pub const NAME: &str = "minion";
 
 pub fn define() -> Command {
-    let shared = flags::configuration().into_iter().filter(|flag| flag.get_id() != "saltfile");
-    Command::new(NAME)
-        .about("Take jobs from Salt masters, as salt-minion does")
-        .arg(switch("typed_daemon", "daemon", "Go into the background").short('d'))
-        .arg(option("typed_pid_file", "pid-file", "FILE", "Write the daemon's process id to this file"))
-        .args(shared)
+    Command::new(NAME).about("Take jobs from Salt masters, as salt-minion does").args(daemon_flags())
+}
+
+pub fn daemon_flags() -> impl Iterator<Item = Arg> {
+    let own = [
+        switch("typed_daemon", "daemon", "Go into the background").short('d'),
+        option("typed_pid_file", "pid-file", "FILE", "Write the daemon's process id to this file"),
+    ];
+    own.into_iter().chain(flags::configuration().into_iter().filter(|flag| flag.get_id() != "saltfile"))
 }
 
 pub fn run(matches: &ArgMatches) -> Result<u8> {

@@ -4,17 +4,21 @@ mod bootstrap;
 mod bundle;
 mod call;
 mod connections;
+mod cp;
+mod exec;
 mod flags;
 mod hosts;
 mod install;
 mod key;
 mod logger;
+mod master;
 mod minion;
 mod prompt;
 #[cfg(test)]
 mod reference;
 mod report;
 mod roster;
+mod run;
 mod screen;
 mod signals;
 mod ssh;
@@ -52,6 +56,10 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: Some("salt-call"), define: call::define, run: call::run },
     Subcommand { salt_name: Some("salt-minion"), define: minion::define, run: minion::run },
     Subcommand { salt_name: Some("salt-key"), define: key::define, run: key::run },
+    Subcommand { salt_name: Some("salt-master"), define: master::define, run: master::run },
+    Subcommand { salt_name: Some("salt"), define: exec::define, run: exec::run },
+    Subcommand { salt_name: Some("salt-run"), define: run::define, run: run::run },
+    Subcommand { salt_name: Some("salt-cp"), define: cp::define, run: cp::run },
     Subcommand { salt_name: None, define: bundle::define, run: bundle::run },
     Subcommand { salt_name: None, define: install::define_links, run: install::links },
     Subcommand { salt_name: None, define: install::define_completions, run: install::completions },
@@ -90,8 +98,8 @@ fn dispatch(mut words: Vec<OsString>) -> Result<u8> {
             return Ok(if answer.use_stderr() { EXIT_USAGE } else { 0 });
         }
     };
-    // The daemon has a log of its own.
-    if matches.subcommand_name() != Some(minion::NAME) {
+    // The daemons have a log of their own.
+    if !matches!(matches.subcommand_name(), Some(minion::NAME | master::NAME)) {
         logger::install();
     }
     if matches.get_flag("versions_report") {

@@ -61,12 +61,22 @@ impl Report {
         self.finished == 0
     }
 
+    /// Prints a line among the results.
+    pub fn remark(&mut self, line: &str) {
+        self.screen.show(|out, _| writeln!(out, "{line}"));
+    }
+
+    /// Prints the results that were held back.
+    pub fn flush(&mut self) {
+        self.bar.inspect(|bar| bar.finish_and_clear());
+        if let Some(held) = self.held.take() {
+            self.screen.show(|out, options| output::write_results(out, &held, options));
+        }
+    }
+
     /// Returns the exit status.
     pub fn finish(mut self) -> Result<u8> {
-        self.bar.inspect(|bar| bar.finish_and_clear());
-        if let Some(held) = &self.held {
-            self.screen.show(|out, options| output::write_results(out, held, options));
-        }
+        self.flush();
         if !self.failures.is_empty() {
             screen::say(&summary(&self.failures, self.finished));
         }

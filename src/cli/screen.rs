@@ -73,6 +73,10 @@ impl Screen {
         }
     }
 
+    pub fn is_read(&self) -> bool {
+        self.failure.is_none()
+    }
+
     pub fn close(self) -> Result<()> {
         forgive_closed_pipe(self.failure.map_or(Ok(()), Err)).context(|| format!("cannot write to {}", self.name))
     }

@@ -91,7 +91,7 @@ impl Environment {
     }
 }
 
-fn allows(path: &Path, access: Access) -> bool {
+pub fn allows(path: &Path, access: Access) -> bool {
     rustix::fs::access(path, access).is_ok()
 }
 

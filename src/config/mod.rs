@@ -2,6 +2,7 @@
 
 mod files;
 mod folders;
+pub mod lacking;
 mod setting;
 mod states;
 #[cfg(test)]
@@ -20,6 +21,10 @@ use folders::Environment;
 pub use folders::expand_home;
 pub use setting::Setting;
 pub use states::adopt_from_master;
+
+/// The socket in [`Settings::socket_dir`] on which a master takes events.
+pub const EVENT_INTAKE: &str = "master_event_pull.ipc";
+const SYSTEM_SOCKET_DIR: &str = "/var/run/salt/master";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
@@ -195,6 +200,20 @@ impl Settings {
 
     pub fn pki_dir(&self) -> &Path {
         &self.pki_dir
+    }
+
+    /// Where the configuration puts a master's sockets.
+    pub fn configured_socket_dir(&self) -> Result<PathBuf> {
+        self.rooted(&self.path("sock_dir")?.unwrap_or_else(|| SYSTEM_SOCKET_DIR.into()))
+    }
+
+    /// The same, but a user who has set nothing up and may not write there gets a folder in the cache.
+    pub fn socket_dir(&self) -> Result<PathBuf> {
+        let configured = self.configured_socket_dir()?;
+        let is_closed = configured == Path::new(SYSTEM_SOCKET_DIR)
+            && !rustix::process::geteuid().is_root()
+            && !folders::allows(&configured, rustix::fs::Access::WRITE_OK);
+        Ok(if is_closed { self.cache_dir.join("sockets") } else { configured })
     }
 
     /// The folders of each environment, with wildcards expanded.

@@ -21,7 +21,7 @@ struct Slot {
 }
 
 impl Bound {
-    pub(super) fn new(function: &str, signature: &Signature, arguments: Vec<Argument>) -> Result<Self> {
+    pub fn new(function: &str, signature: &Signature, arguments: Vec<Argument>) -> Result<Self> {
         let function = function.rsplit('.').next().unwrap_or(function);
         let parameters = signature.flattened();
         let positions = parameters.iter().take_while(|parameter| parameter.is_named()).count();

@@ -31,6 +31,9 @@ const ANY_ENVIRONMENT: &str = "__env__";
 /// Each value is worked out once, by whichever host asks first.
 type Shared<K, V> = Mutex<HashMap<K, Arc<OnceLock<Result<V>>>>>;
 
+/// A file's device, inode, size and time of change.
+type Edition = (u64, u64, u64, i64, i64);
+
 #[derive(Debug, Default)]
 pub struct FileRoots {
     /// Each environment's folders, in the order in which they are searched.
@@ -38,8 +41,7 @@ pub struct FileRoots {
     real_folders: Vec<PathBuf>,
     rules: Rules,
     trees: Shared<String, Arc<Tree>>,
-    /// By device, inode, size and time of change.
-    hashes: Shared<(u64, u64, u64, i64, i64), FileInfo>,
+    hashes: Arc<Shared<Edition, FileInfo>>,
 }
 
 impl FileRoots {
@@ -51,6 +53,15 @@ impl FileRoots {
 
     pub fn with_rules(self, settings: &Settings) -> Result<Self> {
         Ok(Self { rules: Rules::read(settings)?, ..self })
+    }
+
+    /// Spares it hashing large files again.
+    pub fn with_hashes_of(self, earlier: &Self) -> Self {
+        const MOST_HASHES: usize = 10_000;
+        let mut hashes = earlier.hashes.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_full = hashes.len() > MOST_HASHES;
+        hashes.retain(|_, hash| !is_full && !matches!(hash.get(), Some(Err(_))));
+        Self { hashes: earlier.hashes.clone(), ..self }
     }
 
     pub fn environments(&self) -> Vec<String> {

@@ -62,6 +62,19 @@ impl Host {
         if is_shared { draft.overwrite().context(|| failure(path)) } else { draft.commit() }
     }
 
+    /// Adds to a regular file that exists, in place.
+    pub fn append_to_file(&self, path: &Path, follow: Follow, content: &[u8]) -> Result<()> {
+        refuse_if_stopped()?;
+        let append = || {
+            let place = Place::find(path, follow)?;
+            if place.stat()?.is_some_and(|old| kind(&old) != FileType::RegularFile) {
+                return Err(io::Error::other("it is not a regular file"));
+            }
+            File::from(place.open(OFlags::WRONLY | OFlags::APPEND)?).write_all(content)
+        };
+        append().context(|| failure(path))
+    }
+
     /// Copies a file's content, and takes its owner and mode where `wanted` has none.
     pub fn copy_file(&self, from: &Path, to: &Path, follow: Follow, wanted: Ownership) -> Result<()> {
         let mut source = self.open_regular(from)?;

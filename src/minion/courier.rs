@@ -16,7 +16,7 @@ use super::masters::jittered;
 use super::{outbox, returns};
 use crate::host::Host;
 use crate::host::jobs::JobRecord;
-use crate::value::{Context, Map, Result, Value};
+use crate::value::{Context, ErrorKind, Map, Result, Value};
 
 /// Enough that a large return does not hold up the answer to `saltutil.find_job`.
 const AT_ONCE: u32 = 8;
@@ -98,6 +98,16 @@ fn start(minion: &Rc<Minion>, jid: String, unsaved: Option<Vec<u8>>) {
     });
 }
 
+/// A return that the master can never take becomes a failure that says so.
+async fn send(mut talk: Talk<'_>, load: &Map) -> Result<Value> {
+    match talk.ask("_return", || load.clone()).await {
+        Err(error) if error.kind == ErrorKind::OutputTooLarge => {
+            talk.ask("_return", || returns::in_place_of_oversized(load)).await
+        }
+        reply => reply,
+    }
+}
+
 /// While it waits, it holds nothing of a return that is on disk.
 async fn deliver(minion: &Minion, jid: &str, unsaved: Option<Vec<u8>>) -> Result<()> {
     let file = outbox::folder(&minion.config.cache_dir).join(jid);
@@ -111,7 +121,7 @@ async fn deliver(minion: &Minion, jid: &str, unsaved: Option<Vec<u8>>) -> Result
         let Some((master, load)) = read()? else { break };
         let link = minion.masters.link_now(&master);
         if let Some(link) = &link {
-            match Talk::new(minion, link).ask("_return", || load.clone()).await {
+            match send(Talk::new(minion, link), &load).await {
                 Ok(reply) => {
                     if reply == Value::Bool(false) {
                         log::error!("The {} has dropped the return of job {jid}; its log says why", link.place);

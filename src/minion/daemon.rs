@@ -45,7 +45,7 @@ pub fn run(flags: Map) -> Result<()> {
     logger::install();
     let config_dir = flags.get("config_dir").map(|folder| folder.to_string().into());
     let settings = load_settings(config_dir, flags)?;
-    logger::configure(&settings)?;
+    logger::configure(&settings, "/var/log/salt/minion")?;
     // A service's stderr may lead nowhere.
     start(&settings).inspect_err(logger::note_in_file)
 }
@@ -58,7 +58,7 @@ fn start(settings: &Settings) -> Result<()> {
     lacking::check(settings)?;
     let (minion, _locks) = Minion::new(settings)?;
     let listener = desk::listen(&minion.config.cache_dir)?;
-    let Some(service) = Service::start(settings)? else { return Ok(()) };
+    let Some((service, ())) = Service::start(settings, "/var/run/salt-minion.pid", || Ok(()))? else { return Ok(()) };
     std::env::set_current_dir("/").context(|| "cannot enter /")?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context(|| "cannot start")?;
     let minion = Rc::new(minion);

@@ -1,11 +1,9 @@
 //! Settings of Salt's minion that natron does not act on.
 
-use crate::config::{Setting, Settings};
+use crate::config::Settings;
+use crate::config::lacking::{Row, in_use};
 use crate::host::Host;
-use crate::value::{Result, Value};
-
-/// A key, the one value besides an empty one that changes nothing, and what would follow from ignoring it.
-type Row = (&'static str, Option<&'static str>, &'static str);
+use crate::value::Result;
 
 /// Ignoring one of these would give jobs more rights than they were meant to have, or do something else than asked.
 const REFUSED: &[Row] = &[
@@ -40,32 +38,14 @@ const WARNED: &[Row] = &[
     ("startup_states", None, "no state runs at the start"),
 ];
 
-fn in_use<'a>(settings: &'a Settings, rows: &'a [Row]) -> impl Iterator<Item = (&'a Setting, &'a str)> {
-    rows.iter().filter_map(|(key, harmless, outcome)| {
-        let setting = settings.get(key).filter(|setting| asks_for_something(key, &setting.node.to_value()))?;
-        let is_harmless = |item: &String| harmless.is_some_and(|harmless| item.trim().eq_ignore_ascii_case(harmless));
-        (!setting.list().is_ok_and(|items| items.iter().all(is_harmless))).then_some((setting, *outcome))
-    })
-}
-
-/// Every salt-minion saves a schedule of its own housekeeping, in `minion.d/_schedule.conf`.
-fn asks_for_something(key: &str, value: &Value) -> bool {
-    let is_users = |name: &Value| name.as_str().is_none_or(|name| name != "enabled" && !name.starts_with("__"));
-    match value.as_map().filter(|_| key == "schedule") {
-        Some(jobs) => jobs.keys().any(is_users),
-        None => value.is_truthy(),
-    }
-}
-
 pub fn check(settings: &Settings) -> Result<()> {
     check_quietly(settings).map(|warnings| warnings.iter().for_each(|warning| log::warn!("{warning}")))
 }
 
 /// Returns the warnings.
 pub fn check_quietly(settings: &Settings) -> Result<Vec<String>> {
-    let complaint = |(setting, outcome): (&Setting, &str)| setting.fault(format_args!("is not supported: {outcome}"));
     if let Some(refused) = in_use(settings, REFUSED).next() {
-        return Err(complaint(refused).hint("remove the setting, or keep salt-minion on this host"));
+        return Err(refused.hint("remove the setting, or keep salt-minion on this host"));
     }
     let host = Host::default();
     // Salt would become that user. One who is not root cannot, in Salt either.
@@ -73,7 +53,9 @@ pub fn check_quietly(settings: &Settings) -> Result<Vec<String>> {
         && host.own_ids().0 == 0
         && host.user(&name).is_none_or(|user| user.uid != 0)
     {
-        return Err(complaint((setting, "jobs would run as root")).hint(format!("start the minion as {name}")));
+        return Err(setting
+            .fault("is not supported: jobs would run as root")
+            .hint(format!("start the minion as {name}")));
     }
-    Ok(in_use(settings, WARNED).map(|ignored| complaint(ignored).to_string()).collect())
+    Ok(in_use(settings, WARNED).map(|ignored| ignored.to_string()).collect())
 }

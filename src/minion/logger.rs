@@ -1,4 +1,4 @@
-//! The daemon's log: Salt's lines, on stderr and in `log_file`.
+//! A daemon's log: Salt's lines, on stderr and in `log_file`.
 
 use std::fs::File;
 use std::io::Write;
@@ -11,7 +11,6 @@ use log::{Level, LevelFilter, Log, Metadata, Record};
 use crate::config::{Setting, Settings};
 use crate::value::{Context, Result};
 
-const USUAL_FILE: &str = "/var/log/salt/minion";
 /// A peer's text is cut off here.
 const MAX_LINE_CHARS: usize = 2000;
 
@@ -25,16 +24,17 @@ pub fn install() {
     }
 }
 
-pub fn configure(settings: &Settings) -> Result<()> {
+/// Returns the file, if it could be opened.
+pub fn configure(settings: &Settings, usual_file: &str) -> Result<Option<PathBuf>> {
     let level = |key| settings.get(key).map_or(Ok(None), Setting::log_level);
     let console = level("log_level")?.unwrap_or(LevelFilter::Warn);
     let in_file = level("log_level_logfile")?.unwrap_or(console);
     let is_url = settings.text("log_file")?.is_some_and(|name| name.contains("://"));
     if let Some(setting) = settings.get("log_file").filter(|_| is_url) {
-        log::warn!("{}", setting.fault(format_args!("must be a plain file; the log goes to {USUAL_FILE}")));
+        log::warn!("{}", setting.fault(format_args!("must be a plain file; the log goes to {usual_file}")));
     }
     let named = settings.path("typed_log_file")?.or(settings.rooted_path("log_file")?.filter(|_| !is_url));
-    let path = named.clone().map_or_else(|| settings.rooted(Path::new(USUAL_FILE)), Ok)?;
+    let path = named.clone().map_or_else(|| settings.rooted(Path::new(usual_file)), Ok)?;
     let path = std::path::absolute(&path).unwrap_or(path);
     let opened = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| open(&path));
     let file = match opened.context(|| format!("cannot open the log file {}", path.display())) {
@@ -45,9 +45,9 @@ pub fn configure(settings: &Settings) -> Result<()> {
             None
         }
     };
-    *LOGGER.0.lock().unwrap_or_else(PoisonError::into_inner) = (console, file);
+    *LOGGER.0.lock().unwrap_or_else(PoisonError::into_inner) = (console, file.clone());
     log::set_max_level(console.max(in_file));
-    Ok(())
+    Ok(file.map(|(path, _)| path))
 }
 
 fn open(path: &Path) -> std::io::Result<File> {

@@ -13,7 +13,7 @@ mod identity;
 mod intake;
 mod lacking;
 mod link;
-mod logger;
+pub mod logger;
 mod masters;
 mod mine;
 mod outbox;
@@ -23,14 +23,14 @@ mod replay;
 mod requests;
 mod returns;
 mod served;
-mod service;
+pub mod service;
 pub mod status;
 #[cfg(test)]
 mod tests;
 mod worker;
 
 pub use config::Master;
-pub use daemon::run;
+pub use daemon::{release_memory, run};
 pub use identity::{id_file, identity};
 pub use lacking::check_quietly as check_settings;
 #[cfg(feature = "payload")]

@@ -75,6 +75,12 @@ pub fn of_error(error: &Error) -> Outcome {
     failure(format!("ERROR: {error}"), 1)
 }
 
+pub fn in_place_of_oversized(load: &Map) -> Map {
+    let message = "ERROR: The job has run, but its return is too large for the master";
+    let echoed = ECHOED.iter().filter_map(|(_, name)| Some(((*name).into(), load.get(*name)?.clone())));
+    echoed.chain(map! { "success" => false, "return" => message, "retcode" => 1 }).collect()
+}
+
 /// Gives each of the job's functions the same outcome.
 pub fn for_whole_job(job: &Map, outcome: &Outcome, is_ordered: bool) -> Map {
     let count = job.get("fun").and_then(Value::as_list).map_or(1, <[_]>::len);

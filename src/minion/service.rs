@@ -8,24 +8,30 @@ use crate::config::Settings;
 use crate::value::{Context, Result};
 
 pub const NOTIFY_SOCKET: &str = "NOTIFY_SOCKET";
-const USUAL_PID_FILE: &str = "/var/run/salt-minion.pid";
 
 /// Removes the pid file when it is dropped.
 pub struct Service {
-    pid_file: Option<PathBuf>,
+    pid_file: Option<(PathBuf, File)>,
 }
 
 impl Service {
     /// `None` in the process that was left in the foreground. There must be no other thread yet.
-    pub fn start(settings: &Settings) -> Result<Option<Self>> {
+    ///
+    /// `prepare` runs before the fork, and may give up the rights that the pid file needs.
+    pub fn start<T>(
+        settings: &Settings,
+        usual_pid_file: &str,
+        prepare: impl FnOnce() -> Result<T>,
+    ) -> Result<Option<(Self, T)>> {
         let detaches = settings.flag("typed_daemon")? == Some(true);
         let named = settings.path("typed_pid_file")?.or(settings.rooted_path("pidfile")?);
         // The file is made before the fork, while a failure can still be shown.
         let pid_file = match named {
             Some(path) => Some(create(&path)?),
-            None if detaches => create(&settings.rooted(Path::new(USUAL_PID_FILE))?).ok(),
+            None if detaches => create(&settings.rooted(Path::new(usual_pid_file))?).ok(),
             None => None,
         };
+        let prepared = prepare()?;
         let child = if detaches { fork()? } else { None };
         let pid = child.unwrap_or_else(std::process::id);
         // Both write the same, so the file is there whichever is seen first.
@@ -33,7 +39,7 @@ impl Service {
             let written = std::os::unix::fs::FileExt::write_all_at(file, format!("{pid}\n").as_bytes(), 0);
             written.context(|| format!("cannot write {}", path.display())).unwrap_or_else(|e| log::error!("{e}"));
         }
-        Ok(child.is_none().then(|| Self { pid_file: pid_file.map(|(path, _)| path) }))
+        Ok(child.is_none().then(|| (Self { pid_file }, prepared)))
     }
 
     /// Salt's systemd unit is of `Type=notify`.
@@ -45,7 +51,7 @@ impl Service {
             _ => SocketAddr::from_pathname(&name),
         };
         let sent = address.and_then(|address| UnixDatagram::unbound()?.send_to_addr(b"READY=1", &address));
-        if let Err(error) = sent.context(|| "cannot tell systemd that the minion has started") {
+        if let Err(error) = sent.context(|| "cannot tell systemd that the daemon has started") {
             log::warn!("{error}");
         }
     }
@@ -53,10 +59,10 @@ impl Service {
 
 impl Drop for Service {
     fn drop(&mut self) {
-        let is_ours =
-            |path: &&PathBuf| fs::read_to_string(path).is_ok_and(|pid| pid.trim().parse() == Ok(std::process::id()));
-        if let Some(path) = self.pid_file.as_ref().filter(is_ours) {
-            let _ = fs::remove_file(path);
+        let is_ours = |path| fs::read_to_string(path).is_ok_and(|pid| pid.trim().parse() == Ok(std::process::id()));
+        if let Some((path, file)) = self.pid_file.as_ref().filter(|(path, _)| is_ours(path)) {
+            // A daemon that is no longer root can only empty it.
+            let _ = fs::remove_file(path).or_else(|_| file.set_len(0));
         }
     }
 }

@@ -261,12 +261,17 @@ pub struct Stored<'a>(pub &'a Value);
 impl<'a> Stored<'a> {
     /// Its value, unless its `allow_tgt` leaves `reader` out.
     pub fn open_to(&self, reader: &Identity, options: &target::Options) -> Option<&'a Value> {
+        let grains = KnownGrains { values: &reader.grains, complete: false };
+        self.open_if(options, |allowed| allowed.matches(&reader.id, &grains) == Ok(Some(true)))
+    }
+
+    /// Its value, if it has no `allow_tgt` or one that `admits` the reader.
+    pub fn open_if(&self, options: &target::Options, admits: impl Fn(&Target) -> bool) -> Option<&'a Value> {
         if self.0.get(ACL_MARK).is_none() {
             return Some(self.0);
         }
         let kind = self.0.get("allow_tgt_type").and_then(Value::as_str).unwrap_or("glob");
         let allowed = target(self.0.get("allow_tgt")?, kind, options).ok()?;
-        let grains = KnownGrains { values: &reader.grains, complete: false };
-        self.0.get(ACL_DATA).filter(|_| allowed.matches(&reader.id, &grains) == Ok(Some(true)))
+        self.0.get(ACL_DATA).filter(|_| admits(&allowed))
     }
 }

@@ -27,6 +27,7 @@ pub mod defaults;
 pub mod disk;
 pub mod dns;
 pub mod environ;
+pub mod event;
 pub mod file;
 mod firewall;
 pub mod git;

@@ -29,7 +29,6 @@ fn random<const N: usize>() -> [u8; N] {
 }
 
 impl Crypticle {
-    #[cfg(test)]
     pub fn generate() -> Self {
         Self { aes_key: random(), mac_key: random() }
     }

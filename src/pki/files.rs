@@ -130,7 +130,7 @@ pub(super) fn remove_key(path: &Path) -> Result<bool> {
 }
 
 /// Makes the folder, and those above it.
-pub(super) fn make_folder(path: &Path, mode: u32, owner: Owner) -> Result<()> {
+pub fn make_folder(path: &Path, mode: u32, owner: Owner) -> Result<()> {
     if path.is_dir() {
         return Ok(());
     }

@@ -184,7 +184,10 @@ impl PublicKey {
         HashType::default().fingerprint(&self.to_pem())
     }
 
-    #[cfg(test)]
+    pub fn bits(&self) -> usize {
+        self.0.size() * 8
+    }
+
     pub fn encrypt(&self, wrapping: Wrapping, plain: &[u8]) -> Result<Vec<u8>> {
         let wrapped = match wrapping {
             Wrapping::OaepSha1 => self.0.oaep_encrypt::<Sha1>(plain),

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::files::remove_key;
 use super::{KeyStore, State};
-use crate::config::Settings;
+use crate::config::{EVENT_INTAKE, Settings};
 use crate::value::{Context, Error, Map, Result, Value, map, msgpack};
 
 const BUS_PATIENCE: Duration = Duration::from_secs(5);
@@ -42,15 +42,11 @@ impl MasterKeys {
             // Salt finds its name through DNS, but has also named its key after it.
             (None, _) => format!("{}_master", store.master_key_name()),
         };
-        let mut with_default = settings.clone();
-        if settings.path("sock_dir")?.is_none() {
-            with_default.set("sock_dir", "/var/run/salt/master");
-        }
         Ok(Self {
             store,
             id,
             cache_dir: settings.cache_dir().into(),
-            event_socket: with_default.rooted_path("sock_dir")?.unwrap_or_default().join("master_event_pull.ipc"),
+            event_socket: settings.socket_dir()?.join(EVENT_INTAKE),
             rotates: settings.flag("rotate_aes_key")? != Some(false),
         })
     }

@@ -11,7 +11,7 @@ mod tests;
 
 pub use crypticle::Crypticle;
 pub use files::{
-    KeyPair, Owner, load_or_generate, load_or_generate_sized, read_private_key, read_public_key, write_key,
+    KeyPair, Owner, load_or_generate, load_or_generate_sized, make_folder, read_private_key, read_public_key, write_key,
 };
 pub use fingerprint::HashType;
 pub use keys::{PrivateKey, PublicKey, Signing, Wrapping};

@@ -28,7 +28,7 @@ impl Roster {
             delimiter: settings.text("delimiter")?.unwrap_or_else(|| Options::default().delimiter),
             nodegroups: nodegroups(settings.get("nodegroups"))?,
             list_nodegroups,
-            allows_glued_parentheses: false,
+            ..Options::default()
         })
     }
 

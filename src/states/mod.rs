@@ -7,6 +7,7 @@ pub mod cmd;
 pub mod cron;
 pub mod debconf;
 pub mod environ;
+pub mod event;
 pub mod file;
 pub mod git;
 pub mod grains;

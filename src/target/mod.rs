@@ -63,6 +63,8 @@ pub struct Options {
     pub list_nodegroups: Map,
     /// Read `(web*` as a glob, as Salt does, where it would be an error.
     pub allows_glued_parentheses: bool,
+    /// Compare the pillar with plain text, never with a pattern.
+    pub is_pillar_exact: bool,
 }
 
 impl Default for Options {
@@ -72,6 +74,7 @@ impl Default for Options {
             nodegroups: Map::new(),
             list_nodegroups: Map::new(),
             allows_glued_parentheses: false,
+            is_pillar_exact: false,
         }
     }
 }

@@ -59,7 +59,10 @@ impl Parser<'_> {
                 self.grain_names.insert(query.top_key().to_owned());
                 Ok(Test::Grain(query))
             }
-            Kind::Pillar | Kind::PillarPcre | Kind::PillarExact => Query::new(text, delimiter, kind).map(Test::Pillar),
+            Kind::Pillar | Kind::PillarPcre | Kind::PillarExact => {
+                let kind = if self.options.is_pillar_exact { Kind::PillarExact } else { kind };
+                Query::new(text, delimiter, kind).map(Test::Pillar)
+            }
             Kind::Subnet => {
                 let subnet = subnet(text)?;
                 self.grain_names.insert(address_grain(&subnet).to_owned());
@@ -103,12 +106,7 @@ impl Parser<'_> {
             Some(ids) => return self.list(split_ids(&ids.to_string())),
             None => {}
         }
-        let words = match nodegroups.get(name) {
-            Some(Value::List(words)) => words.iter().map(Value::to_string).collect(),
-            Some(Value::Null) => Vec::new(),
-            Some(words) => words.to_string().split_whitespace().map(str::to_owned).collect(),
-            None => return Err(unknown_nodegroup(name, self.options)),
-        };
+        let words = nodegroups.get(name).map(words_of).ok_or_else(|| unknown_nodegroup(name, self.options))?;
         if self.open_groups.iter().any(|open| open == name) {
             return Err(Error::config(format!("the nodegroup '{name}' contains itself")));
         }
@@ -118,16 +116,14 @@ impl Parser<'_> {
         test
     }
 
-    /// Salt takes a group of bare words as ids, or as regular expressions if one looks like that.
     fn definition(&mut self, words: Vec<String>) -> Result<Test> {
-        if words.iter().any(|word| OPERATORS.contains(&word.as_str()) || word.contains('*') || prefixed(word).is_some())
-        {
-            return self.compound(words);
+        match form_of(&words) {
+            Kind::Compound => self.compound(words),
+            Kind::Pcre => {
+                words.iter().map(|word| self.of_kind(word, Kind::Pcre, "")).collect::<Result<_>>().map(Test::Any)
+            }
+            _ => self.list(split_ids(&words.join(","))),
         }
-        if words.iter().any(|word| word.contains(['(', ')', '[', ']', '{', '}', '\\', '?'])) {
-            return words.iter().map(|word| self.of_kind(word, Kind::Pcre, "")).collect::<Result<_>>().map(Test::Any);
-        }
-        self.list(split_ids(&words.join(",")))
     }
 
     fn compound(&mut self, words: Vec<String>) -> Result<Test> {
@@ -206,6 +202,48 @@ impl Parser<'_> {
             return Err(Error::usage(format!("nothing follows '{word}'")));
         }
         self.of_kind(pattern, kind, delimiter)
+    }
+}
+
+fn words_of(group: &Value) -> Vec<String> {
+    match group {
+        Value::List(words) => words.iter().map(Value::to_string).collect(),
+        Value::Null => Vec::new(),
+        words => words.to_string().split_whitespace().map(str::to_owned).collect(),
+    }
+}
+
+/// Salt takes a group of bare words as ids, or as regular expressions if one looks like that.
+fn form_of(words: &[String]) -> Kind {
+    if words.iter().any(|word| OPERATORS.contains(&word.as_str()) || word.contains('*') || prefixed(word).is_some()) {
+        Kind::Compound
+    } else if words.iter().any(|word| word.contains(['(', ')', '[', ']', '{', '}', '\\', '?'])) {
+        Kind::Pcre
+    } else {
+        Kind::List
+    }
+}
+
+/// For targets that have been parsed with these options, so that no group is unknown or contains itself.
+impl Options {
+    /// The words of a compound expression for the group, in parentheses.
+    pub fn group_as_compound(&self, name: &str) -> Vec<String> {
+        let words = self.nodegroups.get(name).map(words_of).unwrap_or_default();
+        let inner = match form_of(&words) {
+            _ if words.is_empty() => vec!["not".into(), "*".into()],
+            Kind::Compound => self.without_groups(words.iter().map(String::as_str)),
+            Kind::Pcre => words.iter().flat_map(|word| ["or".into(), format!("E@{word}")]).skip(1).collect(),
+            _ => vec![format!("L@{}", Vec::from_iter(split_ids(&words.join(","))).join(","))],
+        };
+        [vec!["(".into()], inner, vec![")".into()]].concat()
+    }
+
+    pub fn without_groups<'a>(&self, words: impl Iterator<Item = &'a str>) -> Vec<String> {
+        words
+            .flat_map(|word| {
+                word.strip_prefix("N@").map_or_else(|| vec![word.into()], |name| self.group_as_compound(name))
+            })
+            .collect()
     }
 }
 

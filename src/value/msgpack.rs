@@ -74,7 +74,11 @@ pub fn encoded_len(value: &Value) -> io::Result<u64> {
 
 /// Decodes exactly one value. A string that is not UTF-8 becomes bytes.
 pub fn read(bytes: &[u8]) -> Result<Value> {
-    let mut reader = Reader { rest: bytes, values_left: MAX_VALUES };
+    read_at_most(bytes, MAX_VALUES)
+}
+
+pub fn read_at_most(bytes: &[u8], most_values: usize) -> Result<Value> {
+    let mut reader = Reader { rest: bytes, values_left: most_values, most_values };
     let value = reader.value(0)?;
     if reader.rest.is_empty() { Ok(value) } else { Err(malformed("it has bytes after its end")) }
 }
@@ -86,6 +90,7 @@ fn malformed(why: impl std::fmt::Display) -> Error {
 struct Reader<'a> {
     rest: &'a [u8],
     values_left: usize,
+    most_values: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -125,7 +130,8 @@ impl<'a> Reader<'a> {
             return Err(malformed(format_args!("it is nested more than {MAX_DEPTH} deep")));
         }
         let left = self.values_left.checked_sub(count.saturating_mul(values_each));
-        self.values_left = left.ok_or_else(|| malformed(format_args!("it holds more than {MAX_VALUES} values")))?;
+        self.values_left =
+            left.ok_or_else(|| malformed(format_args!("it holds more than {} values", self.most_values)))?;
         Ok(count)
     }
 

@@ -4,6 +4,8 @@
 pub mod fuzzing;
 pub mod publish;
 pub mod request;
+#[cfg(feature = "controller")]
+pub mod serve;
 pub mod sign_in;
 #[cfg(test)]
 mod tests;

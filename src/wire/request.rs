@@ -6,9 +6,12 @@ use super::{
 };
 use crate::pki::Crypticle;
 use crate::value::text::random_hex;
-use crate::value::{Error, Map, Result, Value, map, msgpack};
+use crate::value::{Error, ErrorKind, Map, Result, Value, map, msgpack};
 
 pub const PILLAR: &str = "_pillar";
+pub(super) const BAD_LOAD: &str = "bad load";
+/// Only natron's master says this.
+pub(super) const TOO_LARGE: &str = "too large";
 
 /// What it takes to read the reply to one request.
 pub struct Sent {
@@ -33,8 +36,10 @@ impl Sent {
     /// `None` if the master does not know our keys, so that it is time to sign in again.
     pub fn read(&self, reply: &[u8], minion: &Credentials, session: &Session) -> Result<Option<Value>> {
         let reply = msgpack::read(reply)?;
-        if reply.as_str() == Some("bad load") {
-            return Ok(None);
+        match reply.as_str() {
+            Some(BAD_LOAD) => return Ok(None),
+            Some(TOO_LARGE) => return Err(Error::new(ErrorKind::OutputTooLarge, "it is too large for the master")),
+            _ => {}
         }
         if self.is_pillar && reply.get("key").is_some() {
             return self.read_pillar(&reply, minion, session).map(Some);

@@ -20,6 +20,7 @@ mod hosts;
 mod key;
 mod key_master;
 mod layers;
+mod master;
 mod minion;
 mod output;
 mod pacing;

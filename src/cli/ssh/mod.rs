@@ -1,11 +1,13 @@
 //! `natron ssh`: from the command line to a plan for the controller.
 
+mod chronicle;
 pub mod definition;
 mod stream;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use chronicle::Chronicle;
 use clap::ArgMatches;
 pub use definition::define;
 
@@ -163,6 +165,8 @@ async fn execute(
     }
     warn_of_unused_sudo(&plan.work, &visits);
 
+    let target = (order.target.as_str(), &*hosts::target_type(settings)?);
+    let chronicle = Chronicle::start(&order.jid, &plan.work, target, &mut visits, last_run.is_some(), settings)?;
     let stopped_by = signals::forward_to(&plan.interrupt)?;
     let mut report = Report::start(screen, visits.len(), is_on(settings, "static")?);
     let mut last_run = last_run.filter(|_| !visits.is_empty());
@@ -173,9 +177,11 @@ async fn execute(
         if let (Some(last_run), Progress::Finished(result)) = (&mut last_run, &progress) {
             last_run.note(result, &plan.target);
         }
+        chronicle.iter().for_each(|chronicle| chronicle.note(&progress));
         report.add(progress);
     };
     controller::run(plan.clone(), visits, pace, on_progress).await;
+    chronicle.into_iter().for_each(Chronicle::finish);
     if let Some(last_run) = last_run {
         last_run.record();
     }

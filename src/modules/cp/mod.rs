@@ -1,6 +1,7 @@
 //! `cp.*`: copies and describes source files.
 
 mod list;
+mod receive;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -30,6 +31,8 @@ pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<list::ListMasterSymlinks>(),
     Entry::of::<list::ListStates>(),
     Entry::of::<list::Envs>(),
+    Entry::of::<receive::Receive>(),
+    Entry::of::<receive::ReceivePiece>(),
 ];
 
 pub const PRIVATE_FOLDER: Ownership = Ownership { uid: None, gid: None, mode: Some(0o700) };

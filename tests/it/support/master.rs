@@ -1,4 +1,4 @@
-//! A real, unmodified salt-master on loopback.
+//! A master on loopback: Salt's own, unmodified, or natron's on the same configuration.
 
 use std::fs;
 use std::io::{Read, Write};
@@ -50,7 +50,8 @@ impl MasterBuilder {
 
     /// Turns on `master_sign_pubkey`, with this key as `master_sign`.
     pub fn signing_key(self, key: &SigningKey) -> Self {
-        self.0.files.write(&format!("{}/master_sign.pem", Master::PKI), &key.private_pem);
+        let private = self.0.files.write(&format!("{}/master_sign.pem", Master::PKI), &key.private_pem);
+        fs::set_permissions(private, fs::Permissions::from_mode(0o400)).unwrap();
         self.0.files.write(&format!("{}/master_sign.pub", Master::PKI), &key.public_pem);
         self.setting("master_sign_pubkey: true")
     }
@@ -60,6 +61,14 @@ impl MasterBuilder {
     pub fn start(self) -> Master {
         let mut master = self.0;
         master.start_again();
+        master
+    }
+
+    /// `natron master`, in place of Salt's.
+    #[track_caller]
+    pub fn start_natron(self) -> Master {
+        let mut master = self.0;
+        master.start_natron();
         master
     }
 
@@ -160,6 +169,10 @@ impl Master {
         wait_until("the master rotates its AES key", || !self.files.path(Self::CACHE).join(".dfn").exists());
     }
 
+    pub fn answers(&self) -> bool {
+        answers_ping(self.ret_port()).is_some()
+    }
+
     /// Kills all its processes. Its ports stay reserved, and refuse connections.
     pub fn stop(&mut self) {
         if self.process.take().is_some() {
@@ -168,11 +181,30 @@ impl Master {
         }
     }
 
+    /// `natron COMMAND -c CONFIG ARGS`.
+    pub fn natron(&self, command: &str, args: &[&str]) -> Cmd {
+        self.files.natron(&[command, "--log-level=warning", "-c"]).arg(self.files.path("config")).args(args)
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().unwrap().1.pid()
+    }
+
+    #[track_caller]
+    pub fn start_natron(&mut self) {
+        self.launch(self.natron("master", &["--log-level=error"]));
+    }
+
     #[track_caller]
     pub fn start_again(&mut self) {
+        self.launch(self.program("salt-master", &["--log-level=error"]));
+    }
+
+    #[track_caller]
+    fn launch(&mut self, command: Cmd) {
         assert!(self.process.is_none(), "the master is running");
         // Its own session makes it the leader of a process group.
-        let mut process = self.program("salt-master", &["--log-level=error"]).spawn();
+        let mut process = command.spawn();
         let stop = Cleanup::new(&["kill", "-s", "KILL", "--", &format!("-{}", process.pid())]);
         let mut ready = false;
         eventually(|| {
@@ -181,7 +213,7 @@ impl Master {
         });
         if !ready {
             drop(stop);
-            panic!("salt-master did not start:\n{}\n{}", process.wait(), self.log());
+            panic!("the master did not start:\n{}\n{}", process.wait(), self.log());
         }
         self.process = Some((stop, process));
     }

@@ -1,7 +1,7 @@
 """Every suite, by the name that selects it."""
 
 from benchmarks.suite import Suite
-from benchmarks.suites import bootstrap, files, fleet, persist, server, ssh, states
+from benchmarks.suites import bootstrap, files, fleet, master, persist, server, ssh, states
 
 SUITES: dict[str, Suite] = {
     "ssh": ssh.SUITE,
@@ -11,4 +11,5 @@ SUITES: dict[str, Suite] = {
     "server": server.SUITE,
     "fleet": fleet.SUITE,
     "bootstrap": bootstrap.SUITE,
+    "master": master.SUITE,
 }

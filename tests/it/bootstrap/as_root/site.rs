@@ -14,7 +14,8 @@ pub const STATUS: &str = "/var/cache/salt/minion/natron/status.json";
 pub fn shared_master() -> &'static Master {
     static SHARED: OnceLock<(Master, Cleanup)> = OnceLock::new();
     let start = || {
-        let master = Master::start(Master::V3008);
+        // A job is lost if one test's --remove rotates the key while another's minion is still fetching the last one.
+        let master = Master::builder(Master::V3008).setting("rotate_aes_key: false").start();
         let tidy = Cleanup::new(&["sh", "-c", r#"sleep 1; rm -rf "$0""#, &master.files.text_path("")]);
         (master, tidy)
     };

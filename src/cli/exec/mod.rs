@@ -1,0 +1,139 @@
+//! `natron exec`: a job for the minions of the master on this machine.
+
+mod batch;
+pub mod definition;
+pub mod job;
+mod tally;
+
+use std::sync::mpsc::{self, Sender};
+
+use batch::Batches;
+use clap::ArgMatches;
+pub use definition::define;
+use tally::Tally;
+
+use super::flags::{self, is_on};
+use super::screen::{self, Screen};
+use super::ssh::definition::{Share, share};
+use super::{EXIT_ERROR, EXIT_NO_MATCH};
+use crate::config::{Role, Settings};
+use crate::host::process;
+use crate::job::HostResult;
+use crate::master::client::{Client, Purpose, Submitted, has_returned};
+use crate::output;
+use crate::value::{Context, Error, Map, Result, Value};
+
+const SAFE_BATCH: Share = Share::Count(8);
+
+pub fn words(matches: &ArgMatches, ids: &[&str]) -> Vec<String> {
+    ids.iter().flat_map(|id| matches.get_many(id).into_iter().flatten()).cloned().collect()
+}
+
+pub fn run(matches: &ArgMatches) -> Result<u8> {
+    let settings = &flags::settings(matches, "salt", Role::Master)?;
+    flags::refuse_lacking(settings, "exec", &definition::LACKING)?;
+    let mut job = job::read(words(matches, &["TARGET", "FUNCTION", "ARGUMENT"]), settings)?;
+    let (client, mut screen) = (Client::new(settings)?, Screen::open(settings)?);
+    if is_on(settings, "preview_target")? {
+        let ids = client.submit(job, Purpose::Preview)?.minions;
+        screen.show(|out, options| output::write_value(out, &ids.iter().collect(), options));
+        return screen.close().map(|()| if ids.is_empty() { EXIT_NO_MATCH } else { 0 });
+    }
+    let function = job.get("fun").and_then(Value::as_str).unwrap_or_default().to_owned();
+    screen.suit(&function, settings)?;
+    process::end_on_signal(tally::say_that_it_goes_on)?;
+
+    if let Some(size) = settings.number("subset")?.filter(|size| *size > 0) {
+        let (mut up, _) = roll_call(&client, &job)?;
+        if up.is_empty() {
+            return no_match();
+        }
+        up.sort_by_cached_key(|_| getrandom::u64().unwrap_or_default());
+        up.truncate(size);
+        job = job::narrowed(&job, &up);
+    }
+    let status = match (batch_size(&client, &job, settings)?, is_on(settings, "async")?) {
+        (Some(_), true) => {
+            return Err(Error::unsupported("--async cannot be used with batches").hint("this command paces them"));
+        }
+        (None, true) => return start(&client, job),
+        (Some(size), false) => {
+            let (up, down) = roll_call(&client, &job)?;
+            if up.is_empty() && down.is_empty() {
+                return no_match();
+            }
+            let batches = Batches {
+                size: size.of(up.len()),
+                wait: settings.seconds("batch_wait")?.unwrap_or_default(),
+                stops_at_failure: is_on(settings, "failhard")?,
+            };
+            let mut tally = Tally::start(screen, &function, up.len() + down.len(), settings)?;
+            for mut silent in down {
+                tally.say(&format!("Minion {} did not respond. No job will be sent.", silent.id));
+                silent.error.iter_mut().for_each(|error| error.hint = Some("the job was not sent to it".into()));
+                tally.add(silent);
+            }
+            let outcome = batches.run(&client, &job, up, &mut tally);
+            tally.finish().and_then(|status| outcome.map(|()| status))?
+        }
+        (None, false) => {
+            let submitted = client.submit(job, Purpose::Follow)?;
+            if submitted.jid.is_none() {
+                return no_match();
+            }
+            let mut tally =
+                Tally::start(screen, &function, submitted.minions.len() + submitted.missing.len(), settings)?;
+            tally.announce(&submitted);
+            let (sender, results) = mpsc::channel();
+            follow(submitted, sender)?;
+            let outcome = results.into_iter().try_for_each(|result| result.map(|result| tally.add(result)));
+            tally.finish().and_then(|status| outcome.map(|()| status.min(EXIT_ERROR)))?
+        }
+    };
+    if status != 0 {
+        screen::say("ERROR: Minions returned with non-zero exit code");
+    }
+    Ok(status)
+}
+
+/// Reads on a thread of its own: the master does not wait for a reader that is held up by its output.
+fn follow(mut submitted: Submitted, results: Sender<Result<HostResult>>) -> Result<()> {
+    let reading = move || submitted.try_for_each(|result| results.send(result).map_err(drop));
+    std::thread::Builder::new().spawn(reading).map(drop).context(|| "cannot start a thread")
+}
+
+/// Scripts look for these words.
+pub fn no_match() -> Result<u8> {
+    screen::print(b"No minions matched the target. No command was sent, no jid was assigned.\n")?;
+    screen::say("ERROR: No return received");
+    Ok(EXIT_NO_MATCH)
+}
+
+fn start(client: &Client, job: Map) -> Result<u8> {
+    let submitted = client.submit(job, Purpose::Start)?;
+    let Some(jid) = &submitted.jid else { return no_match() };
+    screen::print(format!("Executed command with job ID: {jid}\n").as_bytes())?;
+    submitted.missing.iter().for_each(|id| screen::say(&format!("error: no key is accepted for {id}")));
+    Ok(if submitted.missing.is_empty() { 0 } else { EXIT_ERROR })
+}
+
+/// The ids that answer, sorted, and the results of those that do not.
+pub fn roll_call(client: &Client, job: &Map) -> Result<(Vec<String>, Vec<HostResult>)> {
+    let results: Vec<_> = client.submit(job.clone(), Purpose::RollCall)?.collect::<Result<_>>()?;
+    let (up, down): (Vec<_>, _) = results.into_iter().partition(has_returned);
+    let mut up: Vec<_> = up.into_iter().map(|result| result.id).collect();
+    up.sort();
+    Ok((up, down))
+}
+
+fn batch_size(client: &Client, job: &Map, settings: &Settings) -> Result<Option<Share>> {
+    if let Some(size) = flags::read(settings, "batch", share)? {
+        return Ok(Some(size));
+    }
+    let Some(limit) = settings.number::<usize>("batch_safe_limit")?.filter(|limit| *limit > 1) else { return Ok(None) };
+    if client.submit(job.clone(), Purpose::Preview)?.minions.len() < limit {
+        return Ok(None);
+    }
+    screen::say("The target reaches `batch_safe_limit`, so the job runs in batches.");
+    Ok(Some(flags::read(settings, "batch_safe_size", share)?.unwrap_or(SAFE_BATCH)))
+}

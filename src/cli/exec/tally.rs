@@ -1,0 +1,135 @@
+//! Shows a job's results as `salt` does, and counts them.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use crate::cli::EXIT_ERROR;
+use crate::cli::flags::is_on;
+use crate::cli::report::Report;
+use crate::cli::screen::{self, Screen};
+use crate::config::Settings;
+use crate::controller::Progress;
+use crate::job::HostResult;
+use crate::master::client::{Submitted, has_returned};
+use crate::output::{Format, printable};
+use crate::value::{ErrorKind, Result, Value};
+
+const RULE: &str = "-------------------------------------------";
+/// For the message on Ctrl-C.
+static LAST_JID: Mutex<Option<String>> = Mutex::new(None);
+
+pub struct Tally {
+    report: Report,
+    /// Salt prints its remarks among the results; a format that programs read is kept free of them.
+    is_for_people: bool,
+    is_verbose: bool,
+    shows_jid: bool,
+    shows_silent: bool,
+    shows_summary: bool,
+    /// For `sys.doc`, which all minions answer alike.
+    docs: Option<BTreeMap<String, String>>,
+    returned: usize,
+    silent: Vec<String>,
+    failed: Vec<String>,
+    skipped: usize,
+    worst_status: u8,
+}
+
+/// A job is not called back when its command is stopped.
+pub fn say_that_it_goes_on() -> bool {
+    if let Some(jid) = &*LAST_JID.lock().unwrap_or_else(PoisonError::into_inner) {
+        screen::say(&format!("\nThe job goes on. `natron run jobs.lookup_jid {jid}` shows its returns,"));
+        screen::say(&format!("and `natron exec '*' saltutil.term_job {jid}` stops it."));
+    }
+    true
+}
+
+impl Tally {
+    pub fn start(mut screen: Screen, function: &str, minions: usize, settings: &Settings) -> Result<Self> {
+        let is_for_people = matches!(screen.options.format, Format::Nested | Format::Highstate | Format::Grouped);
+        let shows_only_progress = settings.was_typed("progress");
+        if shows_only_progress {
+            screen.options.format = Format::Quiet;
+        }
+        let is_verbose = is_on(settings, "verbose")?;
+        Ok(Self {
+            docs: (function == "sys.doc" && screen.options.format == Format::Nested).then(BTreeMap::new),
+            report: Report::start(screen, minions, is_on(settings, "static")?),
+            is_for_people,
+            is_verbose,
+            shows_jid: is_on(settings, "show_jid")?,
+            shows_silent: is_verbose || settings.flag("show_timeout")? != Some(false),
+            shows_summary: shows_only_progress || is_on(settings, "cli_summary")?,
+            returned: 0,
+            silent: Vec::new(),
+            failed: Vec::new(),
+            skipped: 0,
+            worst_status: 0,
+        })
+    }
+
+    pub fn say(&mut self, text: &str) {
+        if self.is_for_people { self.report.remark(&printable(text)) } else { screen::say(text) }
+    }
+
+    pub fn announce(&mut self, submitted: &Submitted) {
+        LAST_JID.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&submitted.jid);
+        let jid = submitted.jid.as_deref().unwrap_or_default();
+        if self.is_verbose {
+            let line = format!("Executing job with jid {jid}");
+            self.say(&format!("{line}\n{}\n", "-".repeat(line.len())));
+        } else if self.shows_jid {
+            self.say(&format!("jid: {jid}"));
+        }
+    }
+
+    pub fn add(&mut self, result: HostResult) {
+        if let Some(error) = &result.error {
+            let status = result.retcode.and_then(|status| u8::try_from(status).ok()).unwrap_or(EXIT_ERROR);
+            self.worst_status = self.worst_status.max(status);
+            match error.kind {
+                ErrorKind::Skipped => self.skipped += 1,
+                _ if has_returned(&result) => self.failed.push(result.id.clone()),
+                _ => self.silent.push(result.id.clone()),
+            }
+        }
+        self.returned += usize::from(has_returned(&result));
+        match (&mut self.docs, &result.value) {
+            (Some(docs), Value::Map(own)) => {
+                docs.extend(
+                    own.iter()
+                        .filter(|(_, doc)| doc.is_truthy())
+                        .map(|(name, doc)| (name.to_string(), doc.to_string())),
+                );
+            }
+            _ if has_returned(&result) || self.shows_silent => self.report.add(Progress::Finished(result)),
+            _ => {}
+        }
+    }
+
+    /// Returns the highest of the minions' statuses; one that did not return has 1.
+    pub fn finish(mut self) -> Result<u8> {
+        for (name, doc) in self.docs.take().unwrap_or_default() {
+            self.say(&format!("{name}:\n{doc}\n"));
+        }
+        self.report.flush();
+        if self.shows_summary {
+            self.say(&self.summary());
+        }
+        self.report.finish().map(|_| self.worst_status)
+    }
+
+    fn summary(&self) -> String {
+        let mut lines = vec![
+            format!("\n\n{RULE}\nSummary\n{RULE}"),
+            format!("# of minions targeted: {}", self.returned + self.silent.len() + self.skipped),
+            format!("# of minions returned: {}", self.returned),
+            format!("# of minions that did not return: {}", self.silent.len() + self.skipped),
+            format!("# of minions with errors: {}", self.failed.len()),
+        ];
+        for (label, ids) in [("not responding", &self.silent), ("with failures", &self.failed)] {
+            lines.extend((self.is_verbose && !ids.is_empty()).then(|| format!("Minions {label}: {}", ids.join(" "))));
+        }
+        lines.join("\n") + "\n" + RULE
+    }
+}

@@ -1,0 +1,213 @@
+//! `publisher_acl` and `publisher_acl_blacklist`: which local user may publish what.
+
+use super::autosign::fits;
+use super::minion_data::MinionData;
+use super::targeting;
+use crate::config::{Setting, Settings};
+use crate::job::Request;
+use crate::target::{Kind, Options, Target};
+use crate::value::pattern::Regex;
+use crate::value::yaml::Content;
+use crate::value::{Error, Result};
+
+/// As the kernel names it.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub name: String,
+    pub groups: Vec<String>,
+    /// Root, or the master's own user.
+    pub is_owner: bool,
+}
+
+pub struct Acl {
+    /// Each for a pattern of users, or for a group with `%` after its name.
+    grants: Vec<(String, Vec<Rule>)>,
+    barred_users: Vec<String>,
+    barred_functions: Vec<String>,
+    pub applies_to_sudo: bool,
+}
+
+struct Rule {
+    /// `None` for all.
+    minions: Option<Target>,
+    functions: Vec<Function>,
+}
+
+struct Function {
+    name: Regex,
+    /// One must fit, unless there is none.
+    forms: Vec<Form>,
+}
+
+/// `None` stands for any value, but the argument must be given.
+#[derive(Default)]
+struct Form {
+    positional: Vec<Option<Regex>>,
+    named: Vec<(String, Option<Regex>)>,
+}
+
+pub enum Scope {
+    AnyMinion,
+    /// Only the minions that were checked.
+    TheseMinions,
+}
+
+impl Acl {
+    pub fn read(settings: &Settings, options: &Options) -> Result<Self> {
+        let entries = |key| settings.get(key).map_or(Ok(Vec::new()), Setting::entries);
+        let mut acl = Self {
+            grants: Vec::new(),
+            barred_users: Vec::new(),
+            barred_functions: Vec::new(),
+            applies_to_sudo: settings.flag("sudo_acl")? == Some(true),
+        };
+        for grant in entries("publisher_acl")? {
+            let items = grant.items().into_iter().filter(|item| !item.is_null());
+            let rules = items.map(|item| read_rule(&item, options)).collect::<Result<_>>()?;
+            acl.grants.push((grant.key.trim().into(), rules));
+        }
+        for list in entries("publisher_acl_blacklist")? {
+            match list.key.as_str() {
+                "users" => acl.barred_users = list.list()?,
+                "modules" => acl.barred_functions = list.list()?,
+                _ => return Err(list.fault("is unknown here").hint("the blacklist has `users` and `modules`")),
+            }
+        }
+        Ok(acl)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.grants.is_empty()
+    }
+
+    fn rules_of<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = &'a Rule> {
+        self.grants.iter().filter(|(who, _)| means(who, caller)).flat_map(|(_, rules)| rules)
+    }
+
+    pub fn knows(&self, caller: &Caller) -> bool {
+        caller.is_owner || self.rules_of(caller).next().is_some()
+    }
+
+    /// Every call must be allowed on all of `minions`, each by one rule.
+    pub fn check(&self, caller: &Caller, calls: &[Request], minions: &[String], data: &MinionData) -> Result<Scope> {
+        let refuse = |what: String, setting| Err(refusal(&caller.name, &what).hint(format!("see `{setting}`")));
+        if self.barred_users.iter().any(|who| means(who, caller)) {
+            return refuse("publish jobs".into(), "publisher_acl_blacklist");
+        }
+        let mut scope = Scope::AnyMinion;
+        for call in calls {
+            if self.barred_functions.iter().any(|pattern| fits(pattern, &call.function)) {
+                return refuse(format!("run {}", call.function), "publisher_acl_blacklist");
+            }
+            let fitting: Vec<_> =
+                self.rules_of(caller).filter(|rule| rule.functions.iter().any(|f| f.allows(call))).collect();
+            if caller.is_owner || fitting.iter().any(|rule| rule.minions.is_none()) {
+                continue;
+            }
+            let covers =
+                |allowed: &Target| minions.iter().all(|id| targeting::matches(allowed, id, data) == Ok(Some(true)));
+            if !fitting.iter().filter_map(|rule| rule.minions.as_ref()).any(covers) {
+                return refuse(format!("run {} with these arguments on these minions", call.function), "publisher_acl");
+            }
+            scope = Scope::TheseMinions;
+        }
+        Ok(scope)
+    }
+}
+
+pub fn refusal(user: &str, what: &str) -> Error {
+    Error::execution(format!("Authorization error occurred: the user {user} may not {what}"))
+}
+
+fn means(who: &str, caller: &Caller) -> bool {
+    match who.strip_suffix('%') {
+        Some(group) => caller.groups.iter().any(|name| name == group),
+        None => {
+            fits(who, &caller.name)
+                || caller.name.strip_prefix("sudo_").is_some_and(|name| !caller.is_owner && fits(who, name))
+        }
+    }
+}
+
+impl Function {
+    fn allows(&self, call: &Request) -> bool {
+        self.name.matches_start(&call.function) == Ok(true)
+            && (self.forms.is_empty() || self.forms.iter().any(|form| form.allows(call)))
+    }
+}
+
+impl Form {
+    fn allows(&self, call: &Request) -> bool {
+        let fits = |pattern: &Option<Regex>, given: Option<&crate::job::Argument>| {
+            given.is_some_and(|given| {
+                let text = given.spelling.clone().unwrap_or_else(|| given.value.to_string());
+                pattern.as_ref().is_none_or(|pattern| pattern.matches_start(&text) == Ok(true))
+            })
+        };
+        let mut positional = call.arguments.iter().filter(|given| given.name.is_none());
+        let named = |name| call.arguments.iter().find(|given| given.name.as_ref() == Some(name));
+        self.positional.iter().all(|pattern| fits(pattern, positional.next()))
+            && self.named.iter().all(|(name, pattern)| fits(pattern, named(name)))
+    }
+}
+
+fn is_map(setting: &Setting) -> bool {
+    matches!(setting.node.content, Content::Map(_))
+}
+
+fn only_entry(setting: &Setting) -> Result<Setting> {
+    let [entry] =
+        <[_; 1]>::try_from(setting.entries()?).map_err(|_| setting.fault("must have one key in each item"))?;
+    Ok(entry)
+}
+
+fn compile(source: &str, place: &Setting) -> Result<Regex> {
+    Regex::new(source)
+        .map_err(|error| place.fault(&error.message).hint("it is a regular expression: `.*` means anything"))
+}
+
+fn pattern(setting: &Setting) -> Result<Option<Regex>> {
+    setting.text()?.map(|source| compile(&source, setting)).transpose()
+}
+
+fn read_rule(item: &Setting, options: &Options) -> Result<Rule> {
+    if !is_map(item) {
+        return Ok(Rule { minions: None, functions: vec![read_function(item)?] });
+    }
+    let entry = only_entry(item)?;
+    // `@runner` and its kin grant no job.
+    if entry.key.starts_with('@') {
+        return Ok(Rule { minions: None, functions: Vec::new() });
+    }
+    let parse = || Target::parse(&entry.key, Kind::Compound, options).map_err(|error| entry.fault(&error.message));
+    let functions = entry.items().iter().map(read_function).collect::<Result<_>>()?;
+    Ok(Rule { minions: (entry.key.trim() != "*").then(parse).transpose()?, functions })
+}
+
+fn read_function(item: &Setting) -> Result<Function> {
+    if !is_map(item) {
+        return Ok(Function { name: pattern(item)?.ok_or_else(|| item.expected("a function"))?, forms: Vec::new() });
+    }
+    let entry = only_entry(item)?;
+    let forms: Vec<_> = entry.items().iter().map(read_form).collect::<Result<_>>()?;
+    if forms.is_empty() {
+        return Err(entry.expected("a map of `args` and `kwargs`"));
+    }
+    Ok(Function { name: compile(&entry.key, &entry)?, forms })
+}
+
+fn read_form(item: &Setting) -> Result<Form> {
+    if !is_map(item) {
+        return Err(item.expected("a map of `args` and `kwargs`"));
+    }
+    let mut form = Form::default();
+    for part in item.entries()? {
+        let named = |entry: &Setting| Ok((entry.key.clone(), pattern(entry)?));
+        match part.key.as_str() {
+            "args" => form.positional = part.items().iter().map(pattern).collect::<Result<_>>()?,
+            "kwargs" => form.named = part.entries()?.iter().map(named).collect::<Result<_>>()?,
+            _ => return Err(part.fault("is unknown here").hint("a function is limited by `args` and `kwargs`")),
+        }
+    }
+    Ok(form)
+}

@@ -1,0 +1,222 @@
+//! Submits jobs to the master on this machine, and reads their returns.
+
+use std::io::{self, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use crate::bus::sockets;
+use crate::config::Settings;
+use crate::job::HostResult;
+use crate::value::{Context, Error, ErrorKind, Map, Result, Value, map, msgpack};
+
+pub(super) const SOCKET: &str = "natron.sock";
+pub(super) const PROTOCOL: i32 = 1;
+pub(super) const MAX_FRAME_BYTES: u32 = 128 << 20;
+const NO_RETURN: &str = "Minion did not return.";
+
+/// A length, then MessagePack.
+pub(super) fn frame(message: Map) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; 4];
+    msgpack::write(&mut bytes, &message.into()).context(|| "cannot encode a message")?;
+    let length = u32::try_from(bytes.len() - 4).ok().filter(|length| *length <= MAX_FRAME_BYTES);
+    bytes[..4].copy_from_slice(&length.ok_or_else(|| Error::usage("the job is too large"))?.to_be_bytes());
+    Ok(bytes)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Publish it, and wait for the returns.
+    Follow,
+    /// Publish it, and leave.
+    Start,
+    /// If the job is allowed, ping its minions instead.
+    RollCall,
+    /// Only tell which minions it means.
+    Preview,
+}
+
+pub struct Client {
+    socket: PathBuf,
+    pub timeout: Duration,
+    pub gather: Duration,
+}
+
+/// A job that the master has taken. As an iterator, it gives one result for each expected or missing minion.
+pub struct Submitted {
+    /// `None` if nothing was published.
+    pub jid: Option<String>,
+    pub minions: Vec<String>,
+    /// Named in a list, but without an accepted key.
+    pub missing: Vec<String>,
+    stream: Option<BufReader<UnixStream>>,
+    silent: Vec<HostResult>,
+    started: Instant,
+}
+
+impl Client {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let own = settings.socket_dir()?.join(SOCKET);
+        let time = |key, usual| {
+            Ok::<_, Error>(settings.seconds(key)?.filter(|time| !time.is_zero()).unwrap_or(Duration::from_secs(usual)))
+        };
+        Ok(Self {
+            socket: if own.exists() { own } else { settings.configured_socket_dir()?.join(SOCKET) },
+            timeout: time("timeout", 5)?,
+            gather: time("gather_job_timeout", 10)?,
+        })
+    }
+
+    /// `job` has Salt's fields: `fun`, `arg`, `tgt`, `tgt_type` and perhaps more.
+    pub fn submit(&self, job: Map, purpose: Purpose) -> Result<Submitted> {
+        let mut order = map! { "version" => PROTOCOL, "job" => job, "sudo_user" => std::env::var("SUDO_USER").ok() };
+        let follows = matches!(purpose, Purpose::Follow | Purpose::RollCall);
+        let milliseconds = |time: Duration| u32::try_from(time.as_millis()).unwrap_or(u32::MAX);
+        if follows {
+            order.extend(map! { "timeout" => milliseconds(self.timeout), "gather" => milliseconds(self.gather) });
+        }
+        let purpose = match purpose {
+            Purpose::RollCall => "roll_call",
+            Purpose::Preview => "preview",
+            Purpose::Follow | Purpose::Start => "publish",
+        };
+        let (order, started) = (frame(order.with("purpose", purpose.into()))?, Instant::now());
+        let mut stream = UnixStream::connect(&self.socket).map_err(|cause| self.unreachable(cause))?;
+        // A master that refuses the caller does not read on, and its answer says why.
+        let _ = stream.write_all(&order);
+        let mut stream = BufReader::with_capacity(64 << 10, stream);
+        let answer = receive(&mut stream)?;
+        let ids =
+            |key| answer.get(key).and_then(Value::as_list).unwrap_or_default().iter().map(Value::to_string).collect();
+        let jid = answer.get("jid").and_then(Value::as_str).map(String::from);
+        let stream = (follows && jid.is_some()).then_some(stream);
+        Ok(Submitted { jid, minions: ids("minions"), missing: ids("missing"), stream, silent: Vec::new(), started })
+    }
+
+    /// Runs a function without arguments, and waits.
+    pub fn ask(&self, function: &str, target: Map) -> Result<Vec<HostResult>> {
+        let job = target.with("fun", function.into()).with("arg", Value::List(Vec::new()));
+        self.submit(job, Purpose::Follow)?.collect()
+    }
+
+    fn unreachable(&self, cause: io::Error) -> Error {
+        let cure = if cause.kind() == io::ErrorKind::PermissionDenied {
+            "only root, the master's user and those in `publisher_acl` may publish jobs"
+        } else if UnixStream::connect(self.socket.with_file_name(sockets::INTAKE)).is_ok() {
+            "salt-master is running there; it takes jobs only from Salt's own commands"
+        } else {
+            "start it with `natron master`, or name its configuration with -c"
+        };
+        let reason = crate::value::text::os_error(&cause);
+        Error::new(ErrorKind::Unreachable, format!("cannot reach the master at {}: {reason}", self.socket.display()))
+            .hint(cure)
+    }
+}
+
+fn receive(stream: &mut impl Read) -> Result<Map> {
+    let mut read = || {
+        let mut length = [0; 4];
+        stream.read_exact(&mut length)?;
+        let mut bytes = vec![0; u32::from_be_bytes(length).min(MAX_FRAME_BYTES) as usize];
+        stream.read_exact(&mut bytes).map(|()| bytes)
+    };
+    let bytes = read().map_err(|_| Error::new(ErrorKind::ConnectionLost, "the master has stopped answering"))?;
+    let Value::Map(message) = msgpack::read(&bytes)? else {
+        return Err(Error::protocol("the master's answer is no map"));
+    };
+    let Some(error) = message.get("error") else { return Ok(message) };
+    let text = |key| error.get(key).and_then(Value::as_str);
+    let kind = text("kind").and_then(ErrorKind::from_name).unwrap_or(ErrorKind::Protocol);
+    let mut error = Error::new(kind, text("message").unwrap_or_default());
+    error.hint = text("hint").map(Into::into);
+    Err(error)
+}
+
+/// The status that a return stands for: the worst of a job of several functions.
+pub fn status_of(returned: &Value) -> i32 {
+    fn worst(status: &Value) -> i32 {
+        match status {
+            Value::List(each) => each.iter().map(worst).max_by_key(|status| status.unsigned_abs()).unwrap_or(0),
+            Value::Map(each) => each.values().map(worst).max_by_key(|status| status.unsigned_abs()).unwrap_or(0),
+            other => other.as_int().unwrap_or(i32::from(other.is_truthy())),
+        }
+    }
+    match returned.get("retcode").map_or(0, worst) {
+        0 => i32::from(returned.get("success") == Some(&false.into())),
+        status => status,
+    }
+}
+
+pub fn has_returned(result: &HostResult) -> bool {
+    result.retcode.is_some()
+}
+
+impl Submitted {
+    fn result(&self, returned: Value) -> HostResult {
+        let (status, text) = (status_of(&returned), |key| returned.get(key).map(Value::to_string).unwrap_or_default());
+        let error =
+            (status != 0).then(|| Error::new(ErrorKind::Failed, format!("{} returned status {status}", text("fun"))));
+        let id = text("id");
+        let value = if let Value::Map(mut fields) = returned { fields.swap_remove("return") } else { None };
+        HostResult {
+            id,
+            value: value.unwrap_or_default(),
+            retcode: Some(status),
+            error,
+            seconds: self.started.elapsed().as_secs_f64(),
+        }
+    }
+
+    fn silence(&self, id: &str, state: &str, error: Error) -> HostResult {
+        let value = format!("{NO_RETURN} [{state}]").into();
+        HostResult {
+            id: id.into(),
+            value,
+            retcode: None,
+            error: Some(error),
+            seconds: self.started.elapsed().as_secs_f64(),
+        }
+    }
+
+    fn look_up_later(&self) -> String {
+        format!(
+            "it may still run; `natron run jobs.lookup_jid {}` shows what has come",
+            self.jid.as_deref().unwrap_or_default()
+        )
+    }
+
+    fn end(&mut self, silent: &Map) {
+        let error = |message: &str| Error::new(ErrorKind::Unreachable, message);
+        let of_silent = silent.iter().map(|(id, is_connected)| match is_connected.is_truthy() {
+            true => self.silence(
+                &id.to_string(),
+                "No response",
+                error("the minion did not return").hint(self.look_up_later()),
+            ),
+            false => self.silence(&id.to_string(), "Not connected", error("the minion is not connected")),
+        });
+        let unknown =
+            || Error::new(ErrorKind::NoMatch, "no key is accepted under this id").hint("`natron key` lists the keys");
+        let of_missing = self.missing.iter().map(|id| self.silence(id, "Not connected", unknown()));
+        self.silent = of_silent.chain(of_missing).rev().collect();
+    }
+}
+
+impl Iterator for Submitted {
+    type Item = Result<HostResult>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if let Some(mut stream) = self.stream.take() {
+            let mut message = match receive(&mut stream) {
+                Ok(message) => message,
+                Err(error) => return Some(Err(error.at("the job is no longer followed").hint(self.look_up_later()))),
+            };
+            if let Some(returned) = message.swap_remove("returned") {
+                self.stream = Some(stream);
+                return Some(Ok(self.result(returned)));
+            }
+            self.end(message.get("silent").and_then(Value::as_map).unwrap_or(&Map::new()));
+        }
+        self.silent.pop().map(Ok)
+    }
+}

@@ -1,0 +1,232 @@
+//! Starts and stops the master.
+
+use std::net::{SocketAddr, TcpListener};
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::config::{self, Config};
+use super::ports::{self, Port};
+use super::{Master, client, desk, runners};
+use crate::bus::sockets;
+use crate::config::{Role, Settings, Sources};
+use crate::host::Host;
+use crate::host::accounts::User;
+use crate::minion::logger;
+use crate::minion::service::Service;
+use crate::pki::{self, Owner};
+use crate::value::{Context, Error, Map, Result};
+
+const MOST_OPEN_FILES: u64 = 1 << 20;
+const LOOK_AT_KEYS_EVERY: Duration = Duration::from_secs(1);
+const EXPIRE_EVERY: Duration = Duration::from_secs(60);
+/// For work that is under way, such as a return that is being stored.
+const STOP_GRACE: Duration = Duration::from_secs(3);
+/// Templates may nest deeply.
+const STACK_BYTES: usize = 8 << 20;
+
+/// Runs until it is told to stop. `flags` are what was typed, under their configuration keys.
+pub fn run(flags: Map) -> Result<()> {
+    logger::install();
+    let path = |key| flags.get(key).map(|path| PathBuf::from(path.to_string()));
+    let sources =
+        Sources { config_dir: path("config_dir"), saltfile: None, command: "salt-master", role: Role::Master, flags };
+    let settings = Settings::load(&sources)?;
+    let log_file = logger::configure(&settings, "/var/log/salt/master")?;
+    start(&settings, log_file.as_deref()).inspect_err(logger::note_in_file)
+}
+
+struct Sockets {
+    ports: [TcpListener; 2],
+    desk: UnixListener,
+    intake: UnixListener,
+    outlet: UnixListener,
+}
+
+fn start(settings: &Settings, log_file: Option<&Path>) -> Result<()> {
+    config::check_what_is_lacking(settings)?;
+    let config = Config::read(settings)?;
+    let bind = |port, key| ports::bind(SocketAddr::new(config.interface, port), key);
+    let ports = [bind(config.publish_port, "publish_port")?, bind(config.request_port, "ret_port")?];
+    let (user, folder) = (user_to_become(settings)?, settings.socket_dir()?);
+    make_folders(settings, &folder, log_file, user.as_ref())?;
+    let most_connections = raise_file_limit();
+
+    // Whatever can fail does so before the fork, where it is seen.
+    let prepare = || {
+        user.as_ref().map(become_user).transpose()?;
+        let is_open_to_all = !Master::new(settings, most_connections)?.acl.is_empty();
+        Ok(Sockets {
+            ports,
+            intake: sockets::bind(&folder.join(sockets::INTAKE), 0o600)?,
+            outlet: sockets::bind(&folder.join(sockets::OUTLET), 0o600)?,
+            desk: sockets::bind(&folder.join(client::SOCKET), if is_open_to_all { 0o666 } else { 0o600 })?,
+        })
+    };
+    let Some((service, listening)) = Service::start(settings, "/var/run/salt-master.pid", prepare)? else {
+        return Ok(());
+    };
+    // SQLite's connections do not survive a fork.
+    let master = Arc::new(Master::new(settings, most_connections)?);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime
+        .worker_threads(threads)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()
+        .context(|| "cannot start")?;
+    let outcome = runtime.block_on(serve(master, listening, &service));
+    for name in [sockets::INTAKE, sockets::OUTLET, client::SOCKET] {
+        let _ = std::fs::remove_file(folder.join(name));
+    }
+    runtime.shutdown_timeout(STOP_GRACE);
+    outcome
+}
+
+async fn serve(master: Arc<Master>, listening: Sockets, service: &Service) -> Result<()> {
+    let watch = |kind| signal(kind).context(|| "cannot watch for signals");
+    let (mut terminate, mut interrupt) = (watch(SignalKind::terminate())?, watch(SignalKind::interrupt())?);
+    // A lost terminal, or a log rotation's signal, is no reason to stop.
+    let _hangup = watch(SignalKind::hangup())?;
+    let local = |listener: UnixListener| {
+        listener
+            .set_nonblocking(true)
+            .and_then(|()| tokio::net::UnixListener::from_std(listener))
+            .context(|| "cannot listen")
+    };
+    let mut tasks = tokio::task::JoinSet::new();
+    for (listener, port) in listening.ports.into_iter().zip([Port::Publisher, Port::Requests]) {
+        tasks.spawn(ports::accept(
+            master.clone(),
+            tokio::net::TcpListener::from_std(listener).context(|| "cannot listen")?,
+            port,
+        ));
+    }
+    tasks.spawn(desk::accept(master.clone(), local(listening.desk)?));
+    tasks.spawn(pass_events_out(master.clone(), local(listening.outlet)?));
+    tasks.spawn(repeat(master.clone(), LOOK_AT_KEYS_EVERY, |master| {
+        master.survey_keys().and_then(|_| master.publish_key().map(drop))
+    }));
+    tasks.spawn(repeat(master.clone(), EXPIRE_EVERY, |master| {
+        master.expire_jobs().map(|()| crate::minion::release_memory())
+    }));
+    let taking = master.clone();
+    sockets::take_in(listening.intake, move |event| {
+        if event.tag == runners::FILES_CHANGED {
+            taking.sources.forget_listings();
+        }
+        taking.bus.fire(event);
+    });
+
+    let Config { interface, publish_port, request_port, .. } = master.config;
+    log::info!(
+        "natron {} is the master on {interface}, ports {publish_port} and {request_port}",
+        env!("CARGO_PKG_VERSION")
+    );
+    service.report_ready();
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+        // A master that looks alive and serves nobody is worse than one that init restarts.
+        ended = tasks.join_next() => return Err(Error::execution(format!("internal error: a task has ended: {ended:?}"))),
+    }
+    log::info!("The master stops");
+    Ok(())
+}
+
+async fn repeat(master: Arc<Master>, pause: Duration, chore: fn(&Master) -> Result<()>) {
+    loop {
+        let working = master.clone();
+        if let Err(error) = master.lanes.jobs.run(move || chore(&working)).await {
+            master.complaints.note(format_args!("{error}"));
+        }
+        tokio::time::sleep(pause).await;
+    }
+}
+
+async fn pass_events_out(master: Arc<Master>, listener: tokio::net::UnixListener) {
+    loop {
+        let Ok((mut stream, _)) = listener.accept().await else {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let mut events = master.bus.listen(String::new());
+        tokio::spawn(async move {
+            let (mut hang_up, mut stream) = stream.split();
+            let passing = async {
+                while let Some(event) = events.next().await
+                    && stream.write_all(&sockets::frame(&event, false)).await.is_ok()
+                {}
+            };
+            tokio::select! {
+                () = passing => {}
+                _ = hang_up.read_u8() => {}
+            }
+        });
+    }
+}
+
+/// Returns how many of them connections may have.
+fn raise_file_limit() -> usize {
+    let limit = getrlimit(Resource::Nofile);
+    let highest = limit.maximum.unwrap_or(MOST_OPEN_FILES).min(MOST_OPEN_FILES);
+    if limit.current.is_some_and(|current| current < highest) {
+        // If this is refused, the old limit counts.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(highest), ..limit });
+    }
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(highest) as usize;
+    files - (files / 4).min(2048)
+}
+
+/// `None` if there is nothing to change.
+fn user_to_become(settings: &Settings) -> Result<Option<User>> {
+    let (Some(setting), Some(name)) = (settings.get("user"), settings.text("user")?) else { return Ok(None) };
+    let user = Host::default()
+        .user(name.trim())
+        .ok_or_else(|| setting.fault(format_args!("is {name}, but there is no such user")))?;
+    match rustix::process::geteuid().as_raw() {
+        own if own == user.uid => Ok(None),
+        0 => Ok(Some(user)),
+        _ => Err(setting.fault(format_args!("is {name}")).hint("start the master as root, or as that user")),
+    }
+}
+
+/// What is made here goes to the master's user. Keys and caches that exist keep their owner.
+fn make_folders(settings: &Settings, sockets: &Path, log_file: Option<&Path>, user: Option<&User>) -> Result<()> {
+    for (folder, mode) in [(settings.pki_dir(), 0o700), (settings.cache_dir(), 0o755), (sockets, 0o755)] {
+        pki::make_folder(folder.parent().unwrap_or(folder), 0o755, Owner::Caller)?;
+        pki::make_folder(folder, mode, user.map_or(Owner::Caller, |user| Owner::User(user.uid, user.gid)))?;
+    }
+    for (user, path) in
+        user.into_iter().flat_map(|user| log_file.into_iter().chain([sockets]).map(move |path| (user, path)))
+    {
+        if path.symlink_metadata().is_ok_and(|info| info.is_file() || info.is_dir()) {
+            std::os::unix::fs::lchown(path, Some(user.uid), None)
+                .context(|| format!("cannot give {} to {}", path.display(), user.name))?;
+        }
+    }
+    Ok(())
+}
+
+fn become_user(user: &User) -> Result<()> {
+    let groups = Host::default().groups_of(user);
+    // SAFETY: `groups` outlives the call that reads it, and no other thread can be reading the environment yet.
+    let failed = unsafe {
+        std::env::set_var("HOME", &user.home);
+        std::env::set_var("USER", &user.name);
+        libc::setgroups(groups.len() as _, groups.as_ptr()) != 0
+            || libc::setgid(user.gid) != 0
+            || libc::setuid(user.uid) != 0
+    };
+    if failed {
+        Err(std::io::Error::last_os_error()).context(|| format!("cannot become the user {}", user.name))
+    } else {
+        Ok(())
+    }
+}

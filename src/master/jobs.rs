@@ -1,0 +1,166 @@
+//! Publishing a job, and taking its returns.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use indexmap::IndexMap;
+
+use super::ports::Publication;
+use super::targeting::{self, Selection};
+use super::{Master, lock};
+use crate::bus::{self, Event, Tap};
+use crate::config::Settings;
+use crate::jobcache::{JobCache, Origin};
+use crate::target::Target;
+use crate::value::{Error, Map, Result, Value, map};
+use crate::wire::serve;
+use crate::{job, pki};
+
+const MOST_JOBS_AT_HAND: usize = 64;
+/// With its envelope, it must stay below what a minion takes.
+const MAX_JOB_BYTES: u64 = 48 << 20;
+
+pub struct Jobs {
+    pub cache: Mutex<JobCache>,
+    /// So that a crowd's returns do not each read and parse their job.
+    at_hand: Mutex<IndexMap<String, Arc<Known>>>,
+}
+
+struct Known {
+    origin: Origin,
+    target: Option<Target>,
+    /// What a return's event says of the job, whatever the minion says.
+    facts: Map,
+}
+
+pub struct Started {
+    pub jid: String,
+    pub returns: Tap<Event>,
+}
+
+impl Jobs {
+    pub fn open(settings: &Settings) -> Result<Self> {
+        Ok(Self { cache: JobCache::open(settings)?.into(), at_hand: Mutex::default() })
+    }
+}
+
+impl Master {
+    /// `job` has `fun`, `arg`, `tgt`, `tgt_type` and `user`. The caller has checked who may run it, and has surveyed
+    /// the keys. If it cannot be recorded, it is not published.
+    pub fn publish(&self, mut job: Map, selection: &Selection) -> Result<Started> {
+        if crate::value::msgpack::encoded_len(&job.clone().into()).is_ok_and(|bytes| bytes > MAX_JOB_BYTES) {
+            return Err(Error::usage(format!("a job may have at most {} MiB", MAX_JOB_BYTES >> 20)));
+        }
+        job.extend(self.config.master_id.as_ref().map(|id| ("master_id".into(), id.into())));
+        let mut record = job.clone();
+        record.extend(map! { "minions" => selection.expected.clone(), "missing" => selection.missing.clone() });
+        if job.get("fun").and_then(Value::as_str).is_some_and(|name| name.starts_with("cp.recv")) {
+            // They hold whole files.
+            record.insert("arg".into(), Value::List(Vec::new()));
+        }
+        let jid = self.record_under_new_jid(Origin::Master, &record)?;
+        let returns = self.bus.listen(bus::return_tag(&jid, ""));
+        self.sources.forget_listings();
+
+        let is_by_id = matches!(job.get("tgt_type").and_then(Value::as_str), Some("glob" | "pcre" | "list"));
+        let topics = self.config.filters_by_topic.then(|| match is_by_id {
+            true => selection.expected.iter().map(|id| serve::topic_of(id)).collect(),
+            false => BTreeSet::from([serve::TOPIC_OF_ALL.into()]),
+        });
+        log::info!("Job {jid} of the user {} runs {} on {} minions", job["user"], job["fun"], selection.expected.len());
+        job.entry("ret".into()).or_insert_with(|| "".into());
+        // Held until it is queued, so that serials rise.
+        let mut shared = self.publish_key()?;
+        let body = shared.key.publish(job.with("jid", (&jid).into()), self.config.signing, &self.keys.private)?;
+        self.bus.fire(Event::new(bus::new_job_tag(&jid), record.with("jid", (&jid).into())));
+        self.subscribers.send(Publication::new(topics, &body));
+        Ok(Started { jid, returns })
+    }
+
+    fn record_under_new_jid(&self, origin: Origin, record: &Map) -> Result<String> {
+        let cache = lock(&self.jobs.cache);
+        loop {
+            let jid = job::new_jid();
+            if cache.add_job(&jid, origin, record.clone())? {
+                return Ok(jid);
+            }
+        }
+    }
+
+    /// `false` if the minion had no part in that job.
+    pub fn take_return(&self, id: &str, mut load: Map) -> Result<bool> {
+        let mut jid = load.get("jid").map(Value::to_string).unwrap_or_default();
+        let refuse = |why: &str| {
+            self.complaints.note(format_args!("Refused a return from {id}: {why}"));
+            Ok(false)
+        };
+        if pki::check_id(&jid).is_err() || !load.contains_key("return") {
+            return refuse("it has no valid jid, or no value");
+        }
+        let as_job = || {
+            let field = |names: [&str; 2]| names.iter().find_map(|name| load.get(*name)).cloned();
+            let arguments = field(["arg", "fun_args"]).filter(|given| given.as_list().is_some());
+            map! {
+                "fun" => load.get("fun").cloned(), "arg" => arguments.unwrap_or(Value::List(Vec::new())),
+                "tgt" => id, "tgt_type" => "glob", "user" => format!("minion {id}"), "minions" => vec![id],
+            }
+        };
+        if jid == "req" {
+            jid = self.record_under_new_jid(Origin::Elsewhere, &as_job())?;
+        }
+        let known = match self.known_job(&jid)? {
+            Some(known) => Some(known),
+            // After a failover, a return comes to another master than its job did.
+            None => {
+                lock(&self.jobs.cache).add_job(&jid, Origin::Elsewhere, as_job())?;
+                self.known_job(&jid)?
+            }
+        };
+        let could_be_meant = |target: &Target| targeting::matches_id(target, id) != Ok(Some(false));
+        let Some(known) =
+            known.filter(|job| job.origin == Origin::Elsewhere || job.target.as_ref().is_some_and(could_be_meant))
+        else {
+            return refuse(&format!("job {jid} was not for it"));
+        };
+
+        let fields = ["return", "retcode", "success", "out"];
+        let result =
+            Value::Map(fields.iter().filter_map(|key| Some(((*key).into(), load.swap_remove(*key)?))).collect());
+        match lock(&self.jobs.cache).add_return(&jid, id, &result) {
+            Ok(false) => return Ok(true),
+            Ok(true) => {}
+            // Whoever waits for it should have it all the same.
+            Err(error) => log::error!("The return of {id} for job {jid} is not kept: {error}"),
+        }
+        load.retain(|key, _| {
+            matches!(key.as_str(), Some("cmd" | "id" | "fun" | "fun_args" | "metadata" | "master_id"))
+        });
+        load.extend(known.facts.clone());
+        if let Value::Map(result) = result {
+            load.extend(result);
+        }
+        self.bus.fire(Event::new(bus::return_tag(&jid, id), load.with("jid", (&jid).into())));
+        Ok(true)
+    }
+
+    fn known_job(&self, jid: &str) -> Result<Option<Arc<Known>>> {
+        let mut at_hand = lock(&self.jobs.at_hand);
+        if let Some(known) = at_hand.get(jid) {
+            return Ok(Some(known.clone()));
+        }
+        let Some(job) = lock(&self.jobs.cache).job(jid)? else { return Ok(None) };
+        let is_ours = job.origin == Origin::Master;
+        let target = is_ours.then(|| targeting::parse(&job.load, &self.sources.target_options)).transpose()?;
+        let fact = |(from, to): (&str, &str)| Some((to.into(), job.load.get(from).filter(|_| is_ours)?.clone()));
+        let facts = [("fun", "fun"), ("arg", "fun_args"), ("user", "user")].into_iter().filter_map(fact).collect();
+        if at_hand.len() >= MOST_JOBS_AT_HAND {
+            at_hand.shift_remove_index(0);
+        }
+        Ok(Some(at_hand.entry(jid.into()).or_insert(Known { origin: job.origin, target, facts }.into()).clone()))
+    }
+
+    pub fn expire_jobs(&self) -> Result<()> {
+        lock(&self.jobs.at_hand).clear();
+        lock(&self.jobs.cache).expire()
+    }
+}

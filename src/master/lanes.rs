@@ -1,0 +1,54 @@
+//! Bounded pools for blocking work. Each kind has its own, so that a crowd in one does not stall the others.
+
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+
+use crate::value::{Error, Result};
+
+const MOST_FILE_REPLIES: usize = 128;
+
+pub struct Lane(Arc<Semaphore>);
+
+impl Lane {
+    fn new(threads: usize) -> Self {
+        Self(Semaphore::new(threads).into())
+    }
+
+    /// Work whose caller has gone before its turn is never started.
+    pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        let turn = self.0.clone().acquire_owned().await;
+        let outcome = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work()
+        });
+        outcome.await.unwrap_or_else(|crash| Err(Error::execution(format!("internal error: {crash}"))))
+    }
+}
+
+pub struct Lanes {
+    /// Opening every request; returns and events.
+    pub quick: Lane,
+    pub sign_ins: Lane,
+    pub pillar: Lane,
+    /// Files and the mine.
+    pub files: Lane,
+    /// Publishing, and looking after keys.
+    pub jobs: Lane,
+    /// A large reply holds one of these until it has been sent.
+    pub file_replies: Arc<Semaphore>,
+}
+
+impl Lanes {
+    pub fn new(worker_threads: usize) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self {
+            quick: Lane::new(cores.clamp(2, 4)),
+            sign_ins: Lane::new(cores),
+            pillar: Lane::new(worker_threads),
+            files: Lane::new(worker_threads),
+            jobs: Lane::new(2),
+            file_replies: Semaphore::new(MOST_FILE_REPLIES).into(),
+        }
+    }
+}

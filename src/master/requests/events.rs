@@ -1,0 +1,36 @@
+//! `_minion_event`: one event or a batch, each under a tag that the minion may use and with its true id.
+
+use super::text;
+use crate::bus::{self, Event};
+use crate::master::Master;
+use crate::master::gate::Holder;
+use crate::value::{Map, Result, Value, map};
+
+pub fn fire(master: &Master, minion: &Holder, mut load: Map) -> Result<Value> {
+    let id = &minion.id;
+    let fire = |tag: String, data: Map| {
+        if bus::is_open_to(id, &tag) {
+            master.bus.fire(Event::new(tag, data.with("id", id.into())));
+        } else {
+            master.complaints.note(format_args!("{id} may not fire an event with the tag {tag:.200}"));
+        }
+    };
+    let Some(Value::List(events)) = load.swap_remove("events") else {
+        fire(text(&load, "tag").unwrap_or_default(), load);
+        return Ok(Value::Null);
+    };
+    for event in events {
+        let Value::Map(mut event) = event else { continue };
+        let tag = text(&event, "tag").unwrap_or_default();
+        let data = match event.swap_remove("data") {
+            Some(Value::Map(data)) => data,
+            Some(other) => map! { "data" => other },
+            None => event,
+        };
+        if let Some(prefix) = text(&load, "pretag").filter(|_| bus::is_open_to(id, &tag)) {
+            fire(format!("{prefix}/{tag}"), data.clone());
+        }
+        fire(tag, data);
+    }
+    Ok(Value::Null)
+}

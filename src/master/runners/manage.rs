@@ -1,0 +1,108 @@
+//! `manage.*`: which minions answer.
+
+use std::cmp::Ordering;
+
+use super::{Entry, Run, Runner};
+use crate::engine::{Cosmetic, Seconds, args};
+use crate::grains::SALT_VERSION;
+use crate::master::client::{Client, has_returned};
+use crate::pki::{MasterKeys, State};
+use crate::value::{Map, Result, Value, map};
+
+pub(super) const RUNNERS: &[Entry] =
+    &[Entry::of::<Status>(), Entry::of::<Up>(), Entry::of::<Down>(), Entry::of::<Versions>()];
+
+args! {
+    struct RollCall {
+        /// Which minions.
+        tgt: Value = "*",
+        /// The kind of target.
+        tgt_type: String = "glob",
+        /// Seconds to wait before asking again.
+        timeout: Option<Seconds> = None,
+        /// Seconds to wait after that.
+        gather_job_timeout: Option<Seconds> = None,
+    }
+
+    /// List the minions that answer, and those that do not.
+    struct Status as "manage.status" { _output: Cosmetic = true, call: RollCall }
+
+    /// List the minions that answer.
+    struct Up as "manage.up" { call: RollCall }
+
+    /// List the minions that do not answer.
+    struct Down as "manage.down" {
+        /// Delete their keys.
+        removekeys: bool = false,
+        call: RollCall,
+    }
+
+    /// Compare each minion's release of Salt with the one that natron follows.
+    struct Versions as "manage.versions" {}
+}
+
+impl RollCall {
+    /// Those that are up, and those that are down.
+    fn take_roll(self, run: &Run) -> Result<[Vec<String>; 2]> {
+        let mut client = Client::new(run.settings)?;
+        client.timeout = self.timeout.map_or(client.timeout, |time| time.0);
+        client.gather = self.gather_job_timeout.map_or(client.gather, |time| time.0);
+        let mut lists = [Vec::new(), Vec::new()];
+        for result in client.ask("test.ping", map! { "tgt" => self.tgt, "tgt_type" => self.tgt_type })? {
+            if result.error.as_ref().is_none_or(|error| error.kind != crate::value::ErrorKind::NoMatch) {
+                lists[usize::from(!has_returned(&result))].push(result.id);
+            }
+        }
+        lists.iter_mut().for_each(|ids| ids.sort());
+        Ok(lists)
+    }
+}
+
+impl Runner for Status {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        self.call.take_roll(run).map(|[up, down]| map! { "up" => up, "down" => down }.into())
+    }
+}
+
+impl Runner for Up {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        self.call.take_roll(run).map(|[up, _]| up.into())
+    }
+}
+
+impl Runner for Down {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        let [_, down] = self.call.take_roll(run)?;
+        if self.removekeys && !down.is_empty() {
+            let (keys, ids) = (MasterKeys::open(run.settings)?, Vec::from_iter(down.iter().map(String::as_str)));
+            ids.iter().try_for_each(|id| keys.store.remove(State::Accepted, id).and_then(|_| keys.forget(id)))?;
+            keys.shut_out(&ids)?;
+            keys.announce(&ids, None)?;
+        }
+        Ok(down.into())
+    }
+}
+
+impl Runner for Versions {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        let numbers = |version: &str| -> Vec<u64> {
+            version.split(|c: char| !c.is_ascii_digit()).take(2).map_while(|part| part.parse().ok()).collect()
+        };
+        let mut results = Client::new(run.settings)?.ask("test.version", map! { "tgt" => "*" })?;
+        results.sort_by(|a, b| a.id.cmp(&b.id));
+        let mut groups = Map::new();
+        for result in results {
+            let version = result.value.as_str().filter(|_| result.error.is_none());
+            let label = match version.map(|version| numbers(version).cmp(&numbers(SALT_VERSION))) {
+                None => "Minion offline",
+                Some(Ordering::Less) => "Minion requires update",
+                Some(Ordering::Equal) => "Up to date",
+                Some(Ordering::Greater) => "Minion newer than master",
+            };
+            if let Value::Map(group) = groups.entry(label.into()).or_insert_with(|| Map::new().into()) {
+                group.insert((&result.id).into(), version.map_or(false.into(), Value::from));
+            }
+        }
+        Ok(groups.with("Master", SALT_VERSION.into()).into())
+    }
+}

@@ -1,0 +1,162 @@
+//! `fileserver.*`, `pillar.show_pillar` and `mine.get`: what a minion would be served.
+
+use super::{Entry, Run, Runner};
+use crate::bus::Event;
+use crate::bus::sockets::Firer;
+use crate::engine::{Keywords, Lacking, OneOrMany, PillarRequest, args};
+use crate::fileserver::Listing;
+use crate::master::minion_data::Bank;
+use crate::master::sources::{self, Sources};
+use crate::pki;
+use crate::value::{Error, Map, Result, Value, map};
+
+/// The tag that has a running master list its files anew.
+pub const FILES_CHANGED: &str = "salt/fileserver/roots/update";
+
+pub(super) const RUNNERS: &[Entry] = &[
+    Entry::of::<Environments>(),
+    Entry::of::<Files>(),
+    Entry::of::<Folders>(),
+    Entry::of::<EmptyFolders>(),
+    Entry::of::<Links>(),
+    Entry::of::<Update>(),
+    Entry::of::<ClearLists>(),
+    Entry::of::<ClearCache>(),
+    Entry::of::<Lock>(),
+    Entry::of::<ClearLock>(),
+    Entry::of::<ShowPillar>(),
+    Entry::of::<MineGet>(),
+];
+
+args! {
+    struct Backend {
+        /// Only `roots` exists.
+        backend: Option<OneOrMany<String>> = None,
+    }
+
+    struct Tree {
+        /// The environment.
+        saltenv: String = "base",
+        source: Backend,
+    }
+
+    /// List the environments of `file_roots`.
+    struct Environments as "fileserver.envs" { source: Backend, _sources: Lacking = false }
+
+    /// List an environment's files.
+    struct Files as "fileserver.file_list" { tree: Tree }
+
+    /// List an environment's folders.
+    struct Folders as "fileserver.dir_list" { tree: Tree }
+
+    /// List an environment's empty folders.
+    struct EmptyFolders as "fileserver.empty_dir_list" { tree: Tree }
+
+    /// List an environment's links, with what they hold.
+    struct Links as "fileserver.symlink_list" { tree: Tree }
+
+    /// Have a running master list its files anew, as it does for each job.
+    struct Update as "fileserver.update" { source: Backend }
+
+    /// The same as `fileserver.update`, for all environments whichever is named.
+    struct ClearLists as "fileserver.clear_file_list_cache" { _saltenv: crate::engine::Cosmetic = None, source: Backend }
+
+    /// Say that `roots` keeps no copies to clear.
+    struct ClearCache as "fileserver.clear_cache" { source: Backend }
+
+    /// Say that `roots` has no remotes to lock.
+    struct Lock as "fileserver.lock" { source: Backend, _remote: Lacking = None }
+
+    /// Say that `roots` has no locks to clear.
+    struct ClearLock as "fileserver.clear_lock" { source: Backend, _remote: Lacking = None }
+
+    /// Compile a minion's pillar, with the grains that it last reported. A fault in it fails the command.
+    struct ShowPillar as "pillar.show_pillar" {
+        /// Its id.
+        minion: String = "*",
+        /// `saltenv`, `pillarenv`, and grains to set.
+        kwargs: Keywords,
+    }
+
+    /// Return what minions publish under a name of their `mine_functions`.
+    struct MineGet as "mine.get" {
+        /// Which minions.
+        tgt: Value,
+        /// The name, or several.
+        fun: Value,
+        /// The kind of target.
+        tgt_type: String = "glob",
+    }
+}
+
+impl Backend {
+    fn check(self) -> Result<()> {
+        match self.backend.into_iter().flat_map(|names| names.0).find(|name| name != "roots") {
+            Some(other) => {
+                Err(Error::unsupported(format!("the backend {other} is not supported"))
+                    .hint("only file_roots is served"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn refresh(self, run: &Run) -> Result<()> {
+        self.check()?;
+        Firer::connect(&run.settings.socket_dir()?).fire(&Event::new(FILES_CHANGED, map! { "backend" => "roots" }));
+        Ok(())
+    }
+}
+
+impl Tree {
+    fn listing(self, run: &Run) -> Result<Listing> {
+        self.source.check()?;
+        Sources::open(run.settings)?.listing(None, &self.saltenv)
+    }
+}
+
+macro_rules! runners {
+    ($($type:ident($arguments:pat, $run:pat) => $answer:expr,)*) => {$(
+        impl Runner for $type {
+            fn run(self, $run: &mut Run) -> Result<Value> {
+                let $arguments = self;
+                $answer.map(Value::from)
+            }
+        }
+    )*};
+}
+
+runners! {
+    Files(it, run) => it.tree.listing(run).map(|listing| listing.files),
+    Folders(it, run) => it.tree.listing(run).map(|listing| listing.dirs),
+    EmptyFolders(it, run) => it.tree.listing(run).map(|listing| sources::empty_folders(&listing)),
+    Links(it, run) => it.tree.listing(run).map(|listing| listing.symlinks),
+    Update(it, run) => it.source.refresh(run).map(|()| true),
+    ClearLists(it, run) => it.source.refresh(run).and_then(|()| environments(run)).map(|names| map! { "roots" => names }),
+    Environments(it, run) => it.source.check().and_then(|()| environments(run)),
+    ClearCache(it, _) => it.source.check().map(|()| "No cache was cleared"),
+    Lock(it, _) => it.source.check().map(|()| "No locks were set"),
+    ClearLock(it, _) => it.source.check().map(|()| "No locks were removed"),
+    MineGet(it, run) => Sources::open(run.settings)?.read_mine(None, &map! { "tgt" => it.tgt, "tgt_type" => it.tgt_type, "fun" => it.fun }),
+}
+
+fn environments(run: &Run) -> Result<Vec<String>> {
+    let mut names = Sources::open(run.settings)?.environments()?;
+    names.sort();
+    Ok(names)
+}
+
+impl Runner for ShowPillar {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        pki::check_id(&self.minion)?;
+        let (sources, mut given) = (Sources::open(run.settings)?, self.kwargs.into_map());
+        let mut take = |key: &str| given.shift_remove(key).filter(|name| !name.is_null()).map(|name| name.to_string());
+        let (saltenv, pillarenv) = (take("saltenv"), take("pillarenv"));
+        let mut grains: Map =
+            sources.data.read(Bank::Grains, &self.minion)?.unwrap_or_else(|| map! { "fqdn" => &self.minion });
+        grains.extend(given);
+        let pillar =
+            sources.pillar(&self.minion, PillarRequest { grains, saltenv, pillarenv, ..PillarRequest::default() })?;
+        run.has_failed = pillar.contains_key("_errors");
+        Ok(pillar.into())
+    }
+}

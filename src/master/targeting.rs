@@ -1,0 +1,79 @@
+//! Which minions a target means, as far as the master can tell, and the form in which minions can match it.
+
+use std::collections::HashSet;
+
+use super::minion_data::{Bank, MinionData};
+use crate::target::{Kind, KnownGrains, Options, Target};
+use crate::value::{Error, Map, Result, Value};
+
+/// By its id alone. `None` if that does not settle it.
+pub fn matches_id(target: &Target, id: &str) -> Result<Option<bool>> {
+    target.matches(id, &KnownGrains { values: &Map::new(), complete: false })
+}
+
+/// `None` if it hangs on grains or pillar that the master has not seen.
+pub fn matches(target: &Target, id: &str, data: &MinionData) -> Result<Option<bool>> {
+    fn known<'a>(values: &'a Option<Map>, nothing: &'a Map) -> KnownGrains<'a> {
+        let complete = values.as_ref().is_some_and(|values| !values.contains_key("_errors"));
+        KnownGrains { values: values.as_ref().unwrap_or(nothing), complete }
+    }
+    if let Some(verdict) = matches_id(target, id)? {
+        return Ok(Some(verdict));
+    }
+    let (grains, nothing) = (data.read(Bank::Grains, id)?, Map::new());
+    if let Some(verdict) = target.matches(id, &known(&grains, &nothing))? {
+        return Ok(Some(verdict));
+    }
+    target.matches_with_pillar(id, &known(&grains, &nothing), &known(&data.read(Bank::Pillar, id)?, &nothing))
+}
+
+/// Reads `tgt`, `tgt_type` and `delimiter`.
+pub fn parse(job: &Map, options: &Options) -> Result<Target> {
+    let text = |key| job.get(key).and_then(Value::as_str);
+    let kind = Kind::from_name(text("tgt_type").unwrap_or("glob"))?;
+    let joined = |words: &[Value], between| words.iter().map(|word| format!("{word}{between}")).collect::<String>();
+    let expression = match job.get("tgt") {
+        Some(Value::List(ids)) if kind == Kind::List => joined(ids, ","),
+        Some(Value::List(words)) if kind == Kind::Compound => joined(words, " "),
+        Some(word @ (Value::Str(_) | Value::Int(_))) => word.to_string(),
+        _ => return Err(Error::usage("the target is missing, or is not text")),
+    };
+    let delimiter = text("delimiter").unwrap_or(&options.delimiter).into();
+    Target::parse(&expression, kind, &Options { delimiter, ..options.clone() })
+}
+
+pub struct Selection {
+    pub certain: Vec<String>,
+    /// The certain ones, and those that only they themselves can rule out.
+    pub expected: Vec<String>,
+    /// Named in a list, but without an accepted key.
+    pub missing: Vec<String>,
+}
+
+pub fn select(target: &Target, accepted: &[String], data: &MinionData) -> Result<Selection> {
+    let (mut certain, mut expected) = (Vec::new(), Vec::new());
+    for id in accepted {
+        let verdict = matches(target, id, data)?;
+        certain.extend((verdict == Some(true)).then(|| id.clone()));
+        expected.extend((verdict != Some(false)).then(|| id.clone()));
+    }
+    let mut missing = target.listed_ids();
+    if !missing.is_empty() {
+        let accepted: HashSet<_> = accepted.iter().collect();
+        // `not L@gone` asks nothing of it.
+        missing.retain(|id| !accepted.contains(id) && matches_id(target, id) != Ok(Some(false)));
+    }
+    Ok(Selection { certain, expected, missing })
+}
+
+/// Minions do not know the master's nodegroups, and take a list only as a list. `job` has passed [`parse`].
+pub fn spell_out(job: &mut Map, target: &Target, options: &Options) {
+    let (tgt, kind): (Value, _) = match job.get("tgt_type").and_then(Value::as_str) {
+        Some("list") => (target.listed_ids().into(), "list"),
+        Some("nodegroup") => (options.group_as_compound(target.expression()).into(), "compound"),
+        Some("compound") => (options.without_groups(target.expression().split_whitespace()).into(), "compound"),
+        _ => return,
+    };
+    job.insert("tgt".into(), tgt);
+    job.insert("tgt_type".into(), kind.into());
+}

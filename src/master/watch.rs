@@ -1,0 +1,103 @@
+//! Follows a job until each expected minion has returned, or none that is left is still working on it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+
+use super::Master;
+use super::jobs::Started;
+use super::targeting::Selection;
+use crate::bus::{Event, Tap};
+use crate::value::{Error, Result, Value, map};
+
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// Before those that have not returned are asked whether they are working.
+    pub timeout: Duration,
+    /// For their answers.
+    pub gather: Duration,
+}
+
+pub struct Watch {
+    master: Arc<Master>,
+    job: Started,
+    user: Value,
+    patience: Patience,
+    /// Once [`Self::next`] has ended: those that did not return.
+    pub waiting: BTreeSet<String>,
+    deadline: Instant,
+    inquiry: Option<Inquiry>,
+}
+
+struct Inquiry {
+    answers: Tap<Event>,
+    working: BTreeSet<String>,
+}
+
+fn sender(event: &Event) -> &str {
+    event.tag.rsplit('/').next().unwrap_or_default()
+}
+
+impl Watch {
+    pub fn new(master: Arc<Master>, job: Started, user: Value, expected: Vec<String>, patience: Patience) -> Self {
+        let (waiting, deadline) = (expected.into_iter().collect(), Instant::now() + patience.timeout);
+        Self { master, job, user, patience, waiting, deadline, inquiry: None }
+    }
+
+    /// The event of the next return.
+    pub async fn next(&mut self) -> Result<Option<Arc<Event>>> {
+        while !self.waiting.is_empty() {
+            let answer = async {
+                match &mut self.inquiry {
+                    Some(inquiry) => inquiry.answers.next().await,
+                    None => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                biased;
+                event = self.job.returns.next() => {
+                    let event = event.ok_or_else(|| self.fell_behind())?;
+                    self.waiting.remove(sender(&event));
+                    // A crowd that is fetching a new key returns little by little.
+                    self.deadline = self.deadline.max(Instant::now() + self.patience.timeout);
+                    return Ok(Some(event));
+                }
+                answer = answer => {
+                    let answer = answer.ok_or_else(|| self.fell_behind())?;
+                    let is_working = answer.data()?.get("return").is_some_and(|job| job.get("jid").is_some());
+                    if let Some(inquiry) = self.inquiry.as_mut().filter(|_| is_working) {
+                        inquiry.working.insert(sender(&answer).into());
+                    }
+                }
+                // One that is not working may have its return on the way, so the time for answers is never cut short.
+                () = sleep_until(self.deadline) => match self.inquiry.take() {
+                    Some(inquiry) if inquiry.working.is_disjoint(&self.waiting) => break,
+                    _ => self.inquire().await?,
+                },
+            }
+        }
+        Ok(None)
+    }
+
+    async fn inquire(&mut self) -> Result<()> {
+        let (master, ids) = (self.master.clone(), Vec::from_iter(self.waiting.clone()));
+        let job = map! {
+            "fun" => "saltutil.find_job", "arg" => vec![&self.job.jid], "tgt" => ids.clone(), "tgt_type" => "list",
+            "user" => self.user.clone(),
+        };
+        let publish = move || {
+            master.survey_keys()?;
+            master.publish(job, &Selection { certain: Vec::new(), expected: ids, missing: Vec::new() })
+        };
+        self.inquiry =
+            Some(Inquiry { answers: self.master.lanes.jobs.run(publish).await?.returns, working: BTreeSet::new() });
+        self.deadline = Instant::now() + self.patience.gather;
+        Ok(())
+    }
+
+    fn fell_behind(&self) -> Error {
+        Error::execution("the returns came faster than they were read")
+    }
+}
