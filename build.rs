@@ -20,7 +20,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const PROGRAMS: &[&str] = &["natron-thin", "natron-minion"];
 /// Editing these folders leaves the payloads as they are.
 const CONTROLLER_ONLY: &[&str] =
-    &["bootstrap", "bus", "cli", "controller", "demo", "jobcache", "master", "roster", "ssh"];
+    &["audit", "bootstrap", "bus", "cli", "controller", "demo", "jobcache", "master", "output", "roster", "ssh"];
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=build.rs");

@@ -57,6 +57,9 @@ mod jobcache;
 mod master;
 
 #[cfg(feature = "controller")]
+mod audit;
+
+#[cfg(feature = "controller")]
 mod ssh;
 
 #[cfg(feature = "controller")]

@@ -32,6 +32,14 @@ impl Errand for Bootstrap {
         payload::MINION
     }
 
+    fn describe(&self) -> (String, Vec<Argument>) {
+        let Self { template, adopt, force, test, .. } = self;
+        let switches = [("remove", template.is_none()), ("adopt", *adopt), ("force", *force), ("test", *test)];
+        let switches = switches.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| Argument::named(name, true));
+        let masters = template.iter().map(|template| Argument::named("master", template.masters.clone()));
+        ("bootstrap".into(), masters.chain(switches).collect())
+    }
+
     fn admit(&self, host: &mut Host) {
         let fit =
             pki::check_id(&host.id).and_then(|()| self.template.iter().try_for_each(|all| all.order(host).map(drop)));

@@ -20,7 +20,7 @@ const NOT_FROM_ROSTER: [&str; 8] =
 
 /// What is the same for every host.
 pub struct Template {
-    masters: Vec<String>,
+    pub masters: Vec<String>,
     ret_port: u16,
     publish_port: u16,
     common: Order,

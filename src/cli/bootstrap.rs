@@ -3,8 +3,8 @@
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use super::flags::{self, checked, option, switch, under};
-use super::hosts;
 use super::ssh::{self, definition};
+use super::{evidence, hosts};
 use crate::bootstrap::{Bootstrap, Register, Template};
 use crate::config::{Role, Setting};
 use crate::minion::Master;
@@ -30,6 +30,7 @@ pub fn define() -> Command {
         .args(definition::thin())
         .args(flags::output())
         .args(definition::output().into_iter().filter(|flag| flag.get_id() != "verbose"))
+        .args(evidence::flags())
         .args(flags::configuration())
 }
 

@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 
 use super::EXIT_ERROR;
 use super::flags::{self, is_on, option, switch, under};
+use super::page::{self, Page};
 use super::screen::{self, Screen};
 use crate::config::{Role, Settings};
 use crate::engine::PROGRESS;
@@ -66,6 +67,7 @@ pub fn define() -> Command {
         .arg(Arg::new("ARGUMENT").action(ArgAction::Append).help("Its arguments, as VALUE or NAME=VALUE"))
         .args(under("Job", job))
         .args(flags::output())
+        .arg(page::flag().help_heading("Output"))
         .args(flags::configuration())
         .args(without_effect.map(|flag| flag.hide(true)))
         .args(flags::lacking(&LACKING))
@@ -89,6 +91,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     let (roots, pillar) = (file_roots(&settings)?, pillar_source(&settings)?);
     let mut upstream = runtime::Masterless::new(roots, pillar, identity.clone(), settings.cache_dir());
     let passes_status_on = is_on(&settings, "retcode_passthrough")?;
+    let mut page = Page::open(&settings, &request, "local", false)?;
     let mut screen = Screen::open(&settings)?;
     let bar = screen.suit(&request.function, &settings)?.then(screen::start_local_progress).flatten();
     if bar.is_some() {
@@ -113,8 +116,9 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         Err(error) if error.kind == ErrorKind::UnknownFunction => EXIT_UNKNOWN_FUNCTION,
         _ => EXIT_ERROR,
     };
-    show(&mut screen, &request.function, outcome, start.elapsed().as_secs_f64());
-    screen.close().map(|()| status)
+    let result = show(&mut screen, &request.function, outcome, start.elapsed().as_secs_f64());
+    page.iter_mut().for_each(|page| page.add(&result));
+    screen.close().and(page.map_or(Ok(()), Page::finish)).map(|()| status)
 }
 
 fn refuse_what_is_lacking(settings: &Settings, needs_master: bool) -> Result<()> {
@@ -155,8 +159,9 @@ fn pillar_source(settings: &Settings) -> Result<pillar::Source> {
     Ok(pillar::Source { roots: typed_roots(settings, "pillar_root")?.unwrap_or(source.roots), ..source })
 }
 
-/// A value goes to stdout under `local`; an error to stderr, and to stdout only as a `jsonl` record.
-fn show(screen: &mut Screen, function: &str, outcome: Result<Return>, seconds: f64) {
+/// A value goes to stdout under `local`; an error to stderr, and to stdout only in a format that marks errors.
+fn show(screen: &mut Screen, function: &str, outcome: Result<Return>, seconds: f64) -> HostResult {
+    let is_shown = outcome.is_ok() || matches!(screen.options.format, Format::Jsonl | Format::Junit);
     let (value, retcode, error) = match outcome {
         Ok(Return { value, retcode }) => {
             let failure = || Error::new(ErrorKind::Failed, format!("{function} returned status {retcode}"));
@@ -167,14 +172,14 @@ fn show(screen: &mut Screen, function: &str, outcome: Result<Return>, seconds: f
                 error.hint.get_or_insert_with(|| format!("`natron call -d {function}` describes its arguments"));
             }
             screen::say(&error.to_string());
-            if screen.options.format != Format::Jsonl {
-                return;
-            }
             (Value::Null, None, Some(error))
         }
     };
     let result = HostResult { id: "local".into(), value, retcode, error, seconds };
-    screen.show(|out, options| output::write_result(out, &result, options));
+    if is_shown {
+        screen.show(|out, options| output::write_result(out, &result, options));
+    }
+    result
 }
 
 fn describe(prefix: &str) -> Result<u8> {

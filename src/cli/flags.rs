@@ -69,7 +69,7 @@ pub fn output() -> Vec<Arg> {
         "output",
         "out",
         "FORMAT",
-        "nested, json, yaml, txt, raw, pprint, quiet, key, highstate, jsonl or grouped",
+        "nested, json, yaml, txt, raw, pprint, quiet, key, highstate, jsonl, grouped or junit",
     );
     let indent = option("output_indent", "out-indent", "N", "Indent by N spaces; -1 puts JSON and YAML on one line");
     under(

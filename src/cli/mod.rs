@@ -1,10 +1,12 @@
 //! The command line: flags, printing and exit statuses.
 
+mod audit;
 mod bootstrap;
 mod bundle;
 mod call;
 mod connections;
 mod cp;
+mod evidence;
 mod exec;
 mod flags;
 mod hosts;
@@ -13,7 +15,9 @@ mod key;
 mod logger;
 mod master;
 mod minion;
+mod page;
 mod prompt;
+mod read_only;
 #[cfg(test)]
 mod reference;
 mod report;
@@ -53,6 +57,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: None, define: bootstrap::define, run: bootstrap::run },
     Subcommand { salt_name: None, define: connections::define, run: connections::run },
     Subcommand { salt_name: None, define: roster::define, run: roster::run },
+    Subcommand { salt_name: None, define: audit::define, run: audit::run },
     Subcommand { salt_name: Some("salt-call"), define: call::define, run: call::run },
     Subcommand { salt_name: Some("salt-minion"), define: minion::define, run: minion::run },
     Subcommand { salt_name: Some("salt-key"), define: key::define, run: key::run },
@@ -75,12 +80,16 @@ pub fn main() -> ExitCode {
     }
     ExitCode::from(dispatch(std::env::args_os().collect()).unwrap_or_else(|error| {
         screen::say(&format!("error: {error}"));
-        match error.kind {
-            ErrorKind::Usage => EXIT_USAGE,
-            ErrorKind::NoMatch => EXIT_NO_MATCH,
-            _ => EXIT_ERROR,
-        }
+        exit_status_of(&error)
     }))
+}
+
+fn exit_status_of(error: &Error) -> u8 {
+    match error.kind {
+        ErrorKind::Usage => EXIT_USAGE,
+        ErrorKind::NoMatch => EXIT_NO_MATCH,
+        _ => EXIT_ERROR,
+    }
 }
 
 fn dispatch(mut words: Vec<OsString>) -> Result<u8> {

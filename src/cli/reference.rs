@@ -10,7 +10,8 @@ Generated from the definition of the command line. A flag's key sets it in a Sal
 you type wins. A TIME is seconds, or has a unit: `30s`, `10m`, `2h`. A SIZE is bytes, or has one: `512K`, `64M`, `1G`.
 ";
 /// These count only when typed.
-const WITHOUT_KEY: [&str; 15] = [
+const WITHOUT_KEY: [&str; 16] = [
+    "kept_head",
     "masters",
     "only_plan",
     "remove",

@@ -5,11 +5,13 @@ use std::fmt::Write;
 use indexmap::IndexMap;
 use indicatif::ProgressBar;
 
+use super::page::Page;
 use super::screen::{self, Screen};
 use crate::controller::{self, HostEvent, Progress};
 use crate::engine::PROGRESS;
 use crate::job::HostResult;
 use crate::output;
+use crate::output::verdict::{self, Verdict};
 use crate::value::{Error, ErrorKind, Result};
 
 const MOST_IDS_SHOWN: usize = 20;
@@ -20,7 +22,10 @@ pub struct Report {
     bar: Option<&'static ProgressBar>,
     /// The results so far, if they are printed together at the end.
     held: Option<Vec<HostResult>>,
+    page: Option<Page>,
     failures: Vec<(String, Error)>,
+    /// How many states read-only mode could not judge.
+    not_known: usize,
     finished: usize,
     status: u8,
 }
@@ -28,7 +33,13 @@ pub struct Report {
 impl Report {
     pub fn start(screen: Screen, hosts: usize, all_at_once: bool) -> Self {
         let held = (all_at_once || screen.options.format.needs_all_results()).then(Vec::new);
-        Self { screen, bar: screen::start_progress(hosts), held, failures: Vec::new(), finished: 0, status: 0 }
+        let bar = screen::start_progress(hosts);
+        Self { screen, bar, held, page: None, failures: Vec::new(), not_known: 0, finished: 0, status: 0 }
+    }
+
+    /// For a command that has `page::flag`.
+    pub fn with_page(self, page: Option<Page>) -> Self {
+        Self { page, ..self }
     }
 
     pub fn add(&mut self, progress: Progress) {
@@ -39,6 +50,8 @@ impl Report {
             self.finished += 1;
             self.status = self.status.max(controller::exit_status(&result));
             self.failures.extend(result.error.clone().map(|error| (result.id.clone(), error)));
+            self.not_known += verdict::count(&verdict::states(&result), Verdict::NotKnown);
+            self.page.iter_mut().for_each(|page| page.add(&result));
             match &mut self.held {
                 Some(held) => held.push(result),
                 None => self.screen.show(|out, options| output::write_result(out, &result, options)),
@@ -77,10 +90,13 @@ impl Report {
     /// Returns the exit status.
     pub fn finish(mut self) -> Result<u8> {
         self.flush();
+        if self.not_known > 0 {
+            screen::say(&format!("States that read-only mode could not judge: {}", self.not_known));
+        }
         if !self.failures.is_empty() {
             screen::say(&summary(&self.failures, self.finished));
         }
-        self.screen.close().map(|()| self.status)
+        self.screen.close().and(self.page.map_or(Ok(()), Page::finish)).map(|()| self.status)
     }
 }
 

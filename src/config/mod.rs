@@ -58,6 +58,8 @@ pub struct Sources<'a> {
 #[derive(Clone, Debug)]
 pub struct Settings {
     values: Layer,
+    /// What the Saltfile or a flag has replaced.
+    overridden: Vec<Setting>,
     typed: HashSet<String>,
     config_dir: PathBuf,
     cache_dir: PathBuf,
@@ -91,20 +93,23 @@ impl Settings {
             None => environment.configuration(sources.role)?,
         };
         let mut values = files::read_configuration(&main_file, sources.role)?;
-        values.extend(saltfile);
+        let replaced: Vec<_> = saltfile.into_iter().filter_map(|(key, setting)| values.insert(key, setting)).collect();
         let mut settings = Self::layered(values, &sources.flags, sources.role, config_dir, environment);
+        settings.overridden.splice(..0, replaced);
         settings.move_folders(sources.role)?;
         unsupported::warnings(&settings).iter().for_each(|warning| log::warn!("{warning}"));
         Ok(settings)
     }
 
     fn layered(mut values: Layer, flags: &Map, role: Role, config_dir: PathBuf, environment: &Environment) -> Self {
-        let mut typed = HashSet::new();
+        let (mut typed, mut overridden) = (HashSet::new(), Vec::new());
         for (key, value) in flags.iter().filter(|(_, value)| !value.is_null()) {
             typed.insert(key.to_string());
-            values.insert(key.to_string(), Setting::from_value(&key.to_string(), value, "command line"));
+            let setting = Setting::from_value(&key.to_string(), value, "command line");
+            overridden.extend(values.insert(key.to_string(), setting));
         }
-        Self { values, typed, config_dir, cache_dir: environment.cache_dir(role), pki_dir: environment.pki_dir(role) }
+        let (cache_dir, pki_dir) = (environment.cache_dir(role), environment.pki_dir(role));
+        Self { values, overridden, typed, config_dir, cache_dir, pki_dir }
     }
 
     /// As in Salt, `root_dir` moves even absolute paths, unless they lie in it already.
@@ -137,6 +142,17 @@ impl Settings {
 
     pub fn get(&self, key: &str) -> Option<&Setting> {
         self.values.get(key)
+    }
+
+    /// The key as the configuration, the Saltfile and a flag have it, in that order. It is for safeguards, which a
+    /// later source may add to but not lift.
+    pub fn every<'s>(&'s self, key: &'s str) -> impl Iterator<Item = &'s Setting> {
+        self.overridden.iter().filter(move |setting| setting.key == key).chain(self.get(key))
+    }
+
+    /// Has [`Self::every`] begin with what `other` has for `key`.
+    pub fn inherit(&mut self, other: &Self, key: &str) {
+        self.overridden.splice(..0, other.every(key).cloned());
     }
 
     /// The settings that came from files.

@@ -74,7 +74,10 @@ async fn attempt(connection: &Connection, host: &Host, stub: &Stub<'_>, payloads
         }
     }
     let started = match heard {
-        Heard::Mark { word, .. } if word == READY => Ok(script),
+        Heard::Mark { word, rest } if word == READY => {
+            script.arch = rest;
+            Ok(script)
+        }
         Heard::Mark { word, .. } => Err(format!("the thin could not be started: the host said {word:?} out of turn")),
         Heard::Exit(status) if script.noise().is_empty() => {
             Err(format!("the thin could not be started: the host's shell exited with status {status}"))

@@ -8,6 +8,7 @@ use futures_util::future::{BoxFuture, Shared};
 use tokio::sync::Semaphore;
 
 use super::{Plan, Visit, Work, capacity};
+use crate::audit::Purpose;
 use crate::engine::{Identity, MineAnswer, MineRequest};
 use crate::modules::mine::{self, Stored};
 use crate::roster::Host;
@@ -94,7 +95,10 @@ fn gather(plan: Arc<Plan>, index: usize) -> BoxFuture<'static, Result<Arc<Map>>>
         let _turn = plan.mine.logins.acquire().await;
         let visit = Visit { host: plan.mine.hosts[index].clone(), undecided: false };
         // The whole roster may be waiting above, so the large future is made only now.
-        let mut grains = Box::pin(visit.update_mine(&plan, typed_function(&plan.work))).await?;
+        let grains = Box::pin(visit.update_mine(&plan, typed_function(&plan.work))).await;
+        let outcome = grains.as_ref().map_or_else(|error| error.kind.name(), |_| "ok");
+        plan.trail.left(&visit.host.id, Purpose::Mine, outcome, Map::new);
+        let mut grains = grains?;
         grains.extend(visit.host.grains);
         Ok(grains.into())
     })

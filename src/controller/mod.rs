@@ -22,6 +22,7 @@ mod stream;
 mod stub;
 mod sudo;
 mod visit;
+mod witness;
 
 pub use fleet::{Pace, Progress, run};
 pub use grain_cache::GrainCache;

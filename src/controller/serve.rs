@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 
 use super::Plan;
 use super::stream::Tap;
+use crate::audit::Purpose;
 use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest};
 use crate::fileserver::{Bundle, Packer, Wanted};
 use crate::runtime::{self, LocalFiles};
@@ -39,6 +40,10 @@ impl Server {
     pub fn new(plan: Arc<Plan>, identity: Identity, events: Option<mpsc::Sender<HostEvent>>) -> Self {
         let packer = Packer::new(plan.files.clone(), plan.files.withheld_from(&identity.id, &identity.grains));
         Self { plan, identity: identity.into(), tap: None, packer: Mutex::new(packer).into(), events }
+    }
+
+    pub fn purpose(&self) -> Purpose {
+        if self.events.is_some() { Purpose::Job } else { Purpose::Mine }
     }
 
     pub async fn gather(self, wanted: Wanted) -> Result<Bundle> {

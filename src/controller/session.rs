@@ -26,6 +26,7 @@ const GARBLED: &str =
 
 pub struct Session {
     channel: Channel,
+    arch: String,
     received: Vec<u8>,
     /// Frames that go out with the next one, to save a packet.
     unsent: Vec<u8>,
@@ -45,6 +46,7 @@ impl Session {
     pub fn new(ready: Script, setup: Setup, heartbeat: Option<Duration>, server: Server) -> Result<Self> {
         let mut session = Self {
             channel: ready.channel,
+            arch: ready.arch,
             received: ready.stdout,
             unsent: Vec::new(),
             mid_frame: false,
@@ -82,7 +84,7 @@ impl Session {
         let resting = async {
             self.queue(ToThin::End)?;
             self.send(ToThin::Rest { seconds: (kept_for + REST_MARGIN).as_secs() }).await?;
-            self.channel.park(String::new()).await;
+            self.channel.park(self.arch.clone()).await;
             Ok::<_, Error>(())
         };
         let _ = tokio::time::timeout(STOP_GRACE, resting).await;

@@ -42,11 +42,18 @@ pub struct Script {
     marker: String,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
+    /// That of the payload, once it has become one.
+    pub arch: String,
 }
 
 impl Script {
     pub fn new(channel: Channel, nonce: &str) -> Self {
-        Self { channel, marker: format!("{nonce}:"), stdout: Vec::new(), stderr: Vec::new() }
+        Self { channel, marker: format!("{nonce}:"), stdout: Vec::new(), stderr: Vec::new(), arch: String::new() }
+    }
+
+    /// A payload that an earlier command started.
+    pub fn resumed(channel: Channel, arch: String) -> Self {
+        Self { arch, ..Self::new(channel, "") }
     }
 
     pub async fn send_line(&mut self, line: &str) -> Result<()> {

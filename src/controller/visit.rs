@@ -13,7 +13,10 @@ use super::raw::Runner;
 use super::serve::Server;
 use super::session::Session;
 use super::shell::Script;
-use super::{Caching, GrainCache, HostEvent, Interrupt, Mine, Stream, deploy, kept, key_deploy, payload, pre_flight};
+use super::{
+    Caching, GrainCache, HostEvent, Interrupt, Mine, Stream, deploy, kept, key_deploy, payload, pre_flight, witness,
+};
+use crate::audit::{Purpose, Trail};
 use crate::engine::{Identity, OUTPUT, PillarRequest};
 use crate::fileserver::FileRoots;
 use crate::job::{Argument, HostResult, Request};
@@ -59,6 +62,9 @@ impl Work {
 pub trait Errand: Send + Sync {
     fn program(&self) -> &'static str;
 
+    /// A name and arguments, as a function would have. A dry run has `test=True`.
+    fn describe(&self) -> (String, Vec<Argument>);
+
     /// Adapts a selected host before the login, or gives it a `refusal`.
     fn admit(&self, host: &mut Host);
 
@@ -87,6 +93,7 @@ pub struct Plan {
     pub always_pre_flight: bool,
     pub deploy_key: bool,
     pub interrupt: Interrupt,
+    pub trail: Arc<Trail>,
 }
 
 pub struct Visit {
@@ -108,6 +115,9 @@ impl Visit {
             tap.close();
             let _ = showing.await;
         }
+        if answer.is_none() {
+            plan.trail.left(&self.host.id, Purpose::Job, "not_matched", Map::new);
+        }
         Some(answer?.for_host(&self.host.id, seconds))
     }
 
@@ -125,10 +135,12 @@ impl Visit {
         plan.target.matches(&self.host.id, &KnownGrains { values: grains, complete: true })
     }
 
-    async fn connect(&self, plan: &Plan, halt: &Halt) -> Result<(Route, Connection)> {
+    async fn connect(&self, plan: &Plan, halt: &Halt, purpose: Purpose) -> Result<(Route, Connection)> {
         self.host.refusal.clone().map_or(Ok(()), Err)?;
         let route = plan.client.route(&self.host.login)?;
+        witness::approach(plan, &self.host, &route, purpose)?;
         let connection = halt.guard(kept::connect(plan, &self.host, &route)).await?;
+        witness::login(plan, &self.host, &connection, purpose)?;
         if let Some(fingerprint) = connection.host_key_fingerprint() {
             let means = if connection.used_password() { "password" } else { "key" };
             let when = if connection.is_reused() { "still " } else { "" };
@@ -138,7 +150,7 @@ impl Visit {
     }
 
     async fn connect_and_work(&self, server: &Server, halt: &Halt) -> Result<Option<Answer>> {
-        let (route, connection) = self.connect(&server.plan, halt).await?;
+        let (route, connection) = self.connect(&server.plan, halt, Purpose::Job).await?;
         let answer = self.work(server, halt, &route, &connection).await;
         connection.close().await;
         answer
@@ -206,7 +218,7 @@ impl Visit {
     /// Logs in only to run `mine_functions`, and `also` if it is given. Returns the host's grains.
     pub async fn update_mine(&self, plan: &Arc<Plan>, also: Option<String>) -> Result<Map> {
         let halt = &Halt::starting_now(plan.interrupt.clone(), plan.deadline);
-        let (route, connection) = self.connect(plan, halt).await?;
+        let (route, connection) = self.connect(plan, halt, Purpose::Mine).await?;
         let runner = Runner { connection: &connection, halt, max_output: plan.max_output, tap: None };
         let mut identity = self.identity(plan);
         identity.opts.extend(also.map(|function| (TYPED_FUNCTION.into(), function.into())));
@@ -235,18 +247,20 @@ impl Visit {
         let wipes = kept::wipes(caching, &self.host);
         let heartbeats = server.plan.work.heartbeats(route, &self.host, wipes);
         let kept_for = runner.connection.kept_for().filter(|_| !wipes);
-        let mut stub = deploy::stub_for(server.plan.work.program(), &self.host, &route.user, caching);
+        let program = server.plan.work.program();
+        let mut stub = deploy::stub_for(program, &self.host, &route.user, caching);
         (stub.stays, stub.patience) = (kept_for.is_some(), heartbeats.filter(|_| wipes).map(silence_limit));
         let starting = async {
             if stub.stays
-                && let Some((channel, _)) = runner.connection.resume().await?
+                && let Some((channel, arch)) = runner.connection.resume().await?
             {
                 log::debug!("{}: its thin is still running", self.host.id);
-                return Ok(Script::new(channel, ""));
+                return Ok(Script::resumed(channel, arch));
             }
             deploy::start_thin(runner.connection, &self.host, stub, &server.plan.payloads).await
         };
         let ready = runner.halt.guard(starting).await?;
+        witness::thin(&server, program, &ready.arch).await;
         let setup = self.setup((*server.identity).clone(), heartbeats);
         let mut session = Session::new(ready, setup, heartbeats.map(|(interval, _)| interval), server)?;
         session.kept_for = kept_for;

@@ -45,7 +45,8 @@ impl<'a> Ctx<'a> {
         upstream: &'a dyn Upstream,
         registry: Registry,
     ) -> Self {
-        let host = Host { max_output: opts.get("max_output").and_then(Value::as_int) };
+        let max_output = opts.get("max_output").and_then(Value::as_int);
+        let host = Host { max_output, is_read_only: opts.contains_key(Identity::READ_ONLY) };
         Self {
             request,
             id,
@@ -76,6 +77,7 @@ impl<'a> Ctx<'a> {
     /// Calls any function by name. This is how a lower layer reaches a higher one.
     pub fn call(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
         let entry = self.registry.find(name)?;
+        self.admit(name, &entry.signature)?;
         let mut bound = Bound::new(name, &entry.signature, arguments)?;
         let depth = self.depth.get();
         if depth == MAX_DEPTH {

@@ -7,12 +7,12 @@ use crate::value::{Result, Value};
 ///
 /// Field order is positional order. A field's type says how it is filled: see [`Field`]. A default is `None` or a
 /// literal, and is converted like an argument. Further names after `|` are aliases. A group with a doc comment is
-/// listed once in the reference, under that heading.
+/// listed once in the reference, under that heading. An [`Effect`] after the names lets it run in read-only mode.
 macro_rules! args {
     ($(
         $(#[doc = $doc:literal])*
         $(#[derive($derived:ident)])?
-        $visibility:vis struct $type:ident $(as $($name:literal)|+)? {
+        $visibility:vis struct $type:ident $(as $($name:literal)|+ $(, $effect:ident)?)? {
             $($(#[doc = $field_doc:literal])* $field_visibility:vis $field:ident: $field_type:ty $(= $default:expr)?),* $(,)?
         }
     )*) => {$(
@@ -25,6 +25,7 @@ macro_rules! args {
         impl $crate::engine::Declared for $type {
             const SIGNATURE: $crate::engine::Signature = $crate::engine::Signature {
                 names: &[$($($name),+)?],
+                effect: [$($($crate::engine::Effect::$effect,)?)? $crate::engine::Effect::Changes][0],
                 doc: concat!($($doc, "\n"),*),
                 parameters: &[$($crate::engine::Parameter {
                     field: stringify!($field),
@@ -70,8 +71,20 @@ pub trait Field: Sized {
 pub struct Signature {
     /// The function's name, then its aliases.
     pub names: &'static [&'static str],
+    pub effect: Effect,
     pub doc: &'static str,
     pub parameters: &'static [Parameter],
+}
+
+/// What a function may do to the host. Of a state, it describes the check.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    /// Anything. It is what is assumed unless another is declared.
+    Changes,
+    /// It changes nothing, and starts no program that its caller chose. What would, it passes to [`Ctx::withhold`].
+    Reads,
+    /// It runs states, which changes nothing in a dry run.
+    RunsStates,
 }
 
 pub struct Parameter {

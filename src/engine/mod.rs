@@ -9,6 +9,7 @@ mod ledger;
 mod matching;
 mod opts;
 mod probe;
+mod read_only;
 mod registry;
 mod state;
 mod templates;
@@ -21,7 +22,7 @@ pub use bind::Bound;
 pub use context::Ctx;
 pub use convert::{Cosmetic, FromArgument, Keywords, Lacking, OneOrMany, Rest, Seconds, Words, mismatch};
 pub(crate) use declare::args;
-pub use declare::{Declared, Field, Function, Parameter, Shape, Signature};
+pub use declare::{Declared, Effect, Field, Function, Parameter, Shape, Signature};
 pub use files::{Expect, Files, Url};
 pub use ledger::Ledger;
 pub use probe::Probe;
@@ -48,6 +49,8 @@ impl Identity {
     pub const NO_PILLAR: &str = "__no_pillar";
     /// A key in `opts`: files that the job caches must not outlast it.
     pub const NO_TRACE: &str = "__no_trace";
+    /// A key in `opts`: the job is read-only. Its value does not count, so no roster entry can undo it.
+    pub const READ_ONLY: &str = "__read_only";
 }
 
 /// The facts about this machine. Each is gathered when it is first asked for.

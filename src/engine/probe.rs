@@ -48,6 +48,15 @@ impl<'a> Probe<'a> {
         self.0.ledger.borrow_mut()
     }
 
+    pub fn is_read_only(&self) -> bool {
+        self.0.is_read_only()
+    }
+
+    /// See [`Ctx::withhold`].
+    pub fn withhold(&self, what: &str) -> Result<()> {
+        self.0.withhold(what)
+    }
+
     pub fn opts(&self) -> &Map {
         self.0.opts
     }

@@ -2,7 +2,7 @@
 
 use super::{Bound, Ctx, Declared, Probe, Signature};
 use crate::job::Argument;
-use crate::value::{Error, ErrorKind, Map, Result};
+use crate::value::{Error, ErrorKind, Map, Result, map};
 
 /// A state function: its declared arguments, how it compares them with the host, and how it closes the gap.
 ///
@@ -75,6 +75,13 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// The key that marks the report of a state that read-only mode could not judge.
+    pub const NOT_KNOWN: &str = "__not_known__";
+
+    pub fn not_known(why: &str) -> Self {
+        Self { extra: map! { Self::NOT_KNOWN => true }, ..Self::pending(format!("Not known: {why}"), Map::new()) }
+    }
+
     pub fn pending(comment: impl Into<String>, changes: Map) -> Self {
         Self { result: None, comment: comment.into(), changes, extra: Map::new() }
     }
@@ -91,7 +98,10 @@ impl Outcome {
 
     /// The report of what `apply` returned and recorded.
     pub fn of(applied: Result<String>, changes: Map) -> Self {
-        Self::settled(applied.is_ok(), applied.unwrap_or_else(|error| error.to_string()), changes)
+        match applied {
+            Err(error) if error.kind == ErrorKind::ReadOnly => Self::not_known(&error.message),
+            _ => Self::settled(applied.is_ok(), applied.unwrap_or_else(|error| error.to_string()), changes),
+        }
     }
 }
 
@@ -112,6 +122,8 @@ pub struct Scope {
     /// The process's umask before the state set its own.
     pub outer_umask: Option<u32>,
     pub triggers: Vec<String>,
+    /// The first thing that read-only mode refused it.
+    pub withheld: Option<String>,
 }
 
 pub struct StateEntry {
@@ -135,6 +147,8 @@ impl StateEntry {
 
     /// An error means that the arguments were refused, and the state never tried.
     pub fn run(&self, arguments: Vec<Argument>, cx: &Ctx, mode: Mode) -> Result<Outcome> {
+        cx.admit(&format!("the check of {}", self.signature.names[0]), &self.signature)?;
+        let mode = Mode { dry_run: mode.dry_run || cx.is_read_only(), ..mode };
         self.bind(arguments).and_then(|mut bound| (self.run)(&mut bound, cx, mode))
     }
 

@@ -73,7 +73,7 @@ args! {
     }
 
     /// Report that no Python module of any kind was copied: natron runs none.
-    struct SyncAll as "saltutil.sync_all" {
+    struct SyncAll as "saltutil.sync_all", Reads {
         _syncing: Syncing,
     }
 
@@ -83,12 +83,12 @@ args! {
         | "saltutil.sync_engines" | "saltutil.sync_executors" | "saltutil.sync_log_handlers" | "saltutil.sync_matchers"
         | "saltutil.sync_output" | "saltutil.sync_outputters" | "saltutil.sync_pillar" | "saltutil.sync_proxymodules"
         | "saltutil.sync_sdb" | "saltutil.sync_serializers" | "saltutil.sync_clouds" | "saltutil.sync_thorium"
-        | "saltutil.sync_tops" | "saltutil.sync_wrapper" | "saltutil.sync_resources" {
+        | "saltutil.sync_tops" | "saltutil.sync_wrapper" | "saltutil.sync_resources", Reads {
         _syncing: Syncing,
     }
 
     /// Do nothing: natron's functions are built in, so there are none to load again.
-    struct RefreshModules as "saltutil.refresh_modules" | "saltutil.refresh_matchers" {
+    struct RefreshModules as "saltutil.refresh_modules" | "saltutil.refresh_matchers", Reads {
         _async: Cosmetic = true,
     }
 }

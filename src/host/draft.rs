@@ -44,6 +44,7 @@ impl Host {
     /// attributes.
     pub fn draft(&self, path: &Path, follow: Follow, wanted: Ownership) -> Result<Draft> {
         refuse_if_stopped()?;
+        self.refuse_if_read_only()?;
         Draft::open(path, follow, wanted, format!(".natron-{}", random_hex(8)?).into()).context(|| failure(path))
     }
 

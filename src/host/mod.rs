@@ -34,6 +34,8 @@ pub use entries::Ownership;
 pub use place::Follow;
 pub use tool::{Reply, Tool};
 
+use crate::value::{Error, Result};
+
 pub const DEFAULT_MAX_OUTPUT: u64 = 256 << 20;
 
 /// This machine, with the limits of one job.
@@ -41,6 +43,14 @@ pub const DEFAULT_MAX_OUTPUT: u64 = 256 << 20;
 pub struct Host {
     /// The most bytes that are captured from one command.
     pub max_output: Option<usize>,
+    pub is_read_only: bool,
+}
+
+impl Host {
+    /// A second line of defence, against a function that is wrongly declared to change nothing.
+    fn refuse_if_read_only(&self) -> Result<()> {
+        if self.is_read_only { Err(Error::withheld("a step that may change the host")) } else { Ok(()) }
+    }
 }
 
 /// The methods of [`Host`] that change nothing. States check with these alone.

@@ -152,6 +152,7 @@ impl Observer {
 impl Host {
     /// Runs a tool that changes the host, for as long as it takes. An error means that it gave no exit status.
     pub fn perform(&self, tool: Tool) -> Result<Reply> {
+        self.refuse_if_read_only()?;
         tool.run(None)
     }
 }

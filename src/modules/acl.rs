@@ -14,10 +14,10 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Return the version of getfacl.
-    struct Version as "acl.version" {}
+    struct Version as "acl.version", Reads {}
 
     /// Return the access control lists of files.
-    struct Getfacl as "acl.getfacl" {
+    struct Getfacl as "acl.getfacl", Reads {
         files: Files,
     }
 

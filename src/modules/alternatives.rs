@@ -37,28 +37,28 @@ args! {
     }
 
     /// Return the system's description of a name and its candidates.
-    struct Display as "alternatives.display" {
+    struct Display as "alternatives.display", Reads {
         /// The generic name, such as `editor`.
         name: String,
     }
 
     /// Return a name's generic path, or False.
-    struct ShowLink as "alternatives.show_link" {
+    struct ShowLink as "alternatives.show_link", Reads {
         /// The generic name, such as `editor`.
         name: String,
     }
 
     /// Return the path that is chosen for a name, or False.
-    struct ShowCurrent as "alternatives.show_current" {
+    struct ShowCurrent as "alternatives.show_current", Reads {
         /// The generic name, such as `editor`.
         name: String,
     }
 
     /// Tell whether a path is a candidate for a name.
-    struct CheckExists as "alternatives.check_exists" { choice: Choice }
+    struct CheckExists as "alternatives.check_exists", Reads { choice: Choice }
 
     /// Tell whether a path is the one chosen for a name.
-    struct CheckInstalled as "alternatives.check_installed" { choice: Choice }
+    struct CheckInstalled as "alternatives.check_installed", Reads { choice: Choice }
 
     /// Register a candidate for a name.
     struct Install as "alternatives.install" { candidate: Candidate }

@@ -20,7 +20,7 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Return the first value found in the settings, the grains, the pillar, and the pillar's `master` key.
-    struct Get as "config.get" {
+    struct Get as "config.get", Reads {
         /// A name, or a path such as `nginx:port`.
         key: String,
         /// What to return if it is nowhere.
@@ -40,7 +40,7 @@ args! {
     }
 
     /// Return a top-level key from the same places as `config.get`.
-    struct Setting as "config.option" {
+    struct Setting as "config.option", Reads {
         /// The key.
         value: String,
         /// What to return if it is nowhere.
@@ -60,7 +60,7 @@ args! {
     }
 
     /// Join the maps or lists that a key has in the settings, the pillar's `master` key and the pillar.
-    struct Merge as "config.merge" {
+    struct Merge as "config.merge", Reads {
         /// The key.
         value: String,
         /// What to return if it is nowhere.
@@ -74,28 +74,28 @@ args! {
     }
 
     /// Return the settings.
-    struct Items as "config.items" {}
+    struct Items as "config.items", Reads {}
 
     /// Return the settings whose names start with a word and a dot.
-    struct DotVals as "config.dot_vals" {
+    struct DotVals as "config.dot_vals", Reads {
         /// The word.
         value: String,
     }
 
     /// Return the argument, or else the `backup_mode` setting.
-    struct BackupMode as "config.backup_mode" {
+    struct BackupMode as "config.backup_mode", Reads {
         /// A mode that overrides the setting.
         backup: Value = "",
     }
 
     /// Return a file mode as four digits.
-    struct ManageMode as "config.manage_mode" {
+    struct ManageMode as "config.manage_mode", Reads {
         /// The mode, such as 644.
         mode: Option<String>,
     }
 
     /// Tell whether a URL has a scheme that Salt fetches files by.
-    struct ValidFileproto as "config.valid_fileproto" {
+    struct ValidFileproto as "config.valid_fileproto", Reads {
         /// The URL.
         uri: String,
     }

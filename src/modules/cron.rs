@@ -23,19 +23,19 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Return a user's crontab as text.
-    struct RawCron as "cron.raw_cron" {
+    struct RawCron as "cron.raw_cron", Reads {
         /// The user.
         user: String,
     }
 
     /// Return a user's own lines, jobs and variables.
-    struct ListTab as "cron.list_tab" | "cron.ls" {
+    struct ListTab as "cron.list_tab" | "cron.ls", Reads {
         /// The user.
         user: String,
     }
 
     /// Return one job, or False.
-    struct GetEntry as "cron.get_entry" {
+    struct GetEntry as "cron.get_entry", Reads {
         /// The user.
         user: String,
         /// The job's identifier.

@@ -14,13 +14,13 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Return each package's answers, as lists of question, type and value.
-    struct GetSelections as "debconf.get_selections" {
+    struct GetSelections as "debconf.get_selections", Reads {
         /// Include questions whose answer is empty.
         fetchempty: bool = true,
     }
 
     /// Return one package's answers, or None.
-    struct Show as "debconf.show" {
+    struct Show as "debconf.show", Reads {
         /// The package.
         name: String,
     }

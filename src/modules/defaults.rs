@@ -9,7 +9,7 @@ pub const FUNCTIONS: &[Entry] =
 
 args! {
     /// Return a value from a formula's `defaults.yaml` or `defaults.json`.
-    struct Get as "defaults.get" {
+    struct Get as "defaults.get", Reads {
         /// The formula's folder and then a path, such as `nginx:server:port`.
         key: String,
         /// What to return if there is no such value.
@@ -17,7 +17,7 @@ args! {
     }
 
     /// Merge one map into another, at every depth.
-    struct Merge as "defaults.merge" {
+    struct Merge as "defaults.merge", Reads {
         /// The map to merge into.
         dest: Option<Map>,
         /// The map whose values win.
@@ -31,7 +31,7 @@ args! {
     }
 
     /// Merge each value of a map over the same defaults.
-    struct Update as "defaults.update" {
+    struct Update as "defaults.update", Reads {
         /// A map of maps.
         dest: Option<Map>,
         /// The defaults.
@@ -45,7 +45,7 @@ args! {
     }
 
     /// Return a copy that shares nothing with the original.
-    struct Deepcopy as "defaults.deepcopy" {
+    struct Deepcopy as "defaults.deepcopy", Reads {
         /// The original.
         source: Value,
     }

@@ -13,19 +13,19 @@ args! {
     }
 
     /// Return each file system's size, use and free space in KiB, as `df` does.
-    struct Usage as "disk.usage" { flags: Flags }
+    struct Usage as "disk.usage", Reads { flags: Flags }
 
     /// Return each file system's use of inodes.
-    struct InodeUsage as "disk.inodeusage" { flags: Flags }
+    struct InodeUsage as "disk.inodeusage", Reads { flags: Flags }
 
     /// Return how full each file system is.
-    struct Percent as "disk.percent" {
+    struct Percent as "disk.percent", Reads {
         /// Only the one that is mounted here.
         args: Option<String> = None,
     }
 
     /// Return the type, label and UUID of each block device, as `blkid` finds them.
-    struct Blkid as "disk.blkid" {
+    struct Blkid as "disk.blkid", Reads {
         /// Only this device.
         device: Option<String> = None,
         /// Only those with this tag, such as `TYPE=ext4`.
@@ -33,13 +33,13 @@ args! {
     }
 
     /// Return the type of the file system on a device, or nothing.
-    struct Fstype as "disk.fstype" {
+    struct Fstype as "disk.fstype", Reads {
         /// The device.
         device: String,
     }
 
     /// Return the type of the file system that a path is on.
-    struct FstypeOfPath as "disk.get_fstype_from_path" {
+    struct FstypeOfPath as "disk.get_fstype_from_path", Reads {
         /// The path.
         path: String,
     }

@@ -14,16 +14,16 @@ args! {
     }
 
     /// List a name's IPv4 addresses, as `dig` finds them.
-    struct DigV4 as "dig.A" | "dig.a" { question: Question }
+    struct DigV4 as "dig.A" | "dig.a", Reads { question: Question }
 
     /// List a name's IPv6 addresses, as `dig` finds them.
-    struct DigV6 as "dig.AAAA" | "dig.aaaa" { question: Question }
+    struct DigV6 as "dig.AAAA" | "dig.aaaa", Reads { question: Question }
 
     /// List a name's IPv4 addresses, with `dig` or else the system's resolver.
-    struct V4 as "dnsutil.A" { question: Question }
+    struct V4 as "dnsutil.A", Reads { question: Question }
 
     /// List a name's IPv6 addresses, with `dig` or else the system's resolver.
-    struct V6 as "dnsutil.AAAA" { question: Question }
+    struct V6 as "dnsutil.AAAA", Reads { question: Question }
 }
 
 impl Question {

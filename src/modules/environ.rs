@@ -15,7 +15,7 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Return an environment variable.
-    struct Get as "environ.get" {
+    struct Get as "environ.get", Reads {
         /// Its name.
         key: String,
         /// What to return if it is not set.
@@ -23,7 +23,7 @@ args! {
     }
 
     /// Tell whether an environment variable is set.
-    struct HasValue as "environ.has_value" {
+    struct HasValue as "environ.has_value", Reads {
         /// Its name.
         key: String,
         /// The value that it must have.
@@ -31,7 +31,7 @@ args! {
     }
 
     /// Return a map of the named environment variables.
-    struct Item as "environ.item" {
+    struct Item as "environ.item", Reads {
         /// Their names.
         keys: OneOrMany<String>,
         /// What stands for one that is not set.
@@ -39,7 +39,7 @@ args! {
     }
 
     /// Return all environment variables.
-    struct Items as "environ.items" {}
+    struct Items as "environ.items", Reads {}
 
     /// Set an environment variable for the rest of the job, and return its value.
     struct Setval as "environ.setval" {

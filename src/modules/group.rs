@@ -32,10 +32,10 @@ args! {
     }
 
     /// Return a group's id and members, or an empty map if there is none.
-    struct Info as "group.info" { group: Named, _root: Lacking = None }
+    struct Info as "group.info", Reads { group: Named, _root: Lacking = None }
 
     /// List all groups, with their ids and members.
-    struct Getent as "group.getent" { _refresh: Cosmetic = false, _root: Lacking = None }
+    struct Getent as "group.getent", Reads { _refresh: Cosmetic = false, _root: Lacking = None }
 
     /// Add a group.
     struct Add as "group.add" {

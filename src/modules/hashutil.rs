@@ -41,7 +41,7 @@ macro_rules! conversions {
         $(
             args! {
                 #[doc = $doc]
-                struct $type as $($name)|+ {
+                struct $type as $($name)|+, Reads {
                     /// The text.
                     instr: Data,
                 }
@@ -70,7 +70,7 @@ conversions! {
 
 args! {
     /// Return a text's hash.
-    struct Digest as "hashutil.digest" {
+    struct Digest as "hashutil.digest", Reads {
         /// The text.
         instr: Data,
         /// The algorithm, such as `sha256`.
@@ -78,7 +78,7 @@ args! {
     }
 
     /// Return a file's hash.
-    struct DigestFile as "hashutil.digest_file" {
+    struct DigestFile as "hashutil.digest_file", Reads {
         /// The file.
         infile: PathBuf,
         /// The algorithm, such as `sha256`.
@@ -86,7 +86,7 @@ args! {
     }
 
     /// Encode a file as lines of base64.
-    struct EncodeFile as "hashutil.base64_encodefile" {
+    struct EncodeFile as "hashutil.base64_encodefile", Reads {
         /// The file.
         fname: PathBuf,
     }
@@ -100,7 +100,7 @@ args! {
     }
 
     /// Check the signature of a GitHub webhook.
-    struct GithubSignature as "hashutil.github_signature" {
+    struct GithubSignature as "hashutil.github_signature", Reads {
         /// The request's body.
         string: Data,
         /// The key.
@@ -110,7 +110,7 @@ args! {
     }
 
     /// Return a text's HMAC-SHA256 in hex.
-    struct HmacCompute as "hashutil.hmac_compute" {
+    struct HmacCompute as "hashutil.hmac_compute", Reads {
         /// The text.
         string: Data,
         /// The key.
@@ -118,7 +118,7 @@ args! {
     }
 
     /// Check a text's HMAC-SHA256.
-    struct HmacSignature as "hashutil.hmac_signature" {
+    struct HmacSignature as "hashutil.hmac_signature", Reads {
         /// The text.
         string: Data,
         /// The key.

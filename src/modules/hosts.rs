@@ -17,22 +17,22 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Return each address in the hosts file with its names.
-    struct ListHosts as "hosts.list_hosts" {}
+    struct ListHosts as "hosts.list_hosts", Reads {}
 
     /// Return a name's first address in the hosts file, or empty text.
-    struct GetIp as "hosts.get_ip" {
+    struct GetIp as "hosts.get_ip", Reads {
         /// The name.
         host: String,
     }
 
     /// Return an address's names in the hosts file.
-    struct GetAlias as "hosts.get_alias" {
+    struct GetAlias as "hosts.get_alias", Reads {
         /// The address.
         ip: String,
     }
 
     /// Tell whether the hosts file gives an address a name.
-    struct HasPair as "hosts.has_pair" {
+    struct HasPair as "hosts.has_pair", Reads {
         /// The address.
         ip: String,
         /// The name, or several that it must all have.

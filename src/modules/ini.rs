@@ -19,14 +19,14 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Return an INI file's options and sections.
-    struct GetIni as "ini.get_ini" {
+    struct GetIni as "ini.get_ini", Reads {
         /// The file.
         file_name: PathBuf,
         format: Format,
     }
 
     /// Return a section's options.
-    struct GetSection as "ini.get_section" {
+    struct GetSection as "ini.get_section", Reads {
         /// The file.
         file_name: PathBuf,
         /// The section.
@@ -35,7 +35,7 @@ args! {
     }
 
     /// Return an option's value, or None.
-    struct GetOption as "ini.get_option" {
+    struct GetOption as "ini.get_option", Reads {
         /// The file.
         file_name: PathBuf,
         /// The section; None for the top of the file.

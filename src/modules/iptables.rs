@@ -50,13 +50,13 @@ impl FromArgument for Rule {
 
 args! {
     /// Return the version of iptables.
-    struct Version as "iptables.version" {
+    struct Version as "iptables.version", Reads {
         /// `ipv4` or `ipv6`.
         family: Family = "ipv4",
     }
 
     /// Return the options of a rule as text.
-    struct BuildRule as "iptables.build_rule" {
+    struct BuildRule as "iptables.build_rule", Reads {
         /// The table.
         table: String = "filter",
         /// The chain.
@@ -74,13 +74,13 @@ args! {
     }
 
     /// Return the tables, chains and rules that are in force.
-    struct GetRules as "iptables.get_rules" {
+    struct GetRules as "iptables.get_rules", Reads {
         /// `ipv4` or `ipv6`.
         family: Family = "ipv4",
     }
 
     /// Return the tables, chains and rules that are saved.
-    struct GetSavedRules as "iptables.get_saved_rules" {
+    struct GetSavedRules as "iptables.get_saved_rules", Reads {
         saved: Saved,
     }
 
@@ -113,12 +113,12 @@ args! {
     }
 
     /// Return a chain's policy.
-    struct GetPolicy as "iptables.get_policy" {
+    struct GetPolicy as "iptables.get_policy", Reads {
         chain: OneChain,
     }
 
     /// Return a chain's saved policy.
-    struct GetSavedPolicy as "iptables.get_saved_policy" {
+    struct GetSavedPolicy as "iptables.get_saved_policy", Reads {
         place: Place,
         saved: Saved,
     }
@@ -146,7 +146,7 @@ args! {
     }
 
     /// Tell whether a chain exists.
-    struct CheckChain as "iptables.check_chain" {
+    struct CheckChain as "iptables.check_chain", Reads {
         chain: OneChain,
     }
 

@@ -8,7 +8,7 @@ pub const FUNCTIONS: &[Entry] = &[Entry::of::<LoadMap>(), Entry::of::<ImportYaml
 
 args! {
     /// Return a variable of a template, such as a formula's `map.jinja`.
-    struct LoadMap as "jinja.load_map" {
+    struct LoadMap as "jinja.load_map", Reads {
         /// The template's path, without `salt://`.
         path: String,
         /// The variable's name.
@@ -16,13 +16,13 @@ args! {
     }
 
     /// Return what `import_yaml` makes of a file.
-    struct ImportYaml as "jinja.import_yaml" {
+    struct ImportYaml as "jinja.import_yaml", Reads {
         /// The file's path, without `salt://`.
         path: String,
     }
 
     /// Return what `import_json` makes of a file.
-    struct ImportJson as "jinja.import_json" {
+    struct ImportJson as "jinja.import_json", Reads {
         /// The file's path, without `salt://`.
         path: String,
     }

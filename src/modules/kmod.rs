@@ -16,25 +16,25 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Return the modules that the running kernel has or can load.
-    struct Available as "kmod.available" {}
+    struct Available as "kmod.available", Reads {}
 
     /// Tell whether the running kernel has or can load a module.
-    struct CheckAvailable as "kmod.check_available" {
+    struct CheckAvailable as "kmod.check_available", Reads {
         /// Its name.
         r#mod: String,
     }
 
     /// Return each loaded module with its size and users.
-    struct Lsmod as "kmod.lsmod" {}
+    struct Lsmod as "kmod.lsmod", Reads {}
 
     /// Return the names of the loaded modules.
-    struct ModList as "kmod.mod_list" {
+    struct ModList as "kmod.mod_list", Reads {
         /// Return those that are listed for loading at boot instead.
         only_persist: bool = false,
     }
 
     /// Tell whether a module is loaded.
-    struct IsLoaded as "kmod.is_loaded" {
+    struct IsLoaded as "kmod.is_loaded", Reads {
         /// Its name.
         r#mod: String,
     }

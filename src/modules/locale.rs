@@ -15,16 +15,16 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Return the locales that are ready for use.
-    struct ListAvail as "locale.list_avail" {}
+    struct ListAvail as "locale.list_avail", Reads {}
 
     /// Tell whether a locale is ready for use.
-    struct Avail as "locale.avail" {
+    struct Avail as "locale.avail", Reads {
         /// Its name.
         locale: String,
     }
 
     /// Return the system's `LANG`.
-    struct GetLocale as "locale.get_locale" {}
+    struct GetLocale as "locale.get_locale", Reads {}
 
     /// Set the system's `LANG`.
     struct SetLocale as "locale.set_locale" {

@@ -11,7 +11,7 @@ macro_rules! levels {
         $(
             args! {
                 #[doc = $doc]
-                struct $type as $($name)|+ {
+                struct $type as $($name)|+, Reads {
                     /// What to log.
                     message: Value,
                 }

@@ -51,37 +51,37 @@ args! {
     }
 
     /// Tell whether a compound expression matches.
-    struct Compound as "match.compound" { target: ById }
+    struct Compound as "match.compound", Reads { target: ById }
 
     /// Tell whether a glob matches the id.
-    struct Glob as "match.glob" { target: ById }
+    struct Glob as "match.glob", Reads { target: ById }
 
     /// Tell whether a regular expression matches the id.
-    struct Pcre as "match.pcre" { target: ById }
+    struct Pcre as "match.pcre", Reads { target: ById }
 
     /// Tell whether the id is in a list.
-    struct List as "match.list" { target: ById }
+    struct List as "match.list", Reads { target: ById }
 
     /// Tell whether a glob matches a grain.
-    struct Grain as "match.grain" { target: ByData }
+    struct Grain as "match.grain", Reads { target: ByData }
 
     /// Tell whether a regular expression matches a grain.
-    struct GrainPcre as "match.grain_pcre" { target: ByData }
+    struct GrainPcre as "match.grain_pcre", Reads { target: ByData }
 
     /// Tell whether a glob matches a value of the pillar.
-    struct Pillar as "match.pillar" { target: ByData }
+    struct Pillar as "match.pillar", Reads { target: ByData }
 
     /// Tell whether a regular expression matches a value of the pillar.
-    struct PillarPcre as "match.pillar_pcre" { target: ByData }
+    struct PillarPcre as "match.pillar_pcre", Reads { target: ByData }
 
     /// Tell whether the host has an address, or one in a network.
-    struct Subnet as "match.ipcidr" {
+    struct Subnet as "match.ipcidr", Reads {
         /// The address or network.
         tgt: String,
     }
 
     /// Pick the first value of a map whose key matches.
-    struct FilterBy as "match.filter_by" {
+    struct FilterBy as "match.filter_by", Reads {
         /// Expressions and their values.
         lookup: Map,
         choice: Choice,
@@ -90,14 +90,14 @@ args! {
     }
 
     /// List the keys of a map under which an expression matches.
-    struct SearchBy as "match.search_by" {
+    struct SearchBy as "match.search_by", Reads {
         /// Names, each with a list of expressions.
         lookup: Map,
         matcher: Matcher,
     }
 
     /// Return the value after the first expression that matches, or else the last argument.
-    struct Ifelse as "match.ifelse" {
+    struct Ifelse as "match.ifelse", Reads {
         /// Pairs of an expression or a boolean and a value, and then the default.
         args: Rest<Value>,
         choice: Choice,

@@ -3,7 +3,7 @@
 use crate::engine::{Ctx, Entry, Function, Identity, Keywords, Lacking, MineRequest, OneOrMany, Rest, args};
 use crate::job::Argument;
 use crate::target::{self, Kind, KnownGrains, Target};
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, ErrorKind, Map, Result, Value, map};
 
 pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<Get>(),
@@ -17,12 +17,14 @@ pub const FUNCTIONS: &[Entry] = &[
 /// How Salt marks an entry that only some hosts may read.
 const ACL_MARK: &str = "__saltmine_acl__";
 const ACL_DATA: &str = "__data__";
+/// Stands for a value that read-only mode kept from being gathered.
+const WITHHELD: &str = "__withheld__";
 /// A setting: a function that the user typed, and that is run even if `mine_functions` lacks it.
 pub const TYPED_FUNCTION: &str = "mine_typed_function";
 
 args! {
     /// Return what other hosts publish under a name of their `mine_functions`, by host.
-    pub struct Get as "mine.get" {
+    pub struct Get as "mine.get", Reads {
         /// Which hosts.
         tgt: Value,
         /// The name. Several, in a list or between commas, give an answer under each.
@@ -41,7 +43,7 @@ args! {
     }
 
     /// Run the `mine_functions` of the configuration and the pillar, and publish their values.
-    pub struct Update as "mine.update" {
+    pub struct Update as "mine.update", Reads {
         /// Drop what was published before.
         clear: bool = false,
         /// Run these instead.
@@ -68,7 +70,7 @@ args! {
     pub struct Flush as "mine.flush" {}
 
     /// List the `mine_functions` that can be run.
-    pub struct Valid as "mine.valid" {}
+    pub struct Valid as "mine.valid", Reads {}
 }
 
 impl Function for Get {
@@ -86,6 +88,10 @@ impl Function for Get {
             if self.exclude_minion {
                 answer.values.shift_remove(cx.id);
                 answer.missing.shift_remove(cx.id);
+            }
+            // To go on without the value would render other states than a real run does.
+            if answer.values.values().any(|value| value.as_str() == Some(WITHHELD)) {
+                cx.withhold(&format!("the mine function '{name}'"))?;
             }
             if !answer.missing.is_empty() {
                 let hosts: Vec<_> = answer.missing.iter().map(|(id, why)| format!("{id} ({why})")).collect();
@@ -193,6 +199,7 @@ impl Function for Update {
         for (name, given) in functions {
             match Call::read(&name.to_string(), &given).run(cx) {
                 Ok(entry) => drop(data.insert(name, entry)),
+                Err(error) if error.kind == ErrorKind::ReadOnly => drop(data.insert(name, WITHHELD.into())),
                 Err(error) => log::error!("The mine function {name} failed: {error}"),
             }
         }

@@ -42,25 +42,25 @@ impl FromArgument for Options {
 
 args! {
     /// Return the mounted file systems, by mount point.
-    struct Active as "mount.active" {
+    struct Active as "mount.active", Reads {
         /// Include ids, device numbers, UUIDs and labels.
         extended: bool = false,
     }
 
     /// Tell whether something is mounted on a directory.
-    struct IsMounted as "mount.is_mounted" {
+    struct IsMounted as "mount.is_mounted", Reads {
         /// The directory.
         name: String,
     }
 
     /// Return the mount point that holds a path.
-    struct GetMountFromPath as "mount.get_mount_from_path" {
+    struct GetMountFromPath as "mount.get_mount_from_path", Reads {
         /// The path.
         path: String,
     }
 
     /// Return the device that holds a path.
-    struct GetDeviceFromPath as "mount.get_device_from_path" {
+    struct GetDeviceFromPath as "mount.get_device_from_path", Reads {
         /// The path.
         path: String,
     }
@@ -105,7 +105,7 @@ args! {
     }
 
     /// Return fstab's entries, by mount point.
-    struct ReadFstab as "mount.fstab" {
+    struct ReadFstab as "mount.fstab", Reads {
         /// The file.
         config: String = "/etc/fstab",
     }
@@ -145,7 +145,7 @@ args! {
     }
 
     /// Return the active swap areas.
-    struct Swaps as "mount.swaps" {}
+    struct Swaps as "mount.swaps", Reads {}
 
     /// Activate a swap area.
     struct Swapon as "mount.swapon" {

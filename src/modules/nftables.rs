@@ -83,10 +83,10 @@ args! {
     }
 
     /// Return the version of nft.
-    struct Version as "nftables.version" {}
+    struct Version as "nftables.version", Reads {}
 
     /// Return a rule in nft's language.
-    struct BuildRule as "nftables.build_rule" {
+    struct BuildRule as "nftables.build_rule", Reads {
         /// The table.
         table: Option<String> = None,
         /// The chain.
@@ -103,22 +103,22 @@ args! {
     }
 
     /// Return the tables.
-    struct ListTables as "nftables.list_tables" {
+    struct ListTables as "nftables.list_tables", Reads {
         within: Within,
     }
 
     /// Return each table as a script.
-    struct GetRules as "nftables.get_rules" {
+    struct GetRules as "nftables.get_rules", Reads {
         within: Within,
     }
 
     /// Return the tables, chains and rules as nft's JSON.
-    struct GetRulesJson as "nftables.get_rules_json" {
+    struct GetRulesJson as "nftables.get_rules_json", Reads {
         within: Within,
     }
 
     /// Return the saved lines, less comments.
-    struct GetSavedRules as "nftables.get_saved_rules" {
+    struct GetSavedRules as "nftables.get_saved_rules", Reads {
         /// The file; /etc/nftables unless given.
         conf_file: Option<String> = None,
     }
@@ -131,7 +131,7 @@ args! {
     }
 
     /// Tell whether a table exists.
-    struct CheckTable as "nftables.check_table" {
+    struct CheckTable as "nftables.check_table", Reads {
         table: OneTable,
     }
 
@@ -146,7 +146,7 @@ args! {
     }
 
     /// Tell whether a chain exists.
-    struct CheckChain as "nftables.check_chain" {
+    struct CheckChain as "nftables.check_chain", Reads {
         place: Place,
         within: Within,
     }
@@ -165,7 +165,7 @@ args! {
     }
 
     /// Return a chain's policy.
-    struct GetPolicy as "nftables.get_policy" {
+    struct GetPolicy as "nftables.get_policy", Reads {
         place: Place,
         within: Within,
     }
@@ -179,12 +179,12 @@ args! {
     }
 
     /// Tell whether a chain has a rule.
-    struct Check as "nftables.check" {
+    struct Check as "nftables.check", Reads {
         one: OneRule,
     }
 
     /// Return a rule's handle.
-    struct GetRuleHandle as "nftables.get_rule_handle" {
+    struct GetRuleHandle as "nftables.get_rule_handle", Reads {
         one: OneRule,
     }
 

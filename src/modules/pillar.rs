@@ -26,7 +26,7 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Tell whether `pillar_roots` holds a file. It is meant for pillar files, which render where those roots are.
-    struct FileExists as "pillar.file_exists" {
+    struct FileExists as "pillar.file_exists", Reads {
         /// Its path below a root.
         path: PathBuf,
         /// Look in this environment alone.
@@ -54,7 +54,7 @@ args! {
     }
 
     /// Return one value of the pillar.
-    struct Get as "pillar.get" | "pillar.fetch" {
+    struct Get as "pillar.get" | "pillar.fetch", Reads {
         /// Its key, or a path such as `apache:ports:0`.
         key: String,
         /// What to return if there is none.
@@ -69,7 +69,7 @@ args! {
     }
 
     /// Return some values of the pillar, as a map.
-    struct Item as "pillar.item" {
+    struct Item as "pillar.item", Reads {
         /// Their keys or paths.
         args: Rest<String>,
         /// The value of those that are missing.
@@ -80,16 +80,16 @@ args! {
     }
 
     /// Return the whole pillar.
-    struct Items as "pillar.items" | "pillar.data" { selection: Selection }
+    struct Items as "pillar.items" | "pillar.data", Reads { selection: Selection }
 
     /// Return the pillar's top-level keys.
-    struct Ls as "pillar.ls" { selection: Selection }
+    struct Ls as "pillar.ls", Reads { selection: Selection }
 
     /// Return the pillar with the name of its type in place of each value.
-    struct Obfuscate as "pillar.obfuscate" { selection: Selection }
+    struct Obfuscate as "pillar.obfuscate", Reads { selection: Selection }
 
     /// Return the pillar, unmasked.
-    struct Raw as "pillar.raw" {
+    struct Raw as "pillar.raw", Reads {
         /// Only this top-level key.
         key: Option<String> = None,
         /// Show the values.
@@ -97,7 +97,7 @@ args! {
     }
 
     /// Return the keys of a map in the pillar.
-    struct Keys as "pillar.keys" {
+    struct Keys as "pillar.keys", Reads {
         /// Its key or path.
         key: String,
         /// Separates the parts of the path.
@@ -105,7 +105,7 @@ args! {
     }
 
     /// Pick the entry of a map whose key matches a value of the pillar.
-    struct FilterBy as "pillar.filter_by" {
+    struct FilterBy as "pillar.filter_by", Reads {
         /// The choices. Its keys may hold wildcards.
         lookup_dict: Map,
         /// The value's key or path. Of a list, the first item that matches counts.

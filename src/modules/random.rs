@@ -23,7 +23,7 @@ const MAX_LENGTH: u32 = 1 << 20;
 
 args! {
     /// Return a random text, fit for a password.
-    struct GetStr as "random.get_str" {
+    struct GetStr as "random.get_str", Reads {
         /// How many characters.
         length: u32 = 20,
         /// The characters to choose from, instead of the classes below.
@@ -43,7 +43,7 @@ args! {
     }
 
     /// Return a random whole number.
-    struct RandInt as "random.rand_int" {
+    struct RandInt as "random.rand_int", Reads {
         /// The least.
         start: i64 = 1,
         /// The most.
@@ -53,7 +53,7 @@ args! {
     }
 
     /// Return a number that looks random, but is always the same for a host.
-    struct Seed as "random.seed" {
+    struct Seed as "random.seed", Reads {
         /// One more than the most.
         range: u64 = 10,
         /// Text or a number to use instead of the host's id.
@@ -61,7 +61,7 @@ args! {
     }
 
     /// Pick some items of a list.
-    struct Sample as "random.sample" {
+    struct Sample as "random.sample", Reads {
         /// The list.
         value: Value,
         /// How many.
@@ -71,7 +71,7 @@ args! {
     }
 
     /// Return a list in random order.
-    struct Shuffle as "random.shuffle" {
+    struct Shuffle as "random.shuffle", Reads {
         /// The list.
         value: Value,
         /// Text that fixes the result.
@@ -79,7 +79,7 @@ args! {
     }
 
     /// Return a text's hash.
-    struct Hash as "random.hash" {
+    struct Hash as "random.hash", Reads {
         /// The text.
         value: Data,
         /// The algorithm, such as `sha256`.
@@ -87,7 +87,7 @@ args! {
     }
 
     /// Encode a text as base64.
-    struct StrEncode as "random.str_encode" {
+    struct StrEncode as "random.str_encode", Reads {
         /// The text.
         value: Data,
         _encoder: Lacking = "base64",

@@ -22,16 +22,16 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// List the minion's other running jobs.
-    struct Running as "saltutil.running" {}
+    struct Running as "saltutil.running", Reads {}
 
     /// List the running jobs of a function.
-    struct IsRunning as "saltutil.is_running" {
+    struct IsRunning as "saltutil.is_running", Reads {
         /// The function's name, which may have wildcards.
         fun: String,
     }
 
     /// Describe a running job; the answer is empty if it is not running.
-    struct FindJob as "saltutil.find_job" {
+    struct FindJob as "saltutil.find_job", Reads {
         /// The job's id.
         jid: String,
     }
@@ -63,7 +63,7 @@ args! {
     struct KillAllJobs as "saltutil.kill_all_jobs" {}
 
     /// Gather again the grains that a minion matches targets against.
-    struct RefreshGrains as "saltutil.refresh_grains" {
+    struct RefreshGrains as "saltutil.refresh_grains", Reads {
         /// Also send them to the masters, and get the pillar that follows from them.
         refresh_pillar: bool = true,
         /// Make the masters compile the pillar even if they have it cached.
@@ -71,7 +71,7 @@ args! {
     }
 
     /// Get again the pillar that a minion matches targets against, and wait for it.
-    struct RefreshPillar as "saltutil.refresh_pillar" {
+    struct RefreshPillar as "saltutil.refresh_pillar", Reads {
         _wait: Cosmetic = false,
         _timeout: Cosmetic = 30,
         /// Make the masters compile the pillar even if they have it cached.

@@ -60,13 +60,13 @@ args! {
     }
 
     /// Tell whether a service is installed.
-    struct Available as "service.available" { service: Named }
+    struct Available as "service.available", Reads { service: Named }
 
     /// Tell whether a service is not installed.
-    struct Missing as "service.missing" { service: Named }
+    struct Missing as "service.missing", Reads { service: Named }
 
     /// Tell whether a service is running.
-    struct Status as "service.status" {
+    struct Status as "service.status", Reads {
         /// The service, or a glob. For a glob, the answer is a map by name.
         name: String,
         /// Without systemd, look for a process whose command line matches this regular expression.
@@ -113,7 +113,7 @@ args! {
     }
 
     /// Tell whether a service starts at boot.
-    struct Enabled as "service.enabled" {
+    struct Enabled as "service.enabled", Reads {
         service: Named,
         _root: Lacking = None,
         /// Ignored, as in Salt.
@@ -121,7 +121,7 @@ args! {
     }
 
     /// Tell whether a service does not start at boot.
-    struct Disabled as "service.disabled" { service: Named, _root: Lacking = None }
+    struct Disabled as "service.disabled", Reads { service: Named, _root: Lacking = None }
 
     /// Keep anything from starting a systemd unit.
     struct Mask as "service.mask" { mask: Masking }
@@ -130,31 +130,31 @@ args! {
     struct Unmask as "service.unmask" { mask: Masking }
 
     /// Tell whether a systemd unit is masked.
-    struct Masked as "service.masked" { mask: Masking }
+    struct Masked as "service.masked", Reads { mask: Masking }
 
     /// List the installed services.
-    struct GetAll as "service.get_all" { _root: Lacking = None }
+    struct GetAll as "service.get_all", Reads { _root: Lacking = None }
 
     /// List the services that start at boot.
-    struct GetEnabled as "service.get_enabled" { _root: Lacking = None }
+    struct GetEnabled as "service.get_enabled", Reads { _root: Lacking = None }
 
     /// List the services that do not start at boot.
-    struct GetDisabled as "service.get_disabled" { _root: Lacking = None }
+    struct GetDisabled as "service.get_disabled", Reads { _root: Lacking = None }
 
     /// List the systemd units that can be neither enabled nor disabled.
-    struct GetStatic as "service.get_static" { _root: Lacking = None }
+    struct GetStatic as "service.get_static", Reads { _root: Lacking = None }
 
     /// List the running services.
-    struct GetRunning as "service.get_running" {}
+    struct GetRunning as "service.get_running", Reads {}
 
     /// Return a systemd unit's properties.
-    struct Show as "service.show" { service: Named, _root: Lacking = None }
+    struct Show as "service.show", Reads { service: Named, _root: Lacking = None }
 
     /// Have systemd read all unit files again.
     struct SystemctlReload as "service.systemctl_reload" {}
 
     /// Tell whether systemd is installed and not running.
-    struct Offline as "service.offline" {}
+    struct Offline as "service.offline", Reads {}
 }
 
 one_liners! {

@@ -41,16 +41,16 @@ impl FromArgument for Days {
 
 args! {
     /// Return a user's password hash and its ageing. The values are empty if there is no such entry.
-    struct Info as "shadow.info" { user: Named, _root: Lacking = None }
+    struct Info as "shadow.info", Reads { user: Named, _root: Lacking = None }
 
     /// List the users in /etc/shadow.
-    struct ListUsers as "shadow.list_users" { _root: Lacking = None }
+    struct ListUsers as "shadow.list_users", Reads { _root: Lacking = None }
 
     /// Return the hash of an account that has never had a password.
-    struct DefaultHash as "shadow.default_hash" {}
+    struct DefaultHash as "shadow.default_hash", Reads {}
 
     /// Hash a password for /etc/shadow.
-    struct GenPassword as "shadow.gen_password" {
+    struct GenPassword as "shadow.gen_password", Reads {
         /// The password.
         password: String,
         /// The salt, perhaps after `rounds=N$`; random unless given.

@@ -26,7 +26,7 @@ const MAX_WIDTH: u32 = 1000;
 
 args! {
     /// Merge one map into another. In a template, this changes the first.
-    struct Update as "slsutil.update" {
+    struct Update as "slsutil.update", Reads {
         /// The map to merge into.
         dest: Map,
         /// The map whose values win.
@@ -47,7 +47,7 @@ args! {
     }
 
     /// Return two maps merged.
-    struct Merge as "slsutil.merge" {
+    struct Merge as "slsutil.merge", Reads {
         /// The first map.
         obj_a: Map,
         /// The map whose values win.
@@ -56,14 +56,14 @@ args! {
     }
 
     /// Return a list of maps merged.
-    struct MergeAll as "slsutil.merge_all" {
+    struct MergeAll as "slsutil.merge_all", Reads {
         /// The maps. The values of later ones win.
         lst: OneOrMany<Map>,
         merging: Merging,
     }
 
     /// Render a file or a text as a state file would be.
-    struct Renderer as "slsutil.renderer" {
+    struct Renderer as "slsutil.renderer", Reads {
         /// A `salt://` or other URL, or a path on the host.
         path: Option<String> = None,
         /// The text, instead of a file.
@@ -77,7 +77,7 @@ args! {
     }
 
     /// Write a value as YAML or JSON.
-    struct Serialize as "slsutil.serialize" {
+    struct Serialize as "slsutil.serialize", Reads {
         /// `yaml` or `json`.
         serializer: String,
         /// The value.
@@ -97,7 +97,7 @@ args! {
     }
 
     /// Read YAML or JSON.
-    struct Deserialize as "slsutil.deserialize" {
+    struct Deserialize as "slsutil.deserialize", Reads {
         /// `yaml` or `json`.
         serializer: String,
         /// The text.
@@ -105,7 +105,7 @@ args! {
     }
 
     /// Return a boxed comment that says that a file is managed.
-    struct Banner as "slsutil.banner" {
+    struct Banner as "slsutil.banner", Reads {
         /// Its width in characters.
         width: u32 = 72,
         /// What starts and ends each line.
@@ -125,7 +125,7 @@ args! {
     }
 
     /// Return one of two words for a value's truth.
-    struct Boolstr as "slsutil.boolstr" {
+    struct Boolstr as "slsutil.boolstr", Reads {
         /// The value.
         value: Value,
         /// The word if it is true.
@@ -142,16 +142,16 @@ args! {
     }
 
     /// Tell whether the state tree has a file.
-    struct FileExists as "slsutil.file_exists" { at: InTree }
+    struct FileExists as "slsutil.file_exists", Reads { at: InTree }
 
     /// Tell whether the state tree has a folder.
-    struct DirExists as "slsutil.dir_exists" { at: InTree }
+    struct DirExists as "slsutil.dir_exists", Reads { at: InTree }
 
     /// Tell whether the state tree has a file or folder.
-    struct PathExists as "slsutil.path_exists" { at: InTree }
+    struct PathExists as "slsutil.path_exists", Reads { at: InTree }
 
     /// Find a file in a folder of the state tree, or in the nearest folder above it.
-    struct Findup as "slsutil.findup" {
+    struct Findup as "slsutil.findup", Reads {
         /// The folder to start in.
         startpath: Option<String>,
         /// The names to look for.

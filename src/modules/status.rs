@@ -15,64 +15,64 @@ use crate::value::{Map, Result, Value, map};
 
 args! {
     /// Return the local time.
-    struct Time as "status.time" {
+    struct Time as "status.time", Reads {
         /// As for `strftime`.
         format: String = "%A, %d. %B %Y %I:%M%p",
     }
 
     /// Return how long the host has run, and how many are logged in.
-    struct Uptime as "status.uptime" {}
+    struct Uptime as "status.uptime", Reads {}
 
     /// Return the load over 1, 5 and 15 minutes.
-    struct Loadavg as "status.loadavg" {}
+    struct Loadavg as "status.loadavg", Reads {}
 
     /// Return each figure of /proc/meminfo, with its unit.
-    struct Meminfo as "status.meminfo" {}
+    struct Meminfo as "status.meminfo", Reads {}
 
     /// Describe the last processor.
-    struct Cpuinfo as "status.cpuinfo" {}
+    struct Cpuinfo as "status.cpuinfo", Reads {}
 
     /// Return the kernel's counts of processor time, interrupts and processes.
-    struct Cpustats as "status.cpustats" {}
+    struct Cpustats as "status.cpustats", Reads {}
 
     /// Return each block device's counts of reads and writes.
-    struct Diskstats as "status.diskstats" {}
+    struct Diskstats as "status.diskstats", Reads {}
 
     /// Return the total and available bytes of file systems.
-    struct Diskusage as "status.diskusage" {
+    struct Diskusage as "status.diskusage", Reads {
         /// Paths, and globs for types such as `ext?`. With none, every mount.
         args: Rest<String>,
     }
 
     /// Return the counts of /proc/vmstat.
-    struct Vmstats as "status.vmstats" {}
+    struct Vmstats as "status.vmstats", Reads {}
 
     /// Return each network interface's counts of bytes, packets and errors.
-    struct Netdev as "status.netdev" {}
+    struct Netdev as "status.netdev", Reads {}
 
     /// Return the counts of /proc/net/netstat.
-    struct Netstats as "status.netstats" {}
+    struct Netstats as "status.netstats", Reads {}
 
     /// Return how many processors the job may use.
-    struct Nproc as "status.nproc" {}
+    struct Nproc as "status.nproc", Reads {}
 
     /// Return the ids of the processes that match, one a line.
-    struct Pid as "status.pid" {
+    struct Pid as "status.pid", Reads {
         /// A regular expression, sought in `USER PID PPID COMMAND`.
         sig: String,
     }
 
     /// Return each process's user and command line, by id.
-    struct Procs as "status.procs" {}
+    struct Procs as "status.procs", Reads {}
 
     /// List who is logged in and what they do, as `w` finds it.
-    struct W as "status.w" {}
+    struct W as "status.w", Reads {}
 
     /// Return the kernel's version line.
-    struct Version as "status.version" {}
+    struct Version as "status.version", Reads {}
 
     /// Return most of `status.*` at once.
-    struct AllStatus as "status.all_status" {}
+    struct AllStatus as "status.all_status", Reads {}
 }
 
 answers! {

@@ -17,31 +17,31 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Return the documentation of functions.
-    struct Doc as "sys.doc" {
+    struct Doc as "sys.doc", Reads {
         /// Modules, functions or wildcard patterns; by default all.
         args: Rest<String>,
     }
 
     /// List functions.
-    struct ListFunctions as "sys.list_functions" {
+    struct ListFunctions as "sys.list_functions", Reads {
         /// Modules, functions or wildcard patterns; by default all.
         args: Rest<String>,
     }
 
     /// List modules.
-    struct ListModules as "sys.list_modules" {
+    struct ListModules as "sys.list_modules", Reads {
         /// Modules or wildcard patterns; by default all.
         args: Rest<String>,
     }
 
     /// Return the documentation of states.
-    struct StateDoc as "sys.state_doc" { selection: StateSelection }
+    struct StateDoc as "sys.state_doc", Reads { selection: StateSelection }
 
     /// List states.
-    struct ListStateFunctions as "sys.list_state_functions" { selection: StateSelection }
+    struct ListStateFunctions as "sys.list_state_functions", Reads { selection: StateSelection }
 
     /// List the modules that have states.
-    struct ListStateModules as "sys.list_state_modules" { selection: StateSelection }
+    struct ListStateModules as "sys.list_state_modules", Reads { selection: StateSelection }
 
     struct StateSelection {
         /// Modules, states or wildcard patterns; by default all.
@@ -49,13 +49,13 @@ args! {
     }
 
     /// Return the arguments of functions, and their defaults.
-    struct Argspec as "sys.argspec" {
+    struct Argspec as "sys.argspec", Reads {
         /// A module, a function or a wildcard pattern; by default all.
         module: String = "",
     }
 
     /// Do nothing: natron's modules are built in.
-    struct ReloadModules as "sys.reload_modules" {}
+    struct ReloadModules as "sys.reload_modules", Reads {}
 }
 
 fn module_of(name: &str) -> &str {

@@ -16,16 +16,16 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Return the file that parameters are kept in unless another is named.
-    struct DefaultConfig as "sysctl.default_config" {}
+    struct DefaultConfig as "sysctl.default_config", Reads {}
 
     /// Return all kernel parameters.
-    struct Show as "sysctl.show" {
+    struct Show as "sysctl.show", Reads {
         /// Return those that this file sets instead.
         config_file: Value = false,
     }
 
     /// Return a kernel parameter.
-    struct Get as "sysctl.get" {
+    struct Get as "sysctl.get", Reads {
         /// Its name.
         name: String,
     }

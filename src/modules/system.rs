@@ -47,17 +47,17 @@ args! {
     }
 
     /// Return the time, as `03:04:05 PM`.
-    struct GetSystemTime as "system.get_system_time" {
+    struct GetSystemTime as "system.get_system_time", Reads {
         clock: Clock,
     }
 
     /// Return the date, as `Mon 12/31/2029`.
-    struct GetSystemDate as "system.get_system_date" {
+    struct GetSystemDate as "system.get_system_date", Reads {
         clock: Clock,
     }
 
     /// Return the date and time, as `2029-12-31 15:04:05`.
-    struct GetSystemDateTime as "system.get_system_date_time" {
+    struct GetSystemDateTime as "system.get_system_date_time", Reads {
         clock: Clock,
     }
 
@@ -67,10 +67,10 @@ args! {
     }
 
     /// Return the host name.
-    struct GetComputerName as "system.get_computer_name" {}
+    struct GetComputerName as "system.get_computer_name", Reads {}
 
     /// Return the machine's pretty name.
-    struct GetComputerDesc as "system.get_computer_desc" {}
+    struct GetComputerDesc as "system.get_computer_desc", Reads {}
 
     /// Set the machine's pretty name.
     struct SetComputerDesc as "system.set_computer_desc" {

@@ -18,13 +18,13 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Return the time zone, such as `Europe/Berlin`.
-    struct GetZone as "timezone.get_zone" {}
+    struct GetZone as "timezone.get_zone", Reads {}
 
     /// Return the time zone's present abbreviation, such as `CEST`.
-    struct GetZonecode as "timezone.get_zonecode" {}
+    struct GetZonecode as "timezone.get_zonecode", Reads {}
 
     /// Return the present offset from UTC, such as `+0200`.
-    struct GetOffset as "timezone.get_offset" {}
+    struct GetOffset as "timezone.get_offset", Reads {}
 
     /// Set the time zone.
     struct SetZone as "timezone.set_zone" {
@@ -33,13 +33,13 @@ args! {
     }
 
     /// Tell whether the system is in a time zone.
-    struct ZoneCompare as "timezone.zone_compare" {
+    struct ZoneCompare as "timezone.zone_compare", Reads {
         /// Its name.
         timezone: String,
     }
 
     /// Return what the hardware clock keeps: `UTC` or `localtime`.
-    struct GetHwclock as "timezone.get_hwclock" {}
+    struct GetHwclock as "timezone.get_hwclock", Reads {}
 
     /// Say what the hardware clock keeps.
     struct SetHwclock as "timezone.set_hwclock" {

@@ -86,19 +86,19 @@ args! {
     }
 
     /// Return a user's account, or an empty map if there is none.
-    struct Info as "user.info" { user: Named, _root: Lacking = None }
+    struct Info as "user.info", Reads { user: Named, _root: Lacking = None }
 
     /// List all accounts.
-    struct Getent as "user.getent" { _refresh: Cosmetic = false, _root: Lacking = None }
+    struct Getent as "user.getent", Reads { _refresh: Cosmetic = false, _root: Lacking = None }
 
     /// List the groups that a user is in.
-    struct ListGroups as "user.list_groups" { user: Named }
+    struct ListGroups as "user.list_groups", Reads { user: Named }
 
     /// Return the name of a user's own group.
-    struct PrimaryGroup as "user.primary_group" { user: Named }
+    struct PrimaryGroup as "user.primary_group", Reads { user: Named }
 
     /// List the names of all users.
-    struct ListUsers as "user.list_users" { _root: Lacking = None }
+    struct ListUsers as "user.list_users", Reads { _root: Lacking = None }
 
     /// Add a user.
     struct Add as "user.add" {

@@ -3,15 +3,18 @@
 mod grouped;
 pub mod highstate;
 mod host_ranges;
+mod junit;
 mod key;
 mod nested;
 mod options;
+pub mod page;
 mod pprint;
 mod printer;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod txt;
+pub mod verdict;
 
 use std::fmt;
 use std::io::{self, BufWriter, Write};
@@ -25,7 +28,8 @@ use crate::value::python::{self, Entry};
 use crate::value::yaml::dump;
 use crate::value::{Value, json};
 
-/// What Salt's `display_output` prints for the value. `jsonl` gives one line of JSON, and `grouped` is `nested`.
+/// What Salt's `display_output` prints for the value. `jsonl` gives one line of JSON, and `grouped` and
+/// `junit` are `nested`.
 pub fn write_value(out: &mut dyn Write, value: &Value, options: &Options) -> io::Result<()> {
     let document = match value {
         Value::Map(map) => Document::Map(map.iter().collect()),
@@ -44,6 +48,7 @@ pub fn write_results(out: &mut dyn Write, results: &[HostResult], options: &Opti
     match options.format {
         Format::Jsonl => results.iter().try_for_each(|result| write_record(out, result, options)),
         Format::Grouped => Printer::run(out, options, |printer| grouped::write(printer, results)),
+        Format::Junit => junit::write(out, results),
         _ => {
             let ids: Vec<Value> = results.iter().map(|result| Value::from(&result.id)).collect();
             write_document(
@@ -65,7 +70,7 @@ fn write_document(out: &mut dyn Write, document: Document<'_>, options: &Options
     let write = match options.format {
         Format::Quiet => return Ok(()),
         Format::Json | Format::Jsonl => return write_json(out, document, options),
-        Format::Nested | Format::Grouped => nested::write,
+        Format::Nested | Format::Grouped | Format::Junit => nested::write,
         Format::Highstate => highstate::write,
         Format::Key => key::write,
         Format::Yaml => write_yaml,

@@ -35,6 +35,7 @@ pub enum Format {
     Highstate,
     Jsonl,
     Grouped,
+    Junit,
 }
 
 const OTHER_SALT_OUTPUTTERS: [&str; 9] = [
@@ -50,7 +51,7 @@ const OTHER_SALT_OUTPUTTERS: [&str; 9] = [
 ];
 
 impl Format {
-    pub const NAMED: [(&str, Self); 11] = [
+    pub const NAMED: [(&str, Self); 12] = [
         ("nested", Self::Nested),
         ("json", Self::Json),
         ("yaml", Self::Yaml),
@@ -62,6 +63,7 @@ impl Format {
         ("highstate", Self::Highstate),
         ("jsonl", Self::Jsonl),
         ("grouped", Self::Grouped),
+        ("junit", Self::Junit),
     ];
 
     pub fn from_name(name: &str) -> Result<Self> {
@@ -84,7 +86,7 @@ impl Format {
 
     /// Whether nothing can be printed until every host has answered.
     pub fn needs_all_results(self) -> bool {
-        self == Self::Grouped
+        matches!(self, Self::Grouped | Self::Junit)
     }
 }
 

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use local::{LocalFiles, Masterless};
 
-use crate::engine::{Ctx, GrainChange, Grains, Identity, PillarRequest, Registry, Upstream};
+use crate::engine::{Ctx, GrainChange, Grains, Identity, PillarRequest, Registry, Signature, Upstream};
 use crate::grains::HostGrains;
 use crate::highstate;
 use crate::host::process;
@@ -160,6 +160,10 @@ impl Grains for Reported {
 /// Every function's name, sorted.
 pub fn function_names() -> Vec<&'static str> {
     REGISTRY.names()
+}
+
+pub fn signature(name: &str) -> Result<&'static Signature> {
+    REGISTRY.find(name).map(|entry| &entry.signature)
 }
 
 /// What `sys.doc` says of one function.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use super::REGISTRY;
-use crate::engine::{Parameter, Shape, Signature};
+use crate::engine::{Effect, Parameter, Shape, Signature};
 use crate::value::Value;
 
 const MARKER: &str = "<!-- The rest is generated. To refresh it, run: UPDATE_DOCS=1 cargo test --lib reference -->\n";
@@ -73,7 +73,8 @@ fn states() -> Vec<&'static Signature> {
     REGISTRY.state_entries().map(|entry| &entry.signature).collect()
 }
 
-fn reference(mut all: Vec<&'static Signature>) -> String {
+/// `reads` is the note on those that change nothing.
+fn reference(mut all: Vec<&'static Signature>, reads: &str) -> String {
     let (mut page, module) = (String::new(), |signature: &Signature| signature.names[0].split('.').next().unwrap());
     all.sort_by_key(|signature| signature.names);
     for signatures in all.chunk_by(|a, b| module(a) == module(b)) {
@@ -81,6 +82,11 @@ fn reference(mut all: Vec<&'static Signature>) -> String {
         let mut shared = indexmap::IndexMap::new();
         for signature in signatures {
             let _ = writeln!(page, "\n### {}\n\n{}", signature.names.join(", "), signature.description());
+            page += match signature.effect {
+                Effect::Changes => "",
+                Effect::Reads => reads,
+                Effect::RunsStates => "\nIn read-only mode: allowed with `test=True`.\n",
+            };
             shared.extend(write_arguments(&mut page, signature).into_iter().map(|group| (group.doc, group)));
         }
         for group in shared.into_values() {
@@ -116,8 +122,8 @@ fn the_pages_are_current() {
     let covered = coverage("States", REGISTRY.state_names(), include_str!("../../tests/recorded/salt-states.txt"))
         + &coverage("Functions", REGISTRY.names(), include_str!("../../tests/recorded/salt-modules.txt"));
     let pages = [
-        ("docs/functions.md", reference(functions())),
-        ("docs/state-functions.md", reference(states())),
+        ("docs/functions.md", reference(functions(), "\nIn read-only mode: allowed.\n")),
+        ("docs/state-functions.md", reference(states(), "\nIn read-only mode: checked.\n")),
         ("docs/coverage.md", covered),
     ];
     for (page, generated) in pages {

@@ -18,7 +18,7 @@ const RIGHT: &str = "Permissions are in the desired state";
 
 args! {
     /// Give a user or group permissions on a file.
-    struct Present as "acl.present" {
+    struct Present as "acl.present", Reads {
         target: Target,
         /// The user or group; the file's own unless given.
         acl_name: String = "",
@@ -26,7 +26,7 @@ args! {
     }
 
     /// Give several users or groups the same permissions on a file.
-    struct ListPresent as "acl.list_present" {
+    struct ListPresent as "acl.list_present", Reads {
         target: Target,
         /// The users or groups.
         acl_names: OneOrMany<String> = None,
@@ -34,7 +34,7 @@ args! {
     }
 
     /// Remove a user's or group's entry from a file.
-    struct Absent as "acl.absent" {
+    struct Absent as "acl.absent", Reads {
         target: Target,
         /// The user or group.
         acl_name: String = "",
@@ -42,7 +42,7 @@ args! {
     }
 
     /// Remove several users' or groups' entries from a file.
-    struct ListAbsent as "acl.list_absent" {
+    struct ListAbsent as "acl.list_absent", Reads {
         target: Target,
         /// The users or groups.
         acl_names: OneOrMany<String> = None,

@@ -10,19 +10,19 @@ pub const STATES: &[StateEntry] =
 
 args! {
     /// Have a program registered as a candidate for a generic name.
-    struct Install as "alternatives.install" { candidate: Candidate }
+    struct Install as "alternatives.install", Reads { candidate: Candidate }
 
     /// Have a program withdrawn from a generic name's candidates.
-    struct Remove as "alternatives.remove" { choice: Choice }
+    struct Remove as "alternatives.remove", Reads { choice: Choice }
 
     /// Have priorities decide among a generic name's candidates.
-    struct Auto as "alternatives.auto" {
+    struct Auto as "alternatives.auto", Reads {
         /// The generic name, such as `editor`.
         name: String,
     }
 
     /// Have a registered candidate chosen.
-    struct Set as "alternatives.set" { choice: Choice }
+    struct Set as "alternatives.set", Reads { choice: Choice }
 }
 
 fn pending(comment: String) -> Check<()> {

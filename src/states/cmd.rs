@@ -26,17 +26,17 @@ args! {
     }
 
     /// Run a command in a shell. It runs every time, unless a condition or a requisite says otherwise.
-    struct Run as "cmd.run" {
+    struct Run as "cmd.run", Reads {
         /// The command line.
         name: String,
         common: Common,
     }
 
     /// Run a command only when a watched state changes.
-    struct Wait as "cmd.wait" | "cmd.watch" { run: Run }
+    struct Wait as "cmd.wait" | "cmd.watch", Reads { run: Run }
 
     /// Fetch a script and run it.
-    struct Script as "cmd.script" {
+    struct Script as "cmd.script", Reads {
         /// The script's address, unless `source` gives it. What follows the first space is its arguments, unless `args` gives them.
         name: String,
         /// A `salt://`, `http(s)://` or `file://` address, or an absolute path on the host.
@@ -53,7 +53,7 @@ args! {
     }
 
     /// Run a script only when a watched state changes.
-    struct WaitScript as "cmd.wait_script" { script: Script }
+    struct WaitScript as "cmd.wait_script", Reads { script: Script }
 }
 
 #[derive(Default)]
@@ -93,6 +93,7 @@ trait Command {
 
     fn outcome(&self, cx: &Ctx, name: &str) -> Result<Outcome> {
         let common = self.common();
+        cx.withhold("the command of `test_name`")?;
         common.check(cx)?;
         let (comment, mut changes) = self.execute(cx, name)?;
         let timed_out = changes.get("stdout").and_then(Value::as_str).is_some_and(|it| it.contains("Timed out after"));

@@ -17,7 +17,7 @@ pub const STATES: &[StateEntry] = &[
 
 args! {
     /// Have a job in a user's crontab.
-    struct Present as "cron.present" {
+    struct Present as "cron.present", Reads {
         /// The command.
         name: String,
         /// Whose crontab.
@@ -43,7 +43,7 @@ args! {
     }
 
     /// Keep a job out of a user's crontab.
-    struct Absent as "cron.absent" {
+    struct Absent as "cron.absent", Reads {
         /// The command.
         name: String,
         /// Whose crontab.
@@ -57,7 +57,7 @@ args! {
     }
 
     /// Set a variable in a user's crontab.
-    struct EnvPresent as "cron.env_present" {
+    struct EnvPresent as "cron.env_present", Reads {
         /// The variable.
         name: String,
         /// Its value.
@@ -67,7 +67,7 @@ args! {
     }
 
     /// Keep a variable out of a user's crontab.
-    struct EnvAbsent as "cron.env_absent" {
+    struct EnvAbsent as "cron.env_absent", Reads {
         /// The variable.
         name: String,
         /// Whose crontab.
@@ -75,7 +75,7 @@ args! {
     }
 
     /// Make a file a user's whole crontab.
-    struct File as "cron.file" {
+    struct File as "cron.file", Reads {
         /// A `salt://`, http(s) or local file.
         name: String,
         verifying: Verifying,

@@ -9,7 +9,7 @@ pub const STATES: &[StateEntry] = &[StateEntry::of::<Set>(), StateEntry::of::<Se
 
 args! {
     /// Have a package's questions answered.
-    struct Set as "debconf.set" {
+    struct Set as "debconf.set", Reads {
         /// The package.
         name: String,
         /// For each question, a map of `type` and `value`.
@@ -19,7 +19,7 @@ args! {
     }
 
     /// Load a file of answers, on every run.
-    struct SetFile as "debconf.set_file" {
+    struct SetFile as "debconf.set_file", Reads {
         _name: Cosmetic,
         /// A `salt://`, http(s) or local source.
         source: String,

@@ -8,7 +8,7 @@ pub const STATES: &[StateEntry] = &[StateEntry::of::<Setenv>()];
 
 args! {
     /// Set environment variables for the rest of the run.
-    struct Setenv as "environ.setenv" {
+    struct Setenv as "environ.setenv", Reads {
         /// The variable, unless `value` is a map.
         name: String,
         /// Text, False to clear it, or a map of variables.

@@ -8,7 +8,7 @@ pub const STATES: &[StateEntry] = &[StateEntry::of::<Send>(), StateEntry::of::<W
 
 args! {
     /// Fire an event.
-    struct Send as "event.send" | "event.fire_master" {
+    struct Send as "event.send" | "event.fire_master", Reads {
         /// Its tag.
         name: String,
         /// Its data.
@@ -20,7 +20,7 @@ args! {
     }
 
     /// Fire an event when a watched state has changed.
-    struct Wait as "event.wait" { event: Send }
+    struct Wait as "event.wait", Reads { event: Send }
 }
 
 impl State for Send {

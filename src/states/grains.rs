@@ -22,10 +22,10 @@ args! {
     }
 
     /// Fail unless a grain exists.
-    struct Exists as "grains.exists" { grain: Grain }
+    struct Exists as "grains.exists", Reads { grain: Grain }
 
     /// Give a grain a value.
-    struct Present as "grains.present" {
+    struct Present as "grains.present", Reads {
         grain: Grain,
         /// The value.
         value: Value,
@@ -34,7 +34,7 @@ args! {
     }
 
     /// Set a grain to `None`, or remove it.
-    struct Absent as "grains.absent" {
+    struct Absent as "grains.absent", Reads {
         grain: Grain,
         /// Remove the key too.
         destructive: bool = false,
@@ -43,7 +43,7 @@ args! {
     }
 
     /// Add a value to a list grain that exists.
-    struct Append as "grains.append" {
+    struct Append as "grains.append", Reads {
         grain: Grain,
         /// The value.
         value: Value,
@@ -52,14 +52,14 @@ args! {
     }
 
     /// Keep values in a list grain, which is made if need be.
-    struct ListPresent as "grains.list_present" {
+    struct ListPresent as "grains.list_present", Reads {
         grain: Grain,
         /// One value, or a list.
         value: Value,
     }
 
     /// Keep values out of a list grain.
-    struct ListAbsent as "grains.list_absent" {
+    struct ListAbsent as "grains.list_absent", Reads {
         grain: Grain,
         /// One value, or a list.
         value: Value,

@@ -10,7 +10,7 @@ pub const STATES: &[StateEntry] = &[StateEntry::of::<Present>(), StateEntry::of:
 
 args! {
     /// Make sure that a group exists.
-    struct Present as "group.present" {
+    struct Present as "group.present", Reads {
         /// Its name.
         name: String,
         /// Its id; the next free one unless given.
@@ -30,7 +30,7 @@ args! {
     }
 
     /// Make sure that a group does not exist.
-    struct Absent as "group.absent" {
+    struct Absent as "group.absent", Reads {
         /// Its name.
         name: String,
         /// Look only at /etc/group.

@@ -2,7 +2,9 @@
 
 use std::cell::RefCell;
 
-use crate::engine::{Bound, Check, Ctx, Field, OneOrMany, Outcome, Probe, Shape, Signature, State, StateEntry, args};
+use crate::engine::{
+    Bound, Check, Ctx, Effect, Field, OneOrMany, Outcome, Probe, Shape, Signature, State, StateEntry, args,
+};
 use crate::host::settings::hosts::{HostsFile, is_address};
 use crate::modules::hosts::open;
 use crate::value::{Error, Map, Result, Value, map};
@@ -11,7 +13,7 @@ pub const STATES: &[StateEntry] = &[StateEntry::of::<Present>(), StateEntry::of:
 
 args! {
     /// Give a name its addresses in the hosts file.
-    struct Present as "host.present" {
+    struct Present as "host.present", Reads {
         /// The name.
         name: String,
         /// The address, or a list of them.
@@ -24,7 +26,7 @@ args! {
     }
 
     /// Take a name from addresses in the hosts file.
-    struct Absent as "host.absent" {
+    struct Absent as "host.absent", Reads {
         /// The name.
         name: String,
         /// The address, or a list of them.
@@ -32,7 +34,7 @@ args! {
     }
 
     /// Give an address these names alone in the hosts file.
-    struct Only as "host.only" {
+    struct Only as "host.only", Reads {
         /// The address.
         name: String,
         /// The names. With none, the address is removed.
@@ -45,7 +47,7 @@ args! {
 struct Warnings(RefCell<Vec<String>>);
 
 impl Field for Warnings {
-    const SHAPE: Shape = Shape::Group(&Signature { names: &[], doc: "", parameters: &[] });
+    const SHAPE: Shape = Shape::Group(&Signature { names: &[], effect: Effect::Reads, doc: "", parameters: &[] });
 
     fn take(_: &mut Bound) -> Result<Self> {
         Ok(Self::default())

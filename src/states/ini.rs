@@ -16,7 +16,7 @@ pub const STATES: &[StateEntry] = &[
 
 args! {
     /// Set options in an INI file.
-    struct OptionsPresent as "ini.options_present" {
+    struct OptionsPresent as "ini.options_present", Reads {
         /// The file. It is made if need be.
         name: PathBuf,
         /// A map of options for each section, and values for the top of the file.
@@ -29,7 +29,7 @@ args! {
     }
 
     /// Remove options from an INI file.
-    struct OptionsAbsent as "ini.options_absent" {
+    struct OptionsAbsent as "ini.options_absent", Reads {
         /// The file.
         name: PathBuf,
         /// A list of options for each section. A key without a list is an option at the top of the file.
@@ -38,7 +38,7 @@ args! {
     }
 
     /// Have sections in an INI file.
-    struct SectionsPresent as "ini.sections_present" {
+    struct SectionsPresent as "ini.sections_present", Reads {
         /// The file. It is made if need be.
         name: PathBuf,
         /// Their names.
@@ -47,7 +47,7 @@ args! {
     }
 
     /// Remove sections from an INI file.
-    struct SectionsAbsent as "ini.sections_absent" {
+    struct SectionsAbsent as "ini.sections_absent", Reads {
         /// The file.
         name: PathBuf,
         /// Their names.

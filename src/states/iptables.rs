@@ -18,36 +18,36 @@ pub const STATES: &[StateEntry] = &[
 
 args! {
     /// Have a rule in a chain. A new one goes at the end.
-    struct Append as "iptables.append" {
+    struct Append as "iptables.append", Reads {
         rules: Rules,
     }
 
     /// Have a rule in a chain. A new one goes at `position`.
-    struct Insert as "iptables.insert" {
+    struct Insert as "iptables.insert", Reads {
         rules: Rules,
     }
 
     /// Remove a rule from a chain. With `position` alone, each run removes whichever rule is there.
-    struct Delete as "iptables.delete" {
+    struct Delete as "iptables.delete", Reads {
         rules: Rules,
     }
 
     /// Have a chain.
-    struct ChainPresent as "iptables.chain_present" {
+    struct ChainPresent as "iptables.chain_present", Reads {
         /// The chain.
         name: String,
         table: Table,
     }
 
     /// Remove a chain with its rules.
-    struct ChainAbsent as "iptables.chain_absent" {
+    struct ChainAbsent as "iptables.chain_absent", Reads {
         /// The chain.
         name: String,
         table: Table,
     }
 
     /// Set a chain's policy.
-    struct SetPolicy as "iptables.set_policy" {
+    struct SetPolicy as "iptables.set_policy", Reads {
         /// Any name.
         name: String,
         table: Table,
@@ -62,7 +62,7 @@ args! {
     }
 
     /// Remove all rules, on every run.
-    struct Flush as "iptables.flush" {
+    struct Flush as "iptables.flush", Reads {
         /// Any name.
         name: String,
         table: Table,
@@ -156,6 +156,9 @@ impl Task {
     }
 
     fn is_needed(&self, probe: &Probe) -> Result<bool> {
+        if self.rule.may_name_a_program() {
+            probe.withhold("iptables with --modprobe")?;
+        }
         Ok(self.rule.is_empty() || self.chain.has(probe.host(), &self.rule)? == (self.action == Action::Delete))
     }
 

@@ -9,7 +9,7 @@ pub const STATES: &[StateEntry] = &[StateEntry::of::<Present>(), StateEntry::of:
 
 args! {
     /// Have kernel modules loaded. One that is built in counts as loaded.
-    struct Present as "kmod.present" {
+    struct Present as "kmod.present", Reads {
         /// The module.
         name: String,
         /// Load it at boot too.
@@ -19,7 +19,7 @@ args! {
     }
 
     /// Have kernel modules unloaded.
-    struct Absent as "kmod.absent" {
+    struct Absent as "kmod.absent", Reads {
         /// The module.
         name: String,
         /// Stop loading it at boot too.

@@ -9,13 +9,13 @@ pub const STATES: &[StateEntry] = &[StateEntry::of::<System>(), StateEntry::of::
 
 args! {
     /// Set the system's `LANG`.
-    struct System as "locale.system" {
+    struct System as "locale.system", Reads {
         /// A locale, such as `en_US.UTF-8`.
         name: String,
     }
 
     /// Have a locale generated.
-    struct Present as "locale.present" {
+    struct Present as "locale.present", Reads {
         /// Its name, and perhaps its character map after a space.
         name: String,
     }

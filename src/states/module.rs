@@ -13,7 +13,7 @@ args! {
     /// Either list each function with its arguments, as `- test.echo: [text: hello]`, or give one function as `name`
     /// and its arguments beside it. There, write `m_name`, `m_names`, `m_fun`, `m_state` and `m_saltenv` for the
     /// arguments whose names a state has too.
-    struct Run as "module.run" {
+    struct Run as "module.run", Reads {
         /// The function, in the older form.
         name: String,
         /// The functions, or the one function's arguments.
@@ -21,7 +21,7 @@ args! {
     }
 
     /// Call functions only when a watched state changes.
-    struct Wait as "module.wait" | "module.watch" { run: Run }
+    struct Wait as "module.wait" | "module.watch", Reads { run: Run }
 }
 
 /// The parameters that the older form takes with `m_` before their names.

@@ -20,12 +20,12 @@ pub const STATES: &[StateEntry] = &[
 
 args! {
     /// Have a table.
-    struct TablePresent as "nftables.table_present" {
+    struct TablePresent as "nftables.table_present", Reads {
         table: OneTable,
     }
 
     /// Remove a table with all that is in it.
-    struct TableAbsent as "nftables.table_absent" {
+    struct TableAbsent as "nftables.table_absent", Reads {
         table: OneTable,
     }
 
@@ -38,7 +38,7 @@ args! {
     }
 
     /// Have a chain.
-    struct ChainPresent as "nftables.chain_present" {
+    struct ChainPresent as "nftables.chain_present", Reads {
         /// The chain.
         name: String,
         /// Its table.
@@ -48,7 +48,7 @@ args! {
     }
 
     /// Remove a chain with its rules.
-    struct ChainAbsent as "nftables.chain_absent" {
+    struct ChainAbsent as "nftables.chain_absent", Reads {
         /// The chain.
         name: String,
         /// Its table.
@@ -57,17 +57,17 @@ args! {
     }
 
     /// Have a rule in a chain. A new one goes at the end.
-    struct Append as "nftables.append" {
+    struct Append as "nftables.append", Reads {
         one: OneRule,
     }
 
     /// Have a rule in a chain. A new one goes first, or before `position`.
-    struct Insert as "nftables.insert" {
+    struct Insert as "nftables.insert", Reads {
         one: OneRule,
     }
 
     /// Remove a rule from a chain.
-    struct Delete as "nftables.delete" {
+    struct Delete as "nftables.delete", Reads {
         one: OneRule,
     }
 
@@ -89,7 +89,7 @@ args! {
     }
 
     /// Set a chain's policy.
-    struct SetPolicy as "nftables.set_policy" {
+    struct SetPolicy as "nftables.set_policy", Reads {
         /// Any name.
         name: String,
         /// The table.
@@ -108,7 +108,7 @@ args! {
     }
 
     /// Remove all rules, on every run.
-    struct Flush as "nftables.flush" {
+    struct Flush as "nftables.flush", Reads {
         /// Any name.
         name: String,
         within: Within,

@@ -21,7 +21,7 @@ args! {
     }
 
     /// Have a repository of apt, yum, dnf or zypper configured.
-    struct Managed as "pkgrepo.managed" {
+    struct Managed as "pkgrepo.managed", Reads {
         subject: Subject,
         /// Accept a `key_url` that starts with `http:`.
         allow_insecure_key: bool = true,
@@ -29,7 +29,7 @@ args! {
     }
 
     /// Have a repository removed. With `keyid`, that key of apt's goes with it.
-    struct Absent as "pkgrepo.absent" {
+    struct Absent as "pkgrepo.absent", Reads {
         subject: Subject,
         settings: Settings,
     }

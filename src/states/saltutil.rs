@@ -12,7 +12,7 @@ args! {
         | "saltutil.sync_engines" | "saltutil.sync_executors" | "saltutil.sync_log_handlers" | "saltutil.sync_matchers"
         | "saltutil.sync_output" | "saltutil.sync_outputters" | "saltutil.sync_pillar" | "saltutil.sync_proxymodules"
         | "saltutil.sync_sdb" | "saltutil.sync_serializers" | "saltutil.sync_clouds" | "saltutil.sync_thorium"
-        | "saltutil.sync_tops" | "saltutil.sync_wrapper" {
+        | "saltutil.sync_tops" | "saltutil.sync_wrapper", Reads {
         /// Ignored.
         _kwargs: Keywords,
     }

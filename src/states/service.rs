@@ -59,22 +59,22 @@ args! {
     }
 
     /// Keep a service running. It is restarted when a watched state changes.
-    struct Running as "service.running" { service: Activity }
+    struct Running as "service.running", Reads { service: Activity }
 
     /// Keep a service stopped.
-    struct Dead as "service.dead" { service: Activity }
+    struct Dead as "service.dead", Reads { service: Activity }
 
     /// Have a service start at boot, without starting it now.
-    struct Enabled as "service.enabled" { service: Switch }
+    struct Enabled as "service.enabled", Reads { service: Switch }
 
     /// Keep a service from starting at boot, without stopping it now.
-    struct Disabled as "service.disabled" { service: Switch }
+    struct Disabled as "service.disabled", Reads { service: Switch }
 
     /// Keep anything from starting a systemd unit.
-    struct Masked as "service.masked" { service: Mask }
+    struct Masked as "service.masked", Reads { service: Mask }
 
     /// Remove a systemd unit's mask.
-    struct Unmasked as "service.unmasked" { service: Mask }
+    struct Unmasked as "service.unmasked", Reads { service: Mask }
 }
 
 enum Plan {

@@ -26,7 +26,7 @@ args! {
     }
 
     /// Let a key log in as a user.
-    struct Present as "ssh_auth.present" {
+    struct Present as "ssh_auth.present", Reads {
         /// The public key: in base64, or as a whole line of authorized_keys.
         name: String,
         common: Common,
@@ -35,14 +35,14 @@ args! {
     }
 
     /// Keep a key from logging in as a user.
-    struct Absent as "ssh_auth.absent" {
+    struct Absent as "ssh_auth.absent", Reads {
         /// The public key: in base64, or as a whole line of authorized_keys.
         name: String,
         common: Common,
     }
 
     /// Let these keys and no others log in as a user.
-    struct Manage as "ssh_auth.manage" {
+    struct Manage as "ssh_auth.manage", Reads {
         _name: Cosmetic,
         /// The public keys: each in base64, or as a whole line of authorized_keys.
         ssh_keys: Option<OneOrMany<String>>,

@@ -10,7 +10,7 @@ pub const STATES: &[StateEntry] = &[StateEntry::of::<Present>(), StateEntry::of:
 
 args! {
     /// Trust a server's host key. Without `key` or `fingerprint`, each run trusts whatever the server shows.
-    struct Present as "ssh_known_hosts.present" {
+    struct Present as "ssh_known_hosts.present", Reads {
         /// The server's name or address.
         name: String,
         whose: Whose,
@@ -18,7 +18,7 @@ args! {
     }
 
     /// Forget a server's host keys.
-    struct Absent as "ssh_known_hosts.absent" {
+    struct Absent as "ssh_known_hosts.absent", Reads {
         /// The server's name or address; `[name]:port` for a port other than 22.
         name: String,
         whose: Whose,

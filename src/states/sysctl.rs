@@ -8,7 +8,7 @@ pub const STATES: &[StateEntry] = &[StateEntry::of::<Present>()];
 
 args! {
     /// Set a kernel parameter, now and at boot.
-    struct Present as "sysctl.present" {
+    struct Present as "sysctl.present", Reads {
         /// Its name.
         name: String,
         /// Its value. Spaces and tabs between its parts count the same.

@@ -25,22 +25,22 @@ args! {
     }
 
     /// Succeed, and do nothing. Use it to hold requisites, or arguments for `use`.
-    struct Nop as "test.nop" { common: Common }
+    struct Nop as "test.nop", Reads { common: Common }
 
     /// Succeed, and report no changes.
-    struct SucceedWithoutChanges as "test.succeed_without_changes" { common: Common }
+    struct SucceedWithoutChanges as "test.succeed_without_changes", Reads { common: Common }
 
     /// Fail, and report no changes.
-    struct FailWithoutChanges as "test.fail_without_changes" { common: Common }
+    struct FailWithoutChanges as "test.fail_without_changes", Reads { common: Common }
 
     /// Succeed, and report a change.
-    struct SucceedWithChanges as "test.succeed_with_changes" { common: Common }
+    struct SucceedWithChanges as "test.succeed_with_changes", Reads { common: Common }
 
     /// Fail, and report a change.
-    struct FailWithChanges as "test.fail_with_changes" { common: Common }
+    struct FailWithChanges as "test.fail_with_changes", Reads { common: Common }
 
     /// Report what the arguments say.
-    struct Configurable as "test.configurable_test_state" {
+    struct Configurable as "test.configurable_test_state", Reads {
         /// Whether to report a change: `True`, `False` or `Random`.
         changes: Value = true,
         /// Whether to succeed: `True`, `False` or `Random`.
@@ -53,14 +53,14 @@ args! {
     }
 
     /// Succeed, with a text as the comment.
-    struct ShowNotification as "test.show_notification" {
+    struct ShowNotification as "test.show_notification", Reads {
         /// The text.
         text: Value = None,
         common: Common,
     }
 
     /// Fail unless pillar has these keys, with values of these kinds.
-    struct CheckPillar as "test.check_pillar" {
+    struct CheckPillar as "test.check_pillar", Reads {
         _name: Cosmetic,
         /// Keys that may have any value but `None`.
         present: OneOrMany<String> = None,

@@ -9,7 +9,7 @@ pub const STATES: &[StateEntry] = &[StateEntry::of::<System>()];
 
 args! {
     /// Set the system's time zone.
-    struct System as "timezone.system" {
+    struct System as "timezone.system", Reads {
         /// The zone, such as `Europe/Berlin`.
         name: String,
         /// Have the hardware clock keep UTC. If false, it is left as it is.

@@ -1,6 +1,6 @@
 //! What the controller and the thin say to each other.
 //!
-//! The thin first writes a line `NONCE:ready`; whatever came before it is the login's noise. From then on each
+//! The thin first writes a line `NONCE:ready ARCH`; whatever came before it is the login's noise. From then on each
 //! message is a frame: a 4-byte big-endian length, then MessagePack.
 
 use std::io::{self, Write};
@@ -74,7 +74,7 @@ wire_enum! {
 }
 
 pub fn ready_line(nonce: &str) -> String {
-    format!("\n{nonce}:{READY}\n")
+    format!("\n{nonce}:{READY} {}\n", std::env::consts::ARCH)
 }
 
 pub fn write_frame(out: &mut impl Write, message: impl Wire) -> io::Result<()> {

@@ -68,6 +68,8 @@ kinds! {
     Interrupted = "interrupted",
     /// The host was left out, because the run stopped before its turn.
     Skipped = "skipped",
+    /// Read-only mode did not let it run.
+    ReadOnly = "read_only",
     UnknownFunction = "unknown_function",
     InvalidArguments = "invalid_arguments",
     /// The function could not do its work.
@@ -104,6 +106,10 @@ impl Error {
 
     pub fn execution(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Execution, message)
+    }
+
+    pub fn withheld(what: &str) -> Self {
+        Self::new(ErrorKind::ReadOnly, format!("read-only mode does not run {what}"))
     }
 
     pub fn of_panic(panic: &(dyn std::any::Any + Send)) -> Self {

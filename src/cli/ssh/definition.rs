@@ -3,7 +3,7 @@
 use clap::{Arg, ArgAction, Command};
 
 use crate::cli::flags::{self, checked, option, switch, under};
-use crate::cli::{connections, hosts};
+use crate::cli::{connections, evidence, hosts};
 use crate::config::Setting;
 use crate::value::Result;
 
@@ -31,6 +31,7 @@ pub fn define() -> Command {
         .args(flags::output())
         .args(output())
         .args(super::stream::flags())
+        .args(evidence::flags())
         .args(flags::configuration())
         .args(without_effect())
 }

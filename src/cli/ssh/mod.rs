@@ -11,6 +11,7 @@ use chronicle::Chronicle;
 use clap::ArgMatches;
 pub use definition::define;
 
+use super::evidence::{Evidence, SAFEGUARDS};
 use super::flags::{self, is_on};
 use super::report::Report;
 use super::screen::{self, Screen};
@@ -59,13 +60,15 @@ fn block_on(run: impl Future<Output = Result<u8>>) -> Result<u8> {
 
 async fn run_on_demo(matches: &ArgMatches, words: Vec<String>) -> Result<u8> {
     let mut typed = flags::typed(matches);
-    // Only the trees come from a folder that is named; its logins are for other hosts.
-    if matches.get_one::<String>("config_dir").is_some() {
-        let written = flags::settings(matches, "salt-ssh", Role::Master)?.to_map();
-        typed
-            .extend(written.into_iter().filter(|(key, _)| matches!(key.as_str(), Some("file_roots" | "pillar_roots"))));
-    }
+    // Only the trees and the safeguards come from a folder that is named; its logins are for other hosts.
+    let named = matches.get_one::<String>("config_dir").map(|_| flags::settings(matches, "salt-ssh", Role::Master));
+    let named = named.transpose()?;
+    let written = named.iter().flat_map(Settings::to_map);
+    typed.extend(written.filter(|(key, _)| matches!(key.as_str(), Some("file_roots" | "pillar_roots"))));
     let mut settings = Settings::from_flags(typed);
+    if let Some(named) = &named {
+        SAFEGUARDS.iter().for_each(|key| settings.inherit(named, key));
+    }
     logger::configure(&settings, "ssh_log_file")?;
     let order = Order::read(words, &settings)?;
     let demo = demo::start(DEMO_HOSTS).await?;
@@ -138,7 +141,8 @@ async fn execute(
 ) -> Result<u8> {
     let Some(order) = order else { return list_hosts(roster, settings) };
     let target = hosts::target(&order.target, roster, settings)?;
-    let plan = Arc::new(plan(order.work, target, roster, settings, last_run.is_some())?);
+    let evidence = Evidence::open(&order.work, &order.jid, &order.target, settings)?;
+    let plan = Arc::new(evidence.adapt(plan(order.work, target, roster, settings, last_run.is_some())?));
     let mut visits = visits(&plan, roster, settings)?;
     if settings.was_typed("retry_failed") && !visits.is_empty() {
         match &mut last_run {
@@ -151,6 +155,7 @@ async fn execute(
         }
     }
     let pace = pace(settings, visits.len())?;
+    let page = evidence.page(settings)?;
     let mut screen = Screen::open(settings)?;
     if let Work::Function(request) = &plan.work
         && screen.suit(&request.function, settings)?
@@ -166,9 +171,14 @@ async fn execute(
     warn_of_unused_sudo(&plan.work, &visits);
 
     let target = (order.target.as_str(), &*hosts::target_type(settings)?);
-    let chronicle = Chronicle::start(&order.jid, &plan.work, target, &mut visits, last_run.is_some(), settings)?;
     let stopped_by = signals::forward_to(&plan.interrupt)?;
-    let mut report = Report::start(screen, visits.len(), is_on(settings, "static")?);
+    let all_at_once = is_on(settings, "static")?;
+    evidence.begin(&mut visits)?;
+    let chronicle = match Chronicle::start(&order.jid, &plan.work, target, &mut visits, last_run.is_some(), settings) {
+        Ok(chronicle) => chronicle,
+        Err(error) => return evidence.end(Err(error)),
+    };
+    let mut report = Report::start(screen, visits.len(), all_at_once).with_page(page);
     let mut last_run = last_run.filter(|_| !visits.is_empty());
     if let Some(last_run) = &mut last_run {
         last_run.begin(&visits);
@@ -178,6 +188,9 @@ async fn execute(
             last_run.note(result, &plan.target);
         }
         chronicle.iter().for_each(|chronicle| chronicle.note(&progress));
+        if let Progress::Finished(result) = &progress {
+            plan.trail.finished(result);
+        }
         report.add(progress);
     };
     controller::run(plan.clone(), visits, pace, on_progress).await;
@@ -186,9 +199,9 @@ async fn execute(
         last_run.record();
     }
     if report.is_empty() {
-        return report.finish().and(Err(hosts::no_match(&plan.target, roster)));
+        return evidence.end(report.finish().and(Err(hosts::no_match(&plan.target, roster))));
     }
-    report.finish().map(|status| stopped_by.get().copied().unwrap_or(status))
+    evidence.end(report.finish().map(|status| stopped_by.get().copied().unwrap_or(status)))
 }
 
 fn list_hosts(roster: &Roster, settings: &Settings) -> Result<u8> {
@@ -230,6 +243,7 @@ fn plan(work: Work, target: Target, roster: &Roster, settings: &Settings, may_ca
         always_pre_flight: is_on(settings, "ssh_run_pre_flight")?,
         deploy_key: is_on(settings, "ssh_key_deploy")?,
         interrupt: Interrupt::default(),
+        trail: Arc::default(),
     })
 }
 
@@ -275,7 +289,7 @@ fn pace(settings: &Settings, hosts: usize) -> Result<Pace> {
 /// Salt prints this among the results; a format that programs read is kept free of it.
 fn announce(jid: &str, screen: &mut Screen) {
     let line = format!("Executing job with jid {jid}");
-    if matches!(screen.options.format, Format::Json | Format::Jsonl | Format::Yaml) {
+    if matches!(screen.options.format, Format::Json | Format::Jsonl | Format::Junit | Format::Yaml) {
         screen::say(&line);
     } else {
         screen.show(|out, _| write!(out, "{line}\n{}\n\n\n", "-".repeat(line.len())));

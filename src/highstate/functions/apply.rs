@@ -31,40 +31,40 @@ args! {
     }
 
     /// Apply SLS files, or with none, what the top file gives this host.
-    struct Apply as "state.apply" {
+    struct Apply as "state.apply", RunsStates {
         /// SLS names or globs, with commas between them.
         mods: Option<Names> = None,
         applying: Applying,
     }
 
     /// `state.apply` with `test=True`.
-    struct Test as "state.test" {
+    struct Test as "state.test", Reads {
         /// SLS names or globs, with commas between them.
         mods: Option<Names> = None,
         applying: Applying,
     }
 
     /// Apply SLS files.
-    struct Sls as "state.sls" {
+    struct Sls as "state.sls", RunsStates {
         /// SLS names or globs, with commas between them.
         mods: Names,
         applying: Applying,
     }
 
     /// Apply what the top file gives this host.
-    struct Highstate as "state.highstate" {
+    struct Highstate as "state.highstate", RunsStates {
         applying: Applying,
     }
 
     /// Apply what another top file gives this host.
-    struct Top as "state.top" {
+    struct Top as "state.top", RunsStates {
         /// Its path below the environment's root.
         topfn: String,
         applying: Applying,
     }
 
     /// Apply one ID, and the states that it depends on.
-    struct SlsId as "state.sls_id" {
+    struct SlsId as "state.sls_id", RunsStates {
         /// The ID.
         id_: String,
         /// The SLS files to look in.

@@ -16,7 +16,7 @@ args! {
     /// List what a tree uses and natron lacks, each with the places that use it. No state runs, but templates do.
     ///
     /// It fails unless it finds nothing.
-    struct Coverage as "sys.coverage" {
+    struct Coverage as "sys.coverage", Reads {
         /// SLS names or globs; by default those that the top file gives this host.
         mods: Rest<Names>,
         common: Common,

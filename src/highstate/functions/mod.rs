@@ -133,6 +133,9 @@ impl Common {
 
     /// For functions that may change the host: waits for its turn first.
     fn applying(self, cx: &Ctx, work: Work) -> Result<Value> {
+        if cx.is_read_only() && !is_dry_run(cx, &self.test)? {
+            cx.withhold("states without test=True")?;
+        }
         let _lock = match (!self.concurrent).then(|| turn::wait(cx, &self.queue)).transpose()? {
             Some(Err(conflict)) => return report(cx, Err(conflict.into())),
             lock => lock,

@@ -19,7 +19,7 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Apply one state.
-    struct Single as "state.single" {
+    struct Single as "state.single", RunsStates {
         /// The state function, such as `file.managed`.
         fun: String,
         /// Its `name`.
@@ -30,7 +30,7 @@ args! {
     }
 
     /// Apply one low chunk, and return its result alone.
-    struct Low as "state.low" {
+    struct Low as "state.low", RunsStates {
         /// `state`, `fun`, `name` and the other arguments.
         data: Map,
         common: Common,
@@ -38,7 +38,7 @@ args! {
     }
 
     /// Apply high data, such as `state.show_sls` gives.
-    struct HighData as "state.high" {
+    struct HighData as "state.high", RunsStates {
         /// The states by ID.
         data: Value,
         common: Common,
@@ -46,7 +46,7 @@ args! {
     }
 
     /// Apply an SLS file that is on the host.
-    struct TemplateFile as "state.template" {
+    struct TemplateFile as "state.template", RunsStates {
         /// Its path; `.sls` is added if it is lacking.
         tem: String,
         common: Common,
@@ -54,7 +54,7 @@ args! {
     }
 
     /// Apply the text of an SLS file.
-    struct TemplateText as "state.template_str" {
+    struct TemplateText as "state.template_str", RunsStates {
         /// The text.
         tem: String,
         common: Common,

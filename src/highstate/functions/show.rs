@@ -29,53 +29,53 @@ args! {
     }
 
     /// Show SLS files as rendered, with all that they include.
-    struct ShowSls as "state.show_sls" {
+    struct ShowSls as "state.show_sls", Reads {
         /// SLS names or globs, with commas between them.
         mods: Names,
         showing: Showing,
     }
 
     /// Show the chunks of SLS files in order. As in Salt, `extend`, `exclude`, `use` and `_in` requisites are not applied.
-    struct ShowLowSls as "state.show_low_sls" {
+    struct ShowLowSls as "state.show_low_sls", Reads {
         /// SLS names or globs, with commas between them.
         mods: Names,
         showing: Showing,
     }
 
     /// Show what the top file gives this host, as rendered.
-    struct ShowHighstate as "state.show_highstate" {
+    struct ShowHighstate as "state.show_highstate", Reads {
         showing: Showing,
     }
 
     /// Show the chunks that a highstate would run, in order.
-    struct ShowLowstate as "state.show_lowstate" {
+    struct ShowLowstate as "state.show_lowstate", Reads {
         showing: Showing,
     }
 
     /// List the SLS files whose states a highstate would run, in order.
-    struct ShowStates as "state.show_states" {
+    struct ShowStates as "state.show_states", Reads {
         showing: Showing,
     }
 
     /// Show the SLS names that the top file gives this host, by environment.
-    struct ShowTop as "state.show_top" {
+    struct ShowTop as "state.show_top", Reads {
         showing: Showing,
     }
 
     /// Show which SLS files the top file names for this host, and which it does not.
-    struct ShowStateUsage as "state.show_state_usage" {
+    struct ShowStateUsage as "state.show_state_usage", Reads {
         showing: Showing,
     }
 
     /// Tell whether SLS files exist and render.
-    struct SlsExists as "state.sls_exists" {
+    struct SlsExists as "state.sls_exists", Reads {
         /// SLS names or globs, with commas between them.
         mods: Names,
         showing: Showing,
     }
 
     /// Tell whether SLS files declare all of these IDs.
-    struct IdExists as "state.id_exists" {
+    struct IdExists as "state.id_exists", Reads {
         /// The IDs, with commas between them.
         ids: Names,
         /// SLS names or globs, with commas between them.

@@ -13,7 +13,7 @@ const GRAIN: &str = "state_runs_disabled";
 
 args! {
     /// Describe the state run that is in progress on this host; the list is empty if there is none.
-    struct Running as "state.running" {
+    struct Running as "state.running", Reads {
         /// Answer as if there were none.
         concurrent: bool = false,
     }
@@ -31,7 +31,7 @@ args! {
     }
 
     /// List what `state.disable` has disabled.
-    struct ListDisabled as "state.list_disabled" {}
+    struct ListDisabled as "state.list_disabled", Reads {}
 }
 
 fn disabled(cx: &Ctx) -> Result<Vec<String>> {

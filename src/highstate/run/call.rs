@@ -39,6 +39,7 @@ impl Order<'_> {
             && call.function.entry.reacts
             && !is_set(&done.report, "changes")
             && !is_set(&done.report, "skip_watch")
+            && !is_set(&done.report, Outcome::NOT_KNOWN)
         {
             (call.mode.reacting, call.triggers) = (true, triggers);
             let reaction = call.with_retries();
@@ -61,6 +62,11 @@ pub fn preview(chunk: &Chunk, cx: &Ctx, options: Options) -> Map {
 pub fn not_run(chunk: &Chunk, result: bool, comment: &str) -> Map {
     let extra = map! { "__state_ran__" => false };
     report(chunk, Outcome { extra, ..Outcome::settled(result, comment, Map::new()) }, &Clock::start())
+}
+
+/// The report of a state that only another's unknown result could set off.
+pub fn not_known(chunk: &Chunk, why: &str) -> Map {
+    report(chunk, Outcome::not_known(why), &Clock::start())
 }
 
 struct Call<'c, 'a> {
@@ -101,16 +107,15 @@ impl<'c, 'a> Call<'c, 'a> {
         let (cx, low) = (self.cx, &self.chunk.low);
         let runas = low.get("runas").filter(|name| !name.is_null()).map(Value::to_string);
         let outer_umask = cx.scope().outer_umask;
-        let outer_scope =
-            cx.set_scope(Scope { id: self.chunk.id.clone(), runas, outer_umask, triggers: self.triggers.clone() });
+        let (id, triggers) = (self.chunk.id.clone(), self.triggers.clone());
+        let outer_scope = cx.set_scope(Scope { id, runas, outer_umask, triggers, withheld: None });
         let outer_saltenv = cx.set_saltenv(&arguments::saltenv(self.chunk, cx));
         // One state's fault must not lose the reports of those that have already changed the host.
         let outcome = catch_unwind(AssertUnwindSafe(|| self.guarded()))
             .unwrap_or_else(|panic| Err(Error::of_panic(&*panic)))
-            .unwrap_or_else(|error| Outcome::settled(false, error.to_string(), Map::new()));
+            .unwrap_or_else(|error| Outcome::of(Err(error), Map::new()));
         cx.set_saltenv(&outer_saltenv);
-        cx.set_scope(outer_scope);
-        outcome
+        cx.set_scope(outer_scope).withheld.map_or(outcome, |why| Outcome::not_known(&why))
     }
 
     fn guarded(&self) -> Result<Outcome> {
@@ -138,7 +143,9 @@ impl<'c, 'a> Call<'c, 'a> {
                 outcome
             }
         };
-        if let Some(commands) = low.get("check_cmd").filter(|_| !self.function.takes("check_cmd")) {
+        // Without its `check_cmd` a state cannot be known to be right, but it can be known not to be.
+        let is_decided = cx.is_read_only() && outcome.result != Some(true);
+        if let Some(commands) = low.get("check_cmd").filter(|_| !self.function.takes("check_cmd") && !is_decided) {
             conditions::check_afterwards(cx, commands, &mut outcome);
         }
         // Modules are built in, so `reload_modules` has nothing to do.

@@ -54,7 +54,7 @@ fn all_hold(cx: &Ctx, low: &Map, condition: &str, tests: &Value) -> Result<Optio
     let mut verdict = None;
     for test in items(tests) {
         let holds = match test {
-            Value::Str(line) => match succeeds(cx, line, command_options(low)?) {
+            Value::Str(line) => match succeeds(cx, condition, line, command_options(low)?) {
                 // Salt skips the state if the command cannot start: its user or folder may not exist yet.
                 Err(error) if matches!(error.kind, ErrorKind::Execution | ErrorKind::Io) => {
                     log::warn!("The {condition} command could not run, so its state is skipped: {error}");
@@ -93,7 +93,8 @@ fn command_options(low: &Map) -> Result<Vec<Argument>> {
         .collect()
 }
 
-fn succeeds(cx: &Ctx, line: &str, mut options: Vec<Argument>) -> Result<bool> {
+fn succeeds(cx: &Ctx, condition: &str, line: &str, mut options: Vec<Argument>) -> Result<bool> {
+    cx.withhold(&format!("the command of `{condition}`"))?;
     options.extend([Argument::named("cmd", line), Argument::named("python_shell", true)]);
     Ok(cx.call("cmd.retcode", options)? == Value::Int(0))
 }
@@ -118,7 +119,7 @@ pub fn check_afterwards(cx: &Ctx, commands: &Value, outcome: &mut Outcome) {
     if !commands.is_truthy() {
         return;
     }
-    let mut answers = items(commands).iter().map(|line| succeeds(cx, &line.to_string(), Vec::new()));
+    let mut answers = items(commands).iter().map(|line| succeeds(cx, "check_cmd", &line.to_string(), Vec::new()));
     let (result, comment) = match answers.find(|answer| *answer != Ok(true)) {
         None => (true, "check_cmd determined the state succeeded".into()),
         Some(Ok(_)) => (false, "check_cmd determined the state failed".into()),

@@ -18,8 +18,9 @@ struct Directory {
     faults: IndexMap<String, Map>,
 }
 
-/// The chunks that react, in order and each once, and the reports of references to nothing.
-pub fn gather(chunks: &[Chunk], reports: &[Option<Map>]) -> (Vec<Chunk>, IndexMap<String, Map>) {
+/// The chunks that react, in order and each once, and the reports of references to nothing. A state sets off
+/// its listeners if its report has `key`.
+pub fn gather(chunks: &[Chunk], reports: &[Option<Map>], key: &str) -> (Vec<Chunk>, IndexMap<String, Map>) {
     if !chunks.iter().any(|chunk| is_set(&chunk.low, "listen") || is_set(&chunk.low, "listen_in")) {
         return Default::default();
     }
@@ -27,7 +28,7 @@ pub fn gather(chunks: &[Chunk], reports: &[Option<Map>]) -> (Vec<Chunk>, IndexMa
     let (mut changed, mut reacting, mut woken) = (HashMap::new(), IndexSet::new(), HashSet::new());
     let mut has_changed = |directory: &mut Directory, reference: Reference| {
         *changed.entry(reference).or_insert_with_key(|reference| {
-            directory.find(reference).iter().any(|&at| reports[at].as_ref().is_some_and(|it| is_set(it, "changes")))
+            directory.find(reference).iter().any(|&at| reports[at].as_ref().is_some_and(|it| is_set(it, key)))
         })
     };
     for chunk in chunks {

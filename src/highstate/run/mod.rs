@@ -3,6 +3,7 @@
 mod arguments;
 mod call;
 mod conditions;
+mod doubt;
 mod events;
 mod listen;
 mod parallel;
@@ -49,11 +50,15 @@ fn run_all(chunks: &[Chunk], cx: &Ctx, options: Options) -> Result<Map> {
     let mut count = 0;
     let reports = Run::new(chunks, cx, options, &mut count).finish()?;
     let has_failed = has_unhandled_failure(chunks, &reports);
-    let (listeners, faults) = listen::gather(chunks, &reports);
+    let (listeners, faults) = listen::gather(chunks, &reports, "changes");
+    let unsure = doubt::listeners(chunks, &reports, cx);
     let mut results = in_order(chunks, reports);
 
     let mut later = in_order(&listeners, Run::new(&listeners, cx, options, &mut count).finish()?);
-    for (tag, mut report) in faults {
+    for (tag, mut report) in faults.into_iter().chain(unsure) {
+        if later.get(tag.as_str()).is_some_and(|known| known.get("result") != Some(&true.into())) {
+            continue;
+        }
         report.insert("__run_num__".into(), count.into());
         later.insert(tag.into(), report.into());
         count += 1;
@@ -235,7 +240,7 @@ impl<'r, 'a> Run<'r, 'a> {
         } else {
             call::preview(&self.chunks[index], self.cx, self.options)
         };
-        self.previews.insert(index, preview);
+        self.previews.insert(index, self.doubted(index, preview));
     }
 
     fn verdict(&mut self, index: usize, is_preview: bool) -> Verdict {
@@ -270,6 +275,7 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     fn settle(&mut self, index: usize, report: Map) {
+        let report = self.doubted(index, report);
         let failhard = self.chunks[index].low.get("failhard").or(self.cx.opts.get("failhard"));
         self.has_failed_hard |= !self.options.test && is_failure(&report) && failhard.is_some_and(Value::is_truthy);
         self.ready.extend(self.deferred.remove(&index).into_iter().flatten().map(Reverse));

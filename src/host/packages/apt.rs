@@ -22,6 +22,11 @@ fn apt(on: &Packages, program: &str) -> Tool {
             tool = tool.option("-o", Some(format!("{key}={}", folder.join(name).display())));
         }
     }
+    if on.is_read_only {
+        // Even a query stores these. A private copy of the lists has a cache of its own.
+        let caches = ["Dir::Cache::pkgcache=", "Dir::Cache::srcpkgcache="].into_iter().filter(|_| on.lists.is_none());
+        tool = tool.args(caches.chain(["Dir::Log::Planner="]).flat_map(|setting| ["-o", setting]));
+    }
     // needrestart, too, asks nothing when debconf does not.
     tool.env("DEBIAN_FRONTEND", "noninteractive")
         .env("APT_LISTBUGS_FRONTEND", "none")

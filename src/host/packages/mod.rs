@@ -141,6 +141,8 @@ pub struct Packages {
     pub options: Options,
     /// How long to wait for a lock.
     pub patience: Duration,
+    /// Not even the manager's caches and logs may be written.
+    pub is_read_only: bool,
     architecture: String,
     memo: Rc<Memo>,
     /// In place of the system's lists.
@@ -153,6 +155,7 @@ impl Packages {
             manager,
             options: Options::default(),
             patience: Duration::from_secs(900),
+            is_read_only: false,
             architecture,
             memo,
             lists: None,
@@ -291,6 +294,9 @@ impl Packages {
     /// For a dry run: answers from a private copy of apt's lists, which the first to ask for `refresh` brings up to
     /// date. The other managers answer from their lists as they are.
     pub fn rehearse_refresh(&mut self, refresh: bool) -> Result<()> {
+        if refresh && !self.can_rehearse() {
+            return Err(Error::withheld("a refresh of the package lists"));
+        }
         let mut trial = self.memo.trial_lists.borrow_mut();
         let is_due = refresh && trial.is_none() && self.manager == Manager::Apt && !apt::lists_are_fresh(self);
         if is_due {
@@ -300,8 +306,16 @@ impl Packages {
         if is_due { apt::refresh_copy(self) } else { Ok(()) }
     }
 
+    /// Whether a dry run may ask what the repositories offer now.
+    pub fn can_rehearse(&self) -> bool {
+        !self.is_read_only || self.manager == Manager::Apt
+    }
+
     /// Runs a query, once any lock is free.
     fn consult(&self, tool: Tool) -> Result<Reply> {
+        if self.is_read_only && matches!(self.manager, Manager::Dnf | Manager::Zypper) {
+            return Err(Error::withheld("dnf or zypper, whose queries write caches and logs"));
+        }
         self.when_unlocked(|| Observer.consult(tool.clone()))
     }
 

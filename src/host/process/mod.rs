@@ -127,6 +127,7 @@ impl Host {
 
     /// The first half of [`Self::run`].
     pub fn start<'c>(&self, command: &'c Command) -> Result<Started<'c>> {
+        self.refuse_if_read_only()?;
         let (capture, [stdin, stdout, stderr]) = Capture::open(command).context(|| command.failure())?;
         let leader = {
             let mut running = running();
@@ -144,6 +145,7 @@ impl Host {
 
     /// Starts a command that outlives the job, with no input or output, and returns its process id.
     pub fn start_detached(&self, command: &Command) -> Result<i32> {
+        self.refuse_if_read_only()?;
         let null = null_device().context(|| command.failure())?;
         let _running = running();
         refuse_if_stopped()?;

@@ -27,7 +27,12 @@ fn input_need_not_be_read() {
 
 #[test]
 fn the_limit_counts_both_outputs() {
-    let run = |line| Host { max_output: Some(10) }.run(&shell(line)).map(|output| output.status).map_err(|e| e.kind);
+    let run = |line| {
+        Host { max_output: Some(10), ..Host::default() }
+            .run(&shell(line))
+            .map(|output| output.status)
+            .map_err(|e| e.kind)
+    };
     assert_eq!(run("printf 12345; printf 12345 >&2"), Ok(Some(0)));
     assert_eq!(run("printf 12345; printf 123456 >&2"), Err(ErrorKind::OutputTooLarge));
     assert_eq!(run("yes"), Err(ErrorKind::OutputTooLarge));

@@ -75,25 +75,25 @@ args! {
     }
 
     /// Return the path of a program, or `None`.
-    struct Which as "cmd.which" {
+    struct Which as "cmd.which", Reads {
         /// The program's name.
         cmd: String,
     }
 
     /// Return the path of the first of several programs that is installed, or `None`.
-    struct WhichBin as "cmd.which_bin" {
+    struct WhichBin as "cmd.which_bin", Reads {
         /// The programs' names.
         cmds: OneOrMany<String>,
     }
 
     /// Tell whether a program is installed.
-    struct HasExec as "cmd.has_exec" {
+    struct HasExec as "cmd.has_exec", Reads {
         /// The program's name.
         cmd: String,
     }
 
     /// List the shells in `/etc/shells`.
-    struct Shells as "cmd.shells" {}
+    struct Shells as "cmd.shells", Reads {}
 }
 
 #[derive(Clone)]

@@ -8,7 +8,7 @@ use crate::value::{Map, Result, Value, map};
 
 args! {
     /// Return a source's SHA-256 as `hsum` and `hash_type`, or nothing if there is no such file.
-    pub struct HashFile as "cp.hash_file" {
+    pub struct HashFile as "cp.hash_file", Reads {
         /// A `salt://` or local source.
         path: String,
         /// The source's environment.
@@ -16,7 +16,7 @@ args! {
     }
 
     /// Return a source's mode, or nothing if there is no such file.
-    pub struct StatFile as "cp.stat_file" {
+    pub struct StatFile as "cp.stat_file", Reads {
         /// A `salt://` or local source.
         path: String,
         /// The source's environment.
@@ -26,7 +26,7 @@ args! {
     }
 
     /// List the files of an environment.
-    pub struct ListMaster as "cp.list_master" {
+    pub struct ListMaster as "cp.list_master", Reads {
         /// The environment.
         saltenv: Option<String> = None,
         /// List only the paths that start with this.
@@ -34,19 +34,19 @@ args! {
     }
 
     /// List the folders of an environment.
-    pub struct ListMasterDirs as "cp.list_master_dirs" { scope: ListMaster }
+    pub struct ListMasterDirs as "cp.list_master_dirs", Reads { scope: ListMaster }
 
     /// List the symbolic links of an environment, each with what it holds.
-    pub struct ListMasterSymlinks as "cp.list_master_symlinks" { scope: ListMaster }
+    pub struct ListMasterSymlinks as "cp.list_master_symlinks", Reads { scope: ListMaster }
 
     /// List the SLS files of an environment, by their dotted names.
-    pub struct ListStates as "cp.list_states" {
+    pub struct ListStates as "cp.list_states", Reads {
         /// The environment.
         saltenv: Option<String> = None,
     }
 
     /// List the environments.
-    pub struct Envs as "cp.envs" {}
+    pub struct Envs as "cp.envs", Reads {}
 }
 
 impl Function for HashFile {

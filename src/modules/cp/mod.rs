@@ -54,7 +54,7 @@ args! {
     }
 
     /// Return a source file's text, or false if there is no such file.
-    pub struct GetFileStr as "cp.get_file_str" {
+    pub struct GetFileStr as "cp.get_file_str", Reads {
         /// A `salt://`, http(s) or local source.
         path: String,
         /// The source's environment.
@@ -139,7 +139,7 @@ args! {
     }
 
     /// Return the path of a source in the host's cache, or nothing.
-    pub struct IsCached as "cp.is_cached" {
+    pub struct IsCached as "cp.is_cached", Reads {
         /// The source.
         path: String,
         /// The source's environment.

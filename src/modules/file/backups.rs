@@ -28,10 +28,10 @@ args! {
     }
 
     /// Return the time, size and place of a file's backups, numbered from the newest.
-    pub struct List as "file.list_backups" | "file.list_backup" { listing: Listing }
+    pub struct List as "file.list_backups" | "file.list_backup", Reads { listing: Listing }
 
     /// The same for each file of a directory, whose path must end with a slash.
-    pub struct ListFolder as "file.list_backups_dir" { listing: Listing }
+    pub struct ListFolder as "file.list_backups_dir", Reads { listing: Listing }
 
     /// Give a file the content of a backup, after backing up the present one.
     pub struct Restore as "file.restore_backup" { choice: Choice }

@@ -136,7 +136,7 @@ impl Sum {
 
 args! {
     /// Return a file's checksum.
-    pub struct GetHash as "file.get_hash" {
+    pub struct GetHash as "file.get_hash", Reads {
         /// The file.
         path: Name,
         /// md5, sha1, sha224, sha256, sha384 or sha512.
@@ -145,7 +145,7 @@ args! {
     }
 
     /// Return a file's checksum, or "File not found".
-    pub struct GetSum as "file.get_sum" {
+    pub struct GetSum as "file.get_sum", Reads {
         /// The file.
         path: Name,
         /// md5, sha1, sha224, sha256, sha384 or sha512.
@@ -153,7 +153,7 @@ args! {
     }
 
     /// Return the `hash_type` and `hsum` that a `source_hash` stands for.
-    pub struct GetSourceSum as "file.get_source_sum" {
+    pub struct GetSourceSum as "file.get_source_sum", Reads {
         /// The file that the source is for.
         file_name: String = "",
         /// The source.
@@ -170,7 +170,7 @@ args! {
     }
 
     /// Say whether a file has a checksum.
-    pub struct CheckHash as "file.check_hash" {
+    pub struct CheckHash as "file.check_hash", Reads {
         /// The file.
         path: Name,
         /// The digits, perhaps after `sha256=` or `md5:`.

@@ -20,7 +20,7 @@ const FACTS: [&str; 9] = ["group", "md5", "mode", "mtime", "name", "path", "size
 
 args! {
     /// List, describe or delete the paths below a directory that pass all of some tests.
-    pub struct Find as "file.find" {
+    pub struct Find as "file.find", Reads {
         /// Where to start. It may hold wildcards.
         path: Name,
         /// `delete` stands for `delete=f`, and `print` for `print=path`.
@@ -298,6 +298,9 @@ impl Function for Find {
                 return Ok(format!("error: {why}").into());
             }
         };
+        if (search.deletes || search.command.is_some()) && !search.is_dry {
+            cx.withhold("file.find with delete or exec")?;
+        }
         let mut found = Vec::new();
         for top in expand_glob(cx.host(), "", &self.path.0) {
             search.run(cx.host(), top.as_ref(), &mut found)?;

@@ -22,38 +22,38 @@ args! {
     }
 
     /// Say whether a path is a regular file, or a link to one.
-    pub struct FileExists as "file.file_exists" {
+    pub struct FileExists as "file.file_exists", Reads {
         /// The path.
         path: Name,
     }
 
     /// Say whether a path is a directory, or a link to one.
-    pub struct DirectoryExists as "file.directory_exists" {
+    pub struct DirectoryExists as "file.directory_exists", Reads {
         /// The path.
         path: Name,
     }
 
     /// Say whether any path matches a pattern.
-    pub struct PathExistsGlob as "file.path_exists_glob" {
+    pub struct PathExistsGlob as "file.path_exists_glob", Reads {
         /// A path with wildcards.
         path: Name,
     }
 
     /// Say whether a path is a symbolic link.
-    pub struct IsLink as "file.is_link" {
+    pub struct IsLink as "file.is_link", Reads {
         /// The path.
         path: Name,
         _nostat: Cosmetic = false,
     }
 
     /// Say whether a file has more than one name.
-    pub struct IsHardlink as "file.is_hardlink" {
+    pub struct IsHardlink as "file.is_hardlink", Reads {
         /// The path.
         path: Name,
     }
 
     /// Return the path that a symbolic link points to.
-    pub struct Readlink as "file.readlink" {
+    pub struct Readlink as "file.readlink", Reads {
         /// The link.
         path: Name,
         /// Resolve every link along the way.
@@ -61,7 +61,7 @@ args! {
     }
 
     /// Return a path's type, owner, mode, size and times.
-    pub struct Stats as "file.stats" {
+    pub struct Stats as "file.stats", Reads {
         /// The path.
         path: Name,
         /// Add a checksum of this kind, such as sha256.
@@ -71,46 +71,46 @@ args! {
     }
 
     /// Return a path's mode, such as `0644`.
-    pub struct GetMode as "file.get_mode" { subject: Subject }
+    pub struct GetMode as "file.get_mode", Reads { subject: Subject }
 
     /// Return the name of a path's owner.
-    pub struct GetUser as "file.get_user" { subject: Subject }
+    pub struct GetUser as "file.get_user", Reads { subject: Subject }
 
     /// Return the name of a path's group.
-    pub struct GetGroup as "file.get_group" { subject: Subject }
+    pub struct GetGroup as "file.get_group", Reads { subject: Subject }
 
     /// Return the id of a path's owner.
-    pub struct GetUid as "file.get_uid" { subject: Subject }
+    pub struct GetUid as "file.get_uid", Reads { subject: Subject }
 
     /// Return the id of a path's group.
-    pub struct GetGid as "file.get_gid" { subject: Subject }
+    pub struct GetGid as "file.get_gid", Reads { subject: Subject }
 
     /// Return a user's id, or empty text if there is no such user.
-    pub struct UserToUid as "file.user_to_uid" {
+    pub struct UserToUid as "file.user_to_uid", Reads {
         /// The name; `None` is the running user.
         user: Value,
     }
 
     /// Return a group's id, or empty text if there is no such group.
-    pub struct GroupToGid as "file.group_to_gid" {
+    pub struct GroupToGid as "file.group_to_gid", Reads {
         /// The name.
         group: Value,
     }
 
     /// Return a user's name, or the id if it has none.
-    pub struct UidToUser as "file.uid_to_user" {
+    pub struct UidToUser as "file.uid_to_user", Reads {
         /// The id.
         uid: u32,
     }
 
     /// Return a group's name, or the id if it has none.
-    pub struct GidToGroup as "file.gid_to_group" {
+    pub struct GidToGroup as "file.gid_to_group", Reads {
         /// The id.
         gid: Value,
     }
 
     /// Return a file's content, up to 64 MiB.
-    pub struct Read as "file.read" {
+    pub struct Read as "file.read", Reads {
         /// The file.
         path: Name,
         /// Return bytes, not text.
@@ -118,13 +118,13 @@ args! {
     }
 
     /// List the names in a directory, with `.` and `..`.
-    pub struct Readdir as "file.readdir" {
+    pub struct Readdir as "file.readdir", Reads {
         /// The directory.
         path: Name,
     }
 
     /// Say whether the running user has a right to a path.
-    pub struct Access as "file.access" {
+    pub struct Access as "file.access", Reads {
         /// The path.
         path: Name,
         /// `f` (exists), `r`, `w` or `x`.
@@ -132,7 +132,7 @@ args! {
     }
 
     /// Return the unified diff of two files.
-    pub struct GetDiff as "file.get_diff" {
+    pub struct GetDiff as "file.get_diff", Reads {
         /// The old file: a path or a URL.
         file1: String,
         /// The new file.
@@ -153,7 +153,7 @@ args! {
     }
 
     /// Render text as a template.
-    pub struct ApplyTemplateOnContents as "file.apply_template_on_contents" {
+    pub struct ApplyTemplateOnContents as "file.apply_template_on_contents", Reads {
         /// The text.
         contents: String,
         /// The engine: `jinja`.

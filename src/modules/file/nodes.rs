@@ -70,16 +70,16 @@ args! {
     }
 
     /// Say whether a path is a character device.
-    pub struct IsCharacter as "file.is_chrdev" { subject: Subject }
+    pub struct IsCharacter as "file.is_chrdev", Reads { subject: Subject }
 
     /// Say whether a path is a block device.
-    pub struct IsBlock as "file.is_blkdev" { subject: Subject }
+    pub struct IsBlock as "file.is_blkdev", Reads { subject: Subject }
 
     /// Say whether a path is a named pipe.
-    pub struct IsPipe as "file.is_fifo" { subject: Subject }
+    pub struct IsPipe as "file.is_fifo", Reads { subject: Subject }
 
     /// Return a device's major and minor numbers, or two zeros.
-    pub struct GetNumbers as "file.get_devmm" { subject: Subject }
+    pub struct GetNumbers as "file.get_devmm", Reads { subject: Subject }
 }
 
 functions! {

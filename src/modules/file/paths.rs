@@ -114,31 +114,31 @@ pub fn expand_glob(host: &Observer, folder: &str, pattern: &str) -> Vec<String> 
 
 args! {
     /// Return the last part of a path.
-    pub struct Basename as "file.basename" {
+    pub struct Basename as "file.basename", Reads {
         /// The path, which need not exist.
         path: String,
     }
 
     /// Return a path without its last part.
-    pub struct Dirname as "file.dirname" {
+    pub struct Dirname as "file.dirname", Reads {
         /// The path, which need not exist.
         path: String,
     }
 
     /// Join the parts of a path. An absolute part drops those before it.
-    pub struct Join as "file.join" {
+    pub struct Join as "file.join", Reads {
         /// The parts.
         args: Rest<String>,
     }
 
     /// Return a path without `.`, `..` and doubled slashes.
-    pub struct Normpath as "file.normpath" {
+    pub struct Normpath as "file.normpath", Reads {
         /// The path, which need not exist.
         path: String,
     }
 
     /// Return `..`.
-    pub struct Pardir as "file.pardir" {}
+    pub struct Pardir as "file.pardir", Reads {}
 }
 
 impl Function for Basename {

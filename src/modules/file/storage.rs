@@ -16,7 +16,7 @@ use crate::value::{Context, Error, Map, Result, Value, map};
 
 args! {
     /// Return some of a file's bytes, up to 64 MiB.
-    pub struct SeekRead as "file.seek_read" {
+    pub struct SeekRead as "file.seek_read", Reads {
         /// The file.
         path: Name,
         /// How many.
@@ -44,31 +44,31 @@ args! {
     }
 
     /// Return the fields of a path's `lstat`, or none if it is missing.
-    pub struct Lstat as "file.lstat" {
+    pub struct Lstat as "file.lstat", Reads {
         /// The path.
         path: Name,
     }
 
     /// Return the `statvfs` fields of the file system that a path is on.
-    pub struct Statvfs as "file.statvfs" {
+    pub struct Statvfs as "file.statvfs", Reads {
         /// The path.
         path: Name,
     }
 
     /// Return the sum of the sizes of a file, or of the files below a directory.
-    pub struct DiskUsage as "file.diskusage" {
+    pub struct DiskUsage as "file.diskusage", Reads {
         /// The path.
         path: Name,
     }
 
     /// Return the ids of the processes that hold each open file.
-    pub struct OpenFiles as "file.open_files" {
+    pub struct OpenFiles as "file.open_files", Reads {
         /// Return each process's files instead.
         by_pid: bool = false,
     }
 
     /// Return the `chattr` letters of a file, or of each thing in a directory.
-    pub struct Lsattr as "file.lsattr" {
+    pub struct Lsattr as "file.lsattr", Reads {
         /// The path.
         path: Name,
     }

@@ -9,7 +9,7 @@ use crate::value::{Error, Map, Result, Value, map};
 
 args! {
     /// Search files with `grep`, and return its `stdout`, `stderr` and `retcode`.
-    pub struct Grep as "file.grep" {
+    pub struct Grep as "file.grep", Reads {
         /// The file. It may hold wildcards.
         path: Name,
         /// A regular expression, as for `grep`.
@@ -39,7 +39,7 @@ args! {
     }
 
     /// Return a path's SELinux context.
-    pub struct GetContext as "file.get_selinux_context" {
+    pub struct GetContext as "file.get_selinux_context", Reads {
         /// The path.
         path: Name,
     }

@@ -12,7 +12,7 @@ args! {
     }
 
     /// Return a setting's value, or None.
-    pub struct ConfigGet as "git.config_get" {
+    pub struct ConfigGet as "git.config_get", Reads {
         /// The setting, such as `user.name`.
         key: String,
         /// The repository's folder.
@@ -25,7 +25,7 @@ args! {
     }
 
     /// Return the values of the settings that match.
-    pub struct ConfigGetRegexp as "git.config_get_regexp" | "git.config_get_regex" {
+    pub struct ConfigGetRegexp as "git.config_get_regexp" | "git.config_get_regex", Reads {
         /// A regular expression for their names.
         key: String,
         /// One for their values.
@@ -38,10 +38,10 @@ args! {
     }
 
     /// Return the branch that is checked out, or `HEAD`.
-    pub struct CurrentBranch as "git.current_branch" { at: Repository, caller: Caller }
+    pub struct CurrentBranch as "git.current_branch", Reads { at: Repository, caller: Caller }
 
     /// Return a revision's name by the nearest tag.
-    pub struct Describe as "git.describe" {
+    pub struct Describe as "git.describe", Reads {
         at: Repository,
         /// The revision.
         rev: String = "HEAD",
@@ -49,7 +49,7 @@ args! {
     }
 
     /// Return the names of the branches.
-    pub struct ListBranches as "git.list_branches" {
+    pub struct ListBranches as "git.list_branches", Reads {
         at: Repository,
         /// Those of the remotes instead.
         remote: bool = false,
@@ -57,7 +57,7 @@ args! {
     }
 
     /// Return the names of the tags.
-    pub struct ListTags as "git.list_tags" { at: Repository, caller: Caller }
+    pub struct ListTags as "git.list_tags", Reads { at: Repository, caller: Caller }
 
     /// Return the hash of each of a remote's refs.
     pub struct LsRemote as "git.ls_remote" {
@@ -88,7 +88,7 @@ args! {
     }
 
     /// Return a remote's addresses for fetching and pushing.
-    pub struct RemoteGet as "git.remote_get" {
+    pub struct RemoteGet as "git.remote_get", Reads {
         at: Repository,
         /// The remote.
         remote: String = "origin",
@@ -98,7 +98,7 @@ args! {
     }
 
     /// Return each remote's addresses for fetching and pushing.
-    pub struct Remotes as "git.remotes" {
+    pub struct Remotes as "git.remotes", Reads {
         at: Repository,
         caller: Caller,
         /// Hide logins in them.
@@ -114,7 +114,7 @@ args! {
     }
 
     /// Return a revision's hash.
-    pub struct Revision as "git.revision" {
+    pub struct Revision as "git.revision", Reads {
         at: Repository,
         /// The revision.
         rev: String = "HEAD",
@@ -127,7 +127,7 @@ args! {
     pub struct Status as "git.status" { at: Repository, caller: Caller }
 
     /// Return git's version.
-    pub struct Version as "git.version" {
+    pub struct Version as "git.version", Reads {
         /// As a list of its numbers.
         versioninfo: bool = false,
     }

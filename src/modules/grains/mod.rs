@@ -25,7 +25,7 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Return a grain, or a part of one.
-    struct Get as "grains.get" | "grains.fetch" {
+    struct Get as "grains.get" | "grains.fetch", Reads {
         /// A name, or a path such as `ip4_interfaces:eth0:0`.
         key: String,
         /// What to return if there is no such grain.
@@ -36,7 +36,7 @@ args! {
     }
 
     /// Return a map of the named grains.
-    struct Item as "grains.item" {
+    struct Item as "grains.item", Reads {
         /// Names or paths.
         args: Rest<String>,
         /// What stands for a grain that does not exist.
@@ -48,22 +48,22 @@ args! {
     }
 
     /// Return all grains.
-    struct Items as "grains.items" {
+    struct Items as "grains.items", Reads {
         /// Mask the host's names and serial number.
         sanitize: bool = false,
     }
 
     /// List the names of all grains.
-    struct Ls as "grains.ls" {}
+    struct Ls as "grains.ls", Reads {}
 
     /// Tell whether a grain exists.
-    struct HasValue as "grains.has_value" {
+    struct HasValue as "grains.has_value", Reads {
         /// A name or a path.
         key: String,
     }
 
     /// Tell whether a grain and a value read the same as text.
-    struct Equals as "grains.equals" {
+    struct Equals as "grains.equals", Reads {
         /// A name or a path.
         key: String,
         /// The value to compare with.
@@ -71,7 +71,7 @@ args! {
     }
 
     /// Pick the entry of a map whose key matches a grain.
-    struct FilterBy as "grains.filter_by" {
+    struct FilterBy as "grains.filter_by", Reads {
         /// The choices. Its keys may hold wildcards.
         lookup_dict: Map,
         /// The grain's name or path. Of a list, the first item that matches counts.

@@ -12,43 +12,43 @@ use crate::value::{Error, Map, Result, Value, map};
 
 args! {
     /// Describe every interface, as `ip address` does.
-    struct Interfaces as "network.interfaces" {}
+    struct Interfaces as "network.interfaces", Reads {}
 
     /// Describe an interface's IPv4 addresses.
-    struct Interface as "network.interface" {
+    struct Interface as "network.interface", Reads {
         /// The interface.
         iface: String,
     }
 
     /// List the interfaces that have an IPv4 address which starts with a text.
-    struct IfaceStartsWith as "network.ifacestartswith" {
+    struct IfaceStartsWith as "network.ifacestartswith", Reads {
         /// The text, such as `10.0`.
         cidr: String,
     }
 
     /// List the routes.
-    struct Routes as "network.routes" {
+    struct Routes as "network.routes", Reads {
         /// Only `inet` or `inet6`.
         family: Option<String> = None,
     }
 
     /// List the default routes.
-    struct DefaultRoute as "network.default_route" {
+    struct DefaultRoute as "network.default_route", Reads {
         /// Only `inet` or `inet6`.
         family: Option<String> = None,
     }
 
     /// Return the gateway, interface and source address by which an address is reached.
-    struct GetRoute as "network.get_route" {
+    struct GetRoute as "network.get_route", Reads {
         /// The address.
         ip: String,
     }
 
     /// Return the IPv4 address of each known neighbour, by its hardware address.
-    struct Neighbours as "network.ip_neighs" | "network.ipneighs" | "network.arp" {}
+    struct Neighbours as "network.ip_neighs" | "network.ipneighs" | "network.arp", Reads {}
 
     /// Return the IPv6 address of each known neighbour, by its hardware address.
-    struct Neighbours6 as "network.ip_neighs6" | "network.ipneighs6" {}
+    struct Neighbours6 as "network.ip_neighs6" | "network.ipneighs6", Reads {}
 }
 
 answers! {

@@ -26,35 +26,35 @@ args! {
     }
 
     /// List the host's IPv4 addresses.
-    struct IpAddrs as "network.ip_addrs" | "network.ipaddrs" {
+    struct IpAddrs as "network.ip_addrs" | "network.ipaddrs", Reads {
         selection: Selection,
         /// Only the `public` or the `private` ones.
         r#type: Option<String> = None,
     }
 
     /// List the host's IPv6 addresses.
-    struct IpAddrs6 as "network.ip_addrs6" | "network.ipaddrs6" { selection: Selection }
+    struct IpAddrs6 as "network.ip_addrs6" | "network.ipaddrs6", Reads { selection: Selection }
 
     /// Return an interface's first IPv4 address.
-    struct InterfaceIp as "network.interface_ip" {
+    struct InterfaceIp as "network.interface_ip", Reads {
         /// The interface.
         iface: String,
     }
 
     /// Return an interface's hardware address.
-    struct HwAddr as "network.hw_addr" | "network.hwaddr" {
+    struct HwAddr as "network.hw_addr" | "network.hwaddr", Reads {
         /// The interface.
         iface: String,
     }
 
     /// List the IPv4 networks that the host is in.
-    struct Subnets as "network.subnets" {
+    struct Subnets as "network.subnets", Reads {
         /// Only those of these interfaces.
         interfaces: OneOrMany<String> = None,
     }
 
     /// List the IPv6 networks that the host is in.
-    struct Subnets6 as "network.subnets6" {}
+    struct Subnets6 as "network.subnets6", Reads {}
 
     struct Networks {
         /// Only those of these interfaces. Names may hold wildcards.
@@ -66,28 +66,28 @@ args! {
     }
 
     /// List the IPv4 networks of some interfaces.
-    struct IpNetworks as "network.ip_networks" { networks: Networks }
+    struct IpNetworks as "network.ip_networks", Reads { networks: Networks }
 
     /// List the IPv6 networks of some interfaces.
-    struct IpNetworks6 as "network.ip_networks6" { networks: Networks }
+    struct IpNetworks6 as "network.ip_networks6", Reads { networks: Networks }
 
     /// Return an address in hex digits.
-    struct IpHexVal as "network.iphexval" {
+    struct IpHexVal as "network.iphexval", Reads {
         /// The address.
         ip: String,
     }
 
     /// Return the names that the host's addresses resolve to, under `fqdns`.
-    struct Fqdns as "network.fqdns" {}
+    struct Fqdns as "network.fqdns", Reads {}
 
     /// Tell whether the host has an address in a network.
-    struct InSubnet as "network.in_subnet" {
+    struct InSubnet as "network.in_subnet", Reads {
         /// The network.
         cidr: String,
     }
 
     /// Tell whether an address is in a network.
-    struct IpInSubnet as "network.ip_in_subnet" {
+    struct IpInSubnet as "network.ip_in_subnet", Reads {
         /// The address, or a list of which any may be.
         ip_addr: OneOrMany<String>,
         /// The network.
@@ -95,7 +95,7 @@ args! {
     }
 
     /// Return the network that an address is in.
-    struct CalcNet as "network.calc_net" {
+    struct CalcNet as "network.calc_net", Reads {
         /// The address, perhaps with a slash and its mask.
         ip_addr: String,
         /// The mask, or its length.
@@ -103,34 +103,34 @@ args! {
     }
 
     /// Return a network's first address, mask and broadcast address.
-    struct ConvertCidr as "network.convert_cidr" {
+    struct ConvertCidr as "network.convert_cidr", Reads {
         /// The network.
         cidr: String,
     }
 
     /// Tell whether an address is a private one.
-    struct IsPrivate as "network.is_private" {
+    struct IsPrivate as "network.is_private", Reads {
         /// The address.
         ip_addr: String,
     }
 
     /// Tell whether an address is a loopback one.
-    struct IsLoopback as "network.is_loopback" {
+    struct IsLoopback as "network.is_loopback", Reads {
         /// The address.
         ip_addr: String,
     }
 
     /// Return the name of an address's PTR record.
-    struct ReverseIp as "network.reverse_ip" {
+    struct ReverseIp as "network.reverse_ip", Reads {
         /// The address.
         ip_addr: String,
     }
 
     /// Return the host's name.
-    struct GetHostname as "network.get_hostname" {}
+    struct GetHostname as "network.get_hostname", Reads {}
 
     /// Return the host's full name.
-    struct GetFqdn as "network.get_fqdn" {}
+    struct GetFqdn as "network.get_fqdn", Reads {}
 }
 
 macro_rules! functions {

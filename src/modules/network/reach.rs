@@ -13,13 +13,13 @@ use crate::value::{Context, Error, Map, Result, Value, map};
 
 args! {
     /// List the TCP and UDP sockets, as `netstat -tulpnea` does.
-    struct Netstat as "network.netstat" {}
+    struct Netstat as "network.netstat", Reads {}
 
     /// Return the established TCP connections, numbered from 0.
-    struct ActiveTcp as "network.active_tcp" {}
+    struct ActiveTcp as "network.active_tcp", Reads {}
 
     /// Try to connect to a port, and return `result` and `comment`.
-    struct Connect as "network.connect" {
+    struct Connect as "network.connect", Reads {
         /// A name or an address.
         host: String,
         /// The port.
@@ -33,7 +33,7 @@ args! {
     }
 
     /// Send four pings, and return what `ping` prints.
-    struct Ping as "network.ping" {
+    struct Ping as "network.ping", Reads {
         /// A name or an address.
         host: String,
         /// How many seconds to wait for an answer.

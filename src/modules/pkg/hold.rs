@@ -31,7 +31,7 @@ args! {
     }
 
     /// Return the holds.
-    pub struct ListHolds as "pkg.list_holds" {
+    pub struct ListHolds as "pkg.list_holds", Reads {
         /// Only of the packages whose names match this regular expression.
         pattern: Option<String> = None,
         /// Give each as the manager writes it, which may be with a version.
@@ -39,7 +39,7 @@ args! {
     }
 
     /// apt: return the packages under `install`, `hold`, `deinstall` and `purge`, as dpkg has them marked.
-    pub struct GetSelections as "pkg.get_selections" {
+    pub struct GetSelections as "pkg.get_selections", Reads {
         /// Only the packages that match this glob.
         pattern: Option<String> = None,
         /// Only those with this mark.

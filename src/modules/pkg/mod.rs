@@ -45,6 +45,7 @@ fn manager(probe: &Probe) -> Result<Manager> {
 pub fn packages(probe: &Probe) -> Result<Packages> {
     let (manager, architecture) = (manager(probe)?, grain(probe, "osarch")?);
     let mut packages = Packages::new(manager, architecture, probe.ledger().packages.clone());
+    packages.is_read_only = probe.is_read_only();
     if let Some(setting) = probe.opts().get("pkg_lock_timeout") {
         let seconds = Seconds::from_argument(setting.clone(), None);
         packages.patience = seconds.map_err(|reason| Error::config(format!("pkg_lock_timeout {reason}")))?.0;
@@ -54,6 +55,7 @@ pub fn packages(probe: &Probe) -> Result<Packages> {
 
 /// Even one that fails counts as the run's refresh, as in Salt.
 pub fn refresh(cx: &Ctx, packages: &Packages) -> Result<Value> {
+    cx.withhold("a refresh of the package lists").map_err(|error| error.hint("add refresh=False"))?;
     cx.ledger.borrow_mut().package_lists_are_stale = false;
     packages.refresh(cx.host())
 }

@@ -27,19 +27,19 @@ args! {
     }
 
     /// Return a package's installed version, or an empty text. For several names or a glob, return a map.
-    pub struct Version as "pkg.version" {
+    pub struct Version as "pkg.version", Reads {
         /// The packages.
         names: Rest<String>,
         listing: Listing,
     }
 
     /// Return the version of every installed package.
-    pub struct ListPkgs as "pkg.list_pkgs" {
+    pub struct ListPkgs as "pkg.list_pkgs", Reads {
         listing: Listing,
     }
 
     /// Return -1, 0 or 1 as the first version is older than, the same as, or newer than the second.
-    pub struct VersionCmp as "pkg.version_cmp" {
+    pub struct VersionCmp as "pkg.version_cmp", Reads {
         /// The first version.
         pkg1: String,
         /// The second version.
@@ -49,13 +49,13 @@ args! {
     }
 
     /// Return a package's name without an architecture that goes without saying.
-    pub struct NormalizeName as "pkg.normalize_name" {
+    pub struct NormalizeName as "pkg.normalize_name", Reads {
         /// The package.
         name: String,
     }
 
     /// Return the version that a package would get, or an empty text if it has that. For several, return a map.
-    pub struct LatestVersion as "pkg.latest_version" | "pkg.available_version" {
+    pub struct LatestVersion as "pkg.latest_version" | "pkg.available_version", Reads {
         /// The packages.
         names: Rest<String>,
         /// Refresh the lists first. Unless given, every manager but pacman does.
@@ -66,7 +66,7 @@ args! {
     }
 
     /// Return whether the repositories have a newer version of a package, or any if it is not installed.
-    pub struct UpgradeAvailable as "pkg.upgrade_available" {
+    pub struct UpgradeAvailable as "pkg.upgrade_available", Reads {
         /// The package.
         name: String,
         /// Refresh the lists first. Unless given, every manager but pacman does.
@@ -75,14 +75,14 @@ args! {
     }
 
     /// Return the version that an upgrade would give each package. apt assumes `dist_upgrade` unless told otherwise.
-    pub struct ListUpgrades as "pkg.list_upgrades" {
+    pub struct ListUpgrades as "pkg.list_upgrades", Reads {
         /// Refresh the lists first. Unless given, every manager but pacman does.
         refresh: Option<bool> = None,
         choices: Choices,
     }
 
     /// Return the versions that the repositories have of each package, newest first.
-    pub struct ListRepoPkgs as "pkg.list_repo_pkgs" {
+    pub struct ListRepoPkgs as "pkg.list_repo_pkgs", Reads {
         /// Names or globs; all packages unless given.
         names: Rest<String>,
         /// Refresh the lists first.
@@ -93,28 +93,28 @@ args! {
     }
 
     /// Return the package that a file belongs to, or an empty text. For several files, return a map.
-    pub struct Owner as "pkg.owner" {
+    pub struct Owner as "pkg.owner", Reads {
         /// The files.
         paths: Rest<String>,
         _others: Others,
     }
 
     /// Return the `files` of packages, and `errors` for those that are not installed.
-    pub struct FileList as "pkg.file_list" {
+    pub struct FileList as "pkg.file_list", Reads {
         /// The packages; all unless given.
         packages: Rest<String>,
         _others: Others,
     }
 
     /// Return each package's files under `packages`, and `errors` for those that are not installed.
-    pub struct FileDict as "pkg.file_dict" {
+    pub struct FileDict as "pkg.file_dict", Reads {
         /// The packages; all unless given.
         packages: Rest<String>,
         _others: Others,
     }
 
     /// apt, dnf, zypper: return the version, description, origin and more of installed packages.
-    pub struct InfoInstalled as "pkg.info_installed" {
+    pub struct InfoInstalled as "pkg.info_installed", Reads {
         /// The packages; all unless given.
         names: Rest<String>,
         /// apt: fail if one is unknown.

@@ -18,7 +18,7 @@ args! {
     }
 
     /// Return apt's keys, by id.
-    pub struct GetRepoKeys as "pkg.get_repo_keys" { keys: Keys }
+    pub struct GetRepoKeys as "pkg.get_repo_keys", Reads { keys: Keys }
 
     /// Add a key for apt, from a file, from text or from a server.
     pub struct AddRepoKey as "pkg.add_repo_key" {

@@ -84,10 +84,10 @@ args! {
     }
 
     /// Return all repositories: apt's by address, the others by id.
-    struct ListRepos as "pkg.list_repos" { place: Place }
+    struct ListRepos as "pkg.list_repos", Reads { place: Place }
 
     /// Return a repository's settings, or an empty map.
-    struct GetRepo as "pkg.get_repo" {
+    struct GetRepo as "pkg.get_repo", Reads {
         /// apt's source line, `ppa:owner/name`, a repository's id, or `copr:owner/name`.
         repo: String,
         settings: Settings,

@@ -11,7 +11,7 @@ use crate::value::{Map, Result, Value, map};
 
 args! {
     /// Return how busy the processors are, in percent.
-    struct CpuPercent as "ps.cpu_percent" {
+    struct CpuPercent as "ps.cpu_percent", Reads {
         /// How long to watch them.
         interval: Seconds = "0.1",
         /// Return a figure for each.
@@ -19,61 +19,61 @@ args! {
     }
 
     /// Return the seconds that the processors have spent on each kind of work.
-    struct CpuTimes as "ps.cpu_times" {
+    struct CpuTimes as "ps.cpu_times", Reads {
         /// Return figures for each.
         per_cpu: bool = false,
     }
 
     /// Return how many processors are online.
-    struct NumCpus as "ps.num_cpus" {}
+    struct NumCpus as "ps.num_cpus", Reads {}
 
     /// Return the use of memory, in bytes.
-    struct VirtualMemory as "ps.virtual_memory" {}
+    struct VirtualMemory as "ps.virtual_memory", Reads {}
 
     /// Return the use of swap, in bytes.
-    struct SwapMemory as "ps.swap_memory" {}
+    struct SwapMemory as "ps.swap_memory", Reads {}
 
     /// Return the size of memory, in bytes.
-    struct TotalMemory as "ps.total_physical_memory" {}
+    struct TotalMemory as "ps.total_physical_memory", Reads {}
 
     /// List the mounted file systems.
-    struct Partitions as "ps.disk_partitions" {
+    struct Partitions as "ps.disk_partitions", Reads {
         /// Also those that have no device.
         all: bool = false,
     }
 
     /// List the mounted file systems with their use, in bytes.
-    struct PartitionUsage as "ps.disk_partition_usage" {
+    struct PartitionUsage as "ps.disk_partition_usage", Reads {
         /// Also those that have no device.
         all: bool = false,
     }
 
     /// Return the use of the file system that a path is on, in bytes.
-    struct DiskUsage as "ps.disk_usage" {
+    struct DiskUsage as "ps.disk_usage", Reads {
         /// The path.
         path: Name,
     }
 
     /// Return the counts of reads and writes of all disks.
-    struct DiskCounters as "ps.disk_io_counters" {
+    struct DiskCounters as "ps.disk_io_counters", Reads {
         /// Only this device, such as `sda1`; `False` if there is none.
         device: Option<String> = None,
     }
 
     /// Return the counts of bytes, packets and errors of all network interfaces.
-    struct NetworkCounters as "ps.network_io_counters" {
+    struct NetworkCounters as "ps.network_io_counters", Reads {
         /// Only this interface; `False` if there is none.
         interface: Option<String> = None,
     }
 
     /// Return when the host started, in seconds since 1970.
-    struct BootTime as "ps.boot_time" {
+    struct BootTime as "ps.boot_time", Reads {
         /// Return the local time in this `strftime` format.
         time_format: Option<String> = None,
     }
 
     /// List who is logged in, from utmp.
-    struct Users as "ps.get_users" {}
+    struct Users as "ps.get_users", Reads {}
 }
 
 answers! {

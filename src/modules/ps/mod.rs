@@ -15,10 +15,10 @@ use crate::value::{Error, Map, Result, Sorting, Value, map};
 
 args! {
     /// List the ids of all processes.
-    struct PidList as "ps.get_pid_list" {}
+    struct PidList as "ps.get_pid_list", Reads {}
 
     /// Describe a process.
-    struct ProcInfo as "ps.proc_info" {
+    struct ProcInfo as "ps.proc_info", Reads {
         /// Its id.
         pid: i32,
         /// Only these facts, such as `name` or `cmdline`.
@@ -26,7 +26,7 @@ args! {
     }
 
     /// List the ids of the processes whose name holds a text, or return `None`.
-    struct Pgrep as "ps.pgrep" {
+    struct Pgrep as "ps.pgrep", Reads {
         /// The text.
         pattern: String,
         /// Only this user's.
@@ -58,13 +58,13 @@ args! {
     }
 
     /// List the id and name of each process in a state.
-    struct Status as "ps.status" {
+    struct Status as "ps.status", Reads {
         /// Such as `running`, `sleeping`, `stopped` or `zombie`.
         status: String,
     }
 
     /// List the processes that use most processor time.
-    struct Top as "ps.top" {
+    struct Top as "ps.top", Reads {
         /// How many.
         num_processes: u32 = 5,
         /// How long to watch them.
@@ -72,25 +72,25 @@ args! {
     }
 
     /// Return the lines of `ps aux` that match, and their count.
-    struct Psaux as "ps.psaux" {
+    struct Psaux as "ps.psaux", Reads {
         /// A regular expression.
         name: String,
     }
 
     /// Return what `lsof` says of the processes with a name.
-    struct Lsof as "ps.lsof" {
+    struct Lsof as "ps.lsof", Reads {
         /// The start of the name.
         name: String,
     }
 
     /// Return the lines of `netstat -nap` that hold a text.
-    struct Netstat as "ps.netstat" {
+    struct Netstat as "ps.netstat", Reads {
         /// The text.
         name: String,
     }
 
     /// Return the lines of `ss -neap` that hold a text.
-    struct Ss as "ps.ss" {
+    struct Ss as "ps.ss", Reads {
         /// The text.
         name: String,
     }

@@ -33,7 +33,7 @@ args! {
     }
 
     /// Return the keys that may log in as a user. For a list of users or none, the answer is a map by user.
-    pub struct AuthKeys as "ssh.auth_keys" {
+    pub struct AuthKeys as "ssh.auth_keys", Reads {
         /// The user or users.
         user: Value = None,
         config: Config,
@@ -41,7 +41,7 @@ args! {
     }
 
     /// Tell what setting a key would do: `add`, `update` or `exists`.
-    pub struct CheckKey as "ssh.check_key" {
+    pub struct CheckKey as "ssh.check_key", Reads {
         subject: UserKey,
         /// Its kind, such as ssh-ed25519.
         enc: String,
@@ -55,7 +55,7 @@ args! {
     }
 
     /// Tell the same of each key in a file.
-    pub struct CheckKeyFile as "ssh.check_key_file" { subject: UserSource }
+    pub struct CheckKeyFile as "ssh.check_key_file", Reads { subject: UserSource }
 
     /// Let a key log in as a user. Returns `new`, `replace`, `no change`, or why not.
     pub struct SetAuthKey as "ssh.set_auth_key" {

@@ -53,7 +53,7 @@ args! {
     }
 
     /// List the keys that are known for a server, or return None.
-    pub struct GetEntries as "ssh.get_known_host_entries" {
+    pub struct GetEntries as "ssh.get_known_host_entries", Reads {
         whose: Whose,
         server: Hostname,
         config: Config,
@@ -62,7 +62,7 @@ args! {
     }
 
     /// List the keys that a server shows, or return None.
-    pub struct RecvEntries as "ssh.recv_known_host_entries" {
+    pub struct RecvEntries as "ssh.recv_known_host_entries", Reads {
         server: Hostname,
         /// The kind of key; all unless given.
         enc: Given<String> = None,
@@ -71,7 +71,7 @@ args! {
     }
 
     /// Tell what setting a server's key would do: `add`, `update` or `exists`.
-    pub struct CheckKnownHost as "ssh.check_known_host" {
+    pub struct CheckKnownHost as "ssh.check_known_host", Reads {
         whose: Whose,
         server: Hostname,
         /// The key, in base64.

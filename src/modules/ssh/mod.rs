@@ -37,7 +37,7 @@ args! {
     }
 
     /// Return the host's keys, by kind.
-    struct HostKeys as "ssh.host_keys" {
+    struct HostKeys as "ssh.host_keys", Reads {
         /// Their folder; /etc/ssh unless given.
         keydir: Option<PathBuf> = None,
         /// Include the private keys.
@@ -47,7 +47,7 @@ args! {
     }
 
     /// Return users' own keys, by user and file name.
-    struct UserKeys as "ssh.user_keys" {
+    struct UserKeys as "ssh.user_keys", Reads {
         /// The users; all unless given.
         user: OneOrMany<String> = None,
         /// The public key's file in place of the usual ones, or False for none.

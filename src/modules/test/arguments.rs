@@ -12,31 +12,31 @@ args! {
     }
 
     /// Return the arguments, as `args` and `kwargs`. The job adds keywords that start with `__pub_`.
-    pub struct Arg as "test.arg" { given: Arguments }
+    pub struct Arg as "test.arg", Reads { given: Arguments }
 
     /// Return the arguments, without keywords that start with `__`.
-    pub struct ArgClean as "test.arg_clean" { given: Arguments }
+    pub struct ArgClean as "test.arg_clean", Reads { given: Arguments }
 
     /// Return the Python type of each argument.
-    pub struct ArgType as "test.arg_type" { given: Arguments }
+    pub struct ArgType as "test.arg_type", Reads { given: Arguments }
 
     /// Return the arguments as Python would print them.
-    pub struct ArgRepr as "test.arg_repr" { given: Arguments }
+    pub struct ArgRepr as "test.arg_repr", Reads { given: Arguments }
 
     /// Return the keyword arguments.
-    pub struct Kwarg as "test.kwarg" {
+    pub struct Kwarg as "test.kwarg", Reads {
         /// Any keywords.
         kwargs: Keywords,
     }
 
     /// Return the argument.
-    pub struct Echo as "test.echo" {
+    pub struct Echo as "test.echo", Reads {
         /// Any value.
         text: Value,
     }
 
     /// Return the argument, to try an outputter on it.
-    pub struct Outputter as "test.outputter" {
+    pub struct Outputter as "test.outputter", Reads {
         /// Any value.
         data: Value,
     }

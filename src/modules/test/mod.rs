@@ -42,25 +42,25 @@ pub const FUNCTIONS: &[Entry] = &[
 
 args! {
     /// Return `True`, to show that the host can run functions.
-    struct Ping as "test.ping" | "test.true" {}
+    struct Ping as "test.ping" | "test.true", Reads {}
 
     /// Return `False`. That is not a failure.
-    struct False as "test.false" {}
+    struct False as "test.false", Reads {}
 
     /// Wait, then return `True`.
-    struct Sleep as "test.sleep" {
+    struct Sleep as "test.sleep", Reads {
         /// How long to wait.
         length: Seconds,
     }
 
     /// Wait a random number of whole seconds, then return `True`.
-    struct RandSleep as "test.rand_sleep" {
+    struct RandSleep as "test.rand_sleep", Reads {
         /// The longest wait.
         max: u64 = 60,
     }
 
     /// Return the hash of a random number.
-    struct RandomHash as "test.random_hash" | "test.rand_str" {
+    struct RandomHash as "test.random_hash" | "test.rand_str", Reads {
         /// The largest number to draw.
         size: u64 = 9999999999,
         /// `sha256` or `sha512`.
@@ -68,31 +68,31 @@ args! {
     }
 
     /// Return a Fibonacci number, and the seconds that it took.
-    struct Fib as "test.fib" {
+    struct Fib as "test.fib", Reads {
         /// Which one, up to 184.
         num: u32,
     }
 
     /// Return a Collatz sequence, and the seconds that it took.
-    struct Collatz as "test.collatz" {
+    struct Collatz as "test.collatz", Reads {
         /// The first number, from 1.
         start: u32,
     }
 
     /// Return `True`, with a chosen status for the job.
-    struct Retcode as "test.retcode" {
+    struct Retcode as "test.retcode", Reads {
         /// The status.
         code: i32 = 42,
     }
 
     /// Fail with an error.
-    struct Exception as "test.exception" {
+    struct Exception as "test.exception", Reads {
         /// The error's message.
         message: String = "Test Exception",
     }
 
     /// Fail with an error of a given name.
-    struct RaiseException as "test.raise_exception" {
+    struct RaiseException as "test.raise_exception", Reads {
         /// The name, such as `ValueError`.
         name: String,
         /// The message.
@@ -100,13 +100,13 @@ args! {
     }
 
     /// Fail unless a value is true.
-    struct Assertion as "test.assertion" {
+    struct Assertion as "test.assertion", Reads {
         /// The value.
         assertion: Value,
     }
 
     /// Call another function, and return its result.
-    struct CrossTest as "test.cross_test" {
+    struct CrossTest as "test.cross_test", Reads {
         /// The function.
         func: String,
         /// Its arguments.

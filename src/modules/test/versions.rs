@@ -8,22 +8,22 @@ use crate::value::{Map, Result, Value, map};
 
 args! {
     /// Return the release of Salt that natron follows.
-    pub struct Version as "test.version" {}
+    pub struct Version as "test.version", Reads {}
 
     /// Return the versions of Salt, natron and the system, as a map.
-    pub struct VersionsInformation as "test.versions_information" {}
+    pub struct VersionsInformation as "test.versions_information", Reads {}
 
     /// Return the versions of Salt, natron and the system, as text.
-    pub struct VersionsReport as "test.versions_report" | "test.versions" {}
+    pub struct VersionsReport as "test.versions_report" | "test.versions", Reads {}
 
     /// Return the minion settings that were given.
-    pub struct GetOpts as "test.get_opts" {}
+    pub struct GetOpts as "test.get_opts", Reads {}
 
     /// Return the minion settings that were given, and the grains.
-    pub struct OptsPkg as "test.opts_pkg" {}
+    pub struct OptsPkg as "test.opts_pkg", Reads {}
 
     /// Return the setting `test.foo`.
-    pub struct ConfTest as "test.conf_test" {}
+    pub struct ConfTest as "test.conf_test", Reads {}
 }
 
 impl Function for Version {

@@ -13,6 +13,7 @@ pub use self::style::{Style, is_default_for};
 use self::summary::Summary;
 use super::printer::{CYAN, END_COLOR, GREEN, LIGHT_RED, LIGHT_YELLOW, Printer, RED};
 use super::{Document, Options, nested, terminal};
+use crate::engine::Outcome;
 use crate::value::python::{self, Entry};
 use crate::value::{Map, Value};
 
@@ -189,6 +190,7 @@ impl Page<'_> {
             Some(true) if report.field("changes").is_truthy() => "Changed",
             Some(true) => "Clean",
             Some(false) => "Failed",
+            None if report.fields.contains_key(Outcome::NOT_KNOWN) => "Unknown",
             None => "Differs",
         };
         let warnings =

@@ -26,7 +26,7 @@ const PRESENT: &str = "All files in archive are already present";
 
 args! {
     /// Have the members of a tar or zip archive in a folder. It is extracted when one of them is missing.
-    struct Extracted as "archive.extracted" {
+    struct Extracted as "archive.extracted", Reads {
         /// The folder.
         name: String,
         origin: Origin,

@@ -14,14 +14,14 @@ use crate::value::{Error, Map, Result, map};
 
 args! {
     /// Keep a copy of a source in the host's cache, where `cp.is_cached` finds it.
-    pub struct Cached as "file.cached" {
+    pub struct Cached as "file.cached", Reads {
         /// A `salt://` or http(s) source. A local one is only checked.
         name: Name,
         verifying: Verifying,
     }
 
     /// Remove a source's copy from the host's cache.
-    pub struct NotCached as "file.not_cached" {
+    pub struct NotCached as "file.not_cached", Reads {
         /// The source.
         name: Name,
     }

@@ -13,7 +13,7 @@ use crate::value::{Map, Result, Value, map};
 
 args! {
     /// Copy a file or directory that is on the host, unless the copy exists.
-    pub struct Copy as "file.copy" {
+    pub struct Copy as "file.copy", Reads {
         /// The copy.
         name: Name,
         /// The original.
@@ -39,7 +39,7 @@ args! {
     }
 
     /// Make an empty file, or set the times of one that exists, on every run.
-    pub struct Touch as "file.touch" {
+    pub struct Touch as "file.touch", Reads {
         touch: alter::Touch,
         /// Make the directories above it.
         makedirs: bool = false,

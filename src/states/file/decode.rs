@@ -11,7 +11,7 @@ use crate::value::{Error, Map, Result, Value, map};
 
 args! {
     /// Give a file the content that some base64 stands for.
-    pub struct Decode as "file.decode" {
+    pub struct Decode as "file.decode", Reads {
         /// The file.
         name: Name,
         /// The base64.

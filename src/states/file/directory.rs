@@ -17,7 +17,7 @@ const RECURSE: [&str; 6] = ["user", "group", "mode", "ignore_files", "ignore_dir
 
 args! {
     /// Make a directory, and give it, and perhaps what it holds, an owner and mode.
-    pub struct Directory as "file.directory" {
+    pub struct Directory as "file.directory", Reads {
         /// The directory.
         name: Name,
         /// The owner's name or id.

@@ -20,7 +20,7 @@ const CONTENTS: &str = "'contents', 'contents_pillar', or 'contents_grains'";
 
 args! {
     /// Give a file its content, owner and mode. It is replaced in one step, and keeps its extended attributes.
-    pub struct Managed as "file.managed" {
+    pub struct Managed as "file.managed", Reads {
         /// The file.
         name: Name,
         /// A `salt://`, http(s) or local file; or a list of them, of which the first that exists is taken.
@@ -326,7 +326,7 @@ impl Plan {
 
 args! {
     /// Collect text for a file whose state comes later. Its template finds it in `accumulator[name]`.
-    pub struct Accumulated as "file.accumulated" {
+    pub struct Accumulated as "file.accumulated", Reads {
         /// The accumulator's name.
         name: String,
         /// The file that it is for.

@@ -15,7 +15,7 @@ use crate::value::{Map, Result, Value, map};
 
 args! {
     /// Make a hard link. It replaces another in one step.
-    pub struct Hardlink as "file.hardlink" {
+    pub struct Hardlink as "file.hardlink", Reads {
         /// The link.
         name: Name,
         /// The file.
@@ -35,7 +35,7 @@ args! {
     }
 
     /// Move a file, link or directory, if it is still there.
-    pub struct Rename as "file.rename" {
+    pub struct Rename as "file.rename", Reads {
         /// The new path. `$NAME` stands for an environment variable, if there is one.
         name: Name,
         /// The old path.

@@ -10,7 +10,7 @@ use crate::value::{Map, Result};
 
 args! {
     /// Make a device node or a named pipe, and give it its owner and mode. Nothing that is in the way is replaced.
-    pub struct Mknod as "file.mknod" { node: Node }
+    pub struct Mknod as "file.mknod", Reads { node: Node }
 }
 
 impl State for Mknod {

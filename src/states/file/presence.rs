@@ -10,7 +10,7 @@ use crate::value::{Map, Result, map};
 
 args! {
     /// Remove a file, a link, or a directory with all that it holds.
-    pub struct Absent as "file.absent" {
+    pub struct Absent as "file.absent", Reads {
         /// The path. A link is removed, never what it points to.
         name: Name,
         /// Ignored, as in Salt.
@@ -18,7 +18,7 @@ args! {
     }
 
     /// Fail unless a path exists.
-    pub struct Exists as "file.exists" {
+    pub struct Exists as "file.exists", Reads {
         /// The path.
         name: Name,
         /// Ignored, as in Salt.
@@ -26,7 +26,7 @@ args! {
     }
 
     /// Fail if a path exists.
-    pub struct Missing as "file.missing" {
+    pub struct Missing as "file.missing", Reads {
         /// The path.
         name: Name,
         /// Ignored, as in Salt.

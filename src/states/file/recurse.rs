@@ -16,7 +16,7 @@ use crate::value::{Map, Result, Value, map};
 
 args! {
     /// Copy a `salt://` directory, treating each file as `file.managed` does. `check_cmd` runs once, afterwards.
-    pub struct Recurse as "file.recurse" {
+    pub struct Recurse as "file.recurse", Reads {
         /// The directory on the host.
         name: Name,
         selection: Selection,

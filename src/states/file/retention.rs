@@ -20,7 +20,7 @@ const RULES: &str = "most_recent, first_of_hour, first_of_day, first_of_week, fi
 
 args! {
     /// Keep some of the backups in a directory, by their times, and remove the others.
-    pub struct Retention as "file.retention_schedule" {
+    pub struct Retention as "file.retention_schedule", Reads {
         /// The directory.
         name: Name,
         /// A count, or `all`, for any of most_recent, first_of_hour, first_of_day, first_of_week, first_of_month and

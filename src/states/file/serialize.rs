@@ -15,7 +15,7 @@ use crate::value::{Error, Map, Result, Sorting, Value, json, map, merge, yaml};
 
 args! {
     /// Write data to a file as YAML, JSON, TOML or INI.
-    pub struct Serialize as "file.serialize" {
+    pub struct Serialize as "file.serialize", Reads {
         /// The file.
         name: Name,
         /// The data.

@@ -13,7 +13,7 @@ use crate::value::{Error, Map, Result, Value, map};
 
 args! {
     /// Make a symbolic link. It replaces another in one step.
-    pub struct Symlink as "file.symlink" {
+    pub struct Symlink as "file.symlink", Reads {
         /// The link.
         name: Name,
         /// What it points to.

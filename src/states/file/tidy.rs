@@ -21,7 +21,7 @@ const MAX_DEPTH: usize = 2048;
 
 args! {
     /// Remove what is old or large below a directory.
-    pub struct Tidied as "file.tidied" {
+    pub struct Tidied as "file.tidied", Reads {
         /// The directory.
         name: Name,
         /// Remove what is at least this many days old.
@@ -51,7 +51,7 @@ args! {
     }
 
     /// Remove a directory if it is empty.
-    pub struct Pruned as "file.pruned" {
+    pub struct Pruned as "file.pruned", Reads {
         /// The directory.
         name: Name,
         /// First remove the empty directories in it.

@@ -17,7 +17,7 @@ args! {
     }
 
     /// Have one of git's settings at a value.
-    pub struct ConfigSet as "git.config_set" {
+    pub struct ConfigSet as "git.config_set", Reads {
         /// The setting, such as `user.name`.
         name: String,
         /// Its value.
@@ -28,7 +28,7 @@ args! {
     }
 
     /// Have some of git's settings removed.
-    pub struct ConfigUnset as "git.config_unset" {
+    pub struct ConfigUnset as "git.config_unset", Reads {
         /// A regular expression for their whole names.
         name: String,
         /// Only the values that match this.

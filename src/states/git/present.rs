@@ -11,7 +11,7 @@ args! {
     pub struct Cloned as "git.cloned" { checkout: Checkout }
 
     /// Have a repository, empty if need be.
-    pub struct Present as "git.present" {
+    pub struct Present as "git.present", Reads {
         /// Its folder.
         name: String,
         /// Empty a folder that is no repository.

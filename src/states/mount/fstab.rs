@@ -9,7 +9,7 @@ use crate::value::{Error, Map, Result, map};
 
 args! {
     /// Have an entry in the fstab.
-    pub struct Present as "mount.fstab_present" {
+    pub struct Present as "mount.fstab_present", Reads {
         place: Place,
         /// The type of file system.
         fs_vfstype: String,
@@ -29,7 +29,7 @@ args! {
     }
 
     /// Keep an entry out of the fstab.
-    pub struct Absent as "mount.fstab_absent" {
+    pub struct Absent as "mount.fstab_absent", Reads {
         place: Place,
     }
 

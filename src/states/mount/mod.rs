@@ -20,7 +20,7 @@ pub const STATES: &[StateEntry] = &[
 
 args! {
     /// Have nothing mounted on a directory.
-    struct Unmounted as "mount.unmounted" {
+    struct Unmounted as "mount.unmounted", Reads {
         /// The mount point.
         name: String,
         /// The device that must be mounted there, and whose entry is removed.
@@ -36,7 +36,7 @@ args! {
     }
 
     /// Have a swap area active.
-    struct Swap as "mount.swap" {
+    struct Swap as "mount.swap", Reads {
         /// Its device or file, or `UUID=...`.
         name: String,
         /// Have it in the fstab too.

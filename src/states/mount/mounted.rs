@@ -11,7 +11,7 @@ use crate::value::{Error, Map, Result};
 
 args! {
     /// Have a file system mounted with the right options, and in the fstab. A watched change remounts it.
-    pub struct Mounted as "mount.mounted" {
+    pub struct Mounted as "mount.mounted", Reads {
         /// The mount point.
         name: String,
         /// A device, `UUID=...`, `LABEL=...`, a share, an image or a path to bind. Any other there is unmounted.

@@ -21,14 +21,14 @@ args! {
     }
 
     /// apt, dnf, zypper: keep packages at their versions.
-    pub struct Held as "pkg.held" {
+    pub struct Held as "pkg.held", Reads {
         targets: Targets,
         /// Lift every other hold.
         replace: bool = false,
     }
 
     /// Lift the holds on packages.
-    pub struct Unheld as "pkg.unheld" {
+    pub struct Unheld as "pkg.unheld", Reads {
         targets: Targets,
         /// Lift every hold.
         all: bool = false,

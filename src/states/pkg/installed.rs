@@ -14,7 +14,7 @@ use crate::value::{Error, Map, Result, Sorting, Value, map};
 
 args! {
     /// Install packages, or bring them to a version.
-    pub struct Installed as "pkg.installed" {
+    pub struct Installed as "pkg.installed", Reads {
         /// The package.
         name: String,
         /// A version, a glob, conditions such as `>=1.2,<2`, or `latest`.
@@ -178,7 +178,7 @@ impl Installed {
             let names = names_of(&survey.to_install);
             lines.push(format!("The following packages would be installed/updated: {}", names.join(", ")));
             changes.extend(names.iter().map(|name| change(name, "", "installed")));
-            if !self.has_sources() {
+            if !self.has_sources() && packages.can_rehearse() {
                 let mut packages = rehearsing(&self.choices, is_due, cx)?;
                 // An earlier state may yet add the repository that is named.
                 let versions = foreseen(&packages, &survey.to_install).or_else(|_| {

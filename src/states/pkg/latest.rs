@@ -12,7 +12,7 @@ use crate::value::{Error, Map, Result, Value};
 
 args! {
     /// Install packages, or upgrade them to what the repositories have.
-    pub struct Latest as "pkg.latest" {
+    pub struct Latest as "pkg.latest", Reads {
         /// The package.
         name: String,
         /// In place of `name`: a list of names.
@@ -26,7 +26,7 @@ args! {
     }
 
     /// Upgrade every package, or those listed.
-    pub struct Uptodate as "pkg.uptodate" {
+    pub struct Uptodate as "pkg.uptodate", Reads {
         _name: Cosmetic,
         /// Refresh the lists first.
         refresh: bool = false,

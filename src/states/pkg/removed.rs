@@ -20,12 +20,12 @@ args! {
     }
 
     /// Remove packages.
-    pub struct Removed as "pkg.removed" {
+    pub struct Removed as "pkg.removed", Reads {
         absence: Absence,
     }
 
     /// Remove packages with their configuration files.
-    pub struct Purged as "pkg.purged" {
+    pub struct Purged as "pkg.purged", Reads {
         absence: Absence,
     }
 }

@@ -12,7 +12,7 @@ pub const STATES: &[StateEntry] = &[StateEntry::of::<present::Present>(), StateE
 
 args! {
     /// Make sure that a user does not exist.
-    struct Absent as "user.absent" {
+    struct Absent as "user.absent", Reads {
         /// The user's name.
         name: String,
         /// Remove their home too.

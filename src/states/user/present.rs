@@ -13,7 +13,7 @@ use crate::value::{Error, Map, Result, Value};
 
 args! {
     /// Make sure that a user exists. What is not given is left as it is.
-    pub struct Present as "user.present" {
+    pub struct Present as "user.present", Reads {
         /// The user's name.
         name: String,
         /// Their id; the next free one unless given.

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, unused_imports)]
 
+mod browser;
 mod command;
 pub mod hosts;
 mod keys;
@@ -17,6 +18,7 @@ pub mod states;
 mod system;
 mod tests;
 
+pub use browser::Browser;
 pub use command::{Cmd, Output, Running};
 pub use keys::Key;
 pub use lab::{Kind, Lab};

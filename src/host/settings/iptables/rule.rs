@@ -55,6 +55,11 @@ impl Rule {
         self.words.is_empty()
     }
 
+    /// iptables takes any unique start of `--modprobe`, even in a check.
+    pub fn may_name_a_program(&self) -> bool {
+        self.words.iter().any(|word| word.starts_with("--modp") || word.starts_with("-M"))
+    }
+
     pub fn text(&self) -> String {
         self.parts.join(" ")
     }

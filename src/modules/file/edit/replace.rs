@@ -49,7 +49,7 @@ args! {
     }
 
     /// Return whether a regular expression matches in a file.
-    pub struct Search as "file.search" {
+    pub struct Search as "file.search", Reads {
         /// The file.
         path: Name,
         /// A regular expression, as in Python.
@@ -64,7 +64,7 @@ args! {
     }
 
     /// Return whether a file exists and holds a text.
-    pub struct Contains as "file.contains" {
+    pub struct Contains as "file.contains", Reads {
         /// The file.
         path: Name,
         /// The text; white space around it does not count.
@@ -72,7 +72,7 @@ args! {
     }
 
     /// Return whether a file exists and has a line that a regular expression matches.
-    pub struct ContainsRegex as "file.contains_regex" {
+    pub struct ContainsRegex as "file.contains_regex", Reads {
         /// The file.
         path: Name,
         /// A regular expression, as in Python.
@@ -82,7 +82,7 @@ args! {
     }
 
     /// Return whether a file exists and its whole text matches a glob.
-    pub struct ContainsGlob as "file.contains_glob" {
+    pub struct ContainsGlob as "file.contains_glob", Reads {
         /// The file.
         path: Name,
         /// The glob, such as `*cheese*`.

@@ -25,14 +25,14 @@ args! {
     }
 
     /// Add text at the end of a file, unless it has it.
-    pub struct Append as "file.append" {
+    pub struct Append as "file.append", Reads {
         addition: Addition,
         /// White space does not count in the comparison. If it does, each text is a regular expression.
         ignore_whitespace: bool = true,
     }
 
     /// Add text at the start of a file, unless it has it.
-    pub struct Prepend as "file.prepend" {
+    pub struct Prepend as "file.prepend", Reads {
         addition: Addition,
         /// The text counts as present only at the very start.
         header: bool = false,

@@ -10,7 +10,7 @@ use crate::value::{Map, Result, map};
 
 args! {
     /// Comment lines of a file out.
-    pub struct Comment as "file.comment" {
+    pub struct Comment as "file.comment", Reads {
         /// The file.
         name: Name,
         commenting: Commenting,
@@ -19,7 +19,7 @@ args! {
     }
 
     /// Take the comment character off lines of a file.
-    pub struct Uncomment as "file.uncomment" {
+    pub struct Uncomment as "file.uncomment", Reads {
         /// The file.
         name: Name,
         commenting: Commenting,

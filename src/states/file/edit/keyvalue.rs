@@ -8,7 +8,7 @@ use crate::value::{Map, Result, Value, map};
 
 args! {
     /// Set the values of keys in a file of `key=value` lines.
-    pub struct KeyValue as "file.keyvalue" {
+    pub struct KeyValue as "file.keyvalue", Reads {
         /// The file.
         name: Name,
         /// One key.

@@ -16,7 +16,7 @@ const PENDING: &str = "Changes would be made";
 
 args! {
     /// Replace what a regular expression matches in a file.
-    pub struct Replace as "file.replace" {
+    pub struct Replace as "file.replace", Reads {
         /// The file.
         name: Name,
         replacement: Replacement,
@@ -31,7 +31,7 @@ args! {
     }
 
     /// Keep the text between two markers in a file.
-    pub struct BlockReplace as "file.blockreplace" {
+    pub struct BlockReplace as "file.blockreplace", Reads {
         /// The file.
         name: Name,
         block: Block,
@@ -41,7 +41,7 @@ args! {
     }
 
     /// Insert, replace or delete one line of a file.
-    pub struct Line as "file.line" {
+    pub struct Line as "file.line", Reads {
         /// The file.
         name: Name,
         line: LineEdit,

@@ -1,0 +1,12 @@
+//! The audit log: who ran what on which hosts, in lines that each hold the hash of the one before.
+
+mod file;
+mod line;
+mod run;
+pub mod secrets;
+#[cfg(test)]
+mod tests;
+mod verify;
+
+pub use run::{Intent, Purpose, Trail};
+pub use verify::verify;

@@ -1,0 +1,39 @@
+//! Tells the audit log how a host is reached.
+
+use super::serve::Server;
+use super::{Plan, Work};
+use crate::audit::Purpose;
+use crate::roster::Host;
+use crate::ssh::{Connection, Route};
+use crate::value::{Result, map};
+
+/// After an error, the host must not be contacted.
+pub fn approach(plan: &Plan, host: &Host, route: &Route, purpose: Purpose) -> Result<()> {
+    let uses_sudo = host.sudo && !matches!(plan.work, Work::Raw { sudo: false, .. });
+    let sudo_user = uses_sudo.then(|| host.sudo_user.as_deref().unwrap_or("root"));
+    let facts =
+        map! { "address" => &route.host, "port" => route.port, "user" => &route.user, "sudo_user" => sudo_user };
+    plan.trail.note(&host.id, purpose, facts);
+    plan.trail.approach(&host.id, purpose)
+}
+
+/// After an error, nothing must run on the host.
+pub fn login(plan: &Plan, host: &Host, connection: &Connection, purpose: Purpose) -> Result<()> {
+    let method = match connection.is_native() {
+        true if connection.used_password() => "password",
+        true => "key",
+        false => "openssh",
+    };
+    let facts = map! { "method" => method, "host_key" => connection.host_key_fingerprint(), "reused" => connection.is_reused() };
+    plan.trail.note(&host.id, purpose, facts);
+    plan.trail.logged_in(&host.id, purpose)
+}
+
+pub async fn thin(server: &Server, program: &str, arch: &str) {
+    // A bundle may have to be read for it.
+    if !server.plan.trail.is_kept() {
+        return;
+    }
+    let sha256 = server.plan.payloads.for_system(program, &format!("Linux {arch}")).await.ok().map(|it| &it.sha256);
+    server.plan.trail.note(&server.identity.id, server.purpose(), map! { "thin" => sha256 });
+}

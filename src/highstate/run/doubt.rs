@@ -1,0 +1,48 @@
+//! In read-only mode, a state that one with an unknown result might set off is not known either.
+
+use super::{Function, Run, call, is_failure, is_set, listen, result_of};
+use crate::engine::{Ctx, Outcome};
+use crate::highstate::{Chunk, Requisite};
+use crate::value::Map;
+
+impl Run<'_, '_> {
+    pub(super) fn doubted(&self, index: usize, mut report: Map) -> Map {
+        if !self.cx.is_read_only() || is_failure(&report) {
+            return report;
+        }
+        let (chunk, is_pending) = (&self.chunks[index], result_of(&report).is_none());
+        let cause = chunk.requisites.iter().find(|&&(kind, target)| {
+            let other = match kind {
+                Requisite::Require | Requisite::RequireAny | Requisite::Prerequired => None,
+                Requisite::Watch | Requisite::WatchAny if !reacts(chunk, self.cx) => None,
+                // These took the unknown result for no change, so work that is pending has another cause.
+                Requisite::Watch | Requisite::WatchAny | Requisite::Onchanges | Requisite::OnchangesAny
+                    if is_pending =>
+                {
+                    None
+                }
+                Requisite::Prereq => self.previews.get(&target),
+                _ => self.reports[target].as_ref(),
+            };
+            other.is_some_and(|other| is_set(other, Outcome::NOT_KNOWN))
+        });
+        if let Some(&(_, target)) = cause {
+            let why = format!("it depends on the result of '{}', which is not known", self.chunks[target].id);
+            let Outcome { result, comment, extra, .. } = Outcome::not_known(&why);
+            report.extend(extra.with("result", result.into()).with("comment", comment.into()));
+            report.shift_remove("__state_ran__");
+        }
+        report
+    }
+}
+
+/// Under their tags, the reports of the reactions that might follow at the end of the run.
+pub fn listeners(chunks: &[Chunk], reports: &[Option<Map>], cx: &Ctx) -> Vec<(String, Map)> {
+    let unsure = if cx.is_read_only() { listen::gather(chunks, reports, Outcome::NOT_KNOWN).0 } else { Vec::new() };
+    let why = "it listens to a state whose result is not known";
+    unsure.iter().map(|chunk| (chunk.tag(), call::not_known(chunk, why))).collect()
+}
+
+fn reacts(chunk: &Chunk, cx: &Ctx) -> bool {
+    Function::of(chunk, cx.registry).is_ok_and(|function| function.entry.reacts)
+}
