@@ -1,6 +1,6 @@
 //! `natron cp`: copies files to minions inside jobs, as `salt-cp` does.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::MetadataExt;
@@ -88,6 +88,9 @@ fn as_text(client: &Client, job: Map, sources: &[String], destination: &str) -> 
         room = room.checked_sub(bytes.len() as u64).ok_or_else(|| needs_pieces("takes the job over 32 MiB"))?;
         files.insert(source.into(), String::from_utf8(bytes).map_err(|_| needs_pieces("is not UTF-8 text"))?.into());
     }
+    refuse_clashes(
+        sources.iter().map(|source| Path::new(source).file_name().unwrap_or_default().display().to_string()),
+    )?;
     // Salt would write each over the one before.
     let destination =
         if files.len() > 1 && !destination.ends_with('/') { format!("{destination}/") } else { destination.into() };
@@ -110,7 +113,15 @@ fn list(sources: &[String], destination: &str) -> Result<Vec<Transfer>> {
         let name = source.file_name().filter(|_| is_into_folder && !source.to_string_lossy().ends_with('/'));
         walk(source, &name.map_or(destination.into(), |name| Path::new(destination).join(name)), 0, &mut transfers)?;
     }
+    refuse_clashes(transfers.iter().filter(|it| it.source.is_some()).map(|it| it.destination.clone()))?;
     Ok(transfers)
+}
+
+fn refuse_clashes(mut destinations: impl Iterator<Item = String>) -> Result<()> {
+    let mut seen = HashSet::new();
+    destinations.find_map(|destination| seen.replace(destination)).map_or(Ok(()), |twice| {
+        Err(Error::usage(format!("two files would both become {twice}")).hint("copy them with separate commands"))
+    })
 }
 
 fn walk(source: &Path, to: &Path, depth: usize, transfers: &mut Vec<Transfer>) -> Result<()> {

@@ -141,8 +141,15 @@ pub fn status_of(returned: &Value) -> i32 {
             other => other.as_int().unwrap_or(i32::from(other.is_truthy())),
         }
     }
+    fn has_failure(success: &Value) -> bool {
+        match success {
+            Value::List(each) => each.iter().any(has_failure),
+            Value::Map(each) => each.values().any(has_failure),
+            other => *other == false.into(),
+        }
+    }
     match returned.get("retcode").map_or(0, worst) {
-        0 => i32::from(returned.get("success") == Some(&false.into())),
+        0 => returned.get("success").is_some_and(has_failure).into(),
         status => status,
     }
 }

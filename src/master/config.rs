@@ -24,6 +24,7 @@ const WARNED: &[Row] = &[
     ("cache", Some("localfs"), "grains and the mine are kept in cachedir"),
     ("engines", None, "no engine runs"),
     ("external_auth", None, "only publisher_acl grants access"),
+    ("fileserver_followsymlinks", None, "a link that leads out of file_roots is not followed"),
     ("peer", None, "minions cannot publish jobs"),
     ("peer_run", None, "minions cannot call runners"),
     ("presence_events", None, "no presence event is fired"),

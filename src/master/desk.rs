@@ -132,16 +132,33 @@ impl Master {
         if let Some(key) = job.keys().find(|key| !key.as_str().is_some_and(is_allowed)) {
             return Err(acl::refusal(&caller.name, &format!("give a job the field {key}")));
         }
+        // A salt-minion reads bytes as text, where the ACL would have seen something else.
+        if !caller.is_owner && order.get("job").is_some_and(holds_bytes) {
+            return Err(acl::refusal(&caller.name, "put binary data into a job"));
+        }
         let (options, data) = (&self.sources.target_options, &self.sources.data);
         let target = targeting::parse(&job, options)?;
         let mut selection = targeting::select(&target, &self.survey_keys()?, data)?;
         let purpose = order.get("purpose").and_then(Value::as_str);
+        if purpose == Some("preview") && !job.contains_key("fun") {
+            job.extend(ping());
+        }
+        let calls = publish::requests("", &job)?;
+        let scope = match self.acl.check(&caller, &calls, &selection.expected, data) {
+            // The verdict itself would tell of other minions' pillars.
+            Ok(Scope::TheseMinions) | Err(_) if !caller.is_owner && target.reads_pillar() => {
+                Err(acl::refusal(&caller.name, "target by pillar").hint("that needs a rule for all minions"))
+            }
+            scope => scope,
+        };
+        if calls.is_empty() {
+            return Err(Error::usage("the job names no function"));
+        }
+        let scope = scope.inspect_err(|error| self.complaints.note(format_args!("{}", error.message)))?;
         if purpose == Some("preview") {
             return Ok((caller.name, selection, None));
         }
-        let calls = publish::requests("", &job)?;
-        let scope = self.acl.check(&caller, &calls, &selection.expected, data);
-        match scope.inspect_err(|error| self.complaints.note(format_args!("{}", error.message)))? {
+        match scope {
             Scope::AnyMinion => targeting::spell_out(&mut job, &target, options),
             // Minions match a target themselves, so one whose grains have changed would run it unchecked.
             Scope::TheseMinions => {
@@ -151,12 +168,23 @@ impl Master {
         }
         if purpose == Some("roll_call") {
             job.retain(|key, _| matches!(key.as_str(), Some("tgt" | "tgt_type" | "delimiter")));
-            job.extend(map! { "fun" => "test.ping", "arg" => Value::List(Vec::new()) });
+            job.extend(ping());
         }
         job.entry("tgt_type".into()).or_insert_with(|| "glob".into());
         job.insert("user".into(), (&caller.name).into());
-        let started =
-            (!selection.expected.is_empty() && !calls.is_empty()).then(|| self.publish(job, &selection)).transpose()?;
+        let started = (!selection.expected.is_empty()).then(|| self.publish(job, &selection)).transpose()?;
         Ok((caller.name, selection, started))
+    }
+}
+
+fn ping() -> Map {
+    map! { "fun" => "test.ping", "arg" => Value::List(Vec::new()) }
+}
+
+fn holds_bytes(value: &Value) -> bool {
+    match value {
+        Value::List(items) => items.iter().any(holds_bytes),
+        Value::Map(map) => map.iter().any(|(key, value)| holds_bytes(key) || holds_bytes(value)),
+        other => matches!(other, Value::Bytes(_)),
     }
 }

@@ -1,7 +1,8 @@
 //! Publishing a job, and taking its returns.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 
@@ -12,18 +13,24 @@ use crate::bus::{self, Event, Tap};
 use crate::config::Settings;
 use crate::jobcache::{JobCache, Origin};
 use crate::target::Target;
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, Map, Result, Value, map, msgpack};
 use crate::wire::serve;
 use crate::{job, pki};
 
 const MOST_JOBS_AT_HAND: usize = 64;
 /// With its envelope, it must stay below what a minion takes.
 const MAX_JOB_BYTES: u64 = 48 << 20;
+/// What one minion may put into the cache in a period, in returns that this master did not ask for.
+const UNASKED_BYTES: u64 = 64 << 20;
+const UNASKED_PERIOD: Duration = Duration::from_secs(3600);
+const ROW_BYTES: u64 = 4096;
 
 pub struct Jobs {
     pub cache: Mutex<JobCache>,
     /// So that a crowd's returns do not each read and parse their job.
     at_hand: Mutex<IndexMap<String, Arc<Known>>>,
+    /// For each minion, when its period began and what it has spent.
+    unasked: Mutex<HashMap<String, (Instant, u64)>>,
 }
 
 struct Known {
@@ -40,7 +47,16 @@ pub struct Started {
 
 impl Jobs {
     pub fn open(settings: &Settings) -> Result<Self> {
-        Ok(Self { cache: JobCache::open(settings)?.into(), at_hand: Mutex::default() })
+        Ok(Self { cache: JobCache::open(settings)?.into(), at_hand: Mutex::default(), unasked: Mutex::default() })
+    }
+
+    /// `false`, and nothing is spent, if the minion has not that much left.
+    fn spend(&self, id: &str, bytes: u64) -> bool {
+        let mut unasked = lock(&self.unasked);
+        let (_, spent) = unasked.entry(id.into()).or_insert((Instant::now(), 0));
+        let fits = spent.saturating_add(bytes) <= UNASKED_BYTES;
+        *spent += if fits { bytes } else { 0 };
+        fits
     }
 }
 
@@ -48,7 +64,7 @@ impl Master {
     /// `job` has `fun`, `arg`, `tgt`, `tgt_type` and `user`. The caller has checked who may run it, and has surveyed
     /// the keys. If it cannot be recorded, it is not published.
     pub fn publish(&self, mut job: Map, selection: &Selection) -> Result<Started> {
-        if crate::value::msgpack::encoded_len(&job.clone().into()).is_ok_and(|bytes| bytes > MAX_JOB_BYTES) {
+        if msgpack::encoded_len(&job.clone().into()).is_ok_and(|bytes| bytes > MAX_JOB_BYTES) {
             return Err(Error::usage(format!("a job may have at most {} MiB", MAX_JOB_BYTES >> 20)));
         }
         job.extend(self.config.master_id.as_ref().map(|id| ("master_id".into(), id.into())));
@@ -97,45 +113,45 @@ impl Master {
         if pki::check_id(&jid).is_err() || !load.contains_key("return") {
             return refuse("it has no valid jid, or no value");
         }
-        let as_job = || {
-            let field = |names: [&str; 2]| names.iter().find_map(|name| load.get(*name)).cloned();
-            let arguments = field(["arg", "fun_args"]).filter(|given| given.as_list().is_some());
-            map! {
-                "fun" => load.get("fun").cloned(), "arg" => arguments.unwrap_or(Value::List(Vec::new())),
-                "tgt" => id, "tgt_type" => "glob", "user" => format!("minion {id}"), "minions" => vec![id],
-            }
-        };
-        if jid == "req" {
-            jid = self.record_under_new_jid(Origin::Elsewhere, &as_job())?;
-        }
-        let known = match self.known_job(&jid)? {
-            Some(known) => Some(known),
-            // After a failover, a return comes to another master than its job did.
-            None => {
-                lock(&self.jobs.cache).add_job(&jid, Origin::Elsewhere, as_job())?;
-                self.known_job(&jid)?
-            }
-        };
-        let could_be_meant = |target: &Target| targeting::matches_id(target, id) != Ok(Some(false));
-        let Some(known) =
-            known.filter(|job| job.origin == Origin::Elsewhere || job.target.as_ref().is_some_and(could_be_meant))
-        else {
-            return refuse(&format!("job {jid} was not for it"));
-        };
-
         let fields = ["return", "retcode", "success", "out"];
         let result =
             Value::Map(fields.iter().filter_map(|key| Some(((*key).into(), load.swap_remove(*key)?))).collect());
-        match lock(&self.jobs.cache).add_return(&jid, id, &result) {
-            Ok(false) => return Ok(true),
-            Ok(true) => {}
+        // A minion's own jobs have no jid yet, or ask not to be kept.
+        let mut known = if matches!(jid.as_str(), "req" | "nocache") { None } else { self.known_job(&jid)? };
+        let mut is_kept = jid != "nocache";
+        if is_kept && known.as_ref().is_none_or(|job| job.origin == Origin::Elsewhere) {
+            let job = job_of_return(id, &load);
+            let size = |value: &Value| msgpack::encoded_len(value).unwrap_or(UNASKED_BYTES);
+            is_kept = self.jobs.spend(id, size(&result) + size(&job.clone().into()) + ROW_BYTES);
+            if !is_kept {
+                let limit = UNASKED_BYTES >> 20;
+                self.complaints
+                    .note(format_args!("A return of {id} is not kept: it sent {limit} MiB unasked this hour"));
+            }
+            if jid == "req" {
+                jid = if is_kept { self.record_under_new_jid(Origin::Elsewhere, &job)? } else { job::new_jid() };
+            } else if is_kept && known.is_none() {
+                // After a failover, a return comes to another master than its job did.
+                lock(&self.jobs.cache).add_job(&jid, Origin::Elsewhere, job)?;
+                known = self.known_job(&jid)?;
+            }
+        }
+        let could_be_meant = |target: &Target| targeting::matches_id(target, id) != Ok(Some(false));
+        let takes_it =
+            |job: &Arc<Known>| job.origin == Origin::Elsewhere || job.target.as_ref().is_some_and(could_be_meant);
+        if !known.as_ref().is_none_or(takes_it) {
+            return refuse(&format!("job {jid} was not for it"));
+        }
+        match is_kept.then(|| lock(&self.jobs.cache).add_return(&jid, id, &result)) {
+            Some(Ok(false)) => return Ok(true),
             // Whoever waits for it should have it all the same.
-            Err(error) => log::error!("The return of {id} for job {jid} is not kept: {error}"),
+            Some(Err(error)) => log::error!("The return of {id} for job {jid} is not kept: {error}"),
+            _ => {}
         }
         load.retain(|key, _| {
             matches!(key.as_str(), Some("cmd" | "id" | "fun" | "fun_args" | "metadata" | "master_id"))
         });
-        load.extend(known.facts.clone());
+        load.extend(known.iter().flat_map(|job| job.facts.clone()));
         if let Value::Map(result) = result {
             load.extend(result);
         }
@@ -161,6 +177,17 @@ impl Master {
 
     pub fn expire_jobs(&self) -> Result<()> {
         lock(&self.jobs.at_hand).clear();
+        lock(&self.jobs.unasked).retain(|_, (since, _)| since.elapsed() < UNASKED_PERIOD);
         lock(&self.jobs.cache).expire()
+    }
+}
+
+/// The job that a minion says it has run.
+fn job_of_return(id: &str, load: &Map) -> Map {
+    let arguments =
+        ["arg", "fun_args"].iter().find_map(|name| load.get(*name)).filter(|given| given.as_list().is_some());
+    map! {
+        "fun" => load.get("fun").cloned(), "arg" => arguments.cloned().unwrap_or(Value::List(Vec::new())),
+        "tgt" => id, "tgt_type" => "glob", "user" => format!("minion {id}"), "minions" => vec![id],
     }
 }

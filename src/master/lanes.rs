@@ -27,8 +27,10 @@ impl Lane {
 }
 
 pub struct Lanes {
-    /// Opening every request; returns and events.
+    /// Opening every request.
     pub quick: Lane,
+    /// Returns, events and uploads, which may wait for the disk.
+    pub changes: Lane,
     pub sign_ins: Lane,
     pub pillar: Lane,
     /// Files and the mine.
@@ -44,6 +46,7 @@ impl Lanes {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             quick: Lane::new(cores.clamp(2, 4)),
+            changes: Lane::new(cores.clamp(2, 4)),
             sign_ins: Lane::new(cores),
             pillar: Lane::new(worker_threads),
             files: Lane::new(worker_threads),

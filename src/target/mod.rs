@@ -127,6 +127,10 @@ impl Target {
         self.grain_names.iter().cloned().collect()
     }
 
+    pub fn reads_pillar(&self) -> bool {
+        self.test.reads_pillar()
+    }
+
     /// The ids that were named one by one, and so must exist. Those in `nodegroups` may be minions, and are left out.
     pub fn listed_ids(&self) -> Vec<String> {
         self.listed_ids.iter().cloned().collect()
@@ -150,6 +154,14 @@ struct Subject<'a> {
 }
 
 impl Test {
+    fn reads_pillar(&self) -> bool {
+        match self {
+            Self::Not(test) => test.reads_pillar(),
+            Self::All(tests) | Self::Any(tests) => tests.iter().any(Self::reads_pillar),
+            other => matches!(other, Self::Pillar(_)),
+        }
+    }
+
     fn matches(&self, subject: Subject) -> Result<Option<bool>> {
         let Subject { id, grains, pillar } = subject;
         Ok(match self {

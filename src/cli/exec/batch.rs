@@ -29,7 +29,14 @@ impl Batches {
             let ids: Vec<_> = waiting.iter().take(free).cloned().collect();
             if !ids.is_empty() {
                 tally.say(&format!("\nExecuting run on {}\n", ids.iter().collect::<crate::value::Value>()));
-                let submitted = client.submit(job::narrowed(job, &ids), Purpose::Follow)?;
+                let submitted = client.submit(job::narrowed(job, &ids), Purpose::Follow).inspect_err(|error| {
+                    if error.kind == ErrorKind::ConnectionLost {
+                        let error = error.clone().hint("`natron run jobs.list_jobs` shows whether it was");
+                        for id in waiting.drain(..ids.len()) {
+                            tally.add(without_return(id, "The job may have been sent.", error.clone()));
+                        }
+                    }
+                })?;
                 if submitted.jid.is_none() {
                     return Err(Error::new(
                         ErrorKind::NoMatch,
@@ -59,9 +66,13 @@ impl Batches {
         };
         let outcome = run();
         for id in waiting {
-            let error = Some(Error::new(ErrorKind::Skipped, "not started: the run had failed before its turn"));
-            tally.add(HostResult { id, value: "The job was not sent.".into(), retcode: None, error, seconds: 0.0 });
+            let error = Error::new(ErrorKind::Skipped, "not started: the run had failed before its turn");
+            tally.add(without_return(id, "The job was not sent.", error));
         }
         outcome
     }
+}
+
+fn without_return(id: String, text: &str, error: Error) -> HostResult {
+    HostResult { id, value: text.into(), retcode: None, error: Some(error), seconds: 0.0 }
 }

@@ -43,7 +43,10 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     screen.suit(&function, settings)?;
     process::end_on_signal(tally::say_that_it_goes_on)?;
 
-    if let Some(size) = settings.number("subset")?.filter(|size| *size > 0) {
+    if let Some(size) = settings.number("subset")? {
+        if size == 0 {
+            return Err(Error::usage("--subset needs at least 1").hint("leave it out to run on every minion"));
+        }
         let (mut up, _) = roll_call(&client, &job)?;
         if up.is_empty() {
             return no_match();

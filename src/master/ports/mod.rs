@@ -143,7 +143,7 @@ async fn publish(master: &Master, mut reader: Reader, writer: &Writer) -> io::Re
             for topic in topics {
                 if lock(&prefixes).iter().any(|prefix| topic.as_bytes().starts_with(prefix)) {
                     let lead = zmtp::message(&[topic.as_bytes(), &[]]);
-                    writer.send(&[&lead[..lead.len() - 2], &publication.body].concat()).await?;
+                    writer.send_after(&lead[..lead.len() - 2], &publication.body).await?;
                 }
             }
         }

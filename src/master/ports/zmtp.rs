@@ -91,9 +91,14 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
     }
 
     pub async fn send(&self, bytes: &[u8]) -> io::Result<()> {
+        self.send_after(&[], bytes).await
+    }
+
+    /// Nothing comes between the two, and `bytes` are not copied.
+    pub async fn send_after(&self, lead: &[u8], bytes: &[u8]) -> io::Result<()> {
         let mut stream = self.0.lock().await;
         let start = Instant::now();
-        for (index, piece) in bytes.chunks(PIECE_BYTES).enumerate() {
+        for (index, piece) in lead.chunks(PIECE_BYTES).chain(bytes.chunks(PIECE_BYTES)).enumerate() {
             timeout_at(deadline(start, (index * PIECE_BYTES) as u64), stream.write_all(piece)).await??;
         }
         Ok(())

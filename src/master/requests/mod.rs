@@ -21,7 +21,7 @@ type Handler = fn(&Master, &Holder, Map) -> Result<Value>;
 
 #[derive(Clone, Copy)]
 enum Work {
-    /// It changes something, so it must not be a replay. It is done at once.
+    /// It changes something, so it must not be a replay.
     Change(Handler),
     /// It only reads, and may take long.
     Read(Handler),
@@ -92,6 +92,7 @@ impl From<Vec<u8>> for Reply {
 enum Next {
     Reply(Vec<u8>),
     SignIn(Box<Offer>),
+    Change(Arc<Holder>, Opened),
     Slow(Arc<Holder>, Opened),
 }
 
@@ -109,6 +110,13 @@ pub async fn answer(
             Next::Reply(bytes) => Ok(bytes.into()),
             Next::SignIn(offer) => {
                 master.lanes.sign_ins.run(move || then.sign_in(&offer, address)).await.map(Into::into)
+            }
+            Next::Change(minion, request) => {
+                let work = move || {
+                    let (_room, load) = (room, request.load()?);
+                    carry_out(&then, &minion, &request, load)
+                };
+                master.lanes.changes.run(work).await.map(Into::into)
             }
             Next::Slow(minion, request) => {
                 let mut shares = Vec::from_iter(minion.turns.clone().acquire_owned().await);
@@ -150,20 +158,21 @@ fn begin(master: &Master, bytes: Vec<u8>, address: IpAddr) -> Result<Next> {
         log::debug!("{} at {address} has to sign in", sealed.id);
         return Ok(Next::Reply(serve::bad_load()));
     };
-    let (request, load) = match verify(master, &minion, sealed) {
+    let request = match verify(master, &minion, sealed) {
         Ok(verified) => verified,
         Err(error) => return Ok(refuse(error.at(format_args!("as {}", minion.id)))),
     };
     log::debug!("{} asks for {}", minion.id, request.command);
     *lock(&minion.address) = address;
     Ok(match work_for(&request.command) {
-        Work::Change(_) => Next::Reply(carry_out(master, &minion, &request, load)?),
+        Work::Change(_) => Next::Change(minion, request),
         _ => Next::Slow(minion, request),
     })
 }
 
-fn verify(master: &Master, minion: &Holder, sealed: Sealed) -> Result<(Opened, Value)> {
-    let (request, load) = sealed.open(&minion.session_key)?;
+fn verify(master: &Master, minion: &Holder, sealed: Sealed) -> Result<Opened> {
+    // Parsed, it may take far more memory than its share, so it does not wait in that form.
+    let (request, _) = sealed.open(&minion.session_key)?;
     if !minion.owns_token(&request.token) {
         return Err(Error::protocol("its token is not that minion's"));
     }
@@ -183,7 +192,7 @@ fn verify(master: &Master, minion: &Holder, sealed: Sealed) -> Result<(Opened, V
             }
         }
     }
-    Ok((request, load))
+    Ok(request)
 }
 
 fn carry_out(master: &Master, minion: &Holder, request: &Opened, load: Value) -> Result<Vec<u8>> {
@@ -252,6 +261,8 @@ pub fn answer_now(master: &Master, bytes: Vec<u8>) -> Option<Vec<u8>> {
     match begin(master, bytes, std::net::Ipv4Addr::LOCALHOST.into()).ok()? {
         Next::Reply(reply) => Some(reply),
         Next::SignIn(_) => None,
-        Next::Slow(minion, request) => carry_out(master, &minion, &request, request.load().ok()?).ok(),
+        Next::Change(minion, request) | Next::Slow(minion, request) => {
+            carry_out(master, &minion, &request, request.load().ok()?).ok()
+        }
     }
 }

@@ -117,6 +117,10 @@ fn the_acl_is_checked_before_anything_is_published() {
         ("ann", "tgt: '*', fun: [test.ping, cmd.run], arg: [[], []]".into(), false),
         ("ann", "tgt: '*', module_executors: [sudo]".into(), false),
         ("ann", "tgt: '*', user: root".into(), false),
+        ("ann", "tgt: 'role:db', tgt_type: pillar".into(), true),
+        ("ann", "tgt: '*', fun: [], arg: []".into(), false),
+        ("ann", "tgt: '*', fun: test.echo, arg: [{!!binary aw==: v}]".into(), false),
+        ("bob", "tgt: 'web* and not I@role:db', tgt_type: compound, fun: pkg.upgrade".into(), false),
         ("annie", "tgt: '*'".into(), false),
         ("bob", "tgt: 'web*', fun: pkg.upgrade".into(), true),
         ("bob", "tgt: '*', fun: pkg.upgrade".into(), false),
@@ -144,6 +148,21 @@ fn the_acl_is_checked_before_anything_is_published() {
     site.submit_as(bob, "{tgt: 'os:Alpine', tgt_type: grain, fun: pkg.upgrade}").unwrap();
     let job = reader.open(&site.drain(&mut jobs)[0].body).unwrap().load;
     assert_eq!(format!("{} {} {}", job["tgt"], job["tgt_type"], job["user"]), "['web2'] list bob");
+}
+
+#[test]
+fn a_preview_tells_no_more_than_the_job_would() {
+    let (site, _) = fleet(ACL);
+    let preview = |user: &str, job: &str| {
+        let caller = Caller { name: user.into(), groups: Vec::new(), is_owner: false };
+        let outcome = site.master.submit(caller, &map! { "job" => data(job), "purpose" => "preview" }.into());
+        outcome.map(|(_, selection, _)| selection.expected.join(" ")).map_err(|error| error.message)
+    };
+    assert_eq!(preview("ann", "{tgt: '*1'}").unwrap(), "db1 web1");
+    assert_eq!(preview("bob", "{tgt: 'w*', fun: pkg.upgrade, arg: []}").unwrap(), "web1 web2");
+    assert!(preview("bob", "{tgt: '*'}").is_err() && preview("eve", "{tgt: '*'}").is_err());
+    let guess = |role| preview("bob", &format!("{{tgt: 'role:{role}', tgt_type: pillar, fun: pkg.upgrade, arg: []}}"));
+    assert_eq!(guess("db").unwrap_err(), guess("other").unwrap_err());
 }
 
 #[test]
@@ -183,4 +202,27 @@ fn a_return_for_a_job_of_elsewhere_is_kept_under_its_sender() {
     let jobs = crate::master::lock(&site.master.jobs.cache).jobs().unwrap();
     let expected: Vec<_> = jobs.iter().rev().map(|job| format!("salt/job/{}/ret/web1", job.jid)).collect();
     assert_eq!((site.tags(&mut events), jobs.len()), (expected, 2));
+}
+
+#[test]
+fn returns_that_nobody_asked_for_cannot_fill_the_disk() {
+    let site = Site::new("");
+    let mut events = site.master.bus.listen("salt/job/".into());
+    let mut send = |id, jid, megabytes: usize| {
+        let load = map! { "jid" => jid, "return" => "x".repeat(megabytes << 20) };
+        assert!(site.master.take_return(id, load).unwrap());
+        (site.tags(&mut events).len(), crate::master::lock(&site.master.jobs.cache).jobs().unwrap().len())
+    };
+    assert_eq!([send("web1", "nocache", 0), send("web1", "nocache", 0)], [(1, 0), (1, 0)]);
+    assert_eq!([send("web1", "req", 33), send("web1", "req", 33), send("web1", "7", 33)], [(1, 1); 3]);
+    assert_eq!(send("web2", "req", 0), (1, 2));
+}
+
+#[test]
+fn one_failed_function_of_several_fails_the_job() {
+    let status = |text| crate::master::client::status_of(&data(text).into());
+    assert_eq!(status("{retcode: {a.b: 0}, success: {a.b: true, no.such: false}}"), 1);
+    assert_eq!(status("{retcode: [0, 0], success: [true, false]}"), 1);
+    assert_eq!(status("{retcode: [0, 3], success: [true, true]}"), 3);
+    assert_eq!(status("{retcode: [0, 0], success: [true, true]}"), 0);
 }

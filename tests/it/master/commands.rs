@@ -37,6 +37,7 @@ fn exec_has_salts_output_and_statuses() {
     assert_eq!(plain(&["-d", "*", "test.ping"]).success().stdout.matches("test.ping:").count(), 1);
     assert_eq!(ask(&master, &["a", "test.echo,test.arg", "x", ",", "1", "k=[2]"])["a"]["test.arg"]["args"], json!([1]));
     exec(&master, &["a", "test.ping,cmd.run", ",", "exit 1"]).run().exits(1);
+    plain(&["--subset=0", "*", "test.ping"]).exits(64).stderr_has("at least 1");
     assert_eq!(ask(&master, &["--subset=2", "*", "test.ping"]).as_object().unwrap().len(), 2);
 
     // It waits while minions work, and names the one that has gone.
@@ -144,6 +145,9 @@ fn cp_tells_of_every_file_that_did_not_arrive() {
 
     cp(&["a", "tree/bin/tool", &to]).exits(64).stderr_has("--chunked");
     cp(&["-C", "a", "tree", "absent", &to]).exits(1).stderr_has("cannot read absent");
+    files.write("home/nothing", "");
+    cp(&["a", "nothing", "tree/nothing", &to]).exits(64).stderr_has("would both become nothing");
+    cp(&["-C", "a", "nothing", "tree/", &to]).exits(64).stderr_has("would both become");
     cp(&["a", "tree/nothing", &format!("{to}/x")]).exits(1).stdout_has("Destination unavailable");
     assert_eq!(cp(&["-C", "a", "tree", &to]).success().json()["a"].as_object().unwrap().len(), 3);
     assert_eq!(fs::read(files.path("to/tree/bin/tool")).unwrap(), b"\xff2345678");
