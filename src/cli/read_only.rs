@@ -23,6 +23,14 @@ pub fn is_on(settings: &Settings) -> Result<bool> {
     Ok(turned_on.is_some())
 }
 
+/// A salt-minion knows no such mode, so nothing would hold it to the promise.
+pub fn refuse_minion_jobs(settings: &Settings, command: &str) -> Result<()> {
+    match is_on(settings)? {
+        true => Err(Error::withheld(&format!("`natron {command}`")).hint("minions have no such mode; use `natron ssh`")),
+        false => Ok(()),
+    }
+}
+
 /// `request` describes `work`.
 pub fn admit(work: &Work, request: &Request, settings: &Settings) -> Result<()> {
     let function = request.function.as_str();

@@ -21,6 +21,7 @@ const REFUSED: &[Row] = &[
 ];
 
 const WARNED: &[Row] = &[
+    ("audit_log", None, "it records work over SSH; minions' jobs are only in the job cache"),
     ("cache", Some("localfs"), "grains and the mine are kept in cachedir"),
     ("engines", None, "no engine runs"),
     ("external_auth", None, "only publisher_acl grants access"),

@@ -3,9 +3,10 @@
 use std::sync::LazyLock;
 
 use super::publish::{self, Publish, Signed};
+use super::serve::{self, Incoming};
 use super::sign_in::{Answer, Session, SignIn};
 use super::trust::Trust;
-use super::{Credentials, PREFIX, packed, read_plaintext, request};
+use super::{Credentials, PREFIX, VERSION, packed, read_plaintext, request};
 use crate::pki::{Crypticle, PrivateKey, Signing, Wrapping};
 use crate::value::{Map, Value, map, msgpack};
 
@@ -24,6 +25,7 @@ pub fn envelopes(input: &[u8]) {
     assert!(Signed::verify(input, &session.master_key).is_err(), "a forged job was believed");
     assert!(session.request_key.open(input).is_err());
     replies(input, minion, session);
+    requests(input, session);
     let Ok(value) = read_plaintext(&[PREFIX, input].concat(), "") else { return };
     sign_in(input, &value, minion, session);
     job(value);
@@ -39,6 +41,21 @@ fn replies(input: &[u8], minion: &Credentials, session: &Session) {
             msgpack::write(&mut reply, &Value::Bytes(sealed)).expect("a reply is written");
             assert_eq!(sent.read(&reply, minion, session), msgpack::read(input).map(Some));
         }
+    }
+}
+
+/// What a master reads: from a stranger, and from a minion that holds a session key.
+fn requests(input: &[u8], session: &Session) {
+    if let Ok(Incoming::Sealed(sealed)) = serve::read(input) {
+        assert!(sealed.open(&session.request_key).is_err(), "a forged request was believed");
+    }
+    let load = Value::Bytes(session.request_key.seal(&[PREFIX, input].concat()));
+    let envelope = packed(map! { "enc" => "aes", "version" => VERSION, "id" => "web1", "load" => load });
+    let Ok(Incoming::Sealed(sealed)) = serve::read(&envelope.expect("a request is written")) else {
+        panic!("a sound envelope was refused")
+    };
+    if let Ok((_, load)) = sealed.open(&session.request_key) {
+        assert!(load.get("id").is_none_or(|id| id.as_str() == Some("web1")), "it spoke for another minion");
     }
 }
 

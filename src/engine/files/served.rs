@@ -124,10 +124,12 @@ impl<'a> Served<'a> {
         match &before {
             Some(None) => return Ok(Some(None)),
             Some(Some(info)) if info.size > MAX_BUNDLED_FILE => return Ok(None),
-            Some(Some(info)) if let Some(content) = self.known.borrow().contents.get(&info.sha256) => {
-                return Ok(Some(Some(content.clone())));
+            Some(Some(info)) => {
+                if let Some(content) = self.known.borrow().contents.get(&info.sha256) {
+                    return Ok(Some(Some(content.clone())));
+                }
             }
-            _ => {}
+            None => {}
         }
         let ahead = self.known.borrow_mut().following(saltenv, path, kind);
         let Some(parcel) = self.gather(saltenv, Need::Content { path: path.into() }, ahead)? else { return Ok(None) };

@@ -11,7 +11,8 @@ impl Run<'_, '_> {
             return report;
         }
         let (chunk, is_pending) = (&self.chunks[index], result_of(&report).is_none());
-        let cause = chunk.requisites.iter().find(|&&(kind, target)| {
+        let mut others = chunk.requisites.iter().flat_map(|(kind, all)| all.iter().map(|target| (*kind, *target)));
+        let cause = others.find(|&(kind, target)| {
             let other = match kind {
                 Requisite::Require | Requisite::RequireAny | Requisite::Prerequired => None,
                 Requisite::Watch | Requisite::WatchAny if !reacts(chunk, self.cx) => None,
@@ -26,7 +27,7 @@ impl Run<'_, '_> {
             };
             other.is_some_and(|other| is_set(other, Outcome::NOT_KNOWN))
         });
-        if let Some(&(_, target)) = cause {
+        if let Some((_, target)) = cause {
             let why = format!("it depends on the result of '{}', which is not known", self.chunks[target].id);
             let Outcome { result, comment, extra, .. } = Outcome::not_known(&why);
             report.extend(extra.with("result", result.into()).with("comment", comment.into()));
