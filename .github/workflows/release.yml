@@ -19,11 +19,8 @@ env:
 jobs:
   linux:
     runs-on: ubuntu-24.04
-    strategy:
-      matrix:
-        arch: [x86_64, aarch64]
     env:
-      TARGET: ${{ matrix.arch }}-unknown-linux-musl
+      TARGET: x86_64-unknown-linux-musl
       NATRON_PAYLOADS: x86_64,aarch64
       # ring's C code needs no C library's headers under clang, and Rust brings musl itself.
       CC_aarch64_unknown_linux_musl: clang
@@ -42,35 +39,47 @@ jobs:
           cargo build --release --locked --target "$TARGET"
           mkdir dist
           tar -czf "dist/natron-$TARGET.tar.gz" LICENSE README.md -C "target/$TARGET/release" natron
-      - name: Write the bundle
-        if: matrix.arch == 'x86_64'
-        run: target/"$TARGET"/release/natron bundle dist/natron-payloads.tar.gz
+          "target/$TARGET/release/natron" bundle dist/natron-payloads.tar.gz
+      - name: Run the thin over SSH
+        run: target/"$TARGET"/release/natron ssh -c examples --demo web1 state.apply
       - uses: actions/upload-artifact@v4
         with:
-          name: linux-${{ matrix.arch }}
+          name: linux-x86_64
           path: dist/
 
-  try-linux:
+  # SQLite needs musl's headers, which Ubuntu has only for the machine's own architecture.
+  linux-arm:
     needs: linux
-    strategy:
-      matrix:
-        include:
-          - { arch: x86_64, runner: ubuntu-24.04 }
-          - { arch: aarch64, runner: ubuntu-24.04-arm }
-    runs-on: ${{ matrix.runner }}
+    runs-on: ubuntu-24.04-arm
     env:
-      ARCH: ${{ matrix.arch }}
+      TARGET: aarch64-unknown-linux-musl
+      NATRON_PAYLOADS: none
+      CC_aarch64_unknown_linux_musl: musl-gcc
+      # The helpers for these are not in a static musl link.
+      CFLAGS_aarch64_unknown_linux_musl: -mno-outline-atomics
     steps:
       - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
         with:
-          name: linux-${{ matrix.arch }}
-          path: dist
-      - name: Run the thin over SSH
+          name: linux-x86_64
+          path: linux
+      - name: Build
         run: |
-          tar -xzf "dist/natron-$ARCH-unknown-linux-musl.tar.gz" -C dist
-          test "$(dist/natron ssh --demo --out=txt web1 grains.get cpuarch)" = "web1: $ARCH"
-          dist/natron ssh -c examples --demo web1 state.apply
+          sudo apt-get update
+          sudo apt-get install -y --no-install-recommends musl-tools
+          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
+          cargo build --release --locked --target "$TARGET"
+          mkdir dist
+          cp "target/$TARGET/release/natron" linux/natron-payloads.tar.gz .
+          tar -czf "dist/natron-$TARGET.tar.gz" LICENSE README.md natron natron-payloads.tar.gz
+      - name: Run the bundle's thin over SSH
+        run: |
+          test "$(./natron ssh --demo --out=txt web1 grains.get cpuarch)" = "web1: aarch64"
+          ./natron ssh -c examples --demo web1 state.apply
+      - uses: actions/upload-artifact@v4
+        with:
+          name: linux-aarch64
+          path: dist/
 
   mac:
     needs: linux
@@ -102,7 +111,7 @@ jobs:
 
   publish:
     if: github.ref_type == 'tag'
-    needs: [try-linux, mac]
+    needs: [linux-arm, mac]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

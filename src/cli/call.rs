@@ -12,7 +12,7 @@ use super::flags::{self, is_on, option, switch, under};
 use super::page::{self, Page};
 use super::screen::{self, Screen};
 use crate::config::{Role, Settings};
-use crate::engine::PROGRESS;
+use crate::engine::{Identity, PROGRESS};
 use crate::fileserver::FileRoots;
 use crate::host::{Host, process};
 use crate::job::{self, HostResult, Request, Return};
@@ -92,6 +92,9 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     let mut upstream = runtime::Masterless::new(roots, pillar, identity.clone(), settings.cache_dir());
     let passes_status_on = is_on(&settings, "retcode_passthrough")?;
     let mut page = Page::open(&settings, &request, "local", false)?;
+    if super::evidence::wants_verdicts(&settings)? {
+        identity.opts.insert(Identity::JUDGED.into(), true.into());
+    }
     let mut screen = Screen::open(&settings)?;
     let bar = screen.suit(&request.function, &settings)?.then(screen::start_local_progress).flatten();
     if bar.is_some() {

@@ -24,7 +24,7 @@ pub fn keeper(settings: &Settings) -> Result<Option<Keeper>> {
     if keep_for.is_some_and(|time| time.is_zero()) {
         return Ok(None);
     }
-    for (key, flag) in [("ssh_wipe", "--wipe"), ("rand_thin_dir", "--rand-thin-dir")] {
+    for (key, flag) in [("ssh_wipe", "--wipe"), ("rand_thin_dir", "--rand-thin-dir"), ("read_only", "--read-only")] {
         if settings.was_typed(KEY) && is_on(settings, key)? {
             let named = if settings.was_typed(key) { flag } else { key };
             return Err(Error::usage(format!("--persist leaves a thin running on each host, which {named} forbids"))

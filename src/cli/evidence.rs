@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use clap::Arg;
 
-use super::flags::{option, switch, under};
+use super::flags::{self, option, switch, under};
 use super::page::{self, Page};
 use super::{audit, exit_status_of, read_only};
 use crate::audit::secrets::RAW;
 use crate::audit::{Intent, Trail};
 use crate::config::Settings;
 use crate::controller::{Plan, Visit, Work};
+use crate::engine::Identity;
 use crate::job::{Argument, Request};
+use crate::output::Format;
 use crate::value::{Error, Result};
 
 /// No flag, and no `--demo`, lifts these.
@@ -34,11 +36,18 @@ pub fn flags() -> Vec<Arg> {
     )
 }
 
+/// Whether a page or JUnit is asked for.
+pub fn wants_verdicts(settings: &Settings) -> Result<bool> {
+    Ok(settings.path(page::KEY)?.is_some()
+        || flags::read(settings, "output", flags::output_format)? == Some(Format::Junit))
+}
+
 pub struct Evidence {
     pub trail: Arc<Trail>,
     request: Request,
     target: String,
     is_read_only: bool,
+    is_judged: bool,
 }
 
 impl Evidence {
@@ -55,6 +64,7 @@ impl Evidence {
             request: Request { jid: jid.into(), function, arguments },
             target: target.into(),
             is_read_only,
+            is_judged: !logs.is_empty() || wants_verdicts(settings)?,
         };
         logs.iter().try_for_each(|log| refuse_to_overwrite(log, settings))?;
         if is_read_only && let Err(refusal) = read_only::admit(work, &evidence.request, settings) {
@@ -65,6 +75,7 @@ impl Evidence {
 
     pub fn adapt(&self, mut plan: Plan) -> Plan {
         plan.trail = self.trail.clone();
+        plan.opts.extend(self.is_judged.then(|| (Identity::JUDGED.into(), true.into())));
         if self.is_read_only {
             read_only::restrict(&mut plan);
         }
@@ -99,7 +110,12 @@ impl Evidence {
 }
 
 fn refuse_to_overwrite(log: &Path, settings: &Settings) -> Result<()> {
-    for (key, flag) in [(page::KEY, "--report"), ("output_file", "--out-file")] {
+    for (key, flag) in [
+        (page::KEY, "--report"),
+        ("output_file", "--out-file"),
+        ("ssh_log_file", "ssh_log_file"),
+        ("typed_log_file", "--log-file"),
+    ] {
         if settings
             .path(key)?
             .and_then(|path| path.canonicalize().ok())

@@ -26,7 +26,9 @@ pub fn is_on(settings: &Settings) -> Result<bool> {
 /// A salt-minion knows no such mode, so nothing would hold it to the promise.
 pub fn refuse_minion_jobs(settings: &Settings, command: &str) -> Result<()> {
     match is_on(settings)? {
-        true => Err(Error::withheld(&format!("`natron {command}`")).hint("minions have no such mode; use `natron ssh`")),
+        true => {
+            Err(Error::withheld(&format!("`natron {command}`")).hint("minions have no such mode; use `natron ssh`"))
+        }
         false => Ok(()),
     }
 }

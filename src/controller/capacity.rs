@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use crate::host::open_files;
 
 /// Logins wait on the network far longer than they compute, so a core carries many.
 const HOSTS_PER_CORE: usize = 100;
@@ -26,13 +26,7 @@ fn measure() -> usize {
     // Whoever started us may have left us many.
     let reserved = FILES_SPARE + std::fs::read_dir("/dev/fd").map_or(0, |open| open.count() as u64);
     let wanted = hosts as u64 * FILES_PER_HOST + reserved;
-    let limit = getrlimit(Resource::Nofile);
-    if limit.current.is_some_and(|current| current < wanted) {
-        let current = Some(wanted.min(limit.maximum.unwrap_or(wanted)));
-        // If this is refused, the old limit sets the pace below.
-        let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
-    }
-    let files = getrlimit(Resource::Nofile).current.unwrap_or(wanted).min(wanted);
+    let files = open_files::raise_limit(wanted);
     let allowed = (files.saturating_sub(reserved) / FILES_PER_HOST).max(1) as usize;
     if allowed < hosts {
         log::info!("at most {allowed} hosts at once, since only {files} files may be open; see `ulimit -Hn`");

@@ -20,7 +20,7 @@ pub fn wipes(caching: Caching, host: &Host) -> bool {
 
 /// A kept login if the plan allows one, else one for this command alone.
 pub async fn connect(plan: &Plan, host: &Host, route: &Route) -> Result<Connection> {
-    if plan.caching == Caching::Wipe && !host.disable_wipe {
+    if plan.closes_kept && !host.disable_wipe {
         // An earlier command's thin is a trace too.
         if let Err(error) = keeper::close(Choice { ids: "*".into(), address: Some(route.address()) }).await {
             log::warn!("{}: a kept connection may still be open: {error}", host.id);
@@ -48,7 +48,12 @@ async fn borrow(plan: &Plan, host: &Host, route: &Route) -> Result<Option<Connec
     }
     let wish = || {
         let wake = (!is_raw && plan.caching != Caching::Replace).then(wake).transpose()?;
-        Ok(Wish { id: host.id.clone(), route: route.clone(), entry: entry(host), wake })
+        Ok(Wish {
+            id: host.id.clone(),
+            route: route.clone(),
+            entry: entry(host) + &plan.payloads.bundle_versions(),
+            wake,
+        })
     };
     keeper.borrow(&plan.client, wish).await
 }

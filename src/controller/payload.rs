@@ -51,6 +51,12 @@ impl Payloads {
         Self { bundles: paths.into_iter().map(|path| (path, OnceCell::new())).collect() }
     }
 
+    /// Changes when a bundle does, so that a kept thin is always the one that this run would have started.
+    pub fn bundle_versions(&self) -> String {
+        let version = |path: &PathBuf| path.metadata().map(|file| (file.len(), file.modified().ok())).ok();
+        format!("{:?}", self.bundles.iter().map(|(path, _)| version(path)).collect::<Vec<_>>())
+    }
+
     /// The build for a host that gave `system` as its `uname -sm`.
     pub async fn for_system(&self, program: &str, system: &str) -> Result<&Payload> {
         let arch = match system.strip_prefix("Linux ") {

@@ -21,12 +21,12 @@ use crate::value::{Error, ErrorKind, Result, text};
 /// Other servers may be the parent of every user's login, so there a child must also have our `SSH_CONNECTION`. The
 /// script fails if it finds no process, or one that is not ours to signal.
 ///
-/// What a shell that has exited left in the background is known by that variable too. An earlier command on a kept
-/// connection may have started a daemon, so it must also write to a pipe, and be at most `$1` clock ticks old.
+/// What a shell that has exited left in the background is known by that variable too. An earlier command may have
+/// started a daemon, so it must also write to a pipe, and be at most `$1` clock ticks old. Without `$1` it is spared.
 const STOP_OTHER_CHANNELS: &str = concat!(
     r#"read -r server </proc/$PPID/comm; ours() { case "$server" in sshd|sshd-session|dropbear) return 0;; esac; marked; }; "#,
-    r#"age=$1; read -r line </proc/$$/stat; set -- ${line##*) }; since=$((${20}-age)); "#,
-    r#"stray() { [ "$1" -ge "$since" ] && [ ! -e /proc/$2/exe ] && for o in /proc/$p/fd/[12]; do "#,
+    r#"age=$1; read -r line </proc/$$/stat; set -- ${line##*) }; since=$((${20}-${age:-0})); "#,
+    r#"stray() { [ -n "$age" ] && [ "$1" -ge "$since" ] && [ ! -e /proc/$2/exe ] && for o in /proc/$p/fd/[12]; do "#,
     r#"[ -p "$o" ] || [ -S "$o" ] && marked && return 0; done; return 1; }; "#,
     r#"marked() { [ -n "$SSH_CONNECTION" ] && tr "\000" "\n" </proc/$p/environ | grep -qxF "SSH_CONNECTION=$SSH_CONNECTION"; }; "#,
     r#"[ -d /proc/$$ ] || exit 1; all=" "; more=1; while [ -n "$more" ]; do more=; for f in /proc/[0-9]*/stat; do "#,
@@ -186,7 +186,9 @@ impl Runner<'_> {
             // The script would take a kept thin for part of the command.
             self.connection.unpark().await?;
             let age = started.elapsed().as_millis() / 10 + SPARE_TICKS;
-            let command = shell::command_line(STOP_OTHER_CHANNELS, &[&age.to_string()]);
+            // Commands on a kept login follow each other too closely for an age to tell whose a process is.
+            let age = if self.connection.is_reused() { String::new() } else { age.to_string() };
+            let command = shell::command_line(STOP_OTHER_CHANNELS, &[&age]);
             let status = await_exit(&mut self.connection.exec(&command, false).await?).await?;
             if status == 0 { Ok(()) } else { Err(Error::execution("a process was not stopped")) }
         };

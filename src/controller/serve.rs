@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use super::Plan;
 use super::stream::Tap;
 use crate::audit::Purpose;
-use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest};
+use crate::engine::{Identity, MineAnswer, MineRequest, PROGRESS, PillarRequest};
 use crate::fileserver::{Bundle, Packer, Wanted};
 use crate::runtime::{self, LocalFiles};
 use crate::value::{Context, Error, Map, Result, Value};
@@ -91,11 +91,11 @@ impl Server {
         log::debug!("{} asks for {what}", self.identity.id);
     }
 
-    /// Progress is dropped while the output is not being read.
-    pub fn event(&self, tag: String, data: Value) {
-        if let Some(events) = &self.events {
-            let _ = events.try_send(HostEvent { id: self.identity.id.clone(), tag, data });
-        }
+    /// While the output is not being read, a progress bar's ticks are dropped, and other events wait.
+    pub async fn event(self, tag: String, data: Value) {
+        let (Some(events), is_tick) = (&self.events, tag == PROGRESS) else { return };
+        let event = HostEvent { id: self.identity.id.clone(), tag, data };
+        if is_tick { drop(events.try_send(event)) } else { drop(events.send(event).await) }
     }
 }
 

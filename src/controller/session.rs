@@ -126,7 +126,7 @@ impl Session {
                         tap.push(if tag == OUTPUT[0] { Source::Stdout } else { Source::Stderr }, &bytes)?;
                     }
                 }
-                FromThin::Event { tag, data } => self.server.event(tag, data),
+                FromThin::Event { tag, data } => self.meanwhile(self.server.clone().event(tag, data)).await?,
                 FromThin::Refresh { .. } => self.send(ToThin::Refreshed { failure: None }).await?,
                 FromThin::Log { level, message } => {
                     // Indented, so that a host cannot pass a line off as another's.

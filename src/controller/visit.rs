@@ -88,6 +88,8 @@ pub struct Plan {
     pub grain_cache: GrainCache,
     pub payloads: payload::Payloads,
     pub caching: Caching,
+    /// `--wipe` was asked for, even if `caching` says otherwise.
+    pub closes_kept: bool,
     pub max_output: u64,
     pub deadline: Option<Duration>,
     pub always_pre_flight: bool,
@@ -167,6 +169,10 @@ impl Visit {
         let runner = Runner { connection, halt, max_output: plan.max_output, tap: None };
         let stub = deploy::stub_for(plan.work.program(), host, &route.user, plan.caching);
         let pre_flight_due = pre_flight::is_due(&runner, host, &stub, plan.always_pre_flight).await?;
+        if pre_flight_due && !plan.always_pre_flight {
+            // Only a thin that starts anew makes the folder which says that the script has run.
+            connection.unpark().await?;
+        }
 
         // Nothing of the user's runs on a host until it is known to match.
         let mut session = None;

@@ -51,6 +51,8 @@ impl Identity {
     pub const NO_TRACE: &str = "__no_trace";
     /// A key in `opts`: the job is read-only. Its value does not count, so no roster entry can undo it.
     pub const READ_ONLY: &str = "__read_only";
+    /// A key in `opts`: verdicts are counted, so reports may carry [`Outcome::DRIFTED`], which Salt's lack.
+    pub const JUDGED: &str = "__judged";
 }
 
 /// The facts about this machine. Each is gathered when it is first asked for.

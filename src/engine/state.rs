@@ -77,6 +77,8 @@ pub struct Outcome {
 impl Outcome {
     /// The key that marks the report of a state that read-only mode could not judge.
     pub const NOT_KNOWN: &str = "__not_known__";
+    /// The key that marks a dry run's report as having work to do, where Salt gives it the result True.
+    pub const DRIFTED: &str = "__drifted__";
 
     pub fn not_known(why: &str) -> Self {
         Self { extra: map! { Self::NOT_KNOWN => true }, ..Self::pending(format!("Not known: {why}"), Map::new()) }
@@ -186,5 +188,10 @@ fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode) -> Result<Outcome> {
         }
     };
     outcome.extra.extend(state.remarks());
+    let is_marked = outcome.extra.shift_remove(Outcome::DRIFTED).is_some();
+    let hides_work = mode.dry_run && outcome.result == Some(true) && (is_marked || !outcome.changes.is_empty());
+    if hides_work && cx.opts.contains_key(super::Identity::JUDGED) {
+        outcome.extra.insert(Outcome::DRIFTED.into(), true.into());
+    }
     Ok(outcome)
 }

@@ -14,6 +14,8 @@ pub mod jobs;
 pub mod netlink;
 pub mod network;
 mod nodes;
+#[cfg(feature = "controller")]
+pub mod open_files;
 pub mod packages;
 pub mod pip;
 mod place;

@@ -53,7 +53,8 @@ impl Host {
         if HELD.load(Relaxed) {
             return Ok(Some(RunLock(Vec::new())));
         }
-        let roots = match self.is_root().then(|| lock(ROOTS_FOLDER)) {
+        // A chroot may share /proc with the system around it, but is another host.
+        let roots = match (self.is_root() && !self.is_chrooted()).then(|| lock(ROOTS_FOLDER)) {
             Some(Ok(None)) => return Ok(None),
             Some(Ok(held)) => held,
             // Without /proc, root takes its turn like any user.

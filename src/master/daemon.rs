@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -174,13 +173,7 @@ async fn pass_events_out(master: Arc<Master>, listener: tokio::net::UnixListener
 
 /// Returns how many of them connections may have.
 fn raise_file_limit() -> usize {
-    let limit = getrlimit(Resource::Nofile);
-    let highest = limit.maximum.unwrap_or(MOST_OPEN_FILES).min(MOST_OPEN_FILES);
-    if limit.current.is_some_and(|current| current < highest) {
-        // If this is refused, the old limit counts.
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(highest), ..limit });
-    }
-    let files = getrlimit(Resource::Nofile).current.unwrap_or(highest) as usize;
+    let files = crate::host::open_files::raise_limit(MOST_OPEN_FILES) as usize;
     files - (files / 4).min(2048)
 }
 

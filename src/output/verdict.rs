@@ -39,16 +39,26 @@ impl<'v> Judged<'v> {
     fn new((tag, report): (&'v Value, &'v Value)) -> Option<Self> {
         let (module, rest) = tag.as_str()?.split_once("_|-")?;
         let (id, rest) = rest.split_once("_|-")?;
+        Self::of(report, id, format!("{module}.{}", rest.rsplit_once("_|-")?.1))
+    }
+
+    /// `state.low` returns one report, without a tag.
+    fn alone(report: &'v Value) -> Option<Self> {
+        report.get("__run_num__").and_then(|_| Self::of(report, "", "state.low".into()))
+    }
+
+    fn of(report: &'v Value, id: &'v str, function: String) -> Option<Self> {
         let is_set = |key| report.get(key).is_some_and(Value::is_truthy);
         let verdict = match report.get("result")? {
             Value::Null if is_set(Outcome::NOT_KNOWN) => Verdict::NotKnown,
             Value::Null => Verdict::Drifted,
             result if !result.is_truthy() => Verdict::Failed,
+            _ if is_set(Outcome::DRIFTED) => Verdict::Drifted,
             _ if is_set("changes") => Verdict::Changed,
             _ => Verdict::Right,
         };
         let id = report.get("__id__").and_then(Value::as_str).unwrap_or(id).into();
-        Some(Self { id, function: format!("{module}.{}", rest.rsplit_once("_|-")?.1), verdict, report })
+        Some(Self { id, function, verdict, report })
     }
 
     /// A field of its report; empty if it is lacking. The name in a tag is never used, since `no_log` leaves it bare.
@@ -73,7 +83,7 @@ impl<'v> Judged<'v> {
 /// In the order in which they ran; empty unless the result is that of a state run.
 pub fn states(result: &HostResult) -> Vec<Judged<'_>> {
     let all = result.value.as_map().and_then(|reports| reports.iter().map(Judged::new).collect());
-    let mut all: Vec<_> = all.unwrap_or_default();
+    let mut all: Vec<_> = all.unwrap_or_else(|| Judged::alone(&result.value).into_iter().collect());
     all.sort_by_cached_key(|state| state.report.get("__run_num__").and_then(Value::as_int::<i64>));
     all
 }

@@ -40,6 +40,8 @@ pub struct Route {
     pub(super) environment: Vec<(String, String)>,
     /// Set if the system's ssh is to connect. It reads the configuration for itself.
     pub(super) ssh_arguments: Option<Vec<String>>,
+    /// Set with those: that ssh acts on lines which nothing above reflects.
+    pub(super) config_digest: Option<String>,
 }
 
 impl Route {
@@ -107,6 +109,7 @@ impl Router {
         let mut route = self.resolve(login, &query, 0)?;
         if login.transport == Transport::OpenSsh {
             route.ssh_arguments = Some(openssh::arguments(login, &route, self.config_file.as_deref()));
+            route.config_digest = Some(self.config.digest.clone());
         }
         Ok(route)
     }
@@ -151,6 +154,7 @@ impl Router {
             has_forwards: !is_jump && Forwarding::is_asked_for(login, &options),
             environment: environment(&options)?,
             ssh_arguments: None,
+            config_digest: None,
             user: user.to_owned(),
             port,
             host,

@@ -3,6 +3,7 @@
 use std::sync::mpsc::{self, SyncSender};
 use std::thread::JoinHandle;
 
+use crate::audit::secrets;
 use crate::bus::sockets::Firer;
 use crate::bus::{self, Event};
 use crate::config::Settings;
@@ -42,12 +43,12 @@ impl Chronicle {
         let (function, arguments) = match work {
             Work::Function(request) => {
                 let (positional, named): (Vec<_>, Vec<_>) =
-                    request.arguments.iter().cloned().partition(|given| given.name.is_none());
+                    secrets::hide(request).into_iter().partition(|given| given.name.is_none());
                 let named: Map = named.into_iter().map(|given| (given.name.into(), given.value)).collect();
                 let named = (!named.is_empty()).then(|| crate::cli::exec::job::keywords(named));
                 (request.function.as_str(), positional.into_iter().map(|given| given.value).chain(named).collect())
             }
-            Work::Raw { command, .. } => ("ssh._raw", Value::from(vec![command])),
+            Work::Raw { command, .. } => ("ssh._raw", Value::from(vec![secrets::hide_in_text(command)])),
             Work::Errand(_) => return Ok(None),
         };
         let firer = Firer::connect(&settings.socket_dir()?);

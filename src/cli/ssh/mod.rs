@@ -173,8 +173,9 @@ async fn execute(
     let target = (order.target.as_str(), &*hosts::target_type(settings)?);
     let stopped_by = signals::forward_to(&plan.interrupt)?;
     let all_at_once = is_on(settings, "static")?;
-    evidence.begin(&mut visits)?;
-    let chronicle = match Chronicle::start(&order.jid, &plan.work, target, &mut visits, last_run.is_some(), settings) {
+    let begun = evidence.begin(&mut visits);
+    let start = |()| Chronicle::start(&order.jid, &plan.work, target, &mut visits, last_run.is_some(), settings);
+    let chronicle = match begun.and_then(start) {
         Ok(chronicle) => chronicle,
         Err(error) => return evidence.end(Err(error)),
     };
@@ -238,6 +239,7 @@ fn plan(work: Work, target: Target, roster: &Roster, settings: &Settings, may_ca
         grain_cache: GrainCache::new(settings.cache_dir(), if may_cache { lifetime } else { Duration::ZERO }),
         payloads: super::bundle::payloads(settings)?,
         caching,
+        closes_kept: is_on(settings, "ssh_wipe")?,
         max_output: settings.size("ssh_max_output")?.unwrap_or(DEFAULT_MAX_OUTPUT),
         deadline: settings.seconds("ssh_deadline")?.filter(|deadline| !deadline.is_zero()),
         always_pre_flight: is_on(settings, "ssh_run_pre_flight")?,

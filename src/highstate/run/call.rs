@@ -55,7 +55,7 @@ impl Order<'_> {
 /// The dry run that answers a `prereq`.
 pub fn preview(chunk: &Chunk, cx: &Ctx, options: Options) -> Map {
     let call = Call::new(chunk, cx, Options { test: true, ..options });
-    call.map_or_else(|report| report, |call| report(chunk, call.once(), &Clock::start()))
+    call.map_or_else(|report| report, |call| report(chunk, call.discreetly(), &Clock::start()))
 }
 
 /// The report of a state that its requisites kept from running.
@@ -83,7 +83,7 @@ impl<'c, 'a> Call<'c, 'a> {
     /// The error is the state's report.
     fn new(chunk: &'c Chunk, cx: &'c Ctx<'a>, options: Options) -> Result<Self, Map> {
         let refuse = |comment: String| {
-            map! { "result" => false, "name" => chunk.name().clone(), "changes" => Map::new(), "comment" => comment + "\n" }
+            map! { "result" => false, "name" => shown_name(chunk), "changes" => Map::new(), "comment" => comment + "\n" }
         };
         let umask = arguments::umask(chunk).map_err(refuse)?;
         let function = Function::of(chunk, cx.registry).map_err(refuse)?;
@@ -94,13 +94,17 @@ impl<'c, 'a> Call<'c, 'a> {
 
     fn with_retries(&self) -> Performed {
         let clock = Clock::start();
-        let once = || if is_set(&self.chunk.low, "no_log") { self.masked(self.once()) } else { self.once() };
+        let once = || self.discreetly();
         let (outcome, calls) = match self.chunk.low.get("retry").map(Retry::new) {
             None => (once(), 1),
             Some(retry) if self.mode.dry_run => (retry.describe(once()), 1),
             Some(retry) => retry.repeat(self.cx, &once),
         };
         Performed { report: report(self.chunk, outcome, &clock), calls }
+    }
+
+    fn discreetly(&self) -> Outcome {
+        if is_set(&self.chunk.low, "no_log") { self.masked(self.once()) } else { self.once() }
     }
 
     fn once(&self) -> Outcome {
@@ -205,9 +209,13 @@ impl Clock {
     }
 }
 
+fn shown_name(chunk: &Chunk) -> Value {
+    if is_set(&chunk.low, "no_log") { MASK.into() } else { chunk.name().clone() }
+}
+
 fn report(chunk: &Chunk, outcome: Outcome, clock: &Clock) -> Map {
     let mut report = map! {
-        "name" => chunk.name().clone(),
+        "name" => shown_name(chunk),
         "changes" => outcome.changes,
         "result" => outcome.result,
         "comment" => outcome.comment,

@@ -19,6 +19,10 @@ pub fn uses(low: &Map, argument: &str) -> bool {
 
 /// The comment of a state that is not to run. As in Salt, every condition is tried.
 pub fn reason_to_skip(cx: &Ctx, low: &Map) -> Result<Option<String>> {
+    // No command's answer could change this one, so read-only mode need not withhold any.
+    if let Some((true, comment)) = creates(cx, low).filter(|_| cx.is_read_only()) {
+        return Ok(Some(comment));
+    }
     let mut findings = Vec::new();
     if let Some(tests) = low.get("onlyif") {
         findings.push(match all_hold(cx, low, "onlyif", tests)? {
@@ -34,16 +38,20 @@ pub fn reason_to_skip(cx: &Ctx, low: &Map) -> Result<Option<String>> {
             None => (false, "unless condition is false, bad type passed".into()),
         });
     }
-    if let Some(paths) = low.get("creates") {
-        let all_exist = items(paths).iter().all(|path| path.as_str().is_some_and(|path| cx.host().exists(path)));
-        findings.push(match paths {
-            _ if !all_exist => (false, "Creates files not found".into()),
-            Value::List(_) => (true, "All files in creates exist".into()),
-            path => (true, format!("{path} exists")),
-        });
-    }
+    findings.extend(creates(cx, low));
     let (skips, comments): (Vec<_>, Vec<_>) = findings.into_iter().unzip();
     Ok(skips.contains(&true).then(|| comments.join("\n")))
+}
+
+/// Whether it skips the state, and the comment.
+fn creates(cx: &Ctx, low: &Map) -> Option<(bool, String)> {
+    let paths = low.get("creates")?;
+    let all_exist = items(paths).iter().all(|path| path.as_str().is_some_and(|path| cx.host().exists(path)));
+    Some(match paths {
+        _ if !all_exist => (false, "Creates files not found".into()),
+        Value::List(_) => (true, "All files in creates exist".into()),
+        path => (true, format!("{path} exists")),
+    })
 }
 
 /// `None` if a test is neither a command nor a function, which Salt takes as leave to run the state.

@@ -179,15 +179,14 @@ impl Service<'_> {
 
 /// The path of a service's init script, if it has one.
 fn script(host: &Observer, name: &str) -> Option<String> {
+    // These are init's own, and some do their work even when asked for their status.
+    const NO_SERVICES: [&str; 8] = ["functions", "halt", "killall", "rc", "rcS", "reboot", "single", "skeleton"];
     let path = format!("{SCRIPTS}/{name}");
-    (!name.contains('/') && host.is_executable(path.as_ref())).then_some(path)
+    (!name.contains('/') && !NO_SERVICES.contains(&name) && host.is_executable(path.as_ref())).then_some(path)
 }
 
 fn scripts(host: &Observer) -> Vec<String> {
-    // These are init's own, and some do their work even when asked for their status.
-    const NO_SERVICES: [&str; 8] = ["functions", "halt", "killall", "rc", "rcS", "reboot", "single", "skeleton"];
-    let is_service = |name: &String| !NO_SERVICES.contains(&name.as_str()) && script(host, name).is_some();
-    host.list(SCRIPTS).into_iter().filter(is_service).collect()
+    host.list(SCRIPTS).into_iter().filter(|name| script(host, name).is_some()).collect()
 }
 
 /// For a manager that has to be asked about each script.

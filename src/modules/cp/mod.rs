@@ -170,7 +170,11 @@ pub fn cache_path(opts: &Map, url: &Url, saltenv: &str) -> Result<PathBuf> {
 }
 
 pub fn cache_folder(opts: &Map) -> Result<PathBuf> {
-    if opts.contains_key(Identity::NO_TRACE) && !opts.contains_key("cachedir") {
+    // A read-only job writes to no cache, and judges by the one that real runs use.
+    if opts.contains_key(Identity::NO_TRACE)
+        && !opts.contains_key("cachedir")
+        && !opts.contains_key(Identity::READ_ONLY)
+    {
         return ScratchFolder::of_job();
     }
     let usual = || match Observer.own_ids().0 {

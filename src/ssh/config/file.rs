@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use sha2::{Digest, Sha256};
+
 use super::criteria::{self, Criterion};
 use super::line::Line;
 use super::tokens::{LocalUser, expand_variables};
@@ -72,17 +74,20 @@ pub struct Reader<'a> {
     files_read: usize,
     /// Some `Match final` asks for a second pass.
     pub saw_final: bool,
+    /// Of every file that has been read.
+    pub digest: Sha256,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(local: &'a LocalUser, base: PathBuf) -> Self {
-        Self { local, base, files_read: 0, saw_final: false }
+        Self { local, base, files_read: 0, saw_final: false, digest: Sha256::new() }
     }
 
     /// A file that does not exist has no blocks.
     pub fn read(&mut self, path: &Path, depth: usize) -> Result<Vec<Block>> {
         let Some(text) = read_if_present(path)? else { return Ok(Vec::new()) };
         self.files_read += 1;
+        self.digest.update(&text);
         let mut blocks = Vec::new();
         let mut block = Block { condition: Condition::Always, items: Vec::new() };
         for (index, text) in text.lines().enumerate() {

@@ -17,6 +17,8 @@ use self::file::{Blocks, Condition, Item, Reader};
 pub use self::line::Line;
 pub use self::options::{Options, refusal};
 pub use self::tokens::{LocalUser, Tokens, expand_variables, shell};
+use sha2::Digest;
+
 use super::cache::Cache;
 use super::pattern;
 use crate::value::{Context, Result};
@@ -25,6 +27,8 @@ const SYSTEM_FOLDER: &str = "/etc/ssh";
 
 pub struct Config {
     pub local: LocalUser,
+    /// Of the text of its files.
+    pub digest: String,
     blocks: Blocks,
     has_final_pass: bool,
     /// Whether each `Match exec` command succeeded.
@@ -57,7 +61,8 @@ impl Config {
             blocks
         };
         let has_final_pass = user.saw_final || system.saw_final;
-        Ok(Self { local, blocks: Blocks::new(blocks), has_final_pass, commands: Cache::default() })
+        let digest = [user, system].map(|reader| hex::encode(reader.digest.finalize())).concat();
+        Ok(Self { local, digest, blocks: Blocks::new(blocks), has_final_pass, commands: Cache::default() })
     }
 
     /// The real host name, and the options.

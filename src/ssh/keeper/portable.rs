@@ -29,7 +29,8 @@ wire_struct!(Route {
     forwarding,
     has_forwards,
     environment,
-    ssh_arguments
+    ssh_arguments,
+    config_digest
 });
 wire_struct!(TcpRules { ipv4, ipv6, bind, attempts });
 wire_struct!(Algorithms { kex, ciphers, macs, host_keys, user_keys, authorities, compress });

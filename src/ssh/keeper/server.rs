@@ -10,7 +10,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fs, io};
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
@@ -19,6 +18,7 @@ use tokio::task::JoinSet;
 use super::pool::{Pool, close_all};
 use super::stamp::Stamper;
 use super::{FromKeeper, Reader, ToKeeper, Writer, lease, socket};
+use crate::host::open_files;
 use crate::ssh::cache::lock;
 use crate::ssh::{Client, ClientSettings, Prompt};
 use crate::value::{Error, Secret};
@@ -59,7 +59,8 @@ pub struct Run {
 
 pub fn main() -> ExitCode {
     close_inherited_files();
-    let state = State { most_logins: (raise_file_limit() / 2 / FILES_PER_LOGIN) as usize, ..State::default() };
+    let state =
+        State { most_logins: (open_files::raise_limit(MOST_FILES) / 2 / FILES_PER_LOGIN) as usize, ..State::default() };
     if log::set_logger(&WARNINGS).is_ok() {
         log::set_max_level(log::LevelFilter::Warn);
     }
@@ -83,17 +84,6 @@ fn close_inherited_files() {
             }
         }
     }
-}
-
-fn raise_file_limit() -> u64 {
-    let limit = getrlimit(Resource::Nofile);
-    // macOS refuses more than 10,240, whatever its hard limit says.
-    for wanted in [MOST_FILES, 10_240].map(|wanted| wanted.min(limit.maximum.unwrap_or(wanted))) {
-        if setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit }).is_ok() {
-            return wanted;
-        }
-    }
-    limit.current.unwrap_or(MOST_FILES)
 }
 
 async fn serve(state: Arc<State>) -> io::Result<()> {

@@ -4,7 +4,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::{BufMut, BytesMut};
 use sha2::{Digest, Sha256};
@@ -20,6 +20,8 @@ const FORMAT: &str = "keeper1-";
 /// With a socket's name, this fits the 104 bytes that the strictest system allows.
 const LONGEST_FOLDER: usize = 80;
 const LARGEST_FRAME: u64 = 64 << 20;
+/// macOS refuses a call both when the keeper is busy and when it is gone.
+const REFUSALS_LAST: Duration = Duration::from_secs(1);
 
 fn own_uid() -> u32 {
     rustix::process::geteuid().as_raw()
@@ -70,10 +72,15 @@ pub fn all_paths() -> Vec<PathBuf> {
 
 /// Connects, and sends the message that says what the connection is for.
 pub async fn call(path: &Path, first: impl Wire) -> io::Result<(Reader, Writer)> {
+    let start = Instant::now();
+    let is_busy = |cause: &io::Error| match cause.kind() {
+        io::ErrorKind::ConnectionRefused => cfg!(target_os = "macos") && start.elapsed() < REFUSALS_LAST,
+        kind => kind == io::ErrorKind::WouldBlock,
+    };
     let stream = loop {
         match UnixStream::connect(path).await {
             // Many hosts at once fill the backlog.
-            Err(busy) if busy.kind() == io::ErrorKind::WouldBlock => tokio::time::sleep(Duration::from_millis(5)).await,
+            Err(cause) if is_busy(&cause) => tokio::time::sleep(Duration::from_millis(5)).await,
             other => break other?,
         }
     };

@@ -326,6 +326,9 @@ impl State for Extracted {
             )));
         }
         if !job.source.is_local() && !job.source.is_cached(probe)? {
+            if host.exists(self.folder()) {
+                probe.withhold("the download of an archive")?;
+            }
             let comment = format!(
                 "Archive {shown} would be cached (if necessary) and checked to discover if extraction is needed"
             );

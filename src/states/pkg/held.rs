@@ -6,7 +6,7 @@ use crate::host::packages::{Manager, Packages, Want};
 use crate::modules::pkg::arguments::wanted;
 use crate::modules::pkg::hold::{compare_hold, report, set_hold};
 use crate::modules::pkg::packages;
-use crate::value::{Map, Result, Value};
+use crate::value::{Map, Result, Value, map};
 
 args! {
     pub struct Targets {
@@ -63,7 +63,10 @@ fn plan(steps: Vec<Step>) -> Check<Vec<Step>> {
         return Check::Satisfied("No changes made".into());
     }
     let comment = steps.iter().map(line).collect::<Vec<_>>().join("\n");
-    Check::Change(steps, Outcome::settled(true, comment, Map::new()))
+    Check::Change(
+        steps,
+        Outcome { extra: map! { Outcome::DRIFTED => true }, ..Outcome::settled(true, comment, Map::new()) },
+    )
 }
 
 fn take(steps: Vec<Step>, cx: &Ctx, changes: &mut Map) -> Result<String> {

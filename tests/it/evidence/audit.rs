@@ -91,7 +91,7 @@ fn nothing_runs_unless_the_intent_is_written() {
         sandbox.ssh(&["web1", "test.ping", "--audit-log", path]).run().exits(1).stderr_has(why);
     }
     sandbox.ssh(&["web1", "test.ping", "--audit-log", ""]).run().exits(64);
-    for flag in ["--report", "--out-file"] {
+    for flag in ["--report", "--out-file", "--log-file"] {
         logged(&sandbox, &["web1", "test.ping", flag, LOG]).run().exits(64).stderr_has("would overwrite the audit log");
     }
     assert!(sandbox.read("home/notes") == "not a log" && !sandbox.path("home/elsewhere").exists());

@@ -10,6 +10,7 @@ const STATES: &str = r#"
 right-file: {file.exists: [name: /]}
 right-by-function: {cmd.run: [name: '@TOUCH@', unless: [{fun: file.directory_exists, path: /}]]}
 right-by-creates: {cmd.run: [name: '@TOUCH@', creates: /]}
+right-despite-unless: {cmd.run: [name: '@TOUCH@', creates: /, unless: '@TOUCH@']}
 right-after-unknown: {test.nop: [require: [unknown-unless]]}
 drifted-command: {cmd.run: [name: '@TOUCH@', test: False]}
 drifted-module: {module.run: [cmd.run: ['@TOUCH@']]}
@@ -121,6 +122,9 @@ drifted-newest: {pkg.latest: [name: natron-probe, refresh: True]}
 right-upgrades: {pkg.uptodate: []}
 drifted-removal: {pkg.purged: [name: cron]}
 drifted-repository: {pkgrepo.managed: [name: 'deb file:/srv/other ./', file: /etc/apt/sources.list.d/other.list]}
+unknown-archive: {archive.extracted: [name: /srv, source: salt://a.tar]}
+drifted-archive: {archive.extracted: [name: /srv/new, source: salt://a.tar]}
+right-cached: {file.cached: [name: salt://kept]}
 drifted-file: {file.managed: [name: /etc/motd, contents: hello]}
 drifted-line: {file.append: [name: /etc/passwd, text: '#']}
 drifted-folder: {file.directory: [name: /srv/a/b, makedirs: True]}
@@ -148,7 +152,10 @@ unknown-guarded: {cmd.run: [name: touch /a, unless: touch /b]}
         let lab = Lab::up(Kind::Debian, 1);
         let sandbox = lab.sandbox(&["minion_opts: {enable_fqdns_grains: false}"]);
         sandbox.write("srv/salt/server.sls", SERVER);
+        sandbox.write("srv/salt/a.tar", [0; 1024]);
+        sandbox.write("srv/salt/kept", "text");
         lab.sh(1, REPOSITORY);
+        sandbox.ssh(&["web1", "cp.cache_file", "salt://kept"]).run().success();
         let before = lab.sh(1, DISK);
         assert!(before.contains("/etc/passwd ") && before.contains("/var/tmp "));
 

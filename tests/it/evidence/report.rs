@@ -15,7 +15,8 @@ secret: {file.managed: [name: '@DIR@/secret', contents: new-s3cr3t, show_changes
 quiet: {cmd.run: [name: echo s3cr3t, no_log: True]}
 slow: {test.nop: [onlyif: sleep 1]}
 check: {test.configurable_test_state: [changes: False, result: {{ grains.id != 'web2' }}, comment: "a\x01\uffffb"]}
-{% for i in range(95) %}
+idle: {cmd.run: [name: echo s3cr3t, no_log: True, onchanges: [slow]]}
+{% for i in range(1, 95) %}
 step{{ i }}: test.nop
 {% endfor %}
 "#;
@@ -124,4 +125,17 @@ fn a_local_call_has_both_reports_even_if_it_fails() {
         sandbox.natron(&["call", "--local", "test.exception", "<no>", "--out=junit", "--report=a.html"]).run().exits(1);
     assert_eq!(parse_junit(&sandbox, &output.stdout).0[0][..4], ["local", "job", "error", "execution"]);
     assert!(sandbox.read("home/a.html").contains(r#""error": "execution""#));
+}
+
+#[test]
+fn drift_counts_whatever_result_salt_gives_it() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.write("home/stamp", "").display().to_string();
+    let call = |words: &[&str]| sandbox.natron(&["call", "--local"]).args(words).args(["test=True", "concurrent=True"]);
+    let low = "{state: test, fun: succeed_with_changes, name: x}";
+    for words in [&["state.single", "file.touch", &file][..], &["state.low", low]] {
+        let output = call(words).arg("--out=junit").run().success();
+        assert_eq!(parse_junit(&sandbox, &output.stdout).0[0][2..4], ["failure", "drifted"]);
+        call(words).arg("--out=json").run().success().lacks("__drifted__");
+    }
 }

@@ -178,7 +178,12 @@ fn the_job_stops_with_its_command_and_spares_earlier_jobs_daemons() {
     let server = Sshd::start();
     let (sandbox, endless) = (server.sandbox(&[]), Endless(&server));
     let daemon = answer(kept(&sandbox, &["cmd.run_bg", "exec sleep 180"]))["pid"].clone();
+    let piped =
+        format!("(sh -c 'echo $$ >{}; exec sleep 180' | cat) >/dev/null 2>&1 &", server.files.text_path("piped"));
     for (job, signal, logins) in [("cmd.run", Signal::INT, 1), ("-r", Signal::INT, 1), ("cmd.run", Signal::KILL, 2)] {
+        if job == "-r" {
+            answer(kept(&sandbox, &["-r", &piped]));
+        }
         let running = kept(&sandbox, &[job, &endless.command()]).spawn();
         endless.await_start();
         running.signal(signal);
@@ -191,9 +196,11 @@ fn the_job_stops_with_its_command_and_spares_earlier_jobs_daemons() {
         resident(&sandbox);
         assert_eq!(server.logins(), logins);
     }
-    let stat = fs::read_to_string(format!("/proc/{daemon}/stat")).unwrap();
-    assert!(!stat.contains(") Z "), "{stat}");
-    kill_process(pid(&daemon), Signal::KILL).unwrap();
+    for daemon in [daemon, serde_json::from_str(&server.files.read("piped")).unwrap()] {
+        let stat = fs::read_to_string(format!("/proc/{daemon}/stat")).unwrap();
+        assert!(!stat.contains(") Z "), "{stat}");
+        kill_process(pid(&daemon), Signal::KILL).unwrap();
+    }
 }
 
 #[test]
@@ -268,6 +275,7 @@ fn what_must_not_be_kept_is_not() {
     let server = Sshd::start();
     let sandbox = server.sandbox(&[]);
     kept(&sandbox, &["test.ping", "--wipe"]).run().exits(64).stderr_has("which --wipe forbids");
+    kept(&sandbox, &["test.ping", "--read-only"]).run().exits(64).stderr_has("which --read-only forbids");
     kept(&sandbox, &["test.ping", "--persist=soon"]).run().exits(64).stderr_has("such as 30s");
     let forward = ["-r", "true", "--remote-port-forwards", "0:127.0.0.1:9"];
     kept(&sandbox, &forward).run().success().stderr_has("not kept: it forwards ports");
@@ -277,10 +285,34 @@ fn what_must_not_be_kept_is_not() {
 
     sandbox.write("home/.ssh/known_hosts", server.known_hosts());
     sandbox.master("ssh_persist: 10m");
-    let thin = resident(&sandbox);
-    sandbox.ssh(&["web1", "test.ping", "--wipe"]).run().success();
-    assert_eq!(connections(&sandbox), [] as [Value; 0]);
-    await_exit(&thin);
+    for flags in [&["--wipe"][..], &["--wipe", "-W"], &["--wipe", "--read-only"]] {
+        let thin = resident(&sandbox);
+        sandbox.ssh(&["web1", "test.ping"]).args(flags).run().success();
+        assert_eq!(connections(&sandbox), [] as [Value; 0]);
+        await_exit(&thin);
+    }
+}
+
+#[test]
+fn the_systems_ssh_logs_in_afresh_after_any_edit_of_its_configuration() {
+    let server = Sshd::start();
+    let sandbox = server.sandbox(&["ssh_transport: openssh"]);
+    for (domain, logins) in [("a", 1), ("a", 1), ("b", 2)] {
+        sandbox.write("home/.ssh/config", format!("CanonicalDomains {domain}.invalid\n"));
+        resident(&sandbox);
+        assert_eq!(server.logins(), logins);
+    }
+}
+
+#[test]
+fn a_pre_flight_script_runs_once_after_the_thins_folder_is_removed() {
+    let server = Sshd::start();
+    let script = server.files.write("script", format!("echo run >>{}", server.files.text_path("runs")));
+    let sandbox = server.sandbox(&[&format!("ssh_pre_flight: {}", script.display())]);
+    resident(&sandbox);
+    fs::remove_dir_all(server.thin_dir()).unwrap();
+    assert_eq!(resident(&sandbox), resident(&sandbox));
+    assert_eq!(server.files.read("runs"), "run\nrun\n");
 }
 
 #[test]

@@ -57,7 +57,8 @@ impl Rule {
 
     /// iptables takes any unique start of `--modprobe`, even in a check.
     pub fn may_name_a_program(&self) -> bool {
-        self.words.iter().any(|word| word.starts_with("--modp") || word.starts_with("-M"))
+        let is_modprobe = |option: &str| option.starts_with("--mo") && "--modprobe".starts_with(option);
+        self.words.iter().any(|word| word.starts_with("-M") || word.split('=').next().is_some_and(is_modprobe))
     }
 
     pub fn text(&self) -> String {
@@ -176,6 +177,12 @@ mod tests {
     use super::*;
     use crate::value::map;
     use crate::value::testing::{any_text, seeded};
+
+    #[test]
+    fn each_start_of_modprobe_may_name_a_program() {
+        let names = |option: &str| Rule::build(map! { option => "x" }).unwrap().may_name_a_program();
+        assert_eq!(["mo", "mod", "modprobe", "mode"].map(names), [true, true, true, false]);
+    }
 
     proptest! {
         #![proptest_config(seeded(512))]
