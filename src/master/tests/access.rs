@@ -156,7 +156,7 @@ fn a_preview_tells_no_more_than_the_job_would() {
     let preview = |user: &str, job: &str| {
         let caller = Caller { name: user.into(), groups: Vec::new(), is_owner: false };
         let outcome = site.master.submit(caller, &map! { "job" => data(job), "purpose" => "preview" }.into());
-        outcome.map(|(_, selection, _)| selection.expected.join(" ")).map_err(|error| error.message)
+        outcome.map(|(_, selection, _)| selection.expected.join(" ")).map_err(|error| error.message.clone())
     };
     assert_eq!(preview("ann", "{tgt: '*1'}").unwrap(), "db1 web1");
     assert_eq!(preview("bob", "{tgt: 'w*', fun: pkg.upgrade, arg: []}").unwrap(), "web1 web2");
