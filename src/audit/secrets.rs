@@ -118,6 +118,8 @@ fn is_command(argument: &Argument) -> bool {
 fn as_typed(argument: &Argument, parameter: Option<&Parameter>) -> Value {
     let takes_text = parameter.is_some_and(|it| matches!(it.shape, Shape::One("text")));
     match (&argument.value, &argument.spelling) {
+        // As text, a command's words would not be told apart.
+        (words @ Value::List(_), _) if hide_under("", words) != *words => words.clone(),
         (Value::Bool(_) | Value::Null | Value::List(_) | Value::Map(_), _) if !takes_text => argument.value.clone(),
         (value, spelling) => spelling.as_ref().map_or_else(|| value.clone(), Into::into),
     }

@@ -58,7 +58,7 @@ mod as_root {
         run("web1").exits(20).stdout_has(&format!("is running as PID {pid}"));
         release(&pid);
         // The second stands for sudo at its prompt: a user's lock, in a program that has made itself root.
-        lab.sh(1, "install -m 4755 /usr/bin/flock /usr/local/bin/setuid-flock");
+        lab.sh(1, "install -m 4755 /usr/bin/flock /usr/bin/setuid-flock");
         for (user, flock) in [(AS_DEPLOY, "flock --shared /"), ("", "setuid-flock /")] {
             let pid = hold(&lab, user, flock);
             run("web1").success();

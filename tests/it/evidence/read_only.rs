@@ -124,7 +124,7 @@ drifted-removal: {pkg.purged: [name: cron]}
 drifted-repository: {pkgrepo.managed: [name: 'deb file:/srv/other ./', file: /etc/apt/sources.list.d/other.list]}
 unknown-archive: {archive.extracted: [name: /srv, source: salt://a.tar]}
 drifted-archive: {archive.extracted: [name: /srv/new, source: salt://a.tar]}
-right-cached: {file.cached: [name: salt://kept]}
+drifted-by-the-real-cache: {file.not_cached: [name: salt://kept]}
 drifted-file: {file.managed: [name: /etc/motd, contents: hello]}
 drifted-line: {file.append: [name: /etc/passwd, text: '#']}
 drifted-folder: {file.directory: [name: /srv/a/b, makedirs: True]}
@@ -167,6 +167,8 @@ unknown-guarded: {cmd.run: [name: touch /a, unless: touch /b]}
         let master = Key::generate(sandbox.path("master"), &["-t", "rsa", "-b", "2048", "-m", "PEM"]);
         let public = sandbox.program("openssl").args(["rsa", "-pubout", "-in"]).arg(&master.path).run().success();
         sandbox.write("root/etc/salt/pki/master/master.pub", public.stdout);
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        sandbox.master(&format!("ret_port: {0}\npublish_port: {0}", listener.local_addr().unwrap().port()));
         let bootstrap =
             || sandbox.natron(&["bootstrap", "web1", "--master=127.0.0.1", "--read-only", "--audit-log", LOG]);
         bootstrap().run().exits(1).stderr_has("does not run bootstrap without --test");

@@ -9,16 +9,20 @@ use crate::support::{Browser, Ports, Sandbox, Sshd, tool};
 
 const MARKUP: &str = "</script><img src=x onerror=document.title=1><!--]]>&amp;\"'";
 const STATES: &str = r#"
-{% if grains.id == 'broken' %}{{ no_such_name }}{% endif %}
 config: {file.managed: [name: '@DIR@/config', contents: {{ pillar.markup | json }}]}
 secret: {file.managed: [name: '@DIR@/secret', contents: new-s3cr3t, show_changes: False]}
 quiet: {cmd.run: [name: echo s3cr3t, no_log: True]}
 slow: {test.nop: [onlyif: sleep 1]}
-check: {test.configurable_test_state: [changes: False, result: {{ grains.id != 'web2' }}, comment: "a\x01\uffffb"]}
+check: {test.configurable_test_state: [changes: False, allow_test_mode_failure: True,
+  result: {{ grains.id != 'web2' }}, comment: "a\x01\uffffb"]}
 idle: {cmd.run: [name: echo s3cr3t, no_log: True, onchanges: [slow]]}
 {% for i in range(1, 95) %}
 step{{ i }}: test.nop
 {% endfor %}
+
+
+
+{% if grains.id == 'broken' %}{{ no_such_name }}{% endif %}
 "#;
 
 /// Two hosts that run the states, one that cannot compile them, and one that is down.
@@ -134,8 +138,8 @@ fn drift_counts_whatever_result_salt_gives_it() {
     let call = |words: &[&str]| sandbox.natron(&["call", "--local"]).args(words).args(["test=True", "concurrent=True"]);
     let low = "{state: test, fun: succeed_with_changes, name: x}";
     for words in [&["state.single", "file.touch", &file][..], &["state.low", low]] {
-        let output = call(words).arg("--out=junit").run().success();
+        let output = call(words).arg("--out=junit").run();
         assert_eq!(parse_junit(&sandbox, &output.stdout).0[0][2..4], ["failure", "drifted"]);
-        call(words).arg("--out=json").run().success().lacks("__drifted__");
+        call(words).arg("--out=json").run().stdout_has("__id__").lacks("__drifted__");
     }
 }

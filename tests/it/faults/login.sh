@@ -10,7 +10,7 @@ case $(cat "$TEST_HOST/fault" 2>/dev/null) in
   Garbage | GarbageInFrame | HalfFrame | OversizedFrame)
     # The real thin starts and gets the job, but its answer is replaced. The channel stays open.
     sh -c "$SSH_ORIGINAL_COMMAND" | {
-      sed -u '/:ready$/q'
+      sed -u '/:ready /q'
       until [ -s "$TEST_HOST/starts" ] || [ ! -d "$TEST_HOST" ]; do sleep 0.1; done
       cat "$TEST_HOST/noise"
       cat 3>&1 >/dev/null

@@ -10,11 +10,11 @@ mod as_root {
     use crate::run::relay::Relay;
     use crate::support::{Kind, Lab, eventually, wait_until};
 
-    /// The SSH server's own processes stay until it notices a cut.
+    /// The SSH server's own processes stay until it notices a cut. The lab's Dropbear has its loader's name.
     const SURVEY: &str = r#"find / \( -path /proc -o -path /sys -o -path /usr -o -path /var/log \) -prune -o -print
 for f in /proc/[0-9]*/stat; do
     read -r pid name state rest <$f || continue
-    case "$pid $name $state" in "$$ "* | *" Z" | *sshd* | *dropbear*) ;; *) echo "process $pid $name" ;; esac
+    case "$pid $name $state" in "$$ "* | *" Z" | *sshd* | *ld-linux*) ;; *) echo "process $pid $name" ;; esac
 done"#;
     /// A cached file, a temporary script, and children in the background.
     const SCRIPT: &str =
