@@ -1,5 +1,6 @@
 //! Runs one job on many hosts: fan-out, placing the thin, and serving its requests.
 
+mod access;
 pub mod bundle;
 mod capacity;
 mod deploy;
@@ -24,6 +25,7 @@ mod sudo;
 mod visit;
 mod witness;
 
+pub use access::{extra_filerefs, host_being_served};
 pub use fleet::{Pace, Progress, run};
 pub use grain_cache::GrainCache;
 pub use halt::{Halt, Interrupt};

@@ -2,16 +2,16 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
 use super::Plan;
+use super::access::Access;
 use super::stream::Tap;
 use crate::audit::Purpose;
 use crate::engine::{Identity, MineAnswer, MineRequest, PROGRESS, PillarRequest};
-use crate::fileserver::{Bundle, Packer, Wanted};
-use crate::runtime::{self, LocalFiles};
+use crate::fileserver::{Bundle, Wanted};
 use crate::value::{Context, Error, Map, Result, Value};
 
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -31,15 +31,15 @@ pub struct Server {
     pub identity: Arc<Identity>,
     /// With `--stream`.
     pub tap: Option<Tap>,
-    packer: Arc<Mutex<Packer>>,
+    pub access: Arc<Access>,
     /// `None` for a host that is visited only for its mine.
     events: Option<mpsc::Sender<HostEvent>>,
 }
 
 impl Server {
     pub fn new(plan: Arc<Plan>, identity: Identity, events: Option<mpsc::Sender<HostEvent>>) -> Self {
-        let packer = Packer::new(plan.files.clone(), plan.files.withheld_from(&identity.id, &identity.grains));
-        Self { plan, identity: identity.into(), tap: None, packer: Mutex::new(packer).into(), events }
+        let identity = Arc::new(identity);
+        Self { access: Access::new(plan.clone(), identity.clone()).into(), plan, identity, tap: None, events }
     }
 
     pub fn purpose(&self) -> Purpose {
@@ -48,13 +48,10 @@ impl Server {
 
     pub async fn gather(self, wanted: Wanted) -> Result<Bundle> {
         blocking(move || {
-            let bundle = self.packer.lock().unwrap_or_else(PoisonError::into_inner).answer_ahead(&wanted)?;
+            let need = wanted.need.clone();
+            let bundle = self.access.gather(wanted)?;
             let bytes: usize = bundle.parcels.iter().filter_map(|parcel| parcel.content.as_ref()).map(Vec::len).sum();
-            self.note(format_args!(
-                "{:?}, and hears of {} files, with {bytes} bytes",
-                wanted.need,
-                bundle.parcels.len()
-            ));
+            self.note(format_args!("{need:?}, and hears of {} files, with {bytes} bytes", bundle.parcels.len()));
             Ok(bundle)
         })
         .await
@@ -62,17 +59,12 @@ impl Server {
 
     pub async fn open(self, saltenv: String, path: String) -> Result<Option<File>> {
         self.note(format_args!("the file {path:?}"));
-        blocking(move || self.packer.lock().unwrap_or_else(PoisonError::into_inner).open(&saltenv, &path)).await
+        blocking(move || self.access.open(&saltenv, &path)).await
     }
 
-    pub async fn pillar(self, mut request: PillarRequest) -> Result<Map> {
+    pub async fn pillar(self, request: PillarRequest) -> Result<Map> {
         self.note(format_args!("its pillar"));
-        request.grains.extend(self.identity.grains.clone());
-        blocking(move || {
-            let files = LocalFiles::new(self.plan.files.clone(), &self.identity);
-            Ok(runtime::compile_pillar(&self.plan.pillar, &self.identity.id, request, &files))
-        })
-        .await
+        blocking(move || Ok(self.access.pillar(request))).await
     }
 
     pub async fn mine(self, request: MineRequest) -> Result<MineAnswer> {
@@ -87,7 +79,7 @@ impl Server {
     }
 
     /// Each request costs a round trip.
-    fn note(&self, what: std::fmt::Arguments) {
+    pub fn note(&self, what: std::fmt::Arguments) {
         log::debug!("{} asks for {what}", self.identity.id);
     }
 

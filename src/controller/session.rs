@@ -6,6 +6,7 @@ use std::time::Duration;
 use rmp::Marker;
 use tokio::time::Instant;
 
+use super::access::{Calls, Step};
 use super::halt::{self, Halt, STOP_GRACE};
 use super::kept::REST_MARGIN;
 use super::outcome::too_large;
@@ -104,6 +105,8 @@ impl Session {
     }
 
     async fn converse(&mut self, request: Request, last: bool) -> Result<Result<Return>> {
+        self.server.access.begin(&request);
+        let mut calls = Calls::new(self.server.access.clone());
         self.send(ToThin::Run { request, last }).await?;
         loop {
             match self.receive().await? {
@@ -112,6 +115,16 @@ impl Session {
                     let bundle = self.meanwhile(self.server.clone().gather(wanted)).await?;
                     self.send(ToThin::Gathered { bundle }).await?;
                 }
+                FromThin::Call { call } => {
+                    self.server.note(format_args!("the function {:?}", call.function));
+                    let step = self.meanwhile(calls.start(call)).await??;
+                    self.take(step).await?;
+                }
+                FromThin::Answer { number, answer } => {
+                    let step = self.meanwhile(calls.resume(number, answer)).await??;
+                    self.take(step).await?;
+                }
+                FromThin::Explain { explanation } => self.meanwhile(calls.follow(explanation)).await?,
                 FromThin::Pillar { request } => {
                     let table = self.meanwhile(self.server.clone().pillar(request)).await?;
                     self.send(ToThin::Table { table }).await?;
@@ -136,8 +149,18 @@ impl Session {
                 FromThin::Done { outcome: Err(error) } if error.kind == ErrorKind::OutputTooLarge => {
                     return Err(too_large(self.max_output));
                 }
-                FromThin::Done { outcome } => return Ok(outcome),
+                FromThin::Done { outcome } => return Ok(calls.finish(outcome).await),
             }
+        }
+    }
+
+    async fn take(&mut self, step: Step) -> Result<()> {
+        match step {
+            Step::Ask(number, question) => {
+                log::debug!("{} is asked for {:?}", self.server.identity.id, question.subject());
+                self.send(ToThin::Ask { number, question }).await
+            }
+            Step::Reply(reply) => self.send(ToThin::Replied { reply }).await,
         }
     }
 

@@ -81,6 +81,8 @@ pub struct Plan {
     pub keeper: Option<Keeper>,
     pub stream: Option<Stream>,
     pub files: Arc<FileRoots>,
+    /// What hosts may have of them beside what their jobs name.
+    pub extra_filerefs: Vec<String>,
     /// The master's settings that hosts get.
     pub opts: Map,
     pub pillar: pillar::Source,

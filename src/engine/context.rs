@@ -3,6 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
+use super::remote::{CallContext, Question};
 use super::turns::Turns;
 use super::{Bound, Files, Grains, Identity, PillarRequest, Registry, Scope, Upstream, opts};
 use crate::host::Host;
@@ -24,9 +25,12 @@ pub struct Ctx<'a> {
     pub registry: Registry,
     pub files: Files<'a>,
     pub ledger: RefCell<super::Ledger>,
+    /// The call of the running state function, until the controller is asked to compile for it.
+    pub(super) to_delegate: RefCell<Option<(String, Vec<Argument>)>>,
     renderer: Renderer,
     opts_with_defaults: OnceCell<Map>,
-    template_opts: OnceCell<Map>,
+    /// What a state function has added for templates, and the settings with that.
+    template_opts: OnceCell<(Map, Map)>,
     saltenv: RefCell<String>,
     pillar: RefCell<Option<Rc<Value>>>,
     pillar_query: RefCell<PillarRequest>,
@@ -55,7 +59,8 @@ impl<'a> Ctx<'a> {
             upstream,
             registry,
             ledger: RefCell::default(),
-            files: Files::new(upstream, opts),
+            files: Files::new(upstream, opts, grains),
+            to_delegate: RefCell::default(),
             renderer: Renderer::default(),
             opts_with_defaults: OnceCell::new(),
             template_opts: OnceCell::new(),
@@ -76,17 +81,50 @@ impl<'a> Ctx<'a> {
 
     /// Calls any function by name. This is how a lower layer reaches a higher one.
     pub fn call(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
+        self.route(name, arguments)
+    }
+
+    /// The same, on this side of an SSH connection.
+    pub fn call_here(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
         let entry = self.registry.find(name)?;
         self.admit(name, &entry.signature)?;
         let mut bound = Bound::new(name, &entry.signature, arguments)?;
+        self.nested(|| (entry.run)(&mut bound, self))
+    }
+
+    pub(super) fn nested(&self, call: impl FnOnce() -> Result<Value>) -> Result<Value> {
         let depth = self.depth.get();
         if depth == MAX_DEPTH {
             return Err(Error::execution(format!("functions call each other more than {MAX_DEPTH} deep")));
         }
         self.depth.set(depth + 1);
-        let result = (entry.run)(&mut bound, self);
+        let result = call();
         self.depth.set(depth);
         result
+    }
+
+    pub fn call_context(&self) -> CallContext {
+        CallContext {
+            saltenv: self.saltenv(),
+            pillar_query: self.pillar_query.borrow().clone(),
+            template_opts: self.template_opts.get().map(|(added, _)| added.clone()),
+            changed_pillar: self.renderer.changed_pillar(),
+            depth: self.depth.get(),
+        }
+    }
+
+    /// Carries on where another context was.
+    pub fn resume(&self, context: &CallContext) -> Result<()> {
+        self.set_saltenv(&context.saltenv);
+        self.override_pillar(context.pillar_query.clone());
+        self.depth.set(context.depth);
+        self.resume_templates(context)
+    }
+
+    /// The same, for what only templates see.
+    pub fn resume_templates(&self, context: &CallContext) -> Result<()> {
+        context.template_opts.iter().for_each(|more| self.show_templates(more.clone()));
+        context.changed_pillar.iter().try_for_each(|changed| self.renderer.change_pillar(self, changed.clone()))
     }
 
     /// The environment of `salt://` paths that name none: that of the running state, or else the job's.
@@ -107,6 +145,10 @@ impl<'a> Ctx<'a> {
         let query = self.pillar_query.borrow().clone();
         let pillar = self.compile_pillar(query)?;
         Ok(self.pillar.borrow_mut().insert(pillar).clone())
+    }
+
+    pub(super) fn held_pillar(&self) -> Option<Rc<Value>> {
+        self.pillar.borrow().clone()
     }
 
     /// A fresh pillar, which leaves the job's own as it is. The settings fill in what `query` leaves out.
@@ -141,12 +183,14 @@ impl<'a> Ctx<'a> {
     }
 
     pub fn render_text(&self, engine: &str, template: &Template) -> Result<String> {
-        self.renderer.text(self, engine, template)
+        let state_id = self.scope.borrow().id.clone();
+        self.files.traces().render(&state_id, template, || self.renderer.text(self, engine, template))
     }
 
     /// Adds to what templates see as `opts`. The job's first state function decides.
     pub fn show_templates(&self, more: Map) {
-        self.template_opts.get_or_init(|| opts::with_defaults(self.id, self.opts).into_iter().chain(more).collect());
+        let usual = || opts::with_defaults(self.id, self.opts).into_iter();
+        self.template_opts.get_or_init(|| (more.clone(), usual().chain(more).collect()));
     }
 
     /// Renders an SLS file by its `#!` line, or else by the `renderer` setting.
@@ -172,7 +216,7 @@ impl<'a> Ctx<'a> {
     pub fn while_waiting<T>(&self, wait: impl FnOnce() -> T + Send) -> T {
         let (saltenv, scope, retcode, depth) = (self.saltenv(), self.scope(), self.retcode(), self.depth.get());
         let own_umask = scope.outer_umask.map(|outer| self.host.set_umask(outer));
-        let result = self.turns.pass(wait);
+        let result = self.files.traces().suspended(|| self.turns.pass(wait));
         own_umask.map(|own| self.host.set_umask(own));
         self.saltenv.replace(saltenv);
         self.scope.replace(scope);
@@ -259,6 +303,18 @@ impl World for Ctx<'_> {
 
     fn settings(&self) -> &Map {
         let usual = || self.opts_with_defaults.get_or_init(|| opts::with_defaults(self.id, self.opts));
-        self.template_opts.get().unwrap_or_else(usual)
+        self.template_opts.get().map_or_else(usual, |(_, all)| all)
+    }
+
+    fn machine_filter(&self, name: &str, value: Value, positional: Vec<Value>, keywords: Map) -> Result<Value> {
+        self.ask_host(Question::Filter { name: name.into(), value, positional, keywords })
+    }
+
+    fn machine_file(&self, path: &str) -> Result<Option<String>> {
+        Ok(self.ask_host(Question::File { path: path.into() })?.as_str().map(Into::into))
+    }
+
+    fn gpg_settings(&self) -> &Map {
+        self.upstream.remote_host().map_or_else(|| self.settings(), |host| host.master_settings())
     }
 }

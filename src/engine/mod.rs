@@ -11,6 +11,7 @@ mod opts;
 mod probe;
 mod read_only;
 mod registry;
+pub mod remote;
 mod state;
 mod templates;
 #[cfg(test)]
@@ -60,6 +61,11 @@ pub trait Grains {
     fn get(&self, name: &str) -> Result<Option<Value>>;
 
     fn all(&self) -> Result<Map>;
+
+    /// Those that cost no wait, and the names of the others.
+    fn gathered(&self) -> Result<remote::GatheredGrains> {
+        Ok(remote::GatheredGrains { values: self.all()?, pending: Vec::new() })
+    }
 
     /// Has each grain gathered again when it is next asked for.
     fn forget(&self) {}

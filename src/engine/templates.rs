@@ -8,7 +8,16 @@ impl Ctx<'_> {
     /// Renders a command or a path, if an engine is named.
     pub fn render_argument(&self, engine: Option<&str>, text: String, saltenv: &str) -> Result<String> {
         let Some(engine) = engine.filter(|name| !name.is_empty()) else { return Ok(text) };
-        self.render_text(engine, &Template { text: &text, origin: "the argument", saltenv, ..Template::default() })
+        let (template, traces) =
+            (Template { text: &text, origin: "the argument", saltenv, ..Template::default() }, self.files.traces());
+        traces.render(&self.scope().id, &template, || {
+            let rendered = self.render_text(engine, &template)?;
+            // The file is asked for later, when there is no trace left to explain it by.
+            if rendered.starts_with("salt://") && rendered != text {
+                traces.explain()?;
+            }
+            Ok(rendered)
+        })
     }
 
     /// Renders the content of a source file.

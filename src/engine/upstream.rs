@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use super::remote::{Controller, RemoteHost};
 use crate::fileserver::{Bundle, Wanted};
 use crate::value::{Error, Map, Result, Value};
 
@@ -34,6 +35,16 @@ pub trait Upstream {
     /// Renews what is remembered between jobs. Only a minion remembers anything.
     fn refresh(&self, _what: Refresh) -> Result<()> {
         Ok(())
+    }
+
+    /// On a host over SSH: who compiles its states, and decides which files it gets.
+    fn controller(&self) -> Option<&dyn Controller> {
+        None
+    }
+
+    /// On the controller: the host that it compiles for.
+    fn remote_host(&self) -> Option<&dyn RemoteHost> {
+        None
     }
 }
 

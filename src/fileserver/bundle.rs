@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 
 use sha2::{Digest, Sha256};
 
+use super::with_folders_above;
 use crate::value::Map;
 
 /// A larger file is never in a [`Bundle`]; it is streamed.
@@ -21,6 +22,8 @@ pub struct FileInfo {
 /// The paths of one environment, each list sorted.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Listing {
+    /// It tells only of these, and of what is below them. The root is the empty path.
+    pub folders: Vec<String>,
     /// Links to files are among them.
     pub files: Vec<String>,
     pub dirs: Vec<String>,
@@ -31,6 +34,10 @@ pub struct Listing {
 }
 
 impl Listing {
+    pub fn covers(&self, path: &str) -> bool {
+        with_folders_above(path).any(|above| self.folders.iter().any(|folder| folder == above))
+    }
+
     pub fn has_file(&self, path: &str) -> bool {
         self.files.binary_search_by(|file| file.as_str().cmp(path)).is_ok()
     }
@@ -49,7 +56,10 @@ impl Listing {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Need {
     Environments,
-    Listing,
+    /// The answer may cover more than this folder.
+    Listing {
+        folder: String,
+    },
     Info {
         path: String,
     },

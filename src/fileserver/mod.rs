@@ -1,5 +1,6 @@
 //! Resolves `salt://` paths inside `file_roots`. No other place does.
 
+mod allowed;
 mod bundle;
 mod packing;
 mod rules;
@@ -15,6 +16,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+pub use allowed::{Allowed, with_folders_above};
 pub use bundle::{Bundle, FileInfo, Hashing, Listing, MAX_BUNDLED_FILE, Need, Parcel, Wanted};
 use indexmap::IndexMap;
 pub use packing::Packer;

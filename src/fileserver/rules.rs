@@ -1,5 +1,6 @@
 //! Which files are withheld: from all by `file_ignore_glob` and `file_ignore_regex`, from some by `file_acl`.
 
+use super::with_folders_above;
 use crate::config::Settings;
 use crate::target::{self, KnownGrains, Target};
 use crate::value::pattern::{Regex, glob_matches};
@@ -61,7 +62,6 @@ impl Withheld {
 
     /// A glob that matches a folder covers all that is below it.
     pub fn covers(&self, path: &str) -> bool {
-        let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
-        folders.chain([path]).any(|part| self.0.iter().any(|glob| glob_matches(glob, part)))
+        with_folders_above(path).skip(1).any(|part| self.0.iter().any(|glob| glob_matches(glob, part)))
     }
 }

@@ -20,7 +20,6 @@ pub struct Tree {
 #[derive(Debug)]
 struct Node {
     real: PathBuf,
-    size: u64,
     link: Option<String>,
 }
 
@@ -34,20 +33,10 @@ impl Tree {
         Ok(walk.tree)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.files.is_empty()
-    }
-
-    /// The paths and sizes of the files whose paths start with `prefix`.
-    pub fn sizes<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, u64)> {
-        let from = self.files.range(prefix.to_owned()..);
-        from.take_while(move |(path, _)| path.starts_with(prefix)).map(|(path, node)| (path.as_str(), node.size))
-    }
-
-    pub fn listing(&self, server: &FileRoots, withheld: &Withheld) -> Listing {
-        let mut listing = Listing { is_current: true, ..Listing::default() };
+    pub fn listing(&self, server: &FileRoots, withheld: &Withheld, keep: &dyn Fn(&str) -> bool) -> Listing {
+        let mut listing = Listing { folders: vec![String::new()], is_current: true, ..Listing::default() };
         for (nodes, paths, end) in [(&self.files, &mut listing.files, ""), (&self.dirs, &mut listing.dirs, "/")] {
-            for (path, node) in nodes {
+            for (path, node) in nodes.iter().filter(|(path, _)| keep(path)) {
                 if withheld.is_empty() || !server.withholds(withheld, &format!("{path}{end}"), &node.real) {
                     paths.push(path.clone());
                     listing.symlinks.extend(node.link.as_ref().map(|to| (path.into(), to.into())));
@@ -72,7 +61,7 @@ impl Walk<'_> {
             Err(cause) if cause.kind() == std::io::ErrorKind::NotADirectory => return Ok(()),
             // Listed as a file, it fails whatever needs it, and nothing else. Left out, it would look empty.
             Err(_) if !prefix.is_empty() => {
-                let node = Node { real: real_folder, size: u64::MAX, link: None };
+                let node = Node { real: real_folder, link: None };
                 self.tree.files.entry(prefix.trim_end_matches('/').into()).or_insert(node);
                 return Ok(());
             }
@@ -91,7 +80,7 @@ impl Walk<'_> {
             let is_inside = self.real_roots.iter().any(|root| real.starts_with(root));
             let info = fs::metadata(&real).ok().filter(|_| is_inside);
             let link = link.and_then(Result::ok).filter(|_| is_inside).map(|to| to.to_string_lossy().into_owned());
-            let node = Node { real: real.clone(), size: info.as_ref().map_or(u64::MAX, fs::Metadata::len), link };
+            let node = Node { real: real.clone(), link };
             let is_dir = info.as_ref().is_some_and(fs::Metadata::is_dir);
             if !self.server.ignores(root, &path) && (is_dir || info.is_none_or(|info| info.is_file())) {
                 if is_dir { &mut self.tree.dirs } else { &mut self.tree.files }.entry(path.clone()).or_insert(node);

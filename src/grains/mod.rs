@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
+use crate::engine::remote::GatheredGrains;
 use crate::engine::{GrainChange, Grains, Identity};
 use crate::host::Host;
 use crate::value::{Error, ErrorKind, Map, Result, Value, merge, yaml};
@@ -23,6 +24,9 @@ pub const SALT_VERSION: &str = "3008.4";
 
 /// How long a system tool may take to answer.
 const PATIENCE: Duration = Duration::from_secs(5);
+
+/// One grain of each group that most trees read, and that takes no longer than a few small files do.
+const ALWAYS_AT_HAND: [&str; 6] = ["id", "kernel", "os", "host", "username", "ipv4"];
 
 /// Grains that are found together.
 struct Group {
@@ -167,6 +171,24 @@ impl<'a> HostGrains<'a> {
         }
         Ok(self.overlay(name.as_str().and_then(|name| self.core(name)).cloned(), written))
     }
+
+    fn written_names(&self) -> Result<Vec<Value>> {
+        let changed = self.changed.borrow();
+        self.with_file(|file| file.keys().chain(self.identity.grains.keys()).chain(changed.keys()).cloned().collect())
+    }
+
+    fn all_but(&self, left_out: &[String]) -> Result<Map> {
+        let mut names: Vec<Value> = groups().flat_map(|group| group.names.split(' ')).map(Into::into).collect();
+        names.extend(self.written_names()?);
+        names.retain(|name| !left_out.iter().any(|other| name.as_str() == Some(other)));
+        let mut all = Map::new();
+        for name in names {
+            if let Some(value) = self.resolve(&name)? {
+                all.insert(name, value);
+            }
+        }
+        Ok(all)
+    }
 }
 
 fn parse_file(text: &str, path: &Path) -> Result<Map> {
@@ -184,16 +206,16 @@ impl Grains for HostGrains<'_> {
     }
 
     fn all(&self) -> Result<Map> {
-        let mut names: Vec<Value> = groups().flat_map(|group| group.names.split(' ')).map(Into::into).collect();
-        self.with_file(|file| names.extend(file.keys().cloned()))?;
-        names.extend(self.identity.grains.keys().chain(self.changed.borrow().keys()).cloned());
-        let mut all = Map::new();
-        for name in names {
-            if let Some(value) = self.resolve(&name)? {
-                all.insert(name, value);
-            }
-        }
-        Ok(all)
+        self.all_but(&[])
+    }
+
+    fn gathered(&self) -> Result<GatheredGrains> {
+        ALWAYS_AT_HAND.iter().for_each(|name| _ = self.core(name));
+        let unread = groups().zip(&self.gathered.latest().groups).filter(|(_, found)| found.get().is_none());
+        let mut pending: Vec<_> = unread.flat_map(|(group, _)| group.names.split(' ')).map(String::from).collect();
+        let written = self.written_names()?;
+        pending.retain(|name| !written.iter().any(|other| other.as_str() == Some(name)));
+        Ok(GatheredGrains { values: self.all_but(&pending)?, pending })
     }
 
     fn forget(&self) {

@@ -40,6 +40,24 @@ pub enum Requisite {
 }
 
 impl Requisite {
+    /// In the order of their declaration.
+    pub const ALL: [Self; 11] = {
+        use Requisite::*;
+        [
+            Onfail,
+            OnfailAny,
+            OnfailAll,
+            Require,
+            RequireAny,
+            Prerequired,
+            Onchanges,
+            OnchangesAny,
+            Watch,
+            WatchAny,
+            Prereq,
+        ]
+    };
+
     /// How an SLS file spells it.
     pub fn keyword(self) -> &'static str {
         match self {

@@ -9,6 +9,7 @@ mod low;
 mod needs;
 mod order;
 mod python_modules;
+mod remote;
 mod run;
 mod top;
 mod tree;
@@ -19,6 +20,7 @@ use extend::NewModules;
 pub use functions::FUNCTIONS;
 use high::High;
 use order::Ordered;
+pub use python_modules::annotate;
 
 use crate::value::{Map, Value};
 

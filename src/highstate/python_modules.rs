@@ -1,7 +1,6 @@
 //! A tree's own `_modules`, `_states` and `_grains` are Python, which natron cannot run. Whatever fails for want of
 //! them says so.
 
-use super::Chunk;
 use crate::engine::{Cosmetic, Ctx, Entry, Function, args};
 use crate::value::{Error, ErrorKind, Map, Result, Value};
 
@@ -47,18 +46,20 @@ pub fn note_on_rendering(cx: &Ctx, saltenv: &str, error: &Error) -> String {
 }
 
 /// Adds to the comment of each state that natron lacks, or that called a function that it lacks.
-pub fn annotate(cx: &Ctx, chunks: &[Chunk], results: &mut Map) {
-    for chunk in chunks {
-        let Some(Value::Map(result)) = results.get_mut(&*chunk.tag()) else { continue };
+pub fn annotate<'a>(cx: &Ctx, saltenvs: impl Iterator<Item = &'a str> + Clone, results: &mut Map) {
+    for (tag, result) in results {
+        let Value::Map(result) = result else { continue };
         if result.get("result") == Some(&false.into())
             && let Some(Value::Str(comment)) = result.get_mut("comment")
         {
-            let saltenv = chunk.saltenv().map_or_else(|| cx.saltenv(), String::from);
-            if comment.contains("was not found") && cx.registry.state(&chunk.function()).is_none() {
-                *comment += &note(cx, &saltenv, &["_states/"]);
-            } else {
-                *comment += &note_on_rendering(cx, &saltenv, &Error::execution(&*comment));
-            }
+            let mut parts = tag.as_str().unwrap_or_default().split("_|-");
+            let function = format!("{}.{}", parts.next().unwrap_or_default(), parts.last().unwrap_or_default());
+            let lacks_state = comment.contains("was not found") && cx.registry.state(&function).is_none();
+            let error = Error::execution(&*comment);
+            let note_for = |saltenv| {
+                if lacks_state { note(cx, saltenv, &["_states/"]) } else { note_on_rendering(cx, saltenv, &error) }
+            };
+            comment.extend(saltenvs.clone().map(note_for).find(|note| !note.is_empty()));
         }
     }
 }

@@ -75,7 +75,7 @@ impl Sources {
     }
 
     pub fn listing(&self, id: Option<&str>, saltenv: &str) -> Result<Listing> {
-        Ok(self.files_for(id)?.answer(saltenv, &Need::Listing)?.listing.unwrap_or_default())
+        Ok(self.files_for(id)?.answer(saltenv, &Need::Listing { folder: String::new() })?.listing.unwrap_or_default())
     }
 
     /// `_master_opts`

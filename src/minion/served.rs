@@ -61,7 +61,7 @@ pub async fn gather(talk: &mut Talk<'_>, Wanted { saltenv, need, .. }: Wanted) -
     let mut bundle = Bundle::default();
     match need {
         Need::Environments => bundle.environments = Some(names(talk.ask("_file_envs", Map::new).await?)?),
-        Need::Listing => {
+        Need::Listing { .. } => {
             let load = || map! { "saltenv" => &saltenv, "prefix" => "" };
             let mut files = names(talk.ask("_file_list", load).await?)?;
             let mut dirs = names(talk.ask("_dir_list", load).await?)?;
@@ -69,7 +69,7 @@ pub async fn gather(talk: &mut Talk<'_>, Wanted { saltenv, need, .. }: Wanted) -
             dirs.retain(|dir| dir != ".");
             files.arrange();
             dirs.arrange();
-            bundle.listing = Some(Listing { files, dirs, symlinks, is_current: false });
+            bundle.listing = Some(Listing { folders: vec![String::new()], files, dirs, symlinks, is_current: false });
         }
         Need::Info { path } => {
             bundle.parcels.push(Parcel { info: info(talk, &saltenv, &path).await?, path, content: None })

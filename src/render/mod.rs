@@ -10,7 +10,7 @@ mod tests;
 use std::rc::Rc;
 
 use crate::job::Argument;
-use crate::value::{Map, Result, Value};
+use crate::value::{Map, Result, Value, text};
 
 /// What a template may reach.
 pub trait World {
@@ -30,6 +30,26 @@ pub trait World {
     fn whole_pillar(&self) -> Result<Rc<Value>>;
 
     fn settings(&self) -> &Map;
+
+    /// Applies a filter that looks at the machine that the template is for.
+    fn machine_filter(&self, name: &str, value: Value, positional: Vec<Value>, keywords: Map) -> Result<Value> {
+        salt_filters::apply(name, &value, &positional, &keywords)
+    }
+
+    /// A file of that machine to import or include; `None` if there is none.
+    fn machine_file(&self, path: &str) -> Result<Option<String>> {
+        read_local(path)
+    }
+
+    /// Those of the machine that decrypts.
+    fn gpg_settings(&self) -> &Map {
+        self.settings()
+    }
+}
+
+pub fn read_local(path: &str) -> Result<Option<String>> {
+    let file = std::path::Path::new(path);
+    file.is_file().then(|| text::read_file(file)).transpose()
 }
 
 #[derive(Clone, Debug, Default)]
@@ -52,6 +72,15 @@ pub struct Renderer {
 }
 
 impl Renderer {
+    /// The pillar as later templates will find it, if earlier ones have changed it.
+    pub fn changed_pillar(&self) -> Option<Value> {
+        self.jinja.changed_pillar()
+    }
+
+    pub fn change_pillar(&self, world: &dyn World, changed: Value) -> Result<()> {
+        self.jinja.change_pillar(world, changed)
+    }
+
     /// Renders a file's content with `template: ENGINE`.
     pub fn text(&self, world: &dyn World, engine: &str, template: &Template) -> Result<String> {
         if engine != "jinja" {

@@ -77,7 +77,7 @@ pub fn render(shared: &Shared, world: &dyn World, default_pipe: &str, template: 
                 Flowing::Data(from_json(&input.text).map_err(|error| error.at(origin))?)
             }
             (Stage::Gpg, flowing) => {
-                match gpg::decrypt(flowing.into_value(), world.settings()).map_err(|error| error.at(origin))? {
+                match gpg::decrypt(flowing.into_value(), world.gpg_settings()).map_err(|error| error.at(origin))? {
                     Value::Str(text) => Flowing::Text(Output::untraced(text)),
                     data => Flowing::Data(data),
                 }

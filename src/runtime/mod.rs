@@ -117,10 +117,25 @@ static REGISTRY: Registry = Registry {
 /// An error's message is what `salt-call` would print on stderr.
 pub fn run(request: &Request, identity: Identity, upstream: &dyn Upstream) -> Result<Return> {
     let grains = HostGrains::new(&identity);
-    let cx = Ctx::new(request, &identity, &grains, upstream, REGISTRY);
-    let value = catch_unwind(AssertUnwindSafe(|| cx.call(&request.function, request.arguments.clone())))
-        .unwrap_or_else(|panic| Err(Error::of_panic(&*panic)))
-        .map_err(|error| attribute(error, &request.function))?;
+    let run = |cx: &Ctx| Ok(conclude(cx, cx.call(&request.function, request.arguments.clone())));
+    with_context(request, &identity, &grains, upstream, run).map_err(|error| attribute(error, &request.function))?
+}
+
+/// A panic in `work` becomes an error.
+pub fn with_context<T>(
+    request: &Request,
+    identity: &Identity,
+    grains: &dyn Grains,
+    upstream: &dyn Upstream,
+    work: impl FnOnce(&Ctx) -> Result<T>,
+) -> Result<T> {
+    let cx = Ctx::new(request, identity, grains, upstream, REGISTRY);
+    catch_unwind(AssertUnwindSafe(|| work(&cx))).unwrap_or_else(|panic| Err(Error::of_panic(&*panic)))
+}
+
+/// The job's result, given that of its function.
+pub fn conclude(cx: &Ctx, outcome: Result<Value>) -> Result<Return> {
+    let value = outcome.map_err(|error| attribute(error, &cx.request.function))?;
     // A function may have taken a stopped tool for a missing one.
     process::refuse_if_stopped()?;
     let reports_failure = ["result", "success"].iter().any(|key| value.get(key).is_some_and(|flag| !flag.is_truthy()));
@@ -164,6 +179,10 @@ pub fn function_names() -> Vec<&'static str> {
 
 pub fn signature(name: &str) -> Result<&'static Signature> {
     REGISTRY.find(name).map(|entry| &entry.signature)
+}
+
+pub fn state_signature(name: &str) -> Option<&'static Signature> {
+    REGISTRY.state(name).map(|entry| &entry.signature)
 }
 
 /// What `sys.doc` says of one function.

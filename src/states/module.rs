@@ -1,6 +1,6 @@
 //! `module.*`: states that call execution functions.
 
-use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, Shape, Signature, State, StateEntry, args};
+use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, Registry, Shape, Signature, State, StateEntry, args};
 use crate::job::Argument;
 use crate::modules::cmd::CONDITION_OPTIONS;
 use crate::value::{Error, Map, Result, Value, map};
@@ -34,6 +34,17 @@ fn key(argument: &Argument) -> &str {
 /// `test.echo:again` calls `test.echo`.
 fn function_of(argument: &Argument) -> &str {
     key(argument).split(':').next().unwrap_or_default()
+}
+
+/// The functions that a state with these arguments calls, each with its own.
+pub fn calls(mut arguments: Vec<Argument>, registry: Registry) -> Vec<(String, Vec<Argument>)> {
+    let name = arguments.extract_if(.., |given| key(given) == "name").last().map(|given| given.value.to_string());
+    let run = Run { name: name.unwrap_or_default(), kwargs: Keywords(arguments) };
+    if !run.is_older_form() {
+        return run.kwargs.0.iter().map(|given| (function_of(given).into(), listed_arguments(&given.value))).collect();
+    }
+    let arguments = registry.find(&run.name).and_then(|entry| run.arguments_for(&entry.signature));
+    arguments.map(|arguments| (run.name, arguments)).into_iter().collect()
 }
 
 impl State for Run {

@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 
 use super::protocol::{self, FromThin, HEADER_BYTES, ToThin, Wire};
+use crate::engine::remote::Controller;
 use crate::engine::{MineAnswer, MineRequest, PillarRequest, Refresh, Upstream};
 use crate::fileserver::{Bundle, Wanted};
 use crate::value::{Context, Error, Map, Result, Value};
@@ -24,6 +25,11 @@ pub trait Channel {
 
     /// The next part of the answer to what was sent last.
     fn receive(&self) -> Result<ToThin>;
+
+    /// The other end, if it is the controller of `natron ssh`.
+    fn as_controller(&self) -> Option<&dyn Controller> {
+        None
+    }
 }
 
 pub fn read_frame<T: Wire>(input: &mut impl Read) -> io::Result<T> {
@@ -35,7 +41,7 @@ pub fn read_frame<T: Wire>(input: &mut impl Read) -> io::Result<T> {
     protocol::decode(&body).map_err(io::Error::other)
 }
 
-fn out_of_turn() -> Error {
+pub(super) fn out_of_turn() -> Error {
     Error::protocol("a message came in the middle of another request")
 }
 
@@ -80,5 +86,9 @@ impl<C: Channel> Upstream for C {
         self.send(FromThin::Refresh { what })?;
         let ToThin::Refreshed { failure } = self.receive()? else { return Err(out_of_turn()) };
         failure.map_or(Ok(()), Err)
+    }
+
+    fn controller(&self) -> Option<&dyn Controller> {
+        self.as_controller()
     }
 }

@@ -9,8 +9,9 @@ use std::time::Duration;
 use log::{LevelFilter, Log, Metadata, Record};
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::bridge::{Channel, read_frame};
+use super::bridge::{Channel, out_of_turn, read_frame};
 use super::protocol::{self, FromThin, NOT_ALL_STOPPED, ToThin};
+use crate::engine::remote::{Answer, Call, Controller, Explanation, Question, Reply};
 use crate::host::process;
 use crate::value::{Context, Error, Result};
 
@@ -65,6 +66,27 @@ impl Channel for Link {
 
     fn receive(&self) -> Result<ToThin> {
         self.messages.recv().map_err(|_| Error::protocol("the controller is gone"))
+    }
+
+    fn as_controller(&self) -> Option<&dyn Controller> {
+        Some(self)
+    }
+}
+
+impl Controller for Link {
+    fn call(&self, call: Call, answer: &mut dyn FnMut(Question) -> Answer) -> Result<Reply> {
+        self.send(FromThin::Call { call })?;
+        loop {
+            match self.receive()? {
+                ToThin::Ask { number, question } => self.send(FromThin::Answer { number, answer: answer(question) })?,
+                ToThin::Replied { reply } => return reply,
+                _ => return Err(out_of_turn()),
+            }
+        }
+    }
+
+    fn explain(&self, explanation: Explanation) -> Result<()> {
+        self.notify(FromThin::Explain { explanation })
     }
 }
 

@@ -7,6 +7,7 @@ use std::io::{self, Write};
 
 pub use super::wire::Wire;
 pub(crate) use super::wire::{wire_enum, wire_struct, wire_variants};
+use crate::engine::remote::{Answer, Call, Explanation, Question, Reply};
 use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest, Refresh};
 use crate::fileserver::{Bundle, Wanted};
 use crate::job::{Request, Return};
@@ -45,6 +46,9 @@ wire_enum! {
         Table { table: Result<Map> },
         Mined { answer: Result<MineAnswer> },
         Refreshed { failure: Option<Error> },
+        /// Comes in place of `Replied`, as often as the call needs the host. The `Answer` repeats its number.
+        Ask { number: u32, question: Question },
+        Replied { reply: Result<Reply> },
         Heartbeat,
         /// Stop every process and exit. The end of input means the same, but a terminal cannot carry that.
         Stop,
@@ -61,6 +65,11 @@ wire_enum! {
     FromThin {
         Fetch { saltenv: String, path: String },
         Gather { wanted: Wanted },
+        /// A function that only the controller can run.
+        Call { call: Call },
+        Answer { number: u32, answer: Answer },
+        /// It has no answer.
+        Explain { explanation: Explanation },
         Pillar { request: PillarRequest },
         /// The master's settings for states. The thin has them from the start.
         Settings,

@@ -1,5 +1,8 @@
 //! Converts what frames carry to and from [`Value`]. Both ends come from one build, so fields go by position.
 
+use crate::engine::remote::{
+    Answer, Call, CallContext, Explanation, GatheredGrains, Question, Reply, States, Trace, TracedAnswer,
+};
 use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest, Refresh};
 use crate::fileserver::{Bundle, FileInfo, Listing, Need, Parcel, Wanted};
 use crate::job::{Argument, Request, Return};
@@ -85,14 +88,26 @@ wire_struct!(Return { value, retcode });
 wire_struct!(Identity { id, grains, opts });
 wire_struct!(Refresh { grains, pillar, clean_cache });
 wire_struct!(Wanted { saltenv, need, infos_soon, contents_soon });
-wire_variants!(Need { Environments, Listing, Info { path }, Content { path } });
+wire_variants!(Need { Environments, Listing { folder }, Info { path }, Content { path } });
 wire_struct!(Bundle { environments, listing, parcels, is_local });
-wire_struct!(Listing { files, dirs, symlinks, is_current });
+wire_struct!(Listing { folders, files, dirs, symlinks, is_current });
 wire_struct!(Parcel { path, info, content });
 wire_struct!(FileInfo { sha256, size, mode });
 wire_struct!(PillarRequest { grains, saltenv, pillarenv, overrides, may_be_held });
 wire_variants!(MineRequest { Get { target, target_type, function }, Store { data, clear }, Delete { function }, Flush });
 wire_struct!(MineAnswer { values, missing });
+wire_struct!(Call { function, arguments, retcode, grains });
+wire_variants!(Reply { Returned { value, retcode }, Compiled { states } });
+wire_struct!(States { chunks, context });
+wire_struct!(CallContext { saltenv, pillar_query, template_opts, changed_pillar, depth });
+wire_variants!(Question {
+    Function { name, arguments }, Filter { name, value, positional, keywords }, File { path }, Grain { name }
+});
+wire_struct!(Answer { outcome, retcode, grains, has_new_pillar });
+wire_struct!(GatheredGrains { values, pending });
+wire_struct!(Explanation { traces, grains });
+wire_struct!(Trace { state_id, origin, saltenv, variables, answers });
+wire_struct!(TracedAnswer { subject, outcome });
 wire_struct!(Details { kind, message, hint });
 
 impl Wire for Error {

@@ -45,6 +45,12 @@ fn job() -> Vec<Arg> {
                 .short('r')
                 .alias("raw-shell"),
             option("no_parse", "no-parse", "NAMES", "Keep the values of these keywords as text; commas between"),
+            option(
+                "extra_filerefs",
+                "extra-filerefs",
+                "PATHS",
+                "Let hosts have these salt:// files or folders too; commas between",
+            ),
             option("jid", "jid", "JID", "Use this job id"),
             switch("ssh_key_deploy", "key-deploy", "Log in by password and add the public key to authorized_keys"),
             switch("ssh_run_pre_flight", "pre-flight", "Run ssh_pre_flight even on hosts that have the thin"),
@@ -120,7 +126,6 @@ pub fn output() -> Vec<Arg> {
 /// salt-ssh's flags for its Python thin and its scan roster. `docs/migrating.md` says why each has nothing to do.
 fn without_effect() -> Vec<Arg> {
     let with_value = [
-        ("extra_filerefs", "extra-filerefs"),
         ("min_extra_mods", "min-extra-modules"),
         ("thin_extra_mods", "thin-extra-modules"),
         ("python2_bin", "python2-bin"),

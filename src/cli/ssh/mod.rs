@@ -233,6 +233,7 @@ fn plan(work: Work, target: Target, roster: &Roster, settings: &Settings, may_ca
         target,
         client: hosts::client(settings)?,
         files: FileRoots::new(settings.file_roots()?).with_rules(settings)?.into(),
+        extra_filerefs: controller::extra_filerefs(settings)?,
         opts,
         pillar,
         mine: Mine::new(roster.shared_hosts(), roster.target_options(settings)?),

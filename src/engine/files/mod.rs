@@ -15,7 +15,8 @@ pub use served::Expect;
 use served::Served;
 pub use url::Url;
 
-use super::Upstream;
+use super::remote::Traces;
+use super::{Grains, Upstream};
 use crate::fileserver::{FileInfo, Hashing, Listing};
 use crate::host::web;
 use crate::value::{Context, Error, Map, Result};
@@ -29,6 +30,7 @@ const MAX_DOWNLOADS_KEPT: usize = 16;
 
 pub struct Files<'a> {
     served: Served<'a>,
+    is_on_controller: bool,
     opts: &'a Map,
     verifies: Cell<bool>,
     /// Downloads that were hashed, in files that have no name.
@@ -37,9 +39,10 @@ pub struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
-    pub fn new(upstream: &'a dyn Upstream, opts: &'a Map) -> Self {
+    pub fn new(upstream: &'a dyn Upstream, opts: &'a Map, grains: &'a dyn Grains) -> Self {
         Self {
-            served: Served::new(upstream),
+            served: Served::new(upstream, grains),
+            is_on_controller: upstream.remote_host().is_some(),
             opts,
             verifies: true.into(),
             downloads: RefCell::default(),
@@ -72,7 +75,7 @@ impl<'a> Files<'a> {
     /// A file's SHA-256, size and mode; `None` if there is no such file. A `salt://` file is not transferred for
     /// this. An http(s) one is downloaded, and kept for `copy_to`; any failure of that is an error.
     pub fn hash(&self, url: &Url) -> Result<Option<FileInfo>> {
-        match url {
+        match self.reachable(url)? {
             Url::Salt { saltenv, path } => self.served.info(saltenv, path),
             Url::Local(path) => {
                 let hash =
@@ -85,7 +88,7 @@ impl<'a> Files<'a> {
 
     /// Streams a file of any size; `false` if there is none. After an error, what `sink` got must be discarded.
     pub fn copy_to(&self, url: &Url, sink: &mut dyn Write) -> Result<bool> {
-        let copied = match url {
+        let copied = match self.reachable(url)? {
             Url::Salt { saltenv, path } => return self.served.copy_to(saltenv, path, sink),
             Url::Local(path) => match open_local(path)? {
                 Some(mut file) => io::copy(&mut file, sink),
@@ -101,7 +104,12 @@ impl<'a> Files<'a> {
 
     /// Empty for an environment that does not exist.
     pub fn listing(&self, saltenv: &str) -> Result<Rc<Listing>> {
-        self.served.listing(saltenv)
+        self.listing_of(saltenv, "")
+    }
+
+    /// A listing that covers at least this folder. Over SSH, a host gets no other kind.
+    pub fn listing_of(&self, saltenv: &str, folder: &str) -> Result<Rc<Listing>> {
+        self.served.listing(saltenv, folder)
     }
 
     pub fn environments(&self) -> Result<Vec<String>> {
@@ -127,6 +135,18 @@ impl<'a> Files<'a> {
             self.downloads.borrow_mut().clear();
         }
         outcome
+    }
+
+    pub(super) fn traces(&self) -> &Traces<'a> {
+        &self.served.traces
+    }
+
+    /// A second line of defence, against a function that is wrongly placed on the controller.
+    fn reachable<'u>(&self, url: &'u Url) -> Result<&'u Url> {
+        if self.is_on_controller && !matches!(url, Url::Salt { .. }) {
+            return Err(Error::execution(format!("only the host can read {url}")));
+        }
+        Ok(url)
     }
 
     fn web(&self) -> web::Client<'a> {

@@ -8,8 +8,9 @@ use std::rc::Rc;
 use indexmap::IndexSet;
 
 use super::Memory;
-use crate::engine::Upstream;
-use crate::fileserver::{FileInfo, Hashing, Listing, MAX_BUNDLED_FILE, Need, Parcel, Wanted};
+use crate::engine::remote::Traces;
+use crate::engine::{Grains, Upstream};
+use crate::fileserver::{FileInfo, Hashing, Listing, MAX_BUNDLED_FILE, Need, Parcel, Wanted, with_folders_above};
 use crate::value::{Context, Error, Result};
 
 /// All content is forgotten when there is more than this.
@@ -29,6 +30,7 @@ pub enum Expect {
 
 pub struct Served<'a> {
     upstream: &'a dyn Upstream,
+    pub traces: Traces<'a>,
     known: RefCell<Known>,
 }
 
@@ -58,8 +60,8 @@ struct Environment {
 }
 
 impl<'a> Served<'a> {
-    pub fn new(upstream: &'a dyn Upstream) -> Self {
-        Self { upstream, known: RefCell::default() }
+    pub fn new(upstream: &'a dyn Upstream, grains: &'a dyn Grains) -> Self {
+        Self { upstream, traces: Traces::new(upstream.controller(), grains), known: RefCell::default() }
     }
 
     pub fn expect(&self, saltenv: &str, path: &str, expect: Expect) {
@@ -75,10 +77,10 @@ impl<'a> Served<'a> {
         self.known.borrow().names.clone().ok_or_else(unanswered)
     }
 
-    pub fn listing(&self, saltenv: &str) -> Result<Rc<Listing>> {
-        let remembered = || self.known.borrow_mut().environment(saltenv).listing.clone();
+    pub fn listing(&self, saltenv: &str, folder: &str) -> Result<Rc<Listing>> {
+        let remembered = || self.known.borrow_mut().environment(saltenv).listing.clone().filter(|it| it.covers(folder));
         if remembered().is_none() {
-            self.gather(saltenv, Need::Listing, Vec::new())?;
+            self.gather(saltenv, Need::Listing { folder: folder.into() }, Vec::new())?;
         }
         remembered().ok_or_else(unanswered)
     }
@@ -140,6 +142,7 @@ impl<'a> Served<'a> {
     }
 
     fn stream(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool> {
+        self.traces.explain()?;
         let Some(Some(expected)) = self.known.borrow().info(saltenv, path) else {
             return self.upstream.fetch(saltenv, path, sink);
         };
@@ -156,6 +159,7 @@ impl<'a> Served<'a> {
         let wanted = self.known.borrow_mut().wanted(saltenv, need, ahead);
         let needed =
             if let Need::Info { path } | Need::Content { path } = &wanted.need { Some(path.clone()) } else { None };
+        self.traces.explain()?;
         let bundle = self.upstream.gather(wanted)?;
         let answer = bundle.parcels.iter().find(|parcel| Some(&parcel.path) == needed.as_ref()).cloned();
         let known = &mut *self.known.borrow_mut();
@@ -187,12 +191,7 @@ impl Known {
         let environment = self.environments.get(saltenv).filter(|_| !self.is_local)?;
         // A folder that is listed as a file cannot be entered, and asking tells why.
         let rules_out = |listing: &Rc<Listing>| {
-            listing.is_current
-                && !path
-                    .match_indices('/')
-                    .map(|(end, _)| &path[..end])
-                    .chain([path])
-                    .any(|part| listing.has_file(part))
+            listing.is_current && listing.covers(path) && !with_folders_above(path).any(|part| listing.has_file(part))
         };
         environment.infos.get(path).cloned().or(environment.listing.as_ref().is_some_and(rules_out).then_some(None))
     }

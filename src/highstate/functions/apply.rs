@@ -1,9 +1,9 @@
 //! Applying SLS files, by name or through the top file.
 
-use super::{Common, Ignored, Names, STATE_FAILED, Stop, switches};
+use super::{Common, Ignored, Names, Session, Stop, switches};
 use crate::engine::{Cosmetic, Ctx, Entry, Function, OneOrMany, args};
-use crate::highstate::{Chunk, Requisite, compile};
-use crate::value::{Error, Map, Result, Value, map};
+use crate::highstate::{Chunk, Requisite};
+use crate::value::{Error, Result, Value};
 
 pub const FUNCTIONS: &[Entry] = &[
     Entry::of::<Apply>(),
@@ -88,7 +88,7 @@ impl Applying {
             names => names.to_string().split(',').map(|name| name.trim().into()).collect(),
         });
         let excludes: Vec<_> = excludes.collect();
-        self.common.applying(cx, &mut |session| {
+        let mut compile = |session: &Session| {
             if !self.force {
                 session.check_pillar()?;
             }
@@ -102,7 +102,7 @@ impl Applying {
                     let mut matches = session.top(*top_file)?;
                     if matches.is_empty() {
                         let why = "No Top file or master_tops data matches found. Please see master log for details.";
-                        return Ok(no_states(cx, why));
+                        return Err(Stop::NoStates(why));
                     }
                     let whitelist = &self.whitelist.0;
                     matches
@@ -110,26 +110,22 @@ impl Applying {
                         .for_each(|names| names.retain(|sls| whitelist.is_empty() || whitelist.contains(sls)));
                     let high = session.load(&matches)?;
                     if high.is_empty() {
-                        return Ok(no_states(cx, "No states found for this minion"));
+                        return Err(Stop::NoStates("No states found for this minion"));
                     }
                     high
                 }
             };
             high.exclude(excludes.clone());
-            let mut results = session.compile_and_run(high)?;
+            session.compile(high)
+        };
+        self.common.applying_as(cx, &mut compile, &|mut results| {
             if self.terse || cx.opts.get("state_data").and_then(Value::as_str) == Some("terse") {
                 let is_set = |result: &Value, key| result.get(key).is_some_and(Value::is_truthy);
                 results.retain(|_, result| !is_set(result, "result") || is_set(result, "changes"));
             }
-            Ok(results.into())
+            results.into()
         })
     }
-}
-
-fn no_states(cx: &Ctx, comment: &str) -> Value {
-    let result = map! { "result" => false, "comment" => comment, "name" => "No States", "changes" => Map::new(), "__run_num__" => 0 };
-    cx.set_retcode(STATE_FAILED);
-    map! { "no_|-states_|-states_|-None" => result }.into()
 }
 
 impl Function for Apply {
@@ -181,14 +177,14 @@ impl Function for SlsId {
         self.ignored.check()?;
         self.common.applying(cx, &mut |session| {
             session.check_pillar()?;
-            let chunks = compile(session.load(&session.named(&self.mods))?, cx.opts)?.chunks;
+            let chunks = session.compile(session.load(&session.named(&self.mods))?)?;
             let chunks = with_dependencies(chunks, &self.id_)?;
             if chunks.is_empty() {
                 let (id, mods, saltenv) = (&self.id_, self.mods.0.join(","), session.saltenv_or_base());
                 let message = format!("No matches for ID '{id}' found in SLS '{mods}' within saltenv '{saltenv}'");
                 return Err(Error::invocation(message).into());
             }
-            Ok(session.run(chunks)?.into())
+            Ok(chunks)
         })
     }
 }

@@ -7,9 +7,12 @@ mod show;
 mod switches;
 mod turn;
 
+use indexmap::IndexSet;
+
 use super::high::High;
 use super::tree::{Matches, Tree};
-use super::{Chunk, Compiled, python_modules, run};
+use super::{Chunk, Compiled, python_modules, remote, run};
+use crate::engine::remote::Reply;
 use crate::engine::{Cosmetic, Ctx, Entry, FromArgument, Keywords, Lacking, PillarRequest, args};
 use crate::job::Argument;
 use crate::value::text::nearest;
@@ -99,10 +102,12 @@ struct Session<'a> {
     options: run::Options,
 }
 
-/// Why a function ends with a list of messages.
+/// Why a function ends before it runs any state.
 enum Stop {
     Compile(Vec<String>),
     Pillar(Vec<String>),
+    /// The top file gives this host nothing.
+    NoStates(&'static str),
     Error(Error),
 }
 
@@ -119,6 +124,7 @@ impl From<Error> for Stop {
 }
 
 type Work<'w> = &'w mut dyn FnMut(&Session) -> Result<Value, Stop>;
+type Compile<'w> = &'w mut dyn FnMut(&Session) -> Result<Vec<Chunk>, Stop>;
 
 impl Common {
     /// Salt takes `Test=True` and `TEST=True` too.
@@ -132,7 +138,21 @@ impl Common {
     }
 
     /// For functions that may change the host: waits for its turn first.
-    fn applying(self, cx: &Ctx, work: Work) -> Result<Value> {
+    fn applying(self, cx: &Ctx, compile: Compile) -> Result<Value> {
+        self.applying_as(cx, compile, &Into::into)
+    }
+
+    /// The same, with `present` to shape the states' results.
+    fn applying_as(self, cx: &Ctx, compile: Compile, present: &dyn Fn(Map) -> Value) -> Result<Value> {
+        if let Some(host) = cx.upstream.remote_host() {
+            // The host holds its run lock meanwhile.
+            return self.in_session(cx, &mut |session| {
+                let chunks = compile(session)?;
+                session.show_templates(session.saltenv.as_deref());
+                remote::send(cx, host, chunks);
+                Ok(Value::Null)
+            });
+        }
         if cx.is_read_only() && !is_dry_run(cx, &self.test)? {
             cx.withhold("states without test=True")?;
         }
@@ -140,10 +160,24 @@ impl Common {
             Some(Err(conflict)) => return report(cx, Err(conflict.into())),
             lock => lock,
         };
-        self.reading(cx, work)
+        self.in_session(cx, &mut |session| {
+            let chunks = match cx.delegate()? {
+                None => compile(session)?,
+                Some(Reply::Compiled { states }) => remote::receive(cx, states)?,
+                Some(reply) => return Ok(cx.returned(reply)?),
+            };
+            session.run(chunks).map(present)
+        })
     }
 
     fn reading(self, cx: &Ctx, work: Work) -> Result<Value> {
+        self.in_session(cx, &mut |session| match cx.delegate()? {
+            Some(reply) => Ok(cx.returned(reply)?),
+            None => work(session),
+        })
+    }
+
+    fn in_session(self, cx: &Ctx, work: Work) -> Result<Value> {
         let setting = |key| cx.opts.get(key).filter(|value| value.is_truthy());
         let configured = setting("saltenv").or(setting("environment")).map(Value::to_string);
         if setting("lock_saltenv").is_some() && self.saltenv.is_some() && self.saltenv != configured {
@@ -196,6 +230,7 @@ fn report(cx: &Ctx, outcome: Result<Value, Stop>) -> Result<Value> {
     let (retcode, messages) = match outcome {
         Ok(value) => return Ok(value),
         Err(Stop::Error(error)) => return Err(error),
+        Err(Stop::NoStates(comment)) => return Ok(no_states(cx, comment)),
         Err(Stop::Compile(errors)) => (COMPILE_FAILED, errors),
         Err(Stop::Pillar(errors)) => {
             (PILLAR_FAILED, [vec!["Pillar failed to render with the following messages:".into()], errors].concat())
@@ -203,6 +238,12 @@ fn report(cx: &Ctx, outcome: Result<Value, Stop>) -> Result<Value> {
     };
     cx.set_retcode(retcode);
     Ok(messages.into())
+}
+
+fn no_states(cx: &Ctx, comment: &str) -> Value {
+    let result = map! { "result" => false, "comment" => comment, "name" => "No States", "changes" => Map::new(), "__run_num__" => 0 };
+    cx.set_retcode(STATE_FAILED);
+    map! { "no_|-states_|-states_|-None" => result }.into()
 }
 
 impl Session<'_> {
@@ -236,15 +277,19 @@ impl Session<'_> {
         if errors.is_empty() { Ok(high) } else { Err(errors.into()) }
     }
 
-    fn compile_and_run(&self, high: High) -> Result<Map, Stop> {
-        self.run(super::compile(high, self.cx.opts)?.chunks)
+    fn compile(&self, high: High) -> Result<Vec<Chunk>, Stop> {
+        Ok(super::compile(high, self.cx.opts)?.chunks)
     }
 
     fn run(&self, chunks: Vec<Chunk>) -> Result<Map, Stop> {
         self.show_templates(self.saltenv.as_deref());
         switches::refuse_disabled_functions(self.cx, &chunks)?;
         let mut results = run::run(&chunks, self.cx, self.options)?;
-        python_modules::annotate(self.cx, &chunks, &mut results);
+        // A host sees no listing, so its controller does this.
+        if self.cx.upstream.controller().is_none() {
+            let saltenvs: IndexSet<_> = chunks.iter().map(|chunk| run::saltenv(chunk, self.cx)).collect();
+            python_modules::annotate(self.cx, saltenvs.iter().map(String::as_str), &mut results);
+        }
         Ok(results)
     }
 }

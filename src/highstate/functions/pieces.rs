@@ -62,8 +62,8 @@ args! {
     }
 }
 
-/// Runs a chunk that no compiler has seen, so its requisites mean nothing.
-fn run_alone(session: &Session, mut low: Map) -> Result<Map, Stop> {
+/// A chunk that no compiler has seen, so its requisites mean nothing.
+fn alone(session: &Session, mut low: Map) -> Result<Vec<Chunk>, Stop> {
     let missing = ["state", "fun", "name"].into_iter().filter(|key| !low.contains_key(*key));
     let errors: Vec<_> = missing.map(|key| format!("Missing \"{key}\" data")).collect();
     if !errors.is_empty() {
@@ -73,16 +73,16 @@ fn run_alone(session: &Session, mut low: Map) -> Result<Map, Stop> {
     let id = low.entry("__id__".into()).or_insert(name).to_string();
     let chunk = Chunk { state: low["state"].to_string(), fun: low["fun"].to_string(), id, low, requisites: Vec::new() };
     run::Function::of(&chunk, session.cx.registry).map_err(|why| why.lines().map(String::from).collect::<Vec<_>>())?;
-    session.run(vec![chunk])
+    Ok(vec![chunk])
 }
 
-fn run_template(session: &Session, text: &str, origin: &str) -> Result<Value, Stop> {
+fn compile_template(session: &Session, text: &str, origin: &str) -> Result<Vec<Chunk>, Stop> {
     session.check_pillar()?;
     session.show_templates(session.saltenv.as_deref());
     let mut errors = Vec::new();
     let template = Template { text, origin, saltenv: session.saltenv_or_base(), ..Template::default() };
     let high = session.tree.load_text(&template, &mut errors)?;
-    if errors.is_empty() { Ok(session.compile_and_run(high)?.into()) } else { Err(errors.into()) }
+    if errors.is_empty() { session.compile(high) } else { Err(errors.into()) }
 }
 
 impl Function for Single {
@@ -100,7 +100,7 @@ impl Function for Single {
         names.filter(|name| !is_known(name)).try_for_each(super::refuse_misspelling)?;
         let mut low = self.kwargs.into_map();
         low.extend(map! { "state" => state, "fun" => fun, "__id__" => &self.name, "name" => &self.name });
-        self.common.applying(cx, &mut |session| Ok(run_alone(session, std::mem::take(&mut low))?.into()))
+        self.common.applying(cx, &mut |session| alone(session, std::mem::take(&mut low)))
     }
 }
 
@@ -109,9 +109,8 @@ impl Function for Low {
 
     fn call(mut self, cx: &Ctx) -> Result<Value> {
         self.ignored.check()?;
-        self.common.applying(cx, &mut |session| {
-            Ok(run_alone(session, std::mem::take(&mut self.data))?.into_values().next().unwrap_or_default())
-        })
+        let only_result = |results: Map| results.into_values().next().unwrap_or_default();
+        self.common.applying_as(cx, &mut |session| alone(session, std::mem::take(&mut self.data)), &only_result)
     }
 }
 
@@ -126,7 +125,7 @@ impl Function for HighData {
             };
             let mut errors = Vec::new();
             let high = High::of_data(states, &mut errors);
-            if errors.is_empty() { Ok(session.compile_and_run(high)?.into()) } else { Err(errors.into()) }
+            if errors.is_empty() { session.compile(high) } else { Err(errors.into()) }
         })
     }
 }
@@ -141,7 +140,7 @@ impl Function for TemplateFile {
             let text = cx.host().read_text(Path::new(&path))?;
             let text =
                 text.ok_or_else(|| vec![format!("Specified SLS {path} on local filesystem cannot be found.")])?;
-            run_template(session, &text, &path)
+            compile_template(session, &text, &path)
         })
     }
 }
@@ -151,6 +150,6 @@ impl Function for TemplateText {
 
     fn call(self, cx: &Ctx) -> Result<Value> {
         self.ignored.check()?;
-        self.common.applying(cx, &mut |session| run_template(session, &self.tem, "<template-str>"))
+        self.common.applying(cx, &mut |session| compile_template(session, &self.tem, "<template-str>"))
     }
 }

@@ -107,15 +107,26 @@ fn succeeds(cx: &Ctx, condition: &str, line: &str, mut options: Vec<Argument>) -
     Ok(cx.call("cmd.retcode", options)? == Value::Int(0))
 }
 
+/// The functions that its conditions call.
+pub fn calls(low: &Map) -> Vec<(String, Vec<Argument>)> {
+    let tests = ["onlyif", "unless"].into_iter().filter_map(|condition| low.get(condition)).flat_map(items);
+    tests.filter_map(Value::as_map).filter(|test| test.contains_key("fun")).cloned().map(read_call).collect()
+}
+
 /// The form `{fun: file.search, args: [...], get_return: path, KEYWORD: ...}`.
-fn is_true(cx: &Ctx, mut call: Map) -> Result<bool> {
-    let [function, positional, path] = ["fun", "args", "get_return"].map(|key| call.shift_remove(key));
+fn read_call(mut call: Map) -> (String, Vec<Argument>) {
+    let [function, positional, _] = ["fun", "args", "get_return"].map(|key| call.shift_remove(key));
     let positional = positional.iter().filter(|given| !given.is_null()).flat_map(items).cloned();
     let by_name = call.into_iter().map(|(name, value)| Argument::named(&name.to_string(), value));
-    let mut arguments: Vec<_> = positional.map(Argument::positional).chain(by_name).collect();
+    (function.unwrap_or_default().to_string(), positional.map(Argument::positional).chain(by_name).collect())
+}
+
+fn is_true(cx: &Ctx, call: Map) -> Result<bool> {
+    let path = call.get("get_return").cloned();
+    let (function, mut arguments) = read_call(call);
     arguments.iter_mut().try_for_each(|argument| slots::fill(cx, &mut argument.value))?;
     cx.set_retcode(0);
-    let answer = cx.call(&function.unwrap_or_default().to_string(), arguments)?;
+    let answer = cx.call(&function, arguments)?;
     let answer = match path.filter(Value::is_truthy) {
         Some(path) => answer.traverse(&path.to_string(), ":"),
         None => Some(&answer),

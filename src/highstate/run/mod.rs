@@ -16,13 +16,15 @@ use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use indexmap::IndexSet;
 
-pub(super) use self::arguments::{Function, GLOBAL};
+pub(super) use self::arguments::{Function, GLOBAL, saltenv};
 use self::call::{Order, Performed};
 use self::parallel::Parallel;
 use self::requisites::{Digests, Verdict};
 use super::{Chunk, Requisite};
-use crate::engine::{Ctx, Expect, Ledger, Url};
+use crate::engine::{Ctx, Expect, Ledger, Registry, Url};
 use crate::host::process::refuse_if_stopped;
+use crate::job::Argument;
+use crate::states::module;
 use crate::value::{Map, Result, Value};
 
 const RETCODE_STATE_FAILED: i32 = 2;
@@ -73,10 +75,22 @@ fn run_all(chunks: &[Chunk], cx: &Ctx, options: Options) -> Result<Map> {
 fn prefetch(chunk: &Chunk, cx: &Ctx) {
     let Ok(function) = arguments::Function::of(chunk, cx.registry) else { return };
     let sources = function.entry.sources(function.arguments(chunk).unwrap_or_default());
-    let saltenv = arguments::saltenv(chunk, cx);
+    let saltenv = saltenv(chunk, cx);
     let urls: Vec<_> = sources.iter().filter_map(|source| Url::parse(source, &saltenv).ok()).collect();
     let is_only_compared = chunk.function() == "file.managed" && !is_set(&chunk.low, "template");
     cx.files.prefetch(&urls, if is_only_compared { Expect::Hash } else { Expect::Content });
+}
+
+/// The functions that its conditions, its slots or `module.run` call, each with its arguments.
+pub fn calls(chunk: &Chunk, registry: Registry) -> Vec<(String, Vec<Argument>)> {
+    let mut calls = conditions::calls(&chunk.low);
+    chunk.low.values().for_each(|value| slots::find_calls(value, &mut calls));
+    if chunk.state == "module"
+        && let Ok(function) = Function::of(chunk, registry)
+    {
+        calls.extend(module::calls(function.sort_arguments(chunk).0, registry));
+    }
+    calls
 }
 
 fn in_order(chunks: &[Chunk], reports: Vec<Option<Map>>) -> Map {

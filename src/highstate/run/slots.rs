@@ -18,6 +18,18 @@ pub fn fill(cx: &Ctx, argument: &mut Value) -> Result<()> {
     if let Value::List(items) = argument { items.iter_mut().try_for_each(item) } else { item(argument) }
 }
 
+/// Adds the function and arguments of each slot in `value`.
+pub fn find_calls(value: &Value, calls: &mut Vec<(String, Vec<Argument>)>) {
+    match value {
+        Value::List(items) => items.iter().for_each(|item| find_calls(item, calls)),
+        Value::Map(map) => map.values().for_each(|item| find_calls(item, calls)),
+        other => {
+            let slot = other.as_str().and_then(|text| Slot::parse(text.strip_prefix(PREFIX)?.strip_prefix("salt:")?));
+            calls.extend(slot.map(|slot| (slot.function, slot.arguments)));
+        }
+    }
+}
+
 fn evaluate(cx: &Ctx, value: &mut Value) -> Result<()> {
     let Some(text) = value.as_str().and_then(|text| text.strip_prefix(PREFIX)) else { return Ok(()) };
     let place = || format!("The slot '{PREFIX}{text}'");

@@ -253,7 +253,7 @@ fn text_of(cx: &Ctx, url: &Url) -> Result<Value> {
 fn files_below(cx: &Ctx, url: &Url, mut keep: impl FnMut(&str) -> Result<bool>) -> Result<Vec<(String, Url)>> {
     let Url::Salt { saltenv, path } = url else { return Err(Error::execution(format!("Unsupported path: {url}"))) };
     let mut found = Vec::new();
-    for file in cx.files.listing(saltenv)?.files_with_prefix(format!("{path}/").trim_start_matches('/')) {
+    for file in cx.files.listing_of(saltenv, path)?.files_with_prefix(format!("{path}/").trim_start_matches('/')) {
         if keep(file)? {
             found.push((file.clone(), Url::salt(saltenv, file)?));
         }

@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 use fault::{Fault, Outcome, Source};
 use limits::Level;
-use object::{Dict, Pending};
+use object::{Dict, Object, Pending};
 use run::Machine;
 pub use run::Output;
 use syntax::Options;
@@ -77,6 +77,17 @@ impl Shared {
         let parsed = Rc::new(syntax::parse(Rc::new(Source { origin: origin.into(), text, header }), options)?);
         cache.insert(origin.into(), (options.clone(), parsed.clone()));
         Ok(parsed)
+    }
+
+    pub fn changed_pillar(&self) -> Option<Value> {
+        let pillars = self.pillars.borrow().clone()?;
+        Object::Dict(pillars.of_functions).to_value().ok().filter(|value| *value != *pillars.source)
+    }
+
+    pub fn change_pillar(&self, world: &dyn World, changed: Value) -> Result<()> {
+        let of_functions = Dict::lazy(Pending::Shared(changed.into(), Vec::new()));
+        self.pillars.replace(Some(Pillars { of_functions, ..self.pillars(world)? }));
+        Ok(())
     }
 
     fn pillars(&self, world: &dyn World) -> Result<Pillars> {

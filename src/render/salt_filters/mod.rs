@@ -68,6 +68,15 @@ pub fn find(name: &str) -> Option<Filter> {
     TABLES.iter().find_map(|table| look_up(table, name))
 }
 
+pub fn apply(name: &str, value: &Value, positional: &[Value], keywords: &Map) -> Result<Value> {
+    find(name).ok_or_else(|| Error::execution(format!("No filter named '{name}'.")))?(value, positional, keywords)
+}
+
+/// Whether it looks at the machine's files, users, clock or time zone.
+pub fn reads_machine(name: &str) -> bool {
+    [machine::FILTERS, dates::FILTERS].iter().any(|table| look_up(table, name).is_some())
+}
+
 /// A test's answer is a boolean.
 pub fn find_test(name: &str) -> Option<Filter> {
     look_up(text::TESTS, name)

@@ -67,8 +67,8 @@ impl Selection {
             else {
                 return fail(format!("Recurse failed: Invalid source '{source}' (must be a salt:// URI)"));
             };
-            let (listing, path) = (probe.files().listing(&saltenv)?, path.trim_end_matches('/'));
-            if listing.has_dir(path) && (self.merge || roots.is_empty()) {
+            let listing = probe.files().listing_of(&saltenv, &path)?;
+            if listing.has_dir(&path) && (self.merge || roots.is_empty()) {
                 roots.push((saltenv, format!("{path}/"), listing));
             }
         }

@@ -6,7 +6,7 @@ use super::{list_filters, serializers, text_filters};
 use crate::render::jinja::fault::{Fault, Outcome, fail};
 use crate::render::jinja::object::{Kind, Object, unary};
 use crate::render::jinja::run::Machine;
-use crate::render::salt_filters;
+use crate::render::{World, salt_filters};
 use crate::value::python::is_space;
 
 /// Takes its own name, since one function may serve several.
@@ -57,16 +57,20 @@ impl Machine<'_> {
     pub fn filter(&self, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
         match find(name) {
             Some(filter) => filter(self, name, value, arguments),
-            None => of_salt(name, value, &arguments),
+            None => of_salt(self.world, name, value, &arguments),
         }
     }
 }
 
-fn of_salt(name: &str, value: &Object, arguments: &Arguments) -> Outcome<Object> {
+fn of_salt(world: &dyn World, name: &str, value: &Object, arguments: &Arguments) -> Outcome<Object> {
     let filter = salt_filters::find(name).ok_or_else(|| Fault::syntax(&format_args!("No filter named '{name}'.")))?;
     let (positional, keywords) = arguments.to_values()?;
-    let result =
-        filter(&value.to_value()?, &positional, &keywords).map_err(|error| Fault::led_by("Jinja error: ", error))?;
+    let result = if salt_filters::reads_machine(name) {
+        world.machine_filter(name, value.to_value()?, positional, keywords)
+    } else {
+        filter(&value.to_value()?, &positional, &keywords)
+    };
+    let result = result.map_err(|error| Fault::led_by("Jinja error: ", error))?;
     let result = Object::from_value_like(&result, false, std::slice::from_ref(value));
     Ok(match result.as_sequence(Kind::List) {
         Some(groups) if GIVE_A_TUPLE.contains(&name) => Object::tuple(groups.to_vec()),

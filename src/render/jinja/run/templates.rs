@@ -1,7 +1,6 @@
 //! Templates that use each other: import, include and inheritance.
 
 use std::cell::RefCell;
-use std::path::Path;
 use std::rc::Rc;
 
 use super::context::place_of;
@@ -13,7 +12,6 @@ use crate::render::jinja::object::{Dict, Object, Text, Thing};
 use crate::render::jinja::syntax::tree::{Binding, Block, Expr, Name, Parsed};
 use crate::render::jinja::unix_lines;
 use crate::value::Error;
-use crate::value::text::read_file;
 
 /// A template that has run, as its importer sees it.
 pub struct Module {
@@ -120,17 +118,18 @@ impl Machine<'_> {
             return Ok(Some(loaded.parsed.clone()));
         }
         let Some((path, folder)) = self.resolve(name) else { return Ok(None) };
-        // As in Salt, an absolute path names a file of the machine that renders.
-        let local = Some(Path::new(&path)).filter(|path| path.is_absolute());
-        let bytes = match local {
-            Some(file) => file.is_file().then(|| read_file(file)).transpose()?.map(|text| text.into_bytes().into()),
-            None => self.world.source(self.template.saltenv, &path)?,
+        // As in Salt, an absolute path names a file of the machine.
+        let is_local = path.starts_with('/');
+        let bytes = if is_local {
+            self.world.machine_file(&path)?.map(|text| text.into_bytes().into())
+        } else {
+            self.world.source(self.template.saltenv, &path)?
         };
         self.place.replace(place_of(name, &folder));
         let Some(bytes) = bytes else { return Ok(None) };
         limits::text_fits(bytes.len())?;
         // Pillar files are not served as salt:// files.
-        let is_served = local.is_none() && self.template.origin.starts_with("salt://");
+        let is_served = !is_local && self.template.origin.starts_with("salt://");
         let origin = if is_served { format!("salt://{path}") } else { path };
         let Ok(text) = str::from_utf8(&bytes) else {
             return Err(Fault::general(&format_args!("{origin} is not UTF-8 text")).hint("save it as UTF-8"));
