@@ -13,12 +13,12 @@ struct Family {
     legacy: &'static str,
 }
 
-/// sntrup761 costs the controller far more than the others, so it comes after the curves.
+/// In OpenSSH's order, so that no server gets a weaker exchange than it would from `ssh`.
 const KEX: Family = Family {
-    default: "mlkem768x25519-sha256,curve25519-sha256,curve25519-sha256@libssh.org,ecdh-sha2-nistp256,\
-        ecdh-sha2-nistp384,ecdh-sha2-nistp521,sntrup761x25519-sha512,sntrup761x25519-sha512@openssh.com,\
-        diffie-hellman-group14-sha256,diffie-hellman-group16-sha512,diffie-hellman-group-exchange-sha256,\
-        diffie-hellman-group18-sha512",
+    default: "mlkem768x25519-sha256,sntrup761x25519-sha512,sntrup761x25519-sha512@openssh.com,curve25519-sha256,\
+        curve25519-sha256@libssh.org,ecdh-sha2-nistp256,ecdh-sha2-nistp384,ecdh-sha2-nistp521,\
+        diffie-hellman-group-exchange-sha256,diffie-hellman-group16-sha512,diffie-hellman-group18-sha512,\
+        diffie-hellman-group14-sha256",
     legacy: "diffie-hellman-group14-sha1,diffie-hellman-group-exchange-sha1,diffie-hellman-group1-sha1",
 };
 const CIPHERS: Family = Family {

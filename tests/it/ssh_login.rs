@@ -123,6 +123,22 @@ fn the_default_key_is_made_only_when_nothing_else_gets_in() {
 }
 
 #[test]
+fn the_key_exchange_is_the_one_that_ssh_chooses() {
+    let exchange =
+        |log: &str| log.lines().rev().find_map(|line| Some(line.split_once("kex: algorithm: ")?.1.to_owned()));
+    let only_groups = "KexAlgorithms diffie-hellman-group14-sha256,diffie-hellman-group16-sha512";
+    for offer in ["", "KexAlgorithms -mlkem*", "KexAlgorithms -mlkem*,sntrup*", only_groups] {
+        let server = Sshd::builder().setting("LogLevel DEBUG1").setting(offer).start();
+        let sandbox = server.sandbox(&[]);
+        log_in(&sandbox, &[]).got_in();
+        let ours = exchange(&server.log()).unwrap();
+        let ssh = ["-v", "-F/dev/null", "-oBatchMode=yes", "-oUserKnownHostsFile=/dev/null", "127.0.0.1"];
+        let said = sandbox.program("ssh").arg(format!("-p{}", server.port())).args(ssh).run().stderr;
+        assert_eq!(ours.split(' ').next(), exchange(&said).as_deref().map(str::trim), "{offer}");
+    }
+}
+
+#[test]
 fn old_and_fips_servers_are_reached_but_weak_algorithms_need_asking_for() {
     let fips = Sshd::builder()
         .host_key_types(&["ecdsa"])
