@@ -314,6 +314,10 @@ impl World for Ctx<'_> {
         Ok(self.ask_host(Question::File { path: path.into() })?.as_str().map(Into::into))
     }
 
+    fn set_in_machine_file(&self, is_inside: bool) {
+        self.upstream.remote_host().into_iter().for_each(|host| host.set_running_its_code(is_inside));
+    }
+
     fn gpg_settings(&self) -> &Map {
         self.upstream.remote_host().map_or_else(|| self.settings(), |host| host.master_settings())
     }

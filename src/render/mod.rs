@@ -41,6 +41,9 @@ pub trait World {
         read_local(path)
     }
 
+    /// Says that the code of such a file starts or stops running. Whoever controls the machine has written it.
+    fn set_in_machine_file(&self, _: bool) {}
+
     /// Those of the machine that decrypts.
     fn gpg_settings(&self) -> &Map {
         self.settings()

@@ -199,3 +199,22 @@ fn attribute(mut error: Error, function: &str) -> Error {
     }
     error.at(format_args!("Error running '{function}'"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Effect;
+    use crate::engine::remote::Placement;
+
+    #[test]
+    fn what_the_controller_runs_for_a_host_exists_and_changes_nothing() {
+        for (placement, name) in Placement::listed() {
+            let is_meant = |known: &&str| *known == name || (name.ends_with('.') && known.starts_with(name));
+            let functions: Vec<_> = function_names().into_iter().filter(is_meant).collect();
+            assert!(!functions.is_empty(), "{name}");
+            for function in functions.into_iter().filter(|_| placement != Placement::RunsStates) {
+                assert_eq!(signature(function).unwrap().effect, Effect::Reads, "{function}");
+            }
+        }
+    }
+}

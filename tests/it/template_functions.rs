@@ -135,3 +135,14 @@ fn over_ssh_the_controller_decrypts_rosters_and_pillars() {
     sandbox.write("srv/pillar/data.sls", format!("#!yaml|gpg\nkey: {}\n", keyring.encrypt("secret")));
     assert_eq!(sandbox.ssh(&["web1", "config.get", "key", "--out=json"]).run().success().json()["web1"], "secret");
 }
+
+#[test]
+fn over_ssh_the_controller_decrypts_state_files() {
+    let server = Sshd::start();
+    let sandbox = server.sandbox(&[]);
+    let keyring = Keyring::new(&sandbox);
+    let state = format!("{}:\n  file.managed:\n  - contents: {}\n", sandbox.text_path("out"), keyring.encrypt("hush"));
+    sandbox.write("srv/salt/app.sls", format!("#!yaml|gpg\n{}", state.replace("\n    ", "\n      ")));
+    sandbox.ssh(&["web1", "state.apply", "app"]).run().success();
+    assert_eq!(sandbox.read("out"), "hush\n");
+}

@@ -1,6 +1,6 @@
 //! Runs the engine on the controller, on a host's behalf.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::Write;
 use std::sync::Arc;
 
@@ -34,6 +34,7 @@ pub struct HostContext<'a> {
     answers: Answers<'a>,
     files: LocalFiles,
     grains: RefCell<GatheredGrains>,
+    is_running_its_code: Cell<bool>,
     /// What a state function has compiled.
     pub states: RefCell<Option<States>>,
 }
@@ -41,7 +42,8 @@ pub struct HostContext<'a> {
 impl<'a> HostContext<'a> {
     pub fn new(access: &'a Access, grains: GatheredGrains, answers: Answers<'a>) -> Self {
         let files = LocalFiles::new(access.plan.files.clone(), &access.identity);
-        let context = Self { access, answers, files, grains: RefCell::default(), states: RefCell::default() };
+        let (is_running_its_code, states) = Default::default();
+        let context = Self { access, answers, files, grains: RefCell::default(), is_running_its_code, states };
         context.learn_grains(grains);
         context
     }
@@ -72,13 +74,15 @@ impl<'a> HostContext<'a> {
         self.grains.replace(grains);
     }
 
-    fn note_read(&self, saltenv: &str, path: &str, is_content: bool) {
-        if self.is_replay() {
-            let mut known = self.access.known();
-            if known.files.add_file(saltenv, path) && is_content {
-                known.expected.entry(saltenv.into()).or_default().push(path.into());
-            }
+    fn note_read(&self, saltenv: &str, path: &str, is_content: bool) -> Result<()> {
+        let mut known = self.access.known();
+        if self.is_running_its_code() {
+            known.files.require_file(saltenv, path)?;
         }
+        if self.is_replay() && known.files.add_file(saltenv, path) && is_content {
+            known.expected.entry(saltenv.into()).or_default().push(path.into());
+        }
+        Ok(())
     }
 }
 
@@ -98,8 +102,18 @@ impl RemoteHost for HostContext<'_> {
         matches!(self.answers, Answers::Replayed(_))
     }
 
+    fn set_running_its_code(&self, is_running: bool) {
+        self.is_running_its_code.set(is_running);
+    }
+
+    fn is_running_its_code(&self) -> bool {
+        self.is_running_its_code.get()
+    }
+
     fn allow_call(&self, function: &str, arguments: &[Argument], context: &Arc<CallContext>) {
-        self.access.allow_call(function, arguments, context);
+        if !self.is_running_its_code() {
+            self.access.allow_call(function, arguments, context);
+        }
     }
 
     fn allow_state(&self, id: &str, function: &str, arguments: &Map, context: &Arc<CallContext>) {
@@ -118,13 +132,13 @@ impl RemoteHost for HostContext<'_> {
 
 impl Upstream for HostContext<'_> {
     fn fetch(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool> {
-        self.note_read(saltenv, path, false);
+        self.note_read(saltenv, path, false)?;
         self.files.fetch(saltenv, path, sink)
     }
 
     fn gather(&self, wanted: Wanted) -> Result<Bundle> {
         if let Need::Info { path } | Need::Content { path } = &wanted.need {
-            self.note_read(&wanted.saltenv, path, matches!(wanted.need, Need::Content { .. }));
+            self.note_read(&wanted.saltenv, path, matches!(wanted.need, Need::Content { .. }))?;
         }
         self.files.gather(wanted)
     }

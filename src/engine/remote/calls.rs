@@ -12,6 +12,11 @@ impl Ctx<'_> {
     pub(in crate::engine) fn route(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
         if let Some(host) = self.upstream.remote_host() {
             let placement = Placement::of(name, &arguments);
+            if placement.is_delegated() && host.is_running_its_code() {
+                return Err(Error::execution(format!(
+                    "{name} reads the state tree, so a file of the host cannot call it"
+                )));
+            }
             let is_for_host = placement.is_traced() && (host.is_replay() || placement != Placement::ShowsStates);
             if is_for_host || (host.is_replay() && placement == Placement::ListsTree) {
                 host.allow_call(name, &arguments, &self.call_context().into());

@@ -30,6 +30,11 @@ pub trait RemoteHost {
     /// Whether a template of the host's is being run again, only to learn what it reads.
     fn is_replay(&self) -> bool;
 
+    /// A template that comes from the host may read only what the host may have, and allows nothing.
+    fn set_running_its_code(&self, is_running: bool);
+
+    fn is_running_its_code(&self) -> bool;
+
     /// Lets the host have what this call names.
     fn allow_call(&self, function: &str, arguments: &[Argument], context: &Arc<CallContext>);
 

@@ -1,5 +1,6 @@
 //! `salt://` files, the pillar's way to a host, the mine, and http(s) sources.
 
+mod access;
 mod cp;
 mod mine;
 mod states;
@@ -27,9 +28,10 @@ fn value(sandbox: &Sandbox, job: &[&str]) -> Value {
     run(sandbox, job).success().json()["web1"].clone()
 }
 
-/// The controller logs one line for each request, which is one round trip.
-fn requests(output: &Output) -> Vec<&str> {
-    output.stderr.lines().filter_map(|line| Some(line.split_once("web1 asks for ")?.1)).collect()
+/// The controller logs one line for each request and each question, which is one round trip.
+fn requests<'a>(output: &'a Output) -> Vec<&'a str> {
+    let what = |line: &'a str| line.split_once("web1 asks for ").or(line.split_once("web1 is asked for "));
+    output.stderr.lines().filter_map(|line| Some(what(line)?.1)).collect()
 }
 
 #[test]

@@ -9,6 +9,9 @@ use crate::render::jinja::syntax::tree::{Applied, Expr, Form, Name};
 
 impl Machine<'_> {
     pub(super) fn evaluate(&self, expr: &Expr, frame: &Frame) -> Outcome<Object> {
+        if self.enters_machine_file(frame) {
+            return self.in_machine_file(|| self.evaluate(expr, frame));
+        }
         self.form(&expr.form, frame).map_err(|fault| fault.at(&frame.source, expr.line))
     }
 

@@ -10,7 +10,7 @@ mod scope;
 mod statements;
 mod templates;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
@@ -36,6 +36,7 @@ pub struct Machine<'a> {
     template: &'a Template<'a>,
     options: &'a Options,
     allow_undefined: bool,
+    is_in_machine_file: Cell<bool>,
     /// The context's variables that have been read so far.
     globals: RefCell<BTreeMap<Name, Object>>,
     /// By the name that the template gave.
@@ -68,6 +69,7 @@ impl<'a> Machine<'a> {
             template,
             options,
             allow_undefined: world.settings().get("allow_undefined").is_some_and(Value::is_truthy),
+            is_in_machine_file: Cell::new(false),
             globals: RefCell::default(),
             loaded: RefCell::default(),
             place: RefCell::default(),
@@ -84,6 +86,22 @@ impl<'a> Machine<'a> {
 
     pub fn undefined(&self, what: String) -> Object {
         if self.allow_undefined { Object::Blank(what.into()) } else { Object::Undefined(what.into()) }
+    }
+
+    fn enters_machine_file(&self, frame: &Frame) -> bool {
+        frame.source.origin.starts_with('/') && !self.is_in_machine_file.get()
+    }
+
+    /// This covers all that the file's code calls, and its macros wherever they are called.
+    fn in_machine_file<T>(&self, work: impl FnOnce() -> T) -> T {
+        let set = |is_inside| {
+            self.is_in_machine_file.set(is_inside);
+            self.world.set_in_machine_file(is_inside);
+        };
+        set(true);
+        let result = work();
+        set(false);
+        result
     }
 
     fn capture(&self, scope: &Rc<Scope>) {

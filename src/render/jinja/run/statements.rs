@@ -15,6 +15,9 @@ pub(super) enum Flow {
 
 impl Machine<'_> {
     pub(super) fn run(&self, body: &Body, frame: &Frame, out: &mut Output) -> Outcome<Flow> {
+        if self.enters_machine_file(frame) {
+            return self.in_machine_file(|| self.run(body, frame, out));
+        }
         for statement in body {
             match self.statement(statement, frame, out) {
                 Ok(Flow::Next) => {}
