@@ -90,3 +90,6 @@ pub use installer::main as minion_main;
 #[cfg(feature = "payload")]
 #[doc(hidden)]
 pub use thin::main as thin_main;
+
+// The one name that a lower layer knows of a higher: `host` asks for it, and cannot make it.
+use runtime::Permit;

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::file::LogFile;
 use super::secrets;
-use crate::host::Host;
+use crate::host::Observer;
 use crate::job::{HostResult, Request};
 use crate::output::verdict::{self, Verdict};
 use crate::value::{Error, Map, Result, Value, map, text};
@@ -176,7 +176,7 @@ impl Intent<'_> {
 
 /// Anyone can set `SUDO_USER`, but only root can change the kernel's login id.
 fn who() -> Map {
-    let host = Host::default();
+    let host = Observer;
     let (uid, name) = (host.own_ids().0, |uid| host.user_by_id(uid).map(|user| user.name));
     let login_uid = host.peek("/proc/self/loginuid").and_then(|text| text.trim().parse().ok());
     map! {

@@ -14,7 +14,7 @@ use super::screen::{self, Screen};
 use crate::config::{Role, Settings};
 use crate::engine::{Identity, PROGRESS};
 use crate::fileserver::FileRoots;
-use crate::host::{Host, process};
+use crate::host::{Observer, process};
 use crate::job::{self, HostResult, Request, Return};
 use crate::output::{self, Format};
 use crate::value::{Error, ErrorKind, Result, Value};
@@ -131,7 +131,7 @@ fn refuse_what_is_lacking(settings: &Settings, needs_master: bool) -> Result<()>
             .hint("add --local, or set `file_client: local` in the minion's configuration"));
     }
     // Salt would become that user; carrying on as root would give the job more rights than it was meant to have.
-    let host = Host::default();
+    let host = Observer;
     if let Some(name) = settings.text("user")?
         && host.own_ids().0 == 0
         && host.user(&name).is_none_or(|user| user.uid != 0)

@@ -190,7 +190,7 @@ mod tests {
     #[test]
     fn a_host_with_xz_gets_that_packing() {
         let run = |argv: &[&str], input: &[u8]| {
-            Host::default().run(&Command { stdin: Some(input.into()), ..Command::new(argv) }).unwrap().stdout
+            Host::for_tests().run(&Command { stdin: Some(input.into()), ..Command::new(argv) }).unwrap().stdout
         };
         let xz = run(&["xz"], b"#!/bin/sh\nif [ $1 = install ]; then mv $0 $3; else echo started; fi\n").into();
         let thin = Payload { sha256: "0".repeat(64), gzip: "unused".into(), xz, ..Payload::default() };

@@ -17,7 +17,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::sync::watch;
 
-use crate::host::{Host, process};
+use crate::host::{Observer, process};
 use crate::value::text;
 
 const SHELL: &str = "/bin/sh";
@@ -36,7 +36,7 @@ pub struct Commands {
 
 impl Commands {
     pub fn new() -> Self {
-        let machine = Host::default();
+        let machine = Observer;
         let (uid, _) = machine.own_ids();
         let account = machine.user_by_id(uid);
         let homes = [std::env::home_dir(), account.as_ref().map(|account| account.home.clone())];

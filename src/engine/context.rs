@@ -44,9 +44,8 @@ impl<'a> Ctx<'a> {
         grains: &'a dyn Grains,
         upstream: &'a dyn Upstream,
         registry: Registry,
+        host: Host,
     ) -> Self {
-        let max_output = opts.get("max_output").and_then(Value::as_int);
-        let host = Host { max_output, is_read_only: opts.contains_key(Identity::READ_ONLY) };
         Self {
             request,
             id,
@@ -65,7 +64,10 @@ impl<'a> Ctx<'a> {
             host,
             retcode: Cell::new(0),
             depth: Cell::new(0),
-            scope: RefCell::default(),
+            scope: RefCell::new(Scope {
+                is_dry_run: opts.get("test").is_some_and(Value::is_truthy),
+                ..Scope::default()
+            }),
             turns: Turns::default(),
         }
     }
@@ -166,6 +168,17 @@ impl<'a> Ctx<'a> {
     /// Returns the one before.
     pub fn set_scope(&self, scope: Scope) -> Scope {
         self.scope.replace(scope)
+    }
+
+    /// Salt's test flag: from the running state, or else its run, or else the configuration. Few functions heed it;
+    /// `docs/states.md` lists them. A state has only a `Probe`, and never sees it.
+    pub fn is_dry_run(&self) -> bool {
+        self.scope.borrow().is_dry_run
+    }
+
+    /// Returns the one before.
+    pub fn set_dry_run(&self, is_dry_run: bool) -> bool {
+        std::mem::replace(&mut self.scope.borrow_mut().is_dry_run, is_dry_run)
     }
 
     /// Lets parallel states go on during `wait`.

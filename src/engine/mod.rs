@@ -30,6 +30,7 @@ pub use registry::{Entry, Registry};
 pub use state::{Check, Mode, Outcome, Scope, State, StateEntry};
 pub use upstream::{MineAnswer, MineRequest, OUTPUT, PROGRESS, PillarRequest, Refresh, Upstream};
 
+use crate::host::Host;
 use crate::value::{Map, Result, Value};
 
 /// Who this machine is for one job, as its roster entry or minion configuration says.
@@ -66,7 +67,7 @@ pub trait Grains {
 
     /// Stores grains for this job and later ones. `plan` may read grains: if it wants a change, it is asked again
     /// while no other run can write, and that answer counts.
-    fn store(&self, plan: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()>;
+    fn store(&self, host: &Host, plan: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()>;
 }
 
 /// A grain's name and new value; `None` removes it.

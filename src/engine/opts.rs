@@ -1,6 +1,6 @@
 //! Salt's defaults for the settings that templates read from `opts` and `config.get`.
 
-use crate::host::Host;
+use crate::host::Observer;
 use crate::value::{Map, Value, map};
 
 /// Only templates and `config.*` see the result: natron's own code knows its own defaults.
@@ -9,7 +9,7 @@ pub fn with_defaults(id: &str, configured: &Map) -> Map {
     let root = text("root_dir").unwrap_or("/");
     let rooted = |path: &str| format!("{}/{path}", root.trim_end_matches('/'));
     let conf_file = text("conf_file").unwrap_or("/etc/salt/minion");
-    let host = Host::default();
+    let host = Observer;
     let (nothing, no_map) = (|| Value::Null, Map::new);
     let mut opts = map! {
         "__cli" => "salt-call",

@@ -5,7 +5,7 @@ use crate::value::{Error, Result};
 
 impl Ctx<'_> {
     pub fn is_read_only(&self) -> bool {
-        self.host().is_read_only
+        self.host().is_read_only()
     }
 
     /// Fails in read-only mode. The running state is then not known, whatever becomes of the error.

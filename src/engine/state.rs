@@ -126,6 +126,8 @@ pub struct Scope {
     pub triggers: Vec<String>,
     /// The first thing that read-only mode refused it.
     pub withheld: Option<String>,
+    /// Salt's test flag, as the functions that it calls find it.
+    pub is_dry_run: bool,
 }
 
 pub struct StateEntry {

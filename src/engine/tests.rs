@@ -67,7 +67,7 @@ impl Grains for Nothing {
         Ok(Map::new())
     }
 
-    fn store(&self, _: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()> {
+    fn store(&self, _: &crate::host::Host, _: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()> {
         Err(Error::unsupported("no grains"))
     }
 }
@@ -86,8 +86,15 @@ fn call(function: &str, words: &[impl ToString]) -> Result<Value> {
     const FUNCTIONS: &[Entry] = &[Entry::of::<Plain>(), Entry::of::<Open>(), Entry::of::<Endless>()];
     let arguments = arguments_from_words(&words.iter().map(ToString::to_string).collect::<Vec<_>>(), &[]);
     let (request, identity) = (Request { jid: "1".into(), function: function.into(), arguments }, Identity::default());
-    Ctx::new(&request, &identity, &Nothing, &Nothing, Registry { functions: &[FUNCTIONS], states: &[] })
-        .call(function, request.arguments.clone())
+    Ctx::new(
+        &request,
+        &identity,
+        &Nothing,
+        &Nothing,
+        Registry { functions: &[FUNCTIONS], states: &[] },
+        crate::host::Host::for_tests(),
+    )
+    .call(function, request.arguments.clone())
 }
 
 /// `expected` is the result as Python prints it, or the error with its hint.

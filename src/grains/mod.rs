@@ -15,7 +15,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use crate::engine::{GrainChange, Grains, Identity};
-use crate::host::Host;
+use crate::host::{Host, Observer};
 use crate::value::{Error, ErrorKind, Map, Result, Value, merge, yaml};
 
 /// The release of Salt whose behaviour natron has.
@@ -72,7 +72,7 @@ impl Gathered {
 /// From the strongest: what this job stored, the identity's grains, the grains file, and what the machine says.
 pub struct HostGrains<'a> {
     identity: &'a Identity,
-    host: Host,
+    host: Observer,
     gathered: Gathered,
     file: RefCell<Option<Map>>,
     changed: RefCell<IndexMap<Value, Option<Value>>>,
@@ -81,7 +81,7 @@ pub struct HostGrains<'a> {
 impl<'a> HostGrains<'a> {
     pub fn new(identity: &'a Identity) -> Self {
         let gathered = Gathered::new();
-        Self { identity, host: Host::default(), gathered, file: RefCell::default(), changed: RefCell::default() }
+        Self { identity, host: Observer, gathered, file: RefCell::default(), changed: RefCell::default() }
     }
 
     fn gather<'s>(&'s self, group: &Group, cell: &'s OnceCell<Map>) -> &'s Map {
@@ -201,12 +201,12 @@ impl Grains for HostGrains<'_> {
         self.gathered.latest().next.get_or_init(|| Gathered::new().into());
     }
 
-    fn store(&self, plan: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()> {
+    fn store(&self, host: &Host, plan: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()> {
         if plan()?.is_empty() {
             return Ok(());
         }
         let (path, mut changes) = (self.path(), Vec::new());
-        self.host.edit(&path, &mut |text| {
+        host.edit(&path, &mut |text| {
             // Another run may have written the file since we read it.
             let mut file = parse_file(text, &path)?;
             self.file.replace(Some(file.clone()));

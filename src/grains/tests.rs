@@ -90,7 +90,9 @@ fn a_change_is_planned_on_what_another_run_has_just_stored() {
     assert_eq!(second.get("count"), Ok(None));
     for grains in [&first, &second] {
         let count = || Ok(grains.get("count")?.and_then(|count| count.as_int::<i32>()).unwrap_or_default());
-        grains.store(&mut || count().map(|count| vec![("count".into(), Some((count + 1).into()))])).unwrap();
+        grains
+            .store(&Host::for_tests(), &mut || count().map(|count| vec![("count".into(), Some((count + 1).into()))]))
+            .unwrap();
     }
     assert_eq!(fs::read_to_string(folder.path().join("grains")).unwrap(), "count: 2\n");
     check(second.get("count").unwrap(), "2");

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::process::{Credentials, Environment};
-use super::{Host, Observer, Tool};
+use super::{Observer, Tool};
 use crate::value::{Error, Result};
 
 #[derive(Clone)]
@@ -18,7 +18,7 @@ pub struct Actor {
 impl Observer {
     /// A user with the environment of their login, or else natron's own.
     pub fn actor(&self, name: Option<&str>) -> Result<Actor> {
-        let (host, own) = (Host::default(), self.own_ids().0);
+        let (host, own) = (Observer, self.own_ids().0);
         let usable = |home: Option<PathBuf>| home.filter(|home| self.is_dir(home)).unwrap_or_else(|| "/".into());
         let Some(name) = name.filter(|name| !name.is_empty()) else {
             // A daemon may have no HOME, and git keeps its settings there.

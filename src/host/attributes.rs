@@ -79,6 +79,7 @@ impl Observer {
 
 impl Host {
     pub fn set_file_flags(&self, path: &Path, follow: Follow, letters: &str) -> Result<()> {
+        self.refuse_if_read_only()?;
         let bit = |letter| FLAGS.iter().find(|flag| flag.0 == letter).map(|flag| flag.1);
         let wanted = letters.chars().try_fold(0, |bits, letter| Some(bits | bit(letter)?));
         let wanted = wanted.ok_or_else(|| Error::execution(format!("'{letters}' are not all letters of chattr")))?;

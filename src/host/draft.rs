@@ -65,6 +65,7 @@ impl Host {
 
     /// Adds to a regular file that exists, in place.
     pub fn append_to_file(&self, path: &Path, follow: Follow, content: &[u8]) -> Result<()> {
+        self.refuse_if_read_only()?;
         refuse_if_stopped()?;
         let append = || {
             let place = Place::find(path, follow)?;

@@ -163,12 +163,14 @@ impl Observer {
 
 impl Host {
     pub fn set_ownership(&self, path: &Path, follow: Follow, wanted: Ownership) -> Result<()> {
+        self.refuse_if_read_only()?;
         let given = Place::find(path, follow).and_then(|place| wanted.give_at(&place));
         given.context(|| format!("cannot set the owner and mode of {}", path.display()))
     }
 
     /// Makes a folder and those above it that are missing, each with `wanted`.
     pub fn make_folders(&self, path: &Path, follow: Follow, wanted: Ownership) -> Result<()> {
+        self.refuse_if_read_only()?;
         let missing: Vec<_> = path.ancestors().take_while(|path| *path != Path::new("") && !path.is_dir()).collect();
         for path in missing.into_iter().rev() {
             let make = || {
@@ -187,6 +189,7 @@ impl Host {
 
     /// Makes a symbolic link, which takes the place of any file or link there in one step.
     pub fn make_link(&self, path: &Path, target: &Path, wanted: Ownership) -> Result<()> {
+        self.refuse_if_read_only()?;
         let spare_name = format!(".natron-{}", random_hex(8)?);
         let make = || {
             let mut place = Place::find(path, Follow::Folders)?;
@@ -202,6 +205,7 @@ impl Host {
     }
 
     pub fn make_hard_link(&self, path: &Path, target: &Path) -> Result<()> {
+        self.refuse_if_read_only()?;
         let make = || -> io::Result<()> {
             let (from, to) = (Place::find(target, Follow::Folders)?, Place::find(path, Follow::Folders)?);
             Ok(rustix::fs::linkat(&from.folder, &from.name, &to.folder, &to.name, AtFlags::empty())?)
@@ -211,6 +215,7 @@ impl Host {
 
     /// `false`, with nothing done, if the two are on different file systems.
     pub fn rename(&self, from: &Path, to: &Path) -> Result<bool> {
+        self.refuse_if_read_only()?;
         let rename = || -> io::Result<bool> {
             let (from, to) = (Place::find(from, Follow::Folders)?, Place::find(to, Follow::Folders)?);
             match rustix::fs::renameat(&from.folder, &from.name, &to.folder, &to.name) {
@@ -223,6 +228,7 @@ impl Host {
 
     /// Removes a file, a link or a whole folder, but never `/` under any name. `false` if there was nothing.
     pub fn remove(&self, path: &Path) -> Result<bool> {
+        self.refuse_if_read_only()?;
         refuse_if_stopped()?;
         let remove = || -> io::Result<bool> {
             let place = match Place::find(path, Follow::Folders) {
@@ -240,12 +246,14 @@ impl Host {
     }
 
     pub fn remove_empty_folder(&self, path: &Path) -> io::Result<()> {
+        self.refuse_if_read_only().map_err(io::Error::other)?;
         let place = Place::find(path, Follow::Folders)?;
         Ok(rustix::fs::unlinkat(&place.folder, &place.name, AtFlags::REMOVEDIR)?)
     }
 
     /// Sets the times of last access and change, as seconds and nanoseconds since 1970. `None` is now.
     pub fn set_times(&self, path: &Path, follow: Follow, times: [Option<(i64, i64)>; 2]) -> Result<()> {
+        self.refuse_if_read_only()?;
         let [last_access, last_modification] = times.map(|time| match time {
             Some((tv_sec, nanoseconds)) => Timespec { tv_sec, tv_nsec: nanoseconds as _ },
             None => Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW },

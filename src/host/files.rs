@@ -65,6 +65,7 @@ impl Host {
     /// Rewrites a text file, or makes it and its folder. Runs that do so at once take turns, and a reader or a
     /// crash sees the old text or the new. The file keeps its mode and owner, and a link to it stays a link.
     pub fn edit(&self, path: &Path, change: &mut dyn FnMut(&str) -> Result<String>) -> Result<()> {
+        self.refuse_if_read_only()?;
         let path = &self.resolved(path);
         let failure = || format!("cannot write {}", path.display());
         let folder = path.parent().unwrap_or(Path::new("/"));
@@ -77,6 +78,7 @@ impl Host {
 
     /// A new, empty, private file in `folder`, or in the usual one for temporary files.
     pub fn scratch_path(&self, folder: Option<&Path>, suffix: &str) -> Result<Scratch> {
+        self.refuse_if_read_only()?;
         let folder = folder.map_or_else(std::env::temp_dir, Path::to_owned);
         let mut running = running();
         refuse_if_stopped()?;
@@ -95,6 +97,7 @@ impl Host {
         preferred: Option<&Path>,
         owner: Option<u32>,
     ) -> Result<Scratch> {
+        self.refuse_if_read_only()?;
         // Another user could not enter our own TMPDIR.
         let own = self.variable("TMPDIR").filter(|_| owner.is_none()).map(PathBuf::from);
         let usual = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);
@@ -198,13 +201,18 @@ pub struct Scratch {
 }
 
 impl Scratch {
+    /// A file in a temporary folder that only `owner` can read. A check may need one, such as a key for git.
+    pub fn private(content: &[u8], owner: Option<u32>) -> Result<Self> {
+        Host::FOR_QUERIES.scratch_file(content, "", None, owner)
+    }
+
     /// Keeps the file, beyond the job's end, for as long as a process lives.
-    pub fn keep_for(self, pid: i32) -> Result<()> {
+    pub fn keep_for(self, host: &Host, pid: i32) -> Result<()> {
         const WATCH: &str = r#"while kill -0 "$1"; do sleep 1; done; rm -f -- "$2""#;
         let mut watcher =
             Command { cwd: Some("/".into()), ..Command::new(["/bin/sh", "-c", WATCH, "sh", &pid.to_string()]) };
         watcher.argv.push(self.path.clone().into());
-        Host::default().start_detached(&watcher)?;
+        host.start_detached(&watcher)?;
         self.release();
         Ok(())
     }

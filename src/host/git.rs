@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::actor::Actor;
 use super::files::Scratch;
+use super::queries;
 use super::web::Address;
 use super::{Host, Observer, Reply, Tool};
 use crate::value::pattern::Regex;
@@ -113,6 +114,9 @@ impl Git {
     }
 
     fn look(&self, words: &[&str], operands: &[&str]) -> Result<Reply> {
+        if !queries::git_only_looks(words) {
+            return Err(queries::not_a_query("git"));
+        }
         Observer.consult(self.command(words)?.operands(operands).env("GIT_OPTIONAL_LOCKS", "0"))
     }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, flock};
 
-use super::Host;
+use super::Observer;
 use crate::value::{Context, Map, Result, Sorting, Value, map, msgpack};
 
 const FORMAT: i32 = 1;
@@ -66,7 +66,7 @@ impl JobRecord {
     }
 }
 
-impl Host {
+impl Observer {
     /// In the order of their ids.
     pub fn running_jobs(&self, cache_dir: &Path) -> Vec<JobRecord> {
         records(cache_dir, true)

@@ -21,6 +21,7 @@ pub mod pip;
 mod place;
 pub mod process;
 pub mod procfs;
+mod queries;
 pub mod repositories;
 pub mod run_lock;
 pub mod services;
@@ -29,6 +30,8 @@ pub mod sockets;
 mod space;
 pub mod ssh;
 pub mod system;
+#[cfg(test)]
+mod tests;
 mod tool;
 pub mod web;
 
@@ -36,26 +39,44 @@ pub use entries::Ownership;
 pub use place::Follow;
 pub use tool::{Reply, Tool};
 
+use crate::Permit;
 use crate::value::{Error, Result};
 
 pub const DEFAULT_MAX_OUTPUT: u64 = 256 << 20;
 
-/// This machine, with the limits of one job.
-#[derive(Clone, Copy, Debug, Default)]
+/// The right to change this machine, with the limits of one job. A function has only the one that its job was given.
+#[derive(Clone, Copy, Debug)]
 pub struct Host {
     /// The most bytes that are captured from one command.
-    pub max_output: Option<usize>,
-    pub is_read_only: bool,
+    max_output: Option<usize>,
+    is_read_only: bool,
 }
 
 impl Host {
-    /// A second line of defence, against a function that is wrongly declared to change nothing.
+    /// Starts the programs that an [`Observer`] asks, in read-only mode too. It never leaves this folder.
+    const FOR_QUERIES: Self = Self { max_output: None, is_read_only: false };
+
+    /// Only `runtime` can make a [`Permit`].
+    pub fn new(_: Permit, max_output: Option<usize>, is_read_only: bool) -> Self {
+        Self { max_output, is_read_only }
+    }
+
+    #[cfg(test)]
+    pub fn for_tests() -> Self {
+        Self::FOR_QUERIES
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.is_read_only
+    }
+
+    /// Every change passes here: a second line of defence, against a function wrongly declared to change nothing.
     fn refuse_if_read_only(&self) -> Result<()> {
         if self.is_read_only { Err(Error::withheld("a step that may change the host")) } else { Ok(()) }
     }
 }
 
-/// The methods of [`Host`] that change nothing. States check with these alone.
+/// The methods of [`Host`] that change nothing. States check with these alone, and anyone may make one.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Observer;
 

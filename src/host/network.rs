@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::Host;
 use super::process::Command;
+use super::{Host, Observer};
 use crate::value::Sorting;
 
 /// Lets the resolver give up on one name server and ask the next.
@@ -46,7 +46,7 @@ fn lines_naming<'a>(text: &'a str, name: &str) -> impl Iterator<Item = HostLine<
     host_lines(text).filter(move |line| line.names.iter().any(|known| known.eq_ignore_ascii_case(name)))
 }
 
-impl Host {
+impl Observer {
     /// A name's canonical form, if /etc/hosts has it. This never waits for DNS.
     pub fn listed_name(&self, name: &str) -> Option<String> {
         Some(lines_naming(&self.peek("/etc/hosts")?, name).next()?.names[0].to_owned())
@@ -100,7 +100,7 @@ impl Host {
             let mut command = Command { timeout: Some(PATIENCE), ..Command::new(["/bin/sh", "-c", ASK_EACH, "sh"]) };
             command.argv.push(getent.into());
             command.argv.extend(unlisted);
-            let answers = Host::default().run(&command).map(|output| output.stdout).unwrap_or_default();
+            let answers = Host::FOR_QUERIES.run(&command).map(|output| output.stdout).unwrap_or_default();
             known = format!("{known}\n{}", String::from_utf8_lossy(&answers));
         }
         let name_of = |address: &IpAddr| {
@@ -186,6 +186,6 @@ mod tests {
     #[test]
     fn loopback_is_among_the_interfaces() {
         let loopback = ([127, 0, 0, 1].into(), [255, 0, 0, 0].into());
-        assert!(Host::default().interfaces().values().any(|interface| interface.addresses.contains(&loopback)));
+        assert!(Observer.interfaces().values().any(|interface| interface.addresses.contains(&loopback)));
     }
 }

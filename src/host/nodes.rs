@@ -14,6 +14,7 @@ use crate::value::{Context, Result};
 impl Host {
     /// Nobody can open it before it has its owner and mode.
     pub fn make_node(&self, path: &Path, kind: FileType, [major, minor]: [u32; 2], wanted: Ownership) -> Result<()> {
+        self.refuse_if_read_only()?;
         refuse_if_stopped()?;
         let made = Place::find(path, Follow::Folders).and_then(|place| make(&place, kind, major, minor));
         made.context(|| format!("cannot make {}", path.display()))?;
@@ -22,6 +23,7 @@ impl Host {
 
     /// Opens a file that exists, to write without replacing it.
     pub fn open_in_place(&self, path: &Path) -> Result<File> {
+        self.refuse_if_read_only()?;
         refuse_if_stopped()?;
         let open = || io::Result::Ok(Place::find(path, Follow::Trusted)?.open(OFlags::WRONLY)?.into());
         open().context(|| format!("cannot write {}", path.display()))

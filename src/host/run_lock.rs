@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 
-use super::Host;
+use super::Observer;
 use crate::value::{Context, Result};
 
 /// A root on NFS cannot be locked.
@@ -47,7 +47,7 @@ fn lock_common() -> Result<Option<File>> {
     lock(FOLDERS[0]).or_else(|_| lock(FOLDERS[1])).context(|| "cannot lock / or /run against other state runs")
 }
 
-impl Host {
+impl Observer {
     /// `None` while another process has it.
     pub fn try_run_lock(&self) -> Result<Option<RunLock>> {
         if HELD.load(Relaxed) {

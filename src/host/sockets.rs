@@ -64,7 +64,7 @@ fn datagram_socket(peer: SocketAddr) -> io::Result<UdpSocket> {
     UdpSocket::bind(if peer.is_ipv4() { SocketAddr::from(([0_u8; 4], 0)) } else { ([0_u16; 8], 0).into() })
 }
 
-impl Host {
+impl Observer {
     pub fn try_tcp(&self, peer: SocketAddr, patience: Duration) -> io::Result<()> {
         TcpStream::connect_timeout(&peer, patience).map(drop)
     }
@@ -77,8 +77,11 @@ impl Host {
         socket.send(b"natron\n")?;
         socket.recv(&mut [0; 1]).map(drop)
     }
+}
 
+impl Host {
     pub fn broadcast(&self, peer: SocketAddr, datagram: &[u8]) -> io::Result<()> {
+        self.refuse_if_read_only().map_err(io::Error::other)?;
         let socket = datagram_socket(peer)?;
         socket.set_broadcast(true)?;
         socket.send_to(datagram, peer).map(drop)

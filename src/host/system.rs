@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::Host;
+use super::{Host, Observer};
 use crate::value::{Context, Result};
 
 pub struct Uname {
@@ -15,7 +15,7 @@ pub struct Uname {
     pub machine: String,
 }
 
-impl Host {
+impl Observer {
     pub fn uname(&self) -> Uname {
         let uname = rustix::system::uname();
         let text = |field: &CStr| field.to_string_lossy().into_owned();
@@ -26,11 +26,6 @@ impl Host {
             version: text(uname.version()),
             machine: text(uname.machine()),
         }
-    }
-
-    /// Until the next boot.
-    pub fn set_nodename(&self, name: &str) -> Result<()> {
-        rustix::system::sethostname(name.as_bytes()).context(|| "cannot set the host's name")
     }
 
     pub fn own_pid(&self) -> u32 {
@@ -73,5 +68,13 @@ impl Host {
     pub fn is_chrooted(&self) -> bool {
         let identity = |path| Path::new(path).metadata().map(|folder| (folder.dev(), folder.ino()));
         matches!((identity("/"), identity("/proc/1/root/.")), (Ok(ours), Ok(theirs)) if ours != theirs)
+    }
+}
+
+impl Host {
+    /// Until the next boot.
+    pub fn set_nodename(&self, name: &str) -> Result<()> {
+        self.refuse_if_read_only()?;
+        rustix::system::sethostname(name.as_bytes()).context(|| "cannot set the host's name")
     }
 }

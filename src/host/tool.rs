@@ -40,6 +40,12 @@ impl Tool {
         self
     }
 
+    /// An option before all others, where no user's option can take it for its value.
+    pub fn first(mut self, option: &str) -> Self {
+        self.command.argv.insert(1, option.into());
+        self
+    }
+
     pub fn flag(self, flag: &str, wanted: bool) -> Self {
         self.args(wanted.then_some(flag))
     }
@@ -82,13 +88,12 @@ impl Tool {
         self
     }
 
-    #[cfg(test)]
     pub fn words(&self) -> &[OsString] {
         &self.command.argv
     }
 
     fn run(mut self, patience: Option<Duration>) -> Result<Reply> {
-        let (host, program) = (Host::default(), self.command.argv[0].to_string_lossy().into_owned());
+        let (host, program) = (Host::FOR_QUERIES, self.command.argv[0].to_string_lossy().into_owned());
         if let Some(word) = self.refused {
             let word = word.display();
             return Err(Error::execution(format!(
@@ -132,8 +137,8 @@ impl Reply {
 }
 
 impl Observer {
-    /// Runs a tool that only looks. An error means that it gave no exit status.
-    pub fn consult(&self, tool: Tool) -> Result<Reply> {
+    /// Runs a tool that only looks. An error means that it gave no exit status. Other folders have [`Self::query`].
+    pub(super) fn consult(&self, tool: Tool) -> Result<Reply> {
         tool.run(Some(PATIENCE))
     }
 
@@ -143,7 +148,7 @@ impl Observer {
         if name.contains('/') {
             return self.is_executable(name.as_ref()).then(|| name.into());
         }
-        let path = Host::default().variable("PATH").unwrap_or_default();
+        let path = Observer.variable("PATH").unwrap_or_default();
         let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
         folders.chain(USUAL.map(PathBuf::from)).map(|folder| folder.join(name)).find(|file| self.is_executable(file))
     }

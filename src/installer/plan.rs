@@ -11,7 +11,7 @@ use super::service::{self, Manager};
 use super::sign_in;
 use super::steps::{Order, Survey};
 use crate::config::{Role, Settings, Sources};
-use crate::host::Host;
+use crate::host::Observer;
 use crate::minion;
 use crate::minion::status::State;
 use crate::pki::{self, PublicKey};
@@ -204,7 +204,7 @@ fn configuration(order: &Order, record: &Record) -> Result<Content> {
 fn master_keys(order: &Order, pki_dir: &Path) -> Result<Vec<(PathBuf, Content)>> {
     // `None` if the host has no such key.
     let agrees = |path: &Path, pem: &str| {
-        Host::default().peek(path).map(|held| PublicKey::from_pem(&held).ok() == PublicKey::from_pem(pem).ok())
+        Observer.peek(path).map(|held| PublicKey::from_pem(&held).ok() == PublicKey::from_pem(pem).ok())
     };
     let file = |path, pem: &str| (path, Content { bytes: pem.into(), mode: 0o644 });
     let (pin, mut writes) = (pki_dir.join("minion_master.pub"), Vec::new());

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::host::Host;
+use crate::host::Observer;
 use crate::host::process::Command;
 use crate::value::{Error, Result, text};
 
@@ -16,7 +16,7 @@ const TOOL_PATIENCE: Duration = Duration::from_secs(120);
 
 /// A process's command line; empty once it has ended. A title that the process gave itself is split at spaces.
 pub fn words_of(pid: u32) -> Vec<String> {
-    let line = Host::default().peek(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let line = Observer.peek(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     let words: Vec<_> = line.split('\0').filter(|word| !word.is_empty()).map(String::from).collect();
     if let [title] = &words[..] { title.split_whitespace().map(String::from).collect() } else { words }
 }
@@ -25,7 +25,7 @@ pub fn words_of(pid: u32) -> Vec<String> {
 pub fn all() -> impl Iterator<Item = (u32, Vec<String>)> {
     let identity = |path: &Path| path.metadata().map(|folder| (folder.dev(), folder.ino())).ok();
     let root = identity(Path::new("/"));
-    let pids = Host::default().list("/proc").into_iter().filter_map(|name| name.parse::<u32>().ok());
+    let pids = Observer.list("/proc").into_iter().filter_map(|name| name.parse::<u32>().ok());
     pids.filter(move |pid| identity(Path::new(&format!("/proc/{pid}/root"))).is_none_or(|its| Some(its) == root))
         .map(|pid| (pid, words_of(pid)))
 }
@@ -49,7 +49,7 @@ pub fn end(pids: &[u32]) -> Result<()> {
 /// Runs a program as it would run at boot: what it starts must not inherit the login's variables or folder.
 pub fn run(argv: &[&str]) -> Result<String> {
     let env = [("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"), ("HOME", "/root")];
-    let output = Host::default().run(&Command {
+    let output = crate::runtime::own_host().run(&Command {
         env: env.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
         cwd: Some("/".into()),
         stderr_to_stdout: true,

@@ -10,7 +10,7 @@ use rustix::fs::{FlockOperation, flock};
 use super::disk::{self, Content};
 use super::salt_minion::Predecessor;
 use super::service::{Manager, Service, run_folder};
-use crate::host::Host;
+use crate::host::Observer;
 use crate::value::yaml::{self, dump};
 use crate::value::{Context, Error, ErrorKind, Map, Result, Sorting, Value, map};
 
@@ -46,7 +46,7 @@ pub struct Record {
 
 impl Record {
     pub fn read() -> Result<Option<Self>> {
-        let Some(text) = Host::default().read_text(Path::new(PATH))? else { return Ok(None) };
+        let Some(text) = Observer.read_text(Path::new(PATH))? else { return Ok(None) };
         let value = yaml::load(&text, PATH)?;
         if value.get("version").and_then(Value::as_int).is_some_and(|version: u32| version > FORMAT) {
             return Err(Error::config(format!("{PATH} was written by a newer natron")).hint("use that natron"));
@@ -184,7 +184,7 @@ impl Lock {
             if !std::mem::replace(&mut has_said_so, true) {
                 log::warn!("waiting for another bootstrap of this host to end");
             }
-            Host::default().sleep(Duration::from_millis(50))?;
+            Observer.sleep(Duration::from_millis(50))?;
         }
         Err(Error::new(
             ErrorKind::Conflict,

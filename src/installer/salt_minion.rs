@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::processes;
 use super::service::{Manager, Service};
 use crate::config::Settings;
-use crate::host::Host;
+use crate::host::Observer;
 use crate::minion;
 use crate::value::{Error, ErrorKind, Result, msgpack};
 
@@ -53,7 +53,7 @@ pub fn configured_id(settings: &Settings) -> Result<Option<String>> {
 
 /// Stopping salt-minion would cut its jobs short.
 pub fn require_idle(cache_dir: &Path) -> Result<()> {
-    let (host, folder, running) = (Host::default(), cache_dir.join("proc"), running());
+    let (host, folder, running) = (Observer, cache_dir.join("proc"), running());
     for jid in host.list(&folder.to_string_lossy()) {
         let job = host.read(&folder.join(&jid)).ok().flatten().and_then(|bytes| msgpack::read(&bytes).ok());
         let pid = job.and_then(|job| job.get("pid")?.as_int::<u32>());

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::disk::Content;
 use super::processes::{self, run};
-use crate::host::Host;
+use crate::host::Observer;
 use crate::host::services::{Boot, Manager as _, OpenRc, SysV};
 use crate::value::{Error, Result};
 
@@ -21,7 +21,7 @@ pub enum Manager {
 
 impl Manager {
     pub fn detect() -> Self {
-        let host = Host::default();
+        let host = Observer;
         let has = |program| host.which(program).is_some();
         if host.exists("/run/systemd/system") {
             Self::Systemd
@@ -58,7 +58,7 @@ impl Manager {
 }
 
 pub fn run_folder() -> &'static Path {
-    Path::new(if Host::default().exists("/run") { "/run" } else { "/var/run" })
+    Path::new(if Observer.exists("/run") { "/run" } else { "/var/run" })
 }
 
 pub fn pid_file() -> PathBuf {
@@ -105,7 +105,7 @@ impl Service {
     }
 
     pub fn is_enabled(self) -> bool {
-        let host = Host::default();
+        let host = Observer;
         match self.manager {
             Manager::Systemd => run(&["systemctl", "is-enabled", self.name])
                 .is_ok_and(|state| state.lines().any(|line| line == "enabled")),
@@ -142,7 +142,7 @@ impl Service {
     }
 
     fn set_enabled(self, enabled: bool) -> Result<()> {
-        let (host, verb) = (Host::default(), if enabled { "enable" } else { "disable" });
+        let (host, verb) = (crate::runtime::own_host(), if enabled { "enable" } else { "disable" });
         match self.manager {
             Manager::Systemd => run(&["systemctl", verb, "--no-reload", self.name]).map(drop),
             Manager::OpenRc => OpenRc.set_enabled(&host, self.name, enabled),
@@ -187,5 +187,5 @@ impl Service {
 }
 
 fn has_update_rc() -> bool {
-    Host::default().which("update-rc.d").is_some()
+    Observer.which("update-rc.d").is_some()
 }

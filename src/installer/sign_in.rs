@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::processes;
 use super::record::Record;
 use super::steps::{Address, endpoint};
-use crate::host::Host;
+use crate::host::Observer;
 use crate::minion::status::{self, Master, State, Status};
 use crate::value::{Error, ErrorKind, Result, text};
 
@@ -33,8 +33,7 @@ pub fn probe(masters: &[Address]) -> Result<Vec<String>> {
 }
 
 fn reach(master: &Address) -> Result<(), String> {
-    let addresses =
-        master.host.parse().map_or_else(|_| Host::default().resolve(&master.host, false), |address| vec![address]);
+    let addresses = master.host.parse().map_or_else(|_| Observer.resolve(&master.host, false), |address| vec![address]);
     master.ports.iter().try_for_each(|&port| {
         let mut cause = "the name does not resolve".to_owned();
         for address in addresses.iter().map(|address| SocketAddr::new(*address, port)) {

@@ -14,7 +14,7 @@ use super::ports::{self, Port};
 use super::{Master, client, desk, runners};
 use crate::bus::sockets;
 use crate::config::{Role, Settings, Sources};
-use crate::host::Host;
+use crate::host::Observer;
 use crate::host::accounts::User;
 use crate::minion::logger;
 use crate::minion::service::Service;
@@ -180,7 +180,7 @@ fn raise_file_limit() -> usize {
 /// `None` if there is nothing to change.
 fn user_to_become(settings: &Settings) -> Result<Option<User>> {
     let (Some(setting), Some(name)) = (settings.get("user"), settings.text("user")?) else { return Ok(None) };
-    let user = Host::default()
+    let user = Observer
         .user(name.trim())
         .ok_or_else(|| setting.fault(format_args!("is {name}, but there is no such user")))?;
     match rustix::process::geteuid().as_raw() {
@@ -208,7 +208,7 @@ fn make_folders(settings: &Settings, sockets: &Path, log_file: Option<&Path>, us
 }
 
 fn become_user(user: &User) -> Result<()> {
-    let groups = Host::default().groups_of(user);
+    let groups = Observer.groups_of(user);
     // SAFETY: `groups` outlives the call that reads it, and no other thread can be reading the environment yet.
     let failed = unsafe {
         std::env::set_var("HOME", &user.home);

@@ -14,7 +14,7 @@ use super::client::{MAX_FRAME_BYTES, PROTOCOL, frame};
 use super::jobs::Started;
 use super::targeting::{self, Selection};
 use super::watch::{Patience, Watch};
-use crate::host::Host;
+use crate::host::Observer;
 use crate::value::{Context, Error, Map, Result, Value, map, msgpack};
 use crate::wire::publish;
 
@@ -65,7 +65,7 @@ async fn receive(stream: &mut UnixStream) -> std::io::Result<Vec<u8>> {
 }
 
 fn identify(uid: u32, is_owner: bool) -> Caller {
-    let host = Host::default();
+    let host = Observer;
     let user = host.user_by_id(uid);
     let groups = user.as_ref().filter(|_| !is_owner).map(|user| host.named_groups_of(user)).unwrap_or_default();
     let name = user.map_or_else(|| uid.to_string(), |user| user.name);
@@ -118,7 +118,7 @@ impl Master {
     /// Nothing is started for a preview, or if no minion matches.
     pub fn submit(&self, mut caller: Caller, order: &Value) -> Result<(String, Selection, Option<Started>)> {
         if let Some(name) = order.get("sudo_user").and_then(Value::as_str).filter(|_| caller.is_owner) {
-            let host = Host::default();
+            let host = Observer;
             let bound =
                 (self.acl.applies_to_sudo && !self.acl.is_empty() && name != caller.name).then(|| host.user(name));
             if let Some(user) = bound {

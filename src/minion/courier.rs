@@ -14,7 +14,7 @@ use super::daemon::{Minion, release_memory};
 use super::link::Talk;
 use super::masters::jittered;
 use super::{outbox, returns};
-use crate::host::Host;
+use crate::host::Observer;
 use crate::host::jobs::JobRecord;
 use crate::value::{Context, ErrorKind, Map, Result, Value};
 
@@ -71,7 +71,7 @@ pub fn carry(minion: &Rc<Minion>, jid: String, encoded: Vec<u8>) {
 /// Gives a return to each job whose process died unseen, as in a reboot.
 pub fn report_abandoned_jobs(minion: &Rc<Minion>) {
     let config = &minion.config;
-    for JobRecord { jid, master, load, .. } in Host::default().abandoned_jobs(&config.cache_dir) {
+    for JobRecord { jid, master, load, .. } in Observer.abandoned_jobs(&config.cache_dir) {
         if minion.children.borrow().contains(&jid) {
             continue;
         }
@@ -113,7 +113,7 @@ async fn deliver(minion: &Minion, jid: &str, unsaved: Option<Vec<u8>>) -> Result
     let file = outbox::folder(&minion.config.cache_dir).join(jid);
     let read = || match &unsaved {
         Some(encoded) => outbox::decode(encoded).map(Some),
-        None => Host::default().read(&file)?.map(|encoded| outbox::decode(&encoded)).transpose(),
+        None => Observer.read(&file)?.map(|encoded| outbox::decode(&encoded)).transpose(),
     };
     for failures in 0.. {
         let turn = minion.courier.sending.acquire().await;

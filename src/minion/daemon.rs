@@ -18,7 +18,6 @@ use super::service::Service;
 use super::{VERSION, desk, files, identity, lacking, logger, status};
 use crate::config::{Role, Settings, Sources};
 use crate::engine::Identity;
-use crate::host::Host;
 use crate::pki;
 use crate::value::{Context, Error, Map, Result};
 use crate::wire::Credentials;
@@ -86,7 +85,7 @@ impl Minion {
         let key_lock = files::lock(&config.pki_dir.join("minion.pem"))?.ok_or_else(|| in_use(&config.pki_dir))?;
         config.trust()?;
         if let Some(file) = identity::id_file(settings)?.filter(|file| !file.exists()) {
-            let remembered = Host::default().edit(&file, &mut |_| Ok(identity.id.clone()));
+            let remembered = crate::runtime::own_host().edit(&file, &mut |_| Ok(identity.id.clone()));
             remembered.unwrap_or_else(|error| log::warn!("The id will follow the machine's name: {error}"));
         }
         let minion = Self {

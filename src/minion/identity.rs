@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::config::Settings;
 use crate::engine::Identity;
-use crate::host::{DEFAULT_MAX_OUTPUT, Host};
+use crate::host::{DEFAULT_MAX_OUTPUT, Observer};
 use crate::value::{Result, text};
 
 pub fn identity(settings: &Settings) -> Result<Identity> {
@@ -28,7 +28,7 @@ pub fn id_file(settings: &Settings) -> Result<Option<PathBuf>> {
 
 /// The id that was remembered, or else the machine's name. DNS is not asked.
 fn unconfigured_id(settings: &Settings) -> Result<String> {
-    let host = Host::default();
+    let host = Observer;
     let remembered = id_file(settings)?.filter(|file| host.is_readable(file));
     let remembered = remembered.map(|file| text::read_file(&file)).transpose()?.unwrap_or_default();
     if let Some(id) = remembered.lines().next().map(str::trim).filter(|id| !["", "localhost"].contains(id)) {

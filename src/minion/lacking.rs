@@ -2,7 +2,7 @@
 
 use crate::config::Settings;
 use crate::config::lacking::{Row, in_use};
-use crate::host::Host;
+use crate::host::Observer;
 use crate::value::Result;
 
 /// Ignoring one of these would give jobs more rights than they were meant to have, or do something else than asked.
@@ -47,7 +47,7 @@ pub fn check_quietly(settings: &Settings) -> Result<Vec<String>> {
     if let Some(refused) = in_use(settings, REFUSED).next() {
         return Err(refused.hint("remove the setting, or keep salt-minion on this host"));
     }
-    let host = Host::default();
+    let host = Observer;
     // Salt would become that user. One who is not root cannot, in Salt either.
     if let (Some(setting), Some(name)) = (settings.get("user"), settings.text("user")?)
         && host.own_ids().0 == 0

@@ -12,7 +12,7 @@ use super::daemon::Minion;
 use super::masters::up_to;
 use super::requests;
 use super::status::State;
-use crate::host::Host;
+use crate::host::Observer;
 use crate::pki;
 use crate::value::{Error, ErrorKind, Map, Result, Value};
 use crate::wire::request;
@@ -99,9 +99,7 @@ async fn reach(minion: &Minion, master: &Master) -> Result<(Place, Requester), P
     let (host, prefers_ipv6) = (master.host.clone(), minion.config.prefers_ipv6);
     let addresses = match host.parse() {
         Ok(address) => vec![address],
-        Err(_) => {
-            tokio::task::spawn_blocking(move || Host::default().resolve(&host, prefers_ipv6)).await.unwrap_or_default()
-        }
+        Err(_) => tokio::task::spawn_blocking(move || Observer.resolve(&host, prefers_ipv6)).await.unwrap_or_default(),
     };
     let mut first_problem = None;
     for address in addresses {

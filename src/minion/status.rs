@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::host::Host;
+use crate::host::Observer;
 use crate::value::{Error, Result, Value, json, map};
 
 const FORMAT: u32 = 1;
@@ -64,7 +64,7 @@ pub fn path(cache_dir: &Path) -> PathBuf {
 /// `None` if no minion has written one.
 pub fn read(cache_dir: &Path) -> Result<Option<Status>> {
     let path = path(cache_dir);
-    let Some(bytes) = Host::default().read(&path)? else { return Ok(None) };
+    let Some(bytes) = Observer.read(&path)? else { return Ok(None) };
     Status::parse(&String::from_utf8_lossy(&bytes)).map(Some).map_err(|error| error.at(path.display()))
 }
 

@@ -18,7 +18,7 @@ use super::{outbox, returns, service};
 use crate::engine::{Grains, Identity, Refresh, Upstream};
 use crate::grains::HostGrains;
 use crate::host::jobs::JobRecord;
-use crate::host::{Host, process};
+use crate::host::{Observer, process};
 use crate::job::{Request, Return};
 use crate::thin::protocol::{self, FromThin, ToThin, Wire, wire_enum, wire_struct};
 use crate::thin::{Channel, read_frame};
@@ -119,7 +119,7 @@ fn run(job: Job) -> Result<()> {
     });
 
     let daemon = |patience| Daemon { cache_dir: &cache_dir, master: &job.master, patience, call: RefCell::default() };
-    let grains_before = Host::default().peek(&grains_file);
+    let grains_before = Observer.peek(&grains_file);
     let outcomes = publish::requests(jid, &job.load)?.into_iter().map(|request| {
         let result = permit(&job, &request).and_then(|()| perform(&request, job.identity.clone(), &daemon(PATIENCE)));
         returns::of_function(&request.function, result)
@@ -130,7 +130,7 @@ fn run(job: Job) -> Result<()> {
         let _ = watcher.join();
     }
     // Before the return, so that the next command can target the new grains. A daemon that starts later reads them.
-    if Host::default().peek(&grains_file) != grains_before {
+    if Observer.peek(&grains_file) != grains_before {
         let refreshed = daemon(Duration::ZERO).refresh(Refresh { grains: true, pillar: true, clean_cache: false });
         refreshed.unwrap_or_else(|error| log::warn!("The grains could not be refreshed: {error}"));
     }

@@ -57,14 +57,14 @@ answers! {
     },
     Blkid(it, cx) => {
         let token = it.token.filter(|_| it.device.is_none());
-        let reply = cx.host().consult(Tool::new("blkid").option("-t", token).operands(it.device))?;
+        let reply = cx.host().query(Tool::new("blkid").option("-t", token).operands(it.device))?;
         reply.stdout.lines().filter_map(tags).collect::<Map>()
     },
     Fstype(it, cx) => {
         let mounted = cx.host().volumes()?.into_iter().find(|volume| volume.device == it.device);
         let probed = || {
             let tool = Tool::new("lsblk").args(["--nodeps", "--noheadings", "-o", "fstype", "--"]).operands([&it.device]);
-            cx.host().consult(tool).map(|reply| reply.stdout.trim().to_owned())
+            cx.host().query(tool).map(|reply| reply.stdout.trim().to_owned())
         };
         mounted.map_or_else(probed, |volume| Ok(volume.kind))?
     },

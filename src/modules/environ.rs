@@ -1,7 +1,7 @@
 //! `environ.*`: natron's own environment variables.
 
 use crate::engine::{Cosmetic, Ctx, Entry, Function, Identity, OneOrMany, args};
-use crate::host::Host;
+use crate::host::Observer;
 use crate::value::{Error, Map, Result, Value, map};
 
 pub const FUNCTIONS: &[Entry] = &[
@@ -72,7 +72,7 @@ args! {
 
 pub fn variables() -> Map {
     let text = |part: std::ffi::OsString| Value::from(&*part.to_string_lossy());
-    Host::default().environment().into_iter().map(|(name, value)| (text(name), text(value))).collect()
+    Observer.environment().into_iter().map(|(name, value)| (text(name), text(value))).collect()
 }
 
 impl Function for Get {
@@ -130,16 +130,16 @@ impl Manner {
     }
 }
 
-pub fn set(cx: &Ctx, plan: Map) -> Map {
-    plan.iter().for_each(|(name, value)| cx.host().set_variable(&name.to_string(), value.as_str()));
-    plan
+pub fn set(cx: &Ctx, plan: Map) -> Result<Map> {
+    plan.iter().try_for_each(|(name, value)| cx.host().set_variable(&name.to_string(), value.as_str()))?;
+    Ok(plan)
 }
 
 functions! {
     Setval(it, cx) => {
         let false_unsets = it.false_unsets;
         let manner = Manner { false_unsets, clear_all: false, update_minion: false, _permanent: Cosmetic };
-        set(cx, manner.plan(cx.opts, map! { it.key => it.val })?).pop().map(|(_, value)| value)
+        set(cx, manner.plan(cx.opts, map! { it.key => it.val })?)?.pop().map(|(_, value)| value)
     },
-    Setenv(it, cx) => set(cx, it.manner.plan(cx.opts, it.environ)?),
+    Setenv(it, cx) => set(cx, it.manner.plan(cx.opts, it.environ)?)?,
 }

@@ -237,7 +237,7 @@ impl Installation {
     /// The versions on offer; `None` if pip cannot tell, as before 21.2.
     pub fn versions(&self, probe: &Probe, pip: &Pip, name: &str, with_early: bool) -> Result<Option<Vec<String>>> {
         let tool = self.session.network(self.sourced(pip.command(&["index", "versions"]))?, probe.opts());
-        let listing = probe.host().consult(tool.flag("--pre", with_early).operands([name]))?.stdout;
+        let listing = probe.host().query(tool.flag("--pre", with_early).operands([name]))?.stdout;
         let line = listing.lines().find_map(|line| line.strip_prefix("Available versions: "));
         Ok(line.map(|line| line.split(", ").map(Into::into).collect()))
     }

@@ -135,7 +135,7 @@ fn uptime(host: &Observer) -> Result<Map> {
         "time" => format!("{}:{}", seconds % 86_400 / 3600, seconds % 3600 / 60),
     };
     // Where there is no utmp any more, `who` asks systemd.
-    let users = match host.consult(Tool::new("who")).and_then(|reply| reply.checked()) {
+    let users = match host.query(Tool::new("who")).and_then(|reply| reply.checked()) {
         Ok(lines) => lines.lines().count(),
         Err(_) => host.logins().unwrap_or_default().len(),
     };
@@ -248,7 +248,7 @@ fn matching_ids(host: &Host, pattern: &Regex) -> Result<Vec<String>> {
 }
 
 fn logins(host: &Observer) -> Result<Vec<Map>> {
-    Ok(parse_w(&host.consult(Tool::new("w"))?.checked()?))
+    Ok(parse_w(&host.query(Tool::new("w"))?.checked()?))
 }
 
 /// Whether `w` has a column for the origin depends on how it was built. Only the heading tells.

@@ -55,7 +55,7 @@ functions! {
         Some(file) if file.exists => settings(&file.text),
         Some(_) => Value::List(Vec::new()),
         // It fails if a single parameter is unreadable.
-        None => settings(&cx.host().consult(Tool::new("sysctl").args(["-a"]))?.stdout),
+        None => settings(&cx.host().query(Tool::new("sysctl").args(["-a"]))?.stdout),
     },
     Get(it, cx) => {
         let missing = || Error::execution(format!("sysctl {} does not exist, or cannot be read", it.name));

@@ -117,7 +117,7 @@ impl Clock {
 
 /// The second word that `PROGRAM --version` prints.
 pub fn version(cx: &Ctx, program: &str) -> Result<Option<String>> {
-    Ok(cx.host().consult(Tool::new(program).args(["--version"]))?.checked()?.split_whitespace().nth(1).map(Into::into))
+    Ok(cx.host().query(Tool::new(program).args(["--version"]))?.checked()?.split_whitespace().nth(1).map(Into::into))
 }
 
 /// Empty if there is no such grain.

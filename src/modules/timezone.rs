@@ -65,5 +65,5 @@ functions! {
 
 /// A new process sees a zone that this job has changed.
 fn date(cx: &Ctx, format: &str) -> Result<String> {
-    Ok(cx.host().consult(Tool::new("date").args([format]))?.checked()?.trim_end().into())
+    Ok(cx.host().query(Tool::new("date").args([format]))?.checked()?.trim_end().into())
 }

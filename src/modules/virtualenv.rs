@@ -122,6 +122,6 @@ functions! {
     GetSitePackages(it, cx) => {
         let tool = Tool::new(format!("{}/bin/python", it.venv));
         let script = "import sysconfig; print(sysconfig.get_path('purelib'))";
-        cx.host().consult(tool.args(["-I", "-c", script]))?.checked()?.trim_end().to_owned()
+        cx.host().perform(tool.args(["-I", "-c", script]))?.checked()?.trim_end().to_owned()
     },
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Compiler;
 use super::source::MAX_FOLDER_DEPTH;
+use crate::host::Observer;
 use crate::render::Template;
 use crate::target::Kind;
 use crate::value::pattern::glob_matches;
@@ -71,7 +72,9 @@ impl Compiler<'_> {
     }
 
     fn read_value(&self, path: &Path, relative: &str, options: &Value) -> Result<Value> {
-        let mut bytes = std::fs::read(path).context(|| format!("cannot read {}", path.display()))?;
+        let mut bytes = Observer
+            .read(path)?
+            .ok_or_else(|| Error::execution(format!("cannot read {}: it is gone, or a broken link", path.display())))?;
         let keeps_newline = match options.get("keep_newline") {
             Some(Value::List(patterns)) => patterns.iter().any(|pattern| glob_matches(&pattern.to_string(), relative)),
             flag => flag.is_some_and(Value::is_truthy),

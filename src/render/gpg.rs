@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 
 use memchr::memmem::find;
 
-use crate::host::Host;
-use crate::host::process::Command;
+use crate::host::Observer;
 use crate::value::{Error, Map, Result, Value, text};
 
 const BEGIN: &[u8] = b"-----BEGIN PGP MESSAGE-----";
@@ -70,14 +69,11 @@ fn recall_or_decrypt(message: &[u8], keys: &Path) -> Result<Vec<u8>> {
 }
 
 fn run_gpg(message: &str, keys: &Path) -> Result<Vec<u8>> {
-    let host = Host::default();
-    let gpg = host.which("gpg").ok_or_else(|| failure("there is no gpg program").hint("install GnuPG"))?;
-    if !host.is_dir(keys) {
+    if !Observer.is_dir(keys) {
         return Err(failure(&format!("there is no folder {}", keys.display())).hint("set gpg_keydir"));
     }
-    let mut command = Command::new([gpg.as_path(), Path::new("--homedir"), keys]);
-    command.argv.extend(["--status-fd", "2", "--batch", "--no-tty", "--decrypt"].map(Into::into));
-    let output = host.run(&Command { stdin: Some(message.into()), timeout: Some(PATIENCE), ..command })?;
+    let no_gpg = || failure("there is no gpg program").hint("install GnuPG");
+    let output = Observer.ask_gpg(keys, message, PATIENCE).ok_or_else(no_gpg)??;
     let report = text::lossy(output.stderr);
     let says = |status| report.lines().any(|line| line.strip_prefix("[GNUPG:] ") == Some(status));
     // gpg also fails for a good message that is signed by a key it lacks. A damaged one may give some output.

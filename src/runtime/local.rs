@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::engine::{Grains, Identity, MineAnswer, MineRequest, PillarRequest, Upstream};
 use crate::fileserver::{Bundle, FileRoots, Packer, Wanted};
 use crate::grains::HostGrains;
-use crate::host::Host;
+use crate::host::Observer;
 use crate::modules::mine::{self, Stored};
 use crate::pillar;
 use crate::target::{self, KnownGrains};
@@ -58,7 +58,7 @@ impl Masterless {
     }
 
     fn read_data(&self) -> Result<Map> {
-        let Some(bytes) = Host::default().read(&self.data_file)? else { return Ok(Map::new()) };
+        let Some(bytes) = Observer.read(&self.data_file)? else { return Ok(Map::new()) };
         msgpack::read(&bytes).ok().and_then(|data| data.as_map().cloned()).ok_or_else(|| {
             Error::execution(format!("{} is damaged", self.data_file.display())).hint("remove it, and run mine.update")
         })

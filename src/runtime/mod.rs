@@ -1,17 +1,19 @@
 //! Runs one job with every function that natron has.
 
 mod local;
+mod permit;
 #[cfg(test)]
 mod reference;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use local::{LocalFiles, Masterless};
+pub use permit::{Permit, own_host};
 
 use crate::engine::{Ctx, GrainChange, Grains, Identity, PillarRequest, Registry, Signature, Upstream};
 use crate::grains::HostGrains;
 use crate::highstate;
-use crate::host::process;
+use crate::host::{Host, process};
 use crate::job::{Request, Return};
 use crate::value::{Error, ErrorKind, Map, Result, Value};
 use crate::{modules, pillar, states};
@@ -117,7 +119,7 @@ static REGISTRY: Registry = Registry {
 /// An error's message is what `salt-call` would print on stderr.
 pub fn run(request: &Request, identity: Identity, upstream: &dyn Upstream) -> Result<Return> {
     let grains = HostGrains::new(&identity);
-    let cx = Ctx::new(request, &identity, &grains, upstream, REGISTRY);
+    let cx = Ctx::new(request, &identity, &grains, upstream, REGISTRY, permit::job_host(&identity));
     let value = catch_unwind(AssertUnwindSafe(|| cx.call(&request.function, request.arguments.clone())))
         .unwrap_or_else(|panic| Err(Error::of_panic(&*panic)))
         .map_err(|error| attribute(error, &request.function))?;
@@ -137,7 +139,11 @@ pub fn compile_pillar(source: &pillar::Source, id: &str, mut query: PillarReques
     let mut identity = Identity { id: id.into(), grains: Map::new(), opts: source.opts.clone() };
     identity.opts.insert("id".into(), id.into());
     let request = Request { jid: String::new(), function: "pillar.items".into(), arguments: Vec::new() };
-    pillar::compile(source, &query, &Ctx::new(&request, &identity, &Reported(grains), upstream, REGISTRY))
+    pillar::compile(
+        source,
+        &query,
+        &Ctx::new(&request, &identity, &Reported(grains), upstream, REGISTRY, permit::job_host(&identity)),
+    )
 }
 
 /// The grains of another machine.
@@ -152,7 +158,7 @@ impl Grains for Reported {
         Ok(self.0.clone())
     }
 
-    fn store(&self, _: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()> {
+    fn store(&self, _: &Host, _: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()> {
         Err(Error::unsupported("a pillar file cannot set grains"))
     }
 }

@@ -42,7 +42,7 @@ impl State for Setenv {
         if all.is_empty() {
             return Ok("Environ values were already set with the correct values".into());
         }
-        *changes = crate::modules::environ::set(cx, all);
+        *changes = crate::modules::environ::set(cx, all)?;
         Ok("Environ values were set".into())
     }
 }

@@ -33,7 +33,7 @@ impl Managed {
 
     /// Only Python 2 prints it there, so Salt's reports of it are mostly empty.
     fn version(&self, host: &Observer) -> Result<String> {
-        Ok(host.consult(self.actor(host)?.tool(&self.python(), None)?.args(["-V"]))?.stderr.trim().into())
+        Ok(host.query(self.actor(host)?.tool(&self.python(), None)?.args(["-V"]))?.stderr.trim().into())
     }
 
     fn actor(&self, host: &Observer) -> Result<Actor> {

@@ -106,3 +106,60 @@ fn folders_that_the_payload_build_ignores_are_not_in_the_payloads() {
         assert!(gated, "build.rs lists `{name}` in CONTROLLER_ONLY, but src/lib.rs builds it into the payloads");
     }
 }
+
+/// The folders whose code a job's functions, states and templates run.
+const GUARDED: [&str; 6] = ["render", "grains", "modules", "states", "pillar", "highstate"];
+
+/// The ways to the machine in `source` that do not lead through a `Host` or an `Observer`. Its tests do not count.
+fn ways_round_the_host(source: &str) -> Vec<String> {
+    let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
+    let code = code.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n");
+    // Types that describe a file, and arithmetic on device numbers.
+    let harmless = r"(?:Metadata|MetadataExt|FileType|FileTypeExt|FileExt|major|minor)\b";
+    let ways = [
+        &format!(r"\bfs::(?!{harmless}|\{{(?:\s*{harmless},?)+\s*\}})\S*"),
+        r"\b(?:std|unix|rustix)::(?:fs\b(?!::)|process\b|\*|\{[^;]*\b(?:fs|process|os|self)\b)",
+        r"\b(?:std|libc|rustix) as\b|\bextern\s",
+        r"\brustix::(?!fs::)\w+|\blibc::(?![A-Z])\S+|\b(?:tempfile|tokio)::\w+",
+        r"\b(?:OpenOptions|DirBuilder|set_permissions|set_modified|FileTimes|set_var|remove_var)\b",
+        // What `host` offers to the programs themselves.
+        r"\b(?:JobRecord::\w+|stop_all|stop_descendants|process::tree)\b",
+    ];
+    let pattern = Regex::new(&ways.join("|")).unwrap();
+    pattern.find_iter(code.as_str()).map(|found| found.unwrap().as_str().to_owned()).collect()
+}
+
+#[test]
+fn ways_round_the_host_are_found_in_every_form() {
+    for source in [
+        "std::fs::write(path, text)",
+        "use std::fs;",
+        "use std::fs as disk;",
+        "use std::{io, fs};",
+        "use std::fs::{Metadata, remove_file};",
+        "use std::os::unix::fs::symlink;",
+        "std::process::Command::new(name)",
+        "use std::{process::Command};",
+        "rustix::fs::unlink(path)",
+        "unsafe { libc::kill(1, libc::SIGTERM) }",
+        "tempfile::tempdir()",
+        "file.set_permissions(mode)",
+    ] {
+        assert_ne!(ways_round_the_host(source), [""; 0], "{source}");
+    }
+    let harmless =
+        "use std::fs::Metadata;\nuse std::os::unix::fs::{FileExt, MetadataExt};\n// fs::write\nlibc::SIGTERM";
+    assert_eq!(ways_round_the_host(harmless), [""; 0]);
+}
+
+#[test]
+fn jobs_reach_the_machine_only_through_the_host() {
+    let mut faults = Vec::new();
+    for file in GUARDED.iter().flat_map(|folder| rust_files(&project_file("src").join(folder))) {
+        if !file.ends_with("tests.rs") {
+            let ways = ways_round_the_host(&fs::read_to_string(&file).unwrap());
+            faults.extend(ways.iter().map(|way| format!("{}: {way}", file.display())));
+        }
+    }
+    assert!(faults.is_empty(), "use a method of `Host` or `Observer` in place of:\n{}", faults.join("\n"));
+}

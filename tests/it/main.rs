@@ -12,6 +12,7 @@ mod compile;
 mod coverage;
 mod demo;
 mod differential;
+mod dry_run;
 mod evidence;
 mod faults;
 mod files;

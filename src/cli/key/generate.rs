@@ -9,7 +9,7 @@ use super::{display, show};
 use crate::cli::flags::{self, is_on};
 use crate::cli::screen::Screen;
 use crate::config::{Setting, Settings};
-use crate::host::Host;
+use crate::host::Observer;
 use crate::pki::{self, KeyPair, MasterKeys, Owner, PrivateKey, Signing};
 use crate::value::{Error, Result, map};
 
@@ -34,7 +34,7 @@ pub fn key_pair(name: &str, settings: &Settings, screen: &mut Screen) -> Result<
 
 /// A private key goes to the folder's owner only if that is the master.
 fn owner(dir: &Path, settings: &Settings) -> Result<Owner> {
-    let host = Host::default();
+    let host = Observer;
     let named = settings.text("user")?;
     match named.as_deref().and_then(|name| host.user(name)) {
         None if settings.was_typed("user") => {
@@ -77,7 +77,7 @@ pub fn signature(master: &MasterKeys, settings: &Settings, screen: &mut Screen) 
 
     let signed = signing_key(store.dir(), settings)?.sign(algorithm, public.to_pem().trim_end().as_bytes())?;
     let signature = STANDARD.encode(signed);
-    let old = Host::default().read(&path)?;
+    let old = Observer.read(&path)?;
     match &old {
         None => pki::write_key(&path, &format!("{signature}\n"), 0o644)?,
         Some(old) if old.trim_ascii() == signature.as_bytes() => {}

@@ -9,7 +9,7 @@ use crate::bus::{self, Event};
 use crate::config::Settings;
 use crate::controller::{HostEvent, Progress, Visit, Work};
 use crate::engine::PROGRESS;
-use crate::host::Host;
+use crate::host::Observer;
 use crate::job::HostResult;
 use crate::jobcache::{JobCache, Origin};
 use crate::value::{Context, Error, Map, Result, Value, map, msgpack};
@@ -104,7 +104,7 @@ fn record_of(result: &HostResult) -> Map {
 }
 
 fn write(jid: &str, job: Map, cache_settings: Option<Settings>, mut firer: Firer, entries: mpsc::Receiver<Entry>) {
-    let host = Host::default();
+    let host = Observer;
     let user = host.user_by_id(host.own_ids().0).map_or_else(|| host.own_ids().0.to_string(), |user| user.name);
     let user = std::env::var("SUDO_USER").map_or(user, |name| format!("sudo_{name}"));
     let job = job.with("user", user.into());

@@ -169,7 +169,11 @@ impl Common {
         let query_before = is_own_pillar.then(|| cx.override_pillar(query));
         let saltenv_before = saltenv.as_ref().map(|saltenv| cx.set_saltenv(saltenv));
         let outcome = is_dry_run(cx, &self.test).map_err(Stop::Error).and_then(|test| {
-            work(&Session { cx, tree: Tree::new(cx), saltenv, options: run::Options { test, mock: self.mock } })
+            let test_before = cx.set_dry_run(test);
+            let outcome =
+                work(&Session { cx, tree: Tree::new(cx), saltenv, options: run::Options { test, mock: self.mock } });
+            cx.set_dry_run(test_before);
+            outcome
         });
         saltenv_before.map(|saltenv| cx.set_saltenv(&saltenv));
         query_before.map(|query| cx.override_pillar(query));
@@ -177,7 +181,8 @@ impl Common {
     }
 }
 
-/// Only `False` itself asks for a real run. With no argument, a setting, a grain or the pillar may ask for a dry one.
+/// Only `False` itself asks for a real run. With no argument, the run that it is called from, a setting, a grain or the
+/// pillar may ask for a dry one.
 fn is_dry_run(cx: &Ctx, argument: &Value) -> Result<bool> {
     if bool::from_argument(argument.clone(), None).is_err() {
         // In `state.apply one two`, the second word lands here.
@@ -189,7 +194,7 @@ fn is_dry_run(cx: &Ctx, argument: &Value) -> Result<bool> {
         return Ok(argument.as_bool() != Some(false));
     }
     let elsewhere = cx.grains.get("test")?.or(cx.pillar()?.get("test").cloned());
-    Ok(cx.opts.get("test").is_some_and(Value::is_truthy) || elsewhere == Some(true.into()))
+    Ok(cx.is_dry_run() || elsewhere == Some(true.into()))
 }
 
 fn report(cx: &Ctx, outcome: Result<Value, Stop>) -> Result<Value> {

@@ -67,7 +67,7 @@ pub fn refuse_disabled_functions(cx: &Ctx, chunks: &[Chunk]) -> Result<(), Stop>
 
 fn switch(cx: &Ctx, names: &[String], off: bool) -> Result<Map> {
     let mut lines = Vec::new();
-    cx.grains.store(&mut || {
+    cx.grains.store(cx.host(), &mut || {
         let before = disabled(cx)?;
         let mut after = before.clone();
         lines.clear();

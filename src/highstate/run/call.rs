@@ -8,7 +8,7 @@ use super::retry::Retry;
 use super::{Options, conditions, is_set, slots};
 use crate::engine::{Ctx, Mode, Outcome, Scope};
 use crate::highstate::Chunk;
-use crate::host::Host;
+use crate::host::Observer;
 use crate::host::process::refuse_if_stopped;
 use crate::value::{Error, Map, Result, Value, map};
 
@@ -112,7 +112,8 @@ impl<'c, 'a> Call<'c, 'a> {
         let runas = low.get("runas").filter(|name| !name.is_null()).map(Value::to_string);
         let outer_umask = cx.scope().outer_umask;
         let (id, triggers) = (self.chunk.id.clone(), self.triggers.clone());
-        let outer_scope = cx.set_scope(Scope { id, runas, outer_umask, triggers, withheld: None });
+        let outer_scope =
+            cx.set_scope(Scope { id, runas, outer_umask, triggers, withheld: None, is_dry_run: self.mode.dry_run });
         let outer_saltenv = cx.set_saltenv(&arguments::saltenv(self.chunk, cx));
         // One state's fault must not lose the reports of those that have already changed the host.
         let outcome = catch_unwind(AssertUnwindSafe(|| self.guarded()))
@@ -205,7 +206,7 @@ struct Clock {
 
 impl Clock {
     fn start() -> Self {
-        Self { time_of_day: Host::default().time_of_day(), start: Instant::now() }
+        Self { time_of_day: Observer.time_of_day(), start: Instant::now() }
     }
 }
 

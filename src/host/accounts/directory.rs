@@ -35,11 +35,11 @@ fn look_up(ask: impl FnOnce(*mut libc::passwd, *mut c_char, *mut *mut libc::pass
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::Host;
+    use crate::host::Observer;
 
     #[test]
     fn it_agrees_with_the_files() {
-        let root = Host::default().user_by_id(0).unwrap();
+        let root = Observer.user_by_id(0).unwrap();
         assert_eq!((user(&root.name), user_by_id(0)), (Some(root.clone()), Some(root)));
         assert_eq!((user("no such user"), user("a\0b")), (None, None));
     }

@@ -97,7 +97,7 @@ impl Observer {
     }
 
     pub fn all_users(&self) -> Vec<User> {
-        entries(Host::default().ask(&["getent", "passwd"], PATIENCE).or_else(|| self.peek("/etc/passwd")), parse_user)
+        entries(Observer.ask(&["getent", "passwd"], PATIENCE).or_else(|| self.peek("/etc/passwd")), parse_user)
     }
 
     /// Those in /etc, without any from a directory service.
@@ -110,7 +110,7 @@ impl Observer {
     }
 
     pub fn all_groups(&self) -> Vec<Group> {
-        entries(Host::default().ask(&["getent", "group"], PATIENCE).or_else(|| self.peek("/etc/group")), parse_group)
+        entries(Observer.ask(&["getent", "group"], PATIENCE).or_else(|| self.peek("/etc/group")), parse_group)
     }
 
     pub fn group(&self, name: &str) -> Option<Group> {
@@ -129,8 +129,7 @@ impl Observer {
         is_it: &dyn Fn(&T) -> bool,
     ) -> Option<T> {
         entries(self.peek(format!("/etc/{database}")), parse).into_iter().find(is_it).or_else(|| {
-            let found =
-                entries(Host::default().ask(&["getent", database, "--", key], PATIENCE), parse).into_iter().next();
+            let found = entries(Observer.ask(&["getent", database, "--", key], PATIENCE), parse).into_iter().next();
             // A directory may answer with another spelling of a name, but `getent` also takes a number for an id.
             found.filter(|entry| is_it(entry) || key.trim().parse::<i64>().is_err())
         })
@@ -141,9 +140,9 @@ impl Observer {
         let local = self.local_groups();
         let mut ids: Vec<_> = local.iter().filter(|group| group.members.contains(&user.name)).map(|g| g.gid).collect();
         // `id` adds the primary group of another user with the same uid, but only glibc has the better way.
-        let listed = Host::default().ask(&["getent", "initgroups", "--", &user.name], PATIENCE);
+        let listed = Observer.ask(&["getent", "initgroups", "--", &user.name], PATIENCE);
         let listed = listed.and_then(|line| line.strip_prefix(&user.name).map(String::from));
-        let everywhere = listed.or_else(|| Host::default().ask(&["id", "-G", "--", &user.name], PATIENCE));
+        let everywhere = listed.or_else(|| Observer.ask(&["id", "-G", "--", &user.name], PATIENCE));
         let everywhere = everywhere.unwrap_or_default();
         ids.extend(everywhere.split_whitespace().filter_map(|id| id.parse::<u32>().ok()));
         ids.push(user.gid);
@@ -161,9 +160,7 @@ impl Observer {
         groups.arrange_by(|a, b| a.name.cmp(&b.name));
         groups
     }
-}
 
-impl Host {
     /// The environment that the user's login scripts leave in `shell`. Only root can ask.
     pub fn login_environment(&self, user: &User, shell: &str) -> Result<Environment> {
         // Login scripts may print anything, so the answer stands between markers.
@@ -172,7 +169,7 @@ impl Host {
         let printed = match self.which("su") {
             Some(su) => {
                 let argv = [&*su.to_string_lossy(), "-s", shell, "-", &user.name, "-c", &script].map(str::to_owned);
-                Host::default().run(&Command { timeout: Some(PATIENCE), ..Command::new(argv) })?.stdout
+                Host::FOR_QUERIES.run(&Command { timeout: Some(PATIENCE), ..Command::new(argv) })?.stdout
             }
             None => Vec::new(),
         };
@@ -213,7 +210,7 @@ mod tests {
 
     #[test]
     fn a_number_or_an_option_is_no_user_name() {
-        let host = Host::default();
+        let host = Observer;
         assert_eq!(host.user("root").map(|user| user.uid), Some(0));
         assert_eq!(host.user_by_id(0).map(|user| user.name), Some("root".into()));
         for name in ["0", "--help", "", "natron-no-such-user"] {

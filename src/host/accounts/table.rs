@@ -21,6 +21,7 @@ pub struct Lock<'a> {
 
 impl<'a> Lock<'a> {
     pub fn take(host: &'a Host) -> Result<Self> {
+        host.refuse_if_read_only()?;
         let failure = || format!("cannot lock {LOCK}");
         let file = File::options().append(true).create(true).mode(0o600).open(LOCK).context(failure)?;
         // As long as `lckpwdf` waits.

@@ -53,7 +53,7 @@ impl Site {
         fs::write(self.path("archive"), content).unwrap();
         let archive = Archive { path: self.path("archive"), format, password: None, selection: Selection::default() };
         let before = self.outside();
-        let outcome = Host::default().unpack(&archive, &self.path("in"), Unpacking::default(), &mut Vec::new());
+        let outcome = Host::for_tests().unpack(&archive, &self.path("in"), Unpacking::default(), &mut Vec::new());
         assert_eq!(self.outside(), before);
         outcome
     }

@@ -48,6 +48,7 @@ struct Destination {
 impl Host {
     /// Extracts into a folder that exists. `done` gets each member as it lands.
     pub fn unpack(&self, archive: &Archive, folder: &Path, how: Unpacking, done: &mut Vec<Member>) -> Result<()> {
+        self.refuse_if_read_only()?;
         let root =
             Place::find(&folder.join("_"), Follow::Folders).context(|| format!("cannot enter {}", folder.display()))?;
         let how = Unpacking { owners: how.owners && self.own_ids().0 == 0, ..how };

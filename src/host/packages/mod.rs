@@ -24,7 +24,7 @@ use backend::Backend;
 pub use change::{PackageFile, Want};
 pub use version::{Requirement, without_epoch};
 
-use super::{Host, Observer, Reply, Tool};
+use super::{Observer, Reply, Tool};
 use crate::host::files::ScratchFolder;
 use crate::value::{Error, Result, Value};
 
@@ -332,7 +332,7 @@ impl Packages {
                 return Err(Error::execution(format!("The packages are still locked after {seconds} seconds: {why}"))
                     .hint("let the other program finish, or raise the minion setting pkg_lock_timeout"));
             }
-            Host::default().sleep(pause)?;
+            Observer.sleep(pause)?;
             pause = (pause * 2).min(Duration::from_secs(3));
         }
     }

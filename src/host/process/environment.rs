@@ -5,7 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Environment;
-use crate::host::Host;
+use crate::host::{Host, Observer};
+use crate::value::Result;
 
 /// `None` hides a variable.
 type Overlay = BTreeMap<OsString, Option<OsString>>;
@@ -15,7 +16,7 @@ fn overlay() -> MutexGuard<'static, Overlay> {
     OVERLAY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Host {
+impl Observer {
     pub fn environment(&self) -> Environment {
         let mut all: Overlay = std::env::vars_os().map(|(name, value)| (name, Some(value))).collect();
         all.extend(overlay().clone());
@@ -27,9 +28,13 @@ impl Host {
         let value = overlay().get(OsStr::new(name)).cloned().unwrap_or_else(|| std::env::var_os(name));
         value?.into_string().ok().filter(|value| !value.is_empty())
     }
+}
 
+impl Host {
     /// Sets or unsets a variable for all that this process does from now on.
-    pub fn set_variable(&self, name: &str, value: Option<&str>) {
+    pub fn set_variable(&self, name: &str, value: Option<&str>) -> Result<()> {
+        self.refuse_if_read_only()?;
         overlay().insert(name.into(), value.map(Into::into));
+        Ok(())
     }
 }

@@ -21,7 +21,7 @@ use rustix::process::Pid;
 use self::capture::{Capture, Ending};
 pub use self::signals::{STOP_SIGNALS, end_on_panic, end_on_signal, is_ignored};
 pub use self::tree::adopt_orphans;
-use super::Host;
+use super::{Host, Observer};
 use crate::value::{Context, Error, ErrorKind, Result};
 
 pub type Environment = BTreeMap<OsString, OsString>;
@@ -62,7 +62,7 @@ pub struct Output {
 impl Command {
     /// A command in natron's own environment and folder.
     pub fn new<S: Into<OsString>>(argv: impl IntoIterator<Item = S>) -> Self {
-        Self { argv: argv.into_iter().map(Into::into).collect(), env: Host::default().environment(), ..Self::default() }
+        Self { argv: argv.into_iter().map(Into::into).collect(), env: Observer.environment(), ..Self::default() }
     }
 
     fn failure(&self) -> String {
@@ -117,6 +117,32 @@ impl Running {
     }
 }
 
+impl Observer {
+    /// It can only be read by setting it.
+    pub fn umask(&self) -> u32 {
+        let mask = Host::FOR_QUERIES.set_umask(0o077);
+        Host::FOR_QUERIES.set_umask(mask);
+        mask
+    }
+
+    /// The shell that commands run in unless another is named.
+    pub fn default_shell(&self) -> String {
+        // A service account's login shell, which sudo passes on, would refuse every command.
+        let is_usable = |shell: &String| !shell.ends_with("/nologin") && !shell.ends_with("/false");
+        self.variable("SHELL").filter(is_usable).unwrap_or_else(|| "/bin/sh".to_owned())
+    }
+
+    /// Waits, unless the job is stopped meanwhile.
+    pub fn sleep(&self, span: Duration) -> Result<()> {
+        let start = Instant::now();
+        while let Some(left) = span.checked_sub(start.elapsed()) {
+            refuse_if_stopped()?;
+            std::thread::sleep(left.min(capture::STOP_CHECK));
+        }
+        Ok(())
+    }
+}
+
 impl Host {
     /// Runs a command until it has exited and its output is closed, so a background child that keeps the output
     /// open is waited for too.
@@ -154,6 +180,7 @@ impl Host {
 
     /// Signals a minion's job process, and all that it started.
     pub fn signal_job(&self, pid: i32, number: i32) -> Result<()> {
+        self.refuse_if_read_only()?;
         let signal = rustix::process::Signal::from_named_raw(number);
         let (Some(pid), Some(signal)) = (Pid::from_raw(pid.max(0)), signal) else {
             return Err(Error::invocation(format!("{number} is not the number of a signal")));
@@ -161,36 +188,10 @@ impl Host {
         tree::signal_job(pid, signal).context(|| format!("cannot signal process {}", pid.as_raw_pid()))
     }
 
-    /// What a system tool prints; `None` if the tool is missing, fails, or takes longer than `patience`.
-    pub fn ask(&self, argv: &[&str], patience: Duration) -> Option<String> {
-        let mut command = Command { timeout: Some(patience), ..Command::new(argv) };
-        command.argv[0] = self.which(argv.first()?)?.into();
-        command.env.insert("LC_ALL".into(), "C".into());
-        let output = Host::default().run(&command).ok().filter(|output| output.status == Some(0))?;
-        Some(crate::value::text::lossy(output.stdout))
-    }
-
-    /// Returns the one before.
+    /// Of this process alone. Returns the one before.
     pub fn set_umask(&self, mask: u32) -> u32 {
         // A mode has 16 bits on a Mac.
         rustix::process::umask(rustix::fs::Mode::from_bits_truncate(mask as _)).bits() as _
-    }
-
-    /// The shell that commands run in unless another is named.
-    pub fn default_shell(&self) -> String {
-        // A service account's login shell, which sudo passes on, would refuse every command.
-        let is_usable = |shell: &String| !shell.ends_with("/nologin") && !shell.ends_with("/false");
-        self.variable("SHELL").filter(is_usable).unwrap_or_else(|| "/bin/sh".to_owned())
-    }
-
-    /// Waits, unless the job is stopped meanwhile.
-    pub fn sleep(&self, span: Duration) -> Result<()> {
-        let start = Instant::now();
-        while let Some(left) = span.checked_sub(start.elapsed()) {
-            refuse_if_stopped()?;
-            std::thread::sleep(left.min(capture::STOP_CHECK));
-        }
-        Ok(())
     }
 
     fn too_large(&self) -> Error {

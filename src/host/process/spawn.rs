@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use rustix::process::Pid;
 
 use super::{Command, Credentials};
-use crate::host::Host;
+use crate::host::Observer;
 
 pub(super) fn start(command: &Command, stdio: [BorrowedFd; 3]) -> io::Result<Pid> {
     let program = locate(command)?;
@@ -30,7 +30,7 @@ fn locate(command: &Command) -> io::Result<PathBuf> {
     let cwd = command.cwd.as_deref().unwrap_or(Path::new("."));
     std::env::split_paths(path)
         .map(|folder| cwd.join(folder).join(name))
-        .find(|file| Host::default().is_executable(file))
+        .find(|file| Observer.is_executable(file))
         .ok_or_else(|| io::Error::from_raw_os_error(libc::ENOENT))
 }
 

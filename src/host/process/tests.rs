@@ -14,7 +14,7 @@ fn shell(line: &str) -> Command {
 fn input_and_both_outputs_flow_at_once() {
     let input: Vec<u8> = (0..3_000_000_u32).map(|index| index.to_le_bytes()[1]).collect();
     let command = Command { stdin: Some(input.clone()), ..shell("head -c 300000 /dev/zero >&2; cat; exit 3") };
-    let output = Host::default().run(&command).unwrap();
+    let output = Host::for_tests().run(&command).unwrap();
     assert!(output.stdout == input);
     assert_eq!((output.stderr.len(), output.status), (300_000, Some(3)));
 }
@@ -22,13 +22,13 @@ fn input_and_both_outputs_flow_at_once() {
 #[test]
 fn input_need_not_be_read() {
     let command = Command { stdin: Some(vec![0; 1 << 20]), ..shell("echo done") };
-    assert_eq!(Host::default().run(&command).unwrap().stdout, b"done\n");
+    assert_eq!(Host::for_tests().run(&command).unwrap().stdout, b"done\n");
 }
 
 #[test]
 fn the_limit_counts_both_outputs() {
     let run = |line| {
-        Host { max_output: Some(10), ..Host::default() }
+        Host { max_output: Some(10), ..Host::for_tests() }
             .run(&shell(line))
             .map(|output| output.status)
             .map_err(|e| e.kind)
@@ -41,17 +41,17 @@ fn the_limit_counts_both_outputs() {
 #[test]
 fn a_timeout_holds_after_the_output_is_closed() {
     let command = Command { timeout: Some(Duration::from_millis(50)), ..shell("exec sleep 600 >&- 2>&-") };
-    assert_eq!(Host::default().run(&command).unwrap().status, None);
+    assert_eq!(Host::for_tests().run(&command).unwrap().status, None);
 }
 
 #[test]
 fn what_cannot_start_is_named_either_way() {
     for umask in [None, Some(0o22)] {
         for program in ["natron-no-such-program", "/no/such"] {
-            let error = Host::default().run(&Command { umask, ..Command::new([program]) }).unwrap_err();
+            let error = Host::for_tests().run(&Command { umask, ..Command::new([program]) }).unwrap_err();
             assert_eq!(error.message, format!("Unable to run command '{program}': No such file or directory"));
         }
-        assert!(Host::default().run(&Command { umask, ..shell("echo \0") }).is_err());
+        assert!(Host::for_tests().run(&Command { umask, ..shell("echo \0") }).is_err());
     }
 }
 
@@ -97,9 +97,9 @@ proptest! {
 fn a_panic_stops_the_commands_removes_their_files_and_is_reported() {
     const FOLDER: &str = "NATRON_TEST_PANIC_IN";
     if let Some(folder) = std::env::var_os(FOLDER).map(PathBuf::from) {
-        let _script = Host::default().scratch_path(Some(&folder), "").unwrap();
+        let _script = Host::for_tests().scratch_path(Some(&folder), "").unwrap();
         let command = shell("exec sleep 600");
-        let started = Host::default().start(&command).unwrap();
+        let started = Host::for_tests().start(&command).unwrap();
         let pid = started.leader.as_raw_pid();
         signals::set_panic_hook(move |error| std::fs::write(folder.join("report"), format!("{pid}\n{error}")).unwrap());
         panic!("out of range");

@@ -157,6 +157,7 @@ impl Host {
 
     /// Fetches a key unless the store has it.
     pub fn receive_apt_key(&self, store: &Store, server: &str, id: &str, proxy: Option<&str>) -> Result<()> {
+        self.refuse_if_read_only()?;
         if holds(&self.apt_keys(store)?, id) {
             return Ok(());
         }

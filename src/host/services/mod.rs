@@ -96,7 +96,7 @@ impl Observer {
             &Systemd { is_booted: true }
         } else if has("rc-service") && (self.exists("/run/openrc/softlevel") || !has("update-rc.d")) {
             &OpenRc
-        } else if has("systemctl") && Host::default().is_chrooted() {
+        } else if has("systemctl") && Observer.is_chrooted() {
             &Systemd { is_booted: false }
         } else {
             &SysV

@@ -58,7 +58,7 @@ pub fn raw(host: &Observer, user: &str) -> Result<Vec<u8>> {
     command.argv.extend(arguments(host, user).into_iter().chain(["-l"]).map(Into::into));
     command.env.insert("LC_ALL".into(), "C".into());
     command.timeout = Some(Duration::from_secs(60));
-    let output = Host::default().run(&command)?;
+    let output = Host::FOR_QUERIES.run(&command)?;
     let complaint = text::lossy(output.stderr);
     if output.status != Some(0) && !complaint.contains("no crontab for") && !complaint.contains("No such file") {
         return Err(Error::execution(format!("cannot read the crontab of {user}: {}", complaint.trim())));

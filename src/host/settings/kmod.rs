@@ -46,7 +46,7 @@ pub fn loaded(host: &Observer) -> Result<Names> {
 }
 
 fn folder() -> PathBuf {
-    Path::new("/lib/modules").join(Host::default().uname().release)
+    Path::new("/lib/modules").join(Observer.uname().release)
 }
 
 fn module_in(path: &Path) -> Option<String> {

@@ -32,6 +32,7 @@ pub fn get(host: &Observer, name: &str) -> Result<Option<String>> {
 }
 
 pub fn assign(host: &Host, name: &str, value: &str) -> Result<()> {
+    host.refuse_if_read_only()?;
     let path = path(name)?;
     one_line("A sysctl's value", value)?;
     if !host.is_file(&path) {

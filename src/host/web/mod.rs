@@ -16,7 +16,7 @@ use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 use ureq::{Agent, Body, Proxy};
 
-use super::Host;
+use super::Observer;
 use crate::value::{Error, Map, Result, Value, text};
 
 const MAX_REDIRECTS: usize = 10;
@@ -135,7 +135,7 @@ pub fn proxy_setting(opts: &Map) -> Option<String> {
 }
 
 fn variable(name: &str) -> Option<String> {
-    Host::default().variable(name)
+    Observer.variable(name)
 }
 
 /// The usual resolver would make a static program load NSS modules.
@@ -147,7 +147,7 @@ impl Resolver for HostNames {
         const MOST_ADDRESSES: usize = 8;
         let name = uri.host().unwrap_or_default().trim_matches(['[', ']']);
         let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
-        let addresses = name.parse().map_or_else(|_| Host::default().resolve(name, false), |address| vec![address]);
+        let addresses = name.parse().map_or_else(|_| Observer.resolve(name, false), |address| vec![address]);
         let mut found = self.empty();
         addresses.into_iter().take(MOST_ADDRESSES).for_each(|address| found.push(SocketAddr::new(address, port)));
         if found.is_empty() { Err(ureq::Error::HostNotFound) } else { Ok(found) }

@@ -115,7 +115,7 @@ fn run_file(
 ) -> Result<Outcome> {
     let outcome = options.execute(cx, &Program::Words(words), cwd, stdin)?;
     if options.bg {
-        file.keep_for(outcome.pid)?;
+        file.keep_for(cx.host(), outcome.pid)?;
     }
     Ok(outcome)
 }

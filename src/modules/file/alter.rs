@@ -188,7 +188,12 @@ impl NewOwner {
 }
 
 impl FolderOwner {
-    fn make(&self, host: &Host, folder: &str) -> Result<()> {
+    /// A dry run of Salt's makes it without its owner and mode, which the real run then never sets. Ours makes none.
+    fn make(&self, cx: &Ctx, folder: &str) -> Result<()> {
+        if cx.is_dry_run() {
+            return Ok(());
+        }
+        let host = cx.host();
         let owner = Owner::new(host, &self.user, &self.group, self.mode.bits);
         match owner.lack() {
             Some(lack) if !host.is_dir(Path::new(folder)) => Err(Error::execution(lack.trim_end())),
@@ -201,8 +206,8 @@ functions! {
     Chown(it, cx) => it.owner.give(cx.host(), true)?,
     Lchown(it, cx) => it.owner.give(cx.host(), false)?,
     Chgrp(it, cx) => NewOwner { path: it.path, user: Value::Null, group: it.group }.give(cx.host(), true)?,
-    Mkdir(it, cx) => it.owner.make(cx.host(), &normpath(&it.dir_path.0)).map(|()| true)?,
-    MakedirsPerms(it, cx) => FolderOwner { user: it.user, group: it.group, mode: it.mode }.make(cx.host(), &it.name.0).map(|()| Value::Null)?,
+    Mkdir(it, cx) => it.owner.make(cx, &normpath(&it.dir_path.0)).map(|()| true)?,
+    MakedirsPerms(it, cx) => FolderOwner { user: it.user, group: it.group, mode: it.mode }.make(cx, &it.name.0).map(|()| Value::Null)?,
     Remove(it, cx) => cx.host().remove(it.path.absolute(&format!("File path must be absolute: {}", it.path))?)?,
     Link(it, cx) => cx.host().make_hard_link(&it.path, it.src.absolute(NOT_ABSOLUTE)?).map(|()| true)?,
     Touch(it, cx) => it.perform(cx.host()).map(|()| true)?,
@@ -239,7 +244,7 @@ impl Function for Makedirs {
         match cx.host().info(Path::new(&folder), true)? {
             Some(info) if info.is_dir() => Ok(Some(format!("Directory '{folder}' already exists"))),
             Some(_) => Ok(Some(format!("The path '{folder}' already exists and is not a directory"))),
-            None => self.path.absolute(NOT_ABSOLUTE).and_then(|_| self.owner.make(cx.host(), &folder)).map(|()| None),
+            None => self.path.absolute(NOT_ABSOLUTE).and_then(|_| self.owner.make(cx, &folder)).map(|()| None),
         }
     }
 }
@@ -313,17 +318,22 @@ impl Function for Copy {
         let (host, source) = (cx.host(), self.src.absolute(NOT_ABSOLUTE)?);
         let info = host.info(source, true)?;
         let info = info.ok_or_else(|| Error::execution(format!("No such file or directory '{}'", self.src)))?;
-        if !info.is_dir() && !host.is_dir(&self.dst) {
-            return host.copy_file(source, &self.dst, Follow::Trusted, tree::own_unless_root(host)).map(|()| true);
-        }
-        if !self.recurse {
+        let has_folder = info.is_dir() || host.is_dir(&self.dst);
+        if has_folder && !self.recurse {
             return Err(Error::invocation("Cannot copy overwriting a directory without recurse flag set to true!"));
         }
-        if !info.is_dir() {
+        if has_folder && !info.is_dir() {
             return Err(Error::execution(format!(
                 "Could not copy the file '{}' over the directory '{}'",
                 self.src, self.dst
             )));
+        }
+        // A dry run of Salt's copies without the owner and mode, and so leaves a private file open to all.
+        if cx.is_dry_run() {
+            return Ok(true);
+        }
+        if !has_folder {
+            return host.copy_file(source, &self.dst, Follow::Trusted, tree::own_unless_root(host)).map(|()| true);
         }
         if self.remove_existing {
             tree::refuse_to_lose(host, source, &self.dst)?;

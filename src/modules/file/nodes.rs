@@ -7,7 +7,7 @@ use rustix::fs::FileType;
 
 use super::owner::{Mode, Owner};
 use super::paths::Name;
-use crate::engine::args;
+use crate::engine::{Ctx, args};
 use crate::host::{Follow, Host, Observer};
 use crate::value::{Error, Map, Result, Value, map};
 
@@ -83,10 +83,10 @@ args! {
 }
 
 functions! {
-    Mknod(it, cx) => it.node.answer(cx.host())?,
-    MakeCharacter(it, cx) => it.device.node("c").answer(cx.host())?,
-    MakeBlock(it, cx) => it.device.node("b").answer(cx.host())?,
-    MakePipe(it, cx) => Device { name: it.name, major: 0, minor: 0, access: it.access }.node("p").answer(cx.host())?,
+    Mknod(it, cx) => it.node.answer(cx)?,
+    MakeCharacter(it, cx) => it.device.node("c").answer(cx)?,
+    MakeBlock(it, cx) => it.device.node("b").answer(cx)?,
+    MakePipe(it, cx) => Device { name: it.name, major: 0, minor: 0, access: it.access }.node("p").answer(cx)?,
     IsCharacter(it, cx) => it.subject.is(cx.host(), FileType::CharacterDevice)?,
     IsBlock(it, cx) => it.subject.is(cx.host(), FileType::BlockDevice)?,
     IsPipe(it, cx) => it.subject.is(cx.host(), FileType::Fifo)?,
@@ -137,16 +137,26 @@ impl Node {
 
     /// Returns the changes.
     pub fn make(&self, host: &Host) -> Result<Map> {
-        let ((kind, title), owner, name) = (self.kind()?, self.owner(host), &self.name);
+        let ((kind, _), owner, name) = (self.kind()?, self.owner(host), &self.name);
         if let Some(lack) = owner.lack() {
             return Err(Error::execution(lack.trim_end()));
         }
         host.make_folders(name.parent().unwrap_or(name), Follow::Folders, owner.with_mode(None).ids)?;
         host.make_node(name, kind, [self.major, self.minor], owner.with_mode(self.mode.bits.or(Some(0o600))).ids)?;
-        Ok(map! { "new" => format!("{title} {name} created.") })
+        self.changes()
     }
 
-    fn answer(&self, host: &Host) -> Result<Map> {
+    fn changes(&self) -> Result<Map> {
+        Ok(map! { "new" => format!("{} {} created.", self.kind()?.1, self.name) })
+    }
+
+    fn answer(&self, cx: &Ctx) -> Result<Map> {
+        if cx.is_dry_run() {
+            return Ok(
+                map! { "name" => &self.name.0, "changes" => self.changes()?, "comment" => "", "result" => Value::Null },
+            );
+        }
+        let host = cx.host();
         let is_free = host.info(&self.name, false)?.is_none();
         let (changes, comment) =
             if is_free { (self.make(host)?, String::new()) } else { (Map::new(), self.obstacle()) };

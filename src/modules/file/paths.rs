@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::path::Path;
 
 use crate::engine::{Ctx, FromArgument, Function, Rest, args};
-use crate::host::{Host, Observer};
+use crate::host::Observer;
 use crate::value::pattern::glob_matches;
 use crate::value::{Error, Result, Value};
 
@@ -19,7 +19,7 @@ impl FromArgument for Name {
     fn from_argument(value: Value, spelling: Option<String>) -> Result<Self, String> {
         let path = String::from_argument(value, spelling)?;
         let Some(rest) = path.strip_prefix('~') else { return Ok(Self(path)) };
-        let ((user, below), host) = (rest.split_at(rest.find('/').unwrap_or(rest.len())), Host::default());
+        let ((user, below), host) = (rest.split_at(rest.find('/').unwrap_or(rest.len())), Observer);
         let home = match user {
             "" => host.variable("HOME").map(Into::into).or_else(|| Some(host.user_by_id(host.own_ids().0)?.home)),
             user => host.user(user).map(|user| user.home),

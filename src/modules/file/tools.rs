@@ -95,7 +95,7 @@ fn returned(cx: &Ctx, reply: &Reply) -> Map {
 }
 
 fn context(host: &Observer, path: &Name) -> Result<String> {
-    let printed = host.consult(Tool::new("stat").args(["-c", "%C", "--"]).operands([&path.0]))?.checked();
+    let printed = host.query(Tool::new("stat").args(["-c", "%C", "--"]).operands([&path.0]))?.checked();
     Ok(printed
         .map_or_else(|_| format!("No selinux context information is available for {path}"), |it| it.trim().into()))
 }
@@ -119,7 +119,7 @@ impl Grep {
             tool = tool.args(words);
         }
         let files = Some(expand_glob(host, "", &self.path.0)).filter(|files| !files.is_empty());
-        host.consult(tool.args(["--", &self.pattern]).operands(files.unwrap_or_else(|| vec![self.path.0.clone()])))
+        host.query(tool.args(["--", &self.pattern]).operands(files.unwrap_or_else(|| vec![self.path.0.clone()])))
     }
 }
 

@@ -8,8 +8,9 @@ pub use change::Initial;
 use std::rc::Rc;
 
 use crate::engine::{Cosmetic, Entry, FromArgument, Lacking, OneOrMany, Probe, Url, args};
+use crate::host::Observer;
+use crate::host::files::Scratch;
 use crate::host::git::Git;
-use crate::host::{Host, Observer};
 use crate::modules::file::paths::{Name, text};
 use crate::value::{Error, Result, Value};
 
@@ -123,7 +124,7 @@ impl Access {
                 let url = Url::parse(given, &self.saltenv.clone().unwrap_or_else(|| probe.saltenv()))?;
                 let missing = || Error::execution(format!("identity '{given}' does not exist."));
                 let key = probe.files().load(&url)?.ok_or_else(missing)?;
-                let copy = Host::default().scratch_file(&key, "", None, git.actor.uid())?;
+                let copy = Scratch::private(&key, git.actor.uid())?;
                 (text(&copy.path), Some(Rc::new(copy)))
             } else if given.starts_with('/') {
                 (given.clone(), None)

@@ -90,7 +90,7 @@ enum Plan {
 /// Returns the plan that was carried out.
 fn carry_out(cx: &Ctx, make_plan: &dyn Fn() -> Result<Plan>) -> Result<Plan> {
     let mut last = Plan::Needless(String::new());
-    cx.grains.store(&mut || {
+    cx.grains.store(cx.host(), &mut || {
         last = make_plan()?;
         Ok(if let Plan::Change(change) = &last { vec![change.clone()] } else { Vec::new() })
     })?;
@@ -161,7 +161,7 @@ impl Function for Setvals {
 
     fn call(self, cx: &Ctx) -> Result<Map> {
         let change = |(name, value): (Value, Value)| (name, (!self.destructive || !value.is_null()).then_some(value));
-        cx.grains.store(&mut || Ok(self.grains.clone().into_iter().map(change).collect()))?;
+        cx.grains.store(cx.host(), &mut || Ok(self.grains.clone().into_iter().map(change).collect()))?;
         Ok(self.grains)
     }
 }

@@ -69,7 +69,7 @@ answers! {
     },
     Ping(it, cx) => {
         let timeout = it.timeout.is_truthy().then(|| it.timeout.to_string());
-        let reply = cx.host().consult(Tool::new("ping").option("-W", timeout).args(["-c", "4"]).operands([plain_host(&it.host)?]))?;
+        let reply = cx.host().query(Tool::new("ping").option("-W", timeout).args(["-c", "4"]).operands([plain_host(&it.host)?]))?;
         if cx.is_called_directly() && !reply.succeeded() {
             cx.set_retcode(1);
         }

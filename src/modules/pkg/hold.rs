@@ -111,7 +111,11 @@ impl Targets {
         };
         let (packages, mut reports) = (super::packages(&Probe::new(cx))?, Map::new());
         for want in wants {
-            let outcome = set_hold(&packages, cx.host(), &want, hold)?;
+            let outcome = if cx.is_dry_run() {
+                compare_hold(&packages, &want.name, hold)?
+            } else {
+                set_hold(&packages, cx.host(), &want, hold)?
+            };
             if outcome.result == Some(false) {
                 cx.set_retcode(1);
             }

@@ -125,7 +125,7 @@ answers! {
         Value::List(vec![it.name.into(), lines.into(), count.into()])
     },
     Lsof(it, cx) => {
-        let reply = cx.host().consult(Tool::new("lsof").args(["-c"]).operands([&it.name]))?;
+        let reply = cx.host().query(Tool::new("lsof").args(["-c"]).operands([&it.name]))?;
         vec![it.name, reply.stdout.trim_end().to_owned()]
     },
     Netstat(it, cx) => lines_holding(cx.host(), ["netstat", "-nap"], it.name)?,
@@ -194,7 +194,7 @@ fn lines_of(
     is_wanted: &dyn Fn(&str) -> Result<bool>,
 ) -> Result<Vec<String>> {
     let mut found = Vec::new();
-    for line in host.consult(Tool::new(tool).args([flags]))?.checked()?.lines() {
+    for line in host.query(Tool::new(tool).args([flags]))?.checked()?.lines() {
         found.extend(is_wanted(line)?.then(|| line.to_owned()));
     }
     Ok(found)

@@ -6,24 +6,24 @@ use std::path::Path;
 use super::call::{fault, text};
 use super::digests::hex_digest;
 use super::{Table, table};
-use crate::host::Host;
+use crate::host::Observer;
 use crate::value::{Result, Value};
 
 pub const FILTERS: Table = table! {
     "which"() => |call| {
-        let found = call.value.as_str().and_then(|name| Host::default().which(name));
+        let found = call.value.as_str().and_then(|name| Observer.which(name));
         Ok(found.map(|path| path.display().to_string()).into())
     },
     "get_uid"() => |call| Ok(match call.value {
-        Value::Null => Host::default().own_ids().0.into(),
-        name => Host::default().user(text(name)?).map(|user| user.uid).into(),
+        Value::Null => Observer.own_ids().0.into(),
+        name => Observer.user(text(name)?).map(|user| user.uid).into(),
     }),
     "is_empty"() => |call| Ok(start_of(call.value, 1)?.is_some_and(|start| start.is_empty()).into()),
     "is_text_file"() => |call| Ok(start_of(call.value, 512)?.is_some_and(|start| !is_binary(&start)).into()),
     "is_bin_file"() => |call| Ok(start_of(call.value, 2048)?.is_some_and(|start| is_binary(&start)).into()),
     "file_hashsum"("form", "chunk_size") => |call| {
         let path = text(call.value)?;
-        let content = Host::default().read(Path::new(path))?.ok_or_else(|| fault(format!("there is no file {path}")))?;
+        let content = Observer.read(Path::new(path))?.ok_or_else(|| fault(format!("there is no file {path}")))?;
         hex_digest(call.text_or("form", "sha256")?, &content)
     },
     "list_files"() => |call| {
@@ -36,8 +36,8 @@ pub const FILTERS: Table = table! {
 /// `None` for what is not a readable, regular file.
 fn start_of(path: &Value, length: u64) -> Result<Option<Vec<u8>>> {
     let (path, mut start) = (Path::new(text(path)?), Vec::new());
-    let read =
-        path.is_file() && std::fs::File::open(path).and_then(|file| file.take(length).read_to_end(&mut start)).is_ok();
+    let read = path.is_file()
+        && Observer.open_regular(path).is_ok_and(|file| file.take(length).read_to_end(&mut start).is_ok());
     Ok(read.then_some(start))
 }
 
@@ -52,9 +52,9 @@ fn is_binary(start: &[u8]) -> bool {
 /// Follows links, but not back into a folder that it is inside.
 fn walk(path: &str, inside: &mut Vec<std::path::PathBuf>, paths: &mut Vec<String>) {
     paths.push(path.into());
-    let Some(real) = std::fs::canonicalize(path).ok().filter(|real| !inside.contains(real)) else { return };
+    let Some(real) = Path::new(path).canonicalize().ok().filter(|real| !inside.contains(real)) else { return };
     inside.push(real);
-    for name in Host::default().list(path) {
+    for name in Observer.list(path) {
         walk(&Path::new(path).join(name).display().to_string(), inside, paths);
     }
     inside.pop();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use sha1::{Digest, Sha1};
 
-use crate::host::Host;
+use crate::host::Observer;
 use crate::value::{Error, Result};
 
 pub struct LocalUser {
@@ -17,7 +17,7 @@ pub struct LocalUser {
 
 impl LocalUser {
     pub fn current() -> Self {
-        let host = Host::default();
+        let host = Observer;
         let (uid, _) = host.own_ids();
         let (name, home) = host.user_by_id(uid).map_or((uid.to_string(), "/".into()), |user| (user.name, user.home));
         let home = std::env::var_os("HOME").filter(|home| !home.is_empty()).map_or(home, PathBuf::from);
@@ -27,7 +27,7 @@ impl LocalUser {
     pub fn expand_tilde(&self, path: &str) -> PathBuf {
         let Some(after) = path.strip_prefix('~') else { return path.into() };
         let (user, rest) = after.split_once('/').unwrap_or((after, ""));
-        let home = if user.is_empty() { Some(self.home.clone()) } else { Host::default().user(user).map(|u| u.home) };
+        let home = if user.is_empty() { Some(self.home.clone()) } else { Observer.user(user).map(|u| u.home) };
         home.map_or_else(|| path.into(), |home| home.join(rest.trim_start_matches('/')))
     }
 }

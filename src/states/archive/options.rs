@@ -1,6 +1,6 @@
 //! The `options` of `archive.extracted`, which Salt hands to tar or unzip.
 
-use crate::host::Host;
+use crate::host::Observer;
 use crate::host::archive::{Format, Selection, Unpacking};
 use crate::modules::archive::option_words;
 use crate::value::{Error, Result};
@@ -79,7 +79,7 @@ impl Options {
             "same-owner" | "no-same-owner" => how.owners = name == "same-owner",
             "numeric-owner" => how.numeric = true,
             "same-permissions" | "preserve-permissions" => how.mask = 0,
-            "no-same-permissions" => how.mask = 0o7000 | umask(),
+            "no-same-permissions" => how.mask = 0o7000 | Observer.umask(),
             "touch" => how.times = false,
             "skip-old-files" | "keep-old-files" => how.overwrite = false,
             _ if WITHOUT_EFFECT.contains(&name) => {}
@@ -87,13 +87,6 @@ impl Options {
         }
         Ok(())
     }
-}
-
-/// It can only be read by setting it.
-fn umask() -> u32 {
-    let mask = Host::default().set_umask(0o077);
-    Host::default().set_umask(mask);
-    mask
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{fail, require_absolute, require_name, user_or_owner};
 use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, args};
-use crate::host::{Follow, Host, Ownership};
+use crate::host::{Follow, Observer, Ownership};
 use crate::modules::file::owner::{Mode, Owner};
 use crate::modules::file::paths::{Name, basename, dirname};
 use crate::modules::file::tree;
@@ -146,7 +146,7 @@ fn with_variables(path: &Name) -> Result<Name> {
     for part in parts {
         let known = variable
             .groups(part, true)?
-            .and_then(|groups| Some(Host::default().variable(groups[1].or(groups[2])?)? + &part[groups[0]?.len()..]));
+            .and_then(|groups| Some(Observer.variable(groups[1].or(groups[2])?)? + &part[groups[0]?.len()..]));
         expanded += &known.unwrap_or_else(|| format!("${part}"));
     }
     Ok(Name(expanded))

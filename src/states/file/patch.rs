@@ -98,7 +98,7 @@ impl State for Patch {
         self.check_paths(host)?;
         let tool = patcher(host, name, &self.options(host)?)?;
         let tool = tool.stdin(probe.files().verifying(self.verifying.verify_ssl, || self.text(probe))?);
-        let try_out = |more: &[&str]| host.consult(aim(host, tool.clone().args(["--dry-run"]).args(more), name));
+        let try_out = |more: &[&str]| host.query(aim(host, tool.clone().first("--dry-run").args(more), name));
         let trial = try_out(&[])?;
         if trial.succeeded() {
             let preview = Outcome::pending("The patch would be applied", report(&trial));

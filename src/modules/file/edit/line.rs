@@ -190,7 +190,9 @@ impl Function for Line {
         }
         let mut edit = Edit::open(cx.host(), &self.path)?;
         self.line.plan(&mut edit)?;
-        edit.commit(cx, &self.line.backup())?;
+        if !cx.is_dry_run() {
+            edit.commit(cx, &self.line.backup())?;
+        }
         Ok(edit.report(self.line.show_changes && edit.changes_text()))
     }
 }
