@@ -1,17 +1,19 @@
 //! Runs one job with every function that natron has.
 
 mod local;
+mod permit;
 #[cfg(test)]
 mod reference;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use local::{LocalFiles, Masterless};
+pub use permit::{Permit, own_host};
 
 use crate::engine::{Ctx, GrainChange, Grains, Identity, PillarRequest, Registry, Signature, Upstream};
 use crate::grains::HostGrains;
 use crate::highstate;
-use crate::host::process;
+use crate::host::{Host, process};
 use crate::job::{Request, Return};
 use crate::value::{Error, ErrorKind, Map, Result, Value};
 use crate::{modules, pillar, states};
@@ -129,7 +131,9 @@ pub fn with_context<T>(
     upstream: &dyn Upstream,
     work: impl FnOnce(&Ctx) -> Result<T>,
 ) -> Result<T> {
-    let cx = Ctx::new(request, identity, grains, upstream, REGISTRY);
+    // The machine of a controller that compiles for a host is not the one that the job is for.
+    let host = if upstream.remote_host().is_some() { permit::read_only_host() } else { permit::job_host(identity) };
+    let cx = Ctx::new(request, identity, grains, upstream, REGISTRY, host);
     catch_unwind(AssertUnwindSafe(|| work(&cx))).unwrap_or_else(|panic| Err(Error::of_panic(&*panic)))
 }
 
@@ -152,7 +156,11 @@ pub fn compile_pillar(source: &pillar::Source, id: &str, mut query: PillarReques
     let mut identity = Identity { id: id.into(), grains: Map::new(), opts: source.opts.clone() };
     identity.opts.insert("id".into(), id.into());
     let request = Request { jid: String::new(), function: "pillar.items".into(), arguments: Vec::new() };
-    pillar::compile(source, &query, &Ctx::new(&request, &identity, &Reported(grains), upstream, REGISTRY))
+    pillar::compile(
+        source,
+        &query,
+        &Ctx::new(&request, &identity, &Reported(grains), upstream, REGISTRY, permit::job_host(&identity)),
+    )
 }
 
 /// The grains of another machine.
@@ -167,7 +175,7 @@ impl Grains for Reported {
         Ok(self.0.clone())
     }
 
-    fn store(&self, _: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()> {
+    fn store(&self, _: &Host, _: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()> {
         Err(Error::unsupported("a pillar file cannot set grains"))
     }
 }

@@ -9,6 +9,7 @@ use super::named::Named;
 use crate::engine::remote::{Answer, CallContext, GatheredGrains, Question, RemoteHost, States};
 use crate::engine::{Ctx, GrainChange, Grains, Identity, PillarRequest, Upstream};
 use crate::fileserver::{Bundle, Need, Wanted};
+use crate::host::Host;
 use crate::job::Argument;
 use crate::runtime::{self, LocalFiles};
 use crate::value::{Error, Map, Result, Value, merge};
@@ -172,7 +173,7 @@ impl Grains for HostContext<'_> {
         Ok(self.grains.borrow().values.clone())
     }
 
-    fn store(&self, _: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()> {
+    fn store(&self, _: &Host, _: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()> {
         Err(Error::execution("only the host can store its grains"))
     }
 }
