@@ -186,7 +186,8 @@ fn config(route: &Route, verifier: &Verifier) -> Config {
             .zip(count)
             .map(|(interval, count)| route.timeout + interval * count.saturating_add(2)),
         channel_buffer_size: CHANNEL_BACKLOG,
-        gex: russh::client::GexParams::new(2048, 4096, 8192).unwrap_or_default(),
+        // What ssh asks for with a 256-bit cipher.
+        gex: russh::client::GexParams::new(2048, 8192, 8192).unwrap_or_default(),
         ..Config::default()
     }
 }

@@ -130,6 +130,8 @@ fn the_key_exchange_is_the_one_that_ssh_chooses() {
     for offer in ["", "KexAlgorithms -mlkem*", "KexAlgorithms -mlkem*,sntrup*", only_groups] {
         let server = Sshd::builder().setting("LogLevel DEBUG1").setting(offer).start();
         let sandbox = server.sandbox(&[]);
+        // The machine's own ssh_config may choose.
+        sandbox.master(&format!("ssh_config_file: {}", sandbox.text_path("ssh_config")));
         log_in(&sandbox, &[]).got_in();
         let ours = exchange(&server.log()).unwrap();
         let ssh = ["-v", "-F/dev/null", "-oBatchMode=yes", "-oUserKnownHostsFile=/dev/null", "127.0.0.1"];

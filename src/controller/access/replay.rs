@@ -43,7 +43,7 @@ impl Access {
         all.retain(|named| file_of(trace).is_none_or(|file| named.sources_of(file).next().is_some()));
         // The states of one `names` share their id.
         let has_name = |named: &Arc<Named>| named.arguments.get("name") == trace.variables.get("name");
-        if all.iter().any(has_name) {
+        if trace.variables.contains_key("name") && all.iter().any(has_name) {
             all.retain(has_name);
         }
         all
