@@ -39,6 +39,7 @@ pub struct Ctx<'a> {
     depth: Cell<u32>,
     scope: RefCell<Scope>,
     turns: Turns,
+    pub(super) unmade: RefCell<Vec<super::dry_run::Unmade>>,
 }
 
 impl<'a> Ctx<'a> {
@@ -74,6 +75,7 @@ impl<'a> Ctx<'a> {
                 ..Scope::default()
             }),
             turns: Turns::default(),
+            unmade: RefCell::default(),
         }
     }
 
@@ -90,6 +92,7 @@ impl<'a> Ctx<'a> {
     pub fn call_here(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
         let entry = self.registry.find(name)?;
         self.admit(name, &entry.signature)?;
+        self.make_for(&entry.signature, &arguments)?;
         let mut bound = Bound::new(name, &entry.signature, arguments)?;
         self.nested(|| (entry.run)(&mut bound, self))
     }
@@ -212,17 +215,6 @@ impl<'a> Ctx<'a> {
     /// Returns the one before.
     pub fn set_scope(&self, scope: Scope) -> Scope {
         self.scope.replace(scope)
-    }
-
-    /// Salt's test flag: from the running state, or else its run, or else the configuration. Few functions heed it;
-    /// `docs/states.md` lists them. A state has only a `Probe`, and never sees it.
-    pub fn is_dry_run(&self) -> bool {
-        self.scope.borrow().is_dry_run
-    }
-
-    /// Returns the one before.
-    pub fn set_dry_run(&self, is_dry_run: bool) -> bool {
-        std::mem::replace(&mut self.scope.borrow_mut().is_dry_run, is_dry_run)
     }
 
     /// Lets parallel states go on during `wait`.

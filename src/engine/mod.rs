@@ -4,6 +4,7 @@ mod bind;
 mod context;
 mod convert;
 mod declare;
+mod dry_run;
 mod files;
 mod ledger;
 mod matching;

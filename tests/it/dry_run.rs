@@ -93,6 +93,16 @@ b: {module.run: [file.mkdir: ['@/module']]}";
     assert_eq!(["dry", "template", "module"].map(|name| sandbox.path("work").join(name).exists()), [false, true, true]);
 }
 
+#[test]
+fn a_folder_is_made_only_for_a_template_that_writes_into_it() {
+    let sandbox = Sandbox::new();
+    prepare(&sandbox, "");
+    let calls = ["mkdir']('@/used'", "mkdir']('@/use'", "write']('@/used/file', 'a'", "write']('@/user', 'a'"];
+    write_sls(&sandbox, "writes", &calls.map(|call| format!("{{% do salt['file.{call}) %}}")).concat());
+    call(sandbox.natron(&["call"]), &sandbox, &["state.apply", "writes", "test=True"]);
+    assert_eq!(["used/file", "use"].map(|name| sandbox.path("work").join(name).exists()), [true, false]);
+}
+
 /// Salt raises an exception for a node that does not exist, after it has left it unmade.
 #[test]
 fn they_answer_as_in_salt() {

@@ -1,5 +1,6 @@
 //! Functions that make, change and remove whole files.
 
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -188,16 +189,17 @@ impl NewOwner {
 }
 
 impl FolderOwner {
-    /// A dry run of Salt's makes it without its owner and mode, which the real run then never sets. Ours makes none.
     fn make(&self, cx: &Ctx, folder: &str) -> Result<()> {
-        if cx.is_dry_run() {
-            return Ok(());
-        }
         let host = cx.host();
         let owner = Owner::new(host, &self.user, &self.group, self.mode.bits);
         match owner.lack() {
-            Some(lack) if !host.is_dir(Path::new(folder)) => Err(Error::execution(lack.trim_end())),
-            _ => host.make_folders(Path::new(folder), Follow::Folders, owner.ids),
+            _ if host.is_dir(Path::new(folder)) => Ok(()),
+            // An earlier state may yet add the user.
+            Some(lack) if !cx.is_dry_run() => Err(Error::execution(lack.trim_end())),
+            _ => {
+                let path = Path::new(folder).to_owned();
+                cx.make_unless_dry(folder.as_ref(), move |host| host.make_folders(&path, Follow::Folders, owner.ids))
+            }
         }
     }
 }
@@ -243,6 +245,7 @@ impl Function for Makedirs {
         let folder = normpath(dirname(&self.path.0));
         match cx.host().info(Path::new(&folder), true)? {
             Some(info) if info.is_dir() => Ok(Some(format!("Directory '{folder}' already exists"))),
+            None if cx.is_unmade(folder.as_ref()) => Ok(Some(format!("Directory '{folder}' already exists"))),
             Some(_) => Ok(Some(format!("The path '{folder}' already exists and is not a directory"))),
             None => self.path.absolute(NOT_ABSOLUTE).and_then(|_| self.owner.make(cx, &folder)).map(|()| None),
         }
@@ -315,25 +318,35 @@ impl Function for Copy {
     type Output = bool;
 
     fn call(self, cx: &Ctx) -> Result<bool> {
-        let (host, source) = (cx.host(), self.src.absolute(NOT_ABSOLUTE)?);
-        let info = host.info(source, true)?;
-        let info = info.ok_or_else(|| Error::execution(format!("No such file or directory '{}'", self.src)))?;
-        let has_folder = info.is_dir() || host.is_dir(&self.dst);
-        if has_folder && !self.recurse {
-            return Err(Error::invocation("Cannot copy overwriting a directory without recurse flag set to true!"));
+        if !cx.is_unmade(self.src.absolute(NOT_ABSOLUTE)?) {
+            self.check(cx.host())?;
         }
-        if has_folder && !info.is_dir() {
-            return Err(Error::execution(format!(
+        let target = self.dst.to_path_buf();
+        cx.make_unless_dry(&target, move |host| self.perform(host)).map(|()| true)
+    }
+}
+
+impl Copy {
+    /// Describes the source.
+    fn check(&self, host: &Host) -> Result<Metadata> {
+        let info = host.info(&self.src, true)?;
+        let info = info.ok_or_else(|| Error::execution(format!("No such file or directory '{}'", self.src)))?;
+        match (info.is_dir(), host.is_dir(&self.dst)) {
+            (true, _) | (_, true) if !self.recurse => {
+                Err(Error::invocation("Cannot copy overwriting a directory without recurse flag set to true!"))
+            }
+            (false, true) => Err(Error::execution(format!(
                 "Could not copy the file '{}' over the directory '{}'",
                 self.src, self.dst
-            )));
+            ))),
+            _ => Ok(info),
         }
-        // A dry run of Salt's copies without the owner and mode, and so leaves a private file open to all.
-        if cx.is_dry_run() {
-            return Ok(true);
-        }
-        if !has_folder {
-            return host.copy_file(source, &self.dst, Follow::Trusted, tree::own_unless_root(host)).map(|()| true);
+    }
+
+    fn perform(&self, host: &Host) -> Result<()> {
+        let (source, info): (&Path, _) = (&self.src, self.check(host)?);
+        if !info.is_dir() {
+            return host.copy_file(source, &self.dst, Follow::Trusted, tree::own_unless_root(host));
         }
         if self.remove_existing {
             tree::refuse_to_lose(host, source, &self.dst)?;
@@ -345,7 +358,7 @@ impl Function for Copy {
             self.dst.to_path_buf()
         };
         host.make_folders(copy.parent().unwrap_or(&copy), Follow::Folders, Ownership::default())?;
-        tree::copy(host, source, &info, &copy, tree::own_unless_root(host)).map(|()| true)
+        tree::copy(host, source, &info, &copy, tree::own_unless_root(host))
     }
 }
 
