@@ -8,6 +8,8 @@ mod value;
 
 mod job;
 
+mod secrets;
+
 mod target;
 
 mod config;
@@ -54,10 +56,10 @@ mod bus;
 mod jobcache;
 
 #[cfg(feature = "controller")]
-mod master;
+mod audit;
 
 #[cfg(feature = "controller")]
-mod audit;
+mod master;
 
 #[cfg(feature = "controller")]
 mod ssh;

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use crate::engine::{Parameter, Shape};
 use crate::job::{Argument, Request};
 use crate::runtime;
+use crate::secrets::Secrets;
 use crate::value::pattern::Regex;
 use crate::value::{Value, json};
 
@@ -80,7 +81,14 @@ pub fn hide(request: &Request) -> Vec<Argument> {
         };
         Argument { name: argument.name.clone(), value, spelling: None }
     };
-    arguments.iter().map(hide_one).collect()
+    let mut hidden: Vec<_> = arguments.iter().map(hide_one).collect();
+    // What one argument names a secret may stand unlabelled in another.
+    let known = Secrets::default();
+    runtime::note_arguments(request, &known);
+    for argument in &mut hidden {
+        known.masker().value(&mut argument.value);
+    }
+    hidden
 }
 
 /// The function and its arguments on one line, as a person would type them.

@@ -165,20 +165,20 @@ fn pillar_source(settings: &Settings) -> Result<pillar::Source> {
 /// A value goes to stdout under `local`; an error to stderr, and to stdout only in a format that marks errors.
 fn show(screen: &mut Screen, function: &str, outcome: Result<Return>, seconds: f64) -> HostResult {
     let is_shown = outcome.is_ok() || matches!(screen.options.format, Format::Jsonl | Format::Junit);
-    let (value, retcode, error) = match outcome {
-        Ok(Return { value, retcode }) => {
+    let (value, retcode, error, masked) = match outcome {
+        Ok(Return { value, retcode, masked }) => {
             let failure = || Error::new(ErrorKind::Failed, format!("{function} returned status {retcode}"));
-            (value, Some(retcode), (retcode != 0).then(failure))
+            (value, Some(retcode), (retcode != 0).then(failure), masked)
         }
         Err(mut error) => {
             if error.kind == ErrorKind::InvalidArguments {
                 error.hint.get_or_insert_with(|| format!("`natron call -d {function}` describes its arguments"));
             }
             screen::say(&error.to_string());
-            (Value::Null, None, Some(error))
+            (Value::Null, None, Some(error), None)
         }
     };
-    let result = HostResult { id: "local".into(), value, retcode, error, seconds };
+    let result = HostResult { id: "local".into(), value, retcode, error, seconds, masked };
     if is_shown {
         screen.show(|out, options| output::write_result(out, &result, options));
     }

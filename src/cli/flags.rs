@@ -8,6 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches, ValueHint};
 use super::logger;
 use crate::config::{Role, Setting, Settings, Sources};
 use crate::output::{Format, Indent};
+use crate::render::gpg;
 use crate::value::{Error, Map, Result, Value};
 
 pub fn switch(key: &'static str, long: &'static str, help: &'static str) -> Arg {
@@ -135,5 +136,23 @@ pub fn settings(matches: &ArgMatches, salt_name: &str, role: Role) -> Result<Set
         Sources { config_dir: path("config_dir"), saltfile: path("saltfile"), command: salt_name, role, flags };
     let settings = Settings::load(&sources)?;
     logger::configure(&settings, if salt_name == "salt-ssh" { "ssh_log_file" } else { "typed_log_file" })?;
+    keep_keys_out_of_git(&settings)?;
     Ok(settings)
+}
+
+/// For the keys that are there already. Those that natron makes are covered from the start.
+fn keep_keys_out_of_git(settings: &Settings) -> Result<()> {
+    let gpg_keys = settings.path("gpg_keydir")?.unwrap_or_else(|| settings.config_dir().join(gpg::KEY_FOLDER));
+    let own =
+        ["master.pem", "master_sign.pem", "minion.pem", "ssh/salt-ssh.rsa"].map(|name| settings.pki_dir().join(name));
+    // `gpg_keydir` may be a folder that holds more than keys.
+    let of_gpg = ["private-keys-v1.d", "openpgp-revocs.d", "secring.gpg"].map(|name| gpg_keys.join(name));
+    let of_gpg = if gpg_keys.ends_with(gpg::KEY_FOLDER) { &[gpg_keys][..] } else { &of_gpg };
+    for key in own.iter().chain(of_gpg).filter(|key| key.exists() && crate::pki::keep_out_of_git(key)) {
+        let key = key.display();
+        log::warn!(
+            "{key} is in a git work tree, so a .gitignore now covers it. If it was ever committed, replace the key"
+        );
+    }
+    Ok(())
 }

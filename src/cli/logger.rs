@@ -60,10 +60,11 @@ impl Log for Logger {
             return;
         }
         let name = if record.level() == Level::Warn { "WARNING" } else { record.level().as_str() };
+        let text = crate::secrets::for_log(record.args());
         let line = match crate::controller::host_being_served() {
             // Indented, so that what a host reported cannot pass for a line about another.
-            Some(id) => format!("[{name:<8}] {id}: {}", record.args().to_string().replace('\n', "\n    ")),
-            None => format!("[{name:<8}] {}", record.args()),
+            Some(id) => format!("[{name:<8}] {id}: {}", text.replace('\n', "\n    ")),
+            None => format!("[{name:<8}] {text}"),
         };
         if record.level() as usize <= CONSOLE_LEVEL.load(Ordering::Relaxed) {
             screen::say(&line);

@@ -67,7 +67,7 @@ impl Report {
     }
 
     fn note(&mut self, HostEvent { id, tag, data }: &HostEvent) {
-        if tag == PROGRESS { screen::show_state(id, data) } else { log::debug!("{id}: {tag}: {data}") }
+        if tag == PROGRESS { screen::show_state(id, data) } else { log::debug!("{id} fires {tag}") }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,8 +1,9 @@
 //! The only place that writes to stdout and stderr. Results go to stdout or `--out-file`; all else to stderr.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -31,7 +32,15 @@ impl Screen {
         let (file, name) = match settings.path("output_file")? {
             Some(path) => {
                 let append = is_on(settings, "output_file_append")?;
-                let file = File::options().write(true).create(true).append(append).truncate(!append).open(&path);
+                let mode = if format == Format::Junit { 0o600 } else { 0o666 };
+                let file =
+                    File::options().write(true).create(true).append(append).truncate(!append).mode(mode).open(&path);
+                // An older report may be open to all. Another user's file cannot be closed, and a device must not be.
+                if let (Ok(file), Format::Junit) = (&file, format)
+                    && file.metadata().is_ok_and(|info| info.is_file())
+                {
+                    let _ = file.set_permissions(Permissions::from_mode(mode));
+                }
                 (file, path.display().to_string())
             }
             // `io::Stdout` would search every block of a large result for its last line.

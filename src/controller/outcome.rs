@@ -17,22 +17,23 @@ pub struct Answer {
     pub value: Value,
     pub retcode: Option<i32>,
     pub error: Option<Error>,
+    pub masked: Option<Value>,
 }
 
 impl Answer {
     pub fn of_function(function: &str, outcome: Result<Return, Error>) -> Self {
         match outcome {
-            Ok(Return { value, retcode }) => {
+            Ok(Return { value, retcode, masked }) => {
                 let error = (retcode != 0)
                     .then(|| Error::new(ErrorKind::Failed, format!("{function} returned status {retcode}")));
-                Self { value, retcode: Some(retcode), error }
+                Self { value, retcode: Some(retcode), error, masked }
             }
             Err(error) => {
                 let retcode = if error.kind == ErrorKind::UnknownFunction { 255 } else { 1 };
                 let misused = error.message.starts_with("Passed invalid arguments");
                 let usage = misused.then(|| runtime::doc(function)).flatten().unwrap_or_default();
                 let value = failure(usage, error.message.clone(), retcode, Value::Null).into();
-                Self { value, retcode: Some(retcode), error: Some(error) }
+                Self { value, retcode: Some(retcode), error: Some(error), masked: None }
             }
         }
     }
@@ -48,7 +49,7 @@ impl Answer {
         if error.is_none() {
             value.shift_remove("_error");
         }
-        Self { value: value.into(), retcode: Some(output.status), error }
+        Self { value: value.into(), retcode: Some(output.status), error, masked: None }
     }
 
     /// A host that never gave an answer of its own.
@@ -61,11 +62,18 @@ impl Answer {
             ErrorKind::Handshake | ErrorKind::ConnectionLost => shaped(String::new(), error.message.clone(), 255),
             _ => shaped(String::new(), error.message.clone(), 1),
         };
-        Self { value, retcode: None, error: Some(error) }
+        Self { value, retcode: None, error: Some(error), masked: None }
     }
 
     pub fn for_host(self, id: &str, seconds: f64) -> HostResult {
-        HostResult { id: id.to_owned(), value: self.value, retcode: self.retcode, error: self.error, seconds }
+        HostResult {
+            id: id.to_owned(),
+            value: self.value,
+            retcode: self.retcode,
+            error: self.error,
+            seconds,
+            masked: self.masked,
+        }
     }
 }
 

@@ -206,7 +206,7 @@ impl Visit {
             }
             Work::Errand(errand) => {
                 let value = errand.run(host, resume(session).await?, halt).await?;
-                Answer { value, retcode: Some(0), error: None }
+                Answer { value, retcode: Some(0), error: None, masked: None }
             }
             Work::Raw { command, sudo, watched } => {
                 drop(session);

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::convert::TEXT;
 use super::{Parameter, Shape, Signature};
 use crate::job::Argument;
+use crate::secrets::Secrets;
 use crate::value::text::nearest;
 use crate::value::{Error, Result};
 
@@ -53,6 +54,12 @@ impl Bound {
             keywords.clear();
         }
         Ok(Self { named: with_defaults(function, slots)?, rest, keywords })
+    }
+
+    /// Adds the passwords among them, however they were given.
+    pub(super) fn note_secrets(&self, secrets: &Secrets) {
+        self.named.iter().for_each(|(parameter, given)| secrets.add_parameter(parameter.name(), given));
+        self.keywords.iter().for_each(|given| secrets.add_parameter(given.name.as_deref().unwrap_or_default(), given));
     }
 
     /// The next parameter, and what it was given.

@@ -9,6 +9,7 @@ use super::{Bound, Files, Grains, Identity, PillarRequest, Registry, Scope, Upst
 use crate::host::Host;
 use crate::job::{Argument, Request};
 use crate::render::{Renderer, Template, World};
+use crate::secrets::Secrets;
 use crate::value::{Error, Map, Result, Value};
 
 /// How deeply functions may call each other.
@@ -27,6 +28,8 @@ pub struct Ctx<'a> {
     pub ledger: RefCell<super::Ledger>,
     /// The call of the running state function, until the controller is asked to compile for it.
     pub(super) to_delegate: RefCell<Option<(String, Vec<Argument>)>>,
+    /// What must not show in anything that the job reports.
+    pub secrets: Secrets,
     renderer: Renderer,
     opts_with_defaults: OnceCell<Map>,
     /// What a state function has added for templates, and the settings with that.
@@ -61,6 +64,7 @@ impl<'a> Ctx<'a> {
             ledger: RefCell::default(),
             files: Files::new(upstream, opts, grains),
             to_delegate: RefCell::default(),
+            secrets: Secrets::default(),
             renderer: Renderer::default(),
             opts_with_defaults: OnceCell::new(),
             template_opts: OnceCell::new(),
@@ -94,6 +98,7 @@ impl<'a> Ctx<'a> {
         self.admit(name, &entry.signature)?;
         self.make_for(&entry.signature, &arguments)?;
         let mut bound = Bound::new(name, &entry.signature, arguments)?;
+        bound.note_secrets(&self.secrets);
         self.nested(|| (entry.run)(&mut bound, self))
     }
 
@@ -115,6 +120,7 @@ impl<'a> Ctx<'a> {
             template_opts: self.template_opts.get().map(|(added, _)| added.clone()),
             changed_pillar: self.renderer.changed_pillar(),
             depth: self.depth.get(),
+            is_dry_run: self.is_dry_run(),
         }
     }
 
@@ -123,6 +129,10 @@ impl<'a> Ctx<'a> {
         self.set_saltenv(&context.saltenv);
         self.override_pillar(context.pillar_query.clone());
         self.depth.set(context.depth);
+        // The job itself goes by the settings.
+        if context.depth > 0 {
+            self.set_dry_run(context.is_dry_run);
+        }
         self.resume_templates(context)
     }
 
@@ -167,7 +177,9 @@ impl<'a> Ctx<'a> {
             return Ok(Rc::new(Map::new().into()));
         }
         query.grains = self.grains.all()?;
-        Ok(Rc::new(self.upstream.pillar(query)?.into()))
+        let mut pillar = self.upstream.pillar(query)?;
+        self.secrets.add_pillar(&mut pillar);
+        Ok(Rc::new(pillar.into()))
     }
 
     /// From now on, the job's pillar is compiled afresh with `query`. Returns the query before.
@@ -304,6 +316,10 @@ impl World for Ctx<'_> {
 
     fn whole_pillar(&self) -> Result<Rc<Value>> {
         self.pillar()
+    }
+
+    fn secrets(&self) -> Option<&Secrets> {
+        Some(&self.secrets)
     }
 
     fn settings(&self) -> &Map {

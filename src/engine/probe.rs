@@ -3,6 +3,7 @@
 use super::{Ctx, Files};
 use crate::host::Observer;
 use crate::render::Template;
+use crate::secrets::Secrets;
 use crate::value::{Map, Result, Value};
 
 pub struct Probe<'a>(&'a Ctx<'a>);
@@ -55,6 +56,10 @@ impl<'a> Probe<'a> {
     /// See [`Ctx::withhold`].
     pub fn withhold(&self, what: &str) -> Result<()> {
         self.0.withhold(what)
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.0.secrets
     }
 
     pub fn opts(&self) -> &Map {

@@ -153,6 +153,7 @@ impl StateEntry {
     pub fn run(&self, arguments: Vec<Argument>, cx: &Ctx, mode: Mode) -> Result<Outcome> {
         cx.admit(&format!("the check of {}", self.signature.names[0]), &self.signature)?;
         let mode = Mode { dry_run: mode.dry_run || cx.is_read_only(), ..mode };
+        cx.secrets.add_arguments(&arguments);
         self.bind(arguments).and_then(|mut bound| (self.run)(&mut bound, cx, mode))
     }
 

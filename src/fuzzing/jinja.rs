@@ -29,6 +29,10 @@ impl Closed {
 }
 
 impl World for Closed {
+    fn secrets(&self) -> Option<&crate::secrets::Secrets> {
+        None
+    }
+
     fn source(&self, _: &str, path: &str) -> Result<Option<Rc<[u8]>>> {
         Ok(self.data.get("files").and_then(|files| files.get(path)).map(|text| text.to_string().as_bytes().into()))
     }

@@ -21,10 +21,12 @@ pub fn send(cx: &Ctx, host: &dyn RemoteHost, chunks: Vec<Chunk>) {
             host.allow_call(&function, &arguments, context);
         }
     }
-    host.send_states(States { chunks: pack(chunks), context });
+    let chunks = pack(chunks);
+    host.send_states(States { secrets: cx.secrets.within(&chunks).to_value(), chunks, context });
 }
 
-pub fn receive(cx: &Ctx, States { chunks, context }: States) -> Result<Vec<Chunk>> {
+pub fn receive(cx: &Ctx, States { chunks, secrets, context }: States) -> Result<Vec<Chunk>> {
+    cx.secrets.add_all(&secrets);
     cx.resume_templates(&context)?;
     unpack(chunks).ok_or_else(|| Error::protocol("the controller's states have an unknown shape"))
 }

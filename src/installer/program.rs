@@ -23,7 +23,7 @@ pub fn main() -> ExitCode {
         }
         let step = request.arguments.first().and_then(|argument| Step::unpack(argument.value.clone()));
         let value = installer.take(step.ok_or_else(out_of_turn)?, link)?;
-        Ok(Return { value, retcode: 0 })
+        Ok(Return { value, retcode: 0, masked: None })
     })
 }
 

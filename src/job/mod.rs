@@ -38,6 +38,8 @@ impl Argument {
 pub struct Return {
     pub value: Value,
     pub retcode: i32,
+    /// If `value` shows a secret that the user asked for: the same without it, for stores and reports.
+    pub masked: Option<Value>,
 }
 
 /// One host's result, as the outputters receive it.
@@ -51,6 +53,15 @@ pub struct HostResult {
     /// `None` only for a success.
     pub error: Option<Error>,
     pub seconds: f64,
+    /// See [`Return::masked`].
+    pub masked: Option<Value>,
+}
+
+impl HostResult {
+    /// The value as a store or a report may have it.
+    pub fn to_keep(&self) -> &Value {
+        self.masked.as_ref().unwrap_or(&self.value)
+    }
 }
 
 /// A job id: the time in UTC, to the microsecond.

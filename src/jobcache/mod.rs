@@ -19,8 +19,13 @@ const TABLES: &str = "
     CREATE TABLE jobs (jid TEXT PRIMARY KEY, started INTEGER NOT NULL, origin TEXT NOT NULL, load BLOB NOT NULL);
     CREATE INDEX jobs_by_age ON jobs (started);
     CREATE TABLE returns (jid TEXT NOT NULL, id TEXT NOT NULL, load BLOB NOT NULL, PRIMARY KEY (jid, id));";
+/// The value of `auto_vacuum` that gives free pages back.
+const SHRINKS_AT_COMMIT: i32 = 1;
+/// A file of this name lies beside the database while expired data may still be in its log.
+const UNFINISHED: &str = "expiring";
 const USUAL_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+const READER_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Who started a job, which decides who may add returns to it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -142,19 +147,39 @@ impl JobCache {
         rows.into_iter().map(|(id, packed)| Ok((id.into(), msgpack::read(&packed)?))).collect()
     }
 
+    /// Removes old jobs from the disk: from the tables, the free pages and the write-ahead log.
     pub fn expire(&self) -> Result<()> {
         if self.lifetime.is_zero() {
             return Ok(());
         }
         let oldest = [jiff::Timestamp::now().as_second().saturating_sub_unsigned(self.lifetime.as_secs())];
+        let unfinished = self.file.as_ref().map(|file| file.with_file_name(UNFINISHED));
         self.run(|database| {
-            if !database.prepare_cached("SELECT 1 FROM jobs WHERE started < ?")?.exists(oldest)? {
+            let has_expired = database.prepare_cached("SELECT 1 FROM jobs WHERE started < ?")?.exists(oldest)?;
+            let mode: i32 = database.pragma_query_value(None, "auto_vacuum", |row| row.get(0))?;
+            let must_rebuild = unfinished.is_some() && mode != SHRINKS_AT_COMMIT;
+            if !has_expired && !must_rebuild && !unfinished.as_ref().is_some_and(|mark| mark.exists()) {
                 return Ok(());
             }
+            // A full disk is no reason to keep old jobs.
+            unfinished.iter().for_each(|mark| drop(std::fs::File::create_new(mark)));
             let both = rusqlite::Transaction::new_unchecked(database, TransactionBehavior::Immediate)?;
             both.execute("DELETE FROM returns WHERE jid IN (SELECT jid FROM jobs WHERE started < ?)", oldest)?;
             both.execute("DELETE FROM jobs WHERE started < ?", oldest)?;
-            both.commit()
+            both.commit()?;
+            let Some(mark) = &unfinished else { return Ok(()) };
+            if must_rebuild {
+                database.pragma_update(None, "auto_vacuum", SHRINKS_AT_COMMIT)?;
+                database.execute_batch("VACUUM")?;
+            }
+            // A reader of the old state keeps the log from being emptied. It is then left for the next time.
+            database.busy_timeout(READER_PATIENCE)?;
+            let is_busy = database.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
+            database.busy_timeout(LOCK_PATIENCE)?;
+            if !is_busy? {
+                let _ = std::fs::remove_file(mark);
+            }
+            Ok(())
         })
     }
 }
@@ -187,6 +212,7 @@ fn lay_out(database: &mut Connection, folder: &Path) -> rusqlite::Result<i32> {
     // Changing the journal mode does not wait for others, so first users take turns.
     let _turn = std::fs::File::open(folder).inspect(|folder| drop(folder.lock()));
     if version_of(database)? == 0 {
+        database.pragma_update(None, "auto_vacuum", SHRINKS_AT_COMMIT)?;
         database.pragma_update(None, "journal_mode", "WAL")?;
         let all = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
         all.execute_batch(TABLES)?;

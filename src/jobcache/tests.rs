@@ -77,3 +77,51 @@ fn version_1_opens_whole_and_other_files_are_left_alone() {
     assert!(open(folder.path()).err().unwrap().to_string().contains("move its folder away"));
     assert_eq!(fs::read(&file).unwrap(), [7; 4096]);
 }
+
+/// All bytes of the cache's files.
+fn on_disk(folder: &Path) -> Vec<u8> {
+    fs::read_dir(folder.join("jobs")).unwrap().flat_map(|file| fs::read(file.unwrap().path()).unwrap()).collect()
+}
+
+fn add_old_job(cache: &JobCache) {
+    cache.add_job("old", Origin::Ssh, map! { "arg" => "expired-data" }).unwrap();
+    cache.add_return("old", "a", &"expired-data".repeat(100_000).into()).unwrap();
+    cache.database.execute("UPDATE jobs SET started = 1 WHERE jid = 'old'", []).unwrap();
+}
+
+#[track_caller]
+fn assert_gone(folder: &Path) {
+    let bytes = on_disk(folder);
+    assert_eq!(memchr::memmem::find(&bytes, b"expired-data"), None);
+    assert!(bytes.len() < 100_000, "{} bytes are left", bytes.len());
+}
+
+#[test]
+fn an_expired_job_leaves_the_disk_also_in_version_1() {
+    for is_older in [false, true] {
+        let folder = tempfile::tempdir().unwrap();
+        if is_older {
+            let database = Connection::open(create_private(&folder.path().join("jobs")).unwrap()).unwrap();
+            database.execute_batch(&format!("PRAGMA journal_mode = WAL; {VERSION_1}")).unwrap();
+        }
+        // It stays open, as a master's does.
+        let first = JobCache::open_in(&folder.path().join("jobs"), Duration::ZERO).unwrap();
+        first.add_job("new", Origin::Ssh, Map::new()).unwrap();
+        add_old_job(&first);
+        assert_eq!(open(folder.path()).unwrap().jobs().unwrap().len(), 1 + usize::from(is_older));
+        assert_gone(folder.path());
+    }
+}
+
+#[test]
+fn what_a_reader_holds_back_leaves_the_next_time() {
+    let folder = tempfile::tempdir().unwrap();
+    let [cache, reader] = [(); 2].map(|()| open(folder.path()).unwrap());
+    add_old_job(&cache);
+    reader.database.execute_batch("BEGIN; CREATE TEMP TABLE seen AS SELECT jid FROM jobs").unwrap();
+    cache.expire().unwrap();
+    assert!(memchr::memmem::find(&on_disk(folder.path()), b"expired-data").is_some());
+    reader.database.execute_batch("COMMIT").unwrap();
+    cache.expire().unwrap();
+    assert_gone(folder.path());
+}

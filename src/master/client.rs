@@ -164,12 +164,14 @@ impl Submitted {
         let error =
             (status != 0).then(|| Error::new(ErrorKind::Failed, format!("{} returned status {status}", text("fun"))));
         let id = text("id");
+        let masked = returned.get(crate::secrets::MASKED_RETURN).cloned();
         let value = if let Value::Map(mut fields) = returned { fields.swap_remove("return") } else { None };
         HostResult {
             id,
             value: value.unwrap_or_default(),
             retcode: Some(status),
             error,
+            masked,
             seconds: self.started.elapsed().as_secs_f64(),
         }
     }
@@ -181,6 +183,7 @@ impl Submitted {
             value,
             retcode: None,
             error: Some(error),
+            masked: None,
             seconds: self.started.elapsed().as_secs_f64(),
         }
     }

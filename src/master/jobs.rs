@@ -8,10 +8,11 @@ use indexmap::IndexMap;
 
 use super::ports::Publication;
 use super::targeting::{self, Selection};
-use super::{Master, lock};
+use super::{Master, lock, masking};
 use crate::bus::{self, Event, Tap};
 use crate::config::Settings;
 use crate::jobcache::{JobCache, Origin};
+use crate::secrets::MASKED_RETURN;
 use crate::target::Target;
 use crate::value::{Error, Map, Result, Value, map, msgpack};
 use crate::wire::serve;
@@ -74,6 +75,7 @@ impl Master {
             // They hold whole files.
             record.insert("arg".into(), Value::List(Vec::new()));
         }
+        masking::hide_arguments(&mut record, "arg");
         let jid = self.record_under_new_jid(Origin::Master, &record)?;
         let returns = self.bus.listen(bus::return_tag(&jid, ""));
         self.sources.forget_listings();
@@ -113,11 +115,19 @@ impl Master {
         if pki::check_id(&jid).is_err() || !load.contains_key("return") {
             return refuse("it has no valid jid, or no value");
         }
+        self.masking.mask_return(id, &masking::requests(&load, "fun_args"), &mut load);
+        // Only the event has a secret that was asked for: that is how it reaches the user.
+        let masked = load.get(MASKED_RETURN).cloned();
+        let shown = masked.and_then(|masked| load.insert("return".into(), masked));
         let fields = ["return", "retcode", "success", "out"];
         let result =
             Value::Map(fields.iter().filter_map(|key| Some(((*key).into(), load.swap_remove(*key)?))).collect());
         // A minion's own jobs have no jid yet, or ask not to be kept.
         let mut known = if matches!(jid.as_str(), "req" | "nocache") { None } else { self.known_job(&jid)? };
+        // For our own jobs, the record's arguments take the place of these.
+        if known.as_ref().is_none_or(|job| job.origin != Origin::Master) {
+            ["arg", "fun_args"].iter().for_each(|key| masking::hide_arguments(&mut load, key));
+        }
         let mut is_kept = jid != "nocache";
         if is_kept && known.as_ref().is_none_or(|job| job.origin == Origin::Elsewhere) {
             let job = job_of_return(id, &load);
@@ -149,12 +159,13 @@ impl Master {
             _ => {}
         }
         load.retain(|key, _| {
-            matches!(key.as_str(), Some("cmd" | "id" | "fun" | "fun_args" | "metadata" | "master_id"))
+            matches!(key.as_str(), Some("cmd" | "id" | "fun" | "fun_args" | "metadata" | "master_id" | MASKED_RETURN))
         });
         load.extend(known.iter().flat_map(|job| job.facts.clone()));
         if let Value::Map(result) = result {
             load.extend(result);
         }
+        load.extend(shown.map(|shown| ("return".into(), shown)));
         self.bus.fire(Event::new(bus::return_tag(&jid, id), load.with("jid", (&jid).into())));
         Ok(true)
     }

@@ -14,6 +14,7 @@ mod desk;
 mod gate;
 mod jobs;
 mod lanes;
+mod masking;
 mod minion_data;
 mod own_keys;
 mod ports;
@@ -42,6 +43,7 @@ struct Master {
     acl: acl::Acl,
     sources: sources::Sources,
     jobs: jobs::Jobs,
+    masking: masking::Masking,
     bus: Bus,
     subscribers: Fanout<ports::Publication>,
     crowd: Arc<ports::Crowd>,
@@ -59,6 +61,7 @@ impl Master {
             admission: admission::Admission::read(settings)?,
             acl: acl::Acl::read(settings, &sources.target_options)?,
             jobs: jobs::Jobs::open(settings)?,
+            masking: masking::Masking::default(),
             bus: Bus::default(),
             subscribers: Fanout::default(),
             crowd: ports::Crowd::new(most_connections).into(),

@@ -60,7 +60,7 @@ pub fn post(minion: &Rc<Minion>, jid: &str, master: &str, load: Map) {
     }
 }
 
-/// Delivers a return for which the disk had no room.
+/// Delivers a return for which the disk had no room, or that shows a secret.
 pub fn carry(minion: &Rc<Minion>, jid: String, encoded: Vec<u8>) {
     if minion.courier.known.borrow().len() >= 2 * outbox::MAX_RETURNS {
         return log::error!("Dropped the return of job {jid}: it cannot be written, and too many are waiting");

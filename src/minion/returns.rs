@@ -2,7 +2,9 @@
 
 use crate::job::Return;
 use crate::runtime;
+use crate::secrets::{MASKED_RETURN, Secrets};
 use crate::value::{Error, ErrorKind, Map, Result, Value, map};
+use crate::wire::publish;
 
 /// The functions for which Salt names an outputter.
 const NESTED: [&str; 3] = ["grains.item", "grains.items", "grains.setval"];
@@ -21,15 +23,18 @@ pub struct Outcome {
     pub value: Value,
     retcode: i32,
     is_nested: bool,
+    masked: Option<Value>,
 }
 
 fn failure(value: impl Into<Value>, retcode: i32) -> Outcome {
-    Outcome { value: value.into(), retcode, is_nested: true }
+    Outcome { value: value.into(), retcode, is_nested: true, masked: None }
 }
 
 pub fn of_function(function: &str, result: Result<Return>) -> Outcome {
     let mut error = match result {
-        Ok(Return { value, retcode }) => return Outcome { value, retcode, is_nested: NESTED.contains(&function) },
+        Ok(Return { value, retcode, masked }) => {
+            return Outcome { value, retcode, masked, is_nested: NESTED.contains(&function) };
+        }
         Err(error) => error,
     };
     if let Some(cause) = error.message.strip_prefix(&format!("Error running '{function}': ")) {
@@ -98,11 +103,28 @@ pub fn build(job: &Map, outcomes: Vec<Outcome>, is_ordered: bool) -> Map {
     let is_nested = functions.is_none() && outcomes.iter().any(|outcome| outcome.is_nested);
     let success = gather(outcomes.iter().map(|outcome| (outcome.retcode == 0).into()).collect());
     let retcode = gather(outcomes.iter().map(|outcome| outcome.retcode.into()).collect());
+    let to_keep = |outcome: &Outcome| outcome.masked.as_ref().unwrap_or(&outcome.value).clone();
+    let masked = outcomes.iter().any(|it| it.masked.is_some()).then(|| gather(outcomes.iter().map(to_keep).collect()));
     let value = gather(outcomes.into_iter().map(|outcome| outcome.value).collect());
     let mut load = map! { "success" => success, "return" => value, "retcode" => retcode };
+    load.extend(masked.map(|masked| (MASKED_RETURN.into(), masked)));
+    let job = without_secrets(job);
     load.extend(ECHOED.iter().filter_map(|(given, name)| Some(((*name).into(), job.get(*given)?.clone()))));
     if is_nested {
         load.insert("out".into(), "nested".into());
     }
     load
+}
+
+/// The job as it may be written to the disk, or repeated in a return.
+pub fn without_secrets(job: &Map) -> Map {
+    let mut job = job.clone();
+    let secrets = Secrets::default();
+    for request in publish::requests("", &job).unwrap_or_default() {
+        runtime::note_arguments(&request, &secrets);
+    }
+    if let Some(arguments) = job.get_mut("arg") {
+        secrets.masker().value(arguments);
+    }
+    job
 }

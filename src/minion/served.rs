@@ -104,7 +104,7 @@ pub async fn pillar(talk: &mut Talk<'_>, wanted: &PillarRequest, clean_cache: bo
         map! {
             "grains" => wanted.grains.clone(), "saltenv" => wanted.saltenv.as_ref(),
             "pillarenv" => wanted.pillarenv.as_ref(), "pillar_override" => wanted.overrides.clone(),
-            "extra_minion_data" => Map::new(), "clean_cache" => clean_cache, "ver" => "2",
+            "extra_minion_data" => Map::new(), "clean_cache" => clean_cache, "ver" => "2", crate::secrets::IN_PILLAR => true,
         }
     };
     match talk.ask(request::PILLAR, load).await? {

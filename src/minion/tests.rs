@@ -108,7 +108,10 @@ fn the_oldest_returns_make_way() {
 fn several_functions_return_maps_or_lists() {
     let job = load("{jid: '1', fun: [a, b], arg: [[], []], tgt: '*'}");
     let outcomes = || {
-        let results = [Ok(Return { value: true.into(), retcode: 0 }), Err(Error::execution("Error running 'b': no"))];
+        let results = [
+            Ok(Return { value: true.into(), retcode: 0, masked: None }),
+            Err(Error::execution("Error running 'b': no")),
+        ];
         results.map(|result| returns::of_function("b", result)).to_vec()
     };
     let rest = "jid: '1', fun: [a, b], fun_args: [[], []]";

@@ -24,7 +24,7 @@ use crate::thin::protocol::{self, FromThin, ToThin, Wire, wire_enum, wire_struct
 use crate::thin::{Channel, read_frame};
 use crate::value::{Context, Error, Map, Result, Value};
 use crate::wire::publish;
-use crate::{config, runtime};
+use crate::{config, runtime, secrets};
 
 const FLAG: &str = "--job-process";
 /// Unlike the daemon's name, so that stopping the daemon by name spares its jobs.
@@ -106,7 +106,8 @@ fn run(job: Job) -> Result<()> {
         log::set_max_level(job.log_level.parse().unwrap_or(log::LevelFilter::Warn));
     }
     let pid = std::process::id().cast_signed();
-    let record = JobRecord { jid: jid.clone(), pid, master: job.master.clone(), load: job.load.clone() };
+    let record =
+        JobRecord { jid: jid.clone(), pid, master: job.master.clone(), load: returns::without_secrets(&job.load) };
     let _running = record.register(&cache_dir).inspect_err(|error| log::warn!("{error}"));
     if let Some(returner) = job.load.get("ret").filter(|name| name.is_truthy()) {
         log::error!("The returner '{returner}' is not supported: the return goes only to the master");
@@ -166,8 +167,18 @@ fn permit(job: &Job, request: &Request) -> Result<()> {
     }
 }
 
-fn hand_in(cache_dir: &Path, job: &Job, load: Map) -> Result<()> {
+fn hand_in(cache_dir: &Path, job: &Job, mut load: Map) -> Result<()> {
     let jid = &job.jid;
+    // A secret that was asked for travels in memory. Without a daemon, only the masked return waits on the disk.
+    if let Some(masked) = load.get(secrets::MASKED_RETURN).cloned() {
+        let unsaved = outbox::encode(&job.master, load.clone()).ok().filter(|encoded| outbox::decode(encoded).is_ok());
+        if unsaved.is_some() && desk::call(cache_dir, Call::Finished { jid: jid.into(), unsaved }).is_ok() {
+            std::mem::forget(ENDING.lock());
+            JobRecord::remove(cache_dir, jid);
+            return Ok(());
+        }
+        load.insert("return".into(), masked);
+    }
     let mut encoded = outbox::encode(&job.master, load)?;
     // The daemon reads it under limits of size and depth.
     if let Err(error) = outbox::decode(&encoded) {
@@ -256,7 +267,8 @@ impl Log for Forwarder {
     }
 
     fn log(&self, record: &Record) {
-        let (level, message) = (record.level().to_string(), format!("Job {}: {}", self.jid, record.args()));
+        let (level, message) =
+            (record.level().to_string(), format!("Job {}: {}", self.jid, secrets::for_log(record.args())));
         let request = FromThin::Log { level, message };
         let _ = desk::call(&self.cache_dir, Call::Ask { protocol: PROTOCOL, master: String::new(), request });
     }

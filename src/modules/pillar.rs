@@ -6,9 +6,9 @@ use std::rc::Rc;
 use super::grains::choose;
 use crate::engine::{Ctx, Entry, Function, Lacking, PillarRequest, Rest, args};
 use crate::render::World;
+use crate::secrets::MASK;
 use crate::value::{Error, Map, Result, Value, merge};
 
-const MASK: &str = "**********";
 /// Salt's own status for a pillar that did not compile.
 const PILLAR_FAILURE: i32 = 5;
 

@@ -52,7 +52,7 @@ fn cases(result: &HostResult) -> Vec<Case> {
             let element = if error.kind == ErrorKind::Failed { "failure" } else { "error" };
             (element, error.kind.name(), verdict::cause(result).unwrap_or_default())
         });
-        cases.push(Case { name: "job".into(), seconds: result.seconds, mark, body: verdict::plain(&result.value) });
+        cases.push(Case { name: "job".into(), seconds: result.seconds, mark, body: verdict::plain(result.to_keep()) });
     }
     cases
 }

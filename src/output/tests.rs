@@ -21,7 +21,7 @@ fn printed(results: &[HostResult], options: &Options) -> String {
 }
 
 fn success(id: &str, value: impl Into<Value>) -> HostResult {
-    HostResult { id: id.into(), value: value.into(), retcode: Some(0), error: None, seconds: 0.04321 }
+    HostResult { id: id.into(), value: value.into(), retcode: Some(0), error: None, seconds: 0.04321, masked: None }
 }
 
 fn failure(id: &str, kind: ErrorKind, retcode: Option<i32>, message: &str) -> HostResult {

@@ -61,7 +61,7 @@ impl<'v> Judged<'v> {
         Some(Self { id, function, verdict, report })
     }
 
-    /// A field of its report; empty if it is lacking. The name in a tag is never used, since `no_log` leaves it bare.
+    /// A field of its report; empty if it is lacking.
     pub fn text(&self, key: &str) -> String {
         match self.report.get(key) {
             None | Some(Value::Null) => String::new(),
@@ -82,8 +82,8 @@ impl<'v> Judged<'v> {
 
 /// In the order in which they ran; empty unless the result is that of a state run.
 pub fn states(result: &HostResult) -> Vec<Judged<'_>> {
-    let all = result.value.as_map().and_then(|reports| reports.iter().map(Judged::new).collect());
-    let mut all: Vec<_> = all.unwrap_or_else(|| Judged::alone(&result.value).into_iter().collect());
+    let all = result.to_keep().as_map().and_then(|reports| reports.iter().map(Judged::new).collect());
+    let mut all: Vec<_> = all.unwrap_or_else(|| Judged::alone(result.to_keep()).into_iter().collect());
     all.sort_by_cached_key(|state| state.report.get("__run_num__").and_then(Value::as_int::<i64>));
     all
 }
@@ -107,6 +107,6 @@ pub(super) fn plain(value: &Value) -> String {
 /// Why a host failed, in a line. A state function that stops before its states returns the reasons as a list.
 pub(super) fn cause(result: &HostResult) -> Option<String> {
     let error = result.error.as_ref()?;
-    let first = result.value.as_list().and_then(|reasons| reasons.first()?.as_str());
+    let first = result.to_keep().as_list().and_then(|reasons| reasons.first()?.as_str());
     Some(first.unwrap_or(&error.message).trim().lines().next().unwrap_or_default().into())
 }

@@ -1,17 +1,18 @@
 //! The `decrypt_pillar` setting: parts of the finished pillar that go through gpg.
 
+use crate::engine::Ctx;
 use crate::render::gpg;
 use crate::value::{Error, Map, Result, Value};
 
 /// A part that cannot be decrypted becomes `None`, so that nothing takes its ciphertext for the secret.
-pub fn decrypt(pillar: &mut Map, opts: &Map, errors: &mut Vec<String>) -> Result<()> {
+pub fn decrypt(pillar: &mut Map, Ctx { opts, secrets, .. }: &Ctx, errors: &mut Vec<String>) -> Result<()> {
     let text = |key, default| opts.get(key).and_then(Value::as_str).filter(|text| !text.is_empty()).unwrap_or(default);
     for (path, renderer) in wanted(opts.get("decrypt_pillar"))? {
         let path = path.to_string();
         let Some(part) = find(pillar, &path, text("decrypt_pillar_delimiter", ":")) else { continue };
         let encrypted = std::mem::take(part);
         let plain = match renderer.as_str().unwrap_or(text("decrypt_pillar_default", "gpg")) {
-            "gpg" => gpg::decrypt(encrypted, opts),
+            "gpg" => gpg::decrypt(encrypted, opts, secrets),
             other => {
                 Err(Error::unsupported(format!("'{other}' is not a valid decryption renderer. Valid choices are: gpg")))
             }

@@ -14,10 +14,12 @@ pub use source::Source;
 use crate::engine::{Ctx, PillarRequest};
 use crate::job::Argument;
 use crate::render::{Renderer, Template, World};
+use crate::secrets::{self, Secrets};
 use crate::value::merge::Strategy;
 use crate::value::{Error, Map, Result, Value};
 
-/// What went wrong is listed under `_errors`, as in Salt. `cx` has the host's id and grains, and the master's settings.
+/// What went wrong is listed under `_errors`, as in Salt, and what was decrypted under
+/// [`secrets::IN_PILLAR`]. `cx` has the host's id and grains, and the master's settings.
 pub fn compile(source: &Source, query: &PillarRequest, cx: &Ctx) -> Map {
     let mut compiler = Compiler { source, query, cx, renderer: Renderer::default(), strategy: Strategy::default() };
     let mut errors = Vec::new();
@@ -25,8 +27,14 @@ pub fn compile(source: &Source, query: &PillarRequest, cx: &Ctx) -> Map {
         errors.push(error.to_string());
         Map::new()
     });
+    if !cx.secrets.is_empty() {
+        // A template may have decrypted other hosts' secrets too.
+        let own = cx.secrets.within(&pillar.clone().into());
+        pillar.extend((!own.is_empty()).then(|| (secrets::IN_PILLAR.into(), own.to_value())));
+    }
     if !errors.is_empty() {
-        pillar.insert("_errors".into(), errors.into());
+        let masker = cx.secrets.masker();
+        pillar.insert("_errors".into(), errors.into_iter().map(|error| masker.text(error)).collect());
     }
     pillar
 }
@@ -59,7 +67,7 @@ impl Compiler<'_> {
             }
         }
         self.merge(&mut pillar, overrides());
-        decrypt::decrypt(&mut pillar, self.cx.opts, errors)?;
+        decrypt::decrypt(&mut pillar, self.cx, errors)?;
         Ok(pillar)
     }
 
@@ -90,11 +98,19 @@ impl Compiler<'_> {
 
     /// A render error may quote another host's secrets, so its text stays on this machine unless the settings allow.
     fn failure(&self, what: &str, error: &Error) -> String {
-        let whole = format!("Rendering {what} failed, render error:\n{error}");
+        let whole = format!("Rendering {what} failed, render error:\n{}", without_neighbours(&error.to_string()));
         log::error!("{}: pillar: {whole}", self.cx.id);
         let is_safe = self.cx.opts.get("pillar_safe_render_error").is_none_or(Value::is_truthy);
         if is_safe { format!("Rendering {what} failed. Please see master log for details.") } else { whole }
     }
+}
+
+/// An error quotes the lines around its own, and in a pillar file any of them may be a secret.
+fn without_neighbours(error: &str) -> String {
+    let parts = error.split_once("\n---\n").and_then(|(before, rest)| Some((before, rest.rsplit_once("\n---")?)));
+    let Some((before, (quote, after))) = parts else { return error.into() };
+    let own = quote.lines().find(|line| line.ends_with("<======================")).unwrap_or_default();
+    format!("{before}\n---\n{own}\n---{after}")
 }
 
 /// Imports come from `pillar_roots`; all else is as for any template.
@@ -121,6 +137,10 @@ impl World for Compiler<'_> {
 
     fn whole_pillar(&self) -> Result<Rc<Value>> {
         self.cx.whole_pillar()
+    }
+
+    fn secrets(&self) -> Option<&Secrets> {
+        Some(&self.cx.secrets)
     }
 
     fn settings(&self) -> &Map {

@@ -51,6 +51,7 @@ impl KeyPair {
         let lock = File::open(dir).context(|| format!("cannot open {}", dir.display()))?;
         // Two first starts must agree on one key. Some network file systems have no locks.
         let _ = rustix::fs::flock(&lock, FlockOperation::LockExclusive);
+        super::keep_out_of_git(&self.private);
         let key = match read_private_key(&self.private)? {
             Some(key) => key,
             None => {

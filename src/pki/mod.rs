@@ -3,6 +3,7 @@
 mod crypticle;
 mod files;
 mod fingerprint;
+mod ignore;
 mod keys;
 mod master;
 mod store;
@@ -14,6 +15,7 @@ pub use files::{
     KeyPair, Owner, load_or_generate, load_or_generate_sized, make_folder, read_private_key, read_public_key, write_key,
 };
 pub use fingerprint::HashType;
+pub use ignore::keep_out_of_git;
 pub use keys::{PrivateKey, PublicKey, Signing, Wrapping};
 pub use master::MasterKeys;
 pub use store::{KeyStore, State, check_id};

@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 use memchr::memmem::find;
 
 use crate::host::Observer;
+use crate::secrets::Secrets;
 use crate::value::{Error, Map, Result, Value, text};
 
+pub const KEY_FOLDER: &str = "gpgkeys";
 const BEGIN: &[u8] = b"-----BEGIN PGP MESSAGE-----";
 const END: &[u8] = b"-----END PGP MESSAGE-----";
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -20,20 +22,37 @@ type Recent = BTreeMap<(PathBuf, String), (Instant, Vec<u8>)>;
 static RECENT: Mutex<Recent> = Mutex::new(BTreeMap::new());
 
 /// Uses the keys in `gpg_keydir`. A message that cannot be decrypted is an error, which names the keys above it.
-pub fn decrypt(mut value: Value, settings: &Map) -> Result<Value> {
-    let setting = |name| settings.get(name).and_then(Value::as_str).filter(|path| !path.is_empty()).map(Path::new);
-    let config_dir = setting("config_dir").or_else(|| setting("conf_file")?.parent()).unwrap_or(Path::new("/etc/salt"));
-    let keys = setting("gpg_keydir").map_or_else(|| config_dir.join("gpgkeys"), PathBuf::from);
-    decrypt_within(&mut value, &keys).map(|()| value)
+/// Each plain text is added to `secrets`.
+pub fn decrypt(mut value: Value, settings: &Map, secrets: &Secrets) -> Result<Value> {
+    decrypt_within(&mut value, &key_folder(settings), secrets).map(|()| value)
 }
 
-fn decrypt_within(value: &mut Value, keys: &Path) -> Result<()> {
+/// Salt's place, in the configuration folder, counts if it exists. New keys belong in the user's data folder, since
+/// the configuration is often kept in git.
+fn key_folder(settings: &Map) -> PathBuf {
+    let setting = |name| settings.get(name).and_then(Value::as_str).filter(|path| !path.is_empty()).map(Path::new);
+    let config_dir = setting("config_dir").or_else(|| setting("conf_file")?.parent()).unwrap_or(Path::new("/etc/salt"));
+    let salts = config_dir.join(KEY_FOLDER);
+    let own = || {
+        let named = Observer.variable("XDG_DATA_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+        let home = || {
+            Observer
+                .variable("HOME")
+                .map(PathBuf::from)
+                .or_else(|| Some(Observer.user_by_id(Observer.own_ids().0)?.home))
+        };
+        Some(named.or_else(|| Some(home()?.join(".local/share")))?.join("natron").join(KEY_FOLDER))
+    };
+    setting("gpg_keydir").map(PathBuf::from).or_else(|| own().filter(|_| !Observer.exists(&salts))).unwrap_or(salts)
+}
+
+fn decrypt_within(value: &mut Value, keys: &Path, secrets: &Secrets) -> Result<()> {
     let mut rest = match value {
-        Value::List(items) => return items.iter_mut().try_for_each(|item| decrypt_within(item, keys)),
+        Value::List(items) => return items.iter_mut().try_for_each(|item| decrypt_within(item, keys, secrets)),
         Value::Map(map) => {
             return map
                 .iter_mut()
-                .try_for_each(|(key, item)| decrypt_within(item, keys).map_err(|error| error.at(key)));
+                .try_for_each(|(key, item)| decrypt_within(item, keys, secrets).map_err(|error| error.at(key)));
         }
         Value::Str(text) => text.as_bytes(),
         Value::Bytes(bytes) => bytes,
@@ -46,7 +65,7 @@ fn decrypt_within(value: &mut Value, keys: &Path) -> Result<()> {
     while let Some(start) = find(rest, BEGIN) {
         let length = find(&rest[start..], END).ok_or_else(|| failure("its END line is missing"))? + END.len();
         plain.extend(&rest[..start]);
-        plain.extend(recall_or_decrypt(&rest[start..start + length], keys)?);
+        plain.extend(recall_or_decrypt(&rest[start..start + length], keys).inspect(|secret| secrets.add(secret))?);
         rest = &rest[start + length..];
     }
     plain.extend(rest);

@@ -10,6 +10,7 @@ mod tests;
 use std::rc::Rc;
 
 use crate::job::Argument;
+use crate::secrets::Secrets;
 use crate::value::{Map, Result, Value, text};
 
 /// What a template may reach.
@@ -30,6 +31,9 @@ pub trait World {
     fn whole_pillar(&self) -> Result<Rc<Value>>;
 
     fn settings(&self) -> &Map;
+
+    /// Where to note what is decrypted; `None` if nothing of it is ever reported.
+    fn secrets(&self) -> Option<&Secrets>;
 
     /// Applies a filter that looks at the machine that the template is for.
     fn machine_filter(&self, name: &str, value: Value, positional: Vec<Value>, keywords: Map) -> Result<Value> {

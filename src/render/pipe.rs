@@ -2,6 +2,7 @@
 
 use super::jinja::{Output, Shared};
 use super::{Template, World, gpg};
+use crate::secrets::Secrets;
 use crate::value::text::nearest;
 use crate::value::{Error, Map, Result, Value, json};
 
@@ -68,6 +69,7 @@ pub fn render(shared: &Shared, world: &dyn World, default_pipe: &str, template: 
     }
     let pipe = shebang(text).unwrap_or(default_pipe);
     let mut flowing = Flowing::Text(Output::verbatim(origin, text));
+    let mut decrypted_text = Value::Null;
     for stage in stages(pipe, world.settings()).map_err(|error| error.at(origin))? {
         flowing = match (stage, flowing) {
             (Stage::Text, flowing) => flowing,
@@ -77,8 +79,14 @@ pub fn render(shared: &Shared, world: &dyn World, default_pipe: &str, template: 
                 Flowing::Data(from_json(&input.text).map_err(|error| error.at(origin))?)
             }
             (Stage::Gpg, flowing) => {
-                match gpg::decrypt(flowing.into_value(), world.gpg_settings()).map_err(|error| error.at(origin))? {
-                    Value::Str(text) => Flowing::Text(Output::untraced(text)),
+                let found = Secrets::default();
+                let plain = gpg::decrypt(flowing.into_value(), world.gpg_settings(), &found);
+                world.secrets().inspect(|secrets| secrets.add_all(&found.to_value()));
+                match plain.map_err(|error| error.at(origin))? {
+                    Value::Str(text) => {
+                        decrypted_text = found.to_value();
+                        Flowing::Text(Output::untraced(text))
+                    }
                     data => Flowing::Data(data),
                 }
             }
@@ -87,6 +95,10 @@ pub fn render(shared: &Shared, world: &dyn World, default_pipe: &str, template: 
                 return Err(Error::config(problem).hint("put jinja first, as in jinja|yaml"));
             }
         };
+    }
+    // After `gpg|yaml`, one message holds many values.
+    if let (Flowing::Data(data), Some(secrets)) = (&flowing, world.secrets()) {
+        secrets.add_parts(data, &decrypted_text);
     }
     Ok(match flowing {
         Flowing::Text(output) if text.contains("\r\n") && !output.text.contains("\r\n") => {

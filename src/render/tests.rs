@@ -43,6 +43,10 @@ fn state_file(text: &str) -> Template<'_> {
 }
 
 impl World for Fixture {
+    fn secrets(&self) -> Option<&crate::secrets::Secrets> {
+        None
+    }
+
     fn source(&self, _: &str, path: &str) -> Result<Option<Rc<[u8]>>> {
         Ok(self.world.get("files").unwrap().get(path).map(|text| text.to_string().as_bytes().into()))
     }

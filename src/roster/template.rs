@@ -85,7 +85,8 @@ fn without_excerpt(mut error: Error, text: &str, origin: &str) -> Error {
 fn decrypt(document: &mut Node, origin: &str, opts: &Map) -> Result<()> {
     visit(document, &mut |Node { line, content }| {
         if let Content::Scalar { value: value @ Value::Str(_), spelling } = content {
-            let plain = gpg::decrypt(value.clone(), opts).map_err(|error| error.at(format_args!("{origin}:{line}")))?;
+            let plain = gpg::decrypt(value.clone(), opts, &Default::default())
+                .map_err(|error| error.at(format_args!("{origin}:{line}")))?;
             if plain != *value {
                 (*spelling, *value) = (plain.to_string(), plain);
             }
@@ -112,6 +113,10 @@ struct Controller {
 }
 
 impl World for Controller {
+    fn secrets(&self) -> Option<&crate::secrets::Secrets> {
+        None
+    }
+
     fn source(&self, saltenv: &str, path: &str) -> Result<Option<Rc<[u8]>>> {
         let Some(mut file) = self.roots.open(&Withheld::default(), saltenv, path)? else { return Ok(None) };
         let mut content = Vec::new();

@@ -16,7 +16,7 @@ use crate::highstate;
 use crate::host::{Host, process};
 use crate::job::{Request, Return};
 use crate::value::{Error, ErrorKind, Map, Result, Value};
-use crate::{modules, pillar, states};
+use crate::{modules, pillar, secrets, states};
 
 static REGISTRY: Registry = Registry {
     functions: &[
@@ -134,17 +134,38 @@ pub fn with_context<T>(
     // The machine of a controller that compiles for a host is not the one that the job is for.
     let host = if upstream.remote_host().is_some() { permit::read_only_host() } else { permit::job_host(identity) };
     let cx = Ctx::new(request, identity, grains, upstream, REGISTRY, host);
+    note_arguments(request, &cx.secrets);
     catch_unwind(AssertUnwindSafe(|| work(&cx))).unwrap_or_else(|panic| Err(Error::of_panic(&*panic)))
 }
 
-/// The job's result, given that of its function.
+/// The job's result, given that of its function. Its secrets are masked here, so that nothing which prints or stores
+/// it ever has them.
 pub fn conclude(cx: &Ctx, outcome: Result<Value>) -> Result<Return> {
-    let value = outcome.map_err(|error| attribute(error, &cx.request.function))?;
+    let request = cx.request;
+    let mut value = outcome.map_err(|error| attribute(cx.secrets.masker().error(error), &request.function))?;
     // A function may have taken a stopped tool for a missing one.
     process::refuse_if_stopped()?;
     let reports_failure = ["result", "success"].iter().any(|key| value.get(key).is_some_and(|flag| !flag.is_truthy()));
     let retcode = if cx.retcode() == 0 { i32::from(reports_failure) } else { cx.retcode() };
-    Ok(Return { value, retcode })
+    if request.function.starts_with("state.show_") {
+        cx.secrets.add_argument("", &value);
+    }
+    let asked_for = secrets::is_asked_for(request).then(|| value.clone());
+    let is_masked = cx.secrets.masker().value(&mut value);
+    Ok(match asked_for.filter(|_| is_masked) {
+        Some(shown) => Return { value: shown, retcode, masked: Some(value) },
+        None => Return { value, retcode, masked: None },
+    })
+}
+
+/// Adds the passwords among a job's arguments, even if the function will refuse them.
+pub fn note_arguments(Request { function, arguments, .. }: &Request, secrets: &secrets::Secrets) {
+    secrets.add_arguments(arguments);
+    let parameters = signature(function).map(Signature::flattened).unwrap_or_default();
+    let by_position = arguments.iter().filter(|given| given.name.is_none());
+    for (parameter, given) in parameters.iter().take_while(|parameter| parameter.is_named()).zip(by_position) {
+        secrets.add_parameter(parameter.name(), given);
+    }
 }
 
 /// One host's pillar, with what went wrong under `_errors`. Its templates' functions run on this machine, with

@@ -98,7 +98,8 @@ impl Log for Forwarder {
     }
 
     fn log(&self, record: &Record) {
-        let message = FromThin::Log { level: record.level().to_string(), message: record.args().to_string() };
+        let message =
+            FromThin::Log { level: record.level().to_string(), message: crate::secrets::for_log(record.args()) };
         // The watching thread deals with a lost controller.
         let _ = protocol::write_frame(&mut BufWriter::new(&self.0), message);
     }

@@ -135,7 +135,7 @@ mod tests {
             for message in [ToThin::Run { request, last: true }, ToThin::Fetched { found: Ok(false) }, ToThin::Stop] {
                 prop_assert_eq!(round_trip(message.clone()), message);
             }
-            for outcome in [Ok(Return { value, retcode }), Err(crate::value::Details { kind: ErrorKind::Execution, message: text, hint: name }.into())] {
+            for outcome in [Ok(Return { value, retcode, masked: None }), Err(crate::value::Details { kind: ErrorKind::Execution, message: text, hint: name }.into())] {
                 let message = FromThin::Done { outcome };
                 prop_assert_eq!(round_trip(message.clone()), message);
             }

@@ -84,7 +84,7 @@ wire_variant!(Bool: bool, Int: i32, Int: u16, Int: u32, Int: u64, Str: String, B
 
 wire_struct!(Request { jid, function, arguments });
 wire_struct!(Argument { name, value, spelling });
-wire_struct!(Return { value, retcode });
+wire_struct!(Return { value, retcode, masked });
 wire_struct!(Identity { id, grains, opts });
 wire_struct!(Refresh { grains, pillar, clean_cache });
 wire_struct!(Wanted { saltenv, need, infos_soon, contents_soon });
@@ -97,9 +97,9 @@ wire_struct!(PillarRequest { grains, saltenv, pillarenv, overrides, may_be_held 
 wire_variants!(MineRequest { Get { target, target_type, function }, Store { data, clear }, Delete { function }, Flush });
 wire_struct!(MineAnswer { values, missing });
 wire_struct!(Call { function, arguments, retcode, grains });
-wire_variants!(Reply { Returned { value, retcode }, Compiled { states } });
-wire_struct!(States { chunks, context });
-wire_struct!(CallContext { saltenv, pillar_query, template_opts, changed_pillar, depth });
+wire_variants!(Reply { Returned { value, retcode, secrets }, Compiled { states } });
+wire_struct!(States { chunks, secrets, context });
+wire_struct!(CallContext { saltenv, pillar_query, template_opts, changed_pillar, depth, is_dry_run });
 wire_variants!(Question {
     Function { name, arguments }, Filter { name, value, positional, keywords }, File { path }, Grain { name }
 });

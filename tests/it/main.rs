@@ -31,6 +31,7 @@ mod pillar;
 mod roster;
 mod roster_commands;
 mod run;
+mod secrets;
 mod services;
 mod ssh_host_keys;
 mod ssh_login;

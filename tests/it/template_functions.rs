@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Cmd, Salt, Sandbox, Sshd};
+use crate::support::{Cmd, Keyring, Salt, Sandbox, Sshd};
 
 fn minion(more: &str) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -61,39 +61,6 @@ fn a_doubtful_answer_is_an_error() {
         (&["random.rand_int", "2", "1"], "nothing to choose from"),
     ] {
         call(sandbox.natron(&["call"]), &sandbox, words).run().exits(1).stderr_has(message);
-    }
-}
-
-/// A key without a passphrase in `config/gpgkeys`.
-struct Keyring<'a>(&'a Sandbox);
-
-impl<'a> Keyring<'a> {
-    fn new(sandbox: &'a Sandbox) -> Self {
-        sandbox.write("config/gpgkeys/gpg.conf", "batch\ntrust-model always\n");
-        let keyring = Self(sandbox);
-        keyring
-            .tool("gpg")
-            .args(["--passphrase", "", "--quick-generate-key", "salt", "future-default"])
-            .run()
-            .success();
-        keyring
-    }
-
-    fn tool(&self, name: &str) -> Cmd {
-        self.0.program(name).arg("--homedir").arg(self.0.path("config/gpgkeys"))
-    }
-
-    /// As a block of YAML, indented by four.
-    fn encrypt(&self, secret: &str) -> String {
-        let message =
-            self.tool("gpg").args(["--armor", "--encrypt", "--recipient", "salt"]).stdin(secret).run().success();
-        format!("|\n    {}", message.stdout.trim().replace('\n', "\n    "))
-    }
-}
-
-impl Drop for Keyring<'_> {
-    fn drop(&mut self) {
-        self.tool("gpgconf").args(["--kill", "gpg-agent"]).run();
     }
 }
 

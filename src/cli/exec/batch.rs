@@ -74,5 +74,5 @@ impl Batches {
 }
 
 fn without_return(id: String, text: &str, error: Error) -> HostResult {
-    HostResult { id, value: text.into(), retcode: None, error: Some(error), seconds: 0.0 }
+    HostResult { id, value: text.into(), retcode: None, error: Some(error), seconds: 0.0, masked: None }
 }

@@ -95,8 +95,8 @@ impl Chronicle {
 }
 
 fn record_of(result: &HostResult) -> Map {
-    let value = match msgpack::encoded_len(&result.value) {
-        Ok(bytes) if bytes <= MAX_RESULT_BYTES => result.value.clone(),
+    let value = match msgpack::encoded_len(result.to_keep()) {
+        Ok(bytes) if bytes <= MAX_RESULT_BYTES => result.to_keep().clone(),
         _ => format!("This result is not kept: it is over {} MiB.", MAX_RESULT_BYTES >> 20).into(),
     };
     let status = result.retcode.filter(|status| *status != 0).unwrap_or(result.error.is_some().into());

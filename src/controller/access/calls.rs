@@ -121,7 +121,7 @@ impl Calls {
             Progress::Replies(reply) => Step::Reply(reply),
             Progress::EndsJob(result) => {
                 self.job_result = Some(result);
-                Step::Reply(Ok(Reply::Returned { value: Value::Null, retcode: 0 }))
+                Step::Reply(Ok(Reply::Returned { value: Value::Null, retcode: 0, secrets: Value::Null }))
             }
         })
     }
@@ -136,7 +136,9 @@ fn run(access: &Access, call: Call, context: &CallContext, ask: &dyn Fn(Question
         Ok(match host.states.take() {
             Some(states) => Progress::Replies(Ok(Reply::Compiled { states })),
             None if context.depth == 0 => Progress::EndsJob(runtime::conclude(cx, outcome)),
-            None => Progress::Replies(outcome.map(|value| Reply::Returned { value, retcode: cx.retcode() })),
+            None => Progress::Replies(outcome.map_err(|error| cx.secrets.masker().error(error)).map(|value| {
+                Reply::Returned { secrets: cx.secrets.within(&value).to_value(), value, retcode: cx.retcode() }
+            })),
         })
     });
     progress.unwrap_or_else(|error| Progress::Replies(Err(error)))

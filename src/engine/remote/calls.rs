@@ -55,9 +55,10 @@ impl Ctx<'_> {
     }
 
     pub fn returned(&self, reply: Reply) -> Result<Value> {
-        let Reply::Returned { value, retcode } = reply else {
+        let Reply::Returned { value, retcode, secrets } = reply else {
             return Err(Error::protocol("the controller sent states in place of a value"));
         };
+        self.secrets.add_all(&secrets);
         self.set_retcode(retcode);
         Ok(value)
     }

@@ -59,13 +59,22 @@ pub struct Call {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reply {
-    Returned { value: Value, retcode: i32 },
-    Compiled { states: States },
+    /// `secrets` are those in the value that the controller knows of.
+    Returned {
+        value: Value,
+        retcode: i32,
+        secrets: Value,
+    },
+    Compiled {
+        states: States,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct States {
     pub chunks: Value,
+    /// Those in the chunks that the controller knows of.
+    pub secrets: Value,
     pub context: CallContext,
 }
 
@@ -80,6 +89,7 @@ pub struct CallContext {
     pub changed_pillar: Option<Value>,
     /// How many calls are under way.
     pub depth: u32,
+    pub is_dry_run: bool,
 }
 
 /// What only the host can tell a template.

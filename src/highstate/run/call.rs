@@ -10,9 +10,8 @@ use crate::engine::{Ctx, Mode, Outcome, Scope};
 use crate::highstate::Chunk;
 use crate::host::Observer;
 use crate::host::process::refuse_if_stopped;
+use crate::secrets::MASK;
 use crate::value::{Error, Map, Result, Value, map};
-
-const MASK: &str = "**********";
 
 pub struct Order<'c> {
     pub chunk: &'c Chunk,

@@ -24,6 +24,7 @@ use super::{Chunk, Requisite};
 use crate::engine::{Ctx, Expect, Ledger, Registry, Url};
 use crate::host::process::refuse_if_stopped;
 use crate::job::Argument;
+use crate::secrets;
 use crate::states::module;
 use crate::value::{Map, Result, Value};
 
@@ -48,6 +49,7 @@ pub fn run(chunks: &[Chunk], cx: &Ctx, options: Options) -> Result<Map> {
 }
 
 fn run_all(chunks: &[Chunk], cx: &Ctx, options: Options) -> Result<Map> {
+    chunks.iter().for_each(|chunk| note_secrets(chunk, cx));
     chunks.iter().for_each(|chunk| prefetch(chunk, cx));
     let mut count = 0;
     let reports = Run::new(chunks, cx, options, &mut count).finish()?;
@@ -69,6 +71,15 @@ fn run_all(chunks: &[Chunk], cx: &Ctx, options: Options) -> Result<Map> {
     results.extend(later);
     cx.set_retcode(if has_failed { RETCODE_STATE_FAILED } else { 0 });
     Ok(results)
+}
+
+/// Before any state runs, since an earlier one may show them, and this one may be skipped.
+fn note_secrets(chunk: &Chunk, cx: &Ctx) {
+    chunk.low.iter().for_each(|(name, value)| cx.secrets.add_argument(name.as_str().unwrap_or_default(), value));
+    // Other states' comments name this one by its id.
+    if is_set(&chunk.low, "no_log") && chunk.name().as_str() == Some(&chunk.id) && !secrets::is_label(&chunk.id) {
+        cx.secrets.add(chunk.id.as_bytes());
+    }
 }
 
 /// Names the files that the state will need, so that all of a run's come together.

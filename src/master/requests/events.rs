@@ -8,7 +8,10 @@ use crate::value::{Map, Result, Value, map};
 
 pub fn fire(master: &Master, minion: &Holder, mut load: Map) -> Result<Value> {
     let id = &minion.id;
-    let fire = |tag: String, data: Map| {
+    let fire = |mut tag: String, mut data: Map| {
+        if tag.starts_with("salt/job/") || tag.starts_with("salt/state_result/") {
+            tag = master.masking.mask_event(id, tag, &mut data);
+        }
         if bus::is_open_to(id, &tag) {
             master.bus.fire(Event::new(tag, data.with("id", id.into())));
         } else {

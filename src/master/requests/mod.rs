@@ -14,6 +14,7 @@ use super::{Master, lock};
 use crate::bus::Event;
 use crate::engine::{MineRequest, PillarRequest};
 use crate::pki::State;
+use crate::secrets::IN_PILLAR;
 use crate::value::{Error, Map, Result, Value, map};
 use crate::wire::serve::{self, Incoming, Offer, Opened, Sealed};
 
@@ -225,8 +226,12 @@ fn pillar(master: &Master, id: &str, mut load: Map) -> Result<Map> {
     let (saltenv, pillarenv) = (text(&load, "saltenv"), text(&load, "pillarenv"));
     let is_its_own = overrides.is_empty();
     let request = PillarRequest { grains: grains.clone(), saltenv, pillarenv, overrides, may_be_held: false };
-    let pillar = master.sources.pillar(id, request)?;
-    match is_its_own.then(|| master.sources.data.store(id, grains, pillar.clone())) {
+    let mut pillar = master.sources.pillar(id, request)?;
+    // Only natron's minion asks for the list, and takes it out again.
+    let decrypted = pillar.get(IN_PILLAR).filter(|_| load.contains_key(IN_PILLAR)).cloned();
+    let masked = master.masking.note_pillar(id, &mut pillar);
+    pillar.extend(decrypted.map(|list| (IN_PILLAR.into(), list)));
+    match is_its_own.then(|| master.sources.data.store(id, grains, masked)) {
         Some(Ok(true)) if master.config.announces_refreshes => {
             master.bus.fire(Event::new(format!("minion/refresh/{id}"), map! { "Minion data cache refresh" => id }));
         }

@@ -5,6 +5,7 @@ use crate::bus::Event;
 use crate::bus::sockets::Firer;
 use crate::engine::{Keywords, Lacking, OneOrMany, PillarRequest, args};
 use crate::fileserver::Listing;
+use crate::master::masking::Masking;
 use crate::master::minion_data::Bank;
 use crate::master::sources::{self, Sources};
 use crate::pki;
@@ -74,7 +75,7 @@ args! {
     struct ShowPillar as "pillar.show_pillar" {
         /// Its id.
         minion: String = "*",
-        /// `saltenv`, `pillarenv`, and grains to set.
+        /// `saltenv`, `pillarenv`, `unmask=True` to show its secrets, and grains to set.
         kwargs: Keywords,
     }
 
@@ -149,14 +150,16 @@ impl Runner for ShowPillar {
     fn run(self, run: &mut Run) -> Result<Value> {
         pki::check_id(&self.minion)?;
         let (sources, mut given) = (Sources::open(run.settings)?, self.kwargs.into_map());
+        let unmask = given.shift_remove("unmask").is_some_and(|flag| flag.is_truthy());
         let mut take = |key: &str| given.shift_remove(key).filter(|name| !name.is_null()).map(|name| name.to_string());
         let (saltenv, pillarenv) = (take("saltenv"), take("pillarenv"));
         let mut grains: Map =
             sources.data.read(Bank::Grains, &self.minion)?.unwrap_or_else(|| map! { "fqdn" => &self.minion });
         grains.extend(given);
-        let pillar =
+        let mut pillar =
             sources.pillar(&self.minion, PillarRequest { grains, saltenv, pillarenv, ..PillarRequest::default() })?;
         run.has_failed = pillar.contains_key("_errors");
-        Ok(pillar.into())
+        let masked = Masking::default().note_pillar(&self.minion, &mut pillar);
+        Ok(if unmask { pillar } else { masked }.into())
     }
 }

@@ -2,6 +2,7 @@
 
 mod options;
 mod script;
+mod stream;
 
 use std::path::PathBuf;
 

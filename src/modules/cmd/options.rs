@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use super::stream::Stream;
 use crate::engine::{Cosmetic, Ctx, FromArgument, OUTPUT, OneOrMany, Seconds, args, mismatch};
 use crate::host::Host;
 use crate::host::accounts::User;
@@ -124,9 +125,10 @@ impl Options {
         command.stdin = stdin.map(|text| if self.stdin_raw_newlines { text } else { text.replace("\\n", "\n") }.into());
         let started = cx.host().start(&command)?;
         let Output { pid, status, stdout, stderr } = if self.streams(cx) {
-            let show =
-                |bytes: &[u8], is_stderr| cx.upstream.event(OUTPUT[usize::from(is_stderr)], Value::Bytes(bytes.into()));
-            started.finish_showing(&mut { show })?
+            let mut stream = Stream::new(cx);
+            let output = started.finish_showing(&mut |bytes, is_stderr| stream.push(bytes, is_stderr));
+            stream.end();
+            output?
         } else {
             cx.while_waiting(|| started.finish())?
         };

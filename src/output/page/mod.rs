@@ -57,7 +57,7 @@ impl Rows {
             "error" => result.error.as_ref().map(|error| error.kind.name()),
             "cause" => verdict::cause(result).map(|cause| self.text(&cause)),
             "hint" => result.error.as_ref().and_then(|error| error.hint.as_ref()).map(|hint| self.text(hint)),
-            "answer" => states.is_empty().then(|| self.text(&verdict::plain(&result.value))),
+            "answer" => states.is_empty().then(|| self.text(&verdict::plain(result.to_keep()))),
             "ms" => (result.seconds * 1000.0).round(),
             "columns" => columns, "details" => details, "cells" => cells,
         };

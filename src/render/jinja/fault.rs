@@ -114,7 +114,10 @@ fn excerpt(text: &str, line: usize) -> String {
             out.push_str("[...]\n");
             break;
         }
-        let shown = text.char_indices().nth(EXCERPT_WIDTH).map_or(text, |(at, _)| &text[..at]);
+        let text = &*crate::secrets::hide_labelled(text);
+        // It is cut between words, since half of a secret would not be recognised.
+        let cut = |(at, _)| text[..at].trim_end_matches(|c: char| !" \t,;(){}[]".contains(c));
+        let shown = text.char_indices().nth(EXCERPT_WIDTH).map_or(text, cut);
         out.push_str(shown);
         out.push_str(if shown.len() < text.len() { "[...]" } else { "" });
         out.push_str(if number == line { "    <======================\n" } else { "\n" });

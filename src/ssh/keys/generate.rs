@@ -27,6 +27,7 @@ pub fn generate(path: &Path, comment: &str) -> Result<()> {
 fn write_new_key(path: &Path, comment: &str) -> std::io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    crate::pki::keep_out_of_git(path);
     let staged = |content: &str, mode| -> std::io::Result<_> {
         let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
         file.write_all(content.as_bytes())?;

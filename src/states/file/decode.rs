@@ -49,6 +49,9 @@ impl State for Decode {
                 },
             };
         let (host, content) = (probe.host(), decoded(&encoded)?);
+        if self.contents_pillar.is_some() {
+            [&encoded, &content].iter().for_each(|secret| probe.secrets().add(secret));
+        }
         host.refuse_planted(&self.name, Follow::Trusted)?;
         let old = host.is_file(&self.name).then(|| checksum::of_file(host, &self.name, &self.checksum)).transpose()?;
         let new = hex_digest(&self.checksum, &content)?;

@@ -137,7 +137,7 @@ impl Managed {
             let found = if title == "Grain" {
                 probe.grain(&key, delimiter)?
             } else {
-                probe.pillar()?.traverse(&key, delimiter).cloned()
+                probe.pillar()?.traverse(&key, delimiter).inspect(|found| probe.secrets().add_all(found)).cloned()
             };
             found.ok_or_else(|| Error::execution(format!("{title} {key} does not exist")))
         };
@@ -183,6 +183,10 @@ impl Managed {
                 }
                 error
             })?;
+        }
+        if !self.contents_pillar.is_null() {
+            // A template, a list or a map gives other lines than the pillar has.
+            probe.secrets().add(text.as_bytes());
         }
         encode(text, writing.encoding.as_deref(), &writing.encoding_errors).map(Content::of)
     }

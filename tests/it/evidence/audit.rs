@@ -30,7 +30,7 @@ fn a_run_is_recorded_from_intent_to_end() {
     // The host is this machine, so the job can tell what the log held when it ran.
     let command = format!("grep -c intent {}; echo $A https://me:s3cr3t@h/", sandbox.text_path(&format!("home/{LOG}")));
     let run = logged(&sandbox, &["*", "cmd.run", &command, "env={A: s3cr3t}", "--out=json"]).env("SUDO_USER", "ann");
-    assert_eq!(run.run().exits(20).json()["web1"], "1\ns3cr3t https://me:s3cr3t@h/");
+    assert_eq!(run.run().exits(20).json()["web1"], "1\n********** https://me:**********@h/");
 
     let intent = &events(&sandbox, "intent")[0];
     assert_eq!([&intent["who"]["user"], &intent["who"]["sudo_user"]], [&json!(user_name()), &json!("ann")]);

@@ -5,6 +5,7 @@
 mod browser;
 mod command;
 pub mod hosts;
+mod keyring;
 mod keys;
 mod lab;
 mod master;
@@ -20,6 +21,7 @@ mod tests;
 
 pub use browser::Browser;
 pub use command::{Cmd, Output, Running};
+pub use keyring::Keyring;
 pub use keys::Key;
 pub use lab::{Kind, Lab};
 pub use master::{Master, MasterBuilder, SigningKey};
