@@ -54,10 +54,10 @@ mod bus;
 mod jobcache;
 
 #[cfg(feature = "controller")]
-mod master;
+mod audit;
 
 #[cfg(feature = "controller")]
-mod audit;
+mod master;
 
 #[cfg(feature = "controller")]
 mod ssh;

@@ -4,9 +4,11 @@ mod file;
 mod line;
 mod run;
 pub mod secrets;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod verify;
 
 pub use run::{Intent, Purpose, Trail};
+pub use settings::{LOG_KEY, READ_ONLY_KEY, is_read_only, logs};
 pub use verify::verify;

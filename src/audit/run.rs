@@ -35,6 +35,8 @@ pub struct Intent<'a> {
 #[derive(Default)]
 pub struct Trail {
     run: String,
+    /// Who asked for the run, if that is not this process.
+    caller: Option<Map>,
     shared: Mutex<Shared>,
 }
 
@@ -56,7 +58,11 @@ impl Trail {
                 files.push(file);
             }
         }
-        Ok(Self { run: text::random_hex(8)?, shared: Mutex::new(Shared { files, ..Shared::default() }) })
+        Ok(Self { run: text::random_hex(8)?, caller: None, shared: Mutex::new(Shared { files, ..Shared::default() }) })
+    }
+
+    pub fn on_behalf_of(self, caller: Map) -> Self {
+        Self { caller: Some(caller), ..self }
     }
 
     pub fn is_kept(&self) -> bool {
@@ -65,13 +71,13 @@ impl Trail {
 
     /// The `undecided` hosts are asked for their grains, and get the job only if those match.
     pub fn begin(&self, intent: &Intent, hosts: Vec<&str>, undecided: Vec<&str>) -> Result<()> {
-        let fields = || intent.fields().with("hosts", hosts.into()).with("undecided", undecided.into());
+        let fields = || intent.fields(self).with("hosts", hosts.into()).with("undecided", undecided.into());
         self.write("intent", fields, true).map_err(|error| error.reworded(|why| format!("{why}; nothing was run")))
     }
 
     /// A job that was not let near any host.
     pub fn refuse(&self, intent: &Intent, why: &Error) -> Result<()> {
-        self.write("refused", || intent.fields().with("error", why.kind.name().into()), true)
+        self.write("refused", || intent.fields(self).with("error", why.kind.name().into()), true)
     }
 
     /// Comes before a host is contacted, which it must not be after an error.
@@ -157,12 +163,12 @@ impl Purpose {
 }
 
 impl Intent<'_> {
-    fn fields(&self) -> Map {
+    fn fields(&self, trail: &Trail) -> Map {
         let Request { jid, function, .. } = self.request;
         let (named, positional): (Vec<_>, Vec<_>) =
             secrets::hide(self.request).into_iter().partition(|argument| argument.name.is_some());
         map! {
-            "who" => who(),
+            "who" => trail.caller.clone().unwrap_or_else(who),
             "natron" => env!("CARGO_PKG_VERSION"),
             "jid" => jid,
             "function" => secrets::hide_in_text(function),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indexmap::IndexSet;
 
-use crate::config::{Setting, Settings};
+use crate::config::{Setting, Settings, Use};
 use crate::installer::steps::{Address, Order, SigningKey};
 use crate::minion::Master;
 use crate::pki::{self, KeyStore};
@@ -28,10 +28,9 @@ pub struct Template {
 
 impl Template {
     pub fn new(masters: &[&str], settings: &Settings) -> Result<Self> {
-        if let Some(transport) = settings.text("transport")?.filter(|name| name != "zeromq") {
-            return Err(Error::unsupported(format!(
-                "the master's transport is {transport}; natron's minion has only zeromq"
-            )));
+        let has_other_transport = settings.text("transport")?.filter(|name| !name.eq_ignore_ascii_case("zeromq"));
+        if let (Some(setting), Some(transport)) = (settings.get("transport"), has_other_transport) {
+            return Err(setting.fault(format_args!("is {transport}; natron's minion has only zeromq")));
         }
         let store = KeyStore::open(settings.pki_dir());
         let ret_port = settings.number("ret_port")?.unwrap_or(4506);
@@ -50,11 +49,15 @@ impl Template {
         if masters.len() > 1 {
             common.settings.extend(map! { "master_type" => "failover", "master_alive_interval" => ALIVE_INTERVAL });
         }
+        if settings.flag("require_minion_sign_messages")? == Some(true) {
+            common.settings.insert("minion_sign_messages".into(), true.into());
+        }
         add_signing_key(&mut common, &store, settings)?;
         Ok(Self { masters, ret_port, publish_port, common })
     }
 
     pub fn order(&self, host: &Host) -> Result<Order> {
+        host.refusals.admit(&[Use::Minion, Use::Jobs])?;
         let mut order = Order { roster_id: host.id.clone(), grains: host.grains.clone(), ..self.common.clone() };
         let mut options = host.minion_opts.clone();
         options.retain(|key, value| {

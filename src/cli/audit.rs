@@ -1,18 +1,18 @@
 //! `natron audit`: checks an audit log. Also which logs the settings name.
 
 use std::fmt::Write as _;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::{Arg, ArgMatches, Command, ValueHint};
 
 use super::flags::{self, option};
 use super::{EXIT_ERROR, screen};
 use crate::audit;
-use crate::config::{Role, Settings};
+pub use crate::audit::{LOG_KEY as KEY, logs};
+use crate::config::Role;
 use crate::output::printable_line;
 use crate::value::{Error, Result};
 
-pub const KEY: &str = "audit_log";
 const MOST_SHOWN: usize = 50;
 
 pub fn define() -> Command {
@@ -29,15 +29,6 @@ pub fn define() -> Command {
         )
         .args(flags::configuration());
     Command::new("audit").about("Check an audit log").subcommand_required(true).subcommand(verify)
-}
-
-/// Those of the configuration, the Saltfile and the flag: none replaces another.
-pub fn logs(settings: &Settings) -> Result<Vec<PathBuf>> {
-    // As from `--audit-log "$UNSET"`.
-    if settings.was_typed(KEY) && settings.path(KEY)?.is_none() {
-        return Err(Error::usage("--audit-log needs the name of a file"));
-    }
-    settings.every(KEY).filter_map(|setting| setting.path().transpose()).collect()
 }
 
 pub fn run(matches: &ArgMatches) -> Result<u8> {

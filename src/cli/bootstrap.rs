@@ -6,7 +6,7 @@ use super::flags::{self, checked, option, switch, under};
 use super::ssh::{self, definition};
 use super::{evidence, hosts};
 use crate::bootstrap::{Bootstrap, Register, Template};
-use crate::config::{Role, Setting};
+use crate::config::{Role, Setting, Use};
 use crate::minion::Master;
 use crate::pki::MasterKeys;
 use crate::value::Result;
@@ -69,6 +69,7 @@ fn own_flags() -> Vec<Arg> {
 
 pub fn run(matches: &ArgMatches) -> Result<u8> {
     let mut settings = flags::settings(matches, "salt-ssh", Role::Master)?;
+    settings.admit(&[Use::Ssh, Use::Keys])?;
     let (test, remove) = (matches.get_flag("only_plan"), matches.get_flag("remove"));
     let masters: Vec<_> = matches.get_many::<String>("masters").into_iter().flatten().map(String::as_str).collect();
     let master = MasterKeys::open(&settings)?;

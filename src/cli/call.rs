@@ -11,7 +11,7 @@ use super::EXIT_ERROR;
 use super::flags::{self, is_on, option, switch, under};
 use super::page::{self, Page};
 use super::screen::{self, Screen};
-use crate::config::{Role, Settings};
+use crate::config::{Role, Settings, Use};
 use crate::engine::{Identity, PROGRESS};
 use crate::fileserver::FileRoots;
 use crate::host::{Observer, process};
@@ -87,7 +87,10 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         function: function.map_or("grains.items", String::as_str).into(),
         arguments: job::arguments_from_words(&words, &flags::no_parse(&settings)?),
     };
+    settings.refusals().admit_call(&request.function, &request.arguments)?;
+    settings.admit(&[Use::Call, Use::Jobs])?;
     let mut identity = minion::identity(&settings)?;
+    settings.refusals().add_to(&mut identity.opts);
     let (roots, pillar) = (file_roots(&settings)?, pillar_source(&settings)?);
     let mut upstream = runtime::Masterless::new(roots, pillar, identity.clone(), settings.cache_dir());
     let passes_status_on = is_on(&settings, "retcode_passthrough")?;

@@ -51,7 +51,7 @@ pub fn define() -> Command {
 
 pub fn run(matches: &ArgMatches) -> Result<u8> {
     let settings = &flags::settings(matches, "salt-cp", Role::Master)?;
-    super::read_only::refuse_minion_jobs(settings, "cp")?;
+    settings.admit(&[crate::config::Use::Publish])?;
     let words = exec::words(matches, &["TARGET", "PATH"]);
     let [target, sources @ .., destination] = &words[..] else {
         return Err(Error::usage("a target and two paths are needed"));

@@ -1,37 +1,13 @@
 //! `--read-only`: what the controller refuses or leaves out before any login. The engine guards the rest.
 
 use crate::audit::secrets::RAW;
+pub use crate::audit::{READ_ONLY_KEY as KEY, is_read_only as is_on};
 use crate::config::Settings;
 use crate::controller::{Caching, Plan, Visit, Work};
 use crate::engine::{Effect, Identity};
 use crate::job::Request;
 use crate::runtime;
 use crate::value::{Error, Result, Value};
-
-pub const KEY: &str = "read_only";
-
-/// Once a source has turned it on, no later one turns it off.
-pub fn is_on(settings: &Settings) -> Result<bool> {
-    let mut turned_on = None;
-    for setting in settings.every(KEY) {
-        match (setting.flag()?, &turned_on) {
-            (Some(true), None) => turned_on = Some(setting.place()),
-            (Some(false), Some(place)) => return Err(setting.fault(format_args!("cannot lift what {place} sets"))),
-            _ => {}
-        }
-    }
-    Ok(turned_on.is_some())
-}
-
-/// A salt-minion knows no such mode, so nothing would hold it to the promise.
-pub fn refuse_minion_jobs(settings: &Settings, command: &str) -> Result<()> {
-    match is_on(settings)? {
-        true => {
-            Err(Error::withheld(&format!("`natron {command}`")).hint("minions have no such mode; use `natron ssh`"))
-        }
-        false => Ok(()),
-    }
-}
 
 /// `request` describes `work`.
 pub fn admit(work: &Work, request: &Request, settings: &Settings) -> Result<()> {

@@ -5,7 +5,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use super::flags::{self, checked, is_on, option, switch};
 use super::screen::{self, Screen};
 use super::{EXIT_ERROR, exec};
-use crate::config::{Role, Setting};
+use crate::config::{Role, Setting, Use};
 use crate::master::runners::{self, Run};
 use crate::value::{Error, ErrorKind, Result};
 use crate::{job, output};
@@ -47,6 +47,15 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     let settings = flags::settings(matches, "salt-run", Role::Master)?;
     flags::refuse_lacking(&settings, "run", &LACKING)?;
     let arguments = job::arguments_from_words(&exec::words(matches, &["ARGUMENT"]), &flags::no_parse(&settings)?);
+    // These two are events; only their names are those of functions.
+    if !matches!(name, "state.event" | "event.send") {
+        settings.refusals().admit_call(name, &arguments)?;
+    }
+    settings.admit(match name.split('.').next() {
+        Some("jobs") => &[Use::Runners, Use::History],
+        Some("manage") => &[Use::Runners, Use::Publish],
+        _ => &[Use::Runners],
+    })?;
     let mut screen = Screen::open(&settings)?;
     let mut print = |line: &str| {
         screen.show(|out, _| writeln!(out, "{line}"));

@@ -2,12 +2,12 @@
 
 mod files;
 mod folders;
-pub mod lacking;
+mod refusals;
 mod setting;
 mod states;
+mod table;
 #[cfg(test)]
 mod tests;
-mod unsupported;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -19,8 +19,10 @@ use crate::value::{Error, Map, Result};
 use files::Layer;
 use folders::Environment;
 pub use folders::expand_home;
+pub use refusals::{Refusals, Use};
 pub use setting::Setting;
-pub use states::adopt_from_master;
+pub use states::{adopt_from_master, rename_environment};
+pub use table::is_slip_for;
 
 /// The socket in [`Settings::socket_dir`] on which a master takes events.
 pub const EVENT_INTAKE: &str = "master_event_pull.ipc";
@@ -61,6 +63,8 @@ pub struct Settings {
     /// What the Saltfile or a flag has replaced.
     overridden: Vec<Setting>,
     typed: HashSet<String>,
+    refusals: Refusals,
+    role: Role,
     config_dir: PathBuf,
     cache_dir: PathBuf,
     pki_dir: PathBuf,
@@ -97,7 +101,7 @@ impl Settings {
         let mut settings = Self::layered(values, &sources.flags, sources.role, config_dir, environment);
         settings.overridden.splice(..0, replaced);
         settings.move_folders(sources.role)?;
-        unsupported::warnings(&settings).iter().for_each(|warning| log::warn!("{warning}"));
+        settings.refusals = Refusals::find(settings.written(), sources.role);
         Ok(settings)
     }
 
@@ -109,7 +113,7 @@ impl Settings {
             overridden.extend(values.insert(key.to_string(), setting));
         }
         let (cache_dir, pki_dir) = (environment.cache_dir(role), environment.pki_dir(role));
-        Self { values, overridden, typed, config_dir, cache_dir, pki_dir }
+        Self { values, overridden, typed, refusals: Refusals::default(), role, config_dir, cache_dir, pki_dir }
     }
 
     /// As in Salt, `root_dir` moves even absolute paths, unless they lie in it already.
@@ -124,6 +128,22 @@ impl Settings {
         self.cache_dir = cache_dir.unwrap_or_else(|| self.cache_dir.clone());
         self.pki_dir = pki_dir.unwrap_or_else(|| self.pki_dir.clone());
         Ok(())
+    }
+
+    /// What the files ask for that natron cannot do.
+    pub fn refusals(&self) -> &Refusals {
+        &self.refusals
+    }
+
+    /// A command calls this once, with all that it is sure to do. Misspelled keys that stop none of it get a warning.
+    pub fn admit(&self, uses: &[Use]) -> Result<()> {
+        self.refusals.admit(uses)?;
+        self.refusals.slips().for_each(|slip| log::warn!("{}", slip.message));
+        Ok(())
+    }
+
+    pub fn role(&self) -> Role {
+        self.role
     }
 
     /// Adds a value that stands in for a flag, such as a password from a prompt.
@@ -153,6 +173,11 @@ impl Settings {
     /// Has [`Self::every`] begin with what `other` has for `key`.
     pub fn inherit(&mut self, other: &Self, key: &str) {
         self.overridden.splice(..0, other.every(key).cloned());
+    }
+
+    /// For settings that have taken `other`'s trees, which they must not serve in part either.
+    pub fn inherit_refusals(&mut self, other: &Self) {
+        self.refusals = other.refusals.clone();
     }
 
     /// The settings that came from files.

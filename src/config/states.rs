@@ -22,10 +22,17 @@ const FROM_MASTER: [&str; 15] = [
     "top_file_merging_strategy",
 ];
 
-/// Those that also count under salt-ssh, which compiles states with the master's configuration.
-const OVER_SSH: [&str; 17] = [
+/// Those that also count under salt-ssh, which compiles states with the master's configuration, and those that
+/// restrict a job.
+const OVER_SSH: [&str; 26] = [
     "allow_undefined",
+    "disable_modules",
+    "disable_states",
+    "disabled_requisites",
+    "environment",
     "features",
+    "global_state_conditions",
+    "grains_blacklist",
     "hash_type",
     "lock_saltenv",
     "mine_functions",
@@ -38,16 +45,31 @@ const OVER_SSH: [&str; 17] = [
     "renderer_blacklist",
     "renderer_whitelist",
     "saltenv",
+    "state_max_parallel",
     "state_queue",
     "test",
     "use_superseded",
+    "whitelist_modules",
+    "whitelist_state_modules",
 ];
 
 impl Settings {
     /// What a host's `opts` start from, over SSH.
     pub fn for_hosts(&self) -> Map {
         let written = FROM_MASTER.iter().chain(&OVER_SSH).filter_map(|key| Some((*key, self.get(key)?)));
-        written.map(|(key, setting)| (key.into(), setting.node.to_value())).collect()
+        let mut opts = written.map(|(key, setting)| (key.into(), setting.node.to_value())).collect();
+        rename_environment(&mut opts);
+        self.refusals().add_to(&mut opts);
+        opts
+    }
+}
+
+/// `environment` is the older name of `saltenv`.
+pub fn rename_environment(opts: &mut Map) {
+    if let Some(older) = opts.get("environment").filter(|name| name.as_str().is_some()).cloned()
+        && opts.get("saltenv").is_none_or(|name| name.is_null())
+    {
+        opts.insert("saltenv".into(), older);
     }
 }
 

@@ -162,12 +162,15 @@ fn file_roots_expand_wildcards() {
 }
 
 #[test]
-fn keys_that_would_change_results_are_named() {
-    let master = "fileserver_backend: [roots]\nmaster_tops: {}\ngitfs_remotes: [x]\nworker_threads: 9";
-    let machine = Machine::with(&[("etc/salt/master", master)]);
-    let warning = "3: `gitfs_remotes` is not supported: only file_roots is served";
-    let expected = format!("{}:{warning}", machine.path("etc/salt/master").display());
-    assert_eq!(unsupported::warnings(&machine.load().unwrap()), [expected]);
+fn a_refusal_names_the_included_file_or_the_saltfile() {
+    let files =
+        [("etc/salt/master.d/git.conf", "\ngitfs_remotes: [x]"), ("work/Saltfile", "salt-ssh: {fips_mode: true}")];
+    let machine = Machine::with(&files);
+    let settings = machine.load().unwrap();
+    let refusal = |of| settings.admit(&[of]).unwrap_err().into_details().message;
+    assert!(refusal(Use::Files).contains("master.d/git.conf:2: `gitfs_remotes` is not supported"));
+    assert!(refusal(Use::Ssh).contains("work/Saltfile:1: `fips_mode` is not supported"));
+    assert_eq!(settings.admit(&[Use::Keys, Use::Pillar]), Ok(()));
 }
 
 #[test]

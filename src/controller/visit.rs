@@ -299,6 +299,7 @@ impl Visit {
         let host = &self.host;
         let mut opts = plan.opts.clone();
         opts.extend(host.minion_opts.clone());
+        host.refusals.add_to(&mut opts);
         opts.insert("max_output".into(), plan.max_output.into());
         opts.extend(plan.stream.as_ref().map(|_| (OUTPUT[0].into(), true.into())));
         opts.extend(kept::wipes(plan.caching, host).then(|| (Identity::NO_TRACE.into(), true.into())));

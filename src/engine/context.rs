@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::remote::{CallContext, Question};
 use super::turns::Turns;
 use super::{Bound, Files, Grains, Identity, PillarRequest, Registry, Scope, Upstream, opts};
+use crate::config::Refusals;
 use crate::host::Host;
 use crate::job::{Argument, Request};
 use crate::render::{Renderer, Template, World};
@@ -27,6 +28,7 @@ pub struct Ctx<'a> {
     pub ledger: RefCell<super::Ledger>,
     /// The call of the running state function, until the controller is asked to compile for it.
     pub(super) to_delegate: RefCell<Option<(String, Vec<Argument>)>>,
+    pub refusals: Refusals,
     renderer: Renderer,
     opts_with_defaults: OnceCell<Map>,
     /// What a state function has added for templates, and the settings with that.
@@ -60,6 +62,7 @@ impl<'a> Ctx<'a> {
             ledger: RefCell::default(),
             files: Files::new(upstream, opts, grains),
             to_delegate: RefCell::default(),
+            refusals: Refusals::from_opts(opts),
             renderer: Renderer::default(),
             opts_with_defaults: OnceCell::new(),
             template_opts: OnceCell::new(),
@@ -81,7 +84,8 @@ impl<'a> Ctx<'a> {
         &self.host
     }
 
-    /// Calls any function by name. This is how a lower layer reaches a higher one.
+    /// Calls any function by name. This is how a lower layer reaches a higher one. A name that comes from a user
+    /// goes to [`Self::call_named`].
     pub fn call(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
         self.route(name, arguments)
     }
@@ -89,6 +93,8 @@ impl<'a> Ctx<'a> {
     /// The same, on this side of an SSH connection.
     pub fn call_here(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
         let entry = self.registry.find(name)?;
+        self.require_enabled_function(name)?;
+        self.refusals.admit_call(name, &arguments)?;
         self.admit(name, &entry.signature)?;
         let mut bound = Bound::new(name, &entry.signature, arguments)?;
         self.nested(|| (entry.run)(&mut bound, self))
@@ -295,11 +301,11 @@ impl World for Ctx<'_> {
     }
 
     fn has_function(&self, name: &str) -> bool {
-        self.registry.entries().any(|entry| entry.signature.names.contains(&name))
+        self.offers_function(name)
     }
 
     fn call_function(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
-        self.call(name, arguments)
+        self.call_named(name, arguments)
     }
 
     fn one_grain(&self, name: &str) -> Result<Option<Value>> {

@@ -1,5 +1,6 @@
 //! What a function is, and what it may reach while it runs.
 
+mod allowed;
 mod bind;
 mod context;
 mod convert;

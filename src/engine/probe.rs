@@ -30,6 +30,10 @@ impl<'a> Probe<'a> {
         self.0.scope().triggers
     }
 
+    pub fn offers_function(&self, name: &str) -> bool {
+        self.0.offers_function(name)
+    }
+
     pub fn registry(&self) -> super::Registry {
         self.0.registry
     }

@@ -77,6 +77,7 @@ impl FileRoots {
 
     /// Opens `path`, which comes from an untrusted host; `None` if no root of `saltenv` has it for that host.
     pub fn open(&self, withheld: &Withheld, saltenv: &str, path: &str) -> Result<Option<File>> {
+        self.rules.admit()?;
         let path = &normalize(path)?;
         let roots = self.roots(saltenv);
         if withheld.covers(path) {

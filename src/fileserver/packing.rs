@@ -26,6 +26,7 @@ impl Packer {
 
     /// Just what is needed now, for one who may read the whole tree.
     pub fn answer(&self, saltenv: &str, need: &Need) -> Result<Bundle> {
+        self.roots.rules.admit()?;
         let mut bundle = Bundle::default();
         match need {
             Need::Environments => bundle.environments = Some(self.roots.environments()),
@@ -38,6 +39,7 @@ impl Packer {
 
     /// What is needed and what is expected, as far as it is allowed. A fault in the second waits until it is needed.
     pub fn answer_ahead(&self, wanted: &Wanted, allowed: &Allowed) -> Result<Bundle> {
+        self.roots.rules.admit()?;
         let Wanted { saltenv, need, infos_soon, contents_soon } = wanted;
         let mut bundle = match need {
             Need::Environments => {

@@ -1,7 +1,7 @@
 //! Which files are withheld: from all by `file_ignore_glob` and `file_ignore_regex`, from some by `file_acl`.
 
 use super::with_folders_above;
-use crate::config::Settings;
+use crate::config::{Refusals, Settings, Use};
 use crate::target::{self, KnownGrains, Target};
 use crate::value::pattern::{Regex, glob_matches};
 use crate::value::{Map, Result};
@@ -11,6 +11,7 @@ pub struct Rules {
     ignored_globs: Vec<String>,
     ignored_regexes: Vec<Regex>,
     acl: Vec<(String, Vec<Target>)>,
+    refusals: Refusals,
 }
 
 /// The globs of `file_acl` that are closed to one host.
@@ -20,6 +21,7 @@ pub struct Withheld(Vec<String>);
 impl Rules {
     pub fn read(settings: &Settings) -> Result<Self> {
         let mut rules = Self { ignored_globs: settings.list("file_ignore_glob")?, ..Self::default() };
+        rules.refusals = settings.refusals().clone();
         if let Some(setting) = settings.get("file_ignore_regex") {
             for source in setting.list()? {
                 rules
@@ -47,6 +49,11 @@ impl Rules {
         let admits = |target: &Target| target.matches(id, &grains) == Ok(Some(true));
         let closed = self.acl.iter().filter(|(_, targets)| !targets.iter().any(admits));
         Withheld(closed.map(|(glob, _)| glob.clone()).collect())
+    }
+
+    /// Fails if a setting asks for other files than these folders have.
+    pub fn admit(&self) -> Result<()> {
+        self.refusals.admit(&[Use::Files])
     }
 
     pub fn ignores(&self, path: &str) -> bool {

@@ -17,6 +17,7 @@ use indexmap::IndexMap;
 use crate::engine::remote::GatheredGrains;
 use crate::engine::{GrainChange, Grains, Identity};
 use crate::host::{Host, Observer};
+use crate::value::pattern::{Regex, glob_matches};
 use crate::value::{Error, ErrorKind, Map, Result, Value, merge, yaml};
 
 /// The release of Salt whose behaviour natron has.
@@ -160,9 +161,23 @@ impl<'a> HostGrains<'a> {
         self.switch("grains_deep_merge") == Some(true)
     }
 
+    /// `grains_blacklist` has names, globs and regular expressions. As in Salt, it spares the configuration's grains.
+    fn is_blacklisted(&self, name: &Value) -> bool {
+        let matches = |pattern: &Value| {
+            let (name, pattern) = (name.to_string(), pattern.to_string());
+            let as_regex = || Regex::new(&format!(r"(?:{pattern})\Z")).and_then(|regex| regex.matches_start(&name));
+            name == pattern || glob_matches(&pattern, &name) || as_regex() == Ok(true)
+        };
+        let blacklist = self.identity.opts.get("grains_blacklist").filter(|listed| listed.is_truthy());
+        blacklist.is_some_and(|listed| listed.as_list().unwrap_or(std::slice::from_ref(listed)).iter().any(matches))
+    }
+
     fn resolve(&self, name: &Value) -> Result<Option<Value>> {
         if let Some(changed) = self.changed.borrow().get(name) {
             return Ok(changed.clone());
+        }
+        if self.is_blacklisted(name) {
+            return Ok(self.identity.grains.get(name).cloned());
         }
         let written =
             self.overlay(self.with_file(|file| file.get(name).cloned())?, self.identity.grains.get(name).cloned());

@@ -24,14 +24,24 @@ pub struct JobRecord {
 
 /// The job counts as running while this lives.
 pub struct Running {
-    _lock: File,
+    lock: File,
 }
 
 pub fn folder(cache_dir: &Path) -> PathBuf {
     cache_dir.join("natron/jobs")
 }
 
+impl Running {
+    /// Whether another job has removed the record, to stop one that has no process yet.
+    pub fn is_withdrawn(&self) -> bool {
+        self.lock.metadata().is_ok_and(|info| info.nlink() == 0)
+    }
+}
+
 impl JobRecord {
+    /// In place of the pid of a job that waits for its turn.
+    pub const WAITING: i32 = 0;
+
     pub fn register(self, cache_dir: &Path) -> Result<Running> {
         let (folder, Self { jid, pid, master, load }) = (folder(cache_dir), self);
         let write = || -> std::io::Result<File> {
@@ -43,7 +53,7 @@ impl JobRecord {
             file.write_all(&bytes)?;
             Ok(file.persist(folder.join(&jid))?)
         };
-        write().map(|lock| Running { _lock: lock }).context(|| format!("cannot write in {}", folder.display()))
+        write().map(|lock| Running { lock }).context(|| format!("cannot write in {}", folder.display()))
     }
 
     pub fn remove(cache_dir: &Path, jid: &str) {

@@ -10,7 +10,7 @@ use super::salt_minion::{self, Predecessor};
 use super::service::{self, Manager};
 use super::sign_in;
 use super::steps::{Order, Survey};
-use crate::config::{Role, Settings, Sources};
+use crate::config::{Role, Setting, Settings, Sources};
 use crate::host::Observer;
 use crate::minion;
 use crate::minion::status::State;
@@ -35,6 +35,8 @@ pub struct Plan {
     pub writes: Vec<(PathBuf, Content)>,
     /// What is wrong with each master that the host cannot connect to.
     pub unreachable: Vec<String>,
+    /// Of the host's own settings.
+    warnings: Vec<String>,
     pub is_running: bool,
     pub must_enable: bool,
     /// The minion does not run, or not as the files will describe it.
@@ -69,20 +71,28 @@ impl Plan {
         if salt_minion.is_some() {
             salt_minion::require_idle(&record.cache_dir)?;
         }
+        let warnings = check_own_settings(&order, &record.config_dir)?;
         let writes = writes(&order, &record)?;
         let must_enable = manager != Manager::Detached && !record.service().is_enabled();
         let must_start = !is_running || record.unfinished || !writes.is_empty() || is_stuck(&record);
         let unreachable = sign_in::probe(&order.masters)?;
-        Ok(Self { order, record, public_key, salt_minion, writes, unreachable, is_running, must_enable, must_start })
+        Ok(Self {
+            order,
+            record,
+            public_key,
+            salt_minion,
+            writes,
+            unreachable,
+            warnings,
+            is_running,
+            must_enable,
+            must_start,
+        })
     }
 
     pub fn survey(&self) -> Survey {
         let mut warnings = self.unreachable.clone();
-        if self.order.adopt && self.record.config_dir.exists() {
-            // Nobody reads the log of a minion that works, and its schedule would just stop.
-            let lacking = load_settings(&self.record.config_dir).and_then(|settings| minion::check_settings(&settings));
-            warnings.extend(lacking.unwrap_or_else(|error| vec![error.into_details().message]));
-        }
+        warnings.extend(self.warnings.clone());
         if !self.record.manager.starts_at_boot() {
             let script = self.record.service().path();
             warnings.push(format!(
@@ -115,6 +125,17 @@ impl Plan {
 
 pub fn load_settings(config_dir: &Path) -> Result<Settings> {
     Settings::load(&Sources { config_dir: Some(config_dir.into()), role: Role::Minion, ..Sources::default() })
+}
+
+/// Fails if the host's own files would keep the minion from starting. Ours is about to be replaced.
+fn check_own_settings(order: &Order, config_dir: &Path) -> Result<Vec<String>> {
+    if !config_dir.exists() {
+        return Ok(Vec::new());
+    }
+    let stays =
+        |setting: &Setting| !setting.origin.contains(CONFIG_FILE) && !order.settings.contains_key(&*setting.key);
+    let refusals = minion::check_settings(&load_settings(config_dir)?, stays)?;
+    Ok(refusals.warnings().map(|warning| warning.message.clone()).collect())
 }
 
 /// Looks at what Salt has left here, if anything.

@@ -14,6 +14,7 @@ use crate::value::{Error, Result};
 #[derive(Clone, Debug)]
 pub struct Caller {
     pub name: String,
+    pub uid: u32,
     pub groups: Vec<String>,
     /// Root, or the master's own user.
     pub is_owner: bool,

@@ -11,7 +11,7 @@ use crate::job::HostResult;
 use crate::value::{Context, Error, ErrorKind, Map, Result, Value, map, msgpack};
 
 pub(super) const SOCKET: &str = "natron.sock";
-pub(super) const PROTOCOL: i32 = 1;
+pub(super) const PROTOCOL: i32 = 2;
 pub(super) const MAX_FRAME_BYTES: u32 = 128 << 20;
 const NO_RETURN: &str = "Minion did not return.";
 
@@ -40,6 +40,8 @@ pub struct Client {
     socket: PathBuf,
     pub timeout: Duration,
     pub gather: Duration,
+    /// What this command's own settings ask of the master.
+    safeguards: Map,
 }
 
 /// A job that the master has taken. As an iterator, it gives one result for each expected or missing minion.
@@ -64,12 +66,14 @@ impl Client {
             socket: if own.exists() { own } else { settings.configured_socket_dir()?.join(SOCKET) },
             timeout: time("timeout", 5)?,
             gather: time("gather_job_timeout", 10)?,
+            safeguards: super::safeguards::wishes(settings)?,
         })
     }
 
     /// `job` has Salt's fields: `fun`, `arg`, `tgt`, `tgt_type` and perhaps more.
     pub fn submit(&self, job: Map, purpose: Purpose) -> Result<Submitted> {
         let mut order = map! { "version" => PROTOCOL, "job" => job, "sudo_user" => std::env::var("SUDO_USER").ok() };
+        order.extend(self.safeguards.clone());
         let follows = matches!(purpose, Purpose::Follow | Purpose::RollCall);
         let milliseconds = |time: Duration| u32::try_from(time.as_millis()).unwrap_or(u32::MAX);
         if follows {

@@ -1,39 +1,14 @@
-//! The master's own settings, and those of Salt's that it does not act on.
+//! The master's own settings.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::config::Settings;
-use crate::config::lacking::{Row, in_use};
+use crate::config::{Settings, Use};
 use crate::pki::Signing;
 use crate::value::Result;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-
-/// Ignoring one of these would let in whom it should not, or serve something else than asked.
-const REFUSED: &[Row] = &[
-    ("open_mode", None, "keys are always checked; `auto_accept` accepts new ones"),
-    ("order_masters", None, "syndics are not served"),
-    ("ssl", None, "the connections would not use TLS"),
-    ("transport", Some("zeromq"), "natron speaks only zeromq"),
-    ("fileserver_ignoresymlinks", None, "links would be served"),
-];
-
-const WARNED: &[Row] = &[
-    ("audit_log", None, "it records work over SSH; minions' jobs are only in the job cache"),
-    ("cache", Some("localfs"), "grains and the mine are kept in cachedir"),
-    ("engines", None, "no engine runs"),
-    ("external_auth", None, "only publisher_acl grants access"),
-    ("fileserver_followsymlinks", None, "a link that leads out of file_roots is not followed"),
-    ("peer", None, "minions cannot publish jobs"),
-    ("peer_run", None, "minions cannot call runners"),
-    ("presence_events", None, "no presence event is fired"),
-    ("reactor", None, "no reactor runs"),
-    ("require_minion_sign_messages", None, "a return is proven by its minion's session key alone"),
-    ("schedule", None, "no scheduled job runs"),
-    ("syndic_master", None, "no syndic runs"),
-];
 
 pub struct Config {
     pub interface: IpAddr,
@@ -53,6 +28,8 @@ pub struct Config {
     /// `None` unless `file_recv` is on.
     pub max_upload: Option<u64>,
     pub announces_refreshes: bool,
+    pub requires_signed_returns: bool,
+    pub drops_wrongly_signed_returns: bool,
 }
 
 impl Config {
@@ -84,15 +61,15 @@ impl Config {
             allows_revocation: flag("allow_minion_key_revoke", true)?,
             max_upload: flag("file_recv", false)?.then_some(megabytes.saturating_mul(1 << 20)),
             announces_refreshes: flag("minion_data_cache_events", true)?,
+            requires_signed_returns: flag("require_minion_sign_messages", false)?,
+            drops_wrongly_signed_returns: flag("drop_messages_signature_fail", false)?,
         })
     }
 }
 
-pub fn check_what_is_lacking(settings: &Settings) -> Result<()> {
-    if let Some(refused) = in_use(settings, REFUSED).next() {
-        return Err(refused.hint("remove the setting, or keep salt-master"));
-    }
-    in_use(settings, WARNED).for_each(|ignored| log::warn!("{ignored}"));
+/// A master cannot know what its minions' jobs will ask for, so it must be able to serve all of it.
+pub fn check(settings: &Settings) -> Result<()> {
+    settings.admit(&[Use::Master, Use::States, Use::Top, Use::Files, Use::Pillar])?;
     if let Some(setting) = settings.get("minimum_auth_version")
         && setting.number::<u32>()?.is_some_and(|version| version < 3)
     {

@@ -48,7 +48,7 @@ struct Sockets {
 }
 
 fn start(settings: &Settings, log_file: Option<&Path>) -> Result<()> {
-    config::check_what_is_lacking(settings)?;
+    config::check(settings)?;
     let config = Config::read(settings)?;
     let bind = |port, key| ports::bind(SocketAddr::new(config.interface, port), key);
     let ports = [bind(config.publish_port, "publish_port")?, bind(config.request_port, "ret_port")?];
@@ -80,11 +80,12 @@ fn start(settings: &Settings, log_file: Option<&Path>) -> Result<()> {
         .enable_all()
         .build()
         .context(|| "cannot start")?;
-    let outcome = runtime.block_on(serve(master, listening, &service));
+    let outcome = runtime.block_on(serve(master.clone(), listening, &service));
     for name in [sockets::INTAKE, sockets::OUTLET, client::SOCKET] {
         let _ = std::fs::remove_file(folder.join(name));
     }
     runtime.shutdown_timeout(STOP_GRACE);
+    master.safeguards.end_all();
     outcome
 }
 

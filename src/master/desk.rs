@@ -12,6 +12,7 @@ use super::Master;
 use super::acl::{self, Caller, Scope};
 use super::client::{MAX_FRAME_BYTES, PROTOCOL, frame};
 use super::jobs::Started;
+use super::safeguards::{self, Submission};
 use super::targeting::{self, Selection};
 use super::watch::{Patience, Watch};
 use crate::host::Observer;
@@ -69,7 +70,7 @@ fn identify(uid: u32, is_owner: bool) -> Caller {
     let user = host.user_by_id(uid);
     let groups = user.as_ref().filter(|_| !is_owner).map(|user| host.named_groups_of(user)).unwrap_or_default();
     let name = user.map_or_else(|| uid.to_string(), |user| user.name);
-    Caller { name, groups: groups.into_iter().map(|group| group.name).collect(), is_owner }
+    Caller { name, uid, groups: groups.into_iter().map(|group| group.name).collect(), is_owner }
 }
 
 async fn serve(master: &Arc<Master>, stream: &mut UnixStream, uid: u32, is_owner: bool) -> Result<()> {
@@ -117,6 +118,8 @@ async fn serve(master: &Arc<Master>, stream: &mut UnixStream, uid: u32, is_owner
 impl Master {
     /// Nothing is started for a preview, or if no minion matches.
     pub fn submit(&self, mut caller: Caller, order: &Value) -> Result<(String, Selection, Option<Started>)> {
+        let sudo_user = order.get("sudo_user").filter(|_| caller.is_owner).cloned();
+        let who = map! { "user" => &caller.name, "uid" => caller.uid, "sudo_user" => sudo_user, "via" => "master" };
         if let Some(name) = order.get("sudo_user").and_then(Value::as_str).filter(|_| caller.is_owner) {
             let host = Observer;
             let bound =
@@ -154,10 +157,15 @@ impl Master {
         if calls.is_empty() {
             return Err(Error::usage("the job names no function"));
         }
-        let scope = scope.inspect_err(|error| self.complaints.note(format_args!("{}", error.message)))?;
+        let scope = scope.inspect_err(|error| self.complaints.note(format_args!("{}", error.message)));
         if purpose == Some("preview") {
-            return Ok((caller.name, selection, None));
+            return scope.map(|_| (caller.name, selection, None));
         }
+        let (shown_target, is_read_only) = (job.get("tgt").map(Value::to_string), self.safeguards.grant(order)?);
+        let mut submission = Submission { who, calls: &calls, target: shown_target.unwrap_or_default(), is_read_only };
+        let restricted = if is_read_only { safeguards::restrict(&mut job, &calls) } else { Ok(()) };
+        let scope = scope.and_then(|scope| restricted.map(|()| scope));
+        let scope = scope.map_err(|why| self.safeguards.refuse(&submission, why))?;
         match scope {
             Scope::AnyMinion => targeting::spell_out(&mut job, &target, options),
             // Minions match a target themselves, so one whose grains have changed would run it unchecked.
@@ -166,13 +174,16 @@ impl Master {
                 job.extend(map! { "tgt" => selection.certain.clone(), "tgt_type" => "list" });
             }
         }
+        let roll_call = publish::requests("", &ping())?;
         if purpose == Some("roll_call") {
+            submission.calls = &roll_call;
             job.retain(|key, _| matches!(key.as_str(), Some("tgt" | "tgt_type" | "delimiter")));
             job.extend(ping());
         }
         job.entry("tgt_type".into()).or_insert_with(|| "glob".into());
         job.insert("user".into(), (&caller.name).into());
-        let started = (!selection.expected.is_empty()).then(|| self.publish(job, &selection)).transpose()?;
+        let started =
+            (!selection.expected.is_empty()).then(|| self.publish(job, &selection, Some(&submission))).transpose()?;
         Ok((caller.name, selection, started))
     }
 }

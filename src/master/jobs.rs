@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use indexmap::IndexMap;
 
 use super::ports::Publication;
+use super::safeguards::Submission;
 use super::targeting::{self, Selection};
 use super::{Master, lock};
 use crate::bus::{self, Event, Tap};
@@ -62,8 +63,8 @@ impl Jobs {
 
 impl Master {
     /// `job` has `fun`, `arg`, `tgt`, `tgt_type` and `user`. The caller has checked who may run it, and has surveyed
-    /// the keys. If it cannot be recorded, it is not published.
-    pub fn publish(&self, mut job: Map, selection: &Selection) -> Result<Started> {
+    /// the keys. If it cannot be recorded, it is not published. Only the master's own inquiries have no `submission`.
+    pub fn publish(&self, mut job: Map, selection: &Selection, submission: Option<&Submission>) -> Result<Started> {
         if msgpack::encoded_len(&job.clone().into()).is_ok_and(|bytes| bytes > MAX_JOB_BYTES) {
             return Err(Error::usage(format!("a job may have at most {} MiB", MAX_JOB_BYTES >> 20)));
         }
@@ -75,6 +76,7 @@ impl Master {
             record.insert("arg".into(), Value::List(Vec::new()));
         }
         let jid = self.record_under_new_jid(Origin::Master, &record)?;
+        submission.map_or(Ok(()), |submission| self.safeguards.begin(submission, &jid, &selection.expected))?;
         let returns = self.bus.listen(bus::return_tag(&jid, ""));
         self.sources.forget_listings();
 
@@ -148,6 +150,7 @@ impl Master {
             Some(Err(error)) => log::error!("The return of {id} for job {jid} is not kept: {error}"),
             _ => {}
         }
+        self.safeguards.note_return(&jid, id, self.gate.address_of(id).map(|address| address.to_string()), &result);
         load.retain(|key, _| {
             matches!(key.as_str(), Some("cmd" | "id" | "fun" | "fun_args" | "metadata" | "master_id"))
         });

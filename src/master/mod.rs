@@ -20,6 +20,7 @@ mod ports;
 mod replay;
 mod requests;
 pub mod runners;
+mod safeguards;
 mod sources;
 mod targeting;
 #[cfg(test)]
@@ -40,6 +41,7 @@ struct Master {
     gate: gate::Gate,
     admission: admission::Admission,
     acl: acl::Acl,
+    safeguards: safeguards::Safeguards,
     sources: sources::Sources,
     jobs: jobs::Jobs,
     bus: Bus,
@@ -58,6 +60,7 @@ impl Master {
             gate: gate::Gate::new(&keys.private)?,
             admission: admission::Admission::read(settings)?,
             acl: acl::Acl::read(settings, &sources.target_options)?,
+            safeguards: safeguards::Safeguards::read(settings)?,
             jobs: jobs::Jobs::open(settings)?,
             bus: Bus::default(),
             subscribers: Fanout::default(),

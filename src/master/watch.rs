@@ -78,7 +78,12 @@ impl Watch {
                 },
             }
         }
-        Ok(None)
+        let (master, jid) = (self.master.clone(), self.job.jid.clone());
+        let end = move || {
+            master.safeguards.end(&jid);
+            Ok(None)
+        };
+        if self.waiting.is_empty() { Ok(None) } else { self.master.lanes.jobs.run(end).await }
     }
 
     async fn inquire(&mut self) -> Result<()> {
@@ -89,7 +94,7 @@ impl Watch {
         };
         let publish = move || {
             master.survey_keys()?;
-            master.publish(job, &Selection { certain: Vec::new(), expected: ids, missing: Vec::new() })
+            master.publish(job, &Selection { certain: Vec::new(), expected: ids, missing: Vec::new() }, None)
         };
         self.inquiry =
             Some(Inquiry { answers: self.master.lanes.jobs.run(publish).await?.returns, working: BTreeSet::new() });

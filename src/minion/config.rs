@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::config::{Setting, Settings};
 use crate::pki::{self, HashType, Signing, Wrapping};
-use crate::value::{Error, Map, Result};
+use crate::value::{Error, Map, Result, Value, map};
 use crate::wire::trust::Trust;
 
 const DEFAULT_REQUEST_PORT: u16 = 4506;
@@ -64,6 +64,12 @@ pub struct Config {
     pub pillarenv: Option<String>,
     pub nodegroups: Map,
     pub multifunc_ordered: bool,
+    pub signs_messages: bool,
+    /// `process_count_max`
+    pub most_jobs: Option<usize>,
+    /// The `fun` and `arg` of `startup_states`.
+    pub startup_job: Option<Map>,
+    pub grains_refresh: Option<Duration>,
 }
 
 impl Config {
@@ -112,6 +118,14 @@ impl Config {
             saltenv,
             nodegroups: settings.map("nodegroups")?,
             multifunc_ordered: is_on("multifunc_ordered")?,
+            signs_messages: is_on("minion_sign_messages")?,
+            most_jobs: settings
+                .number::<i64>("process_count_max")?
+                .and_then(|most| most.try_into().ok())
+                .filter(|most| *most > 0),
+            startup_job: startup_job(settings)?,
+            // Salt counts it in minutes.
+            grains_refresh: time("grains_refresh_every")?.map(|minutes| (minutes * 60).max(SHORTEST_WAIT)),
         };
         match settings.get("always_verify_signature").filter(|_| config.always_verify && config.signer_file.is_none()) {
             Some(setting) => Err(setting.fault("needs `verify_master_pubkey_sign: true`")),
@@ -147,6 +161,23 @@ impl Backoff {
 fn named<T: Default>(settings: &Settings, key: &str, from_name: fn(&str) -> Result<T>) -> Result<T> {
     let (Some(setting), Some(name)) = (settings.get(key), settings.text(key)?) else { return Ok(T::default()) };
     from_name(&name).map_err(|error| error.at(format_args!("{}: `{key}`", setting.place())))
+}
+
+fn startup_job(settings: &Settings) -> Result<Option<Map>> {
+    let Some(setting) = settings.get("startup_states").filter(|setting| setting.node.to_value().is_truthy()) else {
+        return Ok(None);
+    };
+    let needing = |key: &str, value: Value| match value.is_truthy() {
+        true => Ok(vec![value]),
+        false => Err(setting.fault(format_args!("needs `{key}`"))),
+    };
+    let (function, arguments) = match setting.text()?.as_deref() {
+        Some("sls") => ("state.sls", needing("sls_list", settings.list("sls_list")?.into())?),
+        Some("top") => ("state.top", needing("top_file", settings.text("top_file")?.into())?),
+        // As in Salt, any other word means the highstate.
+        _ => ("state.highstate", Vec::new()),
+    };
+    Ok(Some(map! { "fun" => function, "arg" => arguments }))
 }
 
 fn is_failover(settings: &Settings) -> Result<bool> {

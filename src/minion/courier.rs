@@ -16,11 +16,12 @@ use super::masters::jittered;
 use super::{outbox, returns};
 use crate::host::Observer;
 use crate::host::jobs::JobRecord;
-use crate::value::{Context, ErrorKind, Map, Result, Value};
+use crate::value::{Context, Error, ErrorKind, Map, Result, Value};
 
 /// Enough that a large return does not hold up the answer to `saltutil.find_job`.
 const AT_ONCE: u32 = 8;
 const RETRY: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(120) };
+const NEVER_STARTED: &str = "The job was not run: the minion stopped while it waited for `process_count_max`";
 const STOP_GRACE: Duration = Duration::from_secs(2);
 
 pub struct Courier {
@@ -71,12 +72,15 @@ pub fn carry(minion: &Rc<Minion>, jid: String, encoded: Vec<u8>) {
 /// Gives a return to each job whose process died unseen, as in a reboot.
 pub fn report_abandoned_jobs(minion: &Rc<Minion>) {
     let config = &minion.config;
-    for JobRecord { jid, master, load, .. } in Observer.abandoned_jobs(&config.cache_dir) {
+    for JobRecord { jid, master, load, pid } in Observer.abandoned_jobs(&config.cache_dir) {
         if minion.children.borrow().contains(&jid) {
             continue;
         }
         if !outbox::folder(&config.cache_dir).join(&jid).exists() {
-            let failure = returns::cut_short(None);
+            let failure = match pid {
+                JobRecord::WAITING => returns::of_error(&Error::execution(NEVER_STARTED)),
+                _ => returns::cut_short(None),
+            };
             log::warn!("Job {jid}: {}", failure.value);
             post(minion, &jid, &master, returns::for_whole_job(&load, &failure, config.multifunc_ordered));
         }

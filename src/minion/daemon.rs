@@ -13,9 +13,10 @@ use super::config::Config;
 use super::courier::{self, Courier};
 use super::grains::Grains;
 use super::masters::{self, Masters};
+use super::queue::Queue;
 use super::replay::Seen;
 use super::service::Service;
-use super::{VERSION, desk, files, identity, lacking, logger, status};
+use super::{VERSION, checks, desk, files, identity, logger, status};
 use crate::config::{Role, Settings, Sources};
 use crate::engine::Identity;
 use crate::pki;
@@ -33,6 +34,7 @@ pub struct Minion {
     pub masters: Masters,
     pub seen: RefCell<Seen>,
     pub courier: Courier,
+    pub queue: Queue,
     /// The task that takes the jobs' calls.
     pub desk: RefCell<Option<JoinHandle<()>>>,
     /// The jobs whose processes this daemon started, and waits for.
@@ -54,8 +56,10 @@ pub fn load_settings(config_dir: Option<PathBuf>, flags: Map) -> Result<Settings
 }
 
 fn start(settings: &Settings) -> Result<()> {
-    lacking::check(settings)?;
+    let refusals = checks::check_settings(settings, |_| true)?;
+    refusals.warnings().for_each(|warning| log::warn!("{}", warning.message));
     let (minion, _locks) = Minion::new(settings)?;
+    refusals.add_to(&mut minion.identity.borrow_mut().opts);
     let listener = desk::listen(&minion.config.cache_dir)?;
     let Some((service, ())) = Service::start(settings, "/var/run/salt-minion.pid", || Ok(()))? else { return Ok(()) };
     std::env::set_current_dir("/").context(|| "cannot enter /")?;
@@ -88,14 +92,17 @@ impl Minion {
             let remembered = crate::runtime::own_host().edit(&file, &mut |_| Ok(identity.id.clone()));
             remembered.unwrap_or_else(|error| log::warn!("The id will follow the machine's name: {error}"));
         }
+        let mut credentials = Credentials::new(identity.id.clone(), key, config.wrapping, config.signing)?;
+        credentials.signs_messages = config.signs_messages;
         let minion = Self {
             config_dir: settings.was_typed("config_dir").then(|| settings.config_dir().into()),
-            credentials: Credentials::new(identity.id.clone(), key, config.wrapping, config.signing)?,
+            credentials,
             identity: identity.into(),
             grains: Grains::default(),
             masters: Masters::new(&config),
             seen: Seen::load(&config.cache_dir).into(),
             courier: Courier::default(),
+            queue: Queue::new(config.most_jobs),
             desk: RefCell::default(),
             children: RefCell::default(),
             config,

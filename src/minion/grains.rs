@@ -2,11 +2,14 @@
 
 use std::cell::{Cell, Ref, RefCell};
 use std::process::Stdio;
+use std::rc::Rc;
 
 use tokio::sync::Mutex;
 
 use super::daemon::{self, Minion};
+use super::requests;
 use super::worker::{self, Order};
+use crate::engine::Refresh;
 use crate::thin::read_frame;
 use crate::value::{Context, Map, Result};
 
@@ -48,6 +51,21 @@ pub async fn refresh(minion: &Minion) -> Result<()> {
     let configured = daemon::load_settings(minion.config_dir.clone(), Map::new())?.map("grains")?;
     minion.identity.borrow_mut().grains = configured;
     gather(minion).await
+}
+
+/// `grains_refresh_every`. As in Salt, the masters hear only of grains that have changed.
+pub async fn keep_fresh(minion: Rc<Minion>) {
+    let Some(interval) = minion.config.grains_refresh else { return };
+    loop {
+        tokio::time::sleep(interval).await;
+        let before = minion.grains.values().clone();
+        let refreshed = async {
+            refresh(&minion).await?;
+            let has_changed = *minion.grains.values() != before;
+            requests::refresh(&minion, Refresh { grains: false, pillar: has_changed, clean_cache: false }).await
+        };
+        refreshed.await.unwrap_or_else(|error| log::warn!("The grains could not be refreshed: {error}"));
+    }
 }
 
 async fn gather(minion: &Minion) -> Result<()> {

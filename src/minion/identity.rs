@@ -9,6 +9,7 @@ use crate::value::{Result, text};
 
 pub fn identity(settings: &Settings) -> Result<Identity> {
     let mut opts = settings.to_map();
+    crate::config::rename_environment(&mut opts);
     opts.insert("conf_file".into(), settings.config_dir().join("minion").display().to_string().into());
     opts.insert("cachedir".into(), settings.cache_dir().display().to_string().into());
     opts.insert("max_output".into(), settings.size("max_output")?.unwrap_or(DEFAULT_MAX_OUTPUT).into());

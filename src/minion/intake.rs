@@ -12,9 +12,10 @@ use super::worker::{self, Job, Order};
 use super::{courier, desk, requests, returns};
 use crate::engine::Identity;
 use crate::host::jobs::JobRecord;
+use crate::job;
 use crate::target::{Kind, KnownGrains, Options, Target};
 use crate::value::{Context, Error, Map, Result, Value, map};
-use crate::wire::publish::{self, Publish, Signed};
+use crate::wire::publish::{self, Signed};
 use crate::zmq::Subscriber;
 
 /// Takes a master's jobs until the link is lost.
@@ -64,8 +65,19 @@ async fn take(minion: &Rc<Minion>, link: &Rc<Link>, frame: &[u8]) -> Result<()> 
         spawn_local(announce(minion.clone(), link.clone(), job.jid.clone(), job.load.clone()));
     }
     let blocked = functions.into_iter().filter(|function| is_blacked_out(minion, link, function)).collect();
-    spawn_local(run(minion.clone(), link.place.name.clone(), job, blocked));
+    spawn_local(run(minion.clone(), link.place.name.clone(), job.jid, job.load, blocked));
     Ok(())
+}
+
+/// `startup_states`: once in the daemon's life, when it has its first master.
+pub async fn run_startup_states(minion: Rc<Minion>) {
+    let Some(load) = minion.config.startup_job.clone() else { return };
+    let (link, jid, function) = (minion.masters.link_for("").await, job::new_jid(), load["fun"].to_string());
+    log::info!("Job {jid} runs {function}, for `startup_states`");
+    minion.children.borrow_mut().insert(jid.clone());
+    let blocked = Vec::from_iter(is_blacked_out(&minion, &link, &function).then_some(function));
+    // With this jid in its return, the master files it as a job of its own.
+    run(minion, link.place.name.clone(), jid, load.with("jid", "req".into()), blocked).await;
 }
 
 fn is_meant(minion: &Minion, link: &Link, load: &Map) -> Result<bool> {
@@ -113,16 +125,19 @@ async fn announce(minion: Rc<Minion>, link: Rc<Link>, jid: String, mut load: Map
 }
 
 /// A process that ends well has left its return; for any other, the daemon makes one.
-async fn run(minion: Rc<Minion>, master: String, Publish { jid, load, .. }: Publish, blocked: Vec<String>) {
+async fn run(minion: Rc<Minion>, master: String, jid: String, load: Map, blocked: Vec<String>) {
+    let turn = minion.queue.wait(&minion.config.cache_dir, &jid, &master, &load).await;
     let mut identity = minion.identity.borrow().clone();
     identity.opts.insert("__cli".into(), "salt-minion".into());
     identity.opts.entry("file_client".into()).or_insert_with(|| "remote".into());
     identity.opts.insert("master".into(), master.as_str().into());
     identity.opts.insert(Identity::PUBLISHED.into(), load.clone().into());
+    identity.opts.extend(load.contains_key(publish::READ_ONLY).then(|| (Identity::READ_ONLY.into(), true.into())));
     let (is_ordered, log_level) = (minion.config.multifunc_ordered, log::max_level().to_string());
     let job =
         Job { jid: jid.clone(), identity, master: master.clone(), load: load.clone(), blocked, is_ordered, log_level };
     let ending = async {
+        turn.as_ref().map_err(Error::clone)?;
         let mut process = worker::start(Order::Job { job }, Stdio::null()).await?;
         process.wait().await.context(|| "cannot wait for the job's process")
     };
@@ -138,6 +153,7 @@ async fn run(minion: Rc<Minion>, master: String, Publish { jid, load, .. }: Publ
         courier::post(&minion, &jid, &master, returns::for_whole_job(&load, &failure, is_ordered));
         JobRecord::remove(&minion.config.cache_dir, &jid);
     }
+    drop(turn);
     minion.children.borrow_mut().remove(&jid);
     // This job may have killed one that an earlier daemon started.
     courier::report_abandoned_jobs(&minion);

@@ -119,6 +119,8 @@ pub async fn keep_connected(minion: &Rc<Minion>) -> Infallible {
     for group in order.chunks(if config.failover { order.len() } else { 1 }) {
         tasks.spawn_local(keep_one_connected(minion.clone(), group.to_vec()));
     }
+    tokio::task::spawn_local(intake::run_startup_states(minion.clone()));
+    tokio::task::spawn_local(grains::keep_fresh(minion.clone()));
     // A task ends only by a panic. A minion that looks alive and hears nothing is worse than one that init restarts.
     match tasks.join_next().await {
         Some(Err(failure)) if failure.is_panic() => std::panic::resume_unwind(failure.into_panic()),

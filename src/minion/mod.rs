@@ -3,6 +3,7 @@
 //! It has one thread and runs no function itself. Each job gets a process ([`worker`]), which asks the daemon for
 //! what only a master has ([`desk`]) and leaves its return in the [`outbox`].
 
+mod checks;
 mod config;
 mod courier;
 mod daemon;
@@ -11,7 +12,6 @@ mod files;
 mod grains;
 mod identity;
 mod intake;
-mod lacking;
 mod link;
 pub mod logger;
 mod masters;
@@ -19,6 +19,7 @@ mod mine;
 mod outbox;
 #[cfg(feature = "payload")]
 mod program;
+mod queue;
 mod replay;
 mod requests;
 mod returns;
@@ -29,10 +30,10 @@ pub mod status;
 mod tests;
 mod worker;
 
+pub use checks::check_settings;
 pub use config::Master;
 pub use daemon::{release_memory, run};
 pub use identity::{id_file, identity};
-pub use lacking::check_quietly as check_settings;
 #[cfg(feature = "payload")]
 pub use program::main;
 pub use worker::main_if_asked as worker_main;

@@ -55,7 +55,7 @@ async fn pillar(talk: &mut Talk<'_>, request: PillarRequest) -> Result<Map> {
     served::pillar(talk, &request, false).await
 }
 
-async fn refresh(minion: &Minion, what: Refresh) -> Result<()> {
+pub async fn refresh(minion: &Minion, what: Refresh) -> Result<()> {
     if what.grains {
         grains::refresh(minion).await?;
     }

@@ -2,6 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
+use super::daemon::Minion;
 use super::desk::Caller;
 use super::link::Talk;
 use crate::engine::{MineAnswer, MineRequest, PillarRequest};
@@ -9,6 +10,9 @@ use crate::fileserver::{Bundle, FileInfo, Listing, Need, Parcel, Wanted};
 use crate::thin::protocol::ToThin;
 use crate::value::{Error, Map, Result, Sorting, Value, map};
 use crate::wire::{as_bytes, request};
+
+/// A key in what [`settings`] gives: the master has states for us that no top file lists.
+pub const HAS_MASTER_TOPS: &str = "__has_master_tops";
 
 /// Sends a file to `caller`, if there is one. Returns its SHA-256 and size; `None` if there is no such file.
 pub async fn fetch(
@@ -130,5 +134,13 @@ pub async fn mine(talk: &mut Talk<'_>, request: MineRequest) -> Result<MineAnswe
 }
 
 pub async fn settings(talk: &mut Talk<'_>) -> Result<Map> {
-    talk.ask("_master_opts", Map::new).await?.as_map().cloned().ok_or_else(|| unserved("settings"))
+    let mut settings =
+        talk.ask("_master_opts", Map::new).await?.as_map().cloned().ok_or_else(|| unserved("settings"))?;
+    let Minion { config, credentials, grains, .. } = talk.minion;
+    let opts =
+        map! { "id" => &credentials.id, "grains" => grains.values().clone(), "saltenv" => config.saltenv.as_ref() };
+    let tops = talk.ask("_master_tops", || map! { "opts" => opts.clone() }).await?;
+    let has_states = tops.as_map().is_some_and(|by_saltenv| by_saltenv.values().any(Value::is_truthy));
+    settings.extend(has_states.then(|| (HAS_MASTER_TOPS.into(), true.into())));
+    Ok(settings)
 }

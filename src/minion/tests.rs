@@ -5,7 +5,7 @@ use proptest::prelude::*;
 
 use super::config::{Backoff, Config, Master};
 use super::replay::Seen;
-use super::{files, lacking, logger, masters, outbox, returns};
+use super::{files, logger, masters, outbox, returns};
 use crate::config::Settings;
 use crate::job::Return;
 use crate::pki::Crypticle;
@@ -40,27 +40,13 @@ fn a_wrong_or_unsafe_setting_is_named() {
         ("{signing_algorithm: md5}", "`signing_algorithm`: unknown algorithm"),
         ("{always_verify_signature: true}", "needs `verify_master_pubkey_sign: true`"),
         ("{auth_timeout: soon}", "`auth_timeout` must be a number of seconds"),
-        ("{sudo_user: deploy}", "`sudo_user` is not supported"),
-        ("{disable_modules: [cmd]}", "`disable_modules` is not supported"),
-        ("{disable_states: [cmd]}", "`disable_states` is not supported"),
-        ("{transport: tcp}", "`transport` is not supported"),
-        ("{module_executors: [splay, direct_call]}", "`module_executors` is not supported"),
+        ("{startup_states: sls}", "`startup_states` needs `sls_list`"),
+        ("{process_count_max: many}", "must be a whole number"),
     ] {
         let settings = Settings::from_flags(load(text));
-        let error = lacking::check(&settings).and_then(|()| Config::new(&settings).map(drop)).unwrap_err();
+        let error = Config::new(&settings).map(drop).unwrap_err();
         assert!(error.to_string().contains(expected), "{text}: {error}");
     }
-    let usual = "{transport: ZeroMQ, file_client: remote, disable_modules: [], module_executors: [direct_call]}";
-    assert_eq!(lacking::check(&Settings::from_flags(load(usual))), Ok(()));
-}
-
-#[test]
-fn a_setting_without_effect_is_warned_of_unless_salt_wrote_it_itself() {
-    let warnings = |text| lacking::check_quietly(&Settings::from_flags(load(text))).unwrap();
-    let own = "{schedule: {__mine_interval: {function: mine.update}, enabled: true}}";
-    assert_eq!(warnings(own), [""; 0]);
-    let users = warnings("{schedule: {__mine_interval: {}, nightly: {function: state.apply}}}");
-    assert!(matches!(&users[..], [only] if only.contains("no scheduled job runs")), "{users:?}");
 }
 
 #[test]

@@ -14,7 +14,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
 use super::desk::{self, Call, PROTOCOL};
-use super::{outbox, returns, service};
+use super::{outbox, returns, served, service};
+use crate::config::{Refusals, Use};
 use crate::engine::{Grains, Identity, Refresh, Upstream};
 use crate::grains::HostGrains;
 use crate::host::jobs::JobRecord;
@@ -149,7 +150,14 @@ fn update_mine(identity: Identity, master: &str) -> Result<()> {
 
 fn perform(request: &Request, mut identity: Identity, daemon: &Daemon) -> Result<Return> {
     if request.function.starts_with("state.") {
-        config::adopt_from_master(&mut identity.opts, daemon.table(FromThin::Settings)?);
+        let settings = daemon.table(FromThin::Settings)?;
+        if settings.contains_key(served::HAS_MASTER_TOPS) {
+            let error =
+                Error::unsupported("the master's `master_tops` gives this minion states, which would be missing");
+            Refusals::of(Use::Top, error.hint("list them in the top file, or keep salt-minion"))
+                .add_to(&mut identity.opts);
+        }
+        config::adopt_from_master(&mut identity.opts, settings);
     }
     runtime::run(request, identity, daemon)
 }
@@ -160,7 +168,7 @@ fn permit(job: &Job, request: &Request) -> Result<()> {
     }
     let executors = job.load.get("module_executors").filter(|named| named.is_truthy());
     let mut executors = executors.into_iter().flat_map(|named| named.as_list().unwrap_or(std::slice::from_ref(named)));
-    match executors.find(|name| name.as_str() != Some("direct_call")) {
+    match executors.find(|name| !matches!(name.as_str(), Some("direct_call" | publish::READ_ONLY_EXECUTOR))) {
         Some(name) => Err(Error::invocation(format!("Executor '{name}' is not available"))),
         None => Ok(()),
     }

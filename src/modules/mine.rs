@@ -211,9 +211,10 @@ impl Function for Send {
     type Output = bool;
 
     fn call(self, cx: &Ctx) -> Result<bool> {
-        let entry =
-            Call::new(&self.name, self.args.0.iter().map(|value| argument(None, value)).chain(self.kwargs.0).collect())
-                .run(cx)?;
+        let call =
+            Call::new(&self.name, self.args.0.iter().map(|value| argument(None, value)).chain(self.kwargs.0).collect());
+        cx.require_function(&call.function)?;
+        let entry = call.run(cx)?;
         cx.upstream.mine(MineRequest::Store { data: map! { self.name => entry }, clear: false }).map(|_| true)
     }
 }

@@ -64,7 +64,7 @@ fn module_of(name: &str) -> &str {
 
 /// The names that any of the patterns select, sorted.
 fn select(cx: &Ctx, patterns: &[String]) -> Vec<&'static str> {
-    select_from(cx.registry.names(), patterns)
+    select_from(cx.registry.names().into_iter().filter(|name| cx.require_function(name).is_ok()).collect(), patterns)
 }
 
 fn select_from(mut names: Vec<&'static str>, patterns: &[String]) -> Vec<&'static str> {
@@ -107,7 +107,8 @@ impl Function for ListModules {
 
 impl StateSelection {
     fn names(&self, cx: &Ctx) -> Vec<&'static str> {
-        select_from(cx.registry.state_names(), &self.args.0)
+        let usable = cx.registry.state_names().into_iter().filter(|name| cx.require_state(name).is_ok());
+        select_from(usable.collect(), &self.args.0)
     }
 }
 

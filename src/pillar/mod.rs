@@ -11,6 +11,7 @@ use std::rc::Rc;
 
 pub use source::Source;
 
+use crate::config::Use;
 use crate::engine::{Ctx, PillarRequest};
 use crate::job::Argument;
 use crate::render::{Renderer, Template, World};
@@ -41,6 +42,7 @@ struct Compiler<'a> {
 
 impl Compiler<'_> {
     fn run(&mut self, errors: &mut Vec<String>) -> Result<Map> {
+        self.cx.refusals.admit(&[Use::Pillar])?;
         self.strategy = Strategy::from_name(self.text("pillar_source_merging_strategy").unwrap_or("smart"))?;
         self.cx.set_pillar(Map::new());
         let overrides = || self.query.overrides.clone();
@@ -58,6 +60,7 @@ impl Compiler<'_> {
                 self.add_external(&mut pillar, errors);
             }
         }
+        pillar.extend(self.source.shown_settings.clone().map(|settings| ("master".into(), settings.into())));
         self.merge(&mut pillar, overrides());
         decrypt::decrypt(&mut pillar, self.cx.opts, errors)?;
         Ok(pillar)

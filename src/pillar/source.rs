@@ -5,8 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use crate::config::Settings;
-use crate::value::{Error, Map, Result, Value, text};
+use crate::config::{Refusals, Role, Settings, Use};
+use crate::value::{Error, Map, Result, Value, map, text};
 
 /// Deeper folders are taken for a loop of links.
 pub(super) const MAX_FOLDER_DEPTH: usize = 32;
@@ -17,6 +17,8 @@ pub struct Source {
     pub roots: IndexMap<String, Vec<PathBuf>>,
     /// The master's settings, which templates see as `opts`.
     pub opts: Map,
+    /// With `pillar_opts`, what each pillar holds under `master`.
+    pub shown_settings: Option<Map>,
 }
 
 impl Source {
@@ -28,7 +30,10 @@ impl Source {
         let listed = |folders: &[PathBuf]| folders.iter().map(|folder| folder.display().to_string()).collect();
         let resolved: Map = roots.iter().map(|(name, folders)| (name.into(), listed(folders))).collect();
         opts.insert("pillar_roots".into(), resolved.into());
-        Ok(Self { roots, opts })
+        let shown_settings =
+            (settings.flag("pillar_opts")? == Some(true)).then(|| shown(settings, &opts)).transpose()?;
+        settings.refusals().add_to(&mut opts);
+        Ok(Self { roots, opts, shown_settings })
     }
 
     /// Whether every host's pillar is empty, so that none need send its grains.
@@ -37,6 +42,8 @@ impl Source {
         let is_unreadable =
             |root: &PathBuf| root.read_dir().is_err_and(|cause| cause.kind() != std::io::ErrorKind::NotFound);
         !self.opts.get("ext_pillar").is_some_and(Value::is_truthy)
+            && self.shown_settings.is_none()
+            && Refusals::from_opts(&self.opts).admit(&[Use::Pillar]).is_ok()
             && !self.roots.contains_key(ANY_ENVIRONMENT)
             && !self.roots.values().flatten().any(|root| holds_something(root) || is_unreadable(root))
     }
@@ -82,6 +89,29 @@ impl Source {
         self.folders(saltenv, dynamic).iter().for_each(|root| collect_names(root, "", 0, &mut names));
         names
     }
+}
+
+/// Every host gets these, so what would let one log in to the others is left out, and so is the command line.
+fn shown(settings: &Settings, opts: &Map) -> Result<Map> {
+    let text = |path: &Path| path.display().to_string();
+    let folders = |(name, folders): (String, Vec<PathBuf>)| (name.into(), folders.iter().map(|it| text(it)).collect());
+    let mut shown = map! {
+        "saltversion" => crate::grains::SALT_VERSION, "hash_type" => "sha256", "renderer" => "jinja|yaml",
+        "state_top" => "top.sls", "transport" => "zeromq", "fileserver_backend" => vec!["roots"],
+    };
+    if settings.role() == Role::Master {
+        shown.extend(map! { "interface" => "0.0.0.0", "publish_port" => 4505, "ret_port" => 4506 });
+    }
+    shown.extend(opts.clone());
+    shown.retain(|key, _| !settings.was_typed(&key.to_string()));
+    shown.extend(map! {
+        "cachedir" => text(settings.cache_dir()), "pki_dir" => text(settings.pki_dir()),
+        "file_roots" => settings.file_roots()?.into_iter().map(folders).collect::<Map>(),
+    });
+    if let Some(Value::Map(defaults)) = shown.get_mut("roster_defaults") {
+        defaults.retain(|key, _| !key.to_string().ends_with("passwd"));
+    }
+    Ok(shown)
 }
 
 fn collect_names(folder: &Path, prefix: &str, depth: usize, names: &mut BTreeSet<String>) {

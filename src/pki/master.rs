@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::files::remove_key;
 use super::{KeyStore, State};
-use crate::config::{EVENT_INTAKE, Settings};
+use crate::config::{EVENT_INTAKE, Settings, Use};
 use crate::value::{Context, Error, Map, Result, Value, map, msgpack};
 
 const BUS_PATIENCE: Duration = Duration::from_secs(5);
@@ -25,14 +25,7 @@ pub struct MasterKeys {
 
 impl MasterKeys {
     pub fn open(settings: &Settings) -> Result<Self> {
-        if let Some(driver) = settings.get("keys.cache_driver")
-            && driver.text()?.is_some_and(|name| name != "localfs_key")
-        {
-            return Err(driver.fault("is not supported: the keys are not in pki_dir").hint("use Salt's own salt-key"));
-        }
-        if let Some(cluster) = settings.get("cluster_id").filter(|cluster| !cluster.is_null()) {
-            return Err(cluster.fault("is not supported: a cluster shares its keys").hint("use Salt's own salt-key"));
-        }
+        settings.refusals().admit(&[Use::Keys])?;
         let store = KeyStore::open(settings.pki_dir());
         let id = match (settings.text("id")?.filter(|id| !id.is_empty()), settings.text("append_domain")?) {
             (Some(id), Some(domain)) if !domain.is_empty() && !id.ends_with(&domain) && !id.ends_with('.') => {

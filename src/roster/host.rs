@@ -4,9 +4,11 @@ use std::net::Ipv6Addr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use indexmap::IndexMap;
+
 use super::spelling::{note_if_unknown, note_misspelled_settings};
 use super::{Entry, Problems, Severity};
-use crate::config::{Setting, Settings, expand_home};
+use crate::config::{Refusals, Role, Setting, Settings, expand_home, rename_environment};
 use crate::ssh::{HostKeyPolicy, Identity, Login, Transport};
 use crate::value::yaml::{Content, NO_BREAK_SPACE, RETYPE_SPACES};
 use crate::value::{Error, Map, Result, Secret, Value};
@@ -31,6 +33,8 @@ pub struct Host {
     pub grains: Map,
     pub mine_functions: Map,
     pub minion_opts: Map,
+    /// What `minion_opts` asks for that natron cannot do.
+    pub refusals: Refusals,
     /// Named on the command line, and not in the roster.
     pub direct: bool,
     /// Why natron cannot serve it. It fails with this, uncontacted, when a run selects it.
@@ -107,7 +111,9 @@ impl<'a> Defaults<'a> {
             problems.add(Severity::Fatal, Error::config("an id must be printable text").at(&entry.place));
         }
         let mut keys = Keys { entry, defaults: self, problems };
-        let minion_opts = keys.over(&self.base.minion_opts, "minion_opts");
+        let mut minion_opts = keys.over(&self.base.minion_opts, "minion_opts");
+        rename_environment(&mut minion_opts);
+        let refusals = keys.refusals();
         let mut grains = minion_opts.get("grains").and_then(Value::as_map).cloned().unwrap_or_default();
         grains.extend(keys.over(&self.base.grains, "grains"));
         let needs_winrm =
@@ -129,6 +135,7 @@ impl<'a> Defaults<'a> {
             grains,
             mine_functions: keys.over(&self.base.mine_functions, "mine_functions"),
             minion_opts,
+            refusals,
             direct: false,
             refusal: entry.refusal.clone().or(keys.flag("winrm").then(needs_winrm)),
         }
@@ -163,6 +170,13 @@ impl<'a> Keys<'a> {
 
     fn over(&mut self, base: &Map, key: &str) -> Map {
         base.clone().into_iter().chain(self.read(key, Setting::map)).collect()
+    }
+
+    fn refusals(&self) -> Refusals {
+        let sources = [self.defaults.settings.get("ssh_minion_opts"), self.in_roster("minion_opts")];
+        let entries = sources.into_iter().flatten().flat_map(|options| options.entries().unwrap_or_default());
+        let in_force: IndexMap<_, _> = entries.map(|setting| (setting.key.clone(), setting)).collect();
+        Refusals::find(in_force.values(), Role::Minion).of_served_host()
     }
 
     fn login(&mut self) -> Login {

@@ -3,7 +3,7 @@
 use super::flat::ANSIBLE_HINT;
 use super::host::KEYS;
 use super::{Problems, Severity};
-use crate::config::{Setting, Settings};
+use crate::config::{Setting, Settings, is_slip_for};
 use crate::value::{Value, text};
 
 /// Other tools' words for Salt's keys.
@@ -66,15 +66,14 @@ pub fn note_if_unknown(field: &Setting, problems: &mut Problems) {
     }
 }
 
-/// Salt has hundreds of settings that natron does not know, so only a slip of one letter counts.
+/// For `natron roster check`, and for other tools' words, which the table of settings does not know.
 pub fn note_misspelled_settings(settings: &Settings, problems: &mut Problems) {
     let names = || KEYS.iter().filter_map(|(_, setting)| *setting).chain(SETTINGS);
     for setting in settings.written().filter(|setting| names().all(|name| name != setting.key)) {
         let typed = setting.key.to_lowercase().replace('-', "_");
         let synonym = SYNONYMS.iter().find(|(word, _)| typed.strip_prefix("ssh_") == Some(word));
-        let meant = synonym.map_or(typed, |(_, name)| format!("ssh_{name}"));
-        let nearest = names().map(|name| (strsim::osa_distance(&meant, name), name)).min();
-        if let Some((0 | 1, near)) = nearest {
+        let meant = synonym.map(|(_, name)| format!("ssh_{name}"));
+        if let Some(near) = names().find(|name| meant.as_deref() == Some(name) || is_slip_for(&setting.key, name)) {
             problems.add(Severity::Mistake, setting.fault("is not a setting").hint(format!("did you mean `{near}`?")));
         }
     }

@@ -10,6 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub use local::{LocalFiles, Masterless};
 pub use permit::{Permit, own_host};
 
+use crate::config::Use;
 use crate::engine::{Ctx, GrainChange, Grains, Identity, PillarRequest, Registry, Signature, Upstream};
 use crate::grains::HostGrains;
 use crate::highstate;
@@ -119,7 +120,12 @@ static REGISTRY: Registry = Registry {
 /// An error's message is what `salt-call` would print on stderr.
 pub fn run(request: &Request, identity: Identity, upstream: &dyn Upstream) -> Result<Return> {
     let grains = HostGrains::new(&identity);
-    let run = |cx: &Ctx| Ok(conclude(cx, cx.call(&request.function, request.arguments.clone())));
+    // A request without a jid is natron's own: for the grains that a target needs, or for the mine.
+    let run = |cx: &Ctx| {
+        cx.refusals.admit(&[Use::Jobs])?;
+        let call = if request.jid.is_empty() { Ctx::call } else { Ctx::call_named };
+        Ok(conclude(cx, call(cx, &request.function, request.arguments.clone())))
+    };
     with_context(request, &identity, &grains, upstream, run).map_err(|error| attribute(error, &request.function))?
 }
 

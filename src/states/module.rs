@@ -55,7 +55,7 @@ impl State for Run {
         if self.kwargs.0.iter().any(|given| key(given) == "returner") {
             return Err(Error::unsupported("natron does not support the argument 'returner'"));
         }
-        let exists = |name: &str| probe.registry().find(name).is_ok();
+        let exists = |name: &str| probe.offers_function(name);
         let fail = |comment: String| Check::Settled(Outcome::settled(false, comment, Map::new()));
         if self.is_older_form() {
             let name = &self.name;
@@ -102,7 +102,7 @@ impl Run {
             let comment_in =
                 |answer: &Map, default: &str| answer.get("comment").map_or(default.into(), Value::to_string);
             let label = key(given);
-            match cx.call(function_of(given), listed_arguments(&given.value)) {
+            match cx.call_named(function_of(given), listed_arguments(&given.value)) {
                 Err(error) => failures.push(format!("'{label}' failed: {error}")),
                 Ok(Value::Bool(false)) => failures.push(format!("'{label}': False")),
                 Ok(Value::Map(answer)) if reports_failure(&answer) => {
@@ -122,7 +122,7 @@ impl Run {
 
     fn call_by_name(&self, cx: &Ctx, changes: &mut Map) -> Result<String> {
         let name = &self.name;
-        let answer = cx.call(name, self.arguments_for(&cx.registry.find(name)?.signature)?);
+        let answer = cx.call_named(name, self.arguments_for(&cx.registry.find(name)?.signature)?);
         let answer = answer.map_err(|error| {
             Error::execution(format!("Module function {name} threw an exception. Exception: {error}"))
         })?;

@@ -27,11 +27,13 @@ pub struct Credentials {
     signing: Signing,
     /// Salt's `tok`, which never changes.
     token: Vec<u8>,
+    /// `minion_sign_messages`
+    pub signs_messages: bool,
 }
 
 impl Credentials {
     pub fn new(id: String, key: PrivateKey, wrapping: Wrapping, signing: Signing) -> Result<Self> {
-        Ok(Self { token: key.sign_x931(b"salt")?, id, key, wrapping, signing })
+        Ok(Self { token: key.sign_x931(b"salt")?, id, key, wrapping, signing, signs_messages: false })
     }
 
     fn algorithms(&self) -> Map {
@@ -48,6 +50,23 @@ fn pack(mut value: Value, into: &mut Vec<u8>) -> Result<()> {
 fn packed(map: Map) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     pack(map.into(), &mut bytes).map(|()| bytes)
+}
+
+/// What a signature of a request covers: its load as a salt-master packs it again, where bytes that are text have
+/// become text.
+fn signed_form(load: &Map) -> Result<Vec<u8>> {
+    fn as_received(value: &Value) -> Value {
+        match value {
+            Value::Bytes(bytes) => str::from_utf8(bytes).map_or_else(|_| value.clone(), Into::into),
+            Value::List(items) => items.iter().map(as_received).collect(),
+            Value::Map(map) => {
+                Value::Map(map.iter().map(|(key, item)| (as_received(key), as_received(item))).collect())
+            }
+            other => other.clone(),
+        }
+    }
+    let covered = load.iter().filter(|(key, _)| !matches!(key.as_str(), Some("nonce" | "tok" | "sig")));
+    packed(covered.map(|(key, value)| (key.clone(), as_received(value))).collect())
 }
 
 fn narrow(value: &mut Value) {

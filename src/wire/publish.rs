@@ -7,6 +7,11 @@ use crate::job::{self, Argument, Request};
 use crate::pki::{self, Crypticle, PublicKey, Signing};
 use crate::value::{Error, Map, Result, Value, msgpack};
 
+/// A field of a job: it must change nothing.
+pub const READ_ONLY: &str = "natron_read_only";
+/// An executor that only minions with a read-only mode have.
+pub const READ_ONLY_EXECUTOR: &str = "natron_read_only";
+
 /// With `zmq_filtering`, a master sends one copy for each minion that it means.
 pub fn is_topic_of(id: &str, topic: &[u8]) -> bool {
     topic == b"broadcast" || topic == hex::encode(Sha1::digest(id)).as_bytes()

@@ -3,6 +3,7 @@
 use super::sign_in::Session;
 use super::{
     Credentials, NONCE_BYTES, VERSION, as_bytes, bytes_field, check_nonce, lacks, packed, read_plaintext, seal,
+    signed_form,
 };
 use crate::pki::Crypticle;
 use crate::value::text::random_hex;
@@ -26,6 +27,11 @@ pub fn write(command: &str, mut load: Map, minion: &Credentials, session: &Sessi
         "cmd" => command, "id" => &minion.id, "nonce" => &nonce,
         "ts" => jiff::Timestamp::now().as_second(), "tok" => Value::Bytes(minion.token.clone()),
     });
+    // The other requests only ask, and no master looks at their signature.
+    if minion.signs_messages && matches!(command, "_return" | "_minion_event") {
+        let signature = minion.key.sign(minion.signing, &signed_form(&load)?)?;
+        load.insert("sig".into(), Value::Bytes(signature));
+    }
     let sealed = Value::Bytes(seal(&session.request_key, "", load.into())?);
     let mut envelope = map! { "enc" => "aes", "load" => sealed, "version" => VERSION, "id" => &minion.id };
     envelope.extend(minion.algorithms());

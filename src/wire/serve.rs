@@ -4,7 +4,7 @@ use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
 use super::request::{BAD_LOAD, TOO_LARGE};
-use super::{NONCE_BYTES, VERSION, as_bytes, bytes_field, lacks, pack, packed, read_plaintext, seal};
+use super::{NONCE_BYTES, VERSION, as_bytes, bytes_field, lacks, pack, packed, read_plaintext, seal, signed_form};
 use crate::pki::{self, Crypticle, PrivateKey, PublicKey, Signing, Wrapping};
 use crate::value::{Error, Map, Result, Value, map, msgpack};
 
@@ -214,6 +214,20 @@ impl Opened {
     /// Decoded anew: a request that waits for its turn is kept in its small form.
     pub fn load(&self) -> Result<Value> {
         read_plaintext(&self.plaintext, "")
+    }
+
+    /// Takes the minion's signature out of `load`. `None` if it has none.
+    pub fn verify_signature(&self, load: &mut Map, minion: &PublicKey) -> Option<bool> {
+        let signature = load.shift_remove("sig")?;
+        let signature = as_bytes(&signature).unwrap_or_default();
+        let covers =
+            |form: Result<Vec<u8>>| form.and_then(|form| minion.verify(self.algorithms.signing, &form, signature));
+        // A salt-minion signs bytes as bytes, even those that are text.
+        let as_sent = || {
+            let covered = load.iter().filter(|(key, _)| !matches!(key.as_str(), Some("nonce" | "tok")));
+            packed(covered.map(|(key, value)| (key.clone(), value.clone())).collect())
+        };
+        Some(covers(signed_form(load)).or_else(|_| covers(as_sent())).is_ok())
     }
 
     pub fn reply(&self, value: Value, session_key: &Crypticle) -> Result<Vec<u8>> {

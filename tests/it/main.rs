@@ -32,6 +32,7 @@ mod roster;
 mod roster_commands;
 mod run;
 mod services;
+mod settings;
 mod ssh_host_keys;
 mod ssh_login;
 mod ssh_openssh;

@@ -13,7 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from . import edges, filters, names, runs, templates
+from . import defaults, edges, filters, names, runs, templates
 from .inputs import Inputs
 
 salt_args, salt_data, salt_merge, salt_yaml = (
@@ -126,6 +126,7 @@ def main(folder: Path, count: int, seed: int) -> None:
     record(folder / "filter", filters.ask, filters.questions())
     for group in ("states", "modules"):
         (folder / f"salt-{group}.txt").write_text(names.listed(group))
+    (folder / "salt-settings.jsonl").write_text(defaults.listed())
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ pub fn words(matches: &ArgMatches, ids: &[&str]) -> Vec<String> {
 pub fn run(matches: &ArgMatches) -> Result<u8> {
     let settings = &flags::settings(matches, "salt", Role::Master)?;
     flags::refuse_lacking(settings, "exec", &definition::LACKING)?;
-    super::read_only::refuse_minion_jobs(settings, "exec")?;
+    settings.admit(&[crate::config::Use::Publish])?;
     let mut job = job::read(words(matches, &["TARGET", "FUNCTION", "ARGUMENT"]), settings)?;
     let (client, mut screen) = (Client::new(settings)?, Screen::open(settings)?);
     if is_on(settings, "preview_target")? {

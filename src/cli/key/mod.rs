@@ -93,6 +93,7 @@ pub fn define() -> Command {
 
 pub fn run(matches: &ArgMatches) -> Result<u8> {
     let mut settings = flags::settings(matches, "salt-key", Role::Master)?;
+    settings.admit(&[crate::config::Use::Keys])?;
     if let Some((name, _)) = LACKING.iter().find(|(name, _)| settings.was_typed(name)) {
         return Err(Error::unsupported(format!("--{name} is not supported")).hint("run this as the master's user"));
     }

@@ -16,7 +16,7 @@ use super::flags::{self, is_on};
 use super::report::Report;
 use super::screen::{self, Screen};
 use super::{DEFAULT_MAX_OUTPUT, connections, hosts, logger, prompt, signals};
-use crate::config::{Role, Settings};
+use crate::config::{Role, Settings, Use};
 use crate::controller::{
     self, Caching, Errand, GrainCache, Interrupt, LastRun, Mine, Pace, Plan, Progress, Visit, Work,
 };
@@ -68,6 +68,7 @@ async fn run_on_demo(matches: &ArgMatches, words: Vec<String>) -> Result<u8> {
     let mut settings = Settings::from_flags(typed);
     if let Some(named) = &named {
         SAFEGUARDS.iter().for_each(|key| settings.inherit(named, key));
+        settings.inherit_refusals(named);
     }
     logger::configure(&settings, "ssh_log_file")?;
     let order = Order::read(words, &settings)?;
@@ -126,8 +127,10 @@ impl Order {
             }
         } else {
             let arguments = job::arguments_from_words(rest, &flags::no_parse(settings)?);
+            settings.refusals().admit_call(first, &arguments)?;
             Work::Function(Request { jid: jid.clone(), function: first.clone(), arguments })
         };
+        settings.admit(&[Use::Ssh, Use::Jobs])?;
         Ok(Some(Self { target: target.clone(), jid, work }))
     }
 }
@@ -223,7 +226,7 @@ fn plan(work: Work, target: Target, roster: &Roster, settings: &Settings, may_ca
     }
     let lifetime = settings.seconds("ssh_grain_cache_time")?.unwrap_or(GRAIN_CACHE_LIFETIME);
     let (pillar, mut opts) = (pillar::Source::new(settings)?, settings.for_hosts());
-    if pillar.is_empty() && !is_on(settings, "pillar_opts")? {
+    if pillar.is_empty() {
         opts.insert(Identity::NO_PILLAR.into(), true.into());
     }
     Ok(Plan {
@@ -264,6 +267,15 @@ fn visits(plan: &Plan, roster: &Roster, settings: &Settings) -> Result<Vec<Visit
         decided.chain(selection.undecided.into_iter().map(|host| Visit { host, undecided: true })).collect();
     if !is_on(settings, "refresh_cache")? {
         visits.retain(|visit| !visit.is_ruled_out(plan));
+    }
+    for Visit { host, .. } in &mut visits {
+        let admitted = host.refusals.admit(&[Use::Ssh]).and_then(|()| match &plan.work {
+            Work::Function(Request { function, arguments, .. }) => {
+                host.refusals.admit(&[Use::Jobs]).and_then(|()| host.refusals.admit_call(function, arguments))
+            }
+            Work::Raw { .. } | Work::Errand(_) => Ok(()),
+        });
+        host.refusal = host.refusal.take().or(admitted.err());
     }
     if let Work::Errand(errand) = &plan.work {
         visits.iter_mut().for_each(|visit| errand.admit(&mut visit.host));

@@ -115,3 +115,13 @@ pub fn saltenv(chunk: &Chunk, cx: &Ctx) -> String {
     let own = chunk.low.get("saltenv").filter(|name| name.is_truthy() && !super::is_set(cx.opts, "lock_saltenv"));
     own.map(Value::to_string).or_else(|| chunk.saltenv().map(str::to_owned)).unwrap_or_else(|| cx.saltenv())
 }
+
+/// Whether the host's settings leave the chunk's state usable. The error is the state's comment.
+pub fn require_allowed(chunk: &Chunk, cx: &Ctx) -> Result<(), String> {
+    let function = chunk.function();
+    cx.refusals.admit_module(&function).map_err(|error| error.to_string())?;
+    cx.require_state(&function).map_err(|error| match chunk.sls() {
+        Some(sls) => format!("State '{function}' was not found in SLS '{sls}'\nReason: {error}"),
+        None => format!("Specified state '{function}' was not found\nReason: {error}"),
+    })
+}

@@ -86,6 +86,7 @@ impl<'c, 'a> Call<'c, 'a> {
             map! { "result" => false, "name" => shown_name(chunk), "changes" => Map::new(), "comment" => comment + "\n" }
         };
         let umask = arguments::umask(chunk).map_err(refuse)?;
+        arguments::require_allowed(chunk, cx).map_err(refuse)?;
         let function = Function::of(chunk, cx.registry).map_err(refuse)?;
         let asks_for_dry_run = chunk.low.get("test") == Some(&true.into()) && !function.takes("test");
         let mode = Mode { dry_run: options.test || asks_for_dry_run, reacting: function.is_reaction };

@@ -104,7 +104,7 @@ fn command_options(low: &Map) -> Result<Vec<Argument>> {
 fn succeeds(cx: &Ctx, condition: &str, line: &str, mut options: Vec<Argument>) -> Result<bool> {
     cx.withhold(&format!("the command of `{condition}`"))?;
     options.extend([Argument::named("cmd", line), Argument::named("python_shell", true)]);
-    Ok(cx.call("cmd.retcode", options)? == Value::Int(0))
+    Ok(cx.call_named("cmd.retcode", options)? == Value::Int(0))
 }
 
 /// The functions that its conditions call.
@@ -126,7 +126,7 @@ fn is_true(cx: &Ctx, call: Map) -> Result<bool> {
     let (function, mut arguments) = read_call(call);
     arguments.iter_mut().try_for_each(|argument| slots::fill(cx, &mut argument.value))?;
     cx.set_retcode(0);
-    let answer = cx.call(&function, arguments)?;
+    let answer = cx.call_named(&function, arguments)?;
     let answer = match path.filter(Value::is_truthy) {
         Some(path) => answer.traverse(&path.to_string(), ":"),
         None => Some(&answer),

@@ -36,7 +36,7 @@ fn evaluate(cx: &Ctx, value: &mut Value) -> Result<()> {
     let slot = text.strip_prefix("salt:").and_then(Slot::parse).ok_or_else(|| {
         Error::invocation("it is malformed").at(place()).hint("write __slot__:salt:module.function(arguments)")
     })?;
-    let mut answer = cx.call(&slot.function, slot.arguments).map_err(|error| error.at(place()))?;
+    let mut answer = cx.call_named(&slot.function, slot.arguments).map_err(|error| error.at(place()))?;
     if let Some(path) = slot.path {
         answer = answer.traverse(path, ".").cloned().unwrap_or_default();
     }

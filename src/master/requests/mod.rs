@@ -197,6 +197,9 @@ fn verify(master: &Master, minion: &Holder, sealed: Sealed) -> Result<Opened> {
 
 fn carry_out(master: &Master, minion: &Holder, request: &Opened, load: Value) -> Result<Vec<u8>> {
     let Value::Map(mut load) = load else { return Ok(serve::bad_load()) };
+    if request.command == "_return" && !has_signature_enough(master, minion, request, &mut load) {
+        return request.reply(false.into(), &minion.session_key);
+    }
     load.retain(|key, _| !matches!(key.as_str(), Some("tok" | "nonce" | "ts")));
     load.insert("id".into(), (&minion.id).into());
     let reply = match work_for(&request.command) {
@@ -210,6 +213,19 @@ fn carry_out(master: &Master, minion: &Holder, request: &Opened, load: Value) ->
             .and_then(|pillar| request.reply_with_pillar(pillar, &minion.key, &master.keys.private)),
     };
     reply.map_err(|error| error.at(format_args!("{}: {}", minion.id, request.command)))
+}
+
+/// `require_minion_sign_messages` and `drop_messages_signature_fail`
+fn has_signature_enough(master: &Master, minion: &Holder, request: &Opened, load: &mut Map) -> bool {
+    let (is_dropped, fault) = match request.verify_signature(load, &minion.key) {
+        Some(true) => return true,
+        None if !master.config.requires_signed_returns => return true,
+        None => (true, "is not signed, though `require_minion_sign_messages` is set"),
+        Some(false) => (master.config.drops_wrongly_signed_returns, "has a wrong signature"),
+    };
+    let outcome = if is_dropped { "it is dropped" } else { "`drop_messages_signature_fail` would drop it" };
+    master.complaints.note(format_args!("A return of {} {fault}; {outcome}", minion.id));
+    !is_dropped
 }
 
 fn text(load: &Map, key: &str) -> Option<String> {

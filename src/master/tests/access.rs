@@ -136,6 +136,7 @@ fn the_acl_is_checked_before_anything_is_published() {
         ("root", "tgt: '*', fun: system.reboot".into(), false),
     ] {
         let caller = Caller {
+            uid: 0,
             name: user.into(),
             groups: Vec::from_iter((user == "cat").then(|| "ops".into())),
             is_owner: user == "root",
@@ -144,7 +145,7 @@ fn the_acl_is_checked_before_anything_is_published() {
         assert_eq!((outcome.is_ok(), site.drain(&mut jobs).len()), (is_allowed, is_allowed.into()), "{user}: {job}");
     }
     // A limited job names its minions, so that one whose grains have changed does not run it.
-    let bob = Caller { name: "bob".into(), groups: Vec::new(), is_owner: false };
+    let bob = Caller { uid: 0, name: "bob".into(), groups: Vec::new(), is_owner: false };
     site.submit_as(bob, "{tgt: 'os:Alpine', tgt_type: grain, fun: pkg.upgrade}").unwrap();
     let job = reader.open(&site.drain(&mut jobs)[0].body).unwrap().load;
     assert_eq!(format!("{} {} {}", job["tgt"], job["tgt_type"], job["user"]), "['web2'] list bob");
@@ -154,7 +155,7 @@ fn the_acl_is_checked_before_anything_is_published() {
 fn a_preview_tells_no_more_than_the_job_would() {
     let (site, _) = fleet(ACL);
     let preview = |user: &str, job: &str| {
-        let caller = Caller { name: user.into(), groups: Vec::new(), is_owner: false };
+        let caller = Caller { uid: 0, name: user.into(), groups: Vec::new(), is_owner: false };
         let outcome = site.master.submit(caller, &map! { "job" => data(job), "purpose" => "preview" }.into());
         outcome.map(|(_, selection, _)| selection.expected.join(" ")).map_err(|error| error.message.clone())
     };

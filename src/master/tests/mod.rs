@@ -124,7 +124,7 @@ impl Site {
     }
 
     fn submit(&self, job: &str) -> (String, Vec<String>) {
-        self.submit_as(Caller { name: "root".into(), groups: Vec::new(), is_owner: true }, job).unwrap()
+        self.submit_as(Caller { uid: 0, name: "root".into(), groups: Vec::new(), is_owner: true }, job).unwrap()
     }
 
     /// All that has come so far.

@@ -247,7 +247,7 @@ impl Function for CrossTest {
     type Output = Value;
 
     fn call(self, cx: &Ctx) -> Result<Value> {
-        cx.call(
+        cx.call_named(
             &self.func,
             self.args.0.into_iter().map(|value| Argument { name: None, value, spelling: None }).collect(),
         )
@@ -258,7 +258,7 @@ impl Function for Try {
     type Output = Value;
 
     fn call(self, cx: &Ctx) -> Result<Value> {
-        match cx.call(&self.module, self.kwargs.0) {
+        match cx.call_named(&self.module, self.kwargs.0) {
             Err(error) if error.kind != ErrorKind::Interrupted => {
                 Ok(self.return_try_exception.then_some(error.into_details().message).into())
             }

@@ -55,6 +55,7 @@ fn every_key_is_read() {
         grains: map! { "r" => 2 },
         mine_functions: map! { "m" => 1 },
         minion_opts: map! { "o" => 1 },
+        refusals: Default::default(),
         direct: false,
         refusal: None,
     };

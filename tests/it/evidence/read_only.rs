@@ -182,13 +182,3 @@ unknown-guarded: {cmd.run: [name: touch /a, unless: touch /b]}
         assert_eq!(Vec::from_iter(before.symmetric_difference(&after)), Vec::<&&str>::new());
     }
 }
-
-#[test]
-fn no_job_is_published_to_minions() {
-    let sandbox = Sandbox::new();
-    sandbox.master("read_only: true");
-    for words in [&["exec", "*", "test.ping"][..], &["cp", "*", "a", "b"]] {
-        let run = sandbox.natron(words).args(["-c", &sandbox.text_path("config")]).run();
-        run.exits(1).stderr_has("minions have no such mode");
-    }
-}

@@ -4,6 +4,7 @@ mod as_root;
 mod commands;
 mod interop;
 mod operation;
+mod safeguards;
 mod ssh;
 
 use std::fs;

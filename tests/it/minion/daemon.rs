@@ -41,7 +41,7 @@ fn as_salt_minion_it_tells_systemd_and_names_what_is_wrong() {
     let listeners = [silent, chatty].map(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).unwrap());
     // A folder too deep for a socket's path.
     let cache = "deep/".repeat(25);
-    let settings = format!("auth_timeout: 1\nschedule: {{a: 1}}\ncachedir: /{cache}");
+    let settings = format!("auth_timeout: 1\nsnapper_states: true\ncachedir: /{cache}");
     let minion = Minion::new(&[silent, chatty], &settings);
     minion.files.write("config/grains", "[");
     minion.files.natron(&["links", "bin"]).run().success();
@@ -49,7 +49,7 @@ fn as_salt_minion_it_tells_systemd_and_names_what_is_wrong() {
     let linked = minion.files.program(minion.files.path("home/bin/salt-minion"));
     let process = linked.env("NOTIFY_SOCKET", minion.files.path("run/notify")).spawn();
 
-    process.wait_for_stderr("`schedule` is not supported");
+    process.wait_for_stderr("`snapper_states` is not supported");
     process.wait_for_stderr("Targets that depend on grains will not match");
     let mut word = [0; 7];
     systemd.recv(&mut word).unwrap();
@@ -67,7 +67,8 @@ fn as_salt_minion_it_tells_systemd_and_names_what_is_wrong() {
 fn it_does_not_start_on_settings_that_it_cannot_honour() {
     let ports = Ports::reserve(1);
     for (settings, complaint) in [
-        ("whitelist_modules: [test]", "test.conf:1: `whitelist_modules` is not supported"),
+        ("schedule: {nightly: {}}", "test.conf:1: `schedule` is not supported"),
+        ("whitelist_module: [test]", "did you mean `whitelist_modules`?"),
         ("id: ../x", "not a safe file name"),
         ("verify_master_pubkey_sign: true", "master_sign.pub"),
     ] {

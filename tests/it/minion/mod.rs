@@ -4,6 +4,7 @@ mod daemon;
 mod forgery;
 mod jobs;
 mod masters;
+mod settings;
 
 use std::fs;
 

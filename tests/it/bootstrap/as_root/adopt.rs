@@ -53,9 +53,11 @@ fn a_salt_minion_service_is_refused_adopted_and_put_back() {
         .stdout_has("salt-minion runs on this host")
         .stderr_has("--adopt");
     user.bootstrap(master, &["*", "--remove"]).success();
-    host.sh("mkdir -p /etc/salt/minion.d; echo 'startup_states: highstate' >/etc/salt/minion.d/extra.conf");
+    host.sh("mkdir -p /etc/salt/minion.d; echo 'beacons: {load: []}' >/etc/salt/minion.d/extra.conf");
+    user.bootstrap(master, &["*", "--adopt"]).exits(20).stdout_has("extra.conf:1: `beacons` is not supported");
+    host.sh("echo 'snapper_states: true' >/etc/salt/minion.d/extra.conf");
     let plan = user.bootstrap(master, &["*", "--adopt", "--test"]).success().stdout_has("stop and disable salt-minion");
-    plan.stderr_has("`startup_states` is not supported");
+    plan.stderr_has("`snapper_states` is not supported");
     host.sh("rm /etc/salt/minion.d/extra.conf");
     let job = "touch /tmp/busy; while [ -e /tmp/busy ]; do sleep 0.1; done";
     let job = master.salt(&["--timeout=120", "old.example", "cmd.run", job]).spawn();

@@ -1,0 +1,59 @@
+//! The minion's own settings, under a real salt-master.
+
+use serde_json::json;
+
+use super::{Minion, publish};
+use crate::support::Master;
+
+#[test]
+fn it_signs_applies_its_startup_states_and_queues_jobs() {
+    let mut master = Master::builder(Master::V3008).stopped();
+    let (tree, at) = (master.files.text_path("tree"), master.files.text_path("home"));
+    let signed =
+        "require_minion_sign_messages: true\ndrop_messages_signature_fail: true\nsigning_algorithm: PKCS1v15-SHA1";
+    let tops = r#"master_tops: {ext_nodes: "echo 'classes: [boot]'; true"}"#;
+    master.files.master(&format!("auto_accept: true\nfile_roots: {{base: [{tree}]}}\n{signed}\n{tops}"));
+    master.files.write("tree/boot.sls", format!("echo once >>{at}/booted: cmd.run"));
+    master.files.write("tree/top.sls", "base: {'*': []}");
+    master.start_again();
+    let settings = "minion_sign_messages: true\nprocess_count_max: 1\nstartup_states: sls\nsls_list: [boot]\n\
+                    whitelist_modules: [cmd, file, saltutil, state, test]";
+    let mut minion = Minion::new(&[master.ret_port()], settings);
+    minion.start();
+    master.wait_for_log("Got return from web1");
+    assert_eq!(master.files.read("home/booted"), "once\n");
+
+    let binary = master.files.write("binary", b"\xff\x00");
+    let answers = publish(
+        &master,
+        json!([
+            {"fun": "test.arg", "arg": [{"a": [1.5, -300, "é", null]}]},
+            {"fun": "file.seek_read", "arg": [master.files.text_path("tree/top.sls"), 4, 0]},
+            {"fun": "grains.items"},
+            {"fun": "state.apply"},
+        ]),
+    );
+    assert_eq!(answers[0]["return"]["args"][0]["a"][1], -300);
+    assert_eq!(answers[1]["return"], "base");
+    assert_eq!(answers[2]["return"], "'grains.items' is not available.");
+    assert!(answers[3]["return"].to_string().contains("`master_tops` gives this minion states"), "{}", answers[3]);
+
+    let start = |line: String| json!({"fun": "cmd.run", "arg": [line], "wait": false});
+    let jobs = json!([
+        start(format!("while [ ! -e {at}/go ]; do sleep 0.1; done; echo first >>{at}/order")),
+        start(format!("echo second >>{at}/order")),
+        start(format!("echo killed >>{at}/order")),
+        start(format!("echo last >>{at}/order")),
+        {"fun": "file.seek_read", "arg": [binary, 2, 0], "wait": false},
+    ]);
+    let jids: Vec<_> = publish(&master, jobs).iter().map(|job| job["jid"].clone()).collect();
+    let watching =
+        json!([{"fun": "saltutil.find_job", "arg": [jids[1]]}, {"fun": "saltutil.kill_job", "arg": [jids[2]]}]);
+    assert_eq!(publish(&master, watching)[0]["return"]["jid"], jids[1]);
+    master.files.write("home/go", "");
+    let ended = publish(&master, json!([{"collect": jids[2]}, {"collect": jids[3]}]));
+    assert!(ended[0]["return"].to_string().contains("was not run"), "{}", ended[0]);
+    assert_eq!(master.files.read("home/order"), "first\nsecond\nlast\n");
+    master.wait_for_log(&format!("Got return from web1 for job {}", jids[4].as_str().unwrap()));
+    assert!(!master.log().contains("Failed to verify"), "{}", master.log());
+}
