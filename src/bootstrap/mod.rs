@@ -99,6 +99,17 @@ impl Bootstrap {
                 if !acceptance.is_empty() {
                     self.register.announce(id, Some(State::Accepted));
                 }
+                if !installed.refusals.is_empty() {
+                    let (master, refusals) = (installed.master, installed.refusals.join("; "));
+                    let message = format!(
+                        "the minion runs and has signed in to {master}, but not every master lets it in: {refusals}"
+                    );
+                    let cure = format!(
+                        "run this command there too, or `natron key -a {id}`; its fingerprint is {}",
+                        key.fingerprint()
+                    );
+                    return Err(Error::new(ErrorKind::SignIn, message).hint(cure));
+                }
                 changes.extend(acceptance.changes().into_iter().chain(installed.changes));
                 Ok(self.result(&survey, Some(&key), Some(installed.master), changes))
             }

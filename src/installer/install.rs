@@ -9,7 +9,7 @@ use super::record::Record;
 use super::steps::Installed;
 use super::{remove, salt_minion, service, sign_in};
 use crate::config::{Setting, Settings};
-use crate::minion::status;
+use crate::minion::{self, status};
 use crate::pki;
 use crate::value::{Error, ErrorKind, Result, Sorting};
 
@@ -29,13 +29,13 @@ pub fn install(plan: &mut Plan, newly_accepted: bool) -> Result<Installed> {
     plan.must_start |= newly_accepted;
     let changes = plan.changes();
     if changes.is_empty() {
-        return Ok(Installed { master: wait(plan)?, changes });
+        return Ok(Installed { master: wait(plan)?, changes, refusals: ask_the_others(plan) });
     }
     let before = plan.record.clone();
     let earlier =
         plan.writes.iter().map(|(path, _)| Ok((path.clone(), disk::read(path)?))).collect::<Result<Vec<_>>>()?;
     match apply(plan) {
-        Ok(master) => Ok(Installed { master, changes }),
+        Ok(master) => Ok(Installed { master, changes, refusals: ask_the_others(plan) }),
         Err(mut error) => {
             let undone = if before.has_worked {
                 revert(plan, before, &earlier)
@@ -83,6 +83,24 @@ fn apply(plan: &mut Plan) -> Result<String> {
 fn wait(plan: &Plan) -> Result<String> {
     let reachable = plan.order.masters.len() - plan.unreachable.len();
     sign_in::wait(&plan.record, reachable, Duration::from_secs(plan.order.sign_in_seconds))
+}
+
+/// A refusal undoes nothing: the key has to stay for someone to accept it there.
+fn ask_the_others(plan: &Plan) -> Vec<String> {
+    let ask = || {
+        let settings = plan::load_settings(&plan.record.config_dir)?;
+        let refusals = minion::masters_that_refuse(&settings)?;
+        let takes_turns = settings.text("master_type")?.is_some_and(|kind| kind.eq_ignore_ascii_case("failover"));
+        if refusals.is_empty() && !takes_turns {
+            sign_in::wait_for_all(&plan.record, Duration::from_secs(plan.order.sign_in_seconds))?;
+        }
+        Ok(refusals)
+    };
+    if plan.order.masters.len() == 1 {
+        Vec::new()
+    } else {
+        ask().unwrap_or_else(|error: Error| vec![error.into_details().message])
+    }
 }
 
 /// Another of the host's files may come after ours, or add to its list of masters.

@@ -85,6 +85,22 @@ pub fn wait(record: &Record, reachable: usize, patience: Duration) -> Result<Str
     }
 }
 
+/// For a minion that listens to all its masters at once.
+pub fn wait_for_all(record: &Record, patience: Duration) -> Result<()> {
+    let start = Instant::now();
+    loop {
+        let (connected, others): (Vec<_>, Vec<_>) = (live_status(record).into_iter().flat_map(|status| status.masters))
+            .partition(|master| master.state == State::Connected);
+        if others.is_empty() && !connected.is_empty() {
+            return Ok(());
+        }
+        if start.elapsed() > patience {
+            return Err(failure(describe(&others)));
+        }
+        std::thread::sleep(PAUSE);
+    }
+}
+
 fn describe(masters: &[Master]) -> String {
     let one = |master: &Master| format!("{}: {}", place(master), master.error.as_deref().unwrap_or("no answer"));
     if masters.is_empty() {

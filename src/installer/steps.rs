@@ -102,8 +102,10 @@ pub struct Installed {
     /// The one that the minion is signed in to.
     pub master: String,
     pub changes: Vec<String>,
+    /// What is wrong with each of the other masters that would not let it in.
+    pub refusals: Vec<String>,
 }
-wire_struct!(Installed { master, changes });
+wire_struct!(Installed { master, changes, refusals });
 
 /// `host:port`, with brackets around an IPv6 address.
 pub fn endpoint(host: &str, port: u16) -> String {

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::autosign::Autosign;
+use super::gate::Admitted;
 use super::{Master, lock};
 use crate::bus::Event;
 use crate::config::Settings;
@@ -66,9 +67,10 @@ impl Master {
         let (act, answer): (_, Value) =
             match if self.is_full_for(id) { Verdict::Full } else { self.judge(offer, &key)? } {
                 Verdict::Accepted(pem) => match self.let_in(id, pem, key.clone(), address)? {
-                    Some((holder, publish_key)) => {
+                    Some(Admitted { holder, publish_key, earlier_keys }) => {
                         let welcome = Welcome {
                             publish_key: &publish_key,
+                            earlier_keys: &earlier_keys,
                             session_key: &holder.session_key,
                             publish_port: self.config.publish_port,
                             key_signature: self.keys.signature(offer.algorithms.signing),

@@ -18,6 +18,9 @@ use crate::wire::serve::PublishKey;
 const CLOCK_GRAIN: Duration = Duration::from_secs(2);
 /// A key file that is rewritten in place leaves its folder as it was.
 const READ_ALL_EVERY: Duration = Duration::from_secs(30);
+/// For how long a replaced publish key is still given to those who were signed in under it, and how many are.
+const EARLIER_KEY_LIFETIME: Duration = Duration::from_secs(300);
+const MOST_EARLIER_KEYS: usize = 16;
 const SLOW_REQUESTS_PER_MINION: usize = 4;
 
 /// A minion that has been given keys.
@@ -68,6 +71,15 @@ pub struct Shared {
     pub key: PublishKey,
     since: Instant,
     is_known: bool,
+    /// The keys before it, each with the time of its replacement.
+    earlier: Vec<(Crypticle, Instant)>,
+}
+
+/// What a minion is given when it signs in.
+pub struct Admitted {
+    pub holder: Arc<Holder>,
+    pub publish_key: PublishKey,
+    pub earlier_keys: Vec<Crypticle>,
 }
 
 /// The accepted ids, and what tells whether they need to be read again.
@@ -88,7 +100,13 @@ impl Gate {
     pub fn new(master: &PrivateKey) -> Result<Self> {
         Ok(Self {
             holders: Mutex::default(),
-            shared: Shared { key: PublishKey::generate(master)?, since: Instant::now(), is_known: false }.into(),
+            shared: Shared {
+                key: PublishKey::generate(master)?,
+                since: Instant::now(),
+                is_known: false,
+                earlier: Vec::new(),
+            }
+            .into(),
             survey: Mutex::default(),
             must_rotate: false.into(),
         })
@@ -106,13 +124,7 @@ impl Gate {
 impl Master {
     /// Anyone may offer a minion's public key, so a sign-in leaves a current session key as it is.
     /// `None` if the key was removed meanwhile.
-    pub fn let_in(
-        &self,
-        id: &str,
-        pem: String,
-        key: PublicKey,
-        address: IpAddr,
-    ) -> Result<Option<(Arc<Holder>, PublishKey)>> {
+    pub fn let_in(&self, id: &str, pem: String, key: PublicKey, address: IpAddr) -> Result<Option<Admitted>> {
         let mut holders = lock(&self.gate.holders);
         let earlier = holders.get(id);
         if earlier.is_some_and(|earlier| earlier.key != key) {
@@ -139,9 +151,12 @@ impl Master {
         let mut shared = self.publish_key()?;
         shared.is_known = true;
         let publish_key = shared.key.copy_for_welcome();
+        let is_owed =
+            |(_, replaced): &&(_, Instant)| holder.since < *replaced && replaced.elapsed() < EARLIER_KEY_LIFETIME;
+        let earlier_keys = shared.earlier.iter().filter(is_owed).map(|(key, _)| key.clone()).collect();
         drop(shared);
         // A removal before this look is seen here; one after it finds the holder, and rotates.
-        Ok(self.confirm(&holder)?.then_some((holder, publish_key)))
+        Ok(self.confirm(&holder)?.then_some(Admitted { holder, publish_key, earlier_keys }))
     }
 
     /// The minion whose session key opens requests in this name.
@@ -216,7 +231,10 @@ impl Master {
         if is_due && shared.is_known {
             let key = PublishKey::generate(&self.keys.private);
             let key = key.inspect_err(|_| self.gate.must_rotate.store(true, Ordering::SeqCst))?;
-            *shared = Shared { key, since: Instant::now(), is_known: false };
+            let replaced = std::mem::replace(&mut shared.key, key).into_key();
+            (shared.since, shared.is_known) = (Instant::now(), false);
+            shared.earlier.truncate(MOST_EARLIER_KEYS - 1);
+            shared.earlier.insert(0, (replaced, Instant::now()));
             log::info!("The publish key was made anew");
         } else if is_due {
             shared.since = Instant::now();

@@ -108,7 +108,7 @@ impl Config {
             alive_interval,
             auth_timeout: seconds("auth_timeout", 20)?,
             request_timeout: seconds("request_channel_timeout", 60)?,
-            reauth_delay: settings.seconds("random_reauth_delay")?.unwrap_or(Duration::from_millis(500)),
+            reauth_delay: settings.seconds("random_reauth_delay")?.unwrap_or_default(),
             reconnect: Backoff { first: millis("recon_default", 1000)?, longest: millis("recon_max", 10_000)? },
             acceptance: Backoff { first: acceptance, longest: time("acceptance_wait_time_max")?.unwrap_or(acceptance) },
             autosign_grains: settings.list("autosign_grains")?,

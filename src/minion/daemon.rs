@@ -74,8 +74,7 @@ fn start(settings: &Settings) -> Result<()> {
 
 impl Minion {
     fn new(settings: &Settings) -> Result<(Self, [File; 2])> {
-        let (config, identity) = (Config::new(settings)?, identity::identity(settings)?);
-        pki::check_id(&identity.id)?;
+        let (config, identity) = (Config::new(settings)?, identity::lasting_identity(settings)?);
         files::prepare(&config.cache_dir)?;
         let in_use = |folder: &PathBuf| {
             let pid = status::read(&config.cache_dir).ok().flatten().map(|status| format!(" (pid {})", status.pid));
@@ -88,10 +87,6 @@ impl Minion {
         let key = pki::load_or_generate_sized(&config.pki_dir, "minion", config.key_bits)?;
         let key_lock = files::lock(&config.pki_dir.join("minion.pem"))?.ok_or_else(|| in_use(&config.pki_dir))?;
         config.trust()?;
-        if let Some(file) = identity::id_file(settings)?.filter(|file| !file.exists()) {
-            let remembered = crate::runtime::own_host().edit(&file, &mut |_| Ok(identity.id.clone()));
-            remembered.unwrap_or_else(|error| log::warn!("The id will follow the machine's name: {error}"));
-        }
         let mut credentials = Credentials::new(identity.id.clone(), key, config.wrapping, config.signing)?;
         credentials.signs_messages = config.signs_messages;
         let minion = Self {

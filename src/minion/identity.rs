@@ -1,42 +1,68 @@
 //! Who this machine is, by a minion's configuration.
 
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
-use crate::config::Settings;
+use super::name;
+use crate::config::{self, Setting, Settings};
 use crate::engine::Identity;
+use crate::fileserver::FileRoots;
 use crate::host::{DEFAULT_MAX_OUTPUT, Observer};
-use crate::value::{Result, text};
+use crate::job::{Argument, Request};
+use crate::runtime::{self, LocalFiles};
+use crate::value::{Result, Value};
 
 pub fn identity(settings: &Settings) -> Result<Identity> {
+    find(settings).map(|(identity, _)| identity)
+}
+
+/// The same, and a name that had to be chosen is remembered, so that it outlasts a change of the machine's.
+pub fn lasting_identity(settings: &Settings) -> Result<Identity> {
+    let (identity, chosen) = find(settings)?;
+    crate::pki::check_id(&identity.id)?;
+    if let (Some(name), Some(file)) = (chosen, id_file(settings)?) {
+        let remembered = runtime::own_host().edit(&file, &mut |_| Ok(name.clone()));
+        remembered.unwrap_or_else(|error| log::warn!("The id will follow the machine's name: {error}"));
+    }
+    Ok(identity)
+}
+
+/// With the name that was chosen, if it was neither configured nor remembered.
+fn find(settings: &Settings) -> Result<(Identity, Option<String>)> {
     let mut opts = settings.to_map();
-    crate::config::rename_environment(&mut opts);
+    config::rename_environment(&mut opts);
     opts.insert("conf_file".into(), settings.config_dir().join("minion").display().to_string().into());
     opts.insert("cachedir".into(), settings.cache_dir().display().to_string().into());
     opts.insert("max_output".into(), settings.size("max_output")?.unwrap_or(DEFAULT_MAX_OUTPUT).into());
-    let mut id = settings.text("id")?.map_or_else(|| unconfigured_id(settings), Ok)?;
-    if let Some(domain) = settings.text("append_domain")?.filter(|domain| !id.ends_with(domain) && !id.ends_with('.')) {
+    let nameless = Identity { id: String::new(), grains: settings.map("grains")?, opts };
+    let known = settings.text("id")?.map_or_else(|| remembered(settings), |id| Ok(Some(id)))?;
+    let chosen = known.is_none().then(|| choose(settings, &nameless)).transpose()?;
+    let mut id = known.or(chosen.clone()).unwrap_or_default();
+    let takes_domain = !id.ends_with('.') && chosen.as_ref().is_none_or(|name| name.parse::<Ipv4Addr>().is_err());
+    if let Some(domain) = settings.text("append_domain")?.filter(|domain| takes_domain && !id.ends_with(domain)) {
         id = format!("{id}.{domain}");
     }
-    Ok(Identity { id, grains: settings.map("grains")?, opts })
+    Ok((Identity { id, ..nameless }, chosen))
 }
 
-/// Where an id that is not configured is remembered, so that it outlasts a change of the machine's name.
+/// Where an id that is not configured is remembered.
 pub fn id_file(settings: &Settings) -> Result<Option<PathBuf>> {
     let is_used = settings.text("id")?.is_none() && settings.flag("minion_id_caching")? != Some(false);
     let root = settings.path("root_dir")?.unwrap_or_else(|| "/".into());
     Ok(is_used.then(|| root.join("etc/salt/minion_id")))
 }
 
-/// The id that was remembered, or else the machine's name. DNS is not asked.
-fn unconfigured_id(settings: &Settings) -> Result<String> {
-    let host = Observer;
-    let remembered = id_file(settings)?.filter(|file| host.is_readable(file));
-    let remembered = remembered.map(|file| text::read_file(&file)).transpose()?.unwrap_or_default();
-    if let Some(id) = remembered.lines().next().map(str::trim).filter(|id| !["", "localhost"].contains(id)) {
-        return Ok(id.into());
-    }
-    let nodename = host.uname().nodename;
-    let mut name = host.listed_name(&nodename).filter(|name| !name.starts_with("localhost")).unwrap_or(nodename);
+fn remembered(settings: &Settings) -> Result<Option<String>> {
+    let Some(file) = id_file(settings)?.filter(|file| Observer.is_readable(file)) else { return Ok(None) };
+    let text = crate::value::text::read_file(&file)?;
+    Ok(text.lines().next().map(str::trim).filter(|name| !["", "localhost"].contains(name)).map(Into::into))
+}
+
+fn choose(settings: &Settings, nameless: &Identity) -> Result<String> {
+    let mut name = match settings.get("id_function").filter(|setting| setting.node.to_value().is_truthy()) {
+        Some(setting) => ask_function(setting, nameless)?,
+        None => name::of_machine(&Observer),
+    };
     if settings.flag("minion_id_lowercase")? == Some(true) {
         name = name.to_lowercase();
     }
@@ -50,4 +76,23 @@ fn unconfigured_id(settings: &Settings) -> Result<String> {
         }),
     };
     Ok(short.unwrap_or(&name).into())
+}
+
+/// `id_function` is a function's name, or a map from that to its keywords.
+fn ask_function(setting: &Setting, nameless: &Identity) -> Result<String> {
+    let (function, keywords) = match setting.node.to_value() {
+        Value::Map(call) => call.into_iter().next().unwrap_or_default(),
+        name => (name, Value::Null),
+    };
+    let named = |(name, value): (&Value, &Value)| Argument::named(&name.to_string(), value.clone());
+    let arguments = keywords.as_map().into_iter().flatten().map(named).collect();
+    let request = Request { jid: String::new(), function: function.to_string(), arguments };
+    let no_files = LocalFiles::new(FileRoots::new(Default::default()).into(), nameless);
+    let mut identity = nameless.clone();
+    identity.opts.insert(Identity::NO_PILLAR.into(), true.into());
+    let answer = runtime::run(&request, identity, &no_files);
+    let answer =
+        answer.map_err(|error| setting.fault(format_args!("failed: {}", error.message)).hint("or set `id`"))?;
+    let name = answer.value.as_str().filter(|name| !name.is_empty() && answer.retcode == 0);
+    name.map(Into::into).ok_or_else(|| setting.fault(format_args!("gave no name: {function} must return text")))
 }

@@ -3,13 +3,15 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::rc::Rc;
+use std::time::Instant;
 
 use tokio::task::spawn_local;
 
+use super::clock::Moment;
 use super::daemon::{Minion, release_memory};
 use super::link::{Link, Problem, Talk};
 use super::worker::{self, Job, Order};
-use super::{courier, desk, requests, returns};
+use super::{courier, desk, replay, requests, returns};
 use crate::engine::Identity;
 use crate::host::jobs::JobRecord;
 use crate::job;
@@ -37,18 +39,39 @@ pub async fn listen(minion: &Rc<Minion>, link: &Rc<Link>, mut subscriber: Subscr
 }
 
 async fn take(minion: &Rc<Minion>, link: &Rc<Link>, frame: &[u8]) -> Result<()> {
-    let mut session = link.session();
+    let (session, arrival, moment) = (link.session(), Instant::now(), Moment::now());
     let signed = Signed::verify(frame, &session.master_key)?;
-    let mut opened = signed.open(&session.publish_key)?;
+    let open =
+        || link.publish_keys().into_iter().find_map(|key| Some(signed.open(&key).transpose()?.map(|job| (job, key))));
+    let renew = async || link.renew(minion, &session).await.map_err(|_| Error::protocol("signing in again has failed"));
+    let mut opened = open();
     if opened.is_none() {
         // Nothing else announces that the master has rotated its key.
-        link.renew(minion, &session).await.map_err(|_| Error::protocol("it has a key that we could not get"))?;
-        session = link.session();
-        opened = signed.open(&session.publish_key)?;
+        renew().await?;
+        opened = open();
     }
-    let job = opened.ok_or_else(|| Error::protocol("it has a key that is no longer in use, so it may be a replay"))?;
+    let (job, key) =
+        opened.ok_or_else(|| Error::protocol("it has a key that is no longer in use, so it may be a replay"))??;
     let in_job = |error: Error| error.at(format_args!("job {}", job.jid));
-    minion.seen.borrow_mut().advance(&link.place.name, &session.publish_key, job.serial).map_err(in_job)?;
+    minion.seen.borrow_mut().advance(&link.place.name, &key, job.serial).map_err(in_job)?;
+    match (job.clock, moment) {
+        (Some(published), _) if published <= link.made_at.get() => return Err(in_job(replay::missed())),
+        (Some(published), _) => {
+            let is_overdue =
+                || link.session().clock.is_some_and(|now| replay::is_overdue(published, frame.len(), arrival, now));
+            // The clocks may have drifted apart, or the master's machine may have slept, so its time is asked for anew.
+            if is_overdue() && (renew().await.is_err() || is_overdue()) {
+                return Err(in_job(Error::protocol("it was held up for minutes on its way, so it may be a replay")));
+            }
+        }
+        (None, Some(moment)) => {
+            let noted =
+                minion.seen.borrow_mut().note_time(&link.place.name, &job.jid, link.made.borrow().as_ref(), moment);
+            noted.map_err(in_job)?;
+            link.made.take();
+        }
+        (None, None) => {}
+    }
     if !is_meant(minion, link, &job.load).map_err(in_job)? {
         return Ok(());
     }

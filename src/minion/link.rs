@@ -1,23 +1,28 @@
 //! One master: signing in to it, and asking it things.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use tokio::sync::{Mutex, Notify};
 
-use super::config::Master;
+use super::clock::Moment;
+use super::config::{Config, Master};
 use super::daemon::Minion;
 use super::masters::up_to;
 use super::requests;
 use super::status::State;
 use crate::host::Observer;
-use crate::pki;
+use crate::pki::{self, Crypticle};
 use crate::value::{Error, ErrorKind, Map, Result, Value};
 use crate::wire::request;
 use crate::wire::sign_in::{Answer, Session, SignIn};
 use crate::zmq::{Requester, Subscriber};
+
+/// How long a job under a replaced key may still be on its way.
+const REPLACED_KEY_LIFETIME: Duration = Duration::from_secs(60);
 
 /// Why there is no link.
 #[derive(Clone)]
@@ -57,7 +62,14 @@ pub struct Link {
     pub publisher: Place,
     /// What this master last gave.
     pub pillar: RefCell<Map>,
+    /// By the clock of natron's master, when the link was made. Whatever it published before that, we missed.
+    pub made_at: Cell<u64>,
+    /// The same moment on this machine, for a salt-master. The first job that is taken ends its use, since the serial
+    /// then tells.
+    pub made: RefCell<Option<Moment>>,
     session: RefCell<Rc<Session>>,
+    /// The publish keys that signing in again has replaced, and when.
+    replaced_keys: RefCell<Vec<(Crypticle, Instant)>>,
     renewing: Mutex<()>,
     fault: RefCell<Option<Problem>>,
     faulted: Notify,
@@ -66,22 +78,25 @@ pub struct Link {
 /// Once this succeeds, the subscriber gets every job that the master publishes.
 pub async fn connect(minion: &Minion, index: usize) -> Result<(Rc<Link>, Subscriber), Problem> {
     let config = &minion.config;
-    let (place, mut requester) = reach(minion, &config.masters[index]).await?;
+    let (place, mut requester) = reach(config, &config.masters[index]).await?;
     let session = sign_in(minion, &place, &mut requester).await?;
     let peer = SocketAddr::new(place.peer.ip(), config.publish_port.unwrap_or(session.publish_port));
     let publisher = Place { peer, ..place.clone() };
+    let made = Moment::now();
     let subscriber = Subscriber::connect(peer, config.auth_timeout, config.alive_interval).await;
     let subscriber = subscriber.map_err(|error| publisher.lost(error))?;
     let link = Rc::new(Link {
         place,
         publisher,
         pillar: RefCell::default(),
+        made_at: session.clock.map_or(0, |(shown, _)| shown).into(),
+        made: made.into(),
         session: Rc::new(session).into(),
+        replaced_keys: RefCell::default(),
         renewing: Mutex::default(),
         fault: RefCell::default(),
         faulted: Notify::new(),
     });
-    // ZeroMQ does not acknowledge a subscription. These round trips set out after it, so it has arrived by their end.
     let mut talk = Talk { minion, link: &link, requester: Some(requester) };
     let introduced = async {
         requests::refresh_pillar(&mut talk, false).await?;
@@ -95,8 +110,8 @@ pub async fn connect(minion: &Minion, index: usize) -> Result<(Rc<Link>, Subscri
 }
 
 /// Tries each address of the name, which is looked up anew, since a master may move.
-async fn reach(minion: &Minion, master: &Master) -> Result<(Place, Requester), Problem> {
-    let (host, prefers_ipv6) = (master.host.clone(), minion.config.prefers_ipv6);
+pub async fn reach(config: &Config, master: &Master) -> Result<(Place, Requester), Problem> {
+    let (host, prefers_ipv6) = (master.host.clone(), config.prefers_ipv6);
     let addresses = match host.parse() {
         Ok(address) => vec![address],
         Err(_) => tokio::task::spawn_blocking(move || Observer.resolve(&host, prefers_ipv6)).await.unwrap_or_default(),
@@ -104,7 +119,7 @@ async fn reach(minion: &Minion, master: &Master) -> Result<(Place, Requester), P
     let mut first_problem = None;
     for address in addresses {
         let place = Place { name: master.name.clone(), peer: SocketAddr::new(address, master.port) };
-        match Requester::connect(place.peer, minion.config.auth_timeout).await {
+        match Requester::connect(place.peer, config.auth_timeout).await {
             Ok(requester) => return Ok((place, requester)),
             Err(error) => drop(first_problem.get_or_insert(place.lost(error))),
         }
@@ -149,20 +164,42 @@ impl Link {
         self.session.borrow().clone()
     }
 
+    /// The keys under which a job may arrive, the current one first.
+    pub fn publish_keys(&self) -> Vec<Crypticle> {
+        let mut replaced = self.replaced_keys.borrow_mut();
+        replaced.retain(|(_, since)| since.elapsed() < REPLACED_KEY_LIFETIME);
+        std::iter::once(self.session().publish_key.clone()).chain(replaced.iter().map(|(key, _)| key.clone())).collect()
+    }
+
+    fn replace_session(&self, session: Session) {
+        let (before, mut replaced) = (self.session(), self.replaced_keys.borrow_mut());
+        for key in session.earlier_keys.iter().chain([&before.publish_key]) {
+            let is_it = |other: &Crypticle| other.key_string() == key.key_string();
+            if !is_it(&session.publish_key) && !replaced.iter().any(|(known, _)| is_it(known)) {
+                replaced.push((key.clone(), Instant::now()));
+            }
+        }
+        // Only a master that was started again, with an earlier time of day, goes back.
+        if session.clock.is_some_and(|(shown, _)| shown < self.made_at.get()) {
+            self.made_at.set(0);
+        }
+        self.session.replace(session.into());
+    }
+
     /// Signs in again, unless another task has done so since `stale` was in use. A failure ends the link.
     pub async fn renew(&self, minion: &Minion, stale: &Rc<Session>) -> Result<(), Problem> {
         let _turn = self.renewing.lock().await;
         if !Rc::ptr_eq(stale, &self.session()) {
             return Ok(());
         }
-        // All minions notice a new key at the same moment.
+        // No wait by default: if a salt-master replaces its key once more meanwhile, the job that told us is lost.
         tokio::time::sleep(up_to(minion.config.reauth_delay)).await;
         log::info!("Signing in to the {} again", self.place);
         let renewal = async {
             let requester = Requester::connect(self.place.peer, minion.config.auth_timeout).await;
             sign_in(minion, &self.place, &mut requester.map_err(|error| self.place.lost(error))?).await
         };
-        renewal.await.map(|session| drop(self.session.replace(session.into()))).inspect_err(|problem| {
+        renewal.await.map(|session| self.replace_session(session)).inspect_err(|problem| {
             self.fault.replace(Some(problem.clone()));
             self.faulted.notify_one();
         })

@@ -4,6 +4,7 @@
 //! what only a master has ([`desk`]) and leaves its return in the [`outbox`].
 
 mod checks;
+mod clock;
 mod config;
 mod courier;
 mod daemon;
@@ -16,7 +17,9 @@ mod link;
 pub mod logger;
 mod masters;
 mod mine;
+mod name;
 mod outbox;
+mod probe;
 #[cfg(feature = "payload")]
 mod program;
 mod queue;
@@ -34,6 +37,7 @@ pub use checks::check_settings;
 pub use config::Master;
 pub use daemon::{release_memory, run};
 pub use identity::{id_file, identity};
+pub use probe::masters_that_refuse;
 #[cfg(feature = "payload")]
 pub use program::main;
 pub use worker::main_if_asked as worker_main;

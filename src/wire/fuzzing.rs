@@ -14,7 +14,14 @@ use crate::value::{Map, Value, map, msgpack};
 static PEERS: LazyLock<(Credentials, Session)> = LazyLock::new(|| {
     let key = PrivateKey::generate(2048).expect("a key is made");
     let aes = |digit: &str| Crypticle::from_key_string(digit.repeat(74) + "A=").expect("it is a key");
-    let session = Session { master_key: key.public(), publish_key: aes("p"), request_key: aes("r"), publish_port: 1 };
+    let session = Session {
+        master_key: key.public(),
+        publish_key: aes("p"),
+        request_key: aes("r"),
+        publish_port: 1,
+        clock: None,
+        earlier_keys: Vec::new(),
+    };
     let minion = Credentials::new("web1".into(), key, Wrapping::OaepSha1, Signing::Pkcs1v15Sha1);
     (minion.expect("the token is signed"), session)
 });

@@ -18,6 +18,9 @@ const VERSION: u32 = 3;
 /// Every sealed plaintext starts with this.
 const PREFIX: &[u8] = b"pickle::";
 const NONCE_BYTES: usize = 16;
+/// Fields that only natron's master adds: its clock, to a welcome and to each job; and replaced keys, to a welcome.
+const CLOCK: &str = "natron_clock";
+const EARLIER_KEYS: &str = "natron_earlier_keys";
 
 /// What a minion proves itself with.
 pub struct Credentials {

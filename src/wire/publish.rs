@@ -2,7 +2,7 @@
 
 use sha1::{Digest, Sha1};
 
-use super::{bytes_field, lacks, read_plaintext};
+use super::{CLOCK, bytes_field, lacks, read_plaintext};
 use crate::job::{self, Argument, Request};
 use crate::pki::{self, Crypticle, PublicKey, Signing};
 use crate::value::{Error, Map, Result, Value, msgpack};
@@ -46,6 +46,8 @@ pub struct Publish {
     pub jid: String,
     /// Rises with each publish under one key.
     pub serial: u64,
+    /// When it was published, by the clock of natron's master.
+    pub clock: Option<u64>,
     /// Every other field, as it came.
     pub load: Map,
 }
@@ -57,7 +59,8 @@ impl Publish {
         let serial = load.get("serial").and_then(Value::as_int).ok_or_else(|| lacks("serial"))?;
         let Value::Map(mut load) = load else { return Err(lacks("load")) };
         load.shift_remove("serial");
-        Ok(Self { jid, serial, load })
+        let clock = load.shift_remove(CLOCK).and_then(|shown| shown.as_int());
+        Ok(Self { jid, serial, clock, load })
     }
 }
 

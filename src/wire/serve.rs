@@ -1,10 +1,16 @@
 //! The master's side: reading what minions send, and writing replies and jobs.
 
+use std::sync::LazyLock;
+use std::time::Instant;
+
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
 use super::request::{BAD_LOAD, TOO_LARGE};
-use super::{NONCE_BYTES, VERSION, as_bytes, bytes_field, lacks, pack, packed, read_plaintext, seal, signed_form};
+use super::{
+    CLOCK, EARLIER_KEYS, NONCE_BYTES, VERSION, as_bytes, bytes_field, lacks, pack, packed, read_plaintext, seal,
+    signed_form,
+};
 use crate::pki::{self, Crypticle, PrivateKey, PublicKey, Signing, Wrapping};
 use crate::value::{Error, Map, Result, Value, map, msgpack};
 
@@ -125,6 +131,8 @@ pub struct Offer {
 /// What an accepted minion is given.
 pub struct Welcome<'a> {
     pub publish_key: &'a PublishKey,
+    /// The publish keys that were replaced while it was signed in. A job under one of them may still be on its way.
+    pub earlier_keys: &'a [Crypticle],
     pub session_key: &'a Crypticle,
     pub publish_port: u16,
     /// Of the master's public key, by its signing key.
@@ -156,6 +164,11 @@ impl Offer {
             "session" => wrap(welcome.session_key.key_string().as_bytes())?,
             "sig" => Value::Bytes(welcome.publish_key.signature.clone()),
         };
+        load.insert(CLOCK.into(), welcome.publish_key.read_at.into());
+        if !welcome.earlier_keys.is_empty() {
+            let wrapped = welcome.earlier_keys.iter().map(|key| wrap(key.key_string().as_bytes()));
+            load.insert(EARLIER_KEYS.into(), wrapped.collect::<Result<Vec<_>>>()?.into());
+        }
         load.extend(welcome.key_signature.map(|signature| ("pub_sig".into(), signature.into())));
         if let Some(token) = &self.token {
             // A token that does not decrypt, or that is no key string, gets noise in its place: the reply must not
@@ -249,28 +262,41 @@ pub struct PublishKey {
     key: Crypticle,
     signature: Vec<u8>,
     serial: u64,
+    /// When it was made or copied, by [`clock`].
+    read_at: u64,
 }
 
 impl PublishKey {
     pub fn generate(master: &PrivateKey) -> Result<Self> {
         let key = Crypticle::generate();
         let signature = master.sign_x931(hex::encode(Sha256::digest(key.key_string())).as_bytes())?;
-        Ok(Self { key, signature, serial: 0 })
+        Ok(Self { key, signature, serial: 0, read_at: clock() })
     }
 
     /// For a sign-in that goes on without holding up publishes.
     pub fn copy_for_welcome(&self) -> Self {
-        Self { key: self.key.clone(), signature: self.signature.clone(), serial: 0 }
+        Self { key: self.key.clone(), signature: self.signature.clone(), serial: 0, read_at: clock() }
+    }
+
+    pub fn into_key(self) -> Crypticle {
+        self.key
     }
 
     pub fn publish(&mut self, load: Map, signing: Signing, master: &PrivateKey) -> Result<Vec<u8>> {
         self.serial += 1;
-        let sealed = seal(&self.key, "", load.with("serial", self.serial.into()).into())?;
+        let sealed = seal(&self.key, "", load.with("serial", self.serial.into()).with(CLOCK, clock().into()).into())?;
         let signature = Value::Bytes(master.sign(signing, &sealed)?);
         packed(
             map! { "enc" => "aes", "load" => Value::Bytes(sealed), "sig" => signature, "sig_algo" => signing.name() },
         )
     }
+}
+
+/// In microseconds. It starts at the time of day, but never jumps with it.
+fn clock() -> u64 {
+    static START: LazyLock<(u64, Instant)> =
+        LazyLock::new(|| (jiff::Timestamp::now().as_microsecond().unsigned_abs(), Instant::now()));
+    START.0 + START.1.elapsed().as_micros() as u64
 }
 
 pub fn topic_of(id: &str) -> String {

@@ -1,9 +1,13 @@
 //! `_auth`: a minion offers its public key, and gets the master's keys if that is accepted.
 
+use std::time::Instant;
+
 use sha2::{Digest, Sha256};
 
 use super::trust::Trust;
-use super::{Credentials, NONCE_BYTES, VERSION, as_bytes, bytes_field, check_nonce, lacks, packed};
+use super::{
+    CLOCK, Credentials, EARLIER_KEYS, NONCE_BYTES, VERSION, as_bytes, bytes_field, check_nonce, lacks, packed,
+};
 use crate::pki::{Crypticle, PublicKey};
 use crate::value::text::random_hex;
 use crate::value::{Error, Map, Result, Value, map, msgpack};
@@ -20,6 +24,9 @@ pub struct Session {
     pub publish_key: Crypticle,
     pub request_key: Crypticle,
     pub publish_port: u16,
+    /// What the master's clock showed, in microseconds, and when that arrived.
+    pub clock: Option<(u64, Instant)>,
+    pub earlier_keys: Vec<Crypticle>,
 }
 
 #[derive(Debug)]
@@ -95,7 +102,17 @@ fn session(load: &Value, master_key: PublicKey, minion: &Credentials) -> Result<
     }
     // Salt passes the port on as its configuration has it, which may be text.
     let port = load.get("publish_port").and_then(|port| port.to_string().parse().ok());
+    let earlier =
+        |key| Crypticle::from_key_string(minion.key.decrypt(minion.wrapping, as_bytes(key).unwrap_or_default())?);
     Ok(Session {
+        clock: load.get(CLOCK).and_then(Value::as_int).map(|shown| (shown, Instant::now())),
+        earlier_keys: load
+            .get(EARLIER_KEYS)
+            .and_then(Value::as_list)
+            .into_iter()
+            .flatten()
+            .map(earlier)
+            .collect::<Result<_>>()?,
         master_key,
         publish_key: Crypticle::from_key_string(publish_key)?,
         request_key: Crypticle::from_key_string(unwrap("session")?)?,

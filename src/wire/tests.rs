@@ -26,6 +26,8 @@ static SIGNER: LazyLock<PrivateKey> = LazyLock::new(new_key);
 static MINION: LazyLock<Credentials> =
     LazyLock::new(|| Credentials::new("web1".into(), new_key(), Wrapping::OaepSha1, SHA1).unwrap());
 static SESSION: LazyLock<Session> = LazyLock::new(|| Session {
+    clock: None,
+    earlier_keys: Vec::new(),
     master_key: MASTER.public(),
     publish_key: Crypticle::generate(),
     request_key: Crypticle::generate(),

@@ -2,10 +2,14 @@
 //!
 //! A socket here is one connection: once that is lost, the caller decides whether and where to make another.
 
+mod subscriber;
+pub mod zmtp;
+
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use omq_tokio::{DisconnectReason, Message, MonitorEvent, MonitorStream, Options, ReconnectPolicy, Socket, SocketType};
+pub use subscriber::Subscriber;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
@@ -16,8 +20,6 @@ const MAX_MESSAGE_BYTES: usize = 64 << 20;
 const MAX_QUEUED_MESSAGES: u32 = 16;
 /// The library tells of a failed connection only by announcing its next attempt.
 const NEXT_ATTEMPT: Duration = Duration::from_secs(24 * 60 * 60);
-/// A busy peer or network must not be taken for a dead one, however often it is pinged.
-const LEAST_PING_PATIENCE: Duration = Duration::from_secs(5);
 
 struct Connection {
     socket: Socket,
@@ -25,22 +27,17 @@ struct Connection {
 }
 
 impl Connection {
-    async fn open(kind: SocketType, peer: SocketAddr, patience: Duration, ping: Option<Duration>) -> Result<Self> {
+    async fn open(peer: SocketAddr, patience: Duration) -> Result<Self> {
         let options = Options {
             max_message_size: Some(MAX_MESSAGE_BYTES),
             recv_hwm: MAX_QUEUED_MESSAGES,
             send_hwm: MAX_QUEUED_MESSAGES,
             reconnect: ReconnectPolicy::Fixed(NEXT_ATTEMPT),
             handshake_timeout: None,
-            heartbeat_interval: ping,
-            heartbeat_timeout: ping.map(|interval| interval.max(LEAST_PING_PATIENCE)),
             ..Options::default()
         };
-        let socket = Socket::try_new(kind, options).map_err(lost)?;
+        let socket = Socket::try_new(SocketType::Dealer, options).map_err(lost)?;
         let mut events = socket.monitor();
-        if kind == SocketType::Sub {
-            socket.subscribe("").await.map_err(lost)?;
-        }
         socket.connect(format!("tcp://{peer}").as_str()).await.map_err(lost)?;
         let handshake = async {
             loop {
@@ -102,7 +99,7 @@ pub struct Requester(Connection);
 
 impl Requester {
     pub async fn connect(peer: SocketAddr, patience: Duration) -> Result<Self> {
-        Connection::open(SocketType::Dealer, peer, patience, None).await.map(Self)
+        Connection::open(peer, patience).await.map(Self)
     }
 
     /// After an error a late reply may still come, so the requester must not be used again.
@@ -116,28 +113,5 @@ impl Requester {
             }
         };
         timeout(patience, exchange).await.map_err(|_| silent(patience))?
-    }
-}
-
-/// Receives every topic.
-pub struct Subscriber(Connection);
-
-pub struct Published {
-    pub topic: Option<Vec<u8>>,
-    pub body: Vec<u8>,
-}
-
-impl Subscriber {
-    /// A peer that does not answer a ping, sent at this interval, counts as lost.
-    pub async fn connect(peer: SocketAddr, patience: Duration, ping: Duration) -> Result<Self> {
-        Connection::open(SocketType::Sub, peer, patience, Some(ping)).await.map(Self)
-    }
-
-    /// Nothing is lost if this is dropped before it ends.
-    pub async fn receive(&mut self) -> Result<Published> {
-        let message = self.0.receive().await?;
-        let part = |index| message.get(index).map(<[u8]>::to_vec);
-        let last = message.len().saturating_sub(1);
-        Ok(Published { topic: (last > 0).then(|| part(0)).flatten(), body: part(last).unwrap_or_default() })
     }
 }

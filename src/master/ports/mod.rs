@@ -1,7 +1,6 @@
 //! The publisher and the request server: connections and frames. What the bytes mean is decided elsewhere.
 
 mod crowd;
-mod zmtp;
 
 use std::collections::BTreeSet;
 use std::io;
@@ -16,12 +15,12 @@ use tokio::io::BufReader;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
-use zmtp::{Arrival, Header, refusal};
 
 use super::{Master, lock, requests};
 use crate::bus::Weighed;
 use crate::value::{Context, Error, Result};
 use crate::wire::serve;
+use crate::zmq::zmtp::{self, Arrival, Header, refusal};
 
 const BACKLOG: i32 = 8192;
 const READ_BUFFER_BYTES: usize = 2048;
@@ -127,6 +126,7 @@ async fn publish(master: &Master, mut reader: Reader, writer: &Writer) -> io::Re
         loop {
             let prefix = match reader.next(writer).await? {
                 Arrival::Subscription(prefix) => Some(prefix),
+                Arrival::Pong => None,
                 Arrival::Frame(header) => reader.small_body(header).await?.strip_prefix(&[1]).map(<[u8]>::to_vec),
             };
             let mut prefixes = lock(&prefixes);

@@ -7,6 +7,7 @@ mod as_root {
     mod cuts;
     mod keys;
     mod life;
+    mod readiness;
     mod services;
     mod site;
 }

@@ -1,9 +1,11 @@
 //! `natron minion`, against real masters and a mock one.
 
 mod daemon;
+mod delivery;
 mod forgery;
 mod jobs;
 mod masters;
+mod names;
 mod settings;
 
 use std::fs;

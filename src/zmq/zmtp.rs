@@ -1,4 +1,4 @@
-//! The listening side of ZMTP 3 with the NULL mechanism. A frame's header is read apart from its body, so that the
+//! ZMTP 3 with the NULL mechanism. A frame's header is read apart from its body, so that the
 //! caller can decide what an announced length may cost.
 
 use std::io::{self, ErrorKind};
@@ -15,7 +15,7 @@ const LONG: u8 = 2;
 const COMMAND: u8 = 4;
 const MAX_COMMAND_BYTES: u64 = 2048;
 /// A transfer may take this long, and longer by its size at the least rate.
-const GRACE: Duration = Duration::from_secs(15);
+pub const GRACE: Duration = Duration::from_secs(15);
 const LEAST_BYTES_PER_SECOND: f64 = 16_384.0;
 const PIECE_BYTES: usize = 64 << 10;
 
@@ -30,6 +30,7 @@ pub enum Arrival {
     /// Its body has yet to be read.
     Frame(Header),
     Subscription(Vec<u8>),
+    Pong,
 }
 
 pub fn refusal(why: &str) -> io::Error {
@@ -57,6 +58,10 @@ pub fn message(frames: &[&[u8]]) -> Vec<u8> {
         push_frame(&mut out, if index + 1 < frames.len() { MORE } else { 0 }, frame);
     }
     out
+}
+
+pub fn ping() -> Vec<u8> {
+    command("PING", &[0, 0])
 }
 
 fn command(name: &str, data: &[u8]) -> Vec<u8> {
@@ -149,6 +154,7 @@ impl<R: AsyncRead + Unpin> Reader<R> {
             let body = self.small_body(header).await?;
             match counted(&body, 1).ok_or_else(|| refusal("it sent a command without a name"))? {
                 (b"PING", [_, _, context @ ..]) => writer.send(&command("PONG", context)).await?,
+                (b"PONG", _) => return Ok(Arrival::Pong),
                 (b"SUBSCRIBE", prefix) => return Ok(Arrival::Subscription(prefix.into())),
                 _ => {}
             }
