@@ -21,6 +21,7 @@ mod ports;
 mod replay;
 mod requests;
 pub mod runners;
+mod safeguards;
 mod sources;
 mod targeting;
 #[cfg(test)]
@@ -41,6 +42,7 @@ struct Master {
     gate: gate::Gate,
     admission: admission::Admission,
     acl: acl::Acl,
+    safeguards: safeguards::Safeguards,
     sources: sources::Sources,
     jobs: jobs::Jobs,
     masking: masking::Masking,
@@ -60,6 +62,7 @@ impl Master {
             gate: gate::Gate::new(&keys.private)?,
             admission: admission::Admission::read(settings)?,
             acl: acl::Acl::read(settings, &sources.target_options)?,
+            safeguards: safeguards::Safeguards::read(settings)?,
             jobs: jobs::Jobs::open(settings)?,
             masking: masking::Masking::default(),
             bus: Bus::default(),

@@ -18,6 +18,9 @@ const VERSION: u32 = 3;
 /// Every sealed plaintext starts with this.
 const PREFIX: &[u8] = b"pickle::";
 const NONCE_BYTES: usize = 16;
+/// Fields that only natron's master adds: its clock, to a welcome and to each job; and replaced keys, to a welcome.
+const CLOCK: &str = "natron_clock";
+const EARLIER_KEYS: &str = "natron_earlier_keys";
 
 /// What a minion proves itself with.
 pub struct Credentials {
@@ -27,11 +30,13 @@ pub struct Credentials {
     signing: Signing,
     /// Salt's `tok`, which never changes.
     token: Vec<u8>,
+    /// `minion_sign_messages`
+    pub signs_messages: bool,
 }
 
 impl Credentials {
     pub fn new(id: String, key: PrivateKey, wrapping: Wrapping, signing: Signing) -> Result<Self> {
-        Ok(Self { token: key.sign_x931(b"salt")?, id, key, wrapping, signing })
+        Ok(Self { token: key.sign_x931(b"salt")?, id, key, wrapping, signing, signs_messages: false })
     }
 
     fn algorithms(&self) -> Map {
@@ -48,6 +53,23 @@ fn pack(mut value: Value, into: &mut Vec<u8>) -> Result<()> {
 fn packed(map: Map) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     pack(map.into(), &mut bytes).map(|()| bytes)
+}
+
+/// What a signature of a request covers: its load as a salt-master packs it again, where bytes that are text have
+/// become text.
+fn signed_form(load: &Map) -> Result<Vec<u8>> {
+    fn as_received(value: &Value) -> Value {
+        match value {
+            Value::Bytes(bytes) => str::from_utf8(bytes).map_or_else(|_| value.clone(), Into::into),
+            Value::List(items) => items.iter().map(as_received).collect(),
+            Value::Map(map) => {
+                Value::Map(map.iter().map(|(key, item)| (as_received(key), as_received(item))).collect())
+            }
+            other => other.clone(),
+        }
+    }
+    let covered = load.iter().filter(|(key, _)| !matches!(key.as_str(), Some("nonce" | "tok" | "sig")));
+    packed(covered.map(|(key, value)| (key.clone(), as_received(value))).collect())
 }
 
 fn narrow(value: &mut Value) {

@@ -2,10 +2,15 @@
 
 use sha1::{Digest, Sha1};
 
-use super::{bytes_field, lacks, read_plaintext};
+use super::{CLOCK, bytes_field, lacks, read_plaintext};
 use crate::job::{self, Argument, Request};
 use crate::pki::{self, Crypticle, PublicKey, Signing};
 use crate::value::{Error, Map, Result, Value, msgpack};
+
+/// A field of a job: it must change nothing.
+pub const READ_ONLY: &str = "natron_read_only";
+/// An executor that only minions with a read-only mode have.
+pub const READ_ONLY_EXECUTOR: &str = "natron_read_only";
 
 /// With `zmq_filtering`, a master sends one copy for each minion that it means.
 pub fn is_topic_of(id: &str, topic: &[u8]) -> bool {
@@ -41,6 +46,8 @@ pub struct Publish {
     pub jid: String,
     /// Rises with each publish under one key.
     pub serial: u64,
+    /// When it was published, by the clock of natron's master.
+    pub clock: Option<u64>,
     /// Every other field, as it came.
     pub load: Map,
 }
@@ -52,7 +59,8 @@ impl Publish {
         let serial = load.get("serial").and_then(Value::as_int).ok_or_else(|| lacks("serial"))?;
         let Value::Map(mut load) = load else { return Err(lacks("load")) };
         load.shift_remove("serial");
-        Ok(Self { jid, serial, load })
+        let clock = load.shift_remove(CLOCK).and_then(|shown| shown.as_int());
+        Ok(Self { jid, serial, clock, load })
     }
 }
 

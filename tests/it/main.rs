@@ -33,6 +33,7 @@ mod roster_commands;
 mod run;
 mod secrets;
 mod services;
+mod settings;
 mod ssh_host_keys;
 mod ssh_login;
 mod ssh_openssh;
