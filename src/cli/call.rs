@@ -162,7 +162,8 @@ fn file_roots(settings: &Settings) -> Result<FileRoots> {
 
 fn pillar_source(settings: &Settings) -> Result<pillar::Source> {
     let source = pillar::Source::new(settings)?;
-    Ok(pillar::Source { roots: typed_roots(settings, "pillar_root")?.unwrap_or(source.roots), ..source })
+    let Some(roots) = typed_roots(settings, "pillar_root")? else { return Ok(source) };
+    Ok(pillar::Source { roots, missing: IndexMap::new(), ..source })
 }
 
 /// A value goes to stdout under `local`; an error to stderr, and to stdout only in a format that marks errors.

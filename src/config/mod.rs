@@ -262,6 +262,22 @@ impl Settings {
         self.roots("file_roots", "salt")
     }
 
+    /// The environments of `file_roots` or `pillar_roots` that name a folder which does not exist, each with the
+    /// complaint. To take it for empty would apply states without their files or their data.
+    pub fn missing_roots(&self, key: &str) -> Result<IndexMap<String, Error>> {
+        let mut missing = IndexMap::new();
+        for environment in self.get(key).filter(|roots| !roots.is_null()).map_or(Ok(Vec::new()), |it| it.entries())? {
+            let is_missing = |folder: &&String| {
+                !files::has_wildcard(folder) && !folder.contains("__env__") && !expand_home(folder).is_dir()
+            };
+            if let Some(folder) = environment.list()?.iter().find(is_missing) {
+                let fault = environment.fault(format_args!("of {key} has {folder}, which is not a folder"));
+                missing.insert(environment.key.clone(), fault.hint("make it, or take it out of the list"));
+            }
+        }
+        Ok(missing)
+    }
+
     /// `file_roots` or `pillar_roots`. `usual` names the folders in `/srv` that count when it is not set.
     pub fn roots(&self, key: &str, usual: &str) -> Result<IndexMap<String, Vec<PathBuf>>> {
         let Some(roots) = self.get(key).filter(|roots| !roots.is_null()) else {

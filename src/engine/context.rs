@@ -206,6 +206,7 @@ impl<'a> Ctx<'a> {
     }
 
     pub fn render_text(&self, engine: &str, template: &Template) -> Result<String> {
+        self.note_template(template.text.as_bytes());
         let state_id = self.scope.borrow().id.clone();
         self.files.traces().render(&state_id, template, || self.renderer.text(self, engine, template))
     }
@@ -301,7 +302,7 @@ impl<'a> Ctx<'a> {
 
 impl World for Ctx<'_> {
     fn source(&self, saltenv: &str, path: &str) -> Result<Option<Rc<[u8]>>> {
-        self.files.read(saltenv, path)
+        self.files.read(saltenv, path).inspect(|found| found.iter().for_each(|text| self.note_template(text)))
     }
 
     fn has_function(&self, name: &str) -> bool {

@@ -128,6 +128,9 @@ pub struct Scope {
     pub withheld: Option<String>,
     /// Salt's test flag, as the functions that it calls find it.
     pub is_dry_run: bool,
+    /// Its arguments that look misspelt, and that no template has named so far.
+    pub suspects: Vec<super::Misspelling>,
+    pub has_rendered: bool,
 }
 
 pub struct StateEntry {
@@ -178,6 +181,9 @@ fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode) -> Result<Outcome> {
         Err(error) if matches!(error.kind, ErrorKind::InvalidArguments | ErrorKind::Unsupported) => return Err(error),
         check => check.unwrap_or_else(|error| Check::Settled(Outcome::of(Err(error), Map::new()))),
     };
+    if !matches!(&check, Check::Settled(outcome) if outcome.result == Some(false)) {
+        cx.refuse_unread_suspects()?;
+    }
     let mut outcome = match check {
         Check::Settled(outcome) => outcome,
         Check::Satisfied(comment) => Outcome::settled(true, comment, Map::new()),

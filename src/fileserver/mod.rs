@@ -2,6 +2,7 @@
 
 mod allowed;
 mod bundle;
+mod links;
 mod packing;
 mod rules;
 #[cfg(test)]
@@ -41,6 +42,8 @@ pub struct FileRoots {
     /// Each environment's folders, in the order in which they are searched.
     folders: IndexMap<String, Vec<PathBuf>>,
     real_folders: Vec<PathBuf>,
+    /// The environments that cannot be served.
+    missing: IndexMap<String, Error>,
     rules: Rules,
     trees: Shared<String, Arc<Tree>>,
     hashes: Arc<Shared<Edition, FileInfo>>,
@@ -54,7 +57,10 @@ impl FileRoots {
     }
 
     pub fn with_rules(self, settings: &Settings) -> Result<Self> {
-        Ok(Self { rules: Rules::read(settings)?, ..self })
+        // Folders from the command line replace those of the settings.
+        let is_configured = self.folders == settings.file_roots()?;
+        let missing = if is_configured { settings.missing_roots("file_roots")? } else { IndexMap::new() };
+        Ok(Self { rules: Rules::read(settings)?, missing, ..self })
     }
 
     /// Spares it hashing large files again.
@@ -79,7 +85,7 @@ impl FileRoots {
     pub fn open(&self, withheld: &Withheld, saltenv: &str, path: &str) -> Result<Option<File>> {
         self.rules.admit()?;
         let path = &normalize(path)?;
-        let roots = self.roots(saltenv);
+        let roots = self.roots(saltenv)?;
         if withheld.covers(path) {
             return Ok(None);
         }
@@ -89,8 +95,7 @@ impl FileRoots {
                 found => found.context(|| format!("cannot read salt://{path}"))?,
             };
             if !roots.iter().filter_map(|root| root.canonicalize().ok()).any(|root| real.starts_with(root)) {
-                return Err(Error::execution(format!("salt://{path} is a link that leads outside file_roots"))
-                    .hint("add the folder that it points into to file_roots"));
+                self.allow_outside(root, path)?;
             }
             // A Mac opens `.GIT/config` too, and only the real path has the spelling that the rules know.
             let is_respelled = cfg!(target_os = "macos") && self.ignores_real(root, &real);
@@ -104,11 +109,23 @@ impl FileRoots {
         Ok(None)
     }
 
-    fn roots(&self, saltenv: &str) -> Vec<PathBuf> {
+    fn roots(&self, saltenv: &str) -> Result<Vec<PathBuf>> {
+        self.missing.get(saltenv).cloned().map_or(Ok(()), Err)?;
         let is_plain = !saltenv.is_empty() && !saltenv.contains(['/', '\0']) && !saltenv.starts_with('.');
         let named = |folder: &PathBuf| folder.to_string_lossy().replace(ANY_ENVIRONMENT, saltenv).into();
         let any = || Some(self.folders.get(ANY_ENVIRONMENT).filter(|_| is_plain)?.iter().map(named).collect());
-        self.folders.get(saltenv).cloned().or_else(any).unwrap_or_default()
+        Ok(self.folders.get(saltenv).cloned().or_else(any).unwrap_or_default())
+    }
+
+    /// For a path that a link leads out of the roots.
+    fn allow_outside(&self, root: &Path, path: &str) -> Result<()> {
+        let why = match links::foreign_link(root, path) {
+            _ if !self.rules.follows_links => "fileserver_followsymlinks is off".into(),
+            Some(link) => format!("the link {} is another user's", link.display()),
+            None => return Ok(()),
+        };
+        Err(Error::execution(format!("salt://{path} leads outside file_roots, and {why}"))
+            .hint("add the folder that it points into to file_roots"))
     }
 
     /// Salt tries the whole path when it serves, and the relative one when it lists.
@@ -128,7 +145,7 @@ impl FileRoots {
     }
 
     fn tree(&self, saltenv: &str) -> Result<Arc<Tree>> {
-        let roots = self.roots(saltenv);
+        let roots = self.roots(saltenv)?;
         if !roots.iter().any(|root| root.exists()) {
             return Ok(Arc::default());
         }

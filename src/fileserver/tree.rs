@@ -76,9 +76,10 @@ impl Walk<'_> {
             }
             let link = entry.file_type().is_ok_and(|kind| kind.is_symlink()).then(|| fs::read_link(entry.path()));
             let real = link.as_ref().and_then(|_| entry.path().canonicalize().ok()).unwrap_or_else(|| entry.path());
-            // Likewise a link that leads outside is listed as a file.
+            // Likewise a link that may not be followed is listed as a file.
             let is_inside = self.real_roots.iter().any(|root| real.starts_with(root));
-            let info = fs::metadata(&real).ok().filter(|_| is_inside);
+            let is_served = is_inside || link.is_none() || self.server.allow_outside(root, &path).is_ok();
+            let info = fs::metadata(&real).ok().filter(|_| is_served);
             let link = link.and_then(Result::ok).filter(|_| is_inside).map(|to| to.to_string_lossy().into_owned());
             let node = Node { real: real.clone(), link };
             let is_dir = info.as_ref().is_some_and(fs::Metadata::is_dir);

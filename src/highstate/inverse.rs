@@ -72,7 +72,7 @@ impl<'a> Inverter<'a> {
         let plain = key.strip_suffix("_in").unwrap_or(key);
         let written: Vec<Target> = match references {
             Value::Map(entries) => entries.iter().map(|(state, name)| (name, state)).collect(),
-            Value::List(items) => items.iter().filter_map(|item| self.target(item)).collect(),
+            Value::List(items) => items.iter().flat_map(|item| self.targets(item, source)).collect(),
             _ => return,
         };
         let repeats = references.as_list().is_some_and(|items| items.len() <= MOST_REPEATED);
@@ -101,14 +101,17 @@ impl<'a> Inverter<'a> {
         }
     }
 
-    /// A bare word that names no state is passed over, as in Salt.
-    fn target(&self, reference: &'a Value) -> Option<Target<'a>> {
+    /// A bare ID means every state under it; Salt takes only the first. A bare word that names no state is passed over.
+    fn targets(&self, reference: &'a Value, source: Source) -> Vec<Target<'a>> {
         if reference.as_map().is_some() {
-            return first_entry(reference).map(|(state, name)| (name, state));
+            return first_entry(reference).map(|(state, name)| (name, state)).into_iter().collect();
         }
         match self.states.get(reference) {
-            Some(body) => declarations(body).next().map(|(state, _)| (reference, state)),
-            None => self.by_name.get(reference).copied(),
+            Some(body) => {
+                let all = declarations(body).map(|(state, _)| (reference, state));
+                all.filter(|target| *target != (source.id, source.state)).collect()
+            }
+            None => self.by_name.get(reference).copied().into_iter().collect(),
         }
     }
 

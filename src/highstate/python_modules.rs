@@ -1,7 +1,7 @@
 //! A tree's own `_modules`, `_states` and `_grains` are Python, which natron cannot run. Whatever fails for want of
 //! them says so.
 
-use crate::engine::{Cosmetic, Ctx, Entry, Function, args};
+use crate::engine::{Cosmetic, Ctx, Entry, Function, OneOrMany, args};
 use crate::value::{Error, ErrorKind, Map, Result, Value};
 
 pub const FUNCTIONS: &[Entry] = &[Entry::of::<SyncAll>(), Entry::of::<SyncOne>(), Entry::of::<RefreshModules>()];
@@ -66,26 +66,27 @@ pub fn annotate<'a>(cx: &Ctx, saltenvs: impl Iterator<Item = &'a str> + Clone, r
 
 args! {
     struct Syncing {
-        _saltenv: Cosmetic = None,
+        /// The environments to look in, with commas between them.
+        saltenv: OneOrMany<String> = None,
         _refresh: Cosmetic = true,
         _extmod_whitelist: Cosmetic = None,
         _extmod_blacklist: Cosmetic = None,
         _clean_pillar_cache: Cosmetic = false,
     }
 
-    /// Report that no Python module of any kind was copied: natron runs none.
+    /// Report that the tree has no Python modules to copy. natron runs none, so it fails if there are some.
     struct SyncAll as "saltutil.sync_all", Reads {
-        _syncing: Syncing,
+        syncing: Syncing,
     }
 
-    /// Report that no Python module of this kind was copied: natron runs none.
+    /// The same, for one kind; it too fails for a module of any kind.
     struct SyncOne as "saltutil.sync_modules" | "saltutil.sync_states" | "saltutil.sync_grains"
         | "saltutil.sync_renderers" | "saltutil.sync_returners" | "saltutil.sync_utils" | "saltutil.sync_beacons"
         | "saltutil.sync_engines" | "saltutil.sync_executors" | "saltutil.sync_log_handlers" | "saltutil.sync_matchers"
         | "saltutil.sync_output" | "saltutil.sync_outputters" | "saltutil.sync_pillar" | "saltutil.sync_proxymodules"
         | "saltutil.sync_sdb" | "saltutil.sync_serializers" | "saltutil.sync_clouds" | "saltutil.sync_thorium"
         | "saltutil.sync_tops" | "saltutil.sync_wrapper" | "saltutil.sync_resources", Reads {
-        _syncing: Syncing,
+        syncing: Syncing,
     }
 
     /// Do nothing: natron's functions are built in, so there are none to load again.
@@ -94,10 +95,23 @@ args! {
     }
 }
 
+impl Syncing {
+    fn refuse_any(&self, cx: &Ctx) -> Result<()> {
+        let folders: Vec<_> = KINDS.split_whitespace().map(|kind| format!("_{kind}/")).collect();
+        let (folders, usual) = (folders.iter().map(String::as_str).collect::<Vec<_>>(), [cx.saltenv()]);
+        let saltenvs = if self.saltenv.0.is_empty() { &usual[..] } else { &self.saltenv.0 };
+        let mut notes = saltenvs.iter().flat_map(|names| names.split(',')).map(|name| note(cx, name.trim(), &folders));
+        notes
+            .find(|note| !note.is_empty())
+            .map_or(Ok(()), |note| Err(Error::execution(format!("Nothing was synced{note}"))))
+    }
+}
+
 impl Function for SyncAll {
     type Output = Map;
 
-    fn call(self, _: &Ctx) -> Result<Map> {
+    fn call(self, cx: &Ctx) -> Result<Map> {
+        self.syncing.refuse_any(cx)?;
         Ok(KINDS.split_whitespace().map(|kind| (kind.into(), Value::List(Vec::new()))).collect())
     }
 }
@@ -105,8 +119,8 @@ impl Function for SyncAll {
 impl Function for SyncOne {
     type Output = Vec<Value>;
 
-    fn call(self, _: &Ctx) -> Result<Vec<Value>> {
-        Ok(Vec::new())
+    fn call(self, cx: &Ctx) -> Result<Vec<Value>> {
+        self.syncing.refuse_any(cx).map(|()| Vec::new())
     }
 }
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
+use super::bind_mounts::may_be_mounted;
 use super::entries::Ownership;
 use super::place::{Follow, Place, kind};
 use super::process::{refuse_if_stopped, running};
@@ -55,11 +56,13 @@ impl Host {
         draft.commit()
     }
 
-    /// The same, but a file with several names is overwritten, so that they all stay one file.
+    /// The same, but a file with several names, or that a container has mounted, is overwritten: all must see the change.
     pub fn rewrite_file(&self, path: &Path, follow: Follow, wanted: Ownership, content: &[u8]) -> Result<()> {
         let mut draft = self.draft(path, follow, wanted)?;
         draft.write_all(content).context(|| failure(path))?;
-        let is_shared = draft.place.stat().context(|| failure(path))?.is_some_and(|old| old.st_nlink > 1);
+        let is_shared = draft.place.stat().context(|| failure(path))?.is_some_and(|old| {
+            kind(&old) == FileType::RegularFile && (old.st_nlink > 1 || may_be_mounted(&draft.place.name))
+        });
         if is_shared { draft.overwrite().context(|| failure(path)) } else { draft.commit() }
     }
 

@@ -5,6 +5,7 @@ pub mod actor;
 pub mod alternatives;
 pub mod archive;
 mod attributes;
+mod bind_mounts;
 pub mod debconf;
 mod draft;
 mod entries;

@@ -186,7 +186,9 @@ fn edit(cx: &Ctx, user: &str, unchanged: &str, change: &dyn Fn(&mut Crontab) -> 
 }
 
 fn remove(cx: &Ctx, user: &str, command: &str, identifier: Option<&str>, times: &[Option<String>]) -> Result<Value> {
-    edit(cx, user, "absent", &|tab| Ok(tab.remove_jobs(|job| job.is(command, identifier) && job.runs_at(times))))
+    // Salt finds no job that has an identifier unless that is given, and `cron.present` gives every job one.
+    let is_meant = |job: &Job| job.is(command, identifier) || (identifier.is_none() && job.command == command);
+    edit(cx, user, "absent", &|tab| Ok(tab.remove_jobs(|job| is_meant(job) && job.runs_at(times))))
 }
 
 impl Details {

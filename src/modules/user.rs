@@ -214,7 +214,7 @@ macro_rules! details {
                 let text = self.$field.unwrap_or_default();
                 let given = DETAILS.map(|name| (name == stringify!($field)).then_some(text.as_str()));
                 let gecos = gecos(given, existing(cx.host(), &self.user.name)?.details());
-                Ok(succeeded(cx, gecos.and_then(|it| cx.host().accounts(false).change_user(&self.user.name, UserChange::Gecos(&it)))))
+                Ok(succeeded(cx, gecos.and_then(|it| cx.host().accounts(false).change_user(&self.user.name, UserChange::Gecos(it.as_bytes())))))
             }
         }
     )*};

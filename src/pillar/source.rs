@@ -14,6 +14,8 @@ const ANY_ENVIRONMENT: &str = "__env__";
 
 #[derive(Clone, Debug, Default)]
 pub struct Source {
+    /// The environments that cannot be read.
+    pub missing: IndexMap<String, Error>,
     pub roots: IndexMap<String, Vec<PathBuf>>,
     /// The master's settings, which templates see as `opts`.
     pub opts: Map,
@@ -33,7 +35,7 @@ impl Source {
         let shown_settings =
             (settings.flag("pillar_opts")? == Some(true)).then(|| shown(settings, &opts)).transpose()?;
         settings.refusals().add_to(&mut opts);
-        Ok(Self { roots, opts, shown_settings })
+        Ok(Self { roots, missing: settings.missing_roots("pillar_roots")?, opts, shown_settings })
     }
 
     /// Whether every host's pillar is empty, so that none need send its grains.
@@ -44,6 +46,7 @@ impl Source {
         !self.opts.get("ext_pillar").is_some_and(Value::is_truthy)
             && self.shown_settings.is_none()
             && Refusals::from_opts(&self.opts).admit(&[Use::Pillar]).is_ok()
+            && self.missing.is_empty()
             && !self.roots.contains_key(ANY_ENVIRONMENT)
             && !self.roots.values().flatten().any(|root| holds_something(root) || is_unreadable(root))
     }
@@ -74,6 +77,7 @@ impl Source {
         if !Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
             return Err(Error::execution(format!("{path} leads outside pillar_roots")));
         }
+        self.missing.get(saltenv).cloned().map_or(Ok(()), Err)?;
         // A file that we may not look at must fail, not count as absent.
         let is_there = |file: &PathBuf| match file.metadata() {
             Ok(info) => info.is_file(),

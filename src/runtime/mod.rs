@@ -244,7 +244,7 @@ mod tests {
     #[test]
     fn what_the_controller_runs_for_a_host_exists_and_changes_nothing() {
         for (placement, name) in Placement::listed() {
-            let is_meant = |known: &&str| *known == name || (name.ends_with('.') && known.starts_with(name));
+            let is_meant = |known: &&str| crate::value::pattern::glob_matches(name, known);
             let functions: Vec<_> = function_names().into_iter().filter(is_meant).collect();
             assert!(!functions.is_empty(), "{name}");
             for function in functions.into_iter().filter(|_| placement != Placement::RunsStates) {

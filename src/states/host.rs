@@ -101,11 +101,11 @@ impl State for Present {
         if let Some(address) = wanted.iter().find(|address| !is_address(address)) {
             return Err(Error::execution(format!("Invalid IP Address for {name} ({address})")));
         }
-        let (before, comment) = (hosts.listings(), self.comment.as_deref().map(str::trim).filter(|it| !it.is_empty()));
-        let lacks_comment =
-            |address: &str| comment.filter(|_| before.get(address).and_then(|it| it.comment.as_deref()) != comment);
-        let (right, other): (Vec<_>, Vec<_>) =
-            before.keys().filter(|address| hosts.has(address, name)).partition(|address| wanted.contains(address));
+        let (before, comment) =
+            (hosts.addresses(name), self.comment.as_deref().map(str::trim).filter(|it| !it.is_empty()));
+        let uncommented: Vec<_> = wanted.iter().filter(|address| hosts.comment(address) != comment).collect();
+        let lacks_comment = |address: &String| comment.filter(|_| uncommented.contains(&address));
+        let (right, other): (Vec<_>, Vec<_>) = before.iter().partition(|address| wanted.contains(address));
         for address in right.into_iter().filter(|address| lacks_comment(address).is_none()) {
             let line = format!("Host {name} ({address}) already present");
             steps.say(line.clone(), line);

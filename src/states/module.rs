@@ -102,11 +102,15 @@ impl Run {
             let comment_in =
                 |answer: &Map, default: &str| answer.get("comment").map_or(default.into(), Value::to_string);
             let label = key(given);
+            cx.set_retcode(0);
             match cx.call_named(function_of(given), listed_arguments(&given.value)) {
                 Err(error) => failures.push(format!("'{label}' failed: {error}")),
                 Ok(Value::Bool(false)) => failures.push(format!("'{label}': False")),
                 Ok(Value::Map(answer)) if reports_failure(&answer) => {
                     failures.push(format!("'{label}' failed: {}", comment_in(&answer, "(error message N/A)")));
+                }
+                Ok(answer) if cx.retcode() != 0 => {
+                    failures.push(format!("'{label}' failed with status {}: {answer}", cx.retcode()));
                 }
                 Ok(answer) => {
                     let comment = answer.as_map().map_or_else(|| answer.to_string(), |it| comment_in(it, "Success"));
@@ -122,11 +126,12 @@ impl Run {
 
     fn call_by_name(&self, cx: &Ctx, changes: &mut Map) -> Result<String> {
         let name = &self.name;
+        cx.set_retcode(0);
         let answer = cx.call_named(name, self.arguments_for(&cx.registry.find(name)?.signature)?);
         let answer = answer.map_err(|error| {
             Error::execution(format!("Module function {name} threw an exception. Exception: {error}"))
         })?;
-        let has_failed = answer == false.into() || answer.as_map().is_some_and(reports_failure);
+        let has_failed = cx.retcode() != 0 || answer == false.into() || answer.as_map().is_some_and(reports_failure);
         changes.insert("ret".into(), answer);
         let comment = format!("Module function {name} executed");
         if has_failed { Err(Error::execution(comment)) } else { Ok(comment) }

@@ -1,12 +1,15 @@
 //! `saltutil.*`: states that trees use to copy their Python modules to a host.
 
-use crate::engine::{Check, Ctx, Keywords, Probe, State, StateEntry, args};
+use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, StateEntry, args};
 use crate::value::{Map, Result};
 
 pub const STATES: &[StateEntry] = &[StateEntry::of::<Synchronize>()];
 
+/// What they all call.
+pub const FUNCTION: &str = "saltutil.sync_all";
+
 args! {
-    /// Succeed with no changes: natron runs no Python modules, so it copies none.
+    /// Succeed if the tree has no Python modules to copy. natron runs none, so it fails if there are some.
     struct Synchronize as "saltutil.sync_all" | "saltutil.sync_modules" | "saltutil.sync_states" | "saltutil.sync_grains"
         | "saltutil.sync_renderers" | "saltutil.sync_returners" | "saltutil.sync_utils" | "saltutil.sync_beacons"
         | "saltutil.sync_engines" | "saltutil.sync_executors" | "saltutil.sync_log_handlers" | "saltutil.sync_matchers"
@@ -19,13 +22,17 @@ args! {
 }
 
 impl State for Synchronize {
-    type Plan = std::convert::Infallible;
+    type Plan = ();
 
-    fn check(&self, _: &Probe) -> Result<Check<Self::Plan>> {
-        Ok(Check::Satisfied("No updates to sync".into()))
+    fn check(&self, _: &Probe) -> Result<Check<()>> {
+        Ok(Check::Change((), Outcome::default()))
     }
 
-    fn apply(&self, plan: Self::Plan, _: &Ctx, _: &mut Map) -> Result<String> {
-        match plan {}
+    fn rehearse(&self, cx: &Ctx) -> Option<Outcome> {
+        Some(Outcome::of(self.apply((), cx, &mut Map::new()), Map::new()))
+    }
+
+    fn apply(&self, (): (), cx: &Ctx, _: &mut Map) -> Result<String> {
+        cx.call(FUNCTION, Vec::new()).map(|_| "No updates to sync".into())
     }
 }

@@ -72,8 +72,18 @@ pub struct Regex {
 
 impl Regex {
     pub fn new(source: &str) -> Result<Self> {
+        Self::with_classes(source, false)
+    }
+
+    /// As Python reads one for bytes: `\w`, `\s` and `\d` know only ASCII.
+    pub fn ascii(source: &str) -> Result<Self> {
+        Self::with_classes(source, true)
+    }
+
+    fn with_classes(source: &str, is_ascii: bool) -> Result<Self> {
         let compile = |dollar| {
             translate(source, dollar)
+                .map(|pattern| if is_ascii { with_ascii_classes(&pattern) } else { pattern })
                 .and_then(|pattern| {
                     let built = fancy_regex::RegexBuilder::new(&pattern).backtrack_limit(MAX_BACKTRACKS).build();
                     built.map_err(|cause| cause.to_string())
@@ -123,11 +133,21 @@ impl Regex {
         Ok(self.substitute(text, replacement, 0)?.0)
     }
 
+    /// A replacement with its escapes read; `None` if it refers to a group.
+    pub fn without_match(&self, replacement: &str) -> Result<Option<String>> {
+        let character = |piece| if let Piece::Character(c) = piece { Some(c) } else { None };
+        Ok(self.read_replacement(replacement)?.into_iter().map(character).collect())
+    }
+
+    fn read_replacement(&self, replacement: &str) -> Result<Vec<Piece>> {
+        self.pieces(replacement).map_err(|cause| Error::usage(format!("invalid replacement: {cause}")))
+    }
+
     /// Python's `re.subn`: at most `most` replacements, unless that is 0, and how many there were.
     pub fn substitute(&self, text: &str, replacement: &str, most: usize) -> Result<(String, usize)> {
         const MAX_GROWTH: usize = 256 << 20;
 
-        let pieces = self.pieces(replacement).map_err(|cause| Error::usage(format!("invalid replacement: {cause}")))?;
+        let pieces = self.read_replacement(replacement)?;
         let (mut out, mut copied, mut next, mut count) = (String::new(), 0, Some(0), 0);
         while let Some(found) = next.map_or(Ok(None), |from| self.captures(text, from, false))? {
             let whole = found.get(0).map(|whole| whole.range()).unwrap_or_default();
@@ -259,6 +279,15 @@ fn translate(mut source: &str, dollar: &str) -> Result<String, String> {
         }
     }
     Ok(out)
+}
+
+/// For a translated pattern, in which a backslash itself is spelled by its number, and classes may be nested.
+fn with_ascii_classes(pattern: &str) -> String {
+    let classes = [('w', "0-9A-Za-z_"), ('d', "0-9"), ('s', r"\x09-\x0d\x20")];
+    classes.iter().fold(pattern.into(), |pattern, (letter, members)| {
+        let pattern = pattern.replace(&format!("\\{letter}"), &format!("[{members}]"));
+        pattern.replace(&format!("\\{}", letter.to_ascii_uppercase()), &format!("[^{members}]"))
+    })
 }
 
 /// The letters of a leading `(?i)`.

@@ -2,6 +2,7 @@
 //! it must never touch the machine.
 
 use crate::job::Argument;
+use crate::value::pattern::glob_matches;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Placement {
@@ -19,11 +20,11 @@ pub enum Placement {
     RunsStates,
 }
 
-/// Each with its functions. A name that ends in a dot stands for a module.
+/// Each with its functions, by name or glob.
 const PLACEMENTS: [(Placement, &str); 5] = [
     (
         Placement::Either,
-        "config. log. match. defaults.deepcopy defaults.merge defaults.update file.basename file.dirname file.join \
+        "config.* log.* match.* defaults.deepcopy defaults.merge defaults.update file.basename file.dirname file.join \
          file.normpath grains.equals grains.fetch grains.filter_by grains.get grains.has_value grains.item \
          grains.items grains.ls hashutil.base64_b64decode hashutil.base64_b64encode hashutil.base64_decodestring \
          hashutil.base64_encodestring hashutil.digest hashutil.hmac_compute hashutil.md5_digest \
@@ -32,11 +33,11 @@ const PLACEMENTS: [(Placement, &str); 5] = [
          slsutil.deserialize slsutil.merge slsutil.merge_all slsutil.serialize slsutil.update \
          cp.get_file_str cp.hash_file cp.stat_file",
     ),
-    (Placement::ReadsTree, "jinja. defaults.get slsutil.renderer"),
+    (Placement::ReadsTree, "jinja.* defaults.get slsutil.renderer"),
     (
         Placement::ListsTree,
         "cp.envs cp.list_master cp.list_master_dirs cp.list_master_symlinks cp.list_states slsutil.dir_exists \
-         slsutil.file_exists slsutil.findup slsutil.path_exists",
+         slsutil.file_exists slsutil.findup slsutil.path_exists saltutil.sync_*",
     ),
     (
         Placement::ShowsStates,
@@ -61,8 +62,7 @@ impl Placement {
         if TAKE_ANY_SOURCE.contains(&function) && !is_served {
             return Self::Host;
         }
-        let means = |name: &str| name == function || (name.ends_with('.') && function.starts_with(name));
-        Self::listed().find(|(_, name)| means(name)).map_or(Self::Host, |(placement, _)| placement)
+        Self::listed().find(|(_, name)| glob_matches(name, function)).map_or(Self::Host, |(placement, _)| placement)
     }
 
     pub fn listed() -> impl Iterator<Item = (Self, &'static str)> {

@@ -2,7 +2,9 @@
 
 use super::{Common, Ignored, Names, Session, Stop, switches};
 use crate::engine::{Cosmetic, Ctx, Entry, Function, OneOrMany, args};
+use crate::highstate::high::High;
 use crate::highstate::{Chunk, Requisite};
+use crate::value::pattern::glob_matches;
 use crate::value::{Error, Result, Value};
 
 pub const FUNCTIONS: &[Entry] = &[
@@ -115,6 +117,7 @@ impl Applying {
                     high
                 }
             };
+            excludes.iter().try_for_each(|exclude| require_match(session, &high, exclude))?;
             high.exclude(excludes.clone());
             session.compile(high)
         };
@@ -126,6 +129,20 @@ impl Applying {
             results.into()
         })
     }
+}
+
+/// Salt passes over a misspelt exclusion, and so runs what was to be left out. An SLS name need only be in the tree,
+/// since other hosts of the job may have it.
+fn require_match(session: &Session, high: &High, exclude: &Value) -> Result<(), Stop> {
+    let mut is_found = exclude.get("id").is_some_and(|id| high.states.contains_key(id));
+    if let Some(pattern) = exclude.get("sls").unwrap_or(exclude).as_str() {
+        is_found = pattern.is_empty();
+        for saltenv in session.tree.environments()?.iter().chain(&session.saltenv) {
+            is_found = is_found || session.tree.names(saltenv)?.iter().any(|name| glob_matches(pattern, name));
+        }
+    }
+    let cure = "hint: name an SLS file, or an ID of this run as in exclude='[{id: nginx}]'";
+    if is_found { Ok(()) } else { Err(vec![format!("exclude={exclude} matches nothing\n{cure}")].into()) }
 }
 
 impl Function for Apply {

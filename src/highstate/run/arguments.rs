@@ -64,6 +64,11 @@ impl Function {
         self.parameters.iter().any(|parameter| parameter.is_named() && parameter.name() == name)
     }
 
+    /// Whether it is an argument of the function or of the runner.
+    pub fn knows(&self, name: &str) -> bool {
+        self.takes(name) || GLOBAL.contains(&name) || name.starts_with("__")
+    }
+
     /// The function's arguments, and the names of those that neither it nor the runner knows.
     pub fn sort_arguments(&self, chunk: &Chunk) -> (Vec<Argument>, Vec<String>) {
         let takes_any = self.parameters.iter().any(|parameter| matches!(parameter.shape, Shape::Keywords));
@@ -83,11 +88,6 @@ impl Function {
 
     pub fn arguments(&self, chunk: &Chunk) -> Result<Vec<Argument>> {
         let ((arguments, unknown), function) = (self.sort_arguments(chunk), chunk.function());
-        for name in arguments.iter().filter_map(|given| given.name.as_deref()).filter(|name| !self.takes(name)) {
-            if let Some(guard) = nearest(name, ["unless", "onlyif"]) {
-                log::warn!("{}: '{name}' does not keep this state from running; did you mean {guard}?", chunk.id);
-            }
-        }
         let mut error = Error::invocation(match unknown.as_slice() {
             [] => return Ok(arguments),
             [only] => format!("'{only}' is an invalid keyword argument for '{function}'"),

@@ -5,13 +5,13 @@ use std::time::Instant;
 
 use super::arguments::{self, Function};
 use super::retry::Retry;
-use super::{Options, conditions, is_set, slots};
+use super::{Options, conditions, is_set, misspelling, slots};
 use crate::engine::{Ctx, Mode, Outcome, Scope};
 use crate::highstate::Chunk;
 use crate::host::Observer;
 use crate::host::process::refuse_if_stopped;
 use crate::secrets::MASK;
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, ErrorKind, Map, Result, Value, map};
 
 pub struct Order<'c> {
     pub chunk: &'c Chunk,
@@ -113,7 +113,7 @@ impl<'c, 'a> Call<'c, 'a> {
         let outer_umask = cx.scope().outer_umask;
         let (id, triggers) = (self.chunk.id.clone(), self.triggers.clone());
         let outer_scope =
-            cx.set_scope(Scope { id, runas, outer_umask, triggers, withheld: None, is_dry_run: self.mode.dry_run });
+            cx.set_scope(Scope { id, runas, outer_umask, triggers, is_dry_run: self.mode.dry_run, ..Scope::default() });
         let outer_saltenv = cx.set_saltenv(&arguments::saltenv(self.chunk, cx));
         // One state's fault must not lose the reports of those that have already changed the host.
         let outcome = catch_unwind(AssertUnwindSafe(|| self.guarded()))
@@ -127,7 +127,19 @@ impl<'c, 'a> Call<'c, 'a> {
         let (cx, low) = (self.cx, &self.chunk.low);
         refuse_if_stopped()?;
         let mut arguments = self.function.arguments(self.chunk)?;
-        let mut outcome = match conditions::reason_to_skip(cx, low)? {
+        let suspects = misspelling::suspects(self.chunk, &self.function);
+        if let Some(suspect) = suspects.first().filter(|_| !is_set(low, "template")) {
+            return Err(suspect.error());
+        }
+        let skip = match conditions::reason_to_skip(cx, self.chunk) {
+            // An earlier state may yet make the user that it needs.
+            Err(error) if self.mode.dry_run && matches!(error.kind, ErrorKind::Execution | ErrorKind::Io) => {
+                return Ok(Outcome::pending(format!("Whether it would run is not known: {error}"), Map::new()));
+            }
+            skip => skip?,
+        };
+        cx.set_scope(Scope { suspects, ..cx.scope() });
+        let mut outcome = match skip {
             Some(comment) => {
                 Outcome { extra: map! { "skip_watch" => true }, ..Outcome::settled(true, comment, Map::new()) }
             }

@@ -1,11 +1,15 @@
 //! `onlyif`, `unless` and `creates`, which decide whether a state runs, and `check_cmd`, which judges it afterwards.
 
+use std::time::Instant;
+
 use super::{items, slots};
 use crate::engine::{Ctx, Outcome};
 use crate::highstate::Chunk;
+use crate::host::files::ScratchFolder;
+use crate::host::{Follow, Ownership};
 use crate::job::Argument;
 use crate::modules::cmd::CONDITION_OPTIONS;
-use crate::value::{Error, ErrorKind, Map, Result, Value};
+use crate::value::{Error, Map, Result, Value};
 
 /// The arguments of a state that also shape the commands of its conditions.
 fn option_names() -> impl Iterator<Item = &'static str> {
@@ -18,21 +22,22 @@ pub fn uses(low: &Map, argument: &str) -> bool {
 }
 
 /// The comment of a state that is not to run. As in Salt, every condition is tried.
-pub fn reason_to_skip(cx: &Ctx, low: &Map) -> Result<Option<String>> {
+pub fn reason_to_skip(cx: &Ctx, chunk: &Chunk) -> Result<Option<String>> {
+    let low = &chunk.low;
     // No command's answer could change this one, so read-only mode need not withhold any.
     if let Some((true, comment)) = creates(cx, low).filter(|_| cx.is_read_only()) {
         return Ok(Some(comment));
     }
     let mut findings = Vec::new();
     if let Some(tests) = low.get("onlyif") {
-        findings.push(match all_hold(cx, low, "onlyif", tests)? {
+        findings.push(match all_hold(cx, chunk, "onlyif", tests)? {
             Some(true) => (false, "onlyif condition is true".to_owned()),
             Some(false) => (true, "onlyif condition is false".into()),
             None => (false, "onlyif execution failed, bad type passed".into()),
         });
     }
     if let Some(tests) = low.get("unless") {
-        findings.push(match all_hold(cx, low, "unless", tests)? {
+        findings.push(match all_hold(cx, chunk, "unless", tests)? {
             Some(true) => (true, "unless condition is true".into()),
             Some(false) => (false, "unless condition is false".into()),
             None => (false, "unless condition is false, bad type passed".into()),
@@ -54,34 +59,22 @@ fn creates(cx: &Ctx, low: &Map) -> Option<(bool, String)> {
     })
 }
 
-/// `None` if a test is neither a command nor a function, which Salt takes as leave to run the state.
-fn all_hold(cx: &Ctx, low: &Map, condition: &str, tests: &Value) -> Result<Option<bool>> {
+/// `None` if there is no test at all, as when a template has left the value empty.
+fn all_hold(cx: &Ctx, chunk: &Chunk, condition: &str, tests: &Value) -> Result<Option<bool>> {
     if items(tests).is_empty() {
         return Err(Error::invocation(format!("{condition} is an empty list")));
     }
     let mut verdict = None;
-    for test in items(tests) {
+    for test in items(tests).iter().filter(|test| !test.is_null()) {
         let holds = match test {
-            Value::Str(line) => match succeeds(cx, condition, line, command_options(low)?) {
-                // Salt skips the state if the command cannot start: its user or folder may not exist yet.
-                Err(error) if matches!(error.kind, ErrorKind::Execution | ErrorKind::Io) => {
-                    log::warn!("The {condition} command could not run, so its state is skipped: {error}");
-                    condition == "unless"
-                }
-                other => other.map_err(|error| error.at(condition))?,
-            },
-            Value::Map(call) if call.contains_key("fun") => is_true(cx, call.clone()).map_err(|it| it.at(condition))?,
-            other => {
-                log::warn!("{condition} has no effect: it takes commands, or maps with `fun`, not {}", other.kind());
-                // In Salt, the last test of an `unless` has the last word.
-                if condition == "onlyif" {
-                    return Ok(None);
-                }
-                verdict = None;
-                continue;
-            }
+            Value::Str(line) => command_holds(cx, chunk, condition, line),
+            // YAML reads the commands `true` and `false` so, and a template may have decided already.
+            Value::Bool(holds) => Ok(*holds),
+            Value::Map(call) if call.contains_key("fun") => is_true(cx, call.clone()),
+            other => Err(Error::invocation(format!("it takes commands, or maps with `fun`, not {}", other.repr()))
+                .hint("quote a command that has a colon and a space in it")),
         };
-        if !holds {
+        if !holds.map_err(|error| error.at(condition))? {
             return Ok(Some(false));
         }
         verdict = Some(true);
@@ -89,9 +82,26 @@ fn all_hold(cx: &Ctx, low: &Map, condition: &str, tests: &Value) -> Result<Optio
     Ok(verdict)
 }
 
-fn command_options(low: &Map) -> Result<Vec<Argument>> {
+fn command_holds(cx: &Ctx, chunk: &Chunk, condition: &str, line: &str) -> Result<bool> {
+    cx.withhold(&format!("the command of `{condition}`"))?;
+    let mut options = command_options(chunk)?;
+    let is_missing = |option: &&mut Argument| {
+        let is_absent = |folder: &str| folder.starts_with('/') && !cx.host().exists(folder);
+        option.name.as_deref() == Some("cwd") && option.value.as_str().is_some_and(is_absent)
+    };
+    let Some(cwd) = options.iter_mut().find(is_missing) else { return succeeds(cx, condition, line, options) };
+    // A folder that does not exist holds nothing, so the command gives its true answer in an empty one.
+    let empty = ScratchFolder::new(false)?;
+    cx.host().set_ownership(empty.path(), Follow::Folders, Ownership { mode: Some(0o555), ..Ownership::default() })?;
+    cwd.value = empty.path().display().to_string().into();
+    succeeds(cx, condition, line, options)
+}
+
+fn command_options(Chunk { state, low, .. }: &Chunk) -> Result<Vec<Argument>> {
     let excluded = low.get("cmd_opts_exclude").map(items).unwrap_or_default();
-    let wanted = option_names().filter(|name| !excluded.contains(&(*name).into()));
+    // A user's `shell` is for logging in, and is often `nologin`.
+    let wanted =
+        option_names().filter(|name| !excluded.contains(&(*name).into()) && (*name, &**state) != ("shell", "user"));
     let given = wanted.filter_map(|name| Some((name, low.get(name).filter(|value| value.is_truthy())?)));
     given
         .map(|(name, value)| match name {
@@ -101,10 +111,20 @@ fn command_options(low: &Map) -> Result<Vec<Argument>> {
         .collect()
 }
 
+/// A command that was cut short has given no answer.
 fn succeeds(cx: &Ctx, condition: &str, line: &str, mut options: Vec<Argument>) -> Result<bool> {
     cx.withhold(&format!("the command of `{condition}`"))?;
     options.extend([Argument::named("cmd", line), Argument::named("python_shell", true)]);
-    Ok(cx.call_named("cmd.retcode", options)? == Value::Int(0))
+    let timeout = options.iter().find(|option| option.name.as_deref() == Some("timeout"));
+    let (limit, start) = (timeout.and_then(|it| it.value.to_string().parse::<f64>().ok()), Instant::now());
+    match cx.call_named("cmd.retcode", options)?.as_int::<i32>() {
+        Some(0) => Ok(true),
+        Some(signal @ ..0) => Err(Error::execution(format!("its command was ended by signal {}", -signal))),
+        _ if limit.is_some_and(|limit| start.elapsed().as_secs_f64() >= limit) => {
+            Err(Error::execution("its command did not finish within `timeout`"))
+        }
+        _ => Ok(false),
+    }
 }
 
 /// The functions that its conditions call.

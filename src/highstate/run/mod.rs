@@ -6,6 +6,7 @@ mod conditions;
 mod doubt;
 mod events;
 mod listen;
+mod misspelling;
 mod parallel;
 mod requisites;
 mod retry;
@@ -25,7 +26,7 @@ use crate::engine::{Ctx, Expect, Ledger, Registry, Url};
 use crate::host::process::refuse_if_stopped;
 use crate::job::Argument;
 use crate::secrets;
-use crate::states::module;
+use crate::states::{module, saltutil};
 use crate::value::{Map, Result, Value};
 
 const RETCODE_STATE_FAILED: i32 = 2;
@@ -96,6 +97,9 @@ fn prefetch(chunk: &Chunk, cx: &Ctx) {
 pub fn calls(chunk: &Chunk, registry: Registry) -> Vec<(String, Vec<Argument>)> {
     let mut calls = conditions::calls(&chunk.low);
     chunk.low.values().for_each(|value| slots::find_calls(value, &mut calls));
+    if chunk.state == "saltutil" {
+        calls.push((saltutil::FUNCTION.into(), Vec::new()));
+    }
     if chunk.state == "module"
         && let Ok(function) = Function::of(chunk, registry)
     {

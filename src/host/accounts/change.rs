@@ -27,7 +27,7 @@ pub enum UserChange<'a> {
     Name(&'a str),
     Uid { uid: u32, may_share: bool },
     Gid(u32),
-    Gecos(&'a str),
+    Gecos(&'a [u8]),
     Home { path: &'a str, moves: bool },
     Shell(&'a str),
     Groups { names: &'a [String], append: bool },
@@ -106,13 +106,32 @@ impl Accounts<'_> {
         check_name(name)?;
         match change {
             UserChange::Name(name) => check_name(name)?,
-            UserChange::Gecos(gecos) => check_field("name and details", gecos)?,
+            UserChange::Gecos(gecos) => {
+                check_field("name and details", &String::from_utf8_lossy(gecos))?;
+                return self.backend.change_user(
+                    self.host,
+                    name,
+                    UserChange::Gecos(&self.with_own_bytes(name, gecos)?),
+                );
+            }
             UserChange::Home { path, .. } => check_home(path)?,
             UserChange::Shell(shell) => check_field("shell", shell)?,
             UserChange::Groups { names, .. } => names.iter().try_for_each(|name| check_name(name))?,
             UserChange::Uid { .. } | UserChange::Gid(_) => {}
         }
         self.backend.change_user(self.host, name, change)
+    }
+
+    /// A detail that is not UTF-8 was read with U+FFFD in it. If it is to stay, it gets its own bytes back.
+    fn with_own_bytes(self, name: &str, gecos: &[u8]) -> Result<Vec<u8>> {
+        let passwd = self.host.read("/etc/passwd".as_ref())?.unwrap_or_default();
+        let mut rows = passwd.split(|byte| *byte == b'\n').map(|row| row.split(|byte| *byte == b':'));
+        let old = rows.find_map(|mut row| (row.next() == Some(name.as_bytes())).then(|| row.nth(3))?);
+        let mut old = old.unwrap_or_default().split(|byte| *byte == b',');
+        let parts = gecos
+            .split(|byte| *byte == b',')
+            .map(|new| old.next().filter(|old| String::from_utf8_lossy(old).as_bytes() == new).unwrap_or(new));
+        Ok(parts.collect::<Vec<_>>().join(&b','))
     }
 
     pub fn remove_user(self, name: &str, purge: bool, force: bool) -> Result<()> {

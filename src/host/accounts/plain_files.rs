@@ -178,7 +178,7 @@ impl Backend for PlainFiles {
             }
             UserChange::Uid { uid, may_share } => set(2, &claim("UID", uid, may_share, &uids(host))?.to_string()),
             UserChange::Gid(gid) => set(3, &gid.to_string()),
-            UserChange::Gecos(gecos) => set(4, gecos),
+            UserChange::Gecos(gecos) => lock.edit("passwd", &mut |table| table.set(name, 4, gecos)),
             UserChange::Home { path, moves } => {
                 if moves
                     && has_own_home(host, &old)?

@@ -1,5 +1,8 @@
 //! `useradd` and its siblings.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
 use super::change::{Backend, GroupChange, NewUser, UserChange};
 use crate::host::{Host, Tool};
 use crate::value::Result;
@@ -37,7 +40,7 @@ impl Backend for ShadowUtils {
             UserChange::Name(new) => usermod("-l", new),
             UserChange::Uid { uid, may_share } => usermod("-u", &uid.to_string()).flag("-o", may_share),
             UserChange::Gid(gid) => usermod("-g", &gid.to_string()),
-            UserChange::Gecos(gecos) => usermod("-c", gecos),
+            UserChange::Gecos(gecos) => Tool::new("usermod").option("-c", Some(OsStr::from_bytes(gecos))),
             UserChange::Home { path, moves } => usermod("-d", path).flag("-m", moves),
             UserChange::Shell(shell) => usermod("-s", shell),
             UserChange::Groups { names, append } => usermod("-G", &names.join(",")).flag("-a", append),

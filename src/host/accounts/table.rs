@@ -63,9 +63,9 @@ impl Row {
         self.0.get(column).map(|field| String::from_utf8_lossy(field).into_owned()).unwrap_or_default()
     }
 
-    pub fn set(&mut self, column: usize, text: &str) {
+    pub fn set(&mut self, column: usize, text: impl AsRef<[u8]>) {
         self.widen(column + 1);
-        self.0[column] = text.into();
+        self.0[column] = text.as_ref().into();
     }
 
     pub fn widen(&mut self, columns: usize) {
@@ -111,7 +111,7 @@ impl Table {
     }
 
     /// Does nothing if there is no such row.
-    pub fn set(&mut self, name: &str, column: usize, text: &str) {
+    pub fn set(&mut self, name: &str, column: usize, text: impl AsRef<[u8]>) {
         if let Some(row) = self.row(name) {
             row.set(column, text);
         }

@@ -130,16 +130,8 @@ impl Packages {
 
         let (old, holds) = (self.inventory()?, self.holds()?);
         let hold_of = |step: &Step| holds.iter().find(|hold| hold.name == self.plain_name(&step.name));
-        // With apt, Salt lifts the hold on a package that is asked for by name, whatever `update_holds` says.
-        let may_lift = |step: &Step| self.options.update_holds || (self.manager == Manager::Apt && step.file.is_none());
-        let (steps, held): (Vec<_>, Vec<_>) = steps.into_iter().partition(|it| hold_of(it).is_none() || may_lift(it));
-        if !held.is_empty() {
-            errors.push(format!(
-                "The following package(s) could not be updated because they are being held: {}. Set 'update_holds' \
-                 to True to temporarily unhold these packages so that they can be updated.",
-                held.into_iter().map(|step| step.name).collect::<Vec<_>>().join(", ")
-            ));
-        }
+        errors.extend(self.refusal_of_holds(steps.iter().map(|step| &step.name))?);
+        steps.retain(|step| self.options.update_holds || hold_of(step).is_none());
         let lifted: Vec<_> = steps.iter().filter_map(hold_of).collect();
         let mut reinstalled = Vec::new();
         let work = || {
@@ -168,6 +160,19 @@ impl Packages {
         changes
             .extend(reinstalled.iter().map(|it| change_of(self.plain_name(&it.name), &old.installed, &new.installed)));
         worked.and_then(|()| self.failure("installing package(s)", errors))
+    }
+
+    /// Why these cannot all be changed, if some are held.
+    pub fn refusal_of_holds<'a>(&self, names: impl Iterator<Item = &'a String>) -> Result<Option<String>> {
+        let holds = if self.options.update_holds { Vec::new() } else { self.holds()? };
+        let is_held = |name: &&String| holds.iter().any(|hold| hold.name == self.plain_name(name));
+        let held = names.filter(is_held).map(String::as_str).collect::<Vec<_>>().join(", ");
+        Ok((!held.is_empty()).then(|| {
+            format!(
+                "The following package(s) could not be updated because they are being held: {held}. Set 'update_holds' \
+                 to True to temporarily unhold these packages so that they can be updated."
+            )
+        }))
     }
 
     fn action(&self, step: &Step, inventory: &Inventory, reinstall: bool) -> Action {
@@ -249,7 +254,7 @@ impl Packages {
     }
 
     fn complaint_of(&self, host: &Host, tool: Tool) -> Result<Option<String>> {
-        let reply = self.perform(host, tool)?;
+        let reply = self.perform(host, tool.with(|command| command.must_finish = true))?;
         Ok(match reply.complaint() {
             _ if self.backend().has_succeeded(&reply) => None,
             "" => Some(format!("The package manager ended with status {}", reply.status)),

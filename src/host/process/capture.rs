@@ -27,6 +27,7 @@ pub(super) struct Capture<'a> {
     input: Option<OwnedFd>,
     unsent: &'a [u8],
     outputs: [Stream; 2],
+    must_finish: bool,
 }
 
 #[derive(Default)]
@@ -38,7 +39,7 @@ struct Stream {
 impl<'a> Capture<'a> {
     /// Also returns the command's three descriptors.
     pub(super) fn open(command: &'a Command) -> io::Result<(Self, [OwnedFd; 3])> {
-        let unsent = command.stdin.as_deref().unwrap_or_default();
+        let (unsent, must_finish) = (command.stdin.as_deref().unwrap_or_default(), command.must_finish);
         let (stdin, input) = if command.stdin.is_some() {
             let (reader, writer) = io::pipe()?;
             rustix::io::ioctl_fionbio(&writer, true)?;
@@ -47,12 +48,15 @@ impl<'a> Capture<'a> {
             (null_device()?, None)
         };
         if command.starts_daemons {
-            return Ok((Self { input, unsent, outputs: Default::default() }, [stdin, null_device()?, null_device()?]));
+            return Ok((
+                Self { input, unsent, outputs: Default::default(), must_finish },
+                [stdin, null_device()?, null_device()?],
+            ));
         }
         let (out, stdout) = Stream::open()?;
         let (err, stderr) =
             if command.stderr_to_stdout { (Stream::default(), stdout.try_clone()?) } else { Stream::open()? };
-        Ok((Self { input, unsent, outputs: [out, err] }, [stdin, stdout, stderr]))
+        Ok((Self { input, unsent, outputs: [out, err], must_finish }, [stdin, stdout, stderr]))
     }
 
     /// The process has been reaped if, and only if, it ends as [`Ending::Exited`].
@@ -80,7 +84,7 @@ impl<'a> Capture<'a> {
                 tree::reap_orphans(&running().leaders);
                 reaped = Instant::now();
             }
-            if refuse_if_stopped().is_err() {
+            if refuse_if_stopped().is_err() && !self.must_finish {
                 return Ok(Ending::Stopped);
             }
             if self.outputs.iter().map(|stream| stream.bytes.len()).sum::<usize>() > limit {

@@ -38,6 +38,8 @@ pub struct Command {
     pub stderr_to_stdout: bool,
     /// What it leaves running is init's and not the job's. Its output is dropped, since a daemon would hold the pipes.
     pub starts_daemons: bool,
+    /// A stop waits for it, since a package transaction that is cut off leaves the system broken.
+    pub must_finish: bool,
     pub credentials: Option<Credentials>,
     pub umask: Option<u32>,
     pub timeout: Option<Duration>,
@@ -73,13 +75,15 @@ impl Command {
 /// What [`stop_all`] has to clear away.
 pub(super) struct Running {
     leaders: Vec<Pid>,
+    /// Those of them that must finish.
+    spared: Vec<Pid>,
     /// From then on, an orphan's age does not tell whose it is.
     have_overlapped: bool,
     pub(super) scratch_files: Vec<PathBuf>,
 }
 
 static RUNNING: Mutex<Running> =
-    Mutex::new(Running { leaders: Vec::new(), have_overlapped: false, scratch_files: Vec::new() });
+    Mutex::new(Running { leaders: Vec::new(), spared: Vec::new(), have_overlapped: false, scratch_files: Vec::new() });
 static STOPPED: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn running() -> MutexGuard<'static, Running> {
@@ -91,14 +95,20 @@ pub fn refuse_if_stopped() -> Result<()> {
     if STOPPED.load(Ordering::SeqCst) { Err(Error::new(ErrorKind::Interrupted, "The job was stopped")) } else { Ok(()) }
 }
 
-/// Stops every running command and all that it started: TERM, then KILL after a second. No command starts
-/// afterwards. It may be called from any thread, and returns when they are gone; so does the interrupted
+/// Stops every running command but those that must finish, and all that it started: TERM, then KILL after a second.
+/// No command starts afterwards. It may be called from any thread, and returns when they are gone; so does the interrupted
 /// [`Host::run`], with [`ErrorKind::Interrupted`]. `false` if some would not go, such as those of another user.
 pub fn stop_all() -> bool {
-    let mut running = running();
+    let mut held = running();
     STOPPED.store(true, Ordering::SeqCst);
-    let all_gone = tree::stop(&running.leaders, true);
-    running.remove_scratch();
+    let others: Vec<_> = held.leaders.iter().copied().filter(|leader| !held.spared.contains(leader)).collect();
+    let all_gone = tree::stop(&others, held.spared.is_empty());
+    while !held.spared.is_empty() {
+        drop(held);
+        std::thread::sleep(capture::STOP_CHECK);
+        held = running();
+    }
+    held.remove_scratch();
     all_gone
 }
 
@@ -132,6 +142,17 @@ impl Observer {
         self.variable("SHELL").filter(is_usable).unwrap_or_else(|| "/bin/sh".to_owned())
     }
 
+    /// How long the calling thread has computed.
+    pub fn processor_time(&self) -> Duration {
+        // SAFETY: all zeros are a valid time, and the call only fills it in.
+        let time = unsafe {
+            let mut time: libc::timespec = std::mem::zeroed();
+            libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time);
+            time
+        };
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    }
+
     /// Waits, unless the job is stopped meanwhile.
     pub fn sleep(&self, span: Duration) -> Result<()> {
         let start = Instant::now();
@@ -163,6 +184,7 @@ impl Host {
             let leader = leader.context(|| command.failure())?;
             running.have_overlapped |= !running.leaders.is_empty();
             running.leaders.push(leader);
+            running.spared.extend(command.must_finish.then_some(leader));
             leader
         };
         let deadline = command.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
@@ -227,7 +249,10 @@ impl Started<'_> {
             let _ = rustix::process::waitpid(Some(leader), rustix::process::WaitOptions::NOHANG);
         }
         // While `stop_all` is at work it holds this lock, so the job cannot end with part of a tree alive.
-        running().leaders.retain(|other| *other != leader);
+        {
+            let Running { leaders, spared, .. } = &mut *running();
+            [leaders, spared].into_iter().for_each(|list| list.retain(|other| *other != leader));
+        }
         refuse_if_stopped()?;
 
         let status = match ending.context(|| command.failure())? {

@@ -7,9 +7,7 @@ use crate::host::{Host, Observer};
 use crate::value::{Error, Result, Sorting};
 
 const FIELDS: [&str; 6] = ["device", "name", "fstype", "opts", "dump", "pass_num"];
-/// File systems whose device does not tell one mount from another.
-const KNOWN_BY_NAME: &str =
-    "none tmpfs sysfs proc fusectl debugfs securityfs devtmpfs cgroup nfs nfs4 glusterfs btrfs ceph";
+const DISK_PREFIXES: [&str; 5] = ["/dev/", "UUID=", "LABEL=", "PARTUUID=", "PARTLABEL="];
 
 /// A line's fields, with their escapes undone.
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +62,15 @@ impl Entry {
         [self.device.clone(), name, self.fstype.clone(), options.join(","), self.dump.clone(), self.pass.clone()]
     }
 
+    /// Whether its device is mounted in one place only. A share, an overlay or a bind mount may be in many.
+    fn is_known_by_device(&self) -> bool {
+        let is_part =
+            |option: &String| matches!(option.split('=').next(), Some("bind" | "rbind" | "subvol" | "subvolid"));
+        let is_disk = DISK_PREFIXES.iter().any(|prefix| self.device.starts_with(prefix));
+        self.fstype == "swap"
+            || (is_disk && !matches!(&*self.fstype, "btrfs" | "none") && !self.options.iter().any(is_part))
+    }
+
     pub fn is(&self, name: &str, device: Option<&str>) -> bool {
         self.name.trim_end_matches('/') == name.trim_end_matches('/') && device.is_none_or(|it| it == self.device)
     }
@@ -99,7 +106,7 @@ impl Fstab {
         if [&entry.device, &entry.name, &entry.fstype, &entry.options.concat()].iter().any(|field| field.is_empty()) {
             return Err(Error::execution("An fstab entry needs a device, a mount point, a type and options"));
         }
-        let by_name = KNOWN_BY_NAME.split(' ').any(|fstype| fstype == entry.fstype);
+        let by_name = !entry.is_known_by_device();
         let index = |key: &String| {
             let key = if key != "auto" { key } else { FIELDS[usize::from(by_name)] };
             FIELDS.iter().position(|field| *field == key).ok_or_else(|| {
@@ -107,9 +114,13 @@ impl Fstab {
                     .hint(format!("choose from {}", FIELDS.join(", ")))
             })
         };
-        let keys = match_on.iter().map(index).collect::<Result<Vec<_>>>()?;
+        let mut keys = match_on.iter().map(index).collect::<Result<Vec<_>>>()?;
         if keys.is_empty() {
             return Err(Error::execution("match_on names no field, so it would match every entry"));
+        }
+        // Where a disk has several entries already, this one must not take the place of the others.
+        if match_on == ["auto"] && self.entries().any(|old| old.is(&entry.name, Some(&entry.device))) {
+            keys = vec![0, 1];
         }
         let (wanted, mut effect) = (entry.fields(), Effect::New);
         for line in &mut self.lines {

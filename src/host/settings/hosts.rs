@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::{TextFile, joined, one_line, one_word};
 use crate::host::{Host, Observer};
@@ -69,11 +69,35 @@ impl HostsFile {
     }
 
     pub fn names(&self, address: &str) -> Vec<String> {
-        self.listings().swap_remove(address).unwrap_or_default().names
+        let own = self.entries_with(address).filter(|(listed, ..)| *listed == address);
+        own.flat_map(|(_, names, _)| names).map(Into::into).collect()
+    }
+
+    pub fn comment(&self, address: &str) -> Option<&str> {
+        self.entries_with(address).filter(|(listed, ..)| *listed == address).filter_map(|(.., comment)| comment).last()
+    }
+
+    /// In the file's order.
+    pub fn addresses(&self, name: &str) -> Vec<String> {
+        let own = self.entries_with(name).filter(|(_, names, _)| names.contains(&name));
+        own.map(|(address, ..)| address.into()).collect::<IndexSet<_>>().into_iter().collect()
     }
 
     pub fn has(&self, address: &str, name: &str) -> bool {
-        self.names(address).iter().any(|listed| listed == name)
+        self.entries_with(name).any(|(listed, names, _)| listed == address && names.contains(&name))
+    }
+
+    /// The fields of the lines that hold `word`. The others, of which there may be thousands, are not parsed.
+    fn entries_with<'a>(
+        &'a self,
+        word: &str,
+    ) -> impl Iterator<Item = (&'a str, Vec<&'a str>, Option<&'a str>)> + use<'a> {
+        let start_of_line = |at: usize| self.text[..at].rfind('\n').map_or(0, |end| end + 1);
+        let starts: IndexSet<_> = memchr::memmem::find_iter(self.text.as_bytes(), word)
+            .filter(|_| !word.is_empty())
+            .map(start_of_line)
+            .collect();
+        starts.into_iter().filter_map(|start| fields(self.text[start..].lines().next()?))
     }
 
     /// Lays the whole file out afresh, a line to an address, as Salt does.

@@ -89,7 +89,7 @@ impl TextFile {
         if self.exists && text == self.text {
             return Ok(());
         }
-        host.write_file(&self.path, Follow::Trusted, Ownership::default(), &self.encode(text)?)
+        host.rewrite_file(&self.path, Follow::Trusted, Ownership::default(), &self.encode(text)?)
     }
 
     pub fn save_making_folders(&self, host: &Host, text: &str) -> Result<()> {

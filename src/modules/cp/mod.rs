@@ -232,10 +232,17 @@ fn place(cx: &Ctx, url: &Url, saltenv: &str, dest: &str, makedirs: bool, hash: O
         _ => (dest.into(), makedirs.then(Ownership::default)),
     };
     if !copy(cx, url, &path, folders, hash)? {
-        log::error!("Unable to fetch file {url} from saltenv {saltenv}.");
-        return Ok(None);
+        return Ok(missing(cx, url));
     }
     Ok(Some(path.display().to_string()))
+}
+
+/// Templates test the empty value that Salt returns, so it stays; the job fails.
+fn missing<T: Default>(cx: &Ctx, url: &Url) -> T {
+    let place = if let Url::Salt { saltenv, .. } = url { format!(" from saltenv {saltenv}") } else { String::new() };
+    log::error!("Unable to fetch file {url}{place}.");
+    cx.set_retcode(1);
+    T::default()
 }
 
 fn or_false(text: Option<String>) -> Value {
@@ -246,14 +253,19 @@ fn text_of(cx: &Ctx, url: &Url) -> Result<Value> {
     let decode = |bytes: &[u8]| {
         str::from_utf8(bytes).map(Value::from).map_err(|_| Error::execution(format!("{url} is not UTF-8 text")))
     };
-    cx.files.load(url)?.map_or(Ok(false.into()), |bytes| decode(&bytes))
+    cx.files
+        .load(url)?
+        .map_or_else(|| Ok(Value::Bool(cx.is_called_directly() && missing(cx, url))), |bytes| decode(&bytes))
 }
 
 /// The files below a `salt://` folder, which are then fetched together.
 fn files_below(cx: &Ctx, url: &Url, mut keep: impl FnMut(&str) -> Result<bool>) -> Result<Vec<(String, Url)>> {
     let Url::Salt { saltenv, path } = url else { return Err(Error::execution(format!("Unsupported path: {url}"))) };
-    let mut found = Vec::new();
-    for file in cx.files.listing_of(saltenv, path)?.files_with_prefix(format!("{path}/").trim_start_matches('/')) {
+    let (listing, mut found) = (cx.files.listing_of(saltenv, path)?, Vec::new());
+    if !path.is_empty() && !listing.has_dir(path) && listing.files_with_prefix(&format!("{path}/")).is_empty() {
+        return Ok(missing(cx, url));
+    }
+    for file in listing.files_with_prefix(format!("{path}/").trim_start_matches('/')) {
         if keep(file)? {
             found.push((file.clone(), Url::salt(saltenv, file)?));
         }
@@ -306,7 +318,7 @@ impl Function for GetTemplate {
     fn call(self, cx: &Ctx) -> Result<String> {
         let saltenv = environment(cx, self.saltenv);
         let url = Url::parse(&self.path, &saltenv)?;
-        let Some(content) = cx.files.load(&url)? else { return Ok(String::new()) };
+        let Some(content) = cx.files.load(&url)? else { return Ok(missing(cx, &url)) };
         let mut variables = self.kwargs.into_map();
         variables.extend(variables.get("context").and_then(Value::as_map).cloned().unwrap_or_default());
         let rendered = cx.render_source(&self.template, &url, &content, &saltenv, variables)?;

@@ -348,9 +348,10 @@ impl Copy {
         if !info.is_dir() {
             return host.copy_file(source, &self.dst, Follow::Trusted, tree::own_unless_root(host));
         }
-        if self.remove_existing {
+        if self.remove_existing && host.info(&self.dst, false)?.is_some() {
             tree::refuse_to_lose(host, source, &self.dst)?;
-            host.remove(&self.dst)?;
+            let copy = |to: &std::path::Path| tree::copy(host, source, &info, to, tree::own_unless_root(host));
+            return tree::replace(host, self.dst.components().as_path(), &copy).map(|_| true);
         }
         let copy = if host.is_dir(&self.dst) {
             host.refuse_planted(&self.dst, Follow::Trusted).map(|()| host.real_path(&self.dst))?

@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::host::{Follow, Host, Observer, Ownership};
+use crate::value::text::random_hex;
 use crate::value::{Error, Result, Sorting};
 
 /// All that is below `top`, down to `levels`, with each folder before its content. No link is followed.
@@ -49,6 +50,26 @@ pub fn copy(host: &Host, from: &Path, info: &Metadata, to: &Path, owner: Ownersh
         }
     }
     Ok(())
+}
+
+/// Has `build` make the new file, link or folder under a spare name, and only then puts it in place of `path`.
+/// Returns whether there was an old one. After a failure the old one is as it was.
+pub fn replace(host: &Host, path: &Path, build: &dyn Fn(&Path) -> Result<()>) -> Result<bool> {
+    let spare = |ending: &str| Ok::<_, Error>(path.with_file_name(format!(".natron-{}{ending}", random_hex(8)?)));
+    let (new, old, existed) = (spare(".new")?, spare(".old")?, host.info(path, false)?.is_some());
+    let rename = |from: &Path, to: &Path| {
+        let is_mounted = || Error::execution(format!("cannot replace {}: it is a mount point", path.display()));
+        host.rename(from, to)?.then_some(()).ok_or_else(is_mounted)
+    };
+    let swap = || {
+        if existed {
+            rename(path, &old)?;
+        }
+        rename(&new, path).inspect_err(|_| drop(rename(&old, path)))
+    };
+    let outcome = build(&new).and_then(|()| swap());
+    host.remove(if outcome.is_ok() { &old } else { &new })?;
+    outcome.map(|()| existed)
 }
 
 /// Renames, or between file systems copies and removes.

@@ -26,7 +26,7 @@ args! {
         /// Whether the `1:` before a version is passed over. Unless given, it counts in a range and where it is written.
         ignore_epoch: Option<bool> = None,
         /// Lift a hold for as long as its package is changed. apt does that anyway, except for `sources`.
-        update_holds: bool = false,
+        pub update_holds: Option<bool> = None,
         /// Take a virtual name as met by any package that provides it.
         resolve_capabilities: bool = false,
         /// apt, zypper: let an upgrade add and remove packages.
@@ -111,7 +111,7 @@ impl Choices {
             new_conffiles: self.force_conf_new,
             download_only: self.downloadonly || self.download_only,
             allow_downgrades: self.allow_downgrades,
-            update_holds: self.update_holds,
+            update_holds: self.update_holds == Some(true),
             capabilities: self.resolve_capabilities,
             system_upgrade: self.sysupgrade,
             minimal: self.minimal,

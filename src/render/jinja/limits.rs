@@ -1,8 +1,10 @@
 //! What one render may use. A render that another starts shares its limits.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use super::fault::{Outcome, fail};
+use crate::host::Observer;
 
 /// Of one text, and of a template's output.
 pub const MAX_TEXT: usize = 64 << 20;
@@ -21,6 +23,10 @@ const MAX_STEPS: usize = match (cfg!(fuzzing), cfg!(test)) {
     (_, true) => 1_000_000,
     _ => 100_000_000,
 };
+/// Steps differ in cost, so a render that has taken this many may also take only so much of the processor's time.
+const MANY_STEPS: usize = 500_000;
+const MAX_TIME: Duration = Duration::from_secs(if cfg!(debug_assertions) { 30 } else { 4 });
+const STEPS_BETWEEN_LOOKS: usize = 4096;
 /// Work on a large value counts as a step for each such part.
 const BYTES_PER_STEP: usize = 16 << 10;
 /// Half of the smallest stack that a thread of ours has.
@@ -28,6 +34,8 @@ const MAX_STACK: usize = 1 << 20;
 
 thread_local! {
     static STEPS: Cell<usize> = const { Cell::new(0) };
+    static NEXT_LOOK: Cell<usize> = const { Cell::new(0) };
+    static STARTED: Cell<Option<Duration>> = const { Cell::new(None) };
     static MEMORY: Cell<usize> = const { Cell::new(0) };
     static MEMORY_BEFORE: Cell<usize> = const { Cell::new(0) };
     static DEPTH: Cell<usize> = const { Cell::new(0) };
@@ -42,6 +50,8 @@ impl Level {
         let depth = DEPTH.get();
         if depth == 0 {
             STEPS.set(0);
+            NEXT_LOOK.set(STEPS_BETWEEN_LOOKS);
+            STARTED.set(None);
             MEMORY_BEFORE.set(MEMORY.get());
             STACK_START.set(stack_position());
         } else if depth > MAX_CALL_DEPTH {
@@ -75,11 +85,23 @@ pub fn room() -> Outcome<()> {
     Ok(())
 }
 
-/// Counts a round of a loop, or a call.
+/// Counts a statement, a round of a loop, or a call.
 pub fn step() -> Outcome<()> {
     STEPS.set(STEPS.get() + 1);
     if STEPS.get() > MAX_STEPS {
         fail!("the template takes more than the limit of {MAX_STEPS} steps; look for a loop that never ends");
+    }
+    if STEPS.get() >= NEXT_LOOK.get() {
+        NEXT_LOOK.set(STEPS.get() + STEPS_BETWEEN_LOOKS);
+        let now = Observer.processor_time();
+        let started = STARTED.get().unwrap_or(now);
+        STARTED.set(Some(started));
+        if STEPS.get() > MANY_STEPS && now.saturating_sub(started) > MAX_TIME {
+            let seconds = MAX_TIME.as_secs();
+            fail!(
+                "the template computes for more than the limit of {seconds} seconds; look for a loop that never ends"
+            );
+        }
     }
     Ok(())
 }

@@ -98,14 +98,17 @@ impl State for Copy {
         let is_same = sum(&name).is_some_and(|old| Some(old) == sum(source));
         let mode = self.dir_mode.bits.or(ids.mode.map(folder_mode));
         host.make_folders(name.parent().unwrap_or(&name), Follow::Folders, Ownership { mode, ..ids })?;
-        if (original.is_dir() || !host.is_file(&name)) && host.remove(&name)? {
-            changes.insert("removed".into(), (&name.0).into());
-        }
-        if original.is_dir() {
-            tree::copy(host, source, &original, &name, Ownership { mode: None, ..ids })?;
-            host.set_ownership(&name, Follow::Folders, ids)?;
+        let copy = |to: &Path| {
+            if !original.is_dir() {
+                return host.copy_file(source, to, Follow::Folders, ids);
+            }
+            tree::copy(host, source, &original, to, Ownership { mode: None, ..ids })?;
+            host.set_ownership(to, Follow::Folders, ids)
+        };
+        if !original.is_dir() && host.is_file(&name) {
+            copy(&name)?;
         } else {
-            host.copy_file(source, &name, Follow::Folders, ids)?;
+            tree::replace(host, name.components().as_path(), &copy)?;
         }
         *changes = map! { &name.0 => &source.0 };
         if !self.preserve {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::clean::Patterns;
 use super::fail;
 use crate::engine::{FromArgument, OneOrMany, Probe, Url, args};
+use crate::modules::file::paths::{normpath, text};
 use crate::value::{Error, Map, Result};
 
 args! {
@@ -40,6 +41,10 @@ impl Layout {
         let is_above_others = self.folders.range(path.to_owned()..).next().is_some_and(|next| next.starts_with(path));
         !is_above_others && !path.ancestors().any(|path| self.files.contains_key(path) || self.links.contains_key(path))
     }
+}
+
+fn goal_of(link: &Path, target: &str) -> PathBuf {
+    normpath(&text(&link.with_file_name(target))).into()
 }
 
 impl Selection {
@@ -89,7 +94,13 @@ impl Selection {
                 ends.filter(|end| *end >= root.len()).any(|end| links.contains_key(&path[..end]))
             };
             for (link, target) in &links {
-                layout.links.extend(place(&layout, link)?.map(|place| (place, (*target).to_owned())));
+                let Some(place) = place(&layout, link)? else { continue };
+                // With `merge`, an earlier source may have put a file where this one's link expects a folder.
+                let (goal, is_to_folder) =
+                    (goal_of(&place, target), !listing.files_with_prefix(&format!("{link}/")).is_empty());
+                if !(if is_to_folder { layout.files.contains_key(&goal) } else { layout.folders.contains(&goal) }) {
+                    layout.links.insert(place, (*target).to_owned());
+                }
             }
             for file in listing.files_with_prefix(&root).iter().filter(|file| !is_behind_link(file)) {
                 if let Some(place) = place(&layout, file)? {
@@ -99,6 +110,17 @@ impl Selection {
             }
             for folder in listing.dirs.iter().filter(|folder| self.include_empty && !is_behind_link(folder)) {
                 layout.folders.extend(place(&layout, folder)?);
+            }
+            // A link to a folder that is not taken would lead nowhere, and so would a link to that link.
+            let dangles = |layout: &Layout, (place, target): (&PathBuf, &String)| {
+                let goal = goal_of(place, target);
+                let is_folder =
+                    goal.strip_prefix(top).is_ok_and(|below| listing.has_dir(&format!("{root}{}", below.display())));
+                is_folder && layout.is_free(&goal)
+            };
+            while let Some((place, _)) = layout.links.iter().find(|link| !self.include_empty && dangles(&layout, *link))
+            {
+                layout.links.remove(&place.clone());
             }
         }
         Ok(layout)

@@ -7,7 +7,7 @@ use super::ignoring::Ignoring;
 use super::source::{Verifying, served};
 use super::update::{Update, Writing};
 use super::{Windows, fail, user_or_owner};
-use crate::engine::{Check, Ctx, Keywords, Lacking, OneOrMany, Outcome, Probe, State, args};
+use crate::engine::{Check, Ctx, Keywords, Lacking, OneOrMany, Outcome, Probe, State, Url, args};
 use crate::job::Argument;
 use crate::modules::file::encoding::encode;
 use crate::modules::file::owner::{Mode, Owner, mode_text};
@@ -245,6 +245,10 @@ impl Shared {
         }
         let source = self.verifying.choose(probe, name, source).map_err(|error| error.at(PREFIX))?;
         let engine = self.template.as_deref().filter(|engine| is_engine(engine));
+        if engine.is_some() && matches!(&source.url, Url::Local(path) if host.real_path(path) == host.real_path(name)) {
+            return Err(Error::execution(format!("{PREFIX}: Source file cannot be the same as destination"))
+                .hint("its result would overwrite the template; keep that under another name"));
+        }
         if exists && engine.is_none() && self.verifying.is_in_place(probe, name, &source) {
             return self.keep_content(probe, name, owner);
         }

@@ -188,9 +188,15 @@ impl State for Rename {
     fn apply(&self, (source, name): Self::Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
         let host = cx.host();
         let [old, new] = [host.info(&source, false)?, host.info(&name, false)?];
-        // Otherwise the rename itself replaces it, in one step. Between two names of one file it would do nothing.
-        if old.zip(new).is_some_and(|(old, new)| old.is_dir() || new.is_dir() || old.ino() == new.ino()) {
-            host.remove(&name)?;
+        match old.zip(new) {
+            // A copy may fail halfway, so what is in the way stays until it is whole.
+            Some((old, new)) if old.dev() != new.dev() && !name.0.ends_with('/') => {
+                tree::replace(host, &name, &|to| tree::copy(host, &source, &old, to, tree::own_unless_root(host)))?;
+                host.remove(&source)?;
+            }
+            // Otherwise the rename itself replaces it, in one step. Between two names of one file it would do nothing.
+            Some((old, new)) if old.is_dir() || new.is_dir() || old.ino() == new.ino() => drop(host.remove(&name)?),
+            _ => {}
         }
         host.make_folders(dirname(&name.0).as_ref(), Follow::Folders, Ownership::default())?;
         let place = if name.0.ends_with('/') {

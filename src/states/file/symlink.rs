@@ -18,7 +18,7 @@ args! {
         name: Name,
         /// What it points to.
         target: String,
-        /// Replace a file that is in the way, or what is at `backupname`.
+        /// Replace a file or directory that is in the way, or what is at `backupname`.
         force: bool = false,
         /// Move a file or directory that is in the way to this path, or to this name beside it.
         backupname: Option<String> = None,
@@ -139,6 +139,10 @@ impl Link {
         let Some(backup) = &self.backupname else {
             return match (is_folder, self.force || self.atomic) {
                 (false, true) => Ok(None),
+                (true, true) if self.force => {
+                    let target = name.parent().unwrap_or(name).join(target);
+                    tree::refuse_to_lose(probe.host(), Path::new(&normpath(&text(&target))), name).map(|()| None)
+                }
                 (true, true) => fail(format!(
                     "Unable to create new symlink {name} -> {target}: [Errno 21] Is a directory: '{name}'"
                 )),
@@ -184,7 +188,12 @@ impl Link {
                 ));
             }
         }
-        host.make_link(name, Path::new(target), owner.with_mode(None).ids)?;
+        let link = |at: &Path| host.make_link(at, Path::new(target), owner.with_mode(None).ids);
+        if host.info(name, false)?.is_some_and(|old| old.is_dir()) {
+            tree::replace(host, name.components().as_path(), &link)?;
+        } else {
+            link(name)?;
+        }
         changes.insert("new".into(), (&name.0).into());
         Ok(format!("Created new symlink {name} -> {target}"))
     }

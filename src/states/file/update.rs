@@ -22,7 +22,7 @@ args! {
         pub makedirs: bool = false,
         /// Their mode. Unless given, whoever has a right to the file may enter them.
         pub dir_mode: Mode = None,
-        /// `minion` keeps the old content in `file_backup` below the cache directory.
+        /// `minion`, or any other word, keeps the old content in `file_backup` below the cache directory.
         backup: Value = None,
         /// If false, the report holds none of the content.
         pub show_changes: bool = true,
@@ -233,7 +233,7 @@ impl Update {
 
     fn back_up(&self, cx: &Ctx) -> Result<()> {
         let kind = Some(&self.writing.backup).filter(|kind| kind.is_truthy()).or(cx.opts.get("backup_mode"));
-        let is_wanted = matches!(kind.and_then(Value::as_str), Some("minion" | "both"));
-        if is_wanted { backups::keep(cx, &self.name) } else { Ok(()) }
+        // Salt keeps nothing for `True`, `master` or `.bak`, and says nothing.
+        if kind.is_some_and(Value::is_truthy) { backups::keep(cx, &self.name) } else { Ok(()) }
     }
 }

@@ -83,6 +83,13 @@ impl Installed {
         Some(self.hold.is_truthy()).filter(|hold| !self.hold.is_null() && (*hold || has_holds))
     }
 
+    /// A state that says whether its packages are held may also move them, as under Salt with apt.
+    fn with_own_holds(&self, mut packages: Packages) -> Packages {
+        let manages_hold = !self.hold.is_null() && packages.manager == Manager::Apt && !self.has_sources();
+        packages.options.update_holds = self.choices.update_holds.unwrap_or(manages_hold);
+        packages
+    }
+
     /// `fetch` gives a source's file.
     fn survey(
         &self,
@@ -168,11 +175,13 @@ impl Installed {
 
     fn preview(&self, cx: &Ctx) -> Result<Outcome> {
         let (wants, is_due) = (self.wants()?, is_refresh_due(&self.refresh, cx));
-        let packages = rehearsing(&self.choices, is_due && wants.iter().any(is_latest), cx)?;
+        let packages = self.with_own_holds(rehearsing(&self.choices, is_due && wants.iter().any(is_latest), cx)?);
         let survey = self.full_survey(cx, &packages, wants)?;
         if survey.is_idle() {
             return self.preview_at_rest(&packages, &survey);
         }
+        let moved = survey.to_install.iter().chain(&survey.to_reinstall).map(|want| &want.name);
+        packages.refusal_of_holds(moved)?.map_or(Ok(()), |why| Err(Error::execution(why)))?;
         let (mut lines, mut changes) = (Vec::new(), Map::new());
         if !survey.to_install.is_empty() {
             let names = names_of(&survey.to_install);
@@ -345,7 +354,7 @@ impl State for Installed {
     }
 
     fn apply(&self, (): (), cx: &Ctx, changes: &mut Map) -> Result<String> {
-        let (wants, packages) = (self.wants()?, self.choices.packages(&Probe::new(cx))?);
+        let (wants, packages) = (self.wants()?, self.with_own_holds(self.choices.packages(&Probe::new(cx))?));
         let (is_due, needs_lists_first) = (is_refresh_due(&self.refresh, cx), wants.iter().any(is_latest));
         refresh_if(is_due && needs_lists_first, cx, &packages).map_err(while_installing)?;
         let mut survey = self.full_survey(cx, &packages, wants)?;

@@ -65,6 +65,7 @@ impl Latest {
         if newer.is_empty() {
             return Ok(Outcome::settled(true, all_current(&current), Map::new()));
         }
+        packages.refusal_of_holds(newer.keys())?.map_or(Ok(()), |why| Err(Error::execution(why)))?;
         let mut comment = format!("The following packages would be installed/upgraded: {}", joined(newer.keys()));
         if current.len() > MOST_NAMED {
             comment += &format!("\n{} packages are already up-to-date", current.len());

@@ -199,7 +199,9 @@ impl Present {
             results.push(change(UserChange::Shell(shell)));
         }
         if DETAILS.iter().any(|key| gaps.contains_key(*key)) {
-            results.push(gecos(self.details.given(), user.details()).and_then(|it| change(UserChange::Gecos(&it))));
+            results.push(
+                gecos(self.details.given(), user.details()).and_then(|it| change(UserChange::Gecos(it.as_bytes()))),
+            );
         }
         if let Some(groups) = gaps.get("groups").and_then(Value::as_list) {
             let groups: Vec<_> = groups.iter().map(Value::to_string).collect();

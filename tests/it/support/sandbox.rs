@@ -18,8 +18,8 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn new() -> Self {
         let sandbox = Self { folder: tempfile::Builder::new().prefix("natron-test").tempdir().unwrap() };
-        for folder in ["home", "tmp", "run"] {
-            fs::create_dir(sandbox.path(folder)).unwrap();
+        for folder in ["home", "tmp", "run", "srv/salt", "srv/pillar"] {
+            fs::create_dir_all(sandbox.path(folder)).unwrap();
         }
         sandbox.master("");
         let ssh = sandbox.text_path("home/.ssh");

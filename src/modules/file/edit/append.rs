@@ -24,11 +24,12 @@ args! {
 }
 
 pub fn add_lines(edit: &mut Edit, lines: &[impl AsRef<str>], at_end: bool) {
-    let text: String = lines.iter().flat_map(|line| [line.as_ref(), "\n"]).collect();
+    let ending = edit.line_ending();
+    let text: String = lines.iter().flat_map(|line| [line.as_ref(), ending]).collect();
     if !at_end {
         edit.new.insert_str(0, &text);
     } else if !text.is_empty() {
-        end_last_line(&mut edit.new, "\n");
+        end_last_line(&mut edit.new, ending);
         edit.new += &text;
     }
 }

@@ -55,20 +55,25 @@ impl Block {
                 "Only one of append_if_not_found, prepend_if_not_found, insert_before_match, and insert_after_match is permitted",
             ));
         }
-        let ending = if lines(&edit.old).next().is_some_and(|first| first.ends_with("\r\n")) { "\r\n" } else { "\n" };
+        let ending = edit.line_ending();
+        if content.contains(self.marker_end.trim_end_matches(['\r', '\n'])) {
+            return Err(Error::execution("The content holds marker_end, so the block would grow on every run."));
+        }
         let last = if append_newline.unwrap_or(!content.ends_with('\n')) { ending } else { "" };
         let content = content.replace("\r\n", "\n").replace('\n', ending) + last;
 
         let (mut new, mut is_inside, mut is_found) = (String::new(), false, false);
         for line in lines(&edit.old) {
-            if line.contains(&self.marker_start) {
-                is_inside = true;
-                new += line;
-            } else if !is_inside {
+            if !is_inside {
+                is_inside = line.contains(&self.marker_start);
                 new += line;
             } else if let Some(end) = line.find(&self.marker_end) {
                 (is_inside, is_found) = (false, true);
-                new.extend([&content, line[end..].trim_end_matches(['\r', '\n']), ending]);
+                let keeps_indent = line[..end].trim().is_empty() && (content.is_empty() || content.ends_with('\n'));
+                new.extend([&content, &line[if keeps_indent { 0 } else { end }..]]);
+            } else if line.contains(&self.marker_start) && !content.contains(&self.marker_start) {
+                // All that lies between the two would be lost.
+                return Err(Error::execution("Unterminated marked block. marker_start comes again before marker_end."));
             }
         }
         if is_inside {

@@ -6,7 +6,7 @@ use super::{Backup, Edit, lines};
 use crate::engine::{Ctx, Function, args};
 use crate::modules::file::paths::Name;
 use crate::value::pattern::Regex;
-use crate::value::{Result, Value, diff};
+use crate::value::{Error, Result, Value, diff};
 
 args! {
     /// Comment options
@@ -48,6 +48,10 @@ args! {
     }
 }
 
+fn unindented(line: &str) -> &str {
+    line.trim_start_matches([' ', '\t'])
+}
+
 impl Commenting {
     /// The comment character in a regular expression.
     pub fn mark(&self) -> String {
@@ -56,23 +60,34 @@ impl Commenting {
 
     /// Returns the lines that change, as they were and as they become.
     pub fn plan(&self, edit: &mut Edit, comment: bool) -> Result<[String; 2]> {
-        let pattern = if comment {
-            self.regex.clone()
-        } else {
-            format!(r"{}\s*({})", self.mark(), self.regex.trim_start_matches('^'))
-        };
+        let core = self.regex.trim_start_matches('^');
+        let pattern = if comment { self.regex.clone() } else { format!(r"{}\s*({core})", self.mark()) };
         let (regex, [mut before, mut after]) = (Regex::new(&pattern)?, <[String; 2]>::default());
+        // A `$` is to match before CRLF too.
+        let matches = |text: &str| {
+            Ok::<_, Error>(regex.matches_start(text)? || regex.matches_start(text.trim_end_matches(['\r', '\n']))?)
+        };
         edit.new.clear();
         for line in lines(&edit.old) {
-            if !regex.matches_start(line)? {
+            let mut changed = line.to_owned();
+            if comment {
+                let (body, is_anchored) = (unindented(line), core.len() < self.regex.len());
+                if !body.starts_with(&self.char) && (matches(line)? || (!is_anchored && matches(body)?)) {
+                    changed.insert_str(0, &self.char);
+                }
+            }
+            while !comment && !self.char.is_empty() && matches(unindented(&changed))? {
+                let (body, rest) =
+                    (unindented(&changed), unindented(&changed).trim_start_matches(|c| self.char.contains(c)));
+                if rest.len() == body.len() {
+                    break;
+                }
+                changed.replace_range(changed.len() - body.len()..changed.len() - rest.len(), "");
+            }
+            if changed == line {
                 edit.new += line;
                 continue;
             }
-            let changed = if comment {
-                format!("{}{line}", self.char)
-            } else {
-                line.trim_start_matches(|c| self.char.contains(c)).into()
-            };
             before += line;
             after += &changed;
             edit.new += &changed;

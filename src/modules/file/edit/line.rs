@@ -48,18 +48,11 @@ fn find(lines: &[String], pattern: Option<&String>) -> Result<Vec<usize>> {
     let Some(pattern) = pattern.filter(|pattern| !pattern.is_empty()) else { return Ok(Vec::new()) };
     let (regex, mut found) = (Regex::new(&format!("(?s){pattern}"))?, Vec::new());
     for (number, line) in lines.iter().enumerate() {
-        if line.contains(pattern) || regex.occurs_in(line)? {
+        if line.contains(pattern) || regex.occurs_in(line)? || regex.occurs_in(bare(line))? {
             found.push(number);
         }
     }
     Ok(found)
-}
-
-fn find_one(lines: &[String], pattern: Option<&String>, name: &str) -> Result<Option<usize>> {
-    match find(lines, pattern)?[..] {
-        [_, _, ..] => Err(Error::execution(format!("Found more than expected occurrences in \"{name}\" expression"))),
-        ref found => Ok(found.first().copied()),
-    }
 }
 
 impl LineEdit {
@@ -67,7 +60,8 @@ impl LineEdit {
         Backup(self.backup.then(|| jiff::ZonedDateTime::now().strftime(".%Y-%m-%d-%H-%M-%S").to_string()))
     }
 
-    pub fn plan(&self, edit: &mut Edit) -> Result<()> {
+    /// With `once`, a line that already stands at `location` is not added again.
+    pub fn plan(&self, edit: &mut Edit, once: bool) -> Result<()> {
         let mode =
             self.mode.as_ref().ok_or_else(|| Error::execution("Mode was not defined. How to process the file?"))?;
         let mode = mode.to_lowercase();
@@ -80,19 +74,24 @@ impl LineEdit {
             self.r#match.as_ref().filter(|text| !text.is_empty()).or(self.content.as_ref().filter(|_| !has_neighbour));
         match mode.as_str() {
             "delete" => {
-                let unwanted = find(&body, sought)?.first().map(|number| body[*number].clone());
-                body.retain(|line| Some(line) != unwanted.as_ref());
+                let (unwanted, mut numbers) = (find(&body, sought)?, 0..);
+                body.retain(|_| numbers.next().is_some_and(|number| unwanted.binary_search(&number).is_err()));
             }
             "replace" => {
-                if let Some(&number) = find(&body, sought)?.first() {
-                    body[number] = self.indented_like(&body[number]);
+                // Salt replaces the first that matches, and so on each run the next, unless the new line matches too.
+                for number in find(&body, sought)? {
+                    let ending = body[number][bare(&body[number]).len()..].to_owned();
+                    body[number] = self.indented_like(&body[number]).trim_end().to_owned() + &ending;
+                    if !find(&body[number..=number], sought)?.is_empty() {
+                        break;
+                    }
                 }
             }
-            "insert" => self.insert(&mut body)?,
+            "insert" => self.insert(&mut body, once)?,
             "ensure" => self.ensure(&mut body)?,
             _ => return Err(Error::execution(format!("Unknown mode: \"{mode}\""))),
         }
-        let (mut ending, count) = (if edit.old.contains("\r\n") { "\r\n" } else { "\n" }, body.len());
+        let (mut ending, count) = (edit.line_ending(), body.len());
         let ends_open = !edit.old.is_empty() && !edit.old.ends_with('\n');
         edit.new.clear();
         for (number, line) in body.iter().enumerate() {
@@ -102,7 +101,8 @@ impl LineEdit {
             } else if number + 1 == count && ends_open {
                 edit.new += line;
             } else {
-                edit.new.extend([line.trim_end(), ending]);
+                let is_own_last = ends_open && edit.old.ends_with(line.as_str());
+                edit.new.extend([if is_own_last { line } else { line.trim_end() }, ending]);
             }
         }
         Ok(())
@@ -119,11 +119,27 @@ impl LineEdit {
 
     /// Salt minds the indent that it added itself, and so adds the line again on every run.
     fn is_it(&self, line: Option<&String>) -> bool {
-        line.is_some_and(|line| bare(line) == bare(self.text()) || self.indent && line.trim() == self.text().trim())
+        line.is_some_and(|line| {
+            line.trim_end() == self.text().trim_end() || self.indent && line.trim() == self.text().trim()
+        })
     }
 
     fn neighbours(&self, body: &[String]) -> Result<(Option<usize>, Option<usize>)> {
-        Ok((find_one(body, self.after.as_ref(), "after")?, find_one(body, self.before.as_ref(), "before")?))
+        Ok((self.find_one(body, self.after.as_ref(), "after")?, self.find_one(body, self.before.as_ref(), "before")?))
+    }
+
+    fn find_one(&self, body: &[String], pattern: Option<&String>, name: &str) -> Result<Option<usize>> {
+        let mut found = find(body, pattern)?;
+        // The line that an earlier run has added may match too.
+        if found.iter().any(|number| !self.is_it(body.get(*number))) {
+            found.retain(|number| !self.is_it(body.get(*number)));
+        }
+        match found[..] {
+            [_, _, ..] => {
+                Err(Error::execution(format!("Found more than expected occurrences in \"{name}\" expression")))
+            }
+            _ => Ok(found.first().copied()),
+        }
     }
 
     fn put_after(&self, body: &mut Vec<String>, after: usize) {
@@ -138,8 +154,10 @@ impl LineEdit {
         }
     }
 
-    fn insert(&self, body: &mut Vec<String>) -> Result<()> {
+    fn insert(&self, body: &mut Vec<String>, once: bool) -> Result<()> {
         match self.location.as_deref().filter(|place| !place.is_empty()) {
+            Some("start") if once && self.is_it(body.first()) => {}
+            Some("end") if once && self.is_it(body.last()) => {}
             Some("start") => body.insert(0, self.text().trim_end().to_owned()),
             Some("end") => {
                 body.push(self.indented_like(body.last().filter(|last| !last.ends_with('\n')).map_or("", |last| last)))
@@ -189,7 +207,7 @@ impl Function for Line {
             return Ok(false.into());
         }
         let mut edit = Edit::open(cx.host(), &self.path)?;
-        self.line.plan(&mut edit)?;
+        self.line.plan(&mut edit, false)?;
         if !cx.is_dry_run() {
             edit.commit(cx, &self.line.backup())?;
         }

@@ -16,6 +16,7 @@ use crate::host::{Follow, Observer, Ownership};
 use crate::value::{Context, Error, Result, Value, diff};
 
 const MAX_BYTES: u64 = 1 << 30;
+const BOM: &str = "\u{feff}";
 /// In a file that is not UTF-8, each stray byte is held as this private character plus its value.
 const STRAY_BYTES: u32 = 0x10_ff00;
 
@@ -25,6 +26,8 @@ pub struct Edit {
     pub old: String,
     pub new: String,
     has_stray_bytes: bool,
+    /// It is not in the texts, so that the first line is like any other.
+    has_bom: bool,
     /// `None` is UTF-8, perhaps with stray bytes.
     encoding: Option<Encoding>,
 }
@@ -60,12 +63,25 @@ impl Edit {
             old += chunk.valid();
             old.extend(chunk.invalid().iter().filter_map(|byte| char::from_u32(STRAY_BYTES + u32::from(*byte))));
         }
-        Ok(Self { path: path.into(), new: old.clone(), old, has_stray_bytes, encoding: None })
+        let has_bom = old.starts_with(BOM);
+        old.drain(..if has_bom { BOM.len() } else { 0 });
+        Ok(Self { new: old.clone(), old, has_stray_bytes, has_bom, ..Self::create(path) })
     }
 
     /// For a file that does not exist yet.
     pub fn create(path: &Path) -> Self {
-        Self { path: path.into(), old: String::new(), new: String::new(), has_stray_bytes: false, encoding: None }
+        let (old, new) = Default::default();
+        Self { path: path.into(), old, new, has_stray_bytes: false, has_bom: false, encoding: None }
+    }
+
+    /// What new lines end with: the same as the first.
+    pub fn line_ending(&self) -> &'static str {
+        if lines(&self.old).next().is_some_and(|first| first.ends_with("\r\n")) { "\r\n" } else { "\n" }
+    }
+
+    /// Salt matches the bytes of a file unless it is told their encoding.
+    pub fn is_matched_as_bytes(&self) -> bool {
+        self.encoding.is_none()
     }
 
     pub fn changes_text(&self) -> bool {
@@ -103,10 +119,11 @@ impl Edit {
     }
 
     fn encode(&self, text: &str) -> Vec<u8> {
+        let mut bytes = Vec::from(if self.has_bom { BOM } else { "" });
         if !self.has_stray_bytes {
-            return text.into();
+            bytes.extend(text.as_bytes());
+            return bytes;
         }
-        let mut bytes = Vec::with_capacity(text.len());
         for c in text.chars() {
             match u32::from(c).checked_sub(STRAY_BYTES) {
                 Some(stray) => bytes.push(stray as u8),

@@ -1,6 +1,7 @@
 //! `file.replace` and searching.
 
-use super::{Backup, Edit, end_last_line, lines};
+use super::append::add_lines;
+use super::{Backup, Edit, lines};
 use crate::engine::{Cosmetic, Ctx, FromArgument, Function, args};
 use crate::modules::file::paths::Name;
 use crate::value::pattern::{Regex, glob_matches};
@@ -116,8 +117,9 @@ impl FromArgument for Flags {
 }
 
 impl Flags {
-    fn compile(&self, pattern: &str) -> Result<Regex> {
-        Regex::new(&if self.0.is_empty() { pattern.into() } else { format!("(?{}){pattern}", self.0) })
+    fn compile(&self, pattern: &str, is_ascii: bool) -> Result<Regex> {
+        let source = if self.0.is_empty() { pattern.into() } else { format!("(?{}){pattern}", self.0) };
+        if is_ascii { Regex::ascii(&source) } else { Regex::new(&source) }
     }
 }
 
@@ -128,19 +130,24 @@ impl Replacement {
         }
         let repl = if backslash_literal { self.repl.replace('\\', r"\\") } else { self.repl.clone() };
         let replaced;
-        (edit.new, replaced) = self.flags.compile(&self.pattern)?.substitute(&edit.old, &repl, self.count as usize)?;
-        let addition = self.not_found_content.as_ref().unwrap_or(&self.repl);
+        let regex = self.flags.compile(&self.pattern, edit.is_matched_as_bytes())?;
+        (edit.new, replaced) = regex.substitute(&edit.old, &repl, self.count as usize)?;
+        let written = self.not_found_content.as_ref().unwrap_or(&self.repl);
         if replaced > 0
             || !(self.append_if_not_found || self.prepend_if_not_found)
-            || self.has_lines(&edit.old, addition)
+            || self.has_lines(&edit.old, written)
         {
             return Ok(edit);
         }
-        if self.prepend_if_not_found {
-            edit.new = format!("{addition}\n{}", edit.new);
-        } else {
-            end_last_line(&mut edit.new, "\n");
-            edit.new += &format!("{addition}\n");
+        // Salt adds `repl` with its escapes unread, and reads them when the next run replaces it.
+        let addition =
+            self.not_found_content.clone().map_or_else(|| regex.without_match(&repl), |text| Ok(Some(text)))?;
+        let addition = addition.ok_or_else(|| {
+            Error::execution("Nothing matches, and `repl` cannot be added, since it refers to a group")
+                .hint("give the text to add as not_found_content")
+        })?;
+        if !self.has_lines(&edit.old, &addition) {
+            add_lines(&mut edit, &addition.split('\n').collect::<Vec<_>>(), self.append_if_not_found);
         }
         Ok(edit)
     }
@@ -157,7 +164,7 @@ impl Replacement {
 
 /// As Salt's `file.search` does by default.
 pub fn matches_multiline(pattern: &str, text: &str) -> Result<bool> {
-    Flags("m".into()).compile(pattern)?.occurs_in(text)
+    Flags("m".into()).compile(pattern, true)?.occurs_in(text)
 }
 
 impl Function for Replace {
@@ -170,7 +177,7 @@ impl Function for Replace {
         }
         let edit = Edit::open_as(host, &self.path, self.encoding.as_deref())?;
         if self.search_only {
-            let regex = replacement.flags.compile(&replacement.pattern)?;
+            let regex = replacement.flags.compile(&replacement.pattern, edit.is_matched_as_bytes())?;
             return regex.occurs_in(&edit.old).map(Value::from);
         }
         let edit = replacement.plan(edit, self.backslash_literal)?;
@@ -191,7 +198,7 @@ impl Function for Search {
         if self.multiline && !self.flags.0.contains('m') {
             self.flags.0.push('m');
         }
-        self.flags.compile(&self.pattern)?.occurs_in(&Edit::open(cx.host(), &self.path)?.old)
+        self.flags.compile(&self.pattern, true)?.occurs_in(&Edit::open(cx.host(), &self.path)?.old)
     }
 }
 

@@ -29,7 +29,7 @@ impl Machine<'_> {
     }
 
     fn statement(&self, Statement { line, action }: &Statement, frame: &Frame, out: &mut Output) -> Outcome<Flow> {
-        limits::room()?;
+        limits::room().and_then(|()| limits::step())?;
         let print = |value: Object, out: &mut Output| {
             out.mark(&frame.source, *line, false);
             value.write(&mut out.text, Style::Output)

@@ -1,5 +1,6 @@
 //! `file.append` and `file.prepend`.
 
+use super::presence::Lines;
 use super::sources::Sources;
 use super::{fail, require_absolute};
 use crate::engine::{Check, Ctx, Outcome, Probe, State, args};
@@ -45,16 +46,6 @@ pub struct Plan {
     comment: String,
 }
 
-/// Whether `wanted` stands in `text` from the start of a line to the end of one, whatever parts its words.
-fn has_words(text: &str, wanted: &str) -> bool {
-    let has_them_at = |start: usize| {
-        let rest =
-            wanted.split_whitespace().try_fold(&text[start..], |rest, word| rest.trim_start().strip_prefix(word));
-        rest.is_some_and(|rest| rest.lines().next().is_none_or(|end| end.trim().is_empty()))
-    };
-    std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).any(has_them_at)
-}
-
 impl Addition {
     fn texts(&self, probe: &Probe) -> Result<Vec<String>> {
         match &self.text {
@@ -65,12 +56,12 @@ impl Addition {
         }
     }
 
-    /// `is_present` gets the file's text and one of the texts to add.
+    /// `is_present` gets the file's text, its lines, and one of the texts to add.
     fn check(
         &self,
         probe: &Probe,
         at_end: bool,
-        is_present: &dyn Fn(&str, &str) -> Result<bool>,
+        is_present: &dyn Fn(&str, &Lines, &str) -> Result<bool>,
     ) -> Result<Check<Plan>> {
         let (name, host) = (&self.name, probe.host());
         require_absolute(name, if at_end { "append" } else { "prepend" })?;
@@ -81,8 +72,10 @@ impl Addition {
         }
         let mut edit = if exists { Edit::open(host, name)? } else { Edit::create(name) };
         let (texts, mut lines) = (self.texts(probe)?, Vec::new());
+        let old = edit.old.replace("\r\n", "\n");
+        let index = Lines::of(&old);
         for text in &texts {
-            if !is_present(&edit.old, text)? {
+            if !is_present(&old, &index, &text.replace("\r\n", "\n"))? {
                 lines.extend(text.lines());
             }
         }
@@ -137,10 +130,10 @@ impl State for Append {
     type Plan = Plan;
 
     fn check(&self, probe: &Probe) -> Result<Check<Plan>> {
-        self.addition.check(probe, true, &|file, text| {
+        self.addition.check(probe, true, &|file, lines, text| {
             // Text that does not match itself as a pattern would be added on every run.
             if self.ignore_whitespace {
-                Ok(has_words(file, text))
+                Ok(lines.have(text))
             } else {
                 Ok(file.contains(text) || matches_multiline(text, file)?)
             }
@@ -161,11 +154,11 @@ impl State for Prepend {
 
     fn check(&self, probe: &Probe) -> Result<Check<Plan>> {
         if !self.header {
-            return self.addition.check(probe, false, &|file, text| Ok(has_words(file, text)));
+            return self.addition.check(probe, false, &|_, lines, text| Ok(lines.have(text)));
         }
         let texts = self.addition.texts(probe)?;
         let header: Vec<_> = texts.iter().flat_map(|text| text.lines()).collect();
-        self.addition.check(probe, false, &|file, _| Ok(file.lines().take(header.len()).eq(header.iter().copied())))
+        self.addition.check(probe, false, &|file, _, _| Ok(file.lines().take(header.len()).eq(header.iter().copied())))
     }
 
     fn apply(&self, plan: Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {

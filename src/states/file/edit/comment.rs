@@ -74,7 +74,10 @@ impl State for Uncomment {
         self.commenting.plan(&mut edit, false)?;
         if edit.changes_text() {
             Ok(pending(&self.name, edit))
-        } else if matches_multiline(&format!("^[ \t]*(?:{})", regex.trim_start_matches('^')), &edit.old)? {
+        } else if matches_multiline(
+            &format!("^[ \t]*(?:{})", regex.trim_start_matches('^')),
+            &edit.old.replace("\r\n", "\n"),
+        )? {
             Ok(Check::Satisfied("Pattern already uncommented".into()))
         } else {
             fail(format!("{regex}: Pattern not found"))

@@ -77,21 +77,39 @@ impl KeyValue {
     }
 
     fn uncommented<'a>(&self, line: &'a str) -> &'a str {
-        self.uncomment.as_ref().map_or(line.trim_start(), |marks| line.trim_start_matches(|c| marks.contains(c)))
+        let is_mark = |c: char| self.uncomment.as_ref().is_some_and(|marks| marks.contains(c));
+        line.trim_start_matches(|c| c == ' ' || c == '\t' || is_mark(c))
+    }
+
+    /// A line's key, what stands between that and its value, and the value, if the key is `wanted`.
+    fn split<'a>(&self, live: &'a str, wanted: &str) -> Option<[&'a str; 3]> {
+        let (key, rest) = live.split_at_checked(wanted.len())?;
+        let (mark, blanks) = (self.separator.trim(), [' ', '\t']);
+        let value = rest.trim_start_matches(blanks).strip_prefix(mark)?.trim_start_matches(blanks);
+        let between = &rest[..rest.len() - value.len()];
+        let is_it = folded(key, self.key_ignore_case) == folded(wanted, self.key_ignore_case);
+        (is_it && (!between.is_empty() || self.separator.is_empty())).then_some([key, between, value])
     }
 
     /// What becomes of one line.
     fn rewrite(&self, line: &str, pairs: &mut [Pair], plan: &mut Plan) -> String {
         let live = self.uncommented(line);
-        let Some((key, value)) = live.split_once(&self.separator) else { return line.into() };
-        let is_it = |pair: &&mut Pair| folded(&pair.key, self.key_ignore_case) == folded(key, self.key_ignore_case);
-        let Some(pair) = pairs.iter_mut().find(is_it) else { return line.into() };
-        let is_right = folded(value.trim(), self.value_ignore_case)
-            == folded(pair.value.to_string().trim(), self.value_ignore_case);
-        let (is_comment, room) = (live.len() < line.len(), pair.room);
+        let found = pairs.iter_mut().find_map(|pair| Some((self.split(live, pair.key.trim())?, pair)));
+        let Some(([key, between, value], pair)) = found else { return line.into() };
+        let wanted = pair.value.to_string();
+        let is_right = folded(value.trim(), self.value_ignore_case) == folded(wanted.trim(), self.value_ignore_case);
+        let (margin, room) = (&line[..line.len() - live.len()], pair.room);
+        let is_comment = !margin.trim().is_empty();
         pair.room -= i32::from(room > 0);
-        pair.is_found |= !is_comment;
-        if if is_comment { room <= 0 } else { is_right && room != 0 } {
+        pair.is_found |= room > 0 || margin.is_empty();
+        let stays = match room {
+            ..=0 if is_comment => true,
+            // An indented line may belong to a section of its own, such as sshd's `Match`.
+            ..=0 if !margin.is_empty() => true,
+            0 => false,
+            _ => is_right && !is_comment,
+        };
+        if stays {
             return line.into();
         }
         plan.changed += 1;
@@ -99,7 +117,8 @@ impl KeyValue {
         if room == 0 {
             return String::new();
         }
-        let new = format!("{key}{}{}", self.separator, pair.value);
+        let between = if between.starts_with([' ', '\t']) { between } else { &self.separator };
+        let new = format!("{}{key}{between}{}", if is_comment { "" } else { margin }, wanted.trim_end_matches('\n'));
         plan.diff.push(match pair.value {
             Value::Bool(_) => format!("+ {new} (from bool type)\n"),
             Value::Int(_) => format!("+ {new} (from int type)\n"),
@@ -110,7 +129,13 @@ impl KeyValue {
     }
 
     fn plan(&self, edit: Edit, appends: bool) -> Result<Plan> {
-        let (mut pairs, old) = (self.pairs()?, edit.old.clone());
+        let (mut pairs, old, ending) = (self.pairs()?, edit.old.clone(), edit.line_ending());
+        if let Some(pair) = pairs.iter().find(|pair| format!("{}{}", pair.key, pair.value).trim_end().contains('\n')) {
+            return fail(format!(
+                "The value of {} has a line break, so it would be added again on every run",
+                pair.key
+            ));
+        }
         let (mut plan, mut new, mut pruned) =
             (Plan { edit, diff: Vec::new(), changed: 0, deleted: 0 }, String::new(), Vec::new());
         for line in lines(&old) {
@@ -124,9 +149,12 @@ impl KeyValue {
                 new += &self.rewrite(line, &mut pairs, &mut plan);
             }
         }
-        let missing = pairs.iter().filter(|pair| pair.room > 0 || pair.room < 0 && !pair.is_found);
-        let mut missing: Vec<_> =
-            missing.map(|pair| format!("{}{}{}\n", pair.key, self.separator, pair.value)).collect();
+        let missing = pairs.iter().filter(|pair| self.count != 0 && !pair.is_found);
+        let mut missing: Vec<_> = missing
+            .map(|pair| {
+                format!("{}{}{}{ending}", pair.key, self.separator, pair.value.to_string().trim_end_matches('\n'))
+            })
+            .collect();
         if !missing.is_empty() && (appends || self.prepend_if_not_found) {
             plan.changed += missing.len();
             if !appends {
@@ -135,7 +163,7 @@ impl KeyValue {
             let added = missing.iter().map(|line| format!("+ {line}"));
             if appends {
                 plan.diff.extend(["- <EOF>\n".into()].into_iter().chain(added).chain(["+ <EOF>\n".into()]));
-                end_last_line(&mut new, "\n");
+                end_last_line(&mut new, ending);
                 new += &missing.concat();
             } else {
                 plan.diff.splice(..0, ["  <SOF>\n".into()].into_iter().chain(added));

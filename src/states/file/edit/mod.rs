@@ -3,6 +3,7 @@
 pub mod append;
 pub mod comment;
 pub mod keyvalue;
+mod presence;
 pub mod replace;
 mod sources;
 

@@ -150,7 +150,7 @@ impl State for Line {
         }
         let info = probe.host().info(&self.name, true)?;
         let mut edit = if info.is_some() { Edit::open(probe.host(), &self.name)? } else { Edit::create(&self.name) };
-        self.line.plan(&mut edit)?;
+        self.line.plan(&mut edit, true)?;
         let wanted = self.ownership(probe)?.unlike(info.as_ref().map(Ownership::of).unwrap_or_default());
         let changes = if edit.changes_text() {
             map! { "diff" => edit.report(self.line.show_changes) }
