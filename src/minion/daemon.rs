@@ -125,6 +125,7 @@ async fn serve(minion: &Rc<Minion>, listener: std::os::unix::net::UnixListener, 
     log::info!("The minion stops; running jobs go on, and their returns are sent after the next start");
     // A job that was taken a moment ago still has to get its process.
     tokio::task::yield_now().await;
+    minion.seen.borrow().save();
     minion.courier.finish_sending().await;
     Ok(())
 }

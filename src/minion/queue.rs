@@ -63,8 +63,7 @@ impl Queue {
 
     fn running(&self, cache_dir: &Path) -> usize {
         let started = self.started.borrow();
-        let is_inherited =
-            |job: &&JobRecord| job.pid != JobRecord::WAITING && is_counted(&job.load) && !started.contains(&job.jid);
+        let is_inherited = |job: &&JobRecord| !job.is_waiting() && is_counted(&job.load) && !started.contains(&job.jid);
         started.len() + Observer.running_jobs(cache_dir).iter().filter(is_inherited).count()
     }
 }

@@ -73,13 +73,17 @@ impl Seen {
         Ok(())
     }
 
-    /// Notes that a job is about to run; `false` if it has before. Only such jobs cost a write.
-    pub fn start(&mut self, jid: &str) -> bool {
+    pub fn save(&self) {
         let stored =
             map! { "version" => FORMAT, "serials" => self.serials.clone(), "clocks" => self.clocks.clone() }.into();
         // A full disk must not keep the job from running that would free it.
         let written = files::replace(&self.file, json::to_string(&stored, &json::Style::default()).as_bytes());
         written.unwrap_or_else(|error| log::warn!("{error}"));
+    }
+
+    /// Notes that a job is about to run; `false` if it has before. Only such jobs cost a write.
+    pub fn start(&mut self, jid: &str) -> bool {
+        self.save();
         if self.jids.iter().any(|seen| seen == jid) {
             return false;
         }

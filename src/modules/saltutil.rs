@@ -92,11 +92,12 @@ fn describe(job: JobRecord) -> Map {
 }
 
 fn signal(cx: &Ctx, job: &JobRecord, number: i32) -> Result<String> {
-    if job.pid == JobRecord::WAITING {
+    if job.is_waiting() {
         if ![libc::SIGHUP, libc::SIGINT, libc::SIGKILL, libc::SIGTERM].contains(&number) {
             return Ok(format!("Job {} has not started, so it got no signal", job.jid));
         }
-        JobRecord::remove(Path::new(cx.opts.get("cachedir").and_then(Value::as_str).unwrap_or_default()), &job.jid);
+        let cache_dir = cx.opts.get("cachedir").and_then(Value::as_str).unwrap_or_default();
+        cx.host().withdraw_job(Path::new(cache_dir), &job.jid)?;
         return Ok(format!("Job {} was waiting for its turn, and will not run", job.jid));
     }
     cx.host().signal_job(job.pid, number)?;

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use crate::support::{Cmd, Ports, Salt, Sandbox, Sshd};
 
 fn with_trees(files: &Sandbox) -> String {
-    files.write("states/top.sls", "base: {'*': [web]}");
-    files.write("states/web.sls", "fine: test.nop");
-    files.write("states/script.sh", "echo ran");
-    format!("file_roots: {{base: [{}]}}\n", files.text_path("states"))
+    files.write("srv/salt/top.sls", "base: {'*': [web]}");
+    files.write("srv/salt/web.sls", "fine: test.nop");
+    files.write("srv/salt/script.sh", "echo ran");
+    format!("file_roots: {{base: [{}]}}\n", files.text_path("srv/salt"))
 }
 
 fn write_minion(files: &Sandbox, settings: &str) {
@@ -40,7 +40,7 @@ fn the_whitelists_let_pass_what_salts_do() {
     write_minion(&files, "whitelist_modules: [state, test]\nwhitelist_state_modules: [file, module, test]");
     let at = files.text_path("home");
     files.write(
-        "states/mixed.sls",
+        "srv/salt/mixed.sls",
         format!(
             "listed: {{file.managed: [name: {at}/made, contents: x]}}
 unlisted: {{cmd.run: [name: touch {at}/ran]}}
@@ -50,7 +50,7 @@ function: {{test.nop: [onlyif: [{{fun: file.touch, args: [{at}/ran]}}]]}}
 allowed: {{module.run: [test.echo: [x]]}}"
         ),
     );
-    files.write("states/template.sls", format!("{{{{ salt['cmd.run']('touch {at}/ran') }}}}"));
+    files.write("srv/salt/template.sls", format!("{{{{ salt['cmd.run']('touch {at}/ran') }}}}"));
     let expected =
         json!({"listed": true, "unlisted": false, "named": false, "guard": false, "function": false, "allowed": true});
     assert_eq!(results(&salt_call(&files, &["state.apply", "mixed"]).run().json()["local"]), expected);
@@ -104,7 +104,7 @@ fn a_refused_setting_stops_only_the_calls_that_it_affects() {
 fn over_ssh_a_refusal_comes_before_any_login() {
     let server = Sshd::start();
     let files = server.sandbox(&[]);
-    files.master(&with_trees(&files));
+    with_trees(&files);
     let set = |text: &str| drop(files.write("config/master.d/test.conf", text));
     for (setting, words, complaint) in [
         ("gitfs_remotes: [x]", &["state.apply", "web"][..], "test.conf:1: `gitfs_remotes` is not supported"),
@@ -140,8 +140,10 @@ fn over_ssh_a_refusal_comes_before_any_login() {
 fn over_ssh_a_host_is_restricted_by_the_roster_or_the_master() {
     let server = Sshd::start();
     let files = server.sandbox(&["minion_opts: {whitelist_modules: [test, state, pillar], grains_blacklist: [os]}"]);
-    files.master(&(with_trees(&files) + "whitelist_state_modules: [file]\npillar_opts: true\nsite: north"));
-    files.master("roster_defaults: {sudo_passwd: hunter2}");
+    with_trees(&files);
+    files.master(
+        "whitelist_state_modules: [file]\npillar_opts: true\nsite: north\nroster_defaults: {sudo_passwd: hunter2}",
+    );
     files.ssh(&["web1", "cmd.run", "true"]).run().stdout_has("'cmd.run' is not available");
     files.ssh(&["web1", "state.apply", "web"]).run().stdout_has("`whitelist_state_modules` does not list test");
     files.ssh(&["-G", "kernel:Linux", "test.ping"]).run().success();

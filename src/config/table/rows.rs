@@ -123,7 +123,8 @@ pub const ROWS: &[Row] = &[
     ignored(Both, "What they adjust fails when a job, file or flag names it", "disable_returners docker.* \
         extension_modules master_roots on_demand_ext_pillar outputter_dirs pass_dir pass_gnupghome pass_strict_fetch \
         pass_variable_prefix queue_dirs range_server resource_index_* resource_pillar_key returner_dirs roster_dirs \
-        roster_order runner_dirs sqlite_queue_dir ssh_scan_ports ssh_scan_timeout utils_dirs cache_jobs"),
+        roster_order runner_dirs sqlite_queue_dir ssh_scan_ports ssh_scan_timeout utils_dirs cache_jobs \
+        update_restart_services update_url"),
     ignored(Both, "They are for Salt's other programs: the API, syndic, proxy, cloud and spm", "add_proxymodule_to_opts \
         api_logfile api_pidfile bootstrap_delay netapi_* proxy_always_alive proxy_deep_merge_pillar_in_opts \
         proxy_keep_alive proxy_keep_alive_interval proxy_merge_* proxy_mines_pillar rest_timeout rosters spm_* \
@@ -155,8 +156,8 @@ pub const ROWS: &[Row] = &[
         job_cache_store_endtime key_logfile log_datefmt log_datefmt_* log_fmt_* log_granular_levels log_levels \
         log_rotate_* master_stats master_stats_event_iter metrics remote_minions_port runner_returns strip_colors \
         tracing unique_jid"),
-    ignored(Both, "The outcome is the same either way", "ssh_merge_pillar state_aggregate systemd.scope \
-        use_os_truststore use_superseded"),
-    ignored(Both, "Salt does not act on them either", "dummy_pub enable_whitelist_modules password pillar_version \
-        request_server_aes_session search serial update_restart_services update_url username"),
+    ignored(Both, "The outcome is the same either way", "pillar_version ssh_merge_pillar state_aggregate \
+        systemd.scope use_os_truststore use_superseded"),
+    ignored(Both, "Salt does not act on them either", "dummy_pub enable_whitelist_modules password \
+        request_server_aes_session search serial username"),
 ];

@@ -47,7 +47,7 @@ fn is_misspelled(word: &str, wanted: &str) -> bool {
     word == wanted
         || strsim::osa_distance(word, wanted) == 1
             && (is_fumbled(word, wanted) || word.strip_suffix('s') == Some(wanted) || is_long)
-        || wanted.len() >= 8 && is_long
+        || is_long && (wanted.len() >= 8 || word.starts_with(wanted))
 }
 
 /// For words that are one edit apart: a letter is left out or doubled, or two have changed places.

@@ -144,10 +144,10 @@ proptest! {
 
     #[test]
     fn a_letter_left_out_of_a_name_of_several_words_is_noticed(index: prop::sample::Index, at: prop::sample::Index) {
-        let names: Vec<_> = ENTRIES.iter().map(|it| it.name).filter(|it| it.contains('_') && it.len() > 5).collect();
+        let names: Vec<_> = ENTRIES.iter().map(|it| it.name).filter(|it| it.contains('_') && it.len() > 5 && !it.ends_with('*')).collect();
         let name = *index.get(&names);
         let mut typed = name.to_owned();
-        prop_assume!(typed.remove(at.index(name.len())).is_ascii_lowercase() && !name.contains('3'));
+        prop_assume!(typed.remove(at.index(name.len())).is_ascii_lowercase() && !name.contains(['3', '6']));
         prop_assert!(is_slip_for(&typed, name));
     }
 

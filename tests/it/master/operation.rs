@@ -26,6 +26,7 @@ fn what_keeps_it_from_starting_is_named() {
     assert!(!key.exists());
     for (setting, cause) in [
         ("transport: tcp", "only zeromq"),
+        ("reactor: [{a: [b]}]", "nothing would run"),
         ("open_mode: true", "always checked"),
         ("interface: here", "an IP address"),
         ("user: nobody-at-all", "no such user"),
@@ -37,7 +38,7 @@ fn what_keeps_it_from_starting_is_named() {
 
 #[test]
 fn it_tells_systemd_and_stops_cleanly() {
-    let master = Master::builder(Master::V3008).setting("reactor: [{a: [b]}]").stopped();
+    let master = Master::builder(Master::V3008).setting("worker_thread: 2").stopped();
     let (systemd, pid_file) = (UnixDatagram::bind(master.files.path("notify")).unwrap(), master.files.text_path("pid"));
     let daemon =
         master.natron("master", &["--pid-file", &pid_file]).env("NOTIFY_SOCKET", master.files.path("notify")).spawn();
@@ -48,7 +49,7 @@ fn it_tells_systemd_and_stops_cleanly() {
     daemon.signal(Signal::HUP);
     assert!(master.answers());
     daemon.signal(Signal::TERM);
-    daemon.wait().success().stderr_has("no reactor runs");
+    daemon.wait().success().stderr_has("did you mean `worker_threads`?");
     assert!(master.log().contains("The master stops") && !master.files.path("pid").exists());
     assert_eq!(fs::read_dir(master.files.path("root/sock")).unwrap().count(), 0);
 }

@@ -18,7 +18,7 @@ fn a_return_without_a_signature_is_dropped() {
 
     let unsigned = Minion::start("unsigned", NATRON, &master, "");
     wait_until("the minion connects", || unsigned.log().contains("Connected to"));
-    let jid = exec(&master, &["--async", "unsigned", "test.ping"]).run().success().stdout;
+    let jid = master.natron("exec", &["--async", "unsigned", "test.ping"]).run().success().stdout;
     master.wait_for_log("A return of unsigned is not signed");
     let jid = jid.split_whitespace().last().unwrap();
     master.natron("run", &["jobs.lookup_jid", jid]).run().lacks("True");
@@ -28,12 +28,10 @@ fn a_return_without_a_signature_is_dropped() {
 fn jobs_are_logged_and_read_only_mode_holds_on_every_minion() {
     let mut master = Master::builder(Master::V3008).stopped();
     let (log, tree, mark) =
-        (master.files.text_path("audit.jsonl"), master.files.text_path("tree"), master.files.path("mark"));
-    master
-        .files
-        .master(&format!("auto_accept: true\nread_only: true\naudit_log: {log}\nfile_roots: {{base: [{tree}]}}"));
+        (master.files.text_path("audit.jsonl"), master.files.text_path("srv/salt"), master.files.path("mark"));
+    master.files.write("config/master.d/test.conf", format!("auto_accept: true\nread_only: true\naudit_log: {log}"));
     let touch = format!("touch {}", mark.display());
-    master.files.write("tree/guarded.sls", format!("a: {{test.nop: [onlyif: {touch}]}}"));
+    master.files.write("srv/salt/guarded.sls", format!("a: {{test.nop: [onlyif: {touch}]}}"));
     master.start_natron();
     let ids = ["ours", "salts"];
     let minions = [("ours", NATRON), ("salts", Master::V3008)].map(|(id, kind)| Minion::start(id, kind, &master, ""));

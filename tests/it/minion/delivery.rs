@@ -109,7 +109,7 @@ fn a_job_that_was_missed_cannot_be_sent_again_under_natrons_master() {
 #[test]
 fn a_job_that_was_missed_cannot_be_sent_again_under_salt_master() {
     let master = Master::builder(Master::V3008).setting("auto_accept: true").start();
-    // The second job has no time of its own to tell; it only puts the start of Python between the first and the minion's.
+    // The minion takes a job from the last moments before it connects, so a second client puts some time between them.
     let start_job = |line: &str| {
         publish(&master, json!([{"fun": "cmd.run", "arg": [line], "wait": false}]));
         publish(&master, json!([{"fun": "test.ping", "wait": false}]));

@@ -8,13 +8,13 @@ use crate::support::Master;
 #[test]
 fn it_signs_applies_its_startup_states_and_queues_jobs() {
     let mut master = Master::builder(Master::V3008).stopped();
-    let (tree, at) = (master.files.text_path("tree"), master.files.text_path("home"));
+    let at = master.files.text_path("home");
     let signed =
         "require_minion_sign_messages: true\ndrop_messages_signature_fail: true\nsigning_algorithm: PKCS1v15-SHA1";
     let tops = r#"master_tops: {ext_nodes: "echo 'classes: [boot]'; true"}"#;
-    master.files.master(&format!("auto_accept: true\nfile_roots: {{base: [{tree}]}}\n{signed}\n{tops}"));
-    master.files.write("tree/boot.sls", format!("echo once >>{at}/booted: cmd.run"));
-    master.files.write("tree/top.sls", "base: {'*': []}");
+    master.files.write("config/master.d/test.conf", format!("auto_accept: true\n{signed}\n{tops}"));
+    master.files.write("srv/salt/boot.sls", format!("echo once >>{at}/booted: cmd.run"));
+    master.files.write("srv/salt/top.sls", "base: {'*': []}");
     master.start_again();
     let settings = "minion_sign_messages: true\nprocess_count_max: 1\nstartup_states: sls\nsls_list: [boot]\n\
                     whitelist_modules: [cmd, file, saltutil, state, test]";
@@ -28,7 +28,7 @@ fn it_signs_applies_its_startup_states_and_queues_jobs() {
         &master,
         json!([
             {"fun": "test.arg", "arg": [{"a": [1.5, -300, "é", null]}]},
-            {"fun": "file.seek_read", "arg": [master.files.text_path("tree/top.sls"), 4, 0]},
+            {"fun": "file.seek_read", "arg": [master.files.text_path("srv/salt/top.sls"), 4, 0]},
             {"fun": "grains.items"},
             {"fun": "state.apply"},
         ]),

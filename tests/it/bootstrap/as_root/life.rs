@@ -136,18 +136,22 @@ fn a_minion_fails_over_between_masters_with_one_signing_key() {
     let user = User::new(&[host]);
     user.0.roster(host.entry(&["minion_opts: {master_alive_interval: 1, master_port: 1}"]));
     let masters = [&first, &second].map(|master| format!("--master=127.0.0.1:{}", master.ret_port()));
-    let bootstrap = |master: &Master| user.command(master, &["web1"]).args(&masters).run().success();
+    let bootstrap = |master: &Master| user.command(master, &["web1"]).args(&masters).run();
 
-    bootstrap(&first);
+    bootstrap(&first).exits(20).stdout_has(&format!("port {}: it has not accepted the key", second.ret_port()));
     assert_all_answer(&first, &[host]);
     assert_eq!(host.sh("cat /etc/salt/pki/minion/master_sign.pub"), signing.public_pem.trim_end());
     assert_eq!(host.sh("grep -rl PRIVATE /etc/salt"), "/etc/salt/pki/minion/minion.pem");
-    assert_eq!(changes(&bootstrap(&second), "web1"), ["accept the key on the master", "restart natron-minion"]);
+    assert_eq!(
+        changes(&bootstrap(&second).success(), "web1"),
+        ["accept the key on the master", "restart natron-minion"]
+    );
 
     first.stop();
     host.wait_until_connected(second.ret_port());
     assert_all_answer(&second, &[host]);
-    let rerun = bootstrap(&first).stderr_has(&format!("cannot reach the master at 127.0.0.1:{}", first.ret_port()));
-    assert_eq!(changes(&rerun, "web1"), [""; 0]);
-    [&first, &second].iter().for_each(|master| assert_never_pending(master, "web1"));
+    let pid = host.status()["pid"].clone();
+    bootstrap(&first).exits(20).stdout_has(&format!("port {}: Connection refused", first.ret_port()));
+    assert_eq!(host.status()["pid"], pid);
+    assert_never_pending(&first, "web1");
 }
