@@ -21,6 +21,8 @@ const PROGRAMS: &[&str] = &["natron-thin", "natron-minion"];
 /// Editing these folders leaves the payloads as they are.
 const CONTROLLER_ONLY: &[&str] =
     &["audit", "bootstrap", "bus", "cli", "controller", "demo", "jobcache", "master", "output", "roster", "ssh"];
+/// A fixed address spares each start its relocations.
+const COMPILER_FLAGS: [&str; 2] = ["-Ctarget-feature=+crt-static", "-Crelocation-model=static"];
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
@@ -111,28 +113,13 @@ fn build_payloads(target: &Target, toolchains: &Toolchains, out: &Path, release:
         }
     }
     // The outer build's flags, such as target-cpu=native, must not reach other machines.
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", compiler_flags(&folder)?.join("\x1f"));
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", COMPILER_FLAGS.join("\x1f"));
     // A shared build folder is locked by the cargo that runs this script.
     cargo.env("CARGO_BUILD_BUILD_DIR", &folder);
     if !cargo.status()?.success() {
         return Err(format!("could not build the static payloads for {}", target.triple).into());
     }
     Ok(folder.join(&target.triple).join(profile))
-}
-
-fn compiler_flags(folder: &Path) -> Result<[String; 3]> {
-    // Nothing unwinds, yet the standard library's debug information makes the compiler write these tables.
-    let script = folder.join("no-unwind-tables.ld");
-    fs::create_dir_all(folder)?;
-    // On aarch64, the start-up code refers to its own, which only mark the two ends.
-    let tables = "*(EXCLUDE_FILE(*crtbegin*.o *crtend*.o) .eh_frame) *(.gcc_except_table*)";
-    fs::write(&script, format!("SECTIONS {{ /DISCARD/ : {{ {tables} }} }} INSERT AFTER .text;\n"))?;
-    Ok([
-        "-Ctarget-feature=+crt-static".into(),
-        // A fixed address spares each start its relocations.
-        "-Crelocation-model=static".into(),
-        format!("-Clink-arg=-T{}", script.display()),
-    ])
 }
 
 /// Compresses one program and returns its row of the payload table.

@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::file::LogFile;
 use super::secrets;
+use crate::highstate::account::{CUT_SHORT, IN_FLIGHT, NOT_REACHED};
 use crate::host::Observer;
 use crate::job::{HostResult, Request};
 use crate::output::verdict::{self, Verdict};
@@ -114,6 +115,9 @@ impl Trail {
                 "states" => (!states.is_empty()).then(|| Map::from_iter(counts)),
                 "seconds" => (result.seconds * 1000.0).round() / 1000.0,
             }
+            .into_iter()
+            .chain(cut_short(&states))
+            .collect()
         });
     }
 
@@ -193,4 +197,11 @@ fn who() -> Map {
         "machine" => host.uname().nodename,
         "pid" => host.own_pid(),
     }
+}
+
+/// How many of the states that count as failed did not finish, if any.
+fn cut_short(states: &[verdict::Judged]) -> Option<(Value, Value)> {
+    let count = |how| states.iter().filter(|state| state.text(CUT_SHORT) == how).count();
+    let [in_flight, not_reached] = [IN_FLIGHT, NOT_REACHED].map(count);
+    (in_flight > 0).then(|| ("cut_short".into(), map! { IN_FLIGHT => in_flight, NOT_REACHED => not_reached }.into()))
 }

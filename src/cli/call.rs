@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use indexmap::IndexMap;
@@ -21,6 +21,8 @@ use crate::value::{Error, ErrorKind, Result, Value};
 use crate::{minion, pillar, runtime};
 
 const EXIT_UNKNOWN_FUNCTION: u8 = 255;
+/// How long a signal waits for the account of the states so far to be printed.
+const TIME_TO_REPORT: Duration = Duration::from_secs(5);
 
 const EXAMPLES: &str = "Examples:
   natron call --local grains.item os osrelease
@@ -105,14 +107,28 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         upstream.on_progress = |progress| screen::show_state("local", progress);
     }
 
-    let watcher = process::end_on_signal(process::stop_all)?;
+    let (account, (reporting, reported)) = (upstream.account.clone(), std::sync::mpsc::channel::<()>());
+    let watcher = process::end_on_signal(move || {
+        let all_gone = process::stop_all();
+        let _ = reported.recv_timeout(if account.is_empty() { Duration::ZERO } else { TIME_TO_REPORT });
+        all_gone
+    })?;
     process::adopt_orphans();
     let start = Instant::now();
     let outcome = runtime::run(&request, identity, &upstream);
     bar.inspect(|bar| bar.finish_and_clear());
-    if process::refuse_if_stopped().is_err() {
+    if let Err(stopped) = process::refuse_if_stopped() {
+        if let Some(value) = upstream.account.results(&stopped.message, true) {
+            let (id, seconds) = ("local".into(), start.elapsed().as_secs_f64());
+            let result = HostResult { id, value, retcode: None, error: Some(stopped), seconds, masked: None };
+            screen.show(|out, options| output::write_result(out, &result, options));
+            page.iter_mut().for_each(|page| page.add(&result));
+            let _ = screen.close().and(page.map_or(Ok(()), Page::finish));
+        }
+        drop(reporting);
         // It ends the process, with the signal's status.
         let _ = watcher.join();
+        return Ok(EXIT_ERROR);
     }
 
     let status = match &outcome {

@@ -112,7 +112,9 @@ fn summary(failures: &[(String, Error)], hosts: usize) -> String {
         causes.entry((error.kind, detail)).or_default().push((id, error));
     }
     causes.sort_by(|a, a_hosts, b, b_hosts| b_hosts.len().cmp(&a_hosts.len()).then(a.cmp(b)));
-    let mut text = format!("{} of {hosts} host{} failed:", failures.len(), if hosts == 1 { "" } else { "s" });
+    let skipped = failures.iter().filter(|(_, error)| error.kind == ErrorKind::Skipped).count();
+    let mut text = format!("{} of {hosts} host{} failed", failures.len() - skipped, if hosts == 1 { "" } else { "s" });
+    text += &if skipped == 0 { ":".into() } else { format!(", and {skipped} skipped:") };
     for ((kind, _), mut members) in causes {
         members.sort_by_key(|(id, _)| (id.len(), *id));
         let ids: Vec<_> = members.iter().take(MOST_IDS_SHOWN).map(|(id, _)| *id).collect();

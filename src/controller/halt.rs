@@ -10,6 +10,8 @@ use crate::value::{Error, ErrorKind, Result};
 /// How long a host is given to confirm that its processes have stopped.
 pub const STOP_GRACE: Duration = Duration::from_secs(5);
 
+const STOPPED: &str = "; the work on the host was stopped";
+
 /// The time between heartbeats, and how many may be missed.
 pub type Heartbeats = (Duration, u32);
 
@@ -64,6 +66,11 @@ impl Halt {
 
 /// Adds to the reason for a stop what is known of the remote work.
 pub fn after_stop(mut reason: Error, confirmed: bool) -> Error {
-    reason.message += if confirmed { "; the work on the host was stopped" } else { "; the work may still be running" };
+    reason.message += if confirmed { STOPPED } else { "; the work may still be running" };
     reason
+}
+
+/// Whether the host is known to have done nothing after this error.
+pub fn is_stopped(reason: &Error) -> bool {
+    reason.message.ends_with(STOPPED)
 }

@@ -1,65 +1,156 @@
-//! Remembers which hosts failed in the last run on a roster, for `--retry-failed`.
+//! Remembers, for each job on a roster, the hosts on which it has yet to succeed: `--retry-failed` takes those.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use super::{Visit, store};
+use indexmap::IndexMap;
+
+use super::{Visit, Work, store};
 use crate::job::HostResult;
 use crate::target::Target;
-use crate::value::{Error, Map, Result, Value, map};
+use crate::value::{Error, ErrorKind, Map, Result, Value, map};
+
+/// The records of this many jobs are kept. The oldest go when there are twice as many.
+const JOBS_KEPT: usize = 500;
+
+/// Why a host is on record.
+#[derive(Clone, Copy, PartialEq)]
+enum Reason {
+    Failed,
+    Skipped,
+    /// Its run has not ended, or was killed.
+    Unknown,
+}
+
+/// Each id, with the target that the host is not known to match, if it failed before it could be asked.
+type Hosts = IndexMap<String, (Reason, Option<String>)>;
 
 pub struct LastRun {
+    /// The files of this roster's jobs are named as this one is, up to its dot.
+    stem: PathBuf,
     path: PathBuf,
-    /// Each id, with the target that the host is not known to match, if it failed before it could be asked.
-    failed: HashMap<String, Option<String>>,
+    function: String,
+    hosts: Hosts,
     /// This run's hosts that have to be asked for their grains.
     undecided: HashSet<String>,
 }
 
 impl LastRun {
     /// `roster` tells this roster from others that share the cache folder.
-    pub fn new(cache_dir: &Path, roster: &str) -> Self {
-        let path = store::path_for(&cache_dir.join("natron/last_run"), roster);
-        Self { path, failed: HashMap::new(), undecided: HashSet::new() }
+    pub fn new(cache_dir: &Path, roster: &str, work: &Work) -> Self {
+        let (function, arguments) = match work {
+            Work::Function(request) => (request.function.clone(), request.arguments.clone()),
+            Work::Raw { command, .. } => ("-r".into(), vec![crate::job::Argument::positional(command)]),
+            Work::Errand(errand) => errand.describe(),
+        };
+        let words = arguments.into_iter().map(|given| Value::from(vec![given.name.into(), given.value]));
+        let job = store::path_for("".as_ref(), &format!("{function} {}", words.collect::<Value>().repr()));
+        let stem = store::path_for(&cache_dir.join("natron/last_run"), roster);
+        let path = stem.with_extension(job);
+        // `narrow` tells of a record that cannot be read.
+        let hosts = read(&path).map(|(_, hosts)| hosts).unwrap_or_default();
+        Self { stem, path, function, hosts, undecided: HashSet::new() }
     }
 
-    /// Keeps the visits to hosts that failed. The failed hosts that `target` leaves out stay on record.
-    pub fn narrow(&mut self, visits: &mut Vec<Visit>, target: &Target) -> Result<()> {
-        let run = store::read(&self.path)?.ok_or_else(|| {
-            Error::config("--retry-failed: no earlier run with this roster is on record")
-                .hint("a run that was killed leaves none")
-        })?;
-        let failed = run.get("failed").and_then(Value::as_map).into_iter().flatten();
-        self.failed = failed.map(|(id, doubt)| (id.to_string(), doubt.as_str().map(str::to_owned))).collect();
-        visits.retain(|visit| self.failed.contains_key(&visit.host.id));
+    /// Keeps the visits to the hosts on record, and says which they are. If this job has none, they are those of the
+    /// last job that has, unless this one has run since: the user may have mended its command.
+    pub fn narrow(&mut self, visits: &mut Vec<Visit>, target: &Target) -> Result<String> {
+        let mut records = newest_first(self.records());
+        if records.is_empty() {
+            return Err(Error::config("--retry-failed: no earlier run with this roster is on record"));
+        }
+        if !self.hosts.is_empty() {
+            records = vec![self.path.clone()];
+        }
+        let mut function = String::new();
+        for path in records {
+            (function, self.hosts) = read(&path)?;
+            if path == self.path || !self.hosts.is_empty() {
+                break;
+            }
+        }
+        visits.retain(|visit| self.hosts.contains_key(&visit.host.id));
+        let mut skipped = 0;
         for id in visits.iter().map(|visit| &visit.host.id) {
-            if let Some(earlier) = self.failed.remove(id).flatten().filter(|earlier| earlier != target.expression()) {
+            let (reason, doubt) = &self.hosts[id];
+            if *reason == Reason::Unknown {
+                let message = format!("--retry-failed: a run of {function} on {id} was killed, or has not ended");
+                return Err(Error::config(message).hint("it may have failed there; name the hosts without this flag"));
+            }
+            if let Some(earlier) = doubt.as_ref().filter(|earlier| *earlier != target.expression()) {
                 let message = format!("--retry-failed: {id} failed before it was known to match '{earlier}'");
                 return Err(Error::usage(message).hint("give that target again, with its flag"));
             }
+            skipped += usize::from(*reason == Reason::Skipped);
         }
-        Ok(())
+        Ok(match visits.len() {
+            0 => "None of these hosts is on record as failed, so there is nothing to retry.".into(),
+            all => format!("Retrying the hosts left by {function}: {} failed, {skipped} skipped.", all - skipped),
+        })
     }
 
-    /// Drops the old record, which must not pass for this run's if this one is killed.
+    /// The old record must not pass for this run's if this one is killed.
     pub fn begin(&mut self, visits: &[Visit]) {
         self.undecided = visits.iter().filter(|visit| visit.undecided).map(|visit| visit.host.id.clone()).collect();
+        self.hosts.extend(visits.iter().map(|visit| (visit.host.id.clone(), (Reason::Unknown, None))));
         // `record` tells of a folder that cannot be written.
-        let _ = std::fs::remove_file(&self.path);
+        let _ = self.write();
+        visits.iter().for_each(|visit| drop(self.hosts.swap_remove(&visit.host.id)));
     }
 
     pub fn note(&mut self, result: &HostResult, target: &Target) {
-        if result.error.is_some() {
+        if let Some(error) = &result.error {
+            let reason = if error.kind == ErrorKind::Skipped { Reason::Skipped } else { Reason::Failed };
             let in_doubt = result.retcode.is_none() && self.undecided.contains(&result.id);
-            self.failed.insert(result.id.clone(), in_doubt.then(|| target.expression().to_owned()));
+            self.hosts.insert(result.id.clone(), (reason, in_doubt.then(|| target.expression().to_owned())));
         }
     }
 
     pub fn record(self) {
-        let level = if self.failed.is_empty() { log::Level::Info } else { log::Level::Warn };
-        let failed: Map = self.failed.into_iter().map(|(id, doubt)| (id.into(), doubt.into())).collect();
-        if let Err(error) = store::write(&self.path, map! { "failed" => failed }.into()) {
+        if let Err(error) = self.write() {
+            let level = if self.hosts.is_empty() { log::Level::Info } else { log::Level::Warn };
             log::log!(level, "--retry-failed will not know of this run: {error}");
         }
+        let records = self.records();
+        if records.len() >= 2 * JOBS_KEPT {
+            newest_first(records).iter().skip(JOBS_KEPT).for_each(|old| drop(std::fs::remove_file(old)));
+        }
     }
+
+    /// `failed` has every host, and the lists say which of them did not really fail.
+    fn write(&self) -> Result<()> {
+        let failed: Map = self.hosts.iter().map(|(id, (_, doubt))| (id.into(), doubt.clone().into())).collect();
+        let [skipped, unknown] = [Reason::Skipped, Reason::Unknown].map(|wanted| {
+            self.hosts.iter().filter(|(_, (reason, _))| *reason == wanted).map(|(id, _)| id).collect::<Value>()
+        });
+        let record =
+            map! { "function" => &self.function, "failed" => failed, "skipped" => skipped, "unknown" => unknown };
+        store::write(&self.path, record.into())
+    }
+
+    fn records(&self) -> Vec<PathBuf> {
+        let all = self.stem.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+        all.map(|entry| entry.path()).filter(|path| path.file_prefix() == self.stem.file_prefix()).collect()
+    }
+}
+
+fn newest_first(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    let written = |path: &PathBuf| path.metadata().and_then(|info| info.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
+    paths.sort_by_cached_key(|path| std::cmp::Reverse(written(path)));
+    paths
+}
+
+/// A record's function and hosts.
+fn read(path: &Path) -> Result<(String, Hosts)> {
+    let record = store::read(path)?.unwrap_or_default();
+    let failed = record.get("failed").and_then(Value::as_map).into_iter().flatten();
+    let mut hosts: Hosts =
+        failed.map(|(id, doubt)| (id.to_string(), (Reason::Failed, doubt.as_str().map(str::to_owned)))).collect();
+    for (key, reason) in [("skipped", Reason::Skipped), ("unknown", Reason::Unknown)] {
+        for id in record.get(key).and_then(Value::as_list).unwrap_or_default() {
+            hosts.entry(id.to_string()).and_modify(|host| host.0 = reason);
+        }
+    }
+    Ok((record.get("function").map_or("the last run".into(), Value::to_string), hosts))
 }

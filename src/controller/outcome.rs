@@ -1,6 +1,8 @@
 //! Gives each way a host can end the value and exit status that salt-ssh gives it.
 
+use super::halt;
 use super::raw::Output;
+use crate::highstate::Account;
 use crate::job::{HostResult, Return};
 use crate::runtime;
 use crate::value::{Error, ErrorKind, Map, Value, json, map, text};
@@ -63,6 +65,13 @@ impl Answer {
             _ => shaped(String::new(), error.message.clone(), 1),
         };
         Self { value, retcode: None, error: Some(error), masked: None }
+    }
+
+    /// Gives a state run that ended without its result the reports that the host had sent.
+    pub fn with_account(self, account: &Account) -> Self {
+        let cause = self.error.as_ref().filter(|error| error.kind != ErrorKind::Failed);
+        let results = cause.and_then(|cause| account.results(&cause.message, halt::is_stopped(cause)));
+        Self { value: results.unwrap_or(self.value), ..self }
     }
 
     pub fn for_host(self, id: &str, seconds: f64) -> HostResult {

@@ -12,6 +12,7 @@ use super::stream::Tap;
 use crate::audit::Purpose;
 use crate::engine::{Identity, MineAnswer, MineRequest, PROGRESS, PillarRequest};
 use crate::fileserver::{Bundle, Wanted};
+use crate::highstate::Account;
 use crate::value::{Context, Error, Map, Result, Value};
 
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -32,6 +33,7 @@ pub struct Server {
     /// With `--stream`.
     pub tap: Option<Tap>,
     pub access: Arc<Access>,
+    pub account: Account,
     /// `None` for a host that is visited only for its mine.
     events: Option<mpsc::Sender<HostEvent>>,
 }
@@ -39,7 +41,8 @@ pub struct Server {
 impl Server {
     pub fn new(plan: Arc<Plan>, identity: Identity, events: Option<mpsc::Sender<HostEvent>>) -> Self {
         let identity = Arc::new(identity);
-        Self { access: Access::new(plan.clone(), identity.clone()).into(), plan, identity, tap: None, events }
+        let access = Access::new(plan.clone(), identity.clone()).into();
+        Self { access, account: Account::default(), plan, identity, tap: None, events }
     }
 
     pub fn purpose(&self) -> Purpose {

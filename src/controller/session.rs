@@ -13,7 +13,7 @@ use super::outcome::too_large;
 use super::serve::{self, Server};
 use super::shell::{Script, await_exit};
 use super::stream::Source;
-use crate::engine::OUTPUT;
+use crate::engine::{OUTPUT, RUN};
 use crate::job::{Request, Return};
 use crate::ssh::{Channel, Event};
 use crate::thin::protocol::{self, FromThin, HEADER_BYTES, NOT_ALL_STOPPED, Setup, ToThin};
@@ -99,9 +99,25 @@ impl Session {
             } else {
                 self.send(ToThin::Stop).await?
             }
-            await_exit(&mut self.channel).await
+            self.hear_out().await
         };
         matches!(tokio::time::timeout(STOP_GRACE, stopping).await, Ok(Ok(status)) if status != NOT_ALL_STOPPED)
+    }
+
+    /// Notes the states that finished just before a stop, and returns the thin's exit status.
+    async fn hear_out(&mut self) -> Result<i32> {
+        loop {
+            match self.take_frame() {
+                Ok(Some(FromThin::Event { tag, data })) if tag == RUN => self.server.account.note(&data),
+                Ok(Some(_)) => {}
+                Ok(None) => match self.channel.recv().await? {
+                    Event::Stdout(bytes) => self.received.extend_from_slice(&bytes),
+                    Event::Stderr(_) => {}
+                    Event::Exit(status) => return Ok(status),
+                },
+                Err(_) => return await_exit(&mut self.channel).await,
+            }
+        }
     }
 
     async fn converse(&mut self, request: Request, last: bool) -> Result<Result<Return>> {
@@ -139,6 +155,7 @@ impl Session {
                         tap.push(if tag == OUTPUT[0] { Source::Stdout } else { Source::Stderr }, &bytes)?;
                     }
                 }
+                FromThin::Event { tag, data } if tag == RUN => self.server.account.note(&data),
                 FromThin::Event { tag, data } => self.meanwhile(self.server.clone().event(tag, data)).await?,
                 FromThin::Refresh { .. } => self.send(ToThin::Refreshed { failure: None }).await?,
                 FromThin::Log { level, message } => {

@@ -3,7 +3,7 @@
 use super::{Ctx, Scope};
 use crate::value::{Error, Result};
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Misspelling {
     pub typed: String,
     pub meant: &'static str,

@@ -33,7 +33,7 @@ pub use misspelling::Misspelling;
 pub use probe::Probe;
 pub use registry::{Entry, Registry};
 pub use state::{Check, Mode, Outcome, Scope, State, StateEntry};
-pub use upstream::{MineAnswer, MineRequest, OUTPUT, PROGRESS, PillarRequest, Refresh, Upstream};
+pub use upstream::{MineAnswer, MineRequest, OUTPUT, PROGRESS, PillarRequest, RUN, Refresh, Upstream};
 
 use crate::host::Host;
 use crate::value::{Map, Result, Value};

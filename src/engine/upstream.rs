@@ -8,6 +8,8 @@ use crate::value::{Error, Map, Result, Value};
 
 /// The tag of the event that says which state is starting, and the setting that asks for it.
 pub const PROGRESS: &str = "natron_progress";
+/// The tag of the events from which a run that is cut short can still be reported.
+pub const RUN: &str = "natron_run";
 /// The tags of the events that carry a running command's standard output and error, as bytes. The first is also the
 /// setting that asks for them.
 pub const OUTPUT: [&str; 2] = ["natron_stdout", "natron_stderr"];

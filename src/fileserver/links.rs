@@ -3,16 +3,24 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::value::{Context, Error, Result};
+
 /// As many as the kernel follows.
 const MAX_LINKS: u32 = 40;
 
-/// The first link on the way to `path` that the operator did not make: root, the user who runs natron, or the one who
-/// owns `root`. With it, whoever can write in one folder could have any file of the controller's served.
-pub fn foreign_link(root: &Path, path: &str) -> Option<PathBuf> {
+/// For a path that leads out of `root`. Each link on the way must be the operator's: root's, that of the user who runs
+/// natron, or that of `root`'s owner. Else whoever can write in one folder could have any file of the controller's served.
+pub fn refuse_foreign(root: &Path, path: &str) -> Result<()> {
     let operators = [Some(0), Some(rustix::process::geteuid().as_raw()), root.metadata().ok().map(|info| info.uid())];
-    find(&root.canonicalize().ok()?, path.as_ref(), &|uid| operators.contains(&Some(uid)), &mut { MAX_LINKS })
+    let real_root = root.canonicalize().context(|| format!("cannot read {}", root.display()))?;
+    let Some(link) = find(&real_root, path.as_ref(), &|uid| operators.contains(&Some(uid)), &mut { MAX_LINKS }) else {
+        return Ok(());
+    };
+    Err(Error::execution(format!("salt://{path} leads outside file_roots by {}, another user's link", link.display()))
+        .hint("add the folder that it points into to file_roots"))
 }
 
+/// The first link that is not the operator's.
 fn find(start: &Path, path: &Path, is_operator: &dyn Fn(u32) -> bool, links_left: &mut u32) -> Option<PathBuf> {
     let mut folder = start.to_owned();
     for step in path.components() {

@@ -95,7 +95,7 @@ impl FileRoots {
                 found => found.context(|| format!("cannot read salt://{path}"))?,
             };
             if !roots.iter().filter_map(|root| root.canonicalize().ok()).any(|root| real.starts_with(root)) {
-                self.allow_outside(root, path)?;
+                links::refuse_foreign(root, path)?;
             }
             // A Mac opens `.GIT/config` too, and only the real path has the spelling that the rules know.
             let is_respelled = cfg!(target_os = "macos") && self.ignores_real(root, &real);
@@ -115,17 +115,6 @@ impl FileRoots {
         let named = |folder: &PathBuf| folder.to_string_lossy().replace(ANY_ENVIRONMENT, saltenv).into();
         let any = || Some(self.folders.get(ANY_ENVIRONMENT).filter(|_| is_plain)?.iter().map(named).collect());
         Ok(self.folders.get(saltenv).cloned().or_else(any).unwrap_or_default())
-    }
-
-    /// For a path that a link leads out of the roots.
-    fn allow_outside(&self, root: &Path, path: &str) -> Result<()> {
-        let why = match links::foreign_link(root, path) {
-            _ if !self.rules.follows_links => "fileserver_followsymlinks is off".into(),
-            Some(link) => format!("the link {} is another user's", link.display()),
-            None => return Ok(()),
-        };
-        Err(Error::execution(format!("salt://{path} leads outside file_roots, and {why}"))
-            .hint("add the folder that it points into to file_roots"))
     }
 
     /// Salt tries the whole path when it serves, and the relative one when it lists.

@@ -8,7 +8,6 @@ use crate::value::{Map, Result};
 
 #[derive(Debug, Default)]
 pub struct Rules {
-    pub follows_links: bool,
     ignored_globs: Vec<String>,
     ignored_regexes: Vec<Regex>,
     acl: Vec<(String, Vec<Target>)>,
@@ -21,8 +20,7 @@ pub struct Withheld(Vec<String>);
 
 impl Rules {
     pub fn read(settings: &Settings) -> Result<Self> {
-        let follows_links = settings.flag("fileserver_followsymlinks")?.unwrap_or(true);
-        let mut rules = Self { follows_links, ignored_globs: settings.list("file_ignore_glob")?, ..Self::default() };
+        let mut rules = Self { ignored_globs: settings.list("file_ignore_glob")?, ..Self::default() };
         rules.refusals = settings.refusals().clone();
         if let Some(setting) = settings.get("file_ignore_regex") {
             for source in setting.list()? {

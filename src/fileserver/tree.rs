@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{FileRoots, Listing, Withheld};
+use super::{FileRoots, Listing, Withheld, links};
 use crate::value::{Context, Error, Result};
 
 /// Links can make a small tree look enormous.
@@ -78,7 +78,7 @@ impl Walk<'_> {
             let real = link.as_ref().and_then(|_| entry.path().canonicalize().ok()).unwrap_or_else(|| entry.path());
             // Likewise a link that may not be followed is listed as a file.
             let is_inside = self.real_roots.iter().any(|root| real.starts_with(root));
-            let is_served = is_inside || link.is_none() || self.server.allow_outside(root, &path).is_ok();
+            let is_served = is_inside || link.is_none() || links::refuse_foreign(root, &path).is_ok();
             let info = fs::metadata(&real).ok().filter(|_| is_served);
             let link = link.and_then(Result::ok).filter(|_| is_inside).map(|to| to.to_string_lossy().into_owned());
             let node = Node { real: real.clone(), link };

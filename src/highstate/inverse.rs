@@ -14,6 +14,9 @@ const NOT_INHERITED: [&str; 8] = ["name", "names", "require", "watch", "prereq",
 /// Salt repeats a list's earlier targets for each later one. That shows in `state.show_lowstate` and has no other
 /// effect, so it is imitated only while it is cheap.
 const MOST_REPEATED: usize = 32;
+/// Salt gives each state of an SLS file a requisite on each state that names the file in an `_in`. Past this many pairs,
+/// they get one that stands for all: `require: [require_in: FILE]`.
+const MOST_PAIRS: usize = 1024;
 
 /// An ID or a name, and a state module.
 type Target<'a> = (&'a Value, &'a Value);
@@ -32,6 +35,8 @@ struct Inverter<'a> {
     by_argument: OnceCell<ByArgument>,
     by_name: HashMap<&'a Value, Target<'a>>,
     by_sls: HashMap<&'a Value, Vec<Target<'a>>>,
+    /// By the requisite and the SLS file.
+    pairs: HashMap<(String, &'a Value), usize>,
     extensions: IndexMap<Value, Map>,
 }
 
@@ -65,7 +70,14 @@ impl<'a> Inverter<'a> {
                 by_name.entry(name).or_insert((id, state));
             }
         }
-        Self { states, by_argument: OnceCell::new(), by_name, by_sls, extensions: IndexMap::new() }
+        Self {
+            states,
+            by_argument: OnceCell::new(),
+            by_name,
+            by_sls,
+            pairs: HashMap::new(),
+            extensions: IndexMap::new(),
+        }
     }
 
     fn invert(&mut self, source: Source<'a>, key: &str, references: &'a Value, errors: &mut Vec<String>) {
@@ -86,6 +98,10 @@ impl<'a> Inverter<'a> {
                 ));
             }
             if state.as_str() == Some("sls") {
+                if references.as_list().is_some() && !key.starts_with("use") && self.group(key, name, source) {
+                    targets.clear();
+                    continue;
+                }
                 targets = self.by_sls.get(name).cloned().unwrap_or_default();
             } else {
                 targets.truncate(if repeats { targets.len() } else { 0 });
@@ -95,10 +111,26 @@ impl<'a> Inverter<'a> {
                 match key {
                     "use" => self.find(target).into_iter().for_each(|other| self.inherit(other, source)),
                     "use_in" => self.find(target).into_iter().for_each(|other| self.inherit(source, other)),
-                    _ => self.point_back(target, plain, source),
+                    _ => self.point_back(target, plain, (source.state, source.id), source),
                 }
             }
         }
+    }
+
+    /// Whether the file's states have the one requisite that stands for all who name it so.
+    fn group(&mut self, key: &str, sls: &'a Value, source: Source) -> bool {
+        let pairs = self.pairs.entry((key.into(), sls)).or_default();
+        if *pairs > MOST_PAIRS {
+            return true;
+        }
+        let targets = self.by_sls.get(sls).cloned().unwrap_or_default();
+        *pairs += targets.len();
+        if *pairs <= MOST_PAIRS {
+            return false;
+        }
+        let plain = key.strip_suffix("_in").unwrap_or(key);
+        targets.into_iter().for_each(|target| self.point_back(target, plain, (&key.into(), sls), source));
+        true
     }
 
     /// A bare ID means every state under it; Salt takes only the first. A bare word that names no state is passed over.
@@ -138,7 +170,7 @@ impl<'a> Inverter<'a> {
         list_in(self.extension(to.id), to.state).extend(inherited.cloned());
     }
 
-    fn point_back(&mut self, (name, state): Target, requisite: &str, source: Source) {
+    fn point_back(&mut self, (name, state): Target, requisite: &str, (kind, other): (&Value, &Value), source: Source) {
         let extension = self.extension(name);
         let run = list_in(extension, state);
         let index = run.iter().position(|argument| keyword(argument) == Some(requisite)).unwrap_or_else(|| {
@@ -146,7 +178,7 @@ impl<'a> Inverter<'a> {
             run.len() - 1
         });
         if let Value::Map(argument) = &mut run[index] {
-            list_in(argument, &requisite.into()).push(map! { source.state.clone() => source.id.clone() }.into());
+            list_in(argument, &requisite.into()).push(map! { kind.clone() => other.clone() }.into());
         }
         for key in ["__env__", "__sls__"] {
             extension.insert(key.into(), field(source.body, key).clone());

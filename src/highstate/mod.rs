@@ -1,5 +1,6 @@
 //! From SLS files to a run: high data, then ordered chunks, then their results.
 
+pub mod account;
 mod chunk;
 mod extend;
 mod functions;
@@ -15,6 +16,7 @@ mod top;
 mod tree;
 mod verify;
 
+pub use account::Account;
 pub use chunk::{Chunk, Requisite, Targets};
 use extend::NewModules;
 pub use functions::FUNCTIONS;

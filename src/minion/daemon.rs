@@ -44,6 +44,12 @@ pub struct Minion {
 /// Runs until it is told to stop. `flags` are what was typed, under their configuration keys.
 pub fn run(flags: Map) -> Result<()> {
     logger::install();
+    // Without one of its tasks a minion would look alive and hear nothing, so init is to restart it.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort()
+    }));
     let config_dir = flags.get("config_dir").map(|folder| folder.to_string().into());
     let settings = load_settings(config_dir, flags)?;
     logger::configure(&settings, "/var/log/salt/minion")?;

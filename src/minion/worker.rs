@@ -16,8 +16,9 @@ use tokio::process::{Child, Command};
 use super::desk::{self, Call, PROTOCOL};
 use super::{outbox, returns, served, service};
 use crate::config::{Refusals, Use};
-use crate::engine::{Grains, Identity, Refresh, Upstream};
+use crate::engine::{Grains, Identity, RUN, Refresh, Upstream};
 use crate::grains::HostGrains;
+use crate::highstate::Account;
 use crate::host::jobs::JobRecord;
 use crate::host::{Observer, process};
 use crate::job::{Request, Return};
@@ -36,7 +37,7 @@ const PAUSE: Duration = Duration::from_millis(100);
 const BLACKOUT: &str = "Minion in blackout mode. Set 'minion_blackout' to False in pillar or grains to resume \
     operations. Only saltutil.refresh_pillar allowed in blackout mode.";
 
-/// Whoever takes this ends the process: the job with its return, or a signal without one.
+/// Whoever takes this ends the process: the job, or a signal.
 static ENDING: Mutex<()> = Mutex::new(());
 
 #[derive(Clone, Debug, PartialEq)]
@@ -99,9 +100,11 @@ pub fn main_if_asked() -> Option<ExitCode> {
 }
 
 fn run(job: Job) -> Result<()> {
-    let watcher = process::end_on_signal(stop)?;
     let path = |key| PathBuf::from(job.identity.opts.get(key).and_then(Value::as_str).unwrap_or_default());
     let (cache_dir, grains_file) = (path("cachedir"), path("conf_file").with_file_name("grains"));
+    let account = Account::default();
+    let stopping = (cache_dir.clone(), job.clone(), account.clone());
+    let watcher = process::end_on_signal(move || stop(&stopping.0, &stopping.1, &stopping.2))?;
     let jid = &job.jid;
     if log::set_boxed_logger(Box::new(Forwarder { cache_dir: cache_dir.clone(), jid: jid.clone() })).is_ok() {
         log::set_max_level(job.log_level.parse().unwrap_or(log::LevelFilter::Warn));
@@ -114,13 +117,7 @@ fn run(job: Job) -> Result<()> {
         log::error!("The returner '{returner}' is not supported: the return goes only to the master");
     }
 
-    let (failed, folder) = (job.clone(), cache_dir.clone());
-    process::end_on_panic(move |error| {
-        let load = returns::for_whole_job(&failed.load, &returns::of_error(&error), failed.is_ordered);
-        let _ = hand_in(&folder, &failed, load);
-    });
-
-    let daemon = |patience| Daemon { cache_dir: &cache_dir, master: &job.master, patience, call: RefCell::default() };
+    let daemon = |patience| Daemon::new(&cache_dir, &job.master, patience, account.clone());
     let grains_before = Observer.peek(&grains_file);
     let outcomes = publish::requests(jid, &job.load)?.into_iter().map(|request| {
         let result = permit(&job, &request).and_then(|()| perform(&request, job.identity.clone(), &daemon(PATIENCE)));
@@ -136,6 +133,7 @@ fn run(job: Job) -> Result<()> {
         let refreshed = daemon(Duration::ZERO).refresh(Refresh { grains: true, pillar: true, clean_cache: false });
         refreshed.unwrap_or_else(|error| log::warn!("The grains could not be refreshed: {error}"));
     }
+    std::mem::forget(ENDING.lock());
     hand_in(&cache_dir, &job, load)
 }
 
@@ -145,7 +143,7 @@ fn update_mine(identity: Identity, master: &str) -> Result<()> {
         log::set_max_level(log::LevelFilter::Warn);
     }
     let request = Request { jid: String::new(), function: "mine.update".into(), arguments: Vec::new() };
-    let daemon = Daemon { cache_dir: &cache_dir, master, patience: PATIENCE, call: RefCell::default() };
+    let daemon = Daemon::new(&cache_dir, master, PATIENCE, Account::default());
     runtime::run(&request, identity, &daemon).map(drop)
 }
 
@@ -181,7 +179,6 @@ fn hand_in(cache_dir: &Path, job: &Job, mut load: Map) -> Result<()> {
     if let Some(masked) = load.get(secrets::MASKED_RETURN).cloned() {
         let unsaved = outbox::encode(&job.master, load.clone()).ok().filter(|encoded| outbox::decode(encoded).is_ok());
         if unsaved.is_some() && desk::call(cache_dir, Call::Finished { jid: jid.into(), unsaved }).is_ok() {
-            std::mem::forget(ENDING.lock());
             JobRecord::remove(cache_dir, jid);
             return Ok(());
         }
@@ -193,7 +190,6 @@ fn hand_in(cache_dir: &Path, job: &Job, mut load: Map) -> Result<()> {
         let failure = returns::of_error(&error.at("The job ran, but its result cannot be sent"));
         encoded = outbox::encode(&job.master, returns::for_whole_job(&job.load, &failure, job.is_ordered))?;
     }
-    std::mem::forget(ENDING.lock());
     let stored = outbox::store(cache_dir, jid, &encoded).inspect_err(|error| log::warn!("{error}"));
     let tell = |unsaved| desk::call(cache_dir, Call::Finished { jid: jid.into(), unsaved });
     if stored.is_err() {
@@ -206,9 +202,16 @@ fn hand_in(cache_dir: &Path, job: &Job, mut load: Map) -> Result<()> {
     Ok(())
 }
 
-fn stop() -> bool {
+/// A state run returns what it has done. For any other job, the daemon says that it was ended.
+fn stop(cache_dir: &Path, job: &Job, account: &Account) -> bool {
     std::mem::forget(ENDING.lock());
-    process::stop_all() & process::tree::stop_descendants()
+    let all_gone = process::stop_all() & process::tree::stop_descendants();
+    let function = job.load.get("fun").and_then(Value::as_str);
+    if let Some((function, value)) = function.zip(account.results("the job was told to end", true)) {
+        let outcome = returns::of_function(function, Ok(Return { value, retcode: 1, masked: None }));
+        let _ = hand_in(cache_dir, job, returns::build(&job.load, vec![outcome], job.is_ordered));
+    }
+    all_gone
 }
 
 fn persist<T>(patience: Duration, mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
@@ -231,6 +234,13 @@ struct Daemon<'a> {
     master: &'a str,
     patience: Duration,
     call: RefCell<Option<Progress>>,
+    account: Account,
+}
+
+impl<'a> Daemon<'a> {
+    fn new(cache_dir: &'a Path, master: &'a str, patience: Duration, account: Account) -> Self {
+        Self { cache_dir, master, patience, call: RefCell::default(), account }
+    }
 }
 
 impl Channel for Daemon<'_> {
@@ -240,6 +250,12 @@ impl Channel for Daemon<'_> {
     }
 
     fn notify(&self, request: FromThin) -> Result<()> {
+        if let FromThin::Event { tag, data } = &request
+            && tag == RUN
+        {
+            self.account.note(data);
+            return Ok(());
+        }
         let call = Call::Ask { protocol: PROTOCOL, master: self.master.into(), request };
         // The daemon hangs up when it is done, so events keep their order.
         let waited = desk::call(self.cache_dir, call).and_then(|mut stream| io::copy(&mut stream, &mut io::sink()));

@@ -75,6 +75,12 @@ impl<'a> Printer<'a> {
         if self.options.terminal { self.push(&terminal::printable(text)) } else { self.push(text) }
     }
 
+    /// Drops the white space at the end of what was pushed.
+    pub fn trim_end(&mut self) {
+        self.buffer.truncate(trim_end(&self.buffer).len());
+        self.held = self.held.min(self.buffer.len());
+    }
+
     /// A key or id, ready to be pushed.
     pub fn label(&self, key: &Value) -> String {
         let label = key.to_string();

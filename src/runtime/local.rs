@@ -4,9 +4,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::engine::{Grains, Identity, MineAnswer, MineRequest, PillarRequest, Upstream};
+use crate::engine::{Grains, Identity, MineAnswer, MineRequest, PROGRESS, PillarRequest, RUN, Upstream};
 use crate::fileserver::{Bundle, FileRoots, Packer, Wanted};
 use crate::grains::HostGrains;
+use crate::highstate::Account;
 use crate::host::Observer;
 use crate::modules::mine::{self, Stored};
 use crate::pillar;
@@ -44,6 +45,7 @@ pub struct Masterless {
     identity: Identity,
     data_file: PathBuf,
     pub on_progress: fn(&Value),
+    pub account: Account,
 }
 
 impl Masterless {
@@ -54,6 +56,7 @@ impl Masterless {
             identity,
             data_file: cache_dir.join(DATA_FILE),
             on_progress: |_| {},
+            account: Account::default(),
         }
     }
 
@@ -98,8 +101,10 @@ impl Upstream for Masterless {
     }
 
     fn event(&self, tag: &str, data: Value) {
-        if tag == crate::engine::PROGRESS {
-            (self.on_progress)(&data);
+        match tag {
+            PROGRESS => (self.on_progress)(&data),
+            RUN => self.account.note(&data),
+            _ => {}
         }
     }
 

@@ -117,10 +117,6 @@ impl Opening {
     /// From here on, a stop, a closed channel or a long silence ends all work.
     pub fn watch(mut self, patience: Option<Duration>) -> io::Result<Link> {
         self.input.patience = patience;
-        let output = self.output.try_clone()?;
-        process::end_on_panic(move |error| {
-            let _ = protocol::write_frame(&mut BufWriter::new(&output), FromThin::Done { outcome: Err(error) });
-        });
         let (sender, messages) = sync_channel(4);
         std::thread::Builder::new().spawn(move || {
             if relay(self.input, &sender) {

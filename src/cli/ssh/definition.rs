@@ -84,7 +84,7 @@ pub fn pace() -> Vec<Arg> {
             switch(
                 "retry_failed",
                 "retry-failed",
-                "Only the hosts that failed in the last run; TARGET may be left out",
+                "Only the hosts where the job failed or was skipped; TARGET may be left out",
             ),
         ],
     )

@@ -86,7 +86,8 @@ async fn run_on_roster(matches: &ArgMatches, words: Vec<String>) -> Result<u8> {
     }
     let source =
         format!("{:?} {:?}", settings.list("roster")?, std::path::absolute(roster::file_path(&settings)?).ok());
-    execute(order, &Roster::load(&settings)?, &settings, Some(LastRun::new(settings.cache_dir(), &source))).await
+    let last_run = order.as_ref().map(|order| LastRun::new(settings.cache_dir(), &source, &order.work));
+    execute(order, &Roster::load(&settings)?, &settings, last_run).await
 }
 
 /// What the words of the command line ask for.
@@ -148,12 +149,9 @@ async fn execute(
     let plan = Arc::new(evidence.adapt(plan(order.work, target, roster, settings, last_run.is_some())?));
     let mut visits = visits(&plan, roster, settings)?;
     if settings.was_typed("retry_failed") && !visits.is_empty() {
-        match &mut last_run {
-            Some(last_run) => last_run.narrow(&mut visits, &plan.target)?,
-            None => visits.clear(),
-        }
+        let last_run = last_run.as_mut().ok_or_else(|| Error::usage("--demo keeps no record for --retry-failed"))?;
+        screen::say(&last_run.narrow(&mut visits, &plan.target)?);
         if visits.is_empty() {
-            screen::say("None of these hosts failed in the last run, so there is nothing to retry.");
             return Ok(0);
         }
     }

@@ -222,7 +222,7 @@ impl Clock {
     }
 }
 
-fn shown_name(chunk: &Chunk) -> Value {
+pub fn shown_name(chunk: &Chunk) -> Value {
     if is_set(&chunk.low, "no_log") { MASK.into() } else { chunk.name().clone() }
 }
 

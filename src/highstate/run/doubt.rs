@@ -5,7 +5,7 @@ use crate::engine::{Ctx, Outcome};
 use crate::highstate::{Chunk, Requisite};
 use crate::value::Map;
 
-impl Run<'_, '_> {
+impl Run<'_, '_, '_> {
     pub(super) fn doubted(&self, index: usize, mut report: Map) -> Map {
         if !self.cx.is_read_only() || is_failure(&report) {
             return report;
@@ -39,7 +39,10 @@ impl Run<'_, '_> {
 
 /// Under their tags, the reports of the reactions that might follow at the end of the run.
 pub fn listeners(chunks: &[Chunk], reports: &[Option<Map>], cx: &Ctx) -> Vec<(String, Map)> {
-    let unsure = if cx.is_read_only() { listen::gather(chunks, reports, Outcome::NOT_KNOWN).0 } else { Vec::new() };
+    if !cx.is_read_only() {
+        return Vec::new();
+    }
+    let (unsure, _) = listen::gather(chunks, reports, Outcome::NOT_KNOWN, &|_| false);
     let why = "it listens to a state whose result is not known";
     unsure.iter().map(|chunk| (chunk.tag(), call::not_known(chunk, why))).collect()
 }

@@ -1,9 +1,65 @@
-//! Tells the upstream how a run goes: Salt's events, and the progress that a terminal shows.
+//! Tells the upstream how a run goes: Salt's events, the progress that a terminal shows, and its account.
 
-use super::is_set;
-use crate::engine::{Ctx, PROGRESS};
+use super::call::shown_name;
+use super::{is_failure, is_set};
+use crate::engine::{Ctx, PROGRESS, RUN};
 use crate::highstate::Chunk;
-use crate::value::{Map, Value, map};
+use crate::host::process::refuse_if_stopped;
+use crate::value::{Map, Value, map, msgpack};
+
+/// No event of the account may itself pass the limit on a job's output.
+const MOST_PLANNED_AT_ONCE: usize = 50;
+const MAX_REPORT_BYTES: u64 = 32 << 10;
+const TOO_LARGE: &str = "too large to keep for a run that is cut short";
+
+/// Sends what an [`Account`](crate::highstate::Account) reads. A run inside a state is only a part of that state.
+pub struct Reporter<'s, 'a> {
+    cx: Option<&'s Ctx<'a>>,
+    /// The number of the first chunk that was planned last, and of the next.
+    first: usize,
+    next: usize,
+}
+
+impl<'s, 'a> Reporter<'s, 'a> {
+    pub fn new(cx: &'s Ctx<'a>) -> Self {
+        Self { cx: Some(cx).filter(|cx| cx.is_called_directly()), first: 0, next: 0 }
+    }
+
+    pub fn plan(&mut self, chunks: &[Chunk]) {
+        (self.first, self.next) = (self.next, self.next + chunks.len());
+        let Some(cx) = self.cx else { return };
+        let state = |chunk: &Chunk| {
+            masked(cx, chunk, map! { "name" => shown_name(chunk), "__sls__" => chunk.sls(), "__id__" => &chunk.id })
+        };
+        for some in chunks.chunks(MOST_PLANNED_AT_ONCE) {
+            cx.upstream.event(RUN, map! { "planned" => some.iter().map(state).collect::<Value>() }.into());
+        }
+    }
+
+    /// The first state that has not finished is taken to have started, so this is only for others.
+    pub fn started(&self, index: usize) {
+        self.cx.inspect(|cx| cx.upstream.event(RUN, map! { "started" => self.first + index }.into()));
+    }
+
+    pub fn finished(&self, index: usize, chunk: &Chunk, report: &Map) {
+        // A state that the stop has ended was in flight.
+        let Some(cx) = self.cx.filter(|_| !is_failure(report) || refuse_if_stopped().is_ok()) else { return };
+        let kept = |(key, value): (&Value, &Value)| match msgpack::encoded_len(value) {
+            Ok(..=MAX_REPORT_BYTES) => (key.clone(), value.clone()),
+            _ if value.as_map().is_some() => (key.clone(), map! { "left out" => TOO_LARGE }.into()),
+            _ => (key.clone(), TOO_LARGE.into()),
+        };
+        let state = masked(cx, chunk, report.iter().map(kept).collect());
+        cx.upstream.event(RUN, map! { "finished" => self.first + index, "state" => state }.into());
+    }
+}
+
+/// The report under its tag, by which the masker knows a state with `no_log`.
+fn masked(cx: &Ctx, chunk: &Chunk, report: Map) -> Value {
+    let mut tagged = map! { chunk.tag() => report }.into();
+    cx.secrets.masker().value(&mut tagged);
+    tagged
+}
 
 pub fn starting(cx: &Ctx, chunk: &Chunk, done: usize, total: usize) {
     if is_set(cx.opts, PROGRESS) {
@@ -17,9 +73,7 @@ pub fn finished(cx: &Ctx, chunk: &Chunk, report: &Map, total: usize) {
     if !is_set(&chunk.low, "fire_event") && !is_set(cx.opts, "state_events") {
         return;
     }
-    // Under its tag, by which the masker knows a state with `no_log`.
-    let (masker, mut tagged) = (cx.secrets.masker(), Value::from(map! { chunk.tag() => report.clone() }));
-    masker.value(&mut tagged);
+    let (masker, tagged) = (cx.secrets.masker(), masked(cx, chunk, report.clone()));
     let report = tagged.as_map().and_then(Map::first).map(|(_, report)| report.clone()).unwrap_or_default();
     let field = |key| report.get(key).unwrap_or(&Value::Null);
     let (tag, mut data) = match chunk.low.get("fire_event").filter(|wanted| wanted.is_truthy()) {

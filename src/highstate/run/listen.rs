@@ -6,41 +6,60 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::arguments::REACTION;
 use super::{is_set, items};
-use crate::highstate::Chunk;
+use crate::highstate::{Chunk, Targets};
 use crate::value::{Map, Value, map};
+
+pub const ID_PREFIX: &str = "listener_";
 
 /// A module, if one is given, and an id or name.
 type Reference = (Option<String>, String);
 
 struct Directory {
-    chunks: HashMap<Reference, Vec<usize>>,
+    chunks: HashMap<Reference, Targets>,
     /// Under their tags, the reports of references to nothing.
     faults: IndexMap<String, Map>,
 }
 
 /// The chunks that react, in order and each once, and the reports of references to nothing. A state sets off
-/// its listeners if its report has `key`.
-pub fn gather(chunks: &[Chunk], reports: &[Option<Map>], key: &str) -> (Vec<Chunk>, IndexMap<String, Map>) {
-    if !chunks.iter().any(|chunk| is_set(&chunk.low, "listen") || is_set(&chunk.low, "listen_in")) {
-        return Default::default();
-    }
-    let mut directory = Directory::new(chunks);
+/// its listeners if its report has `key`; one that `is_owed` needs none to.
+pub fn gather(
+    chunks: &[Chunk],
+    reports: &[Option<Map>],
+    key: &str,
+    is_owed: &dyn Fn(&Chunk) -> bool,
+) -> (Vec<Chunk>, IndexMap<String, Map>) {
+    let Some(mut directory) = Directory::new(chunks) else { return Default::default() };
     let (mut changed, mut reacting, mut woken) = (HashMap::new(), IndexSet::new(), HashSet::new());
     let mut has_changed = |directory: &mut Directory, reference: Reference| {
         *changed.entry(reference).or_insert_with_key(|reference| {
             directory.find(reference).iter().any(|&at| reports[at].as_ref().is_some_and(|it| is_set(it, key)))
         })
     };
-    for chunk in chunks {
-        let own = || (Some(chunk.state.clone()), chunk.id.clone());
-        let listens = references(chunk, "listen").map(|source| (source, own()));
-        for (source, listener) in listens.chain(references(chunk, "listen_in").map(|listener| (own(), listener))) {
-            if has_changed(&mut directory, source) && woken.insert(listener.clone()) {
-                reacting.extend(directory.find(&listener).iter().copied());
-            }
+    let mut listeners = IndexSet::new();
+    for (source, listener) in chunks.iter().flat_map(links) {
+        if has_changed(&mut directory, source) && woken.insert(listener.clone()) {
+            reacting.extend(directory.find(&listener).iter().copied());
         }
+        listeners.insert(listener);
     }
+    let all = listeners.iter().filter_map(|listener| directory.chunks.get(listener)).flat_map(|all| all.iter());
+    reacting.extend(all.copied().filter(|index| is_owed(&chunks[*index])));
     (reacting.into_iter().map(|index| reaction(&chunks[index])).collect(), directory.faults)
+}
+
+/// Each list of states that is listened to, with its listeners.
+pub fn pairs(chunks: &[Chunk]) -> Vec<(Targets, Targets)> {
+    let Some(Directory { chunks: found, .. }) = Directory::new(chunks) else { return Vec::new() };
+    let distinct: IndexSet<_> = chunks.iter().flat_map(links).collect();
+    let find = |(source, listener)| Some((found.get(&source)?.clone(), found.get(&listener)?.clone()));
+    distinct.into_iter().filter_map(find).collect()
+}
+
+/// Each is a source and its listener.
+fn links(chunk: &Chunk) -> impl Iterator<Item = (Reference, Reference)> {
+    let own = move || (Some(chunk.state.clone()), chunk.id.clone());
+    let listens = references(chunk, "listen").map(move |source| (source, own()));
+    listens.chain(references(chunk, "listen_in").map(move |listener| (own(), listener)))
 }
 
 fn references<'c>(chunk: &'c Chunk, key: &str) -> impl Iterator<Item = Reference> + use<'c> {
@@ -53,12 +72,16 @@ fn references<'c>(chunk: &'c Chunk, key: &str) -> impl Iterator<Item = Reference
 fn reaction(chunk: &Chunk) -> Chunk {
     let mut low = chunk.low.clone();
     low.insert("sfun".into(), (&chunk.fun).into());
-    let id = format!("listener_{}", chunk.id);
+    let id = format!("{ID_PREFIX}{}", chunk.id);
     Chunk { state: chunk.state.clone(), fun: REACTION.into(), id, low, ..Chunk::default() }
 }
 
 impl Directory {
-    fn new(all: &[Chunk]) -> Self {
+    /// `None` if nothing listens.
+    fn new(all: &[Chunk]) -> Option<Self> {
+        if !all.iter().any(|chunk| is_set(&chunk.low, "listen") || is_set(&chunk.low, "listen_in")) {
+            return None;
+        }
         let mut chunks = HashMap::<_, Vec<_>>::new();
         for (index, chunk) in all.iter().enumerate() {
             for name in IndexSet::from([chunk.id.clone(), chunk.name().to_string()]) {
@@ -66,7 +89,8 @@ impl Directory {
                 chunks.entry((None, name)).or_default().push(index);
             }
         }
-        Self { chunks, faults: IndexMap::new() }
+        let chunks = chunks.into_iter().map(|(reference, found)| (reference, found.into())).collect();
+        Some(Self { chunks, faults: IndexMap::new() })
     }
 
     fn find(&mut self, reference: &Reference) -> &[usize] {

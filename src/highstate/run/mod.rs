@@ -7,6 +7,7 @@ mod doubt;
 mod events;
 mod listen;
 mod misspelling;
+mod owed;
 mod parallel;
 mod requisites;
 mod retry;
@@ -19,6 +20,8 @@ use indexmap::IndexSet;
 
 pub(super) use self::arguments::{Function, GLOBAL, saltenv};
 use self::call::{Order, Performed};
+use self::events::Reporter;
+use self::owed::{Owed, Reaction};
 use self::parallel::Parallel;
 use self::requisites::{Digests, Verdict};
 use super::{Chunk, Requisite};
@@ -52,14 +55,18 @@ pub fn run(chunks: &[Chunk], cx: &Ctx, options: Options) -> Result<Map> {
 fn run_all(chunks: &[Chunk], cx: &Ctx, options: Options) -> Result<Map> {
     chunks.iter().for_each(|chunk| note_secrets(chunk, cx));
     chunks.iter().for_each(|chunk| prefetch(chunk, cx));
-    let mut count = 0;
-    let reports = Run::new(chunks, cx, options, &mut count).finish()?;
+    let mut shared = Shared { count: 0, owed: Owed::load(chunks, cx, options), reporter: Reporter::new(cx) };
+    let reports = Run::new(chunks, cx, options, &mut shared).finish()?;
     let has_failed = has_unhandled_failure(chunks, &reports);
-    let (listeners, faults) = listen::gather(chunks, &reports, "changes");
+    let is_owed = |chunk: &Chunk| shared.owed.is_inherited(Reaction::Listen, chunk);
+    let (listeners, faults) = listen::gather(chunks, &reports, "changes", &is_owed);
     let unsure = doubt::listeners(chunks, &reports, cx);
     let mut results = in_order(chunks, reports);
 
-    let mut later = in_order(&listeners, Run::new(&listeners, cx, options, &mut count).finish()?);
+    shared.owed.expect_no_more_triggers();
+    let mut later = in_order(&listeners, Run::new(&listeners, cx, options, &mut shared).finish()?);
+    let Shared { mut count, owed, .. } = shared;
+    owed.warn_of_forgotten();
     for (tag, mut report) in faults.into_iter().chain(unsure) {
         if later.get(tag.as_str()).is_some_and(|known| known.get("result") != Some(&true.into())) {
             continue;
@@ -77,6 +84,11 @@ fn run_all(chunks: &[Chunk], cx: &Ctx, options: Options) -> Result<Map> {
 /// Before any state runs, since an earlier one may show them, and this one may be skipped.
 fn note_secrets(chunk: &Chunk, cx: &Ctx) {
     chunk.low.iter().for_each(|(name, value)| cx.secrets.add_argument(name.as_str().unwrap_or_default(), value));
+    let delimiter = chunk.low.get("contents_delimiter").and_then(Value::as_str).unwrap_or(":");
+    for key in chunk.low.get("contents_pillar").filter(|keys| keys.is_truthy()).into_iter().flat_map(items) {
+        // The state itself tells of a pillar that fails.
+        let _ = cx.pillar().map(|all| all.traverse(&key.to_string(), delimiter).map(|it| cx.secrets.add_all(it)));
+    }
     // Other states' comments name this one by its id.
     if is_set(&chunk.low, "no_log") && chunk.name().as_str() == Some(&chunk.id) && !secrets::is_label(&chunk.id) {
         cx.secrets.add(chunk.id.as_bytes());
@@ -142,12 +154,19 @@ fn has_unhandled_failure(chunks: &[Chunk], reports: &[Option<Map>]) -> bool {
     all().any(|(index, _, report)| is_failure(report) && !handled.contains(&index))
 }
 
-struct Run<'r, 'a> {
+/// What passes from the states' run to that of their listeners.
+struct Shared<'s, 'a> {
+    /// The next `__run_num__`.
+    count: usize,
+    owed: Owed<'s, 'a>,
+    reporter: Reporter<'s, 'a>,
+}
+
+struct Run<'r, 's, 'a> {
     chunks: &'r [Chunk],
     cx: &'r Ctx<'a>,
     options: Options,
-    /// The next `__run_num__`.
-    count: &'r mut usize,
+    shared: &'r mut Shared<'s, 'a>,
     reports: Vec<Option<Map>>,
     /// The dry runs that answer `prereq`.
     previews: HashMap<usize, Map>,
@@ -159,13 +178,14 @@ struct Run<'r, 'a> {
     has_failed_hard: bool,
 }
 
-impl<'r, 'a> Run<'r, 'a> {
-    fn new(chunks: &'r [Chunk], cx: &'r Ctx<'a>, options: Options, count: &'r mut usize) -> Self {
+impl<'r, 's, 'a> Run<'r, 's, 'a> {
+    fn new(chunks: &'r [Chunk], cx: &'r Ctx<'a>, options: Options, shared: &'r mut Shared<'s, 'a>) -> Self {
+        shared.reporter.plan(chunks);
         Self {
             chunks,
             cx,
             options,
-            count,
+            shared,
             reports: vec![None; chunks.len()],
             previews: HashMap::new(),
             digests: Digests::default(),
@@ -214,6 +234,9 @@ impl<'r, 'a> Run<'r, 'a> {
             return self.deferred.entry(blocker).or_default().push(index);
         }
         events::starting(self.cx, chunk, self.settled, self.chunks.len());
+        if is_parallel || !parallel.is_idle() {
+            self.shared.reporter.started(index);
+        }
         self.preview_prereqs(index);
         let (triggers, is_unmoved) = match self.verdict(index, false) {
             Verdict::Run => (None, false),
@@ -223,8 +246,8 @@ impl<'r, 'a> Run<'r, 'a> {
         };
         let order = Order { chunk, options: self.options, triggers, is_unmoved };
         if is_parallel {
-            *self.count += 1;
-            return parallel.start(index, *self.count - 1, order);
+            self.shared.count += 1;
+            return parallel.start(index, self.shared.count - 1, order);
         }
         let Performed { report, calls } = order.perform(self.cx);
         self.number_and_settle(index, report, calls);
@@ -285,7 +308,7 @@ impl<'r, 'a> Run<'r, 'a> {
             };
             Some((kind, &self.chunks[target], report?))
         });
-        requisites::judge(requisites)
+        requisites::judge(requisites, |reaction| self.shared.owed.is_inherited(reaction, &self.chunks[index]))
     }
 
     fn skip(&mut self, index: usize, result: bool, comment: &str) {
@@ -298,13 +321,16 @@ impl<'r, 'a> Run<'r, 'a> {
 
     /// As in Salt, each call uses up a number, and the report has the last.
     fn number_and_settle(&mut self, index: usize, mut report: Map, calls: usize) {
-        *self.count += calls;
-        report.insert("__run_num__".into(), (*self.count - 1).into());
+        self.shared.count += calls;
+        report.insert("__run_num__".into(), (self.shared.count - 1).into());
         self.settle(index, report);
     }
 
     fn settle(&mut self, index: usize, report: Map) {
-        let report = self.doubted(index, report);
+        let mut report = self.doubted(index, report);
+        self.shared.owed.incur(index, &report);
+        self.shared.owed.settle(&self.chunks[index], &mut report);
+        self.shared.reporter.finished(index, &self.chunks[index], &report);
         let failhard = self.chunks[index].low.get("failhard").or(self.cx.opts.get("failhard"));
         self.has_failed_hard |= !self.options.test && is_failure(&report) && failhard.is_some_and(Value::is_truthy);
         self.ready.extend(self.deferred.remove(&index).into_iter().flatten().map(Reverse));

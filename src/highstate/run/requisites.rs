@@ -4,9 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use indexmap::IndexSet;
 
+use super::owed::Reaction;
 use super::{is_failure, is_set, result_of};
 use crate::highstate::{Chunk, Requisite, Targets};
 use crate::value::{Map, Value};
+
+/// Of the states that failed, or that set a reaction off. To name all would take room for each pair of states.
+const MOST_NAMED: usize = 50;
 
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
@@ -71,11 +75,14 @@ impl Digests {
             return targets;
         }
         self.0.entry((kind, targets.as_ptr())).or_insert_with(|| {
-            let mut tally = Tally::default();
+            let (mut tally, mut failures, mut triggers) = (Tally::default(), 0, 0);
             let mut tells = |report: &Map| {
                 let before = tally;
                 tally.add(report);
-                tally != before || is_failure(report) || is_trigger(kind, report)
+                let named = if is_failure(report) { &mut failures } else { &mut triggers };
+                let is_named = (is_failure(report) || is_trigger(kind, report)) && *named <= MOST_NAMED;
+                *named += usize::from(is_named);
+                tally != before || is_named
             };
             targets.iter().copied().filter(|&target| reports[target].as_ref().is_some_and(&mut tells)).collect()
         })
@@ -83,7 +90,10 @@ impl Digests {
 }
 
 /// Each requisite comes with its chunk and report; that of a `Prereq` is a dry run's.
-pub fn judge<'r>(requisites: impl Iterator<Item = (Requisite, &'r Chunk, &'r Map)>) -> Verdict {
+pub fn judge<'r>(
+    requisites: impl Iterator<Item = (Requisite, &'r Chunk, &'r Map)>,
+    is_owed: impl Fn(Reaction) -> bool,
+) -> Verdict {
     use Requisite::*;
 
     let (mut tallies, mut failed, mut triggers) = (BTreeMap::<_, Tally>::new(), IndexSet::new(), Vec::new());
@@ -95,13 +105,18 @@ pub fn judge<'r>(requisites: impl Iterator<Item = (Requisite, &'r Chunk, &'r Map
             triggers.push(format!("{}: {}", chunk.state, chunk.id));
         }
     }
+    for (kind, tally) in &mut tallies {
+        tally.changed |= Reaction::of(*kind).is_some_and(&is_owed);
+    }
     let of = |kind| tallies.get(&kind).copied().unwrap_or_default();
     let skip = |result, comment: &str| Verdict::Skip { result, comment: comment.into() };
 
     if [Require, Prerequired, Watch, Prereq].into_iter().any(|kind| of(kind).failed)
         || [RequireAny, WatchAny].into_iter().any(|kind| of(kind).failed && !of(kind).met)
     {
-        return skip(false, &format!("One or more requisite failed: {}", Vec::from_iter(failed).join(", ")));
+        let more = (failed.len() > MOST_NAMED).then(|| "...".into());
+        let named: Vec<_> = failed.into_iter().take(MOST_NAMED).chain(more).collect();
+        return skip(false, &format!("One or more requisite failed: {}", named.join(", ")));
     }
     // In Salt, one `skip_req` also silences the real changes of other requisites.
     let is_quiet = |kinds: &[Requisite]| {
@@ -151,6 +166,12 @@ mod tests {
         assert_eq!(Digests::default().telling(Requisite::Require, &targets, &reports), [0]);
     }
 
+    #[test]
+    fn of_many_failures_only_the_first_are_named() {
+        let (reports, targets) = (vec![report((Some(false), false, false, true)); 2000], (0..2000).collect());
+        assert_eq!(Digests::default().telling(Requisite::Require, &targets, &reports).len(), MOST_NAMED + 1);
+    }
+
     proptest! {
         #![proptest_config(seeded(256))]
 
@@ -160,7 +181,7 @@ mod tests {
             reports in prop::collection::vec(any::<(Option<bool>, bool, bool, bool)>().prop_map(report), 2..12),
         ) {
             let chunks: Vec<_> = (0..reports.len()).map(|id| Chunk { id: id.to_string(), ..Chunk::default() }).collect();
-            let verdict = |targets: &[usize]| judge(targets.iter().map(|&at| (kind, &chunks[at], reports[at].as_ref().unwrap())));
+            let verdict = |targets: &[usize]| judge(targets.iter().map(|&at| (kind, &chunks[at], reports[at].as_ref().unwrap())), |_| false);
             let targets: Targets = (0..reports.len()).collect();
             prop_assert_eq!(verdict(Digests::default().telling(kind, &targets, &reports)), verdict(&targets));
         }

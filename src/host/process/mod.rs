@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Pid;
 
 use self::capture::{Capture, Ending};
-pub use self::signals::{STOP_SIGNALS, end_on_panic, end_on_signal, is_ignored};
+pub use self::signals::{STOP_SIGNALS, end_on_signal, is_ignored};
 pub use self::tree::adopt_orphans;
 use super::{Host, Observer};
 use crate::value::{Context, Error, ErrorKind, Result};

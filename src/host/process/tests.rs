@@ -91,25 +91,3 @@ proptest! {
         prop_assert!(parse_stat(&junk).is_none() || junk.contains(')'));
     }
 }
-
-/// The hook ends its process, so the test runs itself in another.
-#[test]
-fn a_panic_stops_the_commands_removes_their_files_and_is_reported() {
-    const FOLDER: &str = "NATRON_TEST_PANIC_IN";
-    if let Some(folder) = std::env::var_os(FOLDER).map(PathBuf::from) {
-        let _script = Host::for_tests().scratch_path(Some(&folder), "").unwrap();
-        let command = shell("exec sleep 600");
-        let started = Host::for_tests().start(&command).unwrap();
-        let pid = started.leader.as_raw_pid();
-        signals::set_panic_hook(move |error| std::fs::write(folder.join("report"), format!("{pid}\n{error}")).unwrap());
-        panic!("out of range");
-    }
-    let (folder, name) = (tempfile::tempdir().unwrap(), std::thread::current().name().unwrap().to_owned());
-    let mut test = std::process::Command::new(std::env::current_exe().unwrap());
-    assert_eq!(test.args(["--exact", &name]).env(FOLDER, folder.path()).output().unwrap().status.code(), Some(1));
-    let report = std::fs::read_to_string(folder.path().join("report")).unwrap();
-    assert!(report.contains("The job ended early") && report.contains("out of range"), "{report}");
-    let stat = std::fs::read_to_string(format!("/proc/{}/stat", report.lines().next().unwrap()));
-    assert!(stat.ok().and_then(|stat| parse_stat(&stat)).is_none_or(|process| process.has_ended));
-    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
-}

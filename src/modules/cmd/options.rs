@@ -185,6 +185,7 @@ impl Options {
             stdin: None,
             stderr_to_stdout: self.redirect_stderr == Some(true),
             starts_daemons: false,
+            must_finish: false,
             timeout: self.timeout.map(|Seconds(span)| span).filter(|span| !span.is_zero()),
         })
     }

@@ -177,6 +177,11 @@ pub fn cache_folder(opts: &Map) -> Result<PathBuf> {
     {
         return ScratchFolder::of_job();
     }
+    lasting_cache_folder(opts)
+}
+
+/// The one that runs share.
+pub fn lasting_cache_folder(opts: &Map) -> Result<PathBuf> {
     let usual = || match Observer.own_ids().0 {
         0 => Some("/var/cache/natron".into()),
         uid => Some(Path::new(&Observer.user_by_id(uid)?.home).join(".cache/natron")),

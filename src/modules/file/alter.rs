@@ -351,7 +351,7 @@ impl Copy {
         if self.remove_existing && host.info(&self.dst, false)?.is_some() {
             tree::refuse_to_lose(host, source, &self.dst)?;
             let copy = |to: &std::path::Path| tree::copy(host, source, &info, to, tree::own_unless_root(host));
-            return tree::replace(host, self.dst.components().as_path(), &copy).map(|_| true);
+            return tree::replace(host, self.dst.components().as_path(), &copy).map(drop);
         }
         let copy = if host.is_dir(&self.dst) {
             host.refuse_planted(&self.dst, Follow::Trusted).map(|()| host.real_path(&self.dst))?

@@ -23,7 +23,11 @@ const MARGIN: usize = 14;
 pub(super) fn write(printer: &mut Printer<'_>, document: Document<'_>) -> io::Result<()> {
     let Document::Map(hosts) = document else { return nested::write(printer, document) };
     let page = Page { options: printer.options, level: 1 };
-    hosts.into_iter().try_for_each(|host| printer.push(&(page.host(host)? + "\n")))
+    hosts.into_iter().try_for_each(|host| page.host(printer, host))
+}
+
+fn write_lines(printer: &mut Printer<'_>, lines: impl IntoIterator<Item = String>) -> io::Result<()> {
+    lines.into_iter().try_for_each(|line| printer.push(&(line + "\n")))
 }
 
 /// One state's result.
@@ -67,6 +71,19 @@ impl<'v> Report<'v> {
         Some(each.iter().map(Value::to_string).collect::<Vec<_>>().join("\n"))
     }
 
+    fn has_changed(&self) -> bool {
+        self.holds_a_run() || self.field("changes").is_truthy()
+    }
+
+    fn color(&self) -> &'static str {
+        match self.result() {
+            Some(true) if self.has_changed() => CYAN,
+            Some(true) => GREEN,
+            Some(false) => RED,
+            None => LIGHT_YELLOW,
+        }
+    }
+
     /// Whether its changes are the results of a run of its own.
     fn holds_a_run(&self) -> bool {
         matches!(self.field("name").as_str(), Some("state.orch" | "state.orchestrate" | "state.sls"))
@@ -100,62 +117,53 @@ impl Page<'_> {
         if self.options.terminal { terminal::printable_line(&text).into_owned() } else { text }
     }
 
-    fn nested(self, document: Document<'_>, indent: usize) -> io::Result<String> {
-        let mut text = Vec::new();
-        Printer::run(&mut text, self.options, |printer| nested::write_indented(printer, document, indent))?;
-        text.pop();
-        Ok(crate::value::text::lossy(text))
-    }
-
-    fn host(self, (id, value): Entry<'_>) -> io::Result<String> {
+    /// Results are printed as they are read: a state's changes may run to many megabytes.
+    fn host(self, printer: &mut Printer<'_>, (id, value): Entry<'_>) -> io::Result<()> {
         let label = self.safe_line(id);
-        let (color, lines) = match value {
+        let heading = |color| self.paint(color, format_args!("{}:", label.replace('\x1b', "?")));
+        match value {
             Value::Str(_) | Value::Int(_) | Value::Bool(_) => {
                 let text = value.to_string().replace("\r\n", "\n");
                 let lines = text.split_terminator(python::is_line_break);
-                (CYAN, lines.map(|line| self.paint(GREEN, format_args!("    {}", self.safe(line)))).collect())
+                let lines = lines.map(|line| self.paint(GREEN, format_args!("    {}", self.safe(line))));
+                write_lines(printer, std::iter::once(heading(CYAN)).chain(lines))
             }
             Value::List(errors) => {
                 let error = |error: &Value| {
                     let text = self.safe(error.to_string().replace('\x1b', "?"));
                     self.paint(LIGHT_RED, format_args!("----------\n    {text}"))
                 };
-                let heading = format!("    {}", self.paint(LIGHT_RED, "Data failed to compile:"));
-                (LIGHT_RED, std::iter::once(heading).chain(errors.iter().map(error)).collect())
+                let title = format!("    {}", self.paint(LIGHT_RED, "Data failed to compile:"));
+                write_lines(printer, [heading(LIGHT_RED), title].into_iter().chain(errors.iter().map(error)))
             }
-            _ => match value.as_map().and_then(|reports| reports.iter().map(Report::new).collect()) {
-                Some(reports) => self.run(&label, reports)?,
+            _ => match value.as_map().and_then(|reports| reports.iter().map(Report::new).collect::<Option<Vec<_>>>()) {
+                Some(mut reports) => {
+                    if self.options.states.compress_ids {
+                        reports = compress::by_id(reports);
+                    }
+                    reports.sort_by_key(Report::number);
+                    let last_amiss = reports.iter().rfind(|report| report.result() != Some(true));
+                    write_lines(printer, [heading(last_amiss.map_or(GREEN, Report::color))])?;
+                    self.run(printer, &label, &reports)
+                }
                 // Salt would show an empty summary in place of a host's failure.
-                None => return self.nested(Document::Map(vec![(id, value)]), 0),
+                None => {
+                    nested::write(printer, Document::Map(vec![(id, value)]))?;
+                    printer.trim_end();
+                    printer.push("\n")
+                }
             },
-        };
-        let heading = self.paint(color, format_args!("{}:", label.replace('\x1b', "?")));
-        Ok([vec![heading], lines].concat().join("\n"))
+        }
     }
 
-    /// The colour of the host's name, and the lines under it.
-    fn run(self, label: &str, mut reports: Vec<Report<'_>>) -> io::Result<(&'static str, Vec<String>)> {
-        let style = &self.options.states;
-        if style.compress_ids {
-            reports = compress::by_id(reports);
-        }
-        reports.sort_by_key(Report::number);
-        let (mut host_color, mut lines, mut summary) = (GREEN, Vec::new(), Summary::default());
-        for report in &reports {
-            let (result, has_changed) = (report.result(), report.holds_a_run() || report.field("changes").is_truthy());
-            summary.add(report, has_changed);
-            let is_clean = result == Some(true) && !has_changed;
+    fn run(self, printer: &mut Printer<'_>, label: &str, reports: &[Report<'_>]) -> io::Result<()> {
+        let (style, mut summary) = (&self.options.states, Summary::default());
+        for report in reports {
+            let (result, color) = (report.result(), report.color());
+            summary.add(report, report.has_changed());
+            let is_clean = result == Some(true) && !report.has_changed();
             if is_clean && !style.verbose {
                 continue;
-            }
-            let color = match result {
-                Some(true) if has_changed => CYAN,
-                Some(true) => GREEN,
-                Some(false) => RED,
-                None => LIGHT_YELLOW,
-            };
-            if result != Some(true) {
-                host_color = color;
             }
             let name = &report.parts[if style.names_by_id { 1 } else { 2 }];
             let is_terse = match style.detail {
@@ -168,14 +176,13 @@ impl Page<'_> {
                 Detail::Filter => false,
             };
             if is_terse {
-                lines.push(self.terse(report, name, color));
+                write_lines(printer, [self.terse(report, name, color)])?;
             } else {
                 summary.warnings += usize::from(report.fields.contains_key("warnings"));
-                self.full(report, name, color, &mut lines)?;
+                self.full(printer, report, name, color)?;
             }
         }
-        lines.extend(summary.lines(self, label));
-        Ok((host_color, lines))
+        write_lines(printer, summary.lines(self, label))
     }
 
     /// When the state started, and how long it took.
@@ -206,7 +213,7 @@ impl Page<'_> {
         format!("{} {}", warnings.unwrap_or_default(), self.paint(color, line))
     }
 
-    fn full(self, report: &Report, name: &str, color: &'static str, lines: &mut Vec<String>) -> io::Result<()> {
+    fn full(self, printer: &mut Printer<'_>, report: &Report, name: &str, color: &'static str) -> io::Result<()> {
         let [module, id, _, function] = &report.parts;
         let indented = |text: &str| self.safe(text).replace('\n', &format!("\n{:MARGIN$}", ""));
         // A command of several lines is its state's name, and Salt leaves those lines unindented.
@@ -218,29 +225,38 @@ impl Page<'_> {
         if let Some([start, took]) = self.times(report) {
             rows.extend([("Started", start), ("Duration", took + " ms")]);
         }
-        lines.push(self.paint(color, "----------"));
-        lines.extend(
-            rows.iter().map(|(key, text)| format!("    {}", self.paint(color, format_args!("{key:>8}: {text}")))),
-        );
-        lines.push(self.paint(color, format_args!("     Changes:   {}", self.changes(report)?)));
-        if let Some(warnings) = report.warnings() {
-            let text = wrap::fill(&self.safe(warnings), MARGIN);
-            lines.push(format!("   {}", self.paint(LIGHT_RED, format_args!(" Warnings: {}", text.trim_start()))));
-        }
-        Ok(())
+        let rows =
+            rows.iter().map(|(key, text)| format!("    {}", self.paint(color, format_args!("{key:>8}: {text}"))));
+        write_lines(printer, std::iter::once(self.paint(color, "----------")).chain(rows))?;
+        printer.display(format_args!("{}     Changes:   ", self.color(color)))?;
+        self.changes(printer, report)?;
+        printer.display(format_args!("{}\n", self.color(END_COLOR)))?;
+        let warnings = report.warnings().map(|warnings| wrap::fill(&self.safe(warnings), MARGIN));
+        let line =
+            |text: String| format!("   {}", self.paint(LIGHT_RED, format_args!(" Warnings: {}", text.trim_start())));
+        write_lines(printer, warnings.map(line))
     }
 
-    fn changes(self, report: &Report) -> io::Result<String> {
-        Ok(match report.field("changes") {
+    fn changes(self, printer: &mut Printer<'_>, report: &Report) -> io::Result<()> {
+        match report.field("changes") {
             Value::Map(hosts) if report.holds_a_run() => {
-                let inner = Self { level: self.level + 1, ..self };
-                let hosts = hosts.iter().map(|host| inner.host(host)).collect::<io::Result<Vec<_>>>()?;
-                let margin = " ".repeat(MARGIN * self.level);
-                margin.clone() + &format!("\n{}", hosts.join("\n")).replace('\n', &format!("\n{margin}"))
+                let (inner, mut text) = (Self { level: self.level + 1, ..self }, Vec::new());
+                Printer::run(&mut text, self.options, |printer| {
+                    hosts.iter().try_for_each(|it| inner.host(printer, it))
+                })?;
+                text.pop();
+                let margin = format!("\n{}", " ".repeat(MARGIN * self.level));
+                let text = crate::value::text::lossy(text).replace('\n', &margin);
+                printer.display(format_args!("{}{margin}{text}", &margin[1..]))
             }
-            nothing if !nothing.is_truthy() => String::new(),
-            Value::Map(changes) => format!("\n{}", self.nested(Document::Map(changes.iter().collect()), MARGIN)?),
-            other => format!("Invalid Changes data: {}", self.safe_line(other)),
-        })
+            nothing if !nothing.is_truthy() => Ok(()),
+            Value::Map(changes) => {
+                printer.push("\n")?;
+                nested::write_indented(printer, Document::Map(changes.iter().collect()), MARGIN)?;
+                printer.trim_end();
+                Ok(())
+            }
+            other => printer.display(format_args!("Invalid Changes data: {}", self.safe_line(other))),
+        }
     }
 }

@@ -170,8 +170,10 @@ fn a_batch_rolls_in_order_and_stops_at_max_failures_and_the_rest_can_be_retried(
     let output = output.exits(20);
     assert_eq!(server.files.read("order"), "/1\n/2\n/3\n");
     assert_eq!(record(&output, "h5")["error"], "skipped");
+    output.stderr_has("2 of 5 hosts failed, and 2 skipped:");
 
-    sandbox.ssh(&["--retry-failed", "cmd.run", &note, "--max-procs=1"]).run().success();
+    let retry = sandbox.ssh(&["--retry-failed", "cmd.run", &note, "--max-procs=1"]).run().success();
+    retry.stderr_has("2 failed, 2 skipped");
     assert_eq!(server.files.read("order"), "/1\n/2\n/3\n/2\n/3\n/4\n/5\n");
     sandbox
         .ssh(&["*", "--retry-failed", "cmd.run", &note])
@@ -209,7 +211,36 @@ fn a_partial_retry_keeps_the_other_failures_and_a_killed_run_leaves_no_stale_one
     endless.await_start();
     running.signal(Signal::KILL);
     endless.await_end();
-    sandbox.ssh(&["--retry-failed", "test.ping"]).run().exits(1).stderr_has("no earlier run");
+    sandbox.ssh(&["--retry-failed", "test.ping"]).run().exits(1).stderr_has("cmd.run on h3 was killed");
+}
+
+#[test]
+fn each_job_keeps_its_failures_whatever_runs_in_between() {
+    let server = Sshd::start();
+    let sandbox = five_hosts(&server);
+    let deploy = format!("[ ${{PATH%%:*}} != /2 ] || test -e {}", server.files.text_path("mended"));
+    sandbox.ssh(&["*", "cmd.retcode", &deploy]).run().exits(20);
+    sandbox.ssh(&["h1", "test.ping"]).run().success();
+    sandbox.ssh(&["h4", "cmd.run", "false"]).run().exits(20);
+    sandbox.ssh(&["h1", "cmd.retcode", &deploy]).run().success();
+    let retry = || sandbox.ssh(&["--retry-failed", "cmd.retcode", &deploy, "--out=txt"]).run();
+    retry().exits(20).stdout_is("h2: 1\n");
+    server.files.write("mended", "");
+    retry().success().stdout_is("h2: 0\n");
+    retry().success().stdout_is("").stderr_has("nothing to retry");
+}
+
+#[test]
+fn a_record_of_the_first_format_is_retried() {
+    let server = Sshd::start();
+    let sandbox = five_hosts(&server);
+    sandbox.ssh(&["h1", "test.ping"]).run().success();
+    let folder = sandbox.path("root/var/cache/salt/master/natron/last_run");
+    let record = folder.read_dir().unwrap().next().unwrap().unwrap().path();
+    let first_format = r#"{"version": 1, "data": {"failed": {"h3": null}}}"#;
+    std::fs::write(record.with_extension("").with_extension("json"), first_format).unwrap();
+    std::fs::remove_file(record).unwrap();
+    sandbox.ssh(&["--retry-failed", "test.ping", "--out=txt"]).run().success().stdout_is("h3: True\n");
 }
 
 #[test]

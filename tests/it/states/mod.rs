@@ -1,7 +1,10 @@
 //! Every case in this folder gives what real Salt gave, over SSH, masterless, and on a minion of a real master.
 
 mod files;
+mod line_edits;
+mod reactions;
 mod runner;
+mod safeguards;
 
 use serde_json::{Value, json};
 

@@ -7,16 +7,23 @@ use super::{call, controller_of, masterless_minion};
 use crate::support::{Sandbox, Sshd, wait_until};
 
 /// `@DIR@` is the sandbox's home.
-fn minion_with(sls: &str) -> Sandbox {
+pub fn minion_with(sls: &str) -> Sandbox {
     let files = masterless_minion();
     files.write("srv/salt/web.sls", sls.replace("@DIR@", &files.text_path("home")));
     files
 }
 
 /// The reports by id.
-fn apply(files: &Sandbox) -> Value {
-    let results = call(files).args(["--out=json", "state.apply", "web"]).run().json();
-    let reports = results["local"].as_object().unwrap_or_else(|| panic!("{results}"));
+pub fn apply(files: &Sandbox) -> Value {
+    apply_with(files, &[])
+}
+
+pub fn apply_with(files: &Sandbox, arguments: &[&str]) -> Value {
+    by_id(&call(files).args(["--out=json", "state.apply", "web"]).args(arguments).run().json()["local"])
+}
+
+pub fn by_id(results: &Value) -> Value {
+    let reports = results.as_object().unwrap_or_else(|| panic!("{results}"));
     reports.iter().map(|(tag, report)| (tag.split("_|-").nth(1).unwrap(), report.clone())).collect()
 }
 

@@ -1,0 +1,185 @@
+//! The reactions that a change has called for, and that have not succeeded yet. The change itself is not reported again,
+//! so without this record the run after a failed reload would succeed, with the old configuration still in use.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use sha2::{Digest, Sha256};
+
+use super::arguments::REACTION;
+use super::{Options, is_set, listen, result_of};
+use crate::engine::{Ctx, Identity};
+use crate::highstate::{Chunk, Requisite, Targets};
+use crate::host::{Follow, Ownership};
+use crate::modules::cp::lasting_cache_folder;
+use crate::value::{Error, Map, Result, Value};
+
+/// In the cache. It has an empty folder for each reaction, named by a hash, since a state's name may hold a secret.
+/// The number is that of the format.
+const FOLDER: &str = "owed-reactions-1";
+const REMARK: &str = "This reaction was still owed to a change that an earlier run made.";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reaction {
+    Watch,
+    Onchanges,
+    Listen,
+}
+
+impl Reaction {
+    pub fn of(kind: Requisite) -> Option<Self> {
+        match kind {
+            Requisite::Watch | Requisite::WatchAny => Some(Self::Watch),
+            Requisite::Onchanges | Requisite::OnchangesAny => Some(Self::Onchanges),
+            _ => None,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        ["watch", "onchanges", "listen"][self as usize]
+    }
+}
+
+pub struct Owed<'r, 'a> {
+    cx: &'r Ctx<'a>,
+    chunks: &'r [Chunk],
+    is_dry_run: bool,
+    folder: Result<PathBuf>,
+    /// What earlier runs left.
+    inherited: HashSet<String>,
+    /// What this run's changes have called for: each chunk, and why it is not on record if it is not.
+    incurred: IndexMap<String, (usize, Option<Error>)>,
+    /// The modules and IDs that have several chunks, which only their names tell apart.
+    with_names: HashSet<(&'r str, &'r str)>,
+    /// The chunks that react to the same states form a group, which is emptied at the first change of one of those.
+    groups: Vec<Vec<(Reaction, usize)>>,
+    groups_of_trigger: HashMap<usize, Vec<usize>>,
+}
+
+impl<'r, 'a> Owed<'r, 'a> {
+    pub fn load(chunks: &'r [Chunk], cx: &'r Ctx<'a>, options: Options) -> Self {
+        let (mut groups, mut numbers) = (Vec::<Vec<_>>::new(), HashMap::new());
+        let mut groups_of_trigger = HashMap::<_, Vec<_>>::new();
+        let mut join = |triggers: &Targets, reaction, index| {
+            let number = *numbers.entry(triggers.as_ptr()).or_insert_with(|| {
+                triggers.iter().for_each(|trigger| groups_of_trigger.entry(*trigger).or_default().push(groups.len()));
+                groups.push(Vec::new());
+                groups.len() - 1
+            });
+            groups[number].push((reaction, index));
+        };
+        for (index, chunk) in chunks.iter().enumerate() {
+            for (kind, triggers) in &chunk.requisites {
+                Reaction::of(*kind).into_iter().for_each(|reaction| join(triggers, reaction, index));
+            }
+        }
+        let listening = listen::pairs(chunks);
+        for (triggers, listeners) in &listening {
+            listeners.iter().for_each(|index| join(triggers, Reaction::Listen, *index));
+        }
+        let (mut seen, folder) = (HashSet::new(), lasting_cache_folder(cx.opts).map(|cache| cache.join(FOLDER)));
+        let reacting = groups.iter().flatten().map(|(_, index)| *index).collect::<HashSet<_>>();
+        let ids = reacting.iter().map(|index| (chunks[*index].state.as_str(), chunks[*index].id.as_str()));
+        let with_names = ids.filter(|id| !seen.insert(*id)).collect();
+        let listed = folder.iter().filter(|_| !groups.is_empty());
+        let inherited = listed.flat_map(|folder| cx.host().list(&folder.to_string_lossy())).collect();
+        let is_dry_run = options.test || options.mock || cx.is_read_only();
+        Self {
+            cx,
+            chunks,
+            is_dry_run,
+            folder,
+            inherited,
+            incurred: IndexMap::new(),
+            with_names,
+            groups,
+            groups_of_trigger,
+        }
+    }
+
+    /// Without the function, and if possible the name: those are what a user mends after a failure.
+    fn key(&self, reaction: Reaction, chunk: &Chunk) -> String {
+        let id = chunk.id.strip_prefix(listen::ID_PREFIX).filter(|_| chunk.fun == REACTION).unwrap_or(&chunk.id);
+        let is_one_of_several = self.with_names.contains(&(chunk.state.as_str(), id));
+        let name = if is_one_of_several { chunk.name().to_string() } else { String::new() };
+        let parts = [self.cx.id, reaction.name(), chunk.sls().unwrap_or_default(), &chunk.state, id, &name];
+        hex::encode(&Sha256::digest(parts.join("\0"))[..16])
+    }
+
+    pub fn is_inherited(&self, reaction: Reaction, chunk: &Chunk) -> bool {
+        !self.inherited.is_empty() && self.inherited.contains(&self.key(reaction, chunk))
+    }
+
+    /// Records what the state's changes call for, at once: the run may be cut off before their turn comes.
+    pub fn incur(&mut self, trigger: usize, report: &Map) {
+        if self.is_dry_run
+            || result_of(report) != Some(true)
+            || !is_set(report, "changes")
+            || is_set(report, "skip_req")
+        {
+            return;
+        }
+        for group in self.groups_of_trigger.remove(&trigger).unwrap_or_default() {
+            for (reaction, index) in std::mem::take(&mut self.groups[group]) {
+                let key = self.key(reaction, &self.chunks[index]);
+                if !self.incurred.contains_key(&key) {
+                    let failure = if self.inherited.contains(&key) { None } else { self.record(&key).err() };
+                    self.incurred.insert(key, (index, failure));
+                }
+            }
+        }
+    }
+
+    /// What listeners change sets nothing off.
+    pub fn expect_no_more_triggers(&mut self) {
+        self.groups_of_trigger.clear();
+    }
+
+    fn record(&self, key: &str) -> Result<()> {
+        if self.cx.opts.contains_key(Identity::NO_TRACE) {
+            return Err(Error::execution("this run keeps nothing on the host"));
+        }
+        let (host, folder) = (self.cx.host(), self.folder.clone()?);
+        host.make_folders(folder.parent().unwrap_or(&folder), Follow::Folders, Ownership::default())?;
+        host.make_folders(&folder.join(key), Follow::Folders, Ownership { mode: Some(0o700), ..Ownership::default() })
+    }
+
+    /// Takes the state's reactions off the record if it has succeeded.
+    pub fn settle(&mut self, chunk: &Chunk, report: &mut Map) {
+        if self.inherited.is_empty() && self.incurred.is_empty() {
+            return;
+        }
+        let is_real = !self.is_dry_run && chunk.low.get("test") != Some(&true.into());
+        let (has_succeeded, has_run) = (result_of(report) == Some(true), !report.contains_key("__state_ran__"));
+        let own: &[_] =
+            if chunk.fun == REACTION { &[Reaction::Listen] } else { &[Reaction::Watch, Reaction::Onchanges] };
+        let mut is_late = false;
+        for key in own.iter().map(|reaction| self.key(*reaction, chunk)).collect::<Vec<_>>() {
+            is_late |= self.inherited.contains(&key) && !self.incurred.contains_key(&key);
+            let is_paid = is_real && has_succeeded;
+            if is_paid && (self.inherited.remove(&key) | self.incurred.swap_remove(&key).is_some()) {
+                // If this fails, the state reacts once more.
+                let _ = self.folder.as_ref().map(|folder| self.cx.host().remove_empty_folder(&folder.join(key)));
+            }
+        }
+        if let (Some(Value::Str(comment)), true) = (report.get_mut("comment"), is_late && has_run) {
+            *comment = format!("{comment}\n{REMARK}").trim_start().into();
+        }
+    }
+
+    /// Tells of the reactions that no later run will know of.
+    pub fn warn_of_forgotten(self) {
+        for (index, failure) in self.incurred.into_values() {
+            if let Some(failure) = failure {
+                let state = &self.chunks[index];
+                let id = if is_set(&state.low, "no_log") { crate::secrets::MASK } else { &state.id };
+                log::warn!(
+                    "{} '{id}' has not reacted to a change, and the next run will not know of it: {}",
+                    state.function(),
+                    failure.message
+                );
+            }
+        }
+    }
+}
