@@ -252,7 +252,7 @@ impl Backend for PlainFiles {
             }
             GroupChange::Members(members) => {
                 members.iter().try_for_each(|member| known(member))?;
-                edit_groups(&lock, &mut |table| table.set(name, MEMBERS, &members.join(",")))
+                edit_groups(&lock, &mut |table| table.set(name, MEMBERS, members.join(",")))
             }
             GroupChange::Add(member) => known(member).and_then(|()| list(member, true)),
             GroupChange::Remove(member) => list(member, false),
