@@ -1,8 +1,11 @@
 //! Each minion's grains, pillar and mine, in Salt's own files: either master finds what the other has left.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
+use super::lock;
 use crate::config::Settings;
 use crate::pki::{self, KeyStore, Owner};
 use crate::value::{Context, Error, Map, Result, Value, map, msgpack};
@@ -28,6 +31,8 @@ pub struct MinionData {
     writes_as_3008: bool,
     keeps_data: bool,
     keeps_mine: bool,
+    /// The pillars whose files have masks, whole and packed. Targets may name their secrets.
+    unmasked: Mutex<HashMap<String, Vec<u8>>>,
 }
 
 impl MinionData {
@@ -38,6 +43,7 @@ impl MinionData {
             folder: settings.cache_dir().into(),
             writes_as_3008: store.has_3008_layout(),
             keeps_data,
+            unmasked: Mutex::default(),
             keeps_mine: keeps_data || settings.flag("enforce_mine_cache")? == Some(true),
         })
     }
@@ -74,6 +80,25 @@ impl MinionData {
             return Ok(Some(data));
         }
         Ok(if let Some(Value::Map(part)) = data.swap_remove(bank.name()) { Some(part) } else { None })
+    }
+
+    /// With its secrets, if this process has compiled it.
+    pub fn pillar_for_targets(&self, id: &str) -> Result<Option<Map>> {
+        let unmasked = lock(&self.unmasked).get(id).cloned();
+        Ok(match (self.read(Bank::Pillar, id)?, unmasked.map(|packed| msgpack::read(&packed))) {
+            (Some(_), Some(Ok(Value::Map(whole)))) => Some(whole),
+            (stored, _) => stored,
+        })
+    }
+
+    /// Holds in memory what `masked`, which is for [`Self::store`], lacks.
+    pub fn hold_pillar(&self, id: &str, whole: &Map, masked: &Map) {
+        let mut packed = Vec::new();
+        if self.keeps_data && whole != masked && msgpack::write(&mut packed, &whole.clone().into()).is_ok() {
+            lock(&self.unmasked).insert(id.into(), packed);
+        } else {
+            lock(&self.unmasked).remove(id);
+        }
     }
 
     /// Returns whether they are kept.

@@ -104,7 +104,7 @@ impl Safeguards {
         let value = result.get("return").cloned().unwrap_or_default();
         job.trail.note(id, Purpose::Job, map! { "address" => address });
         let seconds = job.started.elapsed().as_secs_f64();
-        job.trail.finished(&HostResult { id: id.into(), value, retcode: Some(retcode), error, seconds });
+        job.trail.finished(&HostResult { id: id.into(), value, retcode: Some(retcode), error, seconds, masked: None });
         job.has_failure |= retcode != 0;
         job.waiting.remove(id);
         if job.waiting.is_empty() {

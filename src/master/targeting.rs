@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::minion_data::{Bank, MinionData};
+use crate::secrets::MASK;
 use crate::target::{Kind, KnownGrains, Options, Target};
 use crate::value::{Error, Map, Result, Value};
 
@@ -24,7 +25,17 @@ pub fn matches(target: &Target, id: &str, data: &MinionData) -> Result<Option<bo
     if let Some(verdict) = target.matches(id, &known(&grains, &nothing))? {
         return Ok(Some(verdict));
     }
-    target.matches_with_pillar(id, &known(&grains, &nothing), &known(&data.read(Bank::Pillar, id)?, &nothing))
+    // Only the minion can tell whether a masked value matches.
+    let pillar = data.pillar_for_targets(id)?.filter(|pillar| !names_a_mask(target.expression(), pillar));
+    target.matches_with_pillar(id, &known(&grains, &nothing), &known(&pillar, &nothing))
+}
+
+fn names_a_mask(expression: &str, pillar: &Map) -> bool {
+    let is_masked = |value: &Value| value.as_str().is_some_and(|text| text.contains(MASK));
+    let named = pillar.iter().filter(|(key, _)| expression.contains(&key.to_string())).map(|(_, value)| value);
+    named
+        .flat_map(|value| value.as_list().unwrap_or(std::slice::from_ref(value)))
+        .any(|value| is_masked(value) || value.as_map().is_some_and(|below| names_a_mask(expression, below)))
 }
 
 /// Reads `tgt`, `tgt_type` and `delimiter`.

@@ -6,7 +6,7 @@ use super::MASK;
 
 /// Anywhere in a word.
 const STEMS: &str = "passw passphrase secret token credential apikey";
-const WORDS: &str = "pass pwd pw psk pin creds bindpw rootpw privkey authkey accesskey privatekey authorization";
+const WORDS: &str = "pass pwd pw psk creds bindpw rootpw privkey authkey accesskey privatekey authorization";
 /// After a telling word, these make the name one of a fact about the secret.
 const FACTS: &str = "file files path dir directory url uri name id ids user username length len size min max ttl age \
     days timeout lifetime expiry expiration expire expires interval type method policy mode format algorithm \
@@ -19,6 +19,7 @@ const SERVERS: &str = "proxy fastcgi uwsgi scgi grpc fs";
 const DETAILS: &str = "user username login name host hostname port database path file type owner group mode";
 const PLAIN: &str = "true false none null auto default enabled disabled required optional";
 const PLACES: &str = "/etc/ /var/ /usr/ /opt/ /srv/ /run/ /home/ /root/ /tmp/ ~/ salt://";
+const ENDINGS: &str = ".key .pem .crt .pub .gpg .asc";
 const PUBLIC_KEYS: &str = "ssh-rsa ssh-ed25519 ssh-dss ecdsa-sha2- sk-ssh- sk-ecdsa- AAAAB3Nza AAAAC3Nza AAAAE2Vj";
 /// Anything shorter occurs everywhere by chance.
 pub const SHORTEST: usize = 4;
@@ -72,7 +73,8 @@ pub fn is_public(text: &[u8]) -> bool {
     let starts = |list: &str| list.split(' ').any(|start| text.starts_with(start.as_bytes()));
     let is_armoured = text.starts_with(b"-----BEGIN ") && memchr::memmem::find(text, b"PRIVATE KEY").is_none();
     let has = |part: &[u8]| memchr::memmem::find(text, part).is_some();
-    starts(PLACES) || starts(PUBLIC_KEYS) || (is_armoured && (has(b"PUBLIC KEY") || has(b"CERTIFICATE")))
+    let is_file = !has(b" ") && ENDINGS.split(' ').any(|ending| text.ends_with(ending.as_bytes()));
+    is_file || starts(PLACES) || starts(PUBLIC_KEYS) || (is_armoured && (has(b"PUBLIC KEY") || has(b"CERTIFICATE")))
 }
 
 /// For a value under the bare name `key`, which more often names an entry.

@@ -42,7 +42,7 @@ fn a_pillars_secrets_are_known_by_their_keys_and_their_look() {
     let text = "
         db: {password: hunter22, port: 5432, user: shop, url: 'pg://shop:in-address@db/x'}
         credentials: {user: alice, mail: [first-one, second-one]}
-        trivial: {password: yes, token: 22, secret: 'no', private_key: /etc/key.pem, api_key: default}
+        trivial: {password: yes, token: 22, secret: 'no', private_key: /etc/key.pem, api_key: default, tls_key: site.key}
         tls: {key: 0123456789abcdef0, pem: '-----BEGIN PRIVATE KEY----- abc -----END PRIVATE KEY-----'}
         map: {key: colour}
         __natron_secrets__: [decrypted]";

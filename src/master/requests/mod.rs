@@ -246,6 +246,9 @@ fn pillar(master: &Master, id: &str, mut load: Map) -> Result<Map> {
     // Only natron's minion asks for the list, and takes it out again.
     let decrypted = pillar.get(IN_PILLAR).filter(|_| load.contains_key(IN_PILLAR)).cloned();
     let masked = master.masking.note_pillar(id, &mut pillar);
+    if is_its_own {
+        master.sources.data.hold_pillar(id, &pillar, &masked);
+    }
     pillar.extend(decrypted.map(|list| (IN_PILLAR.into(), list)));
     match is_its_own.then(|| master.sources.data.store(id, grains, masked)) {
         Some(Ok(true)) if master.config.announces_refreshes => {

@@ -182,7 +182,7 @@ fn a_thin_that_lies_gets_no_more() {
         (&["state.apply", "web"], compile("state.apply"), Some("named-head")),
     ] {
         let fetches = ["web/motd", "web/parts/head"].map(|path| json!(["Fetch", "base", path]));
-        let ending = fetches.into_iter().chain([json!(["Done", [true, [true, 0]]])]);
+        let ending = fetches.into_iter().chain([json!(["Done", [true, [true, 0, []]]])]);
         let frames = opening.into_iter().chain(lies()).chain(ending).flat_map(frame);
         site.server.files.write("lies", frames.collect::<Vec<_>>());
         let (output, received) = site.run(job);

@@ -37,6 +37,8 @@ fn none_is_printed_fired_or_stored() {
     on("salts", &["state.apply", "pillared"]).run().success().lacks(MARK).stdout_has("plain-value");
     on("salts", &["pillar.get", "vault", "unmask=True"]).run().success().stdout_has("decryptedZq7_");
     on("salts", &["pillar.ls"]).run().success().lacks("natron");
+    let expected = |target| master.natron("exec", &["--preview-target", "--out=json", "-I", target]).run().stdout;
+    assert!(expected("vault:decrypted*").contains("salts") && !expected("vault:other").contains("salts"));
     master.natron("run", &["pillar.show_pillar", "ours"]).run().success().lacks(MARK).stdout_has("plain-value");
     assert_eq!(run(&master, &["pillar.show_pillar", "ours", "unmask=True"])["vault"], "decryptedZq7_");
 
