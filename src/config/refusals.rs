@@ -143,8 +143,8 @@ impl Refusals {
         Self(opts.get(IN_OPTS).and_then(Value::as_list).unwrap_or_default().iter().filter_map(read).collect())
     }
 
-    /// For what is learnt from another machine, not from a file.
-    pub fn of(stopped: Use, error: Error) -> Self {
-        Self(vec![Refusal { stops: vec![stopped.word()], error, is_slip: false }])
+    /// For what the table cannot tell from a key and its value alone.
+    pub fn add(&mut self, stopped: Use, error: Error) {
+        self.0.push(Refusal { stops: vec![stopped.word()], error, is_slip: false });
     }
 }

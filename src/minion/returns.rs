@@ -56,7 +56,8 @@ pub fn of_function(function: &str, result: Result<Return>) -> Outcome {
 fn unknown(function: &str, message: String) -> Outcome {
     let started = runtime::function_names().into_iter().filter(|name| name.starts_with(function));
     let mut docs: Map = started.map(|name| (name.into(), runtime::doc(name).into())).collect();
-    if docs.is_empty() {
+    // One that natron has is withheld by a setting.
+    if docs.is_empty() || docs.contains_key(function) {
         return failure(message, 1);
     }
     docs.insert(function.into(), message.into());

@@ -155,8 +155,9 @@ fn perform(request: &Request, mut identity: Identity, daemon: &Daemon) -> Result
         if settings.contains_key(served::HAS_MASTER_TOPS) {
             let error =
                 Error::unsupported("the master's `master_tops` gives this minion states, which would be missing");
-            Refusals::of(Use::Top, error.hint("list them in the top file, or keep salt-minion"))
-                .add_to(&mut identity.opts);
+            let mut refusals = Refusals::default();
+            refusals.add(Use::Top, error.hint("list them in the top file, or keep salt-minion"));
+            refusals.add_to(&mut identity.opts);
         }
         config::adopt_from_master(&mut identity.opts, settings);
     }

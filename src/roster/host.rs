@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::spelling::{note_if_unknown, note_misspelled_settings};
 use super::{Entry, Problems, Severity};
-use crate::config::{Refusals, Role, Setting, Settings, expand_home, rename_environment};
+use crate::config::{Refusals, Role, Setting, Settings, Use, expand_home, rename_environment};
 use crate::ssh::{HostKeyPolicy, Identity, Login, Transport};
 use crate::value::yaml::{Content, NO_BREAK_SPACE, RETYPE_SPACES};
 use crate::value::{Error, Map, Result, Secret, Value};
@@ -113,12 +113,11 @@ impl<'a> Defaults<'a> {
         let mut keys = Keys { entry, defaults: self, problems };
         let mut minion_opts = keys.over(&self.base.minion_opts, "minion_opts");
         rename_environment(&mut minion_opts);
-        let refusals = keys.refusals();
         let mut grains = minion_opts.get("grains").and_then(Value::as_map).cloned().unwrap_or_default();
         grains.extend(keys.over(&self.base.grains, "grains"));
         let needs_winrm =
             || Error::unsupported(format!("{}: {} needs winrm, which is not supported", entry.place, entry.id));
-        Host {
+        let mut host = Host {
             id: entry.id.clone(),
             login: keys.login(),
             sudo: keys.flag("sudo"),
@@ -135,10 +134,12 @@ impl<'a> Defaults<'a> {
             grains,
             mine_functions: keys.over(&self.base.mine_functions, "mine_functions"),
             minion_opts,
-            refusals,
+            refusals: Refusals::default(),
             direct: false,
             refusal: entry.refusal.clone().or(keys.flag("winrm").then(needs_winrm)),
-        }
+        };
+        host.refusals = keys.refusals(&host);
+        host
     }
 }
 
@@ -172,11 +173,20 @@ impl<'a> Keys<'a> {
         base.clone().into_iter().chain(self.read(key, Setting::map)).collect()
     }
 
-    fn refusals(&self) -> Refusals {
+    fn refusals(&self, host: &Host) -> Refusals {
         let sources = [self.defaults.settings.get("ssh_minion_opts"), self.in_roster("minion_opts")];
         let entries = sources.into_iter().flatten().flat_map(|options| options.entries().unwrap_or_default());
         let in_force: IndexMap<_, _> = entries.map(|setting| (setting.key.clone(), setting)).collect();
-        Refusals::find(in_force.values(), Role::Minion).of_served_host()
+        let mut refusals = Refusals::find(in_force.values(), Role::Minion).of_served_host();
+        // Salt would become that user, where natron stays the one that it logs in or goes through sudo as.
+        let runs_as = if host.sudo { host.sudo_user.as_deref() } else { host.login.user.as_deref() };
+        let is_other =
+            |user: &&Setting| user.text().ok().flatten().is_some_and(|name| name != runs_as.unwrap_or("root"));
+        if let Some(user) = in_force.get("user").filter(is_other) {
+            let error = user.fault("is not supported in minion_opts: jobs would run as another user");
+            refusals.add(Use::Jobs, error.hint("use the roster's `user` or `sudo_user`"));
+        }
+        refusals
     }
 
     fn login(&mut self) -> Login {

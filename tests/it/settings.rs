@@ -120,6 +120,8 @@ fn over_ssh_a_refusal_comes_before_any_login() {
     set("");
     files.roster(server.entry("web1", &["minion_opts: {sudo_user: app}"]));
     files.ssh(&["web1", "test.ping"]).run().stdout_has("roster:").stdout_has("`sudo_user` is not supported");
+    files.roster(server.entry("web1", &["minion_opts: {user: someone-else}"]));
+    files.ssh(&["web1", "test.ping"]).run().stdout_has("`user` is not supported in minion_opts");
     assert_eq!(server.logins(), 0);
 
     files.roster(server.entry("web1", &[]));

@@ -139,17 +139,19 @@ fn keys_of_ones_own_pass() {
     }
 }
 
+#[test]
+fn a_letter_left_out_of_a_name_of_several_words_is_noticed() {
+    let is_plain = |name: &&str| name.contains('_') && !name.contains(|c: char| c == '*' || c.is_ascii_digit());
+    let slips = |name: &'static str| {
+        let letters = name.match_indices(|c: char| c.is_ascii_lowercase());
+        letters.map(move |(at, _)| (format!("{}{}", &name[..at], &name[at + 1..]), name))
+    };
+    let all = ENTRIES.iter().map(|entry| entry.name).filter(is_plain).flat_map(slips);
+    assert_eq!(all.filter(|(typed, name)| !is_slip_for(typed, name)).collect::<Vec<_>>(), []);
+}
+
 proptest! {
     #![proptest_config(seeded(256))]
-
-    #[test]
-    fn a_letter_left_out_of_a_name_of_several_words_is_noticed(index: prop::sample::Index, at: prop::sample::Index) {
-        let names: Vec<_> = ENTRIES.iter().map(|it| it.name).filter(|it| it.contains('_') && it.len() > 5 && !it.ends_with('*')).collect();
-        let name = *index.get(&names);
-        let mut typed = name.to_owned();
-        prop_assume!(typed.remove(at.index(name.len())).is_ascii_lowercase() && !name.contains(['3', '6']));
-        prop_assert!(is_slip_for(&typed, name));
-    }
 
     #[test]
     fn any_key_can_be_judged(key in "\\PC{0,12}|[a-z_-]{0,20}") {

@@ -15,9 +15,9 @@ for job in json.load(sys.stdin):
     if "collect" in job:
         while not (cached := client.returners["local_cache.get_jid"](job["collect"])):
             time.sleep(0.1)
-        print(json.dumps(cached["web1"]))
+        print(json.dumps(cached["web1"], default=repr))
         continue
     waits = job.pop("wait", True)
     sent = client.run_job(**{"tgt": "web1", "listen": True, **job})
     answer = client.event.get_event(wait=120, tag=f"salt/job/{sent['jid']}/ret/") if waits else {"jid": sent["jid"]}
-    print(json.dumps({**(answer or {"return": "no answer"}), "expected": sent["minions"]}))
+    print(json.dumps({**(answer or {"return": "no answer"}), "expected": sent["minions"]}, default=repr))
