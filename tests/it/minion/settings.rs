@@ -11,7 +11,8 @@ fn it_signs_applies_its_startup_states_and_queues_jobs() {
     let at = master.files.text_path("home");
     let signed =
         "require_minion_sign_messages: true\ndrop_messages_signature_fail: true\nsigning_algorithm: PKCS1v15-SHA1";
-    let tops = r#"master_tops: {ext_nodes: "echo 'classes: [boot]'; true"}"#;
+    let classifier = master.files.write("classify.sh", "echo 'classes: [boot]'");
+    let tops = format!("master_tops: {{ext_nodes: sh {}}}", classifier.display());
     master.files.write("config/master.d/test.conf", format!("auto_accept: true\n{signed}\n{tops}"));
     master.files.write("srv/salt/boot.sls", format!("echo once >>{at}/booted: cmd.run"));
     master.files.write("srv/salt/top.sls", "base: {'*': []}");
