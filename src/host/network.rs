@@ -60,32 +60,36 @@ impl Observer {
         })
     }
 
-    /// A name's addresses in the preferred family, or else in the other.
+    /// A name's addresses to try: the preferred family first, and each in the order in which they were given.
     pub fn resolve(&self, name: &str, prefers_ipv6: bool) -> Vec<IpAddr> {
-        let in_family = [prefers_ipv6, !prefers_ipv6].into_iter().map(|ipv6| self.addresses_of(name, ipv6));
-        let mut found = in_family.into_iter().find(|found| !found.is_empty()).unwrap_or_default();
+        let mut found = self.look_up(name, "ahosts", &|_| true);
         // A static program cannot load NSS modules, but a host without getent has none to load.
         if found.is_empty() && self.which("getent").is_none() {
             let peers = std::net::ToSocketAddrs::to_socket_addrs(&(name, 0));
             found.extend(peers.into_iter().flatten().map(|peer| peer.ip()));
-            found.arrange_by_key(|address| address.is_ipv6() != prefers_ipv6);
         }
-        found
+        let (preferred, others): (Vec<_>, Vec<_>) = found.into_iter().partition(|it| it.is_ipv6() == prefers_ipv6);
+        [preferred, others].concat()
     }
 
     /// A name's addresses in one family, sorted.
     pub fn addresses_of(&self, name: &str, ipv6: bool) -> Vec<IpAddr> {
-        let is_wanted = |address: &IpAddr| address.to_canonical().is_ipv6() == ipv6;
+        let database = if ipv6 { "ahostsv6" } else { "ahostsv4" };
+        let mut found = self.look_up(name, database, &|address| address.to_canonical().is_ipv6() == ipv6);
+        found.arrange();
+        found
+    }
+
+    fn look_up(&self, name: &str, database: &str, is_wanted: &dyn Fn(&IpAddr) -> bool) -> Vec<IpAddr> {
         let hosts = self.peek("/etc/hosts").unwrap_or_default();
-        let mut found: Vec<_> = lines_naming(&hosts, name).map(|line| line.address).filter(is_wanted).collect();
-        if found.is_empty() {
-            let database = if ipv6 { "ahostsv6" } else { "ahostsv4" };
-            let answer = self.ask(&["getent", database, "--", name], PATIENCE).unwrap_or_default();
+        let mut found: indexmap::IndexSet<_> =
+            lines_naming(&hosts, name).map(|it| it.address).filter(is_wanted).collect();
+        // Alpine's getent takes `--` for a name.
+        if found.is_empty() && !name.starts_with('-') {
+            let answer = self.ask(&["getent", database, name], PATIENCE).unwrap_or_default();
             found.extend(host_lines(&answer).map(|line| line.address).filter(is_wanted));
         }
-        found.arrange();
-        found.dedup();
-        found
+        found.into_iter().collect()
     }
 
     /// The names that addresses resolve to, sorted. All are asked for at once; late answers are left out.

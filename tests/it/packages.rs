@@ -56,6 +56,62 @@ mod as_root {
         }
     }
 
+    #[test]
+    fn a_dry_run_names_all_that_apt_would_remove_or_keep_back() {
+        let site = Site::of("pkg-apt");
+        site.sh("apt-get -q update && apt-get -qy install t-app");
+        let reports = site.apply(&[("pkg.removed", json!({"name": "t-lib"}))], &["test=True"]);
+        assert_eq!(reports[0]["changes"]["t-app"]["new"], "removed", "{reports:?}");
+
+        site.sh(r"cd /srv/main; rm Release; sed -i -e '/^Package: t-real/a Conflicts: t-lib' \
+            -e '/^Package: t-d/a Depends: t-a' Packages; apt-get -q update");
+        let reports = site.apply(&[("pkg.installed", json!({"name": "t-real", "refresh": false}))], &["test=True"]);
+        assert_eq!(reports[0]["changes"]["t-lib"]["new"], "removed", "{reports:?}");
+        for mode in ["test=True", "test=False"] {
+            let report = &site.apply(&[("pkg.uptodate", json!({}))], &[mode])[0];
+            assert_eq!(report["changes"].as_object().unwrap().keys().collect::<Vec<_>>(), ["t-e"], "{report}");
+            assert!(report["comment"].as_str().unwrap().contains("packages: t-d\n"), "{report}");
+        }
+    }
+
+    #[test]
+    fn with_a_mirror_out_of_reach_nothing_is_known_to_be_current() {
+        let (site, closed) = (Site::of("pkg-apt"), Ports::reserve(1));
+        let mirror = format!("http://127.0.0.1:{}", closed.first());
+        site.sh(&format!("echo 'deb {mirror} s main' >>/etc/apt/sources.list"));
+        site.sh("echo 'Acquire::Retries 0;' >/etc/apt/apt.conf.d/once");
+        let states = [("pkg.latest", json!({"name": "t-epoch"})), ("pkg.uptodate", json!({"refresh": true}))];
+        for mode in ["test=True", "test=False"] {
+            site.apply(&states, &[mode]).iter().for_each(|report| says(report, false, &mirror));
+        }
+    }
+
+    #[test]
+    fn a_source_keeps_the_components_that_were_not_named() {
+        let site = Site::of("pkg-apt");
+        let stanza = "Types: deb\nURIs: http://h\nSuites: s\nComponents: main restricted universe\nSigned-By: /k.gpg";
+        site.sh(&format!("echo '{stanza}' >/etc/apt/sources.list.d/a.sources"));
+        let manage = |arguments: Value| {
+            says(&site.apply(&[("pkgrepo.managed", arguments)], &[])[0], true, "onfigured");
+            site.sh("cat /etc/apt/sources.list.d/a.sources")
+        };
+        assert_eq!(manage(json!({"name": "deb http://h s universe", "refresh": false})), stanza);
+        let more = manage(json!({"name": "deb http://h s universe multiverse", "refresh": false}));
+        assert_eq!(more, stanza.replace("universe", "universe multiverse"));
+        let fewer = manage(json!({"name": "deb http://h s multiverse", "disabled": true, "refresh": false}));
+        assert!(fewer.starts_with(&format!("{stanza}\n\n")) && fewer.contains("Enabled: no"), "{fewer}");
+    }
+
+    #[test]
+    fn a_new_key_goes_only_to_the_keyring_of_its_source() {
+        let site = Site::of("pkg-apt");
+        site.sh(r"printf '\231old' >/etc/own.gpg; printf '\231new' >/srv/new.gpg");
+        let name = "deb [signed-by=/etc/own.gpg] http://h s main";
+        let state = ("pkgrepo.managed", json!({"name": name, "key_url": "/srv/new.gpg", "refresh": false}));
+        says(&site.apply(&[state], &[])[0], true, "Configured");
+        site.sh("which apt-key && cmp /etc/own.gpg /srv/new.gpg && ! test -e /etc/apt/trusted.gpg");
+    }
+
     #[track_caller]
     fn says(report: &Value, result: bool, words: &str) {
         assert!(report["result"] == result && report["comment"].as_str().unwrap().contains(words), "{report:#}");

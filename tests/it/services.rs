@@ -38,6 +38,16 @@ SCRIPT
 chmod +x /etc/init.d/napper
 rm /etc/runlevels/*/*; mkdir -p /run/openrc; touch /run/openrc/softlevel; openrc default";
 
+    #[test]
+    fn instances_and_indirect_units_are_switched_where_systemd_is_not_running() {
+        let host = OneHost::new(Lab::up(Kind::Debian, 1));
+        host.sh(r"cd /etc/systemd/system; unit() { printf '[Service]\nExecStart=/bin/true\n[Install]\n%s\n' $2 >$1; }
+            unit tp@.service WantedBy=multi-user.target; unit side.service WantedBy=multi-user.target
+            unit front.service Also=side.service; systemctl enable tp@b");
+        host.converge("tp@b: service.disabled\nfront: service.enabled");
+        host.sh("! systemctl is-enabled tp@b && systemctl is-enabled side");
+    }
+
     fn a_daemon_lives_and_dies(host: &OneHost, link: &str) {
         let daemon = || host.sh("pgrep -xf '(/bin/)?sleep 9999' || true");
         let is_linked = || host.lab.try_sh(1, &format!("test -L {link}")).status == 0;

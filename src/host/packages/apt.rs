@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::backend::{Action, Backend, Database, Step};
-use super::{Candidates, Hold, Inventory, Manager, Packages, Versions, Want, dpkg};
+use super::{Candidates, Hold, Inventory, Manager, Packages, Versions, Want, dpkg, require_name};
 use crate::host::files::ScratchFolder;
 use crate::host::{Host, Observer, Reply, Tool};
 use crate::value::{Context, Error, Map, Result, Sorting, Value};
@@ -177,6 +177,34 @@ impl Packages {
         Ok(names)
     }
 
+    /// The other packages that apt would remove with these or, unless `are_removed`, to make way for them.
+    pub fn also_removed(&self, names: &[String], are_removed: bool) -> Vec<String> {
+        if self.manager != Manager::Apt || names.iter().any(|name| require_name(name).is_err()) {
+            return Vec::new();
+        }
+        let verb = if are_removed { "remove" } else { "install" };
+        // An earlier state may yet add the repository that has them.
+        let plan = self.consult(from_release(self, apt(self, "apt-get")).args(["--just-print", verb]).operands(names));
+        let plan = plan.map(|reply| reply.stdout).unwrap_or_default();
+        let is_named = |name: &str| names.iter().any(|named| self.plain_name(named) == name);
+        let mut others: Vec<String> =
+            simulated(&plan, "Remv").filter(|it| !is_named(it.0)).map(|it| it.0.into()).collect();
+        others.arrange();
+        others
+    }
+
+    /// Makes `upgrades` list what `upgrade` does, and returns what only `dist_upgrade` would upgrade.
+    pub fn keep_back(&mut self) -> Result<Vec<String>> {
+        if self.manager != Manager::Apt || self.options.dist_upgrade == Some(true) {
+            return Ok(Vec::new());
+        }
+        self.options.dist_upgrade = Some(true);
+        let all = self.upgrades()?;
+        self.options.dist_upgrade = Some(false);
+        let (plain, inventory) = (if all.is_empty() { Candidates::new() } else { self.upgrades()? }, self.inventory()?);
+        Ok(all.into_keys().filter(|name| !plain.contains_key(name) && inventory.installed.contains_key(name)).collect())
+    }
+
     pub fn autoremove(&self, host: &Host, purge: bool, changes: &mut Map) -> Result<()> {
         let tool = match self.manager {
             Manager::Apt => apt(self, "apt-get").flag("--purge", purge).args(["-y", "autoremove"]),
@@ -240,6 +268,7 @@ fn read_update(on: &Packages, reply: &Reply) -> Result<Value> {
         };
         failed.extend(mark.starts_with("Err").then_some(index));
     }
+    on.memo.unreached.replace(failed.clone());
     if on.options.strict_refresh && !failed.is_empty() {
         return Err(Error::execution(format!("Error getting repos: {}", failed.join(", "))));
     }

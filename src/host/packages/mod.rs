@@ -130,6 +130,8 @@ pub struct Memo {
     inventory: RefCell<Option<(Vec<Stamp>, Rc<Inventory>)>>,
     /// A dry run's own copy of the package lists.
     trial_lists: RefCell<Option<ScratchFolder>>,
+    /// The indexes that the last refresh could not fetch. apt succeeds without them.
+    unreached: RefCell<Vec<String>>,
 }
 
 /// A file's inode, size, and time of change.
@@ -281,6 +283,16 @@ impl Packages {
 
     pub fn upgrades(&self) -> Result<Candidates> {
         self.backend().upgrades(self)
+    }
+
+    /// Whether the packages are current cannot be known from old lists.
+    pub fn require_whole_refresh(&self) -> Result<()> {
+        let unreached = self.memo.unreached.borrow().join(", ");
+        if unreached.is_empty() {
+            return Ok(());
+        }
+        Err(Error::execution(format!("There may be newer packages: the refresh could not fetch {unreached}"))
+            .hint("mend or disable that source"))
     }
 
     pub fn holds(&self) -> Result<Vec<Hold>> {

@@ -174,10 +174,10 @@ fn is_remark(text: &[u8]) -> bool {
     lines(text).iter().map(|line| readable(line)).all(|line| line.is_empty() || line.trim_start().starts_with('#'))
 }
 
-/// What a source has to become. A stanza keeps the options that `wanted` does not name, such as its key.
-pub fn revised(old: &Source, wanted: &Source, is_stanza: bool, sets_comment: bool) -> Source {
+/// What a source has to become. It may keep the options that `wanted` does not name, such as its key.
+pub fn revised(old: &Source, wanted: &Source, keeps_options: bool, sets_comment: bool) -> Source {
     let mut new = wanted.clone();
-    if is_stanza {
+    if keeps_options {
         new.options = old.options.iter().filter(|(key, _)| key != ARCH).cloned().collect();
         wanted.options.iter().for_each(|(key, value)| new.set_option(key, value));
     }

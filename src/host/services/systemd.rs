@@ -40,7 +40,29 @@ fn property<'a>(shown: &'a str, name: &str) -> &'a str {
 }
 
 fn has_unit_file(host: &Observer, name: &str) -> bool {
-    !name.contains('/') && UNIT_FOLDERS.iter().any(|folder| host.exists(format!("{folder}/{}", unit(name))))
+    unit_file(host, name).is_some()
+}
+
+/// That of an instance may be its template's.
+fn unit_file(host: &Observer, name: &str) -> Option<String> {
+    let own = Some(unit(name)).filter(|own| !own.contains('/'))?;
+    let template =
+        own.split_once('@').zip(own.rsplit_once('.')).map(|((stem, _), (_, kind))| format!("{stem}@.{kind}"));
+    let mut paths = [own].into_iter().chain(template).flat_map(|file| UNIT_FOLDERS.map(|it| format!("{it}/{file}")));
+    paths.find(|path| host.exists(path))
+}
+
+/// systemd calls a unit `indirect` whether or not the units that stand in for it are enabled.
+fn are_others_enabled(host: &Observer, name: &str) -> Result<bool> {
+    let text = unit_file(host, name).and_then(|path| host.peek(path)).unwrap_or_default();
+    let others: Vec<_> =
+        text.lines().filter_map(|line| line.trim().strip_prefix("Also=")).flat_map(str::split_whitespace).collect();
+    for other in &others {
+        if !host.consult(systemctl(&["is-enabled"], other))?.succeeded() {
+            return Ok(false);
+        }
+    }
+    Ok(!others.is_empty())
 }
 
 fn is_only_a_script(host: &Observer, name: &str) -> bool {
@@ -127,7 +149,8 @@ impl Manager for Systemd {
         }
         Ok(match (reply.succeeded(), reply.stdout.trim()) {
             (false, _) | (true, "enabled-runtime") => Boot::Disabled,
-            (true, "enabled") => Boot::Enabled,
+            (true, "indirect") if !are_others_enabled(host, name)? => Boot::Disabled,
+            (true, "enabled" | "indirect") => Boot::Enabled,
             (true, _) => Boot::Fixed,
         })
     }

@@ -21,6 +21,20 @@ pub fn redact(address: &str) -> String {
     }
 }
 
+fn without_dot_segments(path: &str) -> String {
+    let (path, query) = path.split_at(path.find('?').unwrap_or(path.len()));
+    let mut kept = Vec::new();
+    for segment in path.split('/').skip(1) {
+        match segment {
+            "." => {}
+            ".." => drop(kept.pop()),
+            _ => kept.push(segment),
+        }
+    }
+    kept.extend((path.ends_with("/.") || path.ends_with("/..")).then_some(""));
+    format!("/{}{query}", kept.join("/"))
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Address {
     /// In lower case.
@@ -65,6 +79,7 @@ impl Address {
             [b'?', ..] => format!("{scheme}://{authority}{path}{location}"),
             _ => format!("{scheme}://{authority}{}/{location}", path.rsplit_once('/').unwrap_or_default().0),
         });
+        next.path = without_dot_segments(&next.path);
         if next.authority == *authority && (next.scheme == *scheme || next.scheme == "https") {
             next.login = next.login.or(self.login.clone());
         }
@@ -100,6 +115,7 @@ mod tests {
         for (location, expected, keeps_login) in [
             ("z z", "https://a.test/x/z%20z", true),
             ("/z?to=http://b", "https://a.test/z?to=http://b", true),
+            ("../../v2/./f?a=/..", "https://a.test/v2/f?a=/..", true),
             ("?r", "https://a.test/x/y?r", true),
             ("//b.test", "https://b.test/", false),
             ("http://a.test/x", "http://a.test/x", false),

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
+
 use super::{Plan, Repository, Words, has_ppas, keys};
 use crate::engine::Probe;
 use crate::host::repositories::Edit;
@@ -113,8 +115,21 @@ fn revision(it: &Repository, sources: &Sources, named: &Source, wanted: &Source)
     let is_whole_stanza = settings.types.is_some() || settings.uris.is_some() || settings.suites.is_some();
     let found = [wanted, named].into_iter().flat_map(|key| sources.matching(key).into_iter().map(move |it| (it, key)));
     let revisions = found.map(|((spot, source), key)| {
-        let (part, others) = if is_whole_stanza { (source.clone(), Vec::new()) } else { source.split_off(key) };
-        let mut new = revised(&part, wanted, has_stanzas(sources.path(spot)), !settings.comments.is_null());
+        let (mut part, mut others) = if is_whole_stanza { (source.clone(), Vec::new()) } else { source.split_off(key) };
+        // Only `comps` and `clean_file` say that there are to be no other components.
+        let is_unnamed =
+            |comp: &&String| settings.comps.is_none() && !settings.clean_file && !wanted.comps.contains(comp);
+        let unnamed: Vec<_> = part.comps.iter().filter(is_unnamed).cloned().collect();
+        let is_shared = !unnamed.is_empty() && part.disabled == wanted.disabled && part.covers(wanted);
+        let keeps_options = is_shared || has_stanzas(sources.path(spot));
+        let mut new = revised(&part, wanted, keeps_options, !settings.comments.is_null());
+        if is_shared {
+            new.comps = IndexSet::<_>::from_iter(part.comps.iter().chain(&wanted.comps)).into_iter().cloned().collect();
+            new.set_option(ARCH, wanted.option(ARCH).or(part.option(ARCH)).unwrap_or_default());
+        } else if !unnamed.is_empty() {
+            part.comps.retain(|comp| !unnamed.contains(comp));
+            others.push(Source { comps: unnamed, ..part.clone() });
+        }
         if it.repo.starts_with("ppa:") {
             // Its address and key are the business of the tool that added it.
             (new.uris, new.options) = (part.uris.clone(), part.options.clone());

@@ -90,8 +90,7 @@ fn receive(cx: &Ctx, store: &Store, server: &str, id: &Value) -> Result<()> {
 
 /// Adds the keys that a repository's settings give. With `signed-by`, apt looks nowhere but in that keyring.
 pub fn install(settings: &Settings, keyring: Option<PathBuf>, cx: &Ctx, saltenv: &str) -> Result<()> {
-    let (host, uses_apt_key) = (cx.host(), settings.aptkey && cx.host().has_apt_key());
-    let store = keyring.filter(|keyring| !uses_apt_key || !host.exists(keyring)).map_or(Store::AptKey, Store::Path);
+    let (host, store) = (cx.host(), keyring.map_or(Store::AptKey, Store::Path));
     if let Some(source) = &settings.key_url {
         add_from(cx, &store, &Url::parse(source.trim(), saltenv)?)?;
     }

@@ -182,7 +182,7 @@ impl Installed {
         }
         let moved = survey.to_install.iter().chain(&survey.to_reinstall).map(|want| &want.name);
         packages.refusal_of_holds(moved)?.map_or(Ok(()), |why| Err(Error::execution(why)))?;
-        let (mut lines, mut changes) = (Vec::new(), Map::new());
+        let (mut lines, mut changes, mut conflicting) = (Vec::new(), Map::new(), Vec::new());
         if !survey.to_install.is_empty() {
             let names = names_of(&survey.to_install);
             lines.push(format!("The following packages would be installed/updated: {}", names.join(", ")));
@@ -195,6 +195,7 @@ impl Installed {
                     foreseen(&packages, &survey.to_install)
                 });
                 changes.extend(versions.unwrap_or_default());
+                conflicting = packages.also_removed(&super::sorted_names(&survey.to_install), false);
             }
         }
         if !survey.to_unpurge.is_empty() {
@@ -209,7 +210,7 @@ impl Installed {
             lines.push(format!("The following packages would be reinstalled: {}", names.join(", ")));
             changes.extend(names.iter().map(|name| change(name, "", "installed")));
         }
-        Ok(Outcome::pending(lines.join("\n"), changes))
+        Ok(super::with_others_removed(Outcome::pending(lines.join("\n"), changes), &conflicting, "removed"))
     }
 
     fn install(

@@ -62,6 +62,7 @@ impl Latest {
     fn preview(&self, cx: &Ctx) -> Result<Outcome> {
         let packages = rehearsing(&self.choices, is_refresh_due(&self.refresh, cx), cx).map_err(while_checking)?;
         let (newer, current) = self.survey(&packages)?;
+        packages.require_whole_refresh()?;
         if newer.is_empty() {
             return Ok(Outcome::settled(true, all_current(&current), Map::new()));
         }
@@ -111,7 +112,7 @@ impl State for Latest {
         refresh_if(is_refresh_due(&self.refresh, cx), cx, &packages).map_err(while_checking)?;
         let (newer, current) = self.survey(&packages)?;
         if newer.is_empty() {
-            return Ok(all_current(&current));
+            return packages.require_whole_refresh().map(|()| all_current(&current));
         }
         let wants: Vec<_> = newer.keys().map(Want::any).collect();
         self.choices.preseed(cx, &packages)?;
@@ -137,12 +138,26 @@ impl State for Latest {
             count => Some(format!("{count} packages were already up-to-date ")),
         });
         verdict(failed.is_empty(), sentences.join(" "))
+            .and_then(|comment| packages.require_whole_refresh().map(|()| comment))
     }
 }
 
 const UP_TO_DATE: &str = "System is already up-to-date";
 
+fn with_kept_back(comment: &str, kept_back: &[String]) -> String {
+    if kept_back.is_empty() {
+        return comment.into();
+    }
+    let done = if comment == UP_TO_DATE { "There is nothing else to upgrade" } else { comment };
+    format!("Kept back, since only dist_upgrade adds or removes packages: {}\n{done}", joined(kept_back))
+}
+
 impl Uptodate {
+    /// Packages that are named get what they need.
+    fn keep_back(&self, packages: &mut Packages) -> Result<Vec<String>> {
+        if self.pkgs.is_null() { packages.keep_back() } else { Ok(Vec::new()) }
+    }
+
     fn upgrades(&self, packages: &Packages) -> Result<Candidates> {
         let mut upgrades = packages.upgrades()?;
         if !self.pkgs.is_null() {
@@ -153,13 +168,17 @@ impl Uptodate {
     }
 
     fn preview(&self, cx: &Ctx) -> Result<Outcome> {
-        let packages = rehearsing(&self.choices, self.refresh, cx)?;
-        let upgrades = self.upgrades(&packages)?;
+        let mut packages = rehearsing(&self.choices, self.refresh, cx)?;
+        packages.require_whole_refresh()?;
+        let (kept_back, upgrades) = (self.keep_back(&mut packages)?, self.upgrades(&packages)?);
         if upgrades.is_empty() {
-            return Ok(Outcome::settled(true, UP_TO_DATE, Map::new()));
+            return Ok(Outcome::settled(true, with_kept_back(UP_TO_DATE, &kept_back), Map::new()));
         }
         let changes = upgrades.iter().map(|(name, new)| Ok(change(name, &shown_version(&packages, name)?, new)));
-        Ok(Outcome::pending("System update will be performed", changes.collect::<Result<_>>()?))
+        Ok(Outcome::pending(
+            with_kept_back("System update will be performed", &kept_back),
+            changes.collect::<Result<_>>()?,
+        ))
     }
 }
 
@@ -175,16 +194,16 @@ impl State for Uptodate {
     }
 
     fn apply(&self, (): (), cx: &Ctx, changes: &mut Map) -> Result<String> {
-        let packages = self.choices.packages(&Probe::new(cx))?;
+        let mut packages = self.choices.packages(&Probe::new(cx))?;
         refresh_if(self.refresh, cx, &packages)?;
-        let upgrades = self.upgrades(&packages)?;
+        let (kept_back, upgrades) = (self.keep_back(&mut packages)?, self.upgrades(&packages)?);
         if upgrades.is_empty() {
-            return Ok(UP_TO_DATE.into());
+            return packages.require_whole_refresh().map(|()| with_kept_back(UP_TO_DATE, &kept_back));
         }
         let names: Vec<_> = upgrades.into_keys().filter(|_| !self.pkgs.is_null()).collect();
         packages.upgrade(cx.host(), &names, changes)?;
         let missed = joined(names.iter().filter(|name| !changes.contains_key(name.as_str())));
         verdict(missed.is_empty(), format!("The following package(s) failed to update: {missed}"))?;
-        Ok("Upgrade ran successfully".into())
+        packages.require_whole_refresh().map(|()| with_kept_back("Upgrade ran successfully", &kept_back))
     }
 }

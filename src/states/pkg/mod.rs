@@ -69,6 +69,15 @@ fn change(name: &str, old: &str, new: &str) -> (Value, Value) {
     (name.into(), map! { "new" => new, "old" => old }.into())
 }
 
+/// Adds to a preview the packages that would go though no one named them.
+fn with_others_removed(mut preview: Outcome, others: &[String], done: &str) -> Outcome {
+    if !others.is_empty() {
+        preview.comment += &format!("\nThe following packages would be {done} too: {}", joined(others));
+        preview.changes.extend(others.iter().map(|name| change(name, "", done)));
+    }
+    preview
+}
+
 fn joined<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }

@@ -1,6 +1,6 @@
 //! `pkg.removed` and `pkg.purged`.
 
-use super::{change, is_empty_list, joined, sorted_names};
+use super::{change, is_empty_list, joined, sorted_names, with_others_removed};
 use crate::engine::{Check, Ctx, Lacking, Outcome, Probe, State, args};
 use crate::host::packages::{Packages, Want};
 use crate::modules::pkg::arguments::{Choices, wanted};
@@ -61,7 +61,8 @@ impl Absence {
             let (names, done) = (sorted_names(&targets), format!("{}d", verb(purge)));
             let changes = names.iter().map(|name| change(name, "", &done)).collect();
             let comment = format!("The following packages will be {done}: {}.", joined(&names));
-            return Ok(Check::Change((), Outcome::pending(comment, changes)));
+            let others = packages.also_removed(&names, true);
+            return Ok(Check::Change((), with_others_removed(Outcome::pending(comment, changes), &others, &done)));
         }
         if purge {
             return Ok(Check::Satisfied("None of the targeted packages are installed or partially installed".into()));

@@ -131,7 +131,7 @@ mod as_root {
     use serde_json::json;
 
     use super::*;
-    use crate::support::{Kind, Lab};
+    use crate::support::{Kind, Lab, Ports};
 
     #[test]
     fn another_users_link_leads_nowhere() {
@@ -155,6 +155,28 @@ mod as_root {
         );
         sandbox.ssh(&["web1", "state.apply", "web"]).run().success();
         lab.sh(1, r#"LC_ALL=C grep -q "$(printf ':Ren\351,2')" /etc/passwd && grep -q a=2 /mnt/app"#);
+    }
+
+    #[test]
+    fn commands_read_no_bashrc_and_downloads_try_every_address() {
+        let (lab, ports) = (Lab::up(Kind::Debian, 1), Ports::reserve(2));
+        let (port, sandbox) = (ports.first(), lab.sandbox(&[]));
+        lab.sh(1, "echo 'echo noise' >/root/.bashrc; printf '127.0.0.1 both\\n::1 both\\n' >>/etc/hosts");
+        let run = |words: &[&str]| sandbox.ssh(&["--out=txt", "web1"]).args(words).run();
+        run(&["cmd.run", "echo quiet", "shell=/bin/bash"]).success().stdout_is("web1: quiet\n");
+
+        lab.sh(1, &format!("cd /etc; setsid python3 -m http.server --bind ::1 {port} >/dev/null 2>&1 </dev/null &"));
+        lab.sh(1, &format!("until bash -c ': </dev/tcp/::1/{port}' 2>/dev/null; do sleep 0.1; done"));
+        let address = format!("http://both:{port}/hosts");
+        run(&["cp.get_url", &address, "/tmp/hosts"]).success();
+
+        let proxy = format!("socks5://127.0.0.1:{}", port + 1);
+        let states = format!(
+            "ALL_PROXY: {{environ.setenv: [value: '{proxy}']}}\n\
+            /tmp/by-proxy: {{file.managed: [source: '{address}', skip_verify: true]}}"
+        );
+        sandbox.write("srv/salt/web.sls", states);
+        run(&["state.apply", "web"]).exits(20).stdout_has("Connection refused");
     }
 
     #[test]
