@@ -62,7 +62,7 @@ impl Observer {
 
     /// A name's addresses to try: the preferred family first, and each in the order in which they were given.
     pub fn resolve(&self, name: &str, prefers_ipv6: bool) -> Vec<IpAddr> {
-        let mut found = self.look_up(name, "ahosts", &|_| true);
+        let mut found = self.find_addresses(name, "ahosts", &|_| true);
         // A static program cannot load NSS modules, but a host without getent has none to load.
         if found.is_empty() && self.which("getent").is_none() {
             let peers = std::net::ToSocketAddrs::to_socket_addrs(&(name, 0));
@@ -75,12 +75,12 @@ impl Observer {
     /// A name's addresses in one family, sorted.
     pub fn addresses_of(&self, name: &str, ipv6: bool) -> Vec<IpAddr> {
         let database = if ipv6 { "ahostsv6" } else { "ahostsv4" };
-        let mut found = self.look_up(name, database, &|address| address.to_canonical().is_ipv6() == ipv6);
+        let mut found = self.find_addresses(name, database, &|address| address.to_canonical().is_ipv6() == ipv6);
         found.arrange();
         found
     }
 
-    fn look_up(&self, name: &str, database: &str, is_wanted: &dyn Fn(&IpAddr) -> bool) -> Vec<IpAddr> {
+    fn find_addresses(&self, name: &str, database: &str, is_wanted: &dyn Fn(&IpAddr) -> bool) -> Vec<IpAddr> {
         let hosts = self.peek("/etc/hosts").unwrap_or_default();
         let mut found: indexmap::IndexSet<_> =
             lines_naming(&hosts, name).map(|it| it.address).filter(is_wanted).collect();

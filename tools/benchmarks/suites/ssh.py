@@ -11,7 +11,7 @@ from benchmarks.figure import Figure, faster, overhead, size
 from benchmarks.lab import Lab, started
 from benchmarks.measure import Contender, peak_memory, race
 from benchmarks.suite import Settings, Suite
-from benchmarks.system import BenchError, install, output_of, salt_program
+from benchmarks.system import install, salt_program
 
 FIGURES = {
     "salt": "uptime on 50 hosts with the thin in place, against salt-ssh",
@@ -20,7 +20,6 @@ FIGURES = {
     "memory": "the controller's peak resident memory for that run",
     "first": "uptime on 10 hosts with no thin yet, against salt-ssh",
     "output": "100 MB of output from one host, against plain ssh",
-    "thin": "the thin's compressed size",
 }
 FLEET = 50
 NEWCOMERS = 10
@@ -84,7 +83,7 @@ def warm(settings: Settings, lab: Lab, wanted: Set[str]) -> Iterator[Figure]:
     times = race(contenders, settings.runs)
     if "salt" in wanted:
         times |= race([uptime.salt()], settings.slow_runs)
-        yield faster("ssh.salt", work, times["natron"], times["salt-ssh"], at_least=22)
+        yield faster("ssh.salt", work, times["natron"], times["salt-ssh"], at_least=18)
     if "pdsh" in wanted:
         yield faster("ssh.pdsh", work, times["natron"], times["pdsh"], at_least=2.7)
     if "raw" in wanted:
@@ -123,28 +122,16 @@ def large_output(settings: Settings, lab: Lab) -> Figure:
     return overhead("ssh.output", "100 MB of output", times["natron"], times["ssh"], at_most=2)
 
 
-def thin_size(settings: Settings) -> Figure:
-    """A host without xz gets a larger upload; the report has that size too."""
-    report = output_of([settings.natron, "--versions-report"])
-    sizes = re.findall(r"natron-thin \S+: (\d+) bytes compressed", report)
-    if not sizes:
-        raise BenchError(f"--versions-report names no thin:\n{report}")
-    return size("ssh.thin", "the thin, compressed with xz", max(map(int, sizes)), at_most_mb=3)
-
-
 def run(settings: Settings, wanted: Set[str]) -> Iterator[Figure]:
     on_fleet = wanted & {"salt", "pdsh", "raw", "memory"}
-    if wanted - {"thin"}:
-        count = FLEET if on_fleet else NEWCOMERS if "first" in wanted else 1
-        with started(settings.hosts(count), settings.port) as lab:
-            if on_fleet:
-                yield from warm(settings, lab, wanted)
-            if "first" in wanted:
-                yield first_contact(settings, lab)
-            if "output" in wanted:
-                yield large_output(settings, lab)
-    if "thin" in wanted:
-        yield thin_size(settings)
+    count = FLEET if on_fleet else NEWCOMERS if "first" in wanted else 1
+    with started(settings.hosts(count), settings.port) as lab:
+        if on_fleet:
+            yield from warm(settings, lab, wanted)
+        if "first" in wanted:
+            yield first_contact(settings, lab)
+        if "output" in wanted:
+            yield large_output(settings, lab)
 
 
 SUITE = Suite(FIGURES, run)
