@@ -119,6 +119,11 @@ impl Refusals {
         self.0.iter().filter(|refusal| refusal.is_slip).map(|refusal| &refusal.error)
     }
 
+    /// Those of them that would stop something.
+    pub fn grave_slips(&self) -> impl Iterator<Item = &Error> {
+        self.0.iter().filter(|refusal| refusal.is_slip && !refusal.stops.is_empty()).map(|refusal| &refusal.error)
+    }
+
     /// Those that a daemon warns of at its start, since some of its jobs will fail.
     pub fn warnings(&self) -> impl Iterator<Item = &Error> {
         self.0.iter().filter(|refusal| refusal.is_slip || !refusal.stops.is_empty()).map(|refusal| &refusal.error)

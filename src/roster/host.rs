@@ -139,6 +139,8 @@ impl<'a> Defaults<'a> {
             refusal: entry.refusal.clone().or(keys.flag("winrm").then(needs_winrm)),
         };
         host.refusals = keys.refusals(&host);
+        host.refusals.grave_slips().for_each(|slip| problems.add(Severity::Mistake, slip.clone()));
+        host.refusals.warnings().for_each(|other| problems.add(Severity::Remark, other.clone()));
         host
     }
 }

@@ -122,6 +122,9 @@ fn over_ssh_a_refusal_comes_before_any_login() {
     files.ssh(&["web1", "test.ping"]).run().stdout_has("roster:").stdout_has("`sudo_user` is not supported");
     files.roster(server.entry("web1", &["minion_opts: {user: someone-else}"]));
     files.ssh(&["web1", "test.ping"]).run().stdout_has("`user` is not supported in minion_opts");
+    files.roster(server.entry("web1", &["minion_opts: {whitelist_module: [test]}"]));
+    files.ssh(&["web1", "cmd.run", "true"]).run().stdout_has("did you mean `whitelist_modules`?");
+    files.natron(&["roster", "check"]).run().exits(1).stdout_has("did you mean `whitelist_modules`?");
     assert_eq!(server.logins(), 0);
 
     files.roster(server.entry("web1", &[]));

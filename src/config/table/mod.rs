@@ -129,7 +129,9 @@ pub(super) fn judge(setting: &Setting, role: Role) -> Option<Refusal> {
     }
     let is_meant = |entry: &&Entry| entry.is_for(role) && !entry.name.ends_with('*') && is_slip_for(key, entry.name);
     let meant = ENTRIES.iter().filter(is_meant).min_by_key(|entry| strsim::osa_distance(key, entry.name))?;
-    if meant.row.affects.is_empty() && ENTRIES.iter().any(|entry| entry.covers(key)) {
+    // `user_name` is nobody's attempt at Salt's unused `username`.
+    let is_common_word = matches!(meant.row.verdict, Verdict::Ignored(_)) && !meant.name.contains('_');
+    if is_common_word || meant.row.affects.is_empty() && ENTRIES.iter().any(|entry| entry.covers(key)) {
         return None;
     }
     let is_idle = matches!(meant.row.verdict, Verdict::Refused(_)) && meant.is_harmless(setting);

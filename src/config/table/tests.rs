@@ -131,7 +131,7 @@ fn a_slip_is_named_with_the_right_spelling() {
 
 #[test]
 fn keys_of_ones_own_pass() {
-    let own = "roles users router interfaces environments ssl_port sshd_port ssh_users rest_port lock_dir tmp_file \
+    let own = "user_name roles users router interfaces environments ssl_port sshd_port ssh_users rest_port lock_dir tmp_file \
         master_ip master_port2 mysql.user postgres.host datacenter app_root my_pillar_roots feature provider tests \
         sms_list boot_dir grain_size db_password rendered http_proxy state_name ssh_host ssh_key gitfs_provider";
     for (key, role) in own.split_whitespace().flat_map(|key| [(key, Role::Master), (key, Role::Minion)]) {

@@ -9,8 +9,8 @@ use crate::support::{Master, wait_until};
 fn a_return_without_a_signature_is_dropped() {
     let master =
         natron_master("auto_accept: true\nrequire_minion_sign_messages: true\ndrop_messages_signature_fail: true");
-    let ids = ["ours", "salts"];
-    let signing = [("ours", NATRON), ("salts", Master::V3008)];
+    let ids = ["older", "ours", "salts"];
+    let signing = [("older", Master::V3006), ("ours", NATRON), ("salts", Master::V3008)];
     let minions = signing.map(|(id, kind)| Minion::start(id, kind, &master, "minion_sign_messages: true"));
     wait_for_answers(&master, &ids, &minions);
     let nested = "{a: [1.5, -300, é, null], b: 70000}";

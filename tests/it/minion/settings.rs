@@ -58,3 +58,21 @@ fn it_signs_applies_its_startup_states_and_queues_jobs() {
     master.wait_for_log(&format!("Got return from web1 for job {}", jids[4].as_str().unwrap()));
     assert!(!master.log().contains("Failed to verify"), "{}", master.log());
 }
+
+#[test]
+fn it_starts_with_a_top_file_and_renews_its_grains() {
+    let master = Master::builder(Master::V3008).setting("auto_accept: true").start_natron();
+    master.files.write("srv/salt/boot.sls", "base: {'*': [first]}");
+    master.files.write("srv/salt/first.sls", "at_the_start: test.nop");
+    let mut minion =
+        Minion::new(&[master.ret_port()], "startup_states: top\ntop_file: boot.sls\ngrains_refresh_every: 0.01");
+    minion.start();
+    minion.wait_until("the master to file the job", || {
+        master.natron("run", &["jobs.list_jobs"]).run().stdout.contains("state.top")
+    });
+    master.natron("run", &["jobs.last_run"]).run().stdout_has("at_the_start");
+
+    minion.files.write("config/grains", "role: new");
+    let matching = || master.natron("exec", &["--preview-target", "-G", "role:new"]).run().stdout.contains("web1");
+    minion.wait_until("the master to learn the grain", matching);
+}

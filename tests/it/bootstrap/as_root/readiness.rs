@@ -30,8 +30,11 @@ fn bootstrap_and_ping(master: &Master, ping: impl Fn(usize)) {
 
 #[test]
 fn a_ping_at_once_is_answered_under_natrons_master() {
-    // With this, even natron's master needs the subscription.
-    let master = Master::builder(Master::V3008).setting("zmq_filtering: true").start_natron();
+    // With filtering, even natron's master needs the subscription. Bootstrap must also have the minion sign.
+    let master = Master::builder(Master::V3008)
+        .setting("zmq_filtering: true")
+        .setting("require_minion_sign_messages: true")
+        .start_natron();
     bootstrap_and_ping(&master, |_| drop(master.natron("exec", &["-t30", "fresh", "test.ping"]).run().success()));
 }
 
