@@ -125,7 +125,8 @@ pub const ROWS: &[Row] = &[
         pass_variable_prefix queue_dirs range_server resource_index_* resource_pillar_key returner_dirs roster_dirs \
         roster_order runner_dirs sqlite_queue_dir ssh_scan_ports ssh_scan_timeout utils_dirs cache_jobs \
         update_restart_services update_url"),
-    ignored(Both, "They are for Salt's other programs: the API, syndic, proxy, cloud and spm", "add_proxymodule_to_opts \
+    ignored(Both, "They are for Salt's other programs: the API, syndic, proxy, cloud and spm",
+        "add_proxymodule_to_opts \
         api_logfile api_pidfile bootstrap_delay netapi_* proxy_always_alive proxy_deep_merge_pillar_in_opts \
         proxy_keep_alive proxy_keep_alive_interval proxy_merge_* proxy_mines_pillar rest_timeout rosters spm_* \
         syndic_* userdata_template"),
