@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, flock};
 
-use super::Observer;
+use super::{Host, Observer};
 use crate::value::{Context, Map, Result, Sorting, Value, map, msgpack};
 
 const FORMAT: i32 = 1;
@@ -73,6 +73,13 @@ impl JobRecord {
         let record = msgpack::read(&bytes).ok().filter(|record| record.get("version") == Some(&FORMAT.into()))?;
         let (pid, master) = (record.get("pid")?.as_int()?, record.get("master")?.to_string());
         Some((Self { jid, pid, master, load: record.get("load").and_then(Value::as_map)?.clone() }, is_running))
+    }
+}
+
+impl Host {
+    /// Keeps a job that waits for its turn from running.
+    pub fn cancel_job(&self, cache_dir: &Path, jid: &str) -> Result<()> {
+        self.refuse_if_read_only().map(|()| JobRecord::remove(cache_dir, jid))
     }
 }
 

@@ -96,7 +96,8 @@ fn signal(cx: &Ctx, job: &JobRecord, number: i32) -> Result<String> {
         if ![libc::SIGHUP, libc::SIGINT, libc::SIGKILL, libc::SIGTERM].contains(&number) {
             return Ok(format!("Job {} has not started, so it got no signal", job.jid));
         }
-        JobRecord::remove(Path::new(cx.opts.get("cachedir").and_then(Value::as_str).unwrap_or_default()), &job.jid);
+        cx.host()
+            .cancel_job(Path::new(cx.opts.get("cachedir").and_then(Value::as_str).unwrap_or_default()), &job.jid)?;
         return Ok(format!("Job {} was waiting for its turn, and will not run", job.jid));
     }
     cx.host().signal_job(job.pid, number)?;

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use fancy_regex::Regex;
 
@@ -112,8 +113,16 @@ const GUARDED: [&str; 6] = ["render", "grains", "modules", "states", "pillar", "
 
 /// The ways to the machine in `source` that do not lead through a `Host` or an `Observer`. Its tests do not count.
 fn ways_round_the_host(source: &str) -> Vec<String> {
+    static PATTERN: LazyLock<Regex> = LazyLock::new(pattern_of_ways);
     let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
     let code = code.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n");
+    // The pattern is slow, so it sees only the statements that might match.
+    let parts = "fs process std libc rustix extern tempfile tokio Open Dir set_ File _var JobRecord stop_";
+    let code: String = code.split_inclusive(';').filter(|it| parts.split(' ').any(|part| it.contains(part))).collect();
+    PATTERN.find_iter(code.as_str()).map(|found| found.unwrap().as_str().to_owned()).collect()
+}
+
+fn pattern_of_ways() -> Regex {
     // Types that describe a file, and arithmetic on device numbers.
     let harmless = r"(?:Metadata|MetadataExt|FileType|FileTypeExt|FileExt|major|minor)\b";
     let ways = [
@@ -123,10 +132,9 @@ fn ways_round_the_host(source: &str) -> Vec<String> {
         r"\brustix::(?!fs::)\w+|\blibc::(?![A-Z])\S+|\b(?:tempfile|tokio)::\w+",
         r"\b(?:OpenOptions|DirBuilder|set_permissions|set_modified|FileTimes|set_var|remove_var)\b",
         // What `host` offers to the programs themselves.
-        r"\b(?:JobRecord::\w+|stop_all|stop_descendants|process::tree)\b",
+        r"\b(?:JobRecord::[a-z_]+|stop_all|stop_descendants|process::tree)\b",
     ];
-    let pattern = Regex::new(&ways.join("|")).unwrap();
-    pattern.find_iter(code.as_str()).map(|found| found.unwrap().as_str().to_owned()).collect()
+    Regex::new(&ways.join("|")).unwrap()
 }
 
 #[test]
