@@ -203,7 +203,9 @@ mod as_root {
                 ("pkg.removed", json!({"name": "t-bad"})),
                 ("pkg.installed", json!({"sources": [{"t-file": "salt://a 'b' -c=d.deb"}]})),
                 ("pkg.held", json!({"name": "t-a"})),
-                ("pkg.installed", json!({"name": "t-a", "version": "1.0"})),
+                ("pkg.installed", json!({"name": "t-a", "version": "1.0", "update_holds": true})),
+                ("pkg.installed", json!({"name": "t-a", "version": "3.0"})),
+                ("pkg.latest", json!({"name": "t-a"})),
             ],
             &[],
         );
@@ -216,6 +218,7 @@ mod as_root {
         says(&reports[8], false, "unable to be held");
         says(&reports[9], false, "Problem encountered installing");
         says(&reports[10], true, "All targeted packages were removed.");
+        reports[14..].iter().for_each(|report| says(report, false, "they are being held: t-a"));
         assert_eq!(
             site.call(&["pkg.version", "t-*"]),
             json!({"t-a": "1.0", "t-d": "2.0", "t-e": "3.0", "t-file": "1.0", "t-real": "1.0"})

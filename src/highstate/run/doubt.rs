@@ -47,6 +47,6 @@ pub fn listeners(chunks: &[Chunk], reports: &[Option<Map>], cx: &Ctx) -> Vec<(St
     unsure.iter().map(|chunk| (chunk.tag(), call::not_known(chunk, why))).collect()
 }
 
-fn reacts(chunk: &Chunk, cx: &Ctx) -> bool {
+pub fn reacts(chunk: &Chunk, cx: &Ctx) -> bool {
     Function::of(chunk, cx.registry).is_ok_and(|function| function.entry.reacts)
 }

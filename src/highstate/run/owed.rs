@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
 
 use super::arguments::REACTION;
+use super::doubt::reacts;
 use super::{Options, is_set, listen, result_of};
 use crate::engine::{Ctx, Identity};
 use crate::highstate::{Chunk, Requisite, Targets};
@@ -76,7 +77,10 @@ impl<'r, 'a> Owed<'r, 'a> {
         }
         let listening = listen::pairs(chunks);
         for (triggers, listeners) in &listening {
-            listeners.iter().for_each(|index| join(triggers, Reaction::Listen, *index));
+            listeners
+                .iter()
+                .filter(|index| reacts(&chunks[**index], cx))
+                .for_each(|index| join(triggers, Reaction::Listen, *index));
         }
         let (mut seen, folder) = (HashSet::new(), lasting_cache_folder(cx.opts).map(|cache| cache.join(FOLDER)));
         let reacting = groups.iter().flatten().map(|(_, index)| *index).collect::<HashSet<_>>();

@@ -181,9 +181,9 @@ fn a_thin_that_lies_gets_no_more() {
         (&["state.show_sls", "web"], compile("state.show_sls"), Some("cmd.run")),
         (&["state.apply", "web"], compile("state.apply"), Some("named-head")),
     ] {
-        let fetches = ["web/motd", "web/parts/head"].map(|path| json!(["Fetch", "base", path]));
-        let ending = fetches.into_iter().chain([json!(["Done", [true, [true, 0, []]]])]);
-        let frames = opening.into_iter().chain(lies()).chain(ending).flat_map(frame);
+        let fetches = ["web/motd", "web/parts/head", "last-lie"].map(|path| json!(["Fetch", "base", path]));
+        let frames = opening.into_iter().chain(lies()).chain(fetches).flat_map(frame);
+        site.server.files.write("end", frame(json!(["Done", [true, [true, 0, []]]])));
         site.server.files.write("lies", frames.collect::<Vec<_>>());
         let (output, received) = site.run(job);
         output.success();

@@ -6,6 +6,9 @@ if [ -e "$here/lies" ]; then
   exec 3<&0
   cat <&3 >>"$here/received" &
   cat "$here/lies"
+  # The controller hangs up at the job's end, and sshd would drop what we have not read by then.
+  until grep -qs last-lie "$here/received"; do sleep 0.1; done
+  cat "$here/end"
   wait
 else
   tee -a "$here/received" | sh -c "$SSH_ORIGINAL_COMMAND"

@@ -5,8 +5,8 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::json;
 
-use super::{sandbox, value};
-use crate::support::{Sandbox, Sshd};
+use super::{run, sandbox};
+use crate::support::{Output, Sandbox, Sshd};
 
 /// Each call, with `@` for the sandbox, and the answer of `salt-call` 3008.4.
 const CALLS: &str = include_str!("cp.jsonl");
@@ -23,10 +23,13 @@ fn prepare(sandbox: &Sandbox) -> String {
     format!("file_roots: {{base: [{root}srv/salt], dev: [{root}srv/dev]}}\ncachedir: {root}cache\nid: web1\n")
 }
 
-fn check(sandbox: &Sandbox, call: impl Fn(&[&str]) -> serde_json::Value) {
+fn check(sandbox: &Sandbox, id: &str, call: impl Fn(&[&str]) -> Output) {
     for line in CALLS.replace('@', sandbox.text_path("").trim_end_matches('/')).lines() {
         let (words, expected): (Vec<String>, serde_json::Value) = serde_json::from_str(line).unwrap();
-        assert_eq!(call(&words.iter().map(String::as_str).collect::<Vec<_>>()), expected, "{line}");
+        let output = call(&words.iter().map(String::as_str).collect::<Vec<_>>());
+        let has_fetched_nothing =
+            line.contains("salt://none") && !words[0].contains("hash") && !words[0].contains("stat");
+        assert_eq!((&output.json()[id], output.status != 0), (&expected, has_fetched_nothing), "{line}");
     }
     assert_eq!(
         json!(["out/ab", "out/page", "out/d/e/two"].map(|path| sandbox.read(path))),
@@ -39,7 +42,7 @@ fn over_ssh() {
     let server = Sshd::start();
     let sandbox = sandbox(&server, &[]);
     sandbox.write("config/master.d/roots.conf", prepare(&sandbox).lines().next().unwrap());
-    check(&sandbox, |words| value(&sandbox, words));
+    check(&sandbox, "web1", |words| run(&sandbox, words));
 }
 
 #[test]
@@ -49,5 +52,5 @@ fn locally() {
     let call = |words: &[&str]| {
         sandbox.natron(&["call", "--local", "--out=json", "-c"]).arg(sandbox.path("config")).args(words)
     };
-    check(&sandbox, |words| call(words).run().success().json()["local"].clone());
+    check(&sandbox, "local", |words| call(words).run());
 }

@@ -72,7 +72,8 @@ fn the_acl_goes_by_the_roster_and_hides_every_name_of_a_file() {
     let paths = "salt://db/deep/secret,salt://web/../db//deep/secret,salt://alias/secret,salt://web/tls.key,\
         salt://web/.page.swp,salt://.git/config,salt://web/page";
     let page = sandbox.text_path("cache/files/base/web/page");
-    assert_eq!(value(&sandbox, &["cp.cache_files", paths]), json!([false, false, false, false, false, false, page]));
+    let cached = run(&sandbox, &["cp.cache_files", paths]).exits(20).json();
+    assert_eq!(cached["web1"], json!([false, false, false, false, false, false, page]));
     run(&sandbox, &["cp.get_file_str", "salt://../../config/master"]).exits(20).stdout_has("outside file_roots");
 
     sandbox.master("file_acl: {'db/*': 'db* and'}");

@@ -211,7 +211,7 @@ fn a_partial_retry_keeps_the_other_failures_and_a_killed_run_leaves_no_stale_one
     endless.await_start();
     running.signal(Signal::KILL);
     endless.await_end();
-    sandbox.ssh(&["--retry-failed", "test.ping"]).run().exits(1).stderr_has("cmd.run on h3 was killed");
+    sandbox.ssh(&["--retry-failed", "cmd.run", "true"]).run().exits(1).stderr_has("cmd.run on h3 was killed");
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn a_root_that_does_not_exist_is_not_taken_for_empty() {
     let controller = controller_of(&server);
     controller.write("srv/salt/web.sls", "same: test.nop");
     std::fs::remove_dir_all(controller.path("srv/pillar")).unwrap();
-    controller.ssh(&["web1", "state.apply", "web"]).run().exits(20).stdout_has("srv/pillar, which is not a folder");
+    controller.ssh(&["web1", "state.apply", "web"]).run().exits(20).stderr_has("srv/pillar, which is not a folder");
     std::fs::remove_dir_all(controller.path("srv/salt")).unwrap();
     controller.ssh(&["web1", "cp.list_master"]).run().exits(20).stdout_has("srv/salt, which is not a folder");
     controller.ssh(&["web1", "test.ping"]).run().success();
