@@ -19,9 +19,9 @@ const CALLS: [(&str, &str); 10] = [
 ];
 
 fn prepare(sandbox: &Sandbox, more: &str) {
-    let [root, files] = ["root", "srv/salt"].map(|name| sandbox.text_path(name));
+    let [root, files, pillar] = ["root", "srv/salt", "srv/pillar"].map(|name| sandbox.text_path(name));
     let settings = format!("root_dir: {root}\nid: web1\nenable_fqdns_grains: false\nfile_roots: {{base: [{files}]}}");
-    sandbox.write("config/minion", format!("{settings}\npillar_roots: {{base: [{root}]}}\n{more}\n"));
+    sandbox.write("config/minion", format!("{settings}\npillar_roots: {{base: [{pillar}]}}\n{more}\n"));
     sandbox.write("work/file", "a\n");
 }
 
