@@ -1,6 +1,7 @@
 //! Remembers, for each job on a roster, the hosts on which it has yet to succeed: `--retry-failed` takes those.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -31,9 +32,10 @@ pub struct LastRun {
     stem: PathBuf,
     path: PathBuf,
     function: String,
+    /// What is yet to be put on this job's record.
     hosts: Hosts,
-    /// This run's hosts that have to be asked for their grains.
-    undecided: HashSet<String>,
+    /// This run's hosts, and whether each has to be asked for its grains.
+    visited: HashMap<String, bool>,
 }
 
 impl LastRun {
@@ -48,9 +50,7 @@ impl LastRun {
         let job = store::path_for("".as_ref(), &format!("{function} {}", words.collect::<Value>().repr()));
         let stem = store::path_for(&cache_dir.join("natron/last_run"), roster);
         let path = stem.with_extension(job);
-        // `narrow` tells of a record that cannot be read.
-        let hosts = read(&path).map(|(_, hosts)| hosts).unwrap_or_default();
-        Self { stem, path, function, hosts, undecided: HashSet::new() }
+        Self { stem, path, function, hosts: Hosts::new(), visited: HashMap::new() }
     }
 
     /// Keeps the visits to the hosts on record, and says which they are. If this job has none, they are those of the
@@ -60,7 +60,7 @@ impl LastRun {
         if records.is_empty() {
             return Err(Error::config("--retry-failed: no earlier run with this roster is on record"));
         }
-        if !self.hosts.is_empty() {
+        if !read(&self.path)?.1.is_empty() {
             records = vec![self.path.clone()];
         }
         let mut function = String::new();
@@ -92,17 +92,17 @@ impl LastRun {
 
     /// The old record must not pass for this run's if this one is killed.
     pub fn begin(&mut self, visits: &[Visit]) {
-        self.undecided = visits.iter().filter(|visit| visit.undecided).map(|visit| visit.host.id.clone()).collect();
+        self.visited = visits.iter().map(|visit| (visit.host.id.clone(), visit.undecided)).collect();
         self.hosts.extend(visits.iter().map(|visit| (visit.host.id.clone(), (Reason::Unknown, None))));
         // `record` tells of a folder that cannot be written.
         let _ = self.write();
-        visits.iter().for_each(|visit| drop(self.hosts.swap_remove(&visit.host.id)));
+        self.hosts.clear();
     }
 
     pub fn note(&mut self, result: &HostResult, target: &Target) {
         if let Some(error) = &result.error {
             let reason = if error.kind == ErrorKind::Skipped { Reason::Skipped } else { Reason::Failed };
-            let in_doubt = result.retcode.is_none() && self.undecided.contains(&result.id);
+            let in_doubt = result.retcode.is_none() && self.visited.get(&result.id) == Some(&true);
             self.hosts.insert(result.id.clone(), (reason, in_doubt.then(|| target.expression().to_owned())));
         }
     }
@@ -118,11 +118,17 @@ impl LastRun {
         }
     }
 
-    /// `failed` has every host, and the lists say which of them did not really fail.
+    /// Leaves other hosts as they are: the same job may be running on them. `failed` has every host, and the lists say
+    /// which of them did not really fail.
     fn write(&self) -> Result<()> {
-        let failed: Map = self.hosts.iter().map(|(id, (_, doubt))| (id.into(), doubt.clone().into())).collect();
+        let folder = self.path.parent().and_then(|folder| File::open(folder).ok());
+        let _lock = folder.filter(|folder| folder.lock().is_ok());
+        let mut hosts = read(&self.path).map(|(_, hosts)| hosts).unwrap_or_default();
+        hosts.retain(|id, _| !self.visited.contains_key(id));
+        hosts.extend(self.hosts.clone());
+        let failed: Map = hosts.iter().map(|(id, (_, doubt))| (id.into(), doubt.clone().into())).collect();
         let [skipped, unknown] = [Reason::Skipped, Reason::Unknown].map(|wanted| {
-            self.hosts.iter().filter(|(_, (reason, _))| *reason == wanted).map(|(id, _)| id).collect::<Value>()
+            hosts.iter().filter(|(_, (reason, _))| *reason == wanted).map(|(id, _)| id).collect::<Value>()
         });
         let record =
             map! { "function" => &self.function, "failed" => failed, "skipped" => skipped, "unknown" => unknown };

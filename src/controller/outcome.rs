@@ -5,6 +5,7 @@ use super::raw::Output;
 use crate::highstate::Account;
 use crate::job::{HostResult, Return};
 use crate::runtime;
+use crate::secrets::Secrets;
 use crate::value::{Error, ErrorKind, Map, Value, json, map, text};
 
 const SOME_HOST_FAILED: u8 = 20;
@@ -72,6 +73,16 @@ impl Answer {
         let cause = self.error.as_ref().filter(|error| error.kind != ErrorKind::Failed);
         let results = cause.and_then(|cause| account.results(&cause.message, halt::is_stopped(cause)));
         Self { value: results.unwrap_or(self.value), ..self }
+    }
+
+    /// Hides secrets that the host did not know for such.
+    pub fn without(mut self, secrets: &Secrets) -> Self {
+        if !secrets.is_empty() {
+            let masker = secrets.masker();
+            masker.value(self.masked.as_mut().unwrap_or(&mut self.value));
+            self.error = self.error.map(|error| masker.error(error));
+        }
+        self
     }
 
     pub fn for_host(self, id: &str, seconds: f64) -> HostResult {

@@ -122,7 +122,7 @@ impl Visit {
         if answer.is_none() {
             plan.trail.left(&self.host.id, Purpose::Job, "not_matched", Map::new);
         }
-        Some(answer?.with_account(&server.account).for_host(&self.host.id, seconds))
+        Some(answer?.with_account(&server.account).without(&server.access.secrets).for_host(&self.host.id, seconds))
     }
 
     /// Whether recently cached grains show that there is no need to log in.

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::secrets::Secrets;
 use crate::value::{Map, Value, msgpack};
 
 /// The key, in the report of a state that did not finish, of [`IN_FLIGHT`] or [`NOT_REACHED`].
@@ -20,6 +21,8 @@ struct States {
     /// Each is a map from its tag to its report. They stay encoded, since they are seldom needed.
     all: Vec<(Stage, Vec<u8>)>,
     bytes: usize,
+    /// Those that the job met after the run had begun.
+    secrets: Secrets,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,6 +43,9 @@ impl Account {
         for state in event.get("planned").and_then(Value::as_list).unwrap_or_default() {
             let encoded = states.encode(state);
             states.all.extend(encoded.map(|encoded| (Stage::Planned, encoded)));
+        }
+        if let Some(secrets) = event.get("secrets").filter(|secrets| states.encode(secrets).is_some()) {
+            states.secrets.add_all(secrets);
         }
         if let Some(state) = number("started").and_then(|number| states.all.get_mut(number)) {
             state.0 = Stage::Started;
@@ -88,7 +94,9 @@ impl Account {
             }
             results.insert(tag.into(), report.into());
         }
-        (!results.is_empty()).then(|| results.into())
+        let mut results = Value::from(results);
+        states.secrets.masker().value(&mut results);
+        results.is_truthy().then_some(results)
     }
 }
 

@@ -79,6 +79,11 @@ impl Secrets {
         lock(&self.0).texts.iter().cloned().map(Value::Bytes).collect()
     }
 
+    /// The same as a list, less the first `known`.
+    pub fn after(&self, known: usize) -> Vec<Value> {
+        lock(&self.0).texts.iter().skip(known).cloned().map(Value::Bytes).collect()
+    }
+
     /// Only those that `value` holds, so that whoever gets both learns nothing more.
     pub fn within(&self, value: &Value) -> Self {
         fn search(value: &Value, masker: &Masker, found: &Secrets) {
@@ -175,8 +180,11 @@ impl Secrets {
         arguments.iter().for_each(|given| self.add_argument(given.name.as_deref().unwrap_or_default(), &given.value));
     }
 
-    /// A scalar that a parameter takes, if the parameter's name is telling.
+    /// A scalar that a parameter takes, if the parameter's name is telling, or a command's variables.
     pub fn add_parameter(&self, name: &str, given: &Argument) {
+        if name == "env" {
+            self.add_argument(name, &given.value);
+        }
         if matches!(given.value, Value::Str(_) | Value::Int(_) | Value::Float(_)) && names::is_telling(name) {
             self.add_scalar(&given.value, true);
             given.spelling.iter().for_each(|typed| self.add_guess(typed.as_bytes()));

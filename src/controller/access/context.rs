@@ -56,8 +56,11 @@ impl<'a> HostContext<'a> {
         let user = self.grains.borrow().values.get("username").cloned();
         identity.opts.entry("user".into()).or_insert(user.unwrap_or_else(|| "root".into()));
         let outer = HOST.replace(Some(identity.id.clone()));
-        let outcome =
-            runtime::with_context(&job, &identity, self, self, |cx| cx.resume(context).and_then(|()| work(cx)));
+        let outcome = runtime::with_context(&job, &identity, self, self, |cx| {
+            let outcome = cx.resume(context).and_then(|()| work(cx));
+            self.access.secrets.add_all(&cx.secrets.to_value());
+            outcome
+        });
         HOST.set(outer);
         outcome
     }

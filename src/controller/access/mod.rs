@@ -23,6 +23,7 @@ use crate::engine::{Identity, PillarRequest};
 use crate::fileserver::{Allowed, Bundle, Packer, Wanted};
 use crate::job::{Argument, Request};
 use crate::runtime::{self, LocalFiles};
+use crate::secrets::Secrets;
 use crate::value::{Error, Map, Result, Value};
 
 /// One for each pillar that nested state runs ask for.
@@ -34,6 +35,8 @@ pub struct Access {
     identity: Arc<Identity>,
     packer: Packer,
     known: Mutex<Known>,
+    /// Those that the controller met on the host's behalf. The host is told only of the ones in what it is sent.
+    pub secrets: Secrets,
 }
 
 #[derive(Default)]
@@ -66,7 +69,7 @@ impl Access {
         let packer = Packer::new(plan.files.clone(), plan.files.withheld_from(&identity.id, &identity.grains));
         let mut known = Known::default();
         plan.extra_filerefs.iter().for_each(|entry| named::allow_extra(entry, &mut known.files));
-        Self { plan, identity, packer, known: known.into() }
+        Self { plan, identity, packer, known: known.into(), secrets: Secrets::default() }
     }
 
     /// Allows what the job's own arguments name.
@@ -161,10 +164,14 @@ fn pillar_key(request: &PillarRequest) -> PillarRequest {
     PillarRequest { saltenv, pillarenv, overrides, ..PillarRequest::default() }
 }
 
+fn is_slot(text: &str) -> bool {
+    text.starts_with("__slot__:")
+}
+
 /// Whether they are equal, but for slots, which the host fills.
 fn fits(allowed: &Value, given: &Value) -> bool {
     match (allowed, given) {
-        (Value::Str(text), _) if text.starts_with("__slot__:") => true,
+        (Value::Str(text), _) if is_slot(text) => true,
         (Value::List(allowed), Value::List(given)) => {
             allowed.len() == given.len() && allowed.iter().zip(given).all(|(allowed, given)| fits(allowed, given))
         }

@@ -84,6 +84,8 @@ impl Named {
             Value::Str(text) => {
                 // Some functions take a list with commas between its items.
                 let texts = [text.as_str()].into_iter().chain(text.split(',').map(str::trim).filter(|it| it != text));
+                // A script may be followed by its arguments.
+                let texts = texts.chain(text.split_once(' ').filter(|_| !self.takes_folders).map(|(first, _)| first));
                 texts.flat_map(|text| self.saltenvs.iter().filter_map(move |saltenv| served(text, saltenv))).collect()
             }
             _ => Vec::new(),

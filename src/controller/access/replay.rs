@@ -156,7 +156,8 @@ fn texts_of(cx: &Ctx, named: &Named) -> Result<Vec<String>> {
 /// The host's names for them, since each state has its own, with the values that the controller compiled.
 fn variables(named: &Named, of_host: &Map) -> Map {
     let map = |name| named.arguments.get(name).and_then(Value::as_map);
-    let mut variables = Map::new();
+    let is_slot = |name: &&str| named.arguments.get(*name).and_then(Value::as_str).is_some_and(super::is_slot);
+    let mut variables = if ["context", "defaults"].iter().any(is_slot) { of_host.clone() } else { Map::new() };
     for (name, value) in of_host {
         let is_hosts = name.as_str().is_some_and(|name| FROM_HOST.contains(&name));
         let own = if is_hosts { Some(value) } else { named.arguments.get(name) };

@@ -18,11 +18,18 @@ pub struct Reporter<'s, 'a> {
     /// The number of the first chunk that was planned last, and of the next.
     first: usize,
     next: usize,
+    /// How many secrets the account needs no telling of.
+    known_secrets: usize,
 }
 
 impl<'s, 'a> Reporter<'s, 'a> {
     pub fn new(cx: &'s Ctx<'a>) -> Self {
-        Self { cx: Some(cx).filter(|cx| cx.is_called_directly()), first: 0, next: 0 }
+        Self {
+            cx: Some(cx).filter(|cx| cx.is_called_directly()),
+            first: 0,
+            next: 0,
+            known_secrets: cx.secrets.after(0).len(),
+        }
     }
 
     pub fn plan(&mut self, chunks: &[Chunk]) {
@@ -41,7 +48,7 @@ impl<'s, 'a> Reporter<'s, 'a> {
         self.cx.inspect(|cx| cx.upstream.event(RUN, map! { "started" => self.first + index }.into()));
     }
 
-    pub fn finished(&self, index: usize, chunk: &Chunk, report: &Map) {
+    pub fn finished(&mut self, index: usize, chunk: &Chunk, report: &Map) {
         // A state that the stop has ended was in flight.
         let Some(cx) = self.cx.filter(|_| !is_failure(report) || refuse_if_stopped().is_ok()) else { return };
         let kept = |(key, value): (&Value, &Value)| match msgpack::encoded_len(value) {
@@ -50,7 +57,12 @@ impl<'s, 'a> Reporter<'s, 'a> {
             _ => (key.clone(), TOO_LARGE.into()),
         };
         let state = masked(cx, chunk, report.iter().map(kept).collect());
-        cx.upstream.event(RUN, map! { "finished" => self.first + index, "state" => state }.into());
+        // Earlier reports may show these.
+        let secrets = cx.secrets.after(self.known_secrets);
+        self.known_secrets += secrets.len();
+        let secrets = Some(Value::from(secrets)).filter(Value::is_truthy);
+        cx.upstream
+            .event(RUN, map! { "finished" => self.first + index, "state" => state, "secrets" => secrets }.into());
     }
 }
 

@@ -117,11 +117,13 @@ impl<'r, 'a> Owed<'r, 'a> {
 
     /// Records what the state's changes call for, at once: the run may be cut off before their turn comes.
     pub fn incur(&mut self, trigger: usize, report: &Map) {
-        if self.is_dry_run
-            || result_of(report) != Some(true)
-            || !is_set(report, "changes")
-            || is_set(report, "skip_req")
-        {
+        if !self.groups_of_trigger.contains_key(&trigger) {
+            return;
+        }
+        // A state may change a file and then fail, but the changes of a failed command are only its output.
+        let is_command = matches!(self.chunks[trigger].state.as_str(), "cmd" | "module");
+        let counts = result_of(report).is_some_and(|has_succeeded| has_succeeded || !is_command);
+        if self.is_dry_run || !counts || !is_set(report, "changes") || is_set(report, "skip_req") {
             return;
         }
         for group in self.groups_of_trigger.remove(&trigger).unwrap_or_default() {
@@ -156,12 +158,16 @@ impl<'r, 'a> Owed<'r, 'a> {
         }
         let is_real = !self.is_dry_run && chunk.low.get("test") != Some(&true.into());
         let (has_succeeded, has_run) = (result_of(report) == Some(true), !report.contains_key("__state_ran__"));
-        let own: &[_] =
-            if chunk.fun == REACTION { &[Reaction::Listen] } else { &[Reaction::Watch, Reaction::Onchanges] };
+        // In a run of other files, the state may have nothing to react to.
+        let is_own = |reaction: &Reaction| match reaction {
+            Reaction::Listen => chunk.fun == REACTION,
+            _ => chunk.requisites.iter().any(|(kind, _)| Reaction::of(*kind) == Some(*reaction)),
+        };
+        let own = [Reaction::Watch, Reaction::Onchanges, Reaction::Listen].into_iter().filter(is_own);
         let mut is_late = false;
-        for key in own.iter().map(|reaction| self.key(*reaction, chunk)).collect::<Vec<_>>() {
+        for key in own.map(|reaction| self.key(reaction, chunk)).collect::<Vec<_>>() {
             is_late |= self.inherited.contains(&key) && !self.incurred.contains_key(&key);
-            let is_paid = is_real && has_succeeded;
+            let is_paid = is_real && has_succeeded && has_run;
             if is_paid && (self.inherited.remove(&key) | self.incurred.swap_remove(&key).is_some()) {
                 // If this fails, the state reacts once more.
                 let _ = self.folder.as_ref().map(|folder| self.cx.host().remove_empty_folder(&folder.join(key)));

@@ -106,7 +106,7 @@ pub fn judge<'r>(
         }
     }
     for (kind, tally) in &mut tallies {
-        tally.changed |= Reaction::of(*kind).is_some_and(&is_owed);
+        tally.changed |= !tally.failed && Reaction::of(*kind).is_some_and(&is_owed);
     }
     let of = |kind| tallies.get(&kind).copied().unwrap_or_default();
     let skip = |result, comment: &str| Verdict::Skip { result, comment: comment.into() };

@@ -167,6 +167,20 @@ fn lies() -> Vec<Value> {
 }
 
 #[test]
+fn a_script_with_arguments_and_a_template_with_a_slot_for_its_context_get_their_files() {
+    let site = Site::start();
+    site.serve("web/run.sh", "#!/bin/sh\necho said-$1");
+    site.serve("web/slotted", "{{ kernel.lower() }} {% include 'web/parts/head' %}");
+    site.serve(
+        "more.sls",
+        "salt://web/run.sh word: cmd.script
+@OUT@: {file.managed: [source: salt://web/slotted, template: jinja, context: '__slot__:salt:grains.item(kernel)']}",
+    );
+    site.run_tight(&["state.apply", "more"]).0.success().stdout_has("said-word");
+    assert_eq!(site.sandbox.read("out"), "linux named-head");
+}
+
+#[test]
 fn a_thin_that_lies_gets_no_more() {
     let site = Site::start();
     let pillar = json!(["Pillar", [{}, [], [], {}, false]]);

@@ -231,6 +231,19 @@ fn each_job_keeps_its_failures_whatever_runs_in_between() {
 }
 
 #[test]
+fn runs_of_one_job_that_overlap_keep_each_others_failures() {
+    let server = Sshd::start();
+    let (sandbox, [started, go]) = (five_hosts(&server), ["started", "go"].map(|name| server.files.text_path(name)));
+    let job = format!("[ ${{PATH%%:*}} = /1 ] || exit 1; touch {started}; until test -e {go}; do sleep 0.1; done");
+    let slow = sandbox.ssh(&["h1", "cmd.retcode", &job]).spawn();
+    crate::support::wait_until("the job starts", || server.files.path("started").exists());
+    sandbox.ssh(&["h2", "cmd.retcode", &job]).run().exits(20);
+    server.files.write("go", "");
+    slow.wait().success();
+    sandbox.ssh(&["--retry-failed", "cmd.retcode", &job, "--out=txt"]).run().exits(20).stdout_is("h2: 1\n");
+}
+
+#[test]
 fn a_record_of_the_first_format_is_retried() {
     let server = Sshd::start();
     let sandbox = five_hosts(&server);

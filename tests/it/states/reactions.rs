@@ -69,6 +69,52 @@ two: {{cmd.run: [names: [echo a >>log, test -e fixed && echo b >>log], cwd: @DIR
 }
 
 #[test]
+fn a_run_in_which_a_state_has_nothing_to_react_to_leaves_it_owing() {
+    let files =
+        minion_with("include: [service]\nconf: {file.managed: [name: @DIR@/conf, contents: a, watch_in: [reload]]}");
+    let service = "reload: {cmd.wait: [name: test -e mended && touch reloaded, cwd: @DIR@]}
+other: {test.nop: [onchanges: [reload]]}";
+    files.write("srv/salt/service.sls", service.replace("@DIR@", &files.text_path("home")));
+    assert_eq!(apply(&files)["reload"]["result"], false);
+    files.write("home/mended", "");
+    call(&files).args(["state.apply", "service"]).run().success();
+    assert!(!files.path("home/reloaded").exists());
+    apply(&files);
+    assert!(files.path("home/reloaded").exists());
+}
+
+#[test]
+fn a_change_by_a_state_that_then_fails_is_reacted_to_once_it_succeeds() {
+    let files = minion_with(
+        "conf: {file.append: [name: @DIR@/conf, text: a, check_cmd: [test -e @DIR@/mended]]}
+reload: {cmd.run: [name: touch @DIR@/reloaded, onchanges: [conf]]}",
+    );
+    for _ in 0..2 {
+        assert_eq!(apply(&files)["conf"]["result"], false);
+    }
+    assert!(!files.path("home/reloaded").exists());
+    files.write("home/mended", "");
+    apply(&files);
+    assert!(files.path("home/reloaded").exists());
+}
+
+#[test]
+fn an_account_hides_secrets_that_were_met_later_or_only_on_the_controller() {
+    let server = Sshd::start();
+    let controller = controller_with(
+        &server,
+        "{% do salt['slsutil.renderer']('salt://map.sls') %}
+early: {cmd.run: [name: printf %s-%s- late word; printf %s-%s map word]}
+page: {file.managed: [name: @DIR@/page, source: salt://page, template: jinja]}
+end: {cmd.run: [name: kill -9 $PPID]}",
+    );
+    controller.write("srv/salt/map.sls", "{% do salt['cmd.run']('true', env={'DB_PASSWORD': 'map-word'}) %}");
+    controller.write("srv/salt/page", "{% do salt['cmd.run']('true', password='late-word') %}");
+    let output = controller.ssh(&["web1", "state.apply", "web"]).run().exits(20);
+    output.stdout_has("**********-**********").lacks("late-word").lacks("map-word");
+}
+
+#[test]
 fn a_wiped_run_says_what_it_forgets() {
     let server = Sshd::start();
     let controller = controller_with(&server, REACTING);
