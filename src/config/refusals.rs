@@ -110,6 +110,7 @@ impl Refusals {
         stopping.map_or(Ok(()), |refusal| Err(refusal.error.clone()))
     }
 
+    #[cfg(test)]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

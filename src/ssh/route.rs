@@ -123,7 +123,7 @@ impl Router {
         }
         let port = query.port.or(options.read("Port", Line::port)?).unwrap_or(22);
         let user = query.user.or(options.read("User", Line::word)?).unwrap_or(query.default_user);
-        let tokens = Tokens {
+        let mut tokens = Tokens {
             local: &self.config.local,
             alias: query.alias,
             host: &host,
@@ -132,6 +132,10 @@ impl Router {
             key_alias: options.read("HostKeyAlias", Line::word)?,
             jump: options.get("ProxyJump").filter(|line| !line.is("none")).map_or("", |line| &line.words[0]),
         };
+        let expand = |line: &Line| expand_variables(&tokens.text(user)?).map_err(|error| error.at(&line.place));
+        let expanded = options.get("User").filter(|_| query.user.is_none()).map(expand).transpose()?;
+        let user = expanded.as_deref().unwrap_or(user);
+        tokens.user = user;
         let own_key = match &login.identity {
             Identity::Generated => Some(self.generated_key.clone()),
             Identity::File(path) => Some(tokens.path(&path.to_string_lossy()).unwrap_or_else(|_| path.clone())),

@@ -165,6 +165,14 @@ fn expands_tokens_and_keeps_roster_text_out_of_the_shell() {
 }
 
 #[test]
+fn a_configured_user_has_its_tokens_expanded_and_a_rosters_does_not() {
+    let user = |given: Option<&str>| {
+        route("User %u-${CARGO_PKG_NAME}", Login { user: given.map(Into::into), ..login(&[]) }).unwrap().user
+    };
+    assert_eq!([user(None), user(Some("%u"))], ["me-natron", "%u"]);
+}
+
+#[test]
 fn follows_chains_of_jump_hosts() {
     let file = "Host outer\n HostName 192.0.2.1\n User gate\nHost inner\n ProxyJump outer\nHost web\n ProxyJump inner";
     assert_eq!(route(file, login(&[])).unwrap().jumps(), ["gate@192.0.2.1:22", "me@inner:22"]);
