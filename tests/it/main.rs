@@ -28,6 +28,7 @@ mod output;
 mod pacing;
 mod packages;
 mod pillar;
+mod readme;
 mod roster;
 mod roster_commands;
 mod run;

@@ -49,14 +49,17 @@ fn it_drops_root_and_the_kernel_says_who_calls() {
 
 #[test]
 fn three_commands_make_bare_hosts_a_fleet() {
-    let (master, lab) = (Master::builder(Master::V3008).stopped(), Lab::up(Kind::NoPython, 2));
-    master.files.trust(&lab.known_hosts());
-    master.files.roster(lab.entry("web1", 1, &[]) + &lab.entry("web2", 2, &[]));
+    let master = Master::builder(Master::V3008).stopped();
+    let labs = [Kind::Debian, Kind::NoPython, Kind::Systemd, Kind::BusyBox].map(|kind| Lab::up(kind, 1));
+    let hosts = || labs.iter().enumerate().map(|(number, lab)| (format!("web{number}"), lab));
+    labs.iter().for_each(|lab| master.files.trust(&lab.known_hosts()));
+    master.files.roster(hosts().map(|(id, lab)| lab.entry(&id, 1, &[])).collect::<String>());
 
     master.natron("master", &["-d"]).run().success();
     let _stop = Cleanup::new(&["kill", master.files.read("root/var/run/salt-master.pid").trim()]);
     master.natron("bootstrap", &["*", "--master", "127.0.0.1"]).run().success();
-    assert_eq!(ask(&master, &["*", "cmd.run", "hostname"]), json!({"web1": lab.hostname(1), "web2": lab.hostname(2)}));
+    let names: serde_json::Value = hosts().map(|(id, lab)| (id, lab.hostname(1))).collect();
+    assert_eq!(ask(&master, &["*", "cmd.run", "hostname"]), names);
 }
 
 #[test]
