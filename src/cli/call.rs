@@ -11,7 +11,7 @@ use super::EXIT_ERROR;
 use super::flags::{self, is_on, option, switch, under};
 use super::page::{self, Page};
 use super::screen::{self, Screen};
-use crate::config::{Role, Settings, Use};
+use crate::config::{MissingRoots, Role, Settings, Use};
 use crate::engine::{Identity, PROGRESS};
 use crate::fileserver::FileRoots;
 use crate::host::{Observer, process};
@@ -179,7 +179,7 @@ fn file_roots(settings: &Settings) -> Result<FileRoots> {
 fn pillar_source(settings: &Settings) -> Result<pillar::Source> {
     let source = pillar::Source::new(settings)?;
     let Some(roots) = typed_roots(settings, "pillar_root")? else { return Ok(source) };
-    Ok(pillar::Source { roots, missing: IndexMap::new(), ..source })
+    Ok(pillar::Source { roots, missing: MissingRoots::default(), ..source })
 }
 
 /// A value goes to stdout under `local`; an error to stderr, and to stdout only in a format that marks errors.

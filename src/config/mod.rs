@@ -2,6 +2,7 @@
 
 mod files;
 mod folders;
+mod missing_roots;
 mod refusals;
 mod setting;
 mod states;
@@ -19,6 +20,7 @@ use crate::value::{Error, Map, Result};
 use files::Layer;
 use folders::Environment;
 pub use folders::expand_home;
+pub use missing_roots::MissingRoots;
 pub use refusals::{Refusals, Use};
 pub use setting::Setting;
 pub use states::{adopt_from_master, rename_environment};
@@ -260,22 +262,6 @@ impl Settings {
     /// The folders of each environment, with wildcards expanded.
     pub fn file_roots(&self) -> Result<IndexMap<String, Vec<PathBuf>>> {
         self.roots("file_roots", "salt")
-    }
-
-    /// The environments of `file_roots` or `pillar_roots` that name a folder which does not exist, each with the
-    /// complaint. To take it for empty would apply states without their files or their data.
-    pub fn missing_roots(&self, key: &str) -> Result<IndexMap<String, Error>> {
-        let mut missing = IndexMap::new();
-        for environment in self.get(key).filter(|roots| !roots.is_null()).map_or(Ok(Vec::new()), |it| it.entries())? {
-            let is_missing = |folder: &&String| {
-                !files::has_wildcard(folder) && !folder.contains("__env__") && !expand_home(folder).is_dir()
-            };
-            if let Some(folder) = environment.list()?.iter().find(is_missing) {
-                let fault = environment.fault(format_args!("of {key} has {folder}, which is not a folder"));
-                missing.insert(environment.key.clone(), fault.hint("make it, or take it out of the list"));
-            }
-        }
-        Ok(missing)
     }
 
     /// `file_roots` or `pillar_roots`. `usual` names the folders in `/srv` that count when it is not set.

@@ -25,7 +25,7 @@ use rules::Rules;
 pub use rules::Withheld;
 use tree::Tree;
 
-use crate::config::Settings;
+use crate::config::{MissingRoots, Settings};
 use crate::value::{Context, Error, Map, Result};
 
 /// An environment of this name stands for any other, whose name replaces it in the folders' paths.
@@ -42,8 +42,7 @@ pub struct FileRoots {
     /// Each environment's folders, in the order in which they are searched.
     folders: IndexMap<String, Vec<PathBuf>>,
     real_folders: Vec<PathBuf>,
-    /// The environments that cannot be served.
-    missing: IndexMap<String, Error>,
+    missing: MissingRoots,
     rules: Rules,
     trees: Shared<String, Arc<Tree>>,
     hashes: Arc<Shared<Edition, FileInfo>>,
@@ -59,7 +58,7 @@ impl FileRoots {
     pub fn with_rules(self, settings: &Settings) -> Result<Self> {
         // Folders from the command line replace those of the settings.
         let is_configured = self.folders == settings.file_roots()?;
-        let missing = if is_configured { settings.missing_roots("file_roots")? } else { IndexMap::new() };
+        let missing = if is_configured { MissingRoots::find(settings, "file_roots")? } else { MissingRoots::default() };
         Ok(Self { rules: Rules::read(settings)?, missing, ..self })
     }
 
@@ -110,7 +109,7 @@ impl FileRoots {
     }
 
     fn roots(&self, saltenv: &str) -> Result<Vec<PathBuf>> {
-        self.missing.get(saltenv).cloned().map_or(Ok(()), Err)?;
+        self.missing.refuse(saltenv)?;
         let is_plain = !saltenv.is_empty() && !saltenv.contains(['/', '\0']) && !saltenv.starts_with('.');
         let named = |folder: &PathBuf| folder.to_string_lossy().replace(ANY_ENVIRONMENT, saltenv).into();
         let any = || Some(self.folders.get(ANY_ENVIRONMENT).filter(|_| is_plain)?.iter().map(named).collect());

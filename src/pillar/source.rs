@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use crate::config::{Refusals, Role, Settings, Use};
+use crate::config::{MissingRoots, Refusals, Role, Settings, Use};
 use crate::value::{Error, Map, Result, Value, map, text};
 
 /// Deeper folders are taken for a loop of links.
@@ -15,7 +15,7 @@ const ANY_ENVIRONMENT: &str = "__env__";
 #[derive(Clone, Debug, Default)]
 pub struct Source {
     /// The environments that cannot be read.
-    pub missing: IndexMap<String, Error>,
+    pub missing: MissingRoots,
     pub roots: IndexMap<String, Vec<PathBuf>>,
     /// The master's settings, which templates see as `opts`.
     pub opts: Map,
@@ -35,7 +35,7 @@ impl Source {
         let shown_settings =
             (settings.flag("pillar_opts")? == Some(true)).then(|| shown(settings, &opts)).transpose()?;
         settings.refusals().add_to(&mut opts);
-        Ok(Self { roots, missing: settings.missing_roots("pillar_roots")?, opts, shown_settings })
+        Ok(Self { roots, missing: MissingRoots::find(settings, "pillar_roots")?, opts, shown_settings })
     }
 
     /// Whether every host's pillar is empty, so that none need send its grains.
@@ -77,7 +77,7 @@ impl Source {
         if !Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
             return Err(Error::execution(format!("{path} leads outside pillar_roots")));
         }
-        self.missing.get(saltenv).cloned().map_or(Ok(()), Err)?;
+        self.missing.refuse(saltenv)?;
         // A file that we may not look at must fail, not count as absent.
         let is_there = |file: &PathBuf| match file.metadata() {
             Ok(info) => info.is_file(),

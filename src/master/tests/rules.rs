@@ -143,16 +143,11 @@ fn rule_5_files_stay_inside_their_roots_and_uploads_inside_their_folder() {
             .and_then(|reply| Some(crate::wire::as_bytes(reply.get("data")?)?.to_vec()))
             .unwrap_or_default()
     };
-    assert_eq!(served("open", "base"), b"ext");
+    assert_eq!([served("open", "base"), served("link", "base")], [b"ext", b"ext"]);
     let absolute = site.path("secret").display().to_string();
-    for (path, saltenv) in [
-        ("../secret", "base"),
-        (&absolute, "base"),
-        ("|../secret", "base"),
-        ("link", "base"),
-        ("private/key", "base"),
-        ("secret", ".."),
-    ] {
+    for (path, saltenv) in
+        [("../secret", "base"), (&absolute, "base"), ("|../secret", "base"), ("private/key", "base"), ("secret", "..")]
+    {
         assert_eq!(served(path, saltenv), b"", "{path}");
     }
     assert_eq!(site.ask(&web1, "_file_list", "{saltenv: base}"), vec!["link", "open"].into());

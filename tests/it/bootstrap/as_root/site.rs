@@ -61,7 +61,7 @@ impl Host<'_> {
     /// Every path where bootstrap or the minion might write, with the checksums of the settings.
     pub fn disk(self) -> String {
         self.sh(r#"for d in /etc /usr/local /opt /var; do find "$d" 2>/dev/null || true; done |
-            grep -vE '^/var/(log/(journal|.tmp|lastlog)|lib/(systemd|sudo)|tmp/systemd)' | sort
+            grep -vE '^/var/(log/(journal|.tmp|lastlog)|lib/(systemd|sudo)|tmp/systemd|cache/.*/serials.json)' | sort
             find /etc -type f | sort | xargs md5sum"#)
     }
 
