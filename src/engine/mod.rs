@@ -18,7 +18,7 @@ pub mod remote;
 mod state;
 mod templates;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod turns;
 mod upstream;
 

@@ -12,6 +12,8 @@ pub trait State: Declared {
     type Plan;
     /// Whether a watched change has an effect. If not, `watch` only orders.
     const REACTS: bool = false;
+    /// Whether that effect is only the failure that Salt has for it, which a later run need not repeat.
+    const REFUSES_TO_REACT: bool = false;
     /// Arguments of a shared group that this state leaves to the runner.
     const DEFERS: &[&str] = &[];
 
@@ -136,8 +138,9 @@ pub struct Scope {
 pub struct StateEntry {
     pub signature: Signature,
     pub reacts: bool,
+    pub refuses_to_react: bool,
     pub defers: &'static [&'static str],
-    run: fn(&mut Bound, &Ctx, Mode) -> Result<Outcome>,
+    run: fn(&mut Bound, &Ctx, Mode, &dyn Fn()) -> Result<Outcome>,
     sources: fn(&mut Bound) -> Result<Vec<String>>,
 }
 
@@ -146,6 +149,7 @@ impl StateEntry {
         Self {
             signature: S::SIGNATURE,
             reacts: S::REACTS,
+            refuses_to_react: S::REFUSES_TO_REACT,
             defers: S::DEFERS,
             run: run::<S>,
             sources: |bound| Ok(S::take(bound)?.sources()),
@@ -153,11 +157,11 @@ impl StateEntry {
     }
 
     /// An error means that the arguments were refused, and the state never tried.
-    pub fn run(&self, arguments: Vec<Argument>, cx: &Ctx, mode: Mode) -> Result<Outcome> {
+    pub fn run(&self, arguments: Vec<Argument>, cx: &Ctx, mode: Mode, before_change: &dyn Fn()) -> Result<Outcome> {
         cx.admit(&format!("the check of {}", self.signature.names[0]), &self.signature)?;
         let mode = Mode { dry_run: mode.dry_run || cx.is_read_only(), ..mode };
         cx.secrets.add_arguments(&arguments);
-        self.bind(arguments).and_then(|mut bound| (self.run)(&mut bound, cx, mode))
+        self.bind(arguments).and_then(|mut bound| (self.run)(&mut bound, cx, mode, before_change))
     }
 
     /// Nothing if the arguments are wrong; running the state reports that.
@@ -175,7 +179,7 @@ impl StateEntry {
     }
 }
 
-fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode) -> Result<Outcome> {
+fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode, before_change: &dyn Fn()) -> Result<Outcome> {
     let (state, probe, mut changes) = (S::take(bound)?, Probe::new(cx), Map::new());
     let check = match if mode.reacting { state.check_reaction(&probe) } else { state.check(&probe) } {
         Err(error) if matches!(error.kind, ErrorKind::InvalidArguments | ErrorKind::Unsupported) => return Err(error),
@@ -192,6 +196,7 @@ fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode) -> Result<Outcome> {
         }
         Check::Unmet { why, .. } => Outcome::settled(false, why, Map::new()),
         Check::Change(plan, _) => {
+            before_change();
             let applied = state.apply(plan, cx, &mut changes);
             Outcome::of(applied, changes)
         }

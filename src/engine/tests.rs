@@ -56,7 +56,7 @@ impl Function for Endless {
 }
 
 /// Binding needs neither grains nor files.
-struct Nothing;
+pub struct Nothing;
 
 impl Grains for Nothing {
     fn get(&self, _: &str) -> Result<Option<Value>> {

@@ -81,10 +81,6 @@ impl Chunk {
         self.low.get("name").unwrap_or(&Value::Null)
     }
 
-    pub fn targets_of(&self, wanted: Requisite) -> impl DoubleEndedIterator<Item = usize> {
-        self.requisites.iter().filter(move |(kind, _)| *kind == wanted).flat_map(|(_, targets)| targets.iter().copied())
-    }
-
     pub fn sls(&self) -> Option<&str> {
         self.low.get("__sls__")?.as_str()
     }

@@ -13,7 +13,7 @@ use super::bind_mounts::may_be_mounted;
 use super::entries::Ownership;
 use super::place::{Follow, Place, kind};
 use super::process::{refuse_if_stopped, running};
-use super::{Host, attributes};
+use super::{Host, attributes, selinux};
 use crate::value::text::random_hex;
 use crate::value::{Context, Result};
 
@@ -60,10 +60,11 @@ impl Host {
     pub fn rewrite_file(&self, path: &Path, follow: Follow, wanted: Ownership, content: &[u8]) -> Result<()> {
         let mut draft = self.draft(path, follow, wanted)?;
         draft.write_all(content).context(|| failure(path))?;
-        let is_shared = draft.place.stat().context(|| failure(path))?.is_some_and(|old| {
-            kind(&old) == FileType::RegularFile && (old.st_nlink > 1 || may_be_mounted(&draft.place.name))
-        });
-        if is_shared { draft.overwrite().context(|| failure(path)) } else { draft.commit() }
+        let Some(old) = draft.place.stat().context(|| failure(path))? else { return draft.commit() };
+        let is_shared = kind(&old) == FileType::RegularFile && (old.st_nlink > 1 || may_be_mounted(&draft.place.name));
+        refuse_if_stopped()?;
+        // An edit keeps the file's SELinux context.
+        if is_shared { draft.overwrite() } else { draft.install() }.context(|| failure(path))
     }
 
     /// Adds to a regular file that exists, in place.
@@ -139,7 +140,9 @@ impl Draft {
     /// be renamed over, such as a container's /etc/hosts, is overwritten instead.
     pub fn commit(mut self) -> Result<()> {
         refuse_if_stopped()?;
-        self.install().context(|| failure(&self.path))
+        self.install().context(|| failure(&self.path))?;
+        selinux::restore_contexts(&[&self.place.folder_path.join(&self.place.name)]);
+        Ok(())
     }
 
     fn install(&mut self) -> io::Result<()> {

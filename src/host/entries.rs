@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use super::draft::ownership;
 use super::place::{Follow, Place, kind};
 use super::process::{refuse_if_stopped, running};
-use super::{Host, Observer};
+use super::{Host, Observer, selinux};
 use crate::value::text::random_hex;
 use crate::value::{Context, Result, Sorting};
 
@@ -183,6 +183,7 @@ impl Host {
                 wanted.give_to(&place.open(OFlags::RDONLY | OFlags::DIRECTORY)?)
             };
             make().context(|| format!("cannot make the directory {}", path.display()))?;
+            selinux::restore_contexts(&[path]);
         }
         Ok(())
     }
@@ -201,7 +202,9 @@ impl Host {
                 let _ = rustix::fs::unlinkat(&place.folder, &place.name, AtFlags::empty());
             })
         };
-        make().context(|| format!("cannot make the link {}", path.display()))
+        make().context(|| format!("cannot make the link {}", path.display()))?;
+        selinux::restore_contexts(&[path]);
+        Ok(())
     }
 
     pub fn make_hard_link(&self, path: &Path, target: &Path) -> Result<()> {

@@ -25,6 +25,7 @@ pub mod procfs;
 mod queries;
 pub mod repositories;
 pub mod run_lock;
+mod selinux;
 pub mod services;
 pub mod settings;
 pub mod sockets;

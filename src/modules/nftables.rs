@@ -3,7 +3,7 @@
 use super::firewall::{read_saved, rule_options};
 use crate::engine::{Cosmetic, Ctx, Entry, FromArgument, Keywords, args};
 use crate::host::Observer;
-use crate::host::settings::nftables::{self, BOOT_FILE, Chain, Family, Rule, Table};
+use crate::host::settings::nftables::{self, Chain, Family, Rule, SAVED_RULES, Table};
 use crate::value::{Error, Map, Result, Value, map};
 
 pub const FUNCTIONS: &[Entry] = &[
@@ -230,7 +230,7 @@ functions! {
     GetRules(it, cx) => it.within.family.scripts(cx.host())?,
     GetRulesJson(it, cx) => it.within.family.objects(cx.host(), "ruleset")?,
     GetSavedRules(it, cx) => {
-        let text = read_saved(cx.host(), it.conf_file.as_deref().unwrap_or(BOOT_FILE))?;
+        let text = read_saved(cx.host(), it.conf_file.as_deref().unwrap_or(SAVED_RULES))?;
         let is_rule = |line: &&str| !line.trim().is_empty() && !line.trim().starts_with('#');
         Value::from_iter(text.split_inclusive('\n').filter(is_rule))
     },

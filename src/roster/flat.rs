@@ -37,12 +37,16 @@ fn parse(text: &str, origin: &str, settings: &Settings, draft: &mut Draft) -> Re
             .hint(format!("write `web1: 192.0.2.1`; {ANSIBLE_HINT}")),
     })?;
     let has_defaults = settings.get("roster_defaults").is_some_and(|defaults| defaults.node.to_value().is_truthy());
-    let mut follows_empty = false;
+    // Beside other hosts, an empty entry is how people switch one off for Salt.
+    let (mut follows_empty, has_only_ids) = (false, hosts.iter().all(Setting::is_null));
     for host in hosts {
         let fields = refuse_stray_key(&host, follows_empty).and_then(|()| fields(&host, has_defaults));
         follows_empty = host.is_null();
         match fields {
             Ok(Some(fields)) => draft.add(Entry { place: host.place(), id: host.key, fields, refusal: None }),
+            Ok(None) if has_only_ids => {
+                draft.add(Entry { place: host.place(), id: host.key, fields: Vec::new(), refusal: None });
+            }
             Ok(None) => draft.problems.add(Severity::Remark, empty_entry(&host)),
             Err(error) => draft.problems.add(Severity::Fatal, error),
         }

@@ -27,6 +27,9 @@ use crate::value::{Error, ErrorKind, Result, Secret};
 /// The pauses before a server that turned us away is tried again.
 const RETRY_PAUSES_MS: [u64; 4] = [30, 100, 300, 600];
 
+/// The longest pause before a server that says it is busy is tried again.
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+
 /// Asks the user for a secret. It may block.
 pub type Prompt = Arc<dyn Fn(&str) -> Result<Secret> + Send + Sync>;
 
@@ -142,6 +145,7 @@ impl Client {
             let (approach, server) = self.approach(route).await?;
             let gate = self.gates.get(server, Arc::default);
             let mut pauses = RETRY_PAUSES_MS.into_iter().map(Duration::from_millis);
+            let start = Instant::now();
             loop {
                 let place = gate.enter(route.timeout).await?;
                 match self.attempt(route, &approach).await {
@@ -158,6 +162,13 @@ impl Client {
                     Err(Setback::TurnedAway(error)) => {
                         if !gate.narrow(place) {
                             tokio::time::sleep(pauses.next().ok_or(error)?).await;
+                        }
+                    }
+                    Err(Setback::Busy(error)) => {
+                        if !gate.narrow(place) {
+                            let pause = pauses.next().unwrap_or(start.elapsed().min(LONGEST_PAUSE));
+                            let left = route.timeout.checked_sub(start.elapsed()).ok_or(error)?;
+                            tokio::time::sleep(pause.min(left)).await;
                         }
                     }
                     // No timeout, ours or the server's, runs while the user types.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use russh::client::{Config, Handle};
 use russh::{AlgorithmKind, SshId};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::auth::{self, Failure};
 use super::cache::lock;
@@ -20,6 +20,10 @@ use super::{Channel, Route, USE_OPENSSH};
 use crate::value::{Error, ErrorKind, Result};
 
 const GOODBYE_WAIT: Duration = Duration::from_millis(200);
+/// The pauses before a refused channel is asked for again: sshd frees the last one a moment after it has closed.
+const CHANNEL_PAUSES_MS: [u64; 6] = [2, 10, 30, 80, 200, 400];
+/// What sshd says past `MaxStartups`, or while `PerSourcePenalties` holds against us.
+const BUSY_GREETINGS: [&str; 2] = ["Not allowed at this time", "Exceeded MaxStartups"];
 /// Packets that may wait for one channel's reader, before the connection waits for it.
 const CHANNEL_BACKLOG: usize = 64;
 
@@ -41,6 +45,8 @@ pub struct Session {
 pub enum Setback {
     /// Closed before the banner, as a busy sshd does.
     TurnedAway(Error),
+    /// The same, and it said that this is for now.
+    Busy(Error),
     /// No banner in time.
     Silent(Error),
     Locked(Arc<KeyFile>),
@@ -125,7 +131,7 @@ impl Session {
     /// Waits for the channel, but not for the answers to its requests: `Channel::recv` meets those.
     pub async fn exec(&self, command: &str, pty: bool) -> Result<Channel> {
         let started = async {
-            let channel = self.handle.channel_open_session().await?;
+            let channel = self.open_channel().await?;
             lock(&self.place).take();
             if self.shared.agent.get().is_some() {
                 channel.agent_forward(false).await?;
@@ -146,6 +152,16 @@ impl Session {
                     .hint("see MaxSessions in the host's sshd_config"))
             }
             Err(_) => Err(self.lost()),
+        }
+    }
+
+    async fn open_channel(&self) -> Result<russh::Channel<russh::client::Msg>, russh::Error> {
+        let mut pauses = CHANNEL_PAUSES_MS.into_iter();
+        loop {
+            match (self.handle.channel_open_session().await, pauses.next()) {
+                (Err(russh::Error::ChannelOpenFailure(_)), Some(pause)) => sleep(Duration::from_millis(pause)).await,
+                (opened, _) => return opened,
+            }
         }
     }
 
@@ -223,7 +239,12 @@ fn no_handshake(route: &Route, leash: &Leash, cause: russh::Error) -> Setback {
     match cause {
         _ if !leash.saw_banner() => {
             let closed = failed(format!("kex_exchange_identification: Connection closed by {server}"));
-            Setback::TurnedAway(with_greeting(closed, leash))
+            match leash.greeting() {
+                greeting if BUSY_GREETINGS.contains(&&*greeting) => Setback::Busy(closed.hint(format!(
+                    "sshd said {greeting:?} until the timeout; see MaxStartups and PerSourcePenalties in its configuration"
+                ))),
+                _ => Setback::TurnedAway(with_greeting(closed, leash)),
+            }
         }
         russh::Error::NoCommonAlgo { kind, theirs, .. } => {
             let (what, keyword) = match kind {

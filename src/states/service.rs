@@ -84,10 +84,11 @@ enum Plan {
 }
 
 macro_rules! states {
-    ($($state:ty: $wanted:literal),*) => {$(
+    ($($state:ty: $wanted:literal),*; refuse_to_react: $refuses:literal) => {$(
         impl State for $state {
             type Plan = Plan;
             const REACTS: bool = true;
+            const REFUSES_TO_REACT: bool = $refuses;
 
             fn check(&self, probe: &Probe) -> Result<Check<Plan>> {
                 self.service.check(probe.host(), $wanted)
@@ -103,7 +104,8 @@ macro_rules! states {
         }
     )*};
 }
-states!(Running: true, Dead: false, Enabled: true, Disabled: false, Masked: true, Unmasked: false);
+states!(Running: true, Dead: false; refuse_to_react: false);
+states!(Enabled: true, Disabled: false, Masked: true, Unmasked: false; refuse_to_react: true);
 
 fn pending(comment: String) -> Outcome {
     Outcome::pending(comment, Map::new())

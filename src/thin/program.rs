@@ -103,9 +103,10 @@ fn prepare_process(setup: &Setup) {
         // The stub's `cd` set these.
         std::env::remove_var("OLDPWD");
         std::env::set_var("PWD", std::env::current_dir().unwrap_or_default());
-        // With one of these, bash takes itself for a remote shell, and reads .bashrc before each command.
-        std::env::remove_var("SSH_CLIENT");
-        std::env::remove_var("SSH2_CLIENT");
+        // A minion has none of these. With the first two, bash reads .bashrc before each command.
+        for name in ["SSH_CLIENT", "SSH2_CLIENT", "SSH_CONNECTION", "SSH_TTY"] {
+            std::env::remove_var(name);
+        }
         if let Some(path) = &setup.path {
             std::env::set_var("PATH", expand_variables(path).replace('\0', ""));
         }

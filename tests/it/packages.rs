@@ -75,6 +75,55 @@ mod as_root {
     }
 
     #[test]
+    fn a_dry_run_names_all_that_dnf_zypper_and_pacman_would_remove() {
+        let rpm = "printf 'Name: t-app\\nVersion: 1\\nRelease: 1\\nSummary: s\\nLicense: MIT\\nBuildArch: noarch\\n\
+            Requires: t-d\\nConflicts: t-a\\n%%description\\n%%files\\n' >/srv/app.spec
+            rpmbuild --quiet -bb -D '_topdir /srv/app' /srv/app.spec; rpm -i /srv/app/RPMS/noarch/*";
+        let pacman = "cd /srv; printf 'pkgname = t-app\\npkgver = 1-1\\narch = any\\ndepend = t-d\\n' >.PKGINFO
+            tar czf app.pkg.tar.gz .PKGINFO; pacman -U --noconfirm app.pkg.tar.gz";
+        for (case, setup) in
+            [("pkg-dnf", rpm), ("pkg-zypper", &format!("zypper -q refresh; {rpm}")), ("pkg-pacman", pacman)]
+        {
+            let site = Site::of(case);
+            site.sh(setup);
+            let states = [("pkg.purged", json!({"name": "t-d"})), ("pkg.installed", json!({"name": "t-a"}))];
+            let foreseen = site.apply(&states, &["test=True"]);
+            assert_eq!(foreseen[1]["changes"].get("t-app").is_some(), case == "pkg-dnf", "{foreseen:?}");
+            let names = |report: &Value| Vec::from_iter(report["changes"].as_object().unwrap().keys().cloned());
+            assert_eq!(names(&foreseen[0]), ["t-app", "t-d"], "{case}");
+            assert_eq!(names(&site.apply(&states[..1], &[])[0]), ["t-app", "t-d"], "{case}");
+        }
+    }
+
+    #[test]
+    fn pacman_makes_no_partial_upgrade() {
+        let site = Site::of("pkg-pacman");
+        site.sh("pacman -Su --noconfirm; cd /srv/index
+            for name in t-c t-d; do
+              mv $name-2.0-1 $name-3.0-1; sed -i s/2.0-1/3.0-1/ $name-3.0-1/desc
+              printf 'pkgname = %s\\npkgver = 3.0-1\\narch = any\\n' $name >/srv/.PKGINFO
+              tar czf /srv/repo/$name-3.0-1.pkg.tar.gz -C /srv .PKGINFO
+            done
+            tar czf /srv/repo/tiny.db -- *; touch -d tomorrow /srv/repo/tiny.db");
+        let reports =
+            site.apply(&[("pkg.installed", json!({"name": "t-a"})), ("pkg.latest", json!({"name": "t-c"}))], &[]);
+        says(&reports[0], true, "installed/updated: t-a");
+        says(&reports[1], false, "no partial upgrade");
+        assert_eq!(site.sh("pacman -Qu || true"), "");
+        let whole = site.apply(&[("pkg.latest", json!({"name": "t-c", "sysupgrade": true}))], &[]);
+        assert_eq!(whole[0]["changes"]["t-d"]["new"], "3.0-1", "{whole:?}");
+    }
+
+    #[test]
+    fn with_a_repository_that_dnf_skips_nothing_is_known_to_be_current() {
+        let site = Site::of("pkg-dnf");
+        site.sh(
+            r"printf '[gone]\nname=gone\nbaseurl=file:///gone\nskip_if_unavailable=1\n' >/etc/yum.repos.d/gone.repo",
+        );
+        says(&site.apply(&[("pkg.latest", json!({"name": "t-d"}))], &[])[0], false, "could not fetch gone");
+    }
+
+    #[test]
     fn with_a_mirror_out_of_reach_nothing_is_known_to_be_current() {
         let (site, closed) = (Site::of("pkg-apt"), Ports::reserve(1));
         let mirror = format!("http://127.0.0.1:{}", closed.first());

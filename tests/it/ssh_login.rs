@@ -92,9 +92,13 @@ fn user_certificates_work_from_files_and_from_the_agent() {
         let agent = Agent::holding(&sandbox, &[&key]);
         log_in(&server.sandbox(&["priv: agent-forwarding", &options(&[&agent.option()])]), &[]).got_in();
 
+        log_in(&server.sandbox(&[&format!("priv: {certificate}")]), &[]).got_in();
+
         std::fs::rename(certificate, sandbox.path("moved")).unwrap();
         let named = options(&[&format!("CertificateFile={}", sandbox.text_path("moved"))]);
         log_in(&server.sandbox(&[&private(&key), &named]), &[]).got_in();
+        let as_identity = options(&[&format!("IdentityFile={}", sandbox.text_path("moved"))]);
+        log_in(&server.sandbox(&[&private(&key), &as_identity]), &[]).got_in();
     }
 }
 

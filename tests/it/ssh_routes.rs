@@ -1,7 +1,10 @@
 //! The way to a host: the ssh configuration, bastions, forwards, and what can go wrong on it.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
 
 use crate::ssh_support::{Verdicts, log_in, options};
 use crate::support::{Ports, Sandbox, Sshd, user_name};
@@ -141,6 +144,31 @@ fn a_host_that_is_down_silent_or_no_ssh_server_says_which() {
     attempt(ports[1], 30).failed_as("handshake").stdout_has("Connection timed out during banner exchange");
     silent.set_nonblocking(true).unwrap();
     assert!(silent.incoming().map_while(Result::ok).count() < 30, "every host waited out a timeout of its own");
+}
+
+#[test]
+fn a_server_that_allows_no_login_for_now_is_tried_until_the_timeout() {
+    let (server, busy) = (Sshd::start(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (port, busy_port) = (server.port(), busy.local_addr().unwrap().port());
+    let refusals = Arc::new(AtomicU32::new(u32::MAX));
+    let left = refusals.clone();
+    std::thread::spawn(move || {
+        for mut client in busy.incoming().flatten() {
+            if left.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1)).is_ok() {
+                let _ = client.write_all(b"Not allowed at this time\r\n");
+                let _ = BufReader::new(&client).read_line(&mut String::new());
+                continue;
+            }
+            let sshd = TcpStream::connect(("127.0.0.1", port)).unwrap();
+            for (mut from, mut to) in [(client.try_clone().unwrap(), sshd.try_clone().unwrap()), (sshd, client)] {
+                std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+            }
+        }
+    });
+    let attempt = |timeout| log_in(&server.sandbox(&[&format!("port: {busy_port}"), timeout]), &["-i"]);
+    attempt("timeout: 1").failed_as("handshake").stderr_has("PerSourcePenalties").lacks("`port`");
+    refusals.store(6, SeqCst);
+    attempt("timeout: 60").got_in();
 }
 
 #[test]

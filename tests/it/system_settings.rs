@@ -34,6 +34,34 @@ bad-venv: {virtualenv.managed: [name: /srv/env]}";
         assert_eq!(host.sh("iptables -S FORWARD | grep -o 'dport .'"), "dport 2");
     }
 
+    #[test]
+    fn saved_nftables_rules_are_those_that_load_at_boot() {
+        let host = OneHost::new(Lab::start(Kind::Isolated, 1, "acl iptables locales nftables"));
+        host.sh("echo '# mine' >>/etc/nftables.conf; nft -f /etc/nftables.conf");
+        for port in [1, 2] {
+            let rule = format!("table: filter, family: inet, chain: forward, proto: tcp, dport: {port}, jump: drop");
+            host.converge(&format!("rule: {{nftables.append: [{rule}, save: true]}}"));
+        }
+        let in_force = host.sh("nft list ruleset");
+        assert_eq!(host.sh("nft flush ruleset; nft -f /etc/nftables.conf; nft list ruleset"), in_force);
+        assert_eq!(host.sh("grep -c -e '^# mine' -e ^include /etc/nftables.conf"), "2");
+    }
+
+    #[test]
+    fn an_entry_is_known_by_all_that_tells_it_apart() {
+        let host = OneHost::new(Lab::up(Kind::Debian, 1));
+        host.sh(r"printf 'nas:/share /mnt/one nfs defaults 0 0\n/srv /mnt/bound none bind 0 0\n' >/etc/fstab");
+        host.converge(
+            "/mnt/two: {mount.mounted: [device: 'nas:/share', fstype: nfs, mount: false, mkmnt: true]}
+/mnt/three: {mount.mounted: [device: /srv, fstype: none, opts: bind, mount: false, mkmnt: true]}
+a: {cron.present: [name: backup, identifier: a]}
+b: {cron.present: [name: backup all, identifier: b]}",
+        );
+        assert_eq!(host.sh("findmnt -sno target | xargs"), "/mnt/one /mnt/bound /mnt/two /mnt/three");
+        host.converge("backup: cron.absent");
+        assert_eq!(host.sh("crontab -l | grep backup"), "* * * * * backup all");
+    }
+
     struct Stage {
         lab: Lab,
         sandbox: Sandbox,

@@ -32,15 +32,17 @@ class Lab:
 
 
 @contextmanager
-def started(count: int, port: int, kind: str = "debian") -> Iterator[Lab]:
-    """Hosts on the `count` ports after `port`."""
+def started(count: int, port: int, kind: str = "debian", packages: str = "", shown: Path | None = None) -> Iterator[Lab]:
+    """Hosts on the `count` ports after `port`, with further Debian `packages`, and a folder of ours that is `shown`."""
     name = "bench" + str(os.getpid()).translate(str.maketrans("0123456789", "abcdefghij"))
     ports = {f"{name}{index}": port + index for index in range(1, count + 1)}
     for host_port in ports.values():
         require_free(host_port)
     note(f"Starting {count} hosts")
     try:
-        lab = Lab(name, Path(output_of([TOOLS / "lab", "up", name, str(count), str(port), kind])), list(ports))
+        variables = ["env", f"LAB_PACKAGES={packages}", f"LAB_BIND={shown or ''}"]
+        folder = output_of([*variables, TOOLS / "lab", "up", name, str(count), str(port), kind])
+        lab = Lab(name, Path(folder), list(ports))
         shared = f"HostName 127.0.0.1\nUser root\nBatchMode yes\nIdentityFile {lab.folder}/key\n"
         shared += f"UserKnownHostsFile {lab.folder}/known_hosts\n"
         lab.ssh_config.write_text(shared + "".join(f"Host {host}\nPort {ports[host]}\n" for host in ports))

@@ -30,7 +30,7 @@ struct Node {
     dry_run: Option<usize>,
     /// A group stands between the chunks that one reference names and those that wait for them, so that the edges grow
     /// with the sum of their numbers and not with the product.
-    group: Option<Targets>,
+    is_group: bool,
     before: Vec<(Requisite, usize)>,
     after: Vec<Edge>,
 }
@@ -74,7 +74,7 @@ fn order_with(chunks: Vec<Chunk>, disabled: &[String], has_groups: bool) -> Resu
         }
     }
     let sorted = graph.sort(default_order);
-    if sorted.len() + graph.groups.len() < graph.nodes.len() {
+    if sorted.len() < graph.nodes.iter().filter(|node| !node.is_group).count() {
         // Which cycle Salt names depends on the order of the single edges.
         if !graph.groups.is_empty() {
             return order_with(graph.chunks, disabled, false);
@@ -114,9 +114,7 @@ impl Graph {
     fn link_all(&mut self, chunk: usize, requisites: &[(Requisite, Targets)], has_groups: bool) {
         let mut linked = HashSet::new();
         for &(kind, ref targets) in requisites {
-            // Each target of a `prereq` needs a dry run of its own.
-            let is_grouped = has_groups && targets.len() > 1 && kind != Requisite::Prereq;
-            let group = is_grouped.then(|| [self.group_of(kind, targets)]);
+            let group = (has_groups && targets.len() > 1).then(|| [self.group_of(kind, targets)]);
             for &other in group.as_ref().map_or(&targets[..], |group| group) {
                 if linked.insert((kind, other)) {
                     self.link(chunk, kind, other);
@@ -125,11 +123,23 @@ impl Graph {
         }
     }
 
+    /// A `prereq` has two: the one that is returned, which its targets wait for, and after it one for their dry runs.
     fn group_of(&mut self, kind: Requisite, members: &Targets) -> usize {
         let node = *self.groups.entry((kind, members.as_ptr())).or_insert(self.nodes.len());
-        if node == self.nodes.len() {
-            self.nodes.push(Node { group: Some(members.clone()), ..Node::default() });
+        if node < self.nodes.len() {
+            return node;
+        }
+        self.nodes.push(Node { is_group: true, ..Node::default() });
+        if kind != Requisite::Prereq {
             members.iter().for_each(|&member| self.add_edge(member, kind, node));
+            return node;
+        }
+        self.nodes[node].dry_run = Some(node + 1);
+        self.nodes.push(Node { is_group: true, ..Node::default() });
+        for &member in members.iter() {
+            let dry_run = self.dry_run_of(member);
+            self.add_edge(dry_run, kind, node + 1);
+            self.add_edge(node, Requisite::Prerequired, member);
         }
         node
     }
@@ -175,9 +185,9 @@ impl Graph {
                 for edge in 0..self.nodes[node].after.len() {
                     let then = self.nodes[node].after[edge].then;
                     waiting[then] -= 1;
-                    match (waiting[then], &self.nodes[then].group) {
-                        (0, Some(_)) => passed.push(then),
-                        (0, None) => ready.push(Reverse(self.rank(then, default_order))),
+                    match (waiting[then], self.nodes[then].is_group) {
+                        (0, true) => passed.push(then),
+                        (0, false) => ready.push(Reverse(self.rank(then, default_order))),
                         _ => {}
                     }
                 }
@@ -214,7 +224,7 @@ impl Graph {
                 continue;
             }
             strongest = strength(&edge);
-            lowest = lowest.min(if self.nodes[edge.then].group.is_some() {
+            lowest = lowest.min(if self.nodes[edge.then].is_group {
                 let stronger = self.nodes[node].after[at..].iter().find(|later| strength(later) > strongest);
                 self.lowest_order_in(edge.then, stronger.map_or(usize::MAX, |edge| edge.serial), default_order)
             } else {
@@ -239,7 +249,10 @@ impl Graph {
         let mut position = vec![0; real.len()];
         real.iter().enumerate().for_each(|(at, &chunk)| position[chunk] = at);
         let position_of = |node: usize| position[self.nodes[node].chunk];
-        let members = |node: usize| self.nodes[node].group.as_ref().map_or(vec![node], |members| members.to_vec());
+        let members = |node: usize| match &self.nodes[node] {
+            Node { is_group: true, before, .. } => before.iter().map(|(_, member)| *member).collect(),
+            _ => vec![node],
+        };
         let targets: Vec<Targets> =
             (0..self.nodes.len()).map(|node| members(node).into_iter().map(position_of).collect()).collect();
         let chunks = real.iter().map(|&node| Chunk {

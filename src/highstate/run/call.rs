@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use super::arguments::{self, Function};
+use super::owed::Marker;
 use super::retry::Retry;
 use super::{Options, conditions, is_set, misspelling, slots};
 use crate::engine::{Ctx, Mode, Outcome, Scope};
@@ -20,6 +21,8 @@ pub struct Order<'c> {
     pub triggers: Option<Vec<String>>,
     /// What it watches has changed, but with `skip_req`.
     pub is_unmoved: bool,
+    /// Present if other states react to this one.
+    pub marker: Option<Marker>,
 }
 
 pub struct Performed {
@@ -33,6 +36,7 @@ impl Order<'_> {
             Ok(call) => call,
             Err(report) => return Performed { report, calls: 1 },
         };
+        call.marker = self.marker;
         let mut done = call.with_retries();
         if let Some(triggers) = self.triggers
             && call.function.entry.reacts
@@ -76,6 +80,7 @@ struct Call<'c, 'a> {
     mode: Mode,
     is_mocked: bool,
     triggers: Vec<String>,
+    marker: Option<Marker>,
 }
 
 impl<'c, 'a> Call<'c, 'a> {
@@ -89,7 +94,7 @@ impl<'c, 'a> Call<'c, 'a> {
         let function = Function::of(chunk, cx.registry).map_err(refuse)?;
         let asks_for_dry_run = chunk.low.get("test") == Some(&true.into()) && !function.takes("test");
         let mode = Mode { dry_run: options.test || asks_for_dry_run, reacting: function.is_reaction };
-        Ok(Self { chunk, cx, function, umask, mode, is_mocked: options.mock, triggers: Vec::new() })
+        Ok(Self { chunk, cx, function, umask, mode, is_mocked: options.mock, triggers: Vec::new(), marker: None })
     }
 
     fn with_retries(&self) -> Performed {
@@ -153,7 +158,8 @@ impl<'c, 'a> Call<'c, 'a> {
                 let name = name.map(|name| name.value.clone()).filter(|name| name != self.chunk.name());
                 refuse_if_stopped()?;
                 let _umask = self.umask.map(|mask| Umask::set(cx, mask));
-                let mut outcome = self.function.entry.run(arguments, cx, self.mode)?;
+                let before_change = || self.marker.iter().for_each(|marker| marker.set(cx));
+                let mut outcome = self.function.entry.run(arguments, cx, self.mode, &before_change)?;
                 if let Some(name) = name {
                     outcome.extra.entry("name".into()).or_insert(name);
                 }
@@ -240,4 +246,50 @@ fn report(chunk: &Chunk, outcome: Outcome, clock: &Clock) -> Map {
     };
     report.extend(outcome.extra);
     report
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::tests::Nothing;
+    use crate::engine::{Check, Identity, Probe, Registry, State, StateEntry, args};
+    use crate::host::Host;
+    use crate::job::Request;
+
+    args! {
+        struct Fragile as "demo.fragile" {
+            name: String,
+        }
+    }
+
+    impl State for Fragile {
+        type Plan = ();
+
+        fn check(&self, _: &Probe) -> Result<Check<()>> {
+            Ok(Check::Change((), Outcome::default()))
+        }
+
+        fn apply(&self, (): (), _: &Ctx, _: &mut Map) -> Result<String> {
+            assert!(self.name != "breaks", "a fault");
+            Ok("done".into())
+        }
+    }
+
+    #[test]
+    fn a_panic_fails_its_own_state_alone() {
+        const STATES: &[StateEntry] = &[StateEntry::of::<Fragile>()];
+        let request = Request { jid: "1".into(), function: "state.apply".into(), arguments: Vec::new() };
+        let (identity, registry) = (Identity::default(), Registry { functions: &[], states: &[STATES] });
+        let cx = Ctx::new(&request, &identity, &Nothing, &Nothing, registry, Host::for_tests());
+        for is_parallel in [false, true] {
+            let chunks = ["before", "breaks", "after"].map(|id| {
+                let low = map! { "name" => id, "parallel" => is_parallel };
+                Chunk { state: "demo".into(), fun: "fragile".into(), id: id.into(), low, requisites: Vec::new() }
+            });
+            let reports = super::super::run(&chunks, &cx, Options::default()).unwrap();
+            let results: Vec<_> =
+                reports.values().map(|report| report.get("result").and_then(Value::as_bool)).collect();
+            assert_eq!(results, [Some(true), Some(false), Some(true)], "{reports:?}");
+        }
+    }
 }

@@ -6,27 +6,21 @@ use crate::highstate::{Chunk, Requisite};
 use crate::value::Map;
 
 impl Run<'_, '_, '_> {
-    pub(super) fn doubted(&self, index: usize, mut report: Map) -> Map {
+    pub(super) fn doubted(&mut self, index: usize, mut report: Map) -> Map {
         if !self.cx.is_read_only() || is_failure(&report) {
             return report;
         }
-        let (chunk, is_pending) = (&self.chunks[index], result_of(&report).is_none());
-        let mut others = chunk.requisites.iter().flat_map(|(kind, all)| all.iter().map(|target| (*kind, *target)));
-        let cause = others.find(|&(kind, target)| {
-            let other = match kind {
-                Requisite::Require | Requisite::RequireAny | Requisite::Prerequired => None,
-                Requisite::Watch | Requisite::WatchAny if !reacts(chunk, self.cx) => None,
-                // These took the unknown result for no change, so work that is pending has another cause.
-                Requisite::Watch | Requisite::WatchAny | Requisite::Onchanges | Requisite::OnchangesAny
-                    if is_pending =>
-                {
-                    None
-                }
-                Requisite::Prereq => self.previews.get(&target),
-                _ => self.reports[target].as_ref(),
-            };
-            other.is_some_and(|other| is_set(other, Outcome::NOT_KNOWN))
-        });
+        let (reacts, is_pending) = (reacts(&self.chunks[index], self.cx), result_of(&report).is_none());
+        let may_set_off = |kind| match kind {
+            Requisite::Require | Requisite::RequireAny | Requisite::Prerequired => false,
+            // These took the unknown result for no change, so work that is pending has another cause.
+            Requisite::Watch | Requisite::WatchAny => reacts && !is_pending,
+            Requisite::Onchanges | Requisite::OnchangesAny => !is_pending,
+            _ => true,
+        };
+        let mut others = self.telling(index, may_set_off).into_iter();
+        let cause = others
+            .find(|&(kind, target)| self.report_for(kind, target).is_some_and(|it| is_set(it, Outcome::NOT_KNOWN)));
         if let Some((_, target)) = cause {
             let why = format!("it depends on the result of '{}', which is not known", self.chunks[target].id);
             let Outcome { result, comment, extra, .. } = Outcome::not_known(&why);

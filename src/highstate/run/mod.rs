@@ -147,9 +147,12 @@ fn items(value: &Value) -> &[Value] {
 /// A failure is handled by an `onfail` state with `onfail_stop: False` that succeeded.
 fn has_unhandled_failure(chunks: &[Chunk], reports: &[Option<Map>]) -> bool {
     let all = || chunks.iter().zip(reports).enumerate().filter_map(|(at, (chunk, it))| Some((at, chunk, it.as_ref()?)));
+    let mut seen = HashSet::new();
     let handled: HashSet<usize> = all()
         .filter(|(_, chunk, report)| chunk.low.get("onfail_stop") == Some(&false.into()) && is_set(report, "result"))
-        .flat_map(|(_, chunk, _)| chunk.targets_of(Requisite::Onfail))
+        .flat_map(|(_, chunk, _)| &chunk.requisites)
+        .filter(|(kind, targets)| *kind == Requisite::Onfail && seen.insert(targets.as_ptr()))
+        .flat_map(|(_, targets)| targets.iter().copied())
         .collect();
     all().any(|(index, _, report)| is_failure(report) && !handled.contains(&index))
 }
@@ -169,7 +172,7 @@ struct Run<'r, 's, 'a> {
     shared: &'r mut Shared<'s, 'a>,
     reports: Vec<Option<Map>>,
     /// The dry runs that answer `prereq`.
-    previews: HashMap<usize, Map>,
+    previews: Vec<Option<Map>>,
     digests: Digests,
     ready: BinaryHeap<Reverse<usize>>,
     /// Chunks that were passed over, under the parallel one that they wait for.
@@ -187,7 +190,7 @@ impl<'r, 's, 'a> Run<'r, 's, 'a> {
             options,
             shared,
             reports: vec![None; chunks.len()],
-            previews: HashMap::new(),
+            previews: vec![None; chunks.len()],
             digests: Digests::default(),
             ready: (0..chunks.len()).map(Reverse).collect(),
             deferred: HashMap::new(),
@@ -244,7 +247,8 @@ impl<'r, 's, 'a> Run<'r, 's, 'a> {
             Verdict::React(triggers) => (Some(triggers), false),
             Verdict::Skip { result, comment } => return self.skip(index, result, &comment),
         };
-        let order = Order { chunk, options: self.options, triggers, is_unmoved };
+        let order =
+            Order { chunk, options: self.options, triggers, is_unmoved, marker: self.shared.owed.marker(index) };
         if is_parallel {
             self.shared.count += 1;
             return parallel.start(index, self.shared.count - 1, order);
@@ -273,14 +277,18 @@ impl<'r, 's, 'a> Run<'r, 's, 'a> {
     /// Makes a dry run of each chunk that this one names in `prereq`, after those that they name in theirs.
     fn preview_prereqs(&mut self, index: usize) {
         let chunks = self.chunks;
-        let prereqs = |index: usize| chunks[index].targets_of(Requisite::Prereq).rev().map(|target| (target, false));
-        let (mut stack, mut seen): (Vec<_>, _) = (prereqs(index).collect(), HashSet::new());
+        let prereqs = |index: usize, digests: &Digests| -> Vec<_> {
+            let lists = chunks[index].requisites.iter();
+            let open = lists.filter(|(kind, targets)| *kind == Requisite::Prereq && !digests.has(*kind, targets));
+            open.flat_map(|(_, targets)| targets.iter()).rev().map(|target| (*target, false)).collect()
+        };
+        let (mut stack, mut seen) = (prereqs(index, &self.digests), HashSet::new());
         while let Some((target, is_due)) = stack.pop() {
             if is_due {
                 self.preview(target);
-            } else if !self.previews.contains_key(&target) && seen.insert(target) {
+            } else if self.previews[target].is_none() && seen.insert(target) {
                 stack.push((target, true));
-                stack.extend(prereqs(target));
+                stack.extend(prereqs(target, &self.digests));
             }
         }
     }
@@ -292,28 +300,35 @@ impl<'r, 's, 'a> Run<'r, 's, 'a> {
         } else {
             call::preview(&self.chunks[index], self.cx, self.options)
         };
-        self.previews.insert(index, self.doubted(index, preview));
+        let preview = self.doubted(index, preview);
+        self.previews[index] = Some(preview);
+    }
+
+    /// The requisites that can make a difference to the state.
+    fn telling(&mut self, index: usize, is_wanted: impl Fn(Requisite) -> bool) -> IndexSet<(Requisite, usize)> {
+        let mut telling = IndexSet::new();
+        for (kind, targets) in self.chunks[index].requisites.iter().filter(|(kind, _)| is_wanted(*kind)) {
+            let reports = if *kind == Requisite::Prereq { &self.previews } else { &self.reports };
+            telling.extend(self.digests.telling(*kind, targets, reports).iter().map(|target| (*kind, *target)));
+        }
+        telling
+    }
+
+    fn report_for(&self, kind: Requisite, target: usize) -> Option<&Map> {
+        let reports = if kind == Requisite::Prereq { &self.previews } else { &self.reports };
+        reports[target].as_ref()
     }
 
     fn verdict(&mut self, index: usize, is_preview: bool) -> Verdict {
-        let mut telling = IndexSet::new();
-        for (kind, targets) in &self.chunks[index].requisites {
-            telling.extend(self.digests.telling(*kind, targets, &self.reports).iter().map(|target| (*kind, *target)));
-        }
-        let requisites = telling.into_iter().filter_map(|(kind, target)| {
-            let report = match kind {
-                Requisite::Prerequired if is_preview => None,
-                Requisite::Prereq => self.previews.get(&target),
-                _ => self.reports[target].as_ref(),
-            };
-            Some((kind, &self.chunks[target], report?))
-        });
+        let telling = self.telling(index, |kind| !is_preview || kind != Requisite::Prerequired).into_iter();
+        let requisites =
+            telling.filter_map(|(kind, target)| Some((kind, &self.chunks[target], self.report_for(kind, target)?)));
         requisites::judge(requisites, |reaction| self.shared.owed.is_inherited(reaction, &self.chunks[index]))
     }
 
     fn skip(&mut self, index: usize, result: bool, comment: &str) {
         // If its dry run for a `prereq` failed, that is the cause, and only that report tells why.
-        let cause = self.previews.get(&index).filter(|preview| !result && is_failure(preview));
+        let cause = self.previews[index].as_ref().filter(|preview| !result && is_failure(preview));
         let mut report = cause.cloned().unwrap_or_else(|| call::not_run(&self.chunks[index], result, comment));
         report.insert("changes".into(), Map::new().into());
         self.number_and_settle(index, report, 1);

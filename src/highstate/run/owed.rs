@@ -2,22 +2,23 @@
 //! so without this record the run after a failed reload would succeed, with the old configuration still in use.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
 
-use super::arguments::REACTION;
+use super::arguments::{Function, REACTION};
 use super::doubt::reacts;
 use super::{Options, is_set, listen, result_of};
 use crate::engine::{Ctx, Identity};
 use crate::highstate::{Chunk, Requisite, Targets};
+use crate::host::process::refuse_if_stopped;
 use crate::host::{Follow, Ownership};
 use crate::modules::cp::lasting_cache_folder;
 use crate::value::{Error, Map, Result, Value};
 
-/// In the cache. It has an empty folder for each reaction, named by a hash, since a state's name may hold a secret.
-/// The number is that of the format.
+/// In the cache. It has an empty folder for each reaction and each [`Marker`], named by a hash, since a state's name may
+/// hold a secret. The number is that of the format.
 const FOLDER: &str = "owed-reactions-1";
 const REMARK: &str = "This reaction was still owed to a change that an earlier run made.";
 
@@ -42,6 +43,22 @@ impl Reaction {
     }
 }
 
+/// Stands while a state that others react to is changing the host. If a run finds one, the last was cut off then.
+pub struct Marker(PathBuf);
+
+impl Marker {
+    pub fn set(&self, cx: &Ctx) {
+        // The reaction's own record will fail too, and warn of it.
+        let _ = make_private_folder(cx, &self.0);
+    }
+}
+
+fn make_private_folder(cx: &Ctx, path: &Path) -> Result<()> {
+    let (host, cache) = (cx.host(), path.ancestors().nth(2).unwrap_or(path));
+    host.make_folders(cache, Follow::Folders, Ownership::default())?;
+    host.make_folders(path, Follow::Folders, Ownership { mode: Some(0o700), ..Ownership::default() })
+}
+
 pub struct Owed<'r, 'a> {
     cx: &'r Ctx<'a>,
     chunks: &'r [Chunk],
@@ -62,13 +79,14 @@ impl<'r, 'a> Owed<'r, 'a> {
     pub fn load(chunks: &'r [Chunk], cx: &'r Ctx<'a>, options: Options) -> Self {
         let (mut groups, mut numbers) = (Vec::<Vec<_>>::new(), HashMap::new());
         let mut groups_of_trigger = HashMap::<_, Vec<_>>::new();
-        let mut join = |triggers: &Targets, reaction, index| {
+        let mut join = |triggers: &Targets, reaction, index: usize| {
             let number = *numbers.entry(triggers.as_ptr()).or_insert_with(|| {
                 triggers.iter().for_each(|trigger| groups_of_trigger.entry(*trigger).or_default().push(groups.len()));
                 groups.push(Vec::new());
                 groups.len() - 1
             });
-            groups[number].push((reaction, index));
+            let refuses = || Function::of(&chunks[index], cx.registry).is_ok_and(|it| it.entry.refuses_to_react);
+            groups[number].extend((reaction == Reaction::Onchanges || !refuses()).then_some((reaction, index)));
         };
         for (index, chunk) in chunks.iter().enumerate() {
             for (kind, triggers) in &chunk.requisites {
@@ -89,7 +107,7 @@ impl<'r, 'a> Owed<'r, 'a> {
         let listed = folder.iter().filter(|_| !groups.is_empty());
         let inherited = listed.flat_map(|folder| cx.host().list(&folder.to_string_lossy())).collect();
         let is_dry_run = options.test || options.mock || cx.is_read_only();
-        Self {
+        let mut owed = Self {
             cx,
             chunks,
             is_dry_run,
@@ -99,16 +117,58 @@ impl<'r, 'a> Owed<'r, 'a> {
             with_names,
             groups,
             groups_of_trigger,
+        };
+        if !owed.inherited.is_empty() {
+            owed.adopt_other_records();
         }
+        owed
+    }
+
+    /// A reaction is also owed if its trigger was cut off, or if it was recorded when its ID had one name, or several.
+    fn adopt_other_records(&mut self) {
+        let (mut found, mut owing, mut cut_groups) = (HashSet::new(), Vec::new(), HashSet::<usize>::new());
+        for (trigger, groups) in &self.groups_of_trigger {
+            let key = self.marker_key(*trigger);
+            if self.inherited.contains(&key) {
+                cut_groups.extend(groups);
+                found.insert(key);
+            }
+        }
+        for (number, group) in self.groups.iter().enumerate() {
+            for &(reaction, index) in group {
+                let chunk = &self.chunks[index];
+                let (own, both) =
+                    (self.key(reaction, chunk), [false, true].map(|it| self.hash(reaction.name(), chunk, it)));
+                let other = both.into_iter().find(|key| *key != own && self.inherited.contains(key));
+                owing.extend((other.is_some() || cut_groups.contains(&number)).then_some(own));
+                found.extend(other);
+            }
+        }
+        if !self.is_dry_run && owing.iter().all(|key| self.record(key).is_ok()) {
+            found.iter().for_each(|key| self.erase(key));
+        }
+        self.inherited.extend(owing);
     }
 
     /// Without the function, and if possible the name: those are what a user mends after a failure.
     fn key(&self, reaction: Reaction, chunk: &Chunk) -> String {
-        let id = chunk.id.strip_prefix(listen::ID_PREFIX).filter(|_| chunk.fun == REACTION).unwrap_or(&chunk.id);
-        let is_one_of_several = self.with_names.contains(&(chunk.state.as_str(), id));
-        let name = if is_one_of_several { chunk.name().to_string() } else { String::new() };
-        let parts = [self.cx.id, reaction.name(), chunk.sls().unwrap_or_default(), &chunk.state, id, &name];
+        self.hash(reaction.name(), chunk, self.with_names.contains(&(chunk.state.as_str(), written_id(chunk))))
+    }
+
+    fn marker_key(&self, trigger: usize) -> String {
+        self.hash("changing", &self.chunks[trigger], true)
+    }
+
+    fn hash(&self, kind: &str, chunk: &Chunk, with_name: bool) -> String {
+        let name = if with_name { chunk.name().to_string() } else { String::new() };
+        let parts = [self.cx.id, kind, chunk.sls().unwrap_or_default(), &chunk.state, written_id(chunk), &name];
         hex::encode(&Sha256::digest(parts.join("\0"))[..16])
+    }
+
+    /// `None` if nothing reacts to the state, or nothing is kept.
+    pub fn marker(&self, trigger: usize) -> Option<Marker> {
+        let is_wanted = !self.is_dry_run && self.groups_of_trigger.contains_key(&trigger);
+        is_wanted.then(|| self.path(&self.marker_key(trigger)).ok().map(Marker))?
     }
 
     pub fn is_inherited(&self, reaction: Reaction, chunk: &Chunk) -> bool {
@@ -117,16 +177,14 @@ impl<'r, 'a> Owed<'r, 'a> {
 
     /// Records what the state's changes call for, at once: the run may be cut off before their turn comes.
     pub fn incur(&mut self, trigger: usize, report: &Map) {
-        if !self.groups_of_trigger.contains_key(&trigger) {
+        if self.is_dry_run || !self.groups_of_trigger.contains_key(&trigger) {
             return;
         }
         // A state may change a file and then fail, but the changes of a failed command are only its output.
         let is_command = matches!(self.chunks[trigger].state.as_str(), "cmd" | "module");
         let counts = result_of(report).is_some_and(|has_succeeded| has_succeeded || !is_command);
-        if self.is_dry_run || !counts || !is_set(report, "changes") || is_set(report, "skip_req") {
-            return;
-        }
-        for group in self.groups_of_trigger.remove(&trigger).unwrap_or_default() {
+        let has_changed = counts && is_set(report, "changes") && !is_set(report, "skip_req");
+        for group in has_changed.then(|| self.groups_of_trigger.remove(&trigger)).flatten().unwrap_or_default() {
             for (reaction, index) in std::mem::take(&mut self.groups[group]) {
                 let key = self.key(reaction, &self.chunks[index]);
                 if !self.incurred.contains_key(&key) {
@@ -135,6 +193,10 @@ impl<'r, 'a> Owed<'r, 'a> {
                 }
             }
         }
+        // A state that was stopped halfway may not know all that it changed.
+        if refuse_if_stopped().is_ok() {
+            self.erase(&self.marker_key(trigger));
+        }
     }
 
     /// What listeners change sets nothing off.
@@ -142,13 +204,20 @@ impl<'r, 'a> Owed<'r, 'a> {
         self.groups_of_trigger.clear();
     }
 
-    fn record(&self, key: &str) -> Result<()> {
+    fn path(&self, key: &str) -> Result<PathBuf> {
         if self.cx.opts.contains_key(Identity::NO_TRACE) {
             return Err(Error::execution("this run keeps nothing on the host"));
         }
-        let (host, folder) = (self.cx.host(), self.folder.clone()?);
-        host.make_folders(folder.parent().unwrap_or(&folder), Follow::Folders, Ownership::default())?;
-        host.make_folders(&folder.join(key), Follow::Folders, Ownership { mode: Some(0o700), ..Ownership::default() })
+        Ok(self.folder.clone()?.join(key))
+    }
+
+    fn record(&self, key: &str) -> Result<()> {
+        make_private_folder(self.cx, &self.path(key)?)
+    }
+
+    /// If this fails, a state reacts once more.
+    fn erase(&self, key: &str) {
+        let _ = self.folder.as_ref().map(|folder| self.cx.host().remove_empty_folder(&folder.join(key)));
     }
 
     /// Takes the state's reactions off the record if it has succeeded.
@@ -169,8 +238,7 @@ impl<'r, 'a> Owed<'r, 'a> {
             is_late |= self.inherited.contains(&key) && !self.incurred.contains_key(&key);
             let is_paid = is_real && has_succeeded && has_run;
             if is_paid && (self.inherited.remove(&key) | self.incurred.swap_remove(&key).is_some()) {
-                // If this fails, the state reacts once more.
-                let _ = self.folder.as_ref().map(|folder| self.cx.host().remove_empty_folder(&folder.join(key)));
+                self.erase(&key);
             }
         }
         if let (Some(Value::Str(comment)), true) = (report.get_mut("comment"), is_late && has_run) {
@@ -192,4 +260,9 @@ impl<'r, 'a> Owed<'r, 'a> {
             }
         }
     }
+}
+
+/// A listener's is that of the state that listens.
+fn written_id(chunk: &Chunk) -> &str {
+    chunk.id.strip_prefix(listen::ID_PREFIX).filter(|_| chunk.fun == REACTION).unwrap_or(&chunk.id)
 }

@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 
 use super::owed::Reaction;
 use super::{is_failure, is_set, result_of};
+use crate::engine::Outcome;
 use crate::highstate::{Chunk, Requisite, Targets};
 use crate::value::{Map, Value};
 
@@ -39,6 +40,8 @@ struct Tally {
     pending: bool,
     /// One failed, or in a dry run may yet fail.
     unsuccessful: bool,
+    /// Read-only mode could not judge one.
+    not_known: bool,
 }
 
 impl Tally {
@@ -53,6 +56,7 @@ impl Tally {
         self.succeeded |= result == Some(true);
         self.pending |= result.is_none();
         self.unsuccessful |= result != Some(true);
+        self.not_known |= is_set(report, Outcome::NOT_KNOWN);
     }
 }
 

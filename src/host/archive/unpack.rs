@@ -69,6 +69,8 @@ impl Host {
                 .and_then(|it| destination.dress(member, &it))
                 .context(|| failure(member))
         });
+        let paths: Vec<_> = done.iter().map(|member| folder.join(&member.path)).collect();
+        crate::host::selinux::restore_contexts(&Vec::from_iter(paths.iter().map(PathBuf::as_path)));
         unpacked.and(finished)
     }
 }

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::backend::{Action, Backend, Database, Step, split_release};
+use super::backend::{Action, Backend, Database, Step, Transaction, newest, split_release};
 use super::{Candidates, Inventory, Packages, Versions};
 use crate::host::{Host, Observer, Reply, Tool};
 use crate::value::{Context, Error, Map, Result, Value};
@@ -59,6 +59,32 @@ pub(super) fn read_upgrades(listing: &str) -> Candidates {
     listing.lines().filter_map(upgrade).collect()
 }
 
+/// The versions that `apk policy` shows in a repository without a tag, or with the tag that `world` gives the package.
+pub(super) fn read_policy(listing: &str, world: &str) -> Vec<(String, String)> {
+    let (mut name, mut version, mut offered) = ("", "", Vec::new());
+    let is_pinned = |name: &str, tag: &str| {
+        world.split_whitespace().any(|it| it.split(['<', '>', '=', '~']).next() == Some(&format!("{name}@{tag}")))
+    };
+    for line in listing.lines() {
+        if let Some(source) = line.strip_prefix("    ") {
+            let tag = source.strip_prefix('@').and_then(|rest| rest.split(' ').next());
+            if !source.ends_with("db/installed") && tag.is_none_or(|tag| is_pinned(name, tag)) {
+                offered.push((name.into(), version.into()));
+            }
+        } else if let Some(package) = line.strip_suffix(" policy:") {
+            name = package;
+        } else {
+            version = line.trim().trim_end_matches(':');
+        }
+    }
+    offered
+}
+
+/// Lines such as `(1/2) Purging vim (9.0-r0)`.
+pub(super) fn read_removals(plan: &str) -> Vec<String> {
+    plan.lines().filter_map(|line| Some(line.split_once(") Purging ")?.1.split([' ', '@']).next()?.into())).collect()
+}
+
 /// Lines such as `v3.19.1-5 [https://example.org/alpine/v3.19/main]`.
 pub(super) fn read_update(listing: &str) -> Map {
     let repository = |line: &str| Some((line.strip_suffix(']')?.rsplit_once('[')?.1.into(), true.into()));
@@ -111,6 +137,12 @@ impl Backend for Apk {
         Ok(on.gather(on.consult(tool)?.checked()?.lines().filter(|it| !it.contains(' ')).filter_map(split_release)))
     }
 
+    /// `search` also lists the tagged repositories, which `add` passes over.
+    fn candidates(&self, on: &Packages, names: &[String]) -> Result<Candidates> {
+        let listing = on.consult(apk(on, "policy").operands(names))?.stdout;
+        Ok(newest(on.gather(read_policy(&listing, &Observer.peek("/etc/apk/world").unwrap_or_default()))))
+    }
+
     fn upgrades(&self, on: &Packages) -> Result<Candidates> {
         Ok(read_upgrades(&on.consult(apk(on, "version").args(["--limit", "<"]))?.checked()?))
     }
@@ -134,6 +166,15 @@ impl Backend for Apk {
 
     fn upgrade(&self, on: &Packages, names: &[String]) -> Tool {
         apk(on, "upgrade").operands(names)
+    }
+
+    fn removals(&self, on: &Packages, transaction: Transaction, names: &[String]) -> Result<Vec<String>> {
+        let verb = match transaction {
+            Transaction::Install => "add",
+            Transaction::Remove | Transaction::Purge => "del",
+            Transaction::Upgrade => "upgrade",
+        };
+        Ok(read_removals(&on.consult(apk(on, verb).args(["--simulate"]).operands(names))?.stdout))
     }
 
     fn is_locked_out(&self, reply: &Reply) -> bool {

@@ -4,8 +4,8 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use super::backend::{Action, Backend, Database, Step};
-use super::{Candidates, Hold, Inventory, Manager, Packages, Versions, Want, dpkg, require_name};
+use super::backend::{Action, Backend, Database, Step, Transaction};
+use super::{Candidates, Hold, Inventory, Manager, Packages, Versions, Want, dpkg};
 use crate::host::files::ScratchFolder;
 use crate::host::{Host, Observer, Reply, Tool};
 use crate::value::{Context, Error, Map, Result, Sorting, Value};
@@ -139,6 +139,16 @@ impl Backend for Apt {
         from_release(on, apt_get(on)).args(["--only-upgrade", "install"]).operands(names)
     }
 
+    fn removals(&self, on: &Packages, transaction: Transaction, names: &[String]) -> Result<Vec<String>> {
+        let verb = match transaction {
+            Transaction::Remove | Transaction::Purge => "remove",
+            Transaction::Upgrade if names.is_empty() && on.options.dist_upgrade == Some(true) => "dist-upgrade",
+            Transaction::Install | Transaction::Upgrade => "install",
+        };
+        let plan = on.consult(from_release(on, apt(on, "apt-get")).args(["--just-print", verb]).operands(names))?;
+        Ok(simulated(&plan.stdout, "Remv").map(|(name, _)| name.into()).collect())
+    }
+
     fn holds(&self, on: &Packages) -> Result<Vec<Hold>> {
         let hold = |(name, _): (&String, _)| Hold { name: name.clone(), entry: name.clone(), version: None };
         Ok(on.inventory()?.selections.iter().filter(|(_, selection)| *selection == "hold").map(hold).collect())
@@ -175,22 +185,6 @@ impl Packages {
         let mut names: Vec<_> = simulated(&plan, "Remv").map(|(name, _)| name.to_owned()).collect();
         names.arrange();
         Ok(names)
-    }
-
-    /// The other packages that apt would remove with these or, unless `are_removed`, to make way for them.
-    pub fn also_removed(&self, names: &[String], are_removed: bool) -> Vec<String> {
-        if self.manager != Manager::Apt || names.iter().any(|name| require_name(name).is_err()) {
-            return Vec::new();
-        }
-        let verb = if are_removed { "remove" } else { "install" };
-        // An earlier state may yet add the repository that has them.
-        let plan = self.consult(from_release(self, apt(self, "apt-get")).args(["--just-print", verb]).operands(names));
-        let plan = plan.map(|reply| reply.stdout).unwrap_or_default();
-        let is_named = |name: &str| names.iter().any(|named| self.plain_name(named) == name);
-        let mut others: Vec<String> =
-            simulated(&plan, "Remv").filter(|it| !is_named(it.0)).map(|it| it.0.into()).collect();
-        others.arrange();
-        others
     }
 
     /// Makes `upgrades` list what `upgrade` does, and returns what only `dist_upgrade` would upgrade.

@@ -13,6 +13,15 @@ pub enum Action {
     Reinstall,
 }
 
+/// A change to the packages with these names; an upgrade of none is one of all.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Transaction {
+    Install,
+    Remove,
+    Purge,
+    Upgrade,
+}
+
 /// A package to install, with its exact version or its file.
 pub struct Step {
     pub name: String,
@@ -64,6 +73,9 @@ pub trait Backend: Database {
     fn remove(&self, on: &Packages, steps: &[Step], purge: bool) -> Tool;
     /// Of these packages, or of all.
     fn upgrade(&self, on: &Packages, names: &[String]) -> Tool;
+
+    /// What the manager says that it would remove. It changes nothing.
+    fn removals(&self, on: &Packages, transaction: Transaction, names: &[String]) -> Result<Vec<String>>;
 
     fn holds(&self, _on: &Packages) -> Result<Vec<Hold>> {
         Ok(Vec::new())

@@ -1,14 +1,17 @@
-//! dnf 4, dnf 5 and yum.
+//! dnf 4, dnf 5, yum, and Photon's tdnf.
 
-use super::backend::{Action, Backend, Step, newest, split_release};
+use super::backend::{Action, Backend, Step, Transaction, newest, split_release};
 use super::{Candidates, Hold, Packages, Versions, Want, rpm, without_epoch};
 use crate::host::{Host, Observer, Reply, Tool};
-use crate::value::{Result, Value};
+use crate::value::{Error, Result, Value};
+
+const ARCHITECTURES: [&str; 9] = ["noarch", "x86_64", "i386", "i586", "i686", "aarch64", "armv7hl", "ppc64le", "s390x"];
+const TDNF_LOCKS: &str = "/etc/tdnf/locks.d";
 
 pub struct Dnf;
 
 fn program() -> &'static str {
-    ["dnf5", "dnf", "yum"].into_iter().find(|name| Observer.which(name).is_some()).unwrap_or("dnf")
+    ["dnf5", "dnf", "tdnf", "yum"].into_iter().find(|name| Observer.which(name).is_some()).unwrap_or("dnf")
 }
 
 fn dnf(on: &Packages) -> Tool {
@@ -22,19 +25,28 @@ fn dnf(on: &Packages) -> Tool {
     let excludes = if program == "dnf5" { "setopt=disable_excludes" } else { "disableexcludes" };
     // Left to themselves, dnf 4 and yum wait for a lock without end.
     Tool::new(program)
-        .flag("--setopt=exit_on_lock=True", program != "dnf5")
+        .flag("--setopt=exit_on_lock=True", matches!(program, "dnf" | "yum"))
         .args(repositories.concat())
         .args(each(excludes, options.disable_excludes.as_slice()))
         .args(each("setopt", &options.settings))
 }
 
 fn changing(on: &Packages, verb: &str) -> Tool {
-    let weak = on.options.recommends.filter(|_| program() != "yum");
+    let weak = on.options.recommends.filter(|_| program().starts_with("dnf"));
     dnf(on)
         .args(weak.map(|yes| format!("--setopt=install_weak_deps={}", u8::from(yes))))
         .flag("--nogpgcheck", on.options.skip_verify)
         .args(["-y", verb])
         .flag("--downloadonly", on.options.download_only)
+}
+
+fn versionlock(on: &Packages) -> Result<Tool> {
+    if program() == "tdnf" {
+        return Err(
+            Error::unsupported("natron does not set holds with tdnf").hint(format!("manage a file in {TDNF_LOCKS}"))
+        );
+    }
+    Ok(dnf(on).args(["--quiet", "versionlock"]))
 }
 
 pub fn autoremove(on: &Packages) -> Tool {
@@ -43,8 +55,6 @@ pub fn autoremove(on: &Packages) -> Tool {
 
 /// The file, or `name-version.architecture`.
 fn word(step: &Step) -> String {
-    const ARCHITECTURES: [&str; 9] =
-        ["noarch", "x86_64", "i386", "i586", "i686", "aarch64", "armv7hl", "ppc64le", "s390x"];
     let (Some(version), None) = (&step.version, &step.file) else { return step.word() };
     let version = without_epoch(version);
     match step.name.rsplit_once('.').filter(|(_, architecture)| ARCHITECTURES.contains(architecture)) {
@@ -54,13 +64,49 @@ fn word(step: &Step) -> String {
 }
 
 fn list(on: &Packages, which: &str, all_versions: bool, names: &[String]) -> Result<Versions> {
-    let which = if program() == "yum" { which.replace("upgrades", "updates") } else { format!("--{which}") };
-    let tool = dnf(on).args(["--quiet", "list"]).flag("--showduplicates", all_versions).args([which]);
+    let (program, is_tdnf) = (program(), program() == "tdnf");
+    let which = if program.starts_with("dnf") { format!("--{which}") } else { which.replace("upgrades", "updates") };
+    let tool = dnf(on).args(["--quiet", "list"]).flag("--showduplicates", all_versions && !is_tdnf).args([which]);
     let reply = on.consult(tool.operands(names))?;
     if reply.stderr.to_lowercase().contains("no matching packages") {
         return Ok(Versions::new());
     }
-    Ok(read_list(on, &reply.checked()?))
+    let listing = reply.checked()?;
+    Ok(if is_tdnf { read_tdnf_list(on, &listing) } else { read_list(on, &listing) })
+}
+
+fn read_row(on: &Packages, row: &[&str]) -> Option<(String, String)> {
+    let [package, version, _repository] = row else { return None };
+    let (name, architecture) = package.rsplit_once('.').filter(|(_, architecture)| *architecture != "src")?;
+    Some((on.full_name(name, architecture), rpm::without_zero_epoch(version).into()))
+}
+
+/// tdnf prints no heading, and folds no line.
+pub(super) fn read_tdnf_list(on: &Packages, listing: &str) -> Versions {
+    on.gather(listing.lines().filter_map(|line| read_row(on, &line.split_whitespace().collect::<Vec<_>>())))
+}
+
+/// The packages under each heading that starts with "Removing", and those that another one replaces.
+pub(super) fn read_removals(plan: &str) -> Vec<String> {
+    let (mut is_removal, mut package, mut names) = (false, "", Vec::new());
+    for line in plan.lines() {
+        let indent = line.len() - line.trim_start().len();
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["replacing", old, ..] => {
+                let is_itself = old == package || old.rsplit_once('.').is_some_and(|it| it.0 == package);
+                let old = ARCHITECTURES.iter().find_map(|it| old.strip_suffix(it)?.strip_suffix('.')).unwrap_or(old);
+                names.extend((!is_itself).then(|| old.into()));
+            }
+            [] => is_removal = false,
+            _ if line.ends_with(':') => is_removal = line.starts_with("Removing"),
+            [name, ..] if indent < 2 => {
+                package = name;
+                names.extend(is_removal.then(|| name.into()));
+            }
+            _ => {}
+        }
+    }
+    names
 }
 
 /// After a heading come a name, a version and a repository for each, in lines that may be folded.
@@ -69,10 +115,7 @@ pub(super) fn read_list(on: &Packages, listing: &str) -> Versions {
     let lines = listing.lines().skip_while(|line| !is_heading(line)).filter(|line| !is_heading(line));
     let words: Vec<_> =
         lines.take_while(|line| !line.starts_with("Obsoleting ")).flat_map(str::split_whitespace).collect();
-    on.gather(words.chunks_exact(3).filter_map(|row| {
-        let (name, architecture) = row[0].rsplit_once('.').filter(|(_, architecture)| *architecture != "src")?;
-        Some((on.full_name(name, architecture), rpm::without_zero_epoch(row[1]).into()))
-    }))
+    on.gather(words.chunks_exact(3).filter_map(|row| read_row(on, row)))
 }
 
 /// dnf 4 writes `name-0:1-1.*` and yum `0:name-1-1.*`. A line that starts with `!` bars a version instead.
@@ -116,7 +159,11 @@ impl Backend for Dnf {
     /// Whether there are updates: `None` if not, and `false` if it could not find out.
     fn refresh(&self, on: &Packages, host: &Host) -> Result<Value> {
         on.perform(host, dnf(on).args(["--quiet", "-y", "clean", "expire-cache"]))?;
-        Ok(match on.perform(host, dnf(on).args(["--quiet", "-y", "check-update"]))?.status {
+        let reply = on.perform(host, dnf(on).args(["-y", "check-update"]))?;
+        let skipped = reply.stderr.lines().filter_map(|line| line.strip_prefix("Ignoring repositories: "));
+        let failure = (![0, 100].contains(&reply.status)).then(|| format!("the lists: {}", reply.complaint()));
+        on.memo.unreached.replace(skipped.map(str::to_owned).chain(failure).collect());
+        Ok(match reply.status {
             0 => Value::Null,
             status => (status == 100).into(),
         })
@@ -144,11 +191,25 @@ impl Backend for Dnf {
         changing(on, verb).args(&on.options.upgrade_flags).operands(names)
     }
 
+    fn removals(&self, on: &Packages, transaction: Transaction, names: &[String]) -> Result<Vec<String>> {
+        let words: &[&str] = match transaction {
+            Transaction::Remove | Transaction::Purge => &["remove"],
+            Transaction::Upgrade => &["upgrade"],
+            Transaction::Install if program() == "yum" => &["install"],
+            Transaction::Install => &["install", "--best", "--allowerasing"],
+        };
+        Ok(read_removals(&on.consult(dnf(on).args(["--assumeno"]).args(words).operands(names))?.stdout))
+    }
+
     /// From the files, since asking dnf takes a second.
     fn holds(&self, _: &Packages) -> Result<Vec<Hold>> {
         let read = |path: &str| Observer.peek(path).unwrap_or_default();
         let folder = match program() {
             "dnf5" => return Ok(read_toml_locks(&read("/etc/dnf/versionlock.toml"))),
+            "tdnf" => {
+                let files = Observer.list(TDNF_LOCKS).into_iter().filter(|name| name.ends_with(".conf"));
+                return Ok(files.flat_map(|name| read_locks(&read(&format!("{TDNF_LOCKS}/{name}")))).collect());
+            }
             "dnf" => "/etc/dnf/plugins",
             _ => "/etc/yum/pluginconf.d",
         };
@@ -158,11 +219,11 @@ impl Backend for Dnf {
     }
 
     fn hold(&self, on: &Packages, want: &Want) -> Result<Tool> {
-        Ok(dnf(on).args(["--quiet", "versionlock", "add"]).operands([&want.name]))
+        Ok(versionlock(on)?.args(["add"]).operands([&want.name]))
     }
 
     fn unhold(&self, on: &Packages, hold: &Hold) -> Result<Tool> {
-        Ok(dnf(on).args(["--quiet", "versionlock", "delete"]).operands([&hold.entry]))
+        Ok(versionlock(on)?.args(["delete"]).operands([&hold.entry]))
     }
 
     fn is_locked_out(&self, reply: &Reply) -> bool {

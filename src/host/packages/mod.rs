@@ -14,13 +14,14 @@ mod version;
 mod zypper;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
 use backend::Backend;
+pub use backend::Transaction;
 pub use change::{PackageFile, Want};
 pub use version::{Requirement, without_epoch};
 
@@ -36,7 +37,7 @@ pub type Candidates = BTreeMap<String, String>;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Manager {
     Apt,
-    /// Or yum.
+    /// Or yum, or tdnf.
     Dnf,
     Zypper,
     Pacman,
@@ -106,6 +107,7 @@ pub struct Options {
     pub recommends: Option<bool>,
     pub ignore_epoch: Option<bool>,
     pub dist_upgrade: Option<bool>,
+    pub system_upgrade: Option<bool>,
     pub skip_verify: bool,
     pub only_upgrade: bool,
     pub force_yes: bool,
@@ -114,7 +116,6 @@ pub struct Options {
     pub allow_downgrades: bool,
     pub update_holds: bool,
     pub capabilities: bool,
-    pub system_upgrade: bool,
     pub minimal: bool,
     pub keep_vendor: bool,
     pub import_keys: bool,
@@ -130,7 +131,7 @@ pub struct Memo {
     inventory: RefCell<Option<(Vec<Stamp>, Rc<Inventory>)>>,
     /// A dry run's own copy of the package lists.
     trial_lists: RefCell<Option<ScratchFolder>>,
-    /// The indexes that the last refresh could not fetch. apt succeeds without them.
+    /// The indexes that the last refresh could not fetch. apt and dnf succeed without them.
     unreached: RefCell<Vec<String>>,
 }
 
@@ -283,6 +284,20 @@ impl Packages {
 
     pub fn upgrades(&self) -> Result<Candidates> {
         self.backend().upgrades(self)
+    }
+
+    /// The installed packages that would go though they are not among `names`.
+    pub fn also_removed(&self, transaction: Transaction, names: &[String]) -> Result<Vec<String>> {
+        names.iter().try_for_each(|name| require_name(name))?;
+        let (present, removals) = (self.inventory()?.present(), self.backend().removals(self, transaction, names)?);
+        let is_other =
+            |name: &String| present.contains_key(name) && !names.iter().any(|it| self.plain_name(it) == name);
+        Ok(removals.into_iter().filter(is_other).collect::<BTreeSet<_>>().into_iter().collect())
+    }
+
+    /// Whether the lists may be refreshed for an installation, which is to bring `floating` to their newest versions.
+    pub fn allows_refresh(&self, floating: &[String]) -> Result<bool> {
+        if self.manager == Manager::Pacman { pacman::allows_refresh(self, floating) } else { Ok(true) }
     }
 
     /// Whether the packages are current cannot be known from old lists.

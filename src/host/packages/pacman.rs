@@ -1,12 +1,17 @@
 //! Arch's pacman.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
-use super::backend::{Action, Backend, Database, Step, pairs};
+use super::backend::{Action, Backend, Database, Step, Transaction, pairs};
 use super::{Candidates, Inventory, Packages, Versions};
-use crate::host::{Host, Reply, Tool};
+use crate::host::files::ScratchFolder;
+use crate::host::{Host, Observer, Reply, Tool};
 use crate::value::pattern::glob_matches;
-use crate::value::{Error, Map, Result, Value};
+use crate::value::{Context, Error, Map, Result, Value};
+
+const INSTALLED: &str = "/var/lib/pacman/local";
 
 pub struct Pacman;
 
@@ -26,9 +31,46 @@ fn listed(on: &Packages, names: &[String]) -> Result<Vec<(String, String)>> {
     Ok(reply.checked()?.lines().filter_map(rows).filter(|(name, _)| is_wanted(name)).collect())
 }
 
+fn pending_upgrades(on: &Packages, tool: Tool) -> Result<Candidates> {
+    let listing = on.consult(tool.args(["--print-format", "%n %v"]))?.checked()?;
+    Ok(pairs(&listing).filter(|(name, _)| name != "::").collect())
+}
+
+/// What a refresh would put on offer for the installed packages. The system's lists stay as they are.
+fn upgrades_after_a_refresh(on: &Packages) -> Result<Candidates> {
+    let folder = ScratchFolder::new(true)?;
+    // pacman 7 downloads as a user of its own.
+    let opened = fs::set_permissions(folder.path(), Permissions::from_mode(0o755));
+    opened.and_then(|()| symlink(INSTALLED, folder.path().join("local"))).context(|| "cannot copy pacman's lists")?;
+    let private = |operation| pacman(operation).option("--dbpath", Some(folder.path())).args(["--logfile=/dev/null"]);
+    on.consult(private("-Sy"))?.checked()?;
+    pending_upgrades(on, private("-Sup"))
+}
+
+/// Arch's packages work only with others of the same day, so to install from lists that are newer than the rest of the
+/// system can break it.
+pub fn allows_refresh(on: &Packages, floating: &[String]) -> Result<bool> {
+    if on.options.system_upgrade.is_some() {
+        return Ok(true);
+    }
+    let upgrades = upgrades_after_a_refresh(on)?;
+    if upgrades.keys().all(|name| floating.contains(name)) {
+        return Ok(true);
+    }
+    let known = on.candidates(floating)?;
+    let is_known = |name: &String| upgrades.get(name).is_none_or(|newest| known.get(name) == Some(newest));
+    if floating.iter().all(is_known) && !Observer.list("/var/lib/pacman/sync").is_empty() {
+        return Ok(false);
+    }
+    Err(Error::execution(
+        "This needs newer lists than the rest of the system has, and Arch supports no partial upgrade",
+    )
+    .hint("set sysupgrade: True, or run pkg.uptodate with refresh first"))
+}
+
 impl Database for Pacman {
     fn database(&self) -> &'static [&'static str] {
-        &["/var/lib/pacman/local"]
+        &[INSTALLED]
     }
 
     fn inventory(&self, on: &Packages) -> Result<Inventory> {
@@ -75,8 +117,7 @@ impl Backend for Pacman {
     }
 
     fn upgrades(&self, on: &Packages) -> Result<Candidates> {
-        let listing = on.consult(pacman("-Sup").args(["--print-format", "%n %v"]))?.checked()?;
-        Ok(pairs(&listing).filter(|(name, _)| name != "::").collect())
+        pending_upgrades(on, pacman("-Sup"))
     }
 
     /// Each repository with whether it was fetched.
@@ -97,7 +138,7 @@ impl Backend for Pacman {
         let are_named = steps.iter().all(|step| step.file.is_none());
         let repository = on.options.from_repos.first().filter(|_| are_named).map(|name| format!("{name}/"));
         changing(if are_named { "-S" } else { "-U" })
-            .flag("--sysupgrade", are_named && on.options.system_upgrade)
+            .flag("--sysupgrade", are_named && on.options.system_upgrade == Some(true))
             .flag("--needed", action != Action::Reinstall)
             .flag("--downloadonly", on.options.download_only)
             .operands(steps.iter().map(|step| repository.clone().unwrap_or_default() + &step.word()))
@@ -110,6 +151,15 @@ impl Backend for Pacman {
     fn upgrade(&self, on: &Packages, names: &[String]) -> Tool {
         let tool = if names.is_empty() { changing("-Su") } else { changing("-S").args(["--needed"]) };
         tool.flag("--downloadonly", on.options.download_only).operands(names)
+    }
+
+    /// Otherwise pacman fails rather than remove a package that was not named.
+    fn removals(&self, on: &Packages, transaction: Transaction, names: &[String]) -> Result<Vec<String>> {
+        if transaction != Transaction::Purge {
+            return Ok(Vec::new());
+        }
+        let plan = on.consult(pacman("-Rscp").args(["--print-format", "%n"]).operands(names))?.stdout;
+        Ok(plan.lines().map(str::to_owned).collect())
     }
 
     fn is_locked_out(&self, reply: &Reply) -> bool {

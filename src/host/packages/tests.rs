@@ -54,6 +54,33 @@ fn yum_and_dnf5_have_formats_of_their_own() {
 }
 
 #[test]
+fn tdnf_lists_without_a_heading() {
+    let listing = "Loaded plugin: tdnfrepogpgcheck\nRefreshing metadata for: 'Photon 5.0 (x86_64)'\n\
+        curl.x86_64    8.1.2-1.ph5    photon-release\ncurl.x86_64    8.7.1-2.ph5    photon-updates\n";
+    assert_eq!(shown(dnf::read_tdnf_list(&on(Manager::Dnf), listing)), "{curl: [8.1.2-1.ph5, 8.7.1-2.ph5]}");
+}
+
+#[test]
+fn each_managers_plan_names_what_it_removes() {
+    let dnf5 = "Upgrading:\n a  x86_64 2-1 tiny\n   replacing a x86_64 1-1 tiny\n   replacing old x86_64 1-1 tiny\n\
+        Removing dependent packages:\n a-long-name\n      noarch 1-1 @tiny 0\n\nTransaction Summary:\n Removing: 1";
+    assert_eq!(dnf::read_removals(dnf5), ["old", "a-long-name"]);
+    assert_eq!(dnf::read_removals("\nRemoving:\nb   x86_64 1-1 @System\n\nTotal installed size: 1k"), ["b"]);
+    assert_eq!(apk::read_removals("(1/2) Purging a (1-r0)\n(2/2) Purging b@edge (1-r0)\nOK: 7 MiB"), ["a", "b"]);
+}
+
+#[test]
+fn apk_takes_from_a_tagged_repository_only_what_is_pinned_to_it() {
+    let policy = |name| {
+        format!(
+            "{name} policy:\n  1-r0:\n    lib/apk/db/installed\n  2-r0:\n    http://main\n  3-r0:\n    @edge http://edge\n"
+        )
+    };
+    let offered = apk::read_policy(&(policy("a") + &policy("b")), "a\nb@edge>1\n");
+    assert_eq!(shown(offered), "[(a, 2-r0), (b, 2-r0), (b, 3-r0)]");
+}
+
+#[test]
 fn apks_database_and_listings_are_read() {
     let database =
         "C:Q1x\nP:busybox\nV:1.36.1-r15\np:cmd:sh=1 /bin/sh\nF:bin\nR:busybox\nF:etc\nR:a b\n\nP:bad\nV:1-r0\nf:s\n";

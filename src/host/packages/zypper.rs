@@ -1,6 +1,6 @@
 //! SUSE's zypper.
 
-use super::backend::{Action, Backend, Step};
+use super::backend::{Action, Backend, Step, Transaction};
 use super::{Candidates, Hold, Packages, Versions, Want, rpm};
 use crate::host::{Host, Observer, Reply, Tool};
 use crate::value::{Error, Map, Result, Value};
@@ -47,6 +47,12 @@ pub(super) fn read_elements(on: &Packages, xml: &str, tag: &str) -> Versions {
         let name = on.full_name(attribute("name").filter(|_| is_offered)?, attribute("arch")?);
         Some((name, attribute("edition")?.into()))
     }))
+}
+
+pub(super) fn read_removals(xml: &str) -> Vec<String> {
+    let section = xml.split_once("<to-remove>").and_then(|(_, rest)| rest.split("</to-remove>").next());
+    let names = section.unwrap_or_default().split(" name=\"").skip(1);
+    names.filter_map(|rest| Some(rest.split_once('"')?.0.into())).collect()
 }
 
 fn field<'a>(record: &'a str, key: &str) -> Option<&'a str> {
@@ -124,6 +130,16 @@ impl Backend for Zypper {
             return tool.flag("--no-allow-vendor-change", on.options.keep_vendor);
         }
         changing(on, "update").args(repositories(on, "--repo")).operands(names)
+    }
+
+    fn removals(&self, on: &Packages, transaction: Transaction, names: &[String]) -> Result<Vec<String>> {
+        let steps: Vec<_> = names.iter().map(|name| Step { name: name.clone(), version: None, file: None }).collect();
+        let tool = match transaction {
+            Transaction::Install => self.install(on, Action::Install, &steps),
+            Transaction::Remove | Transaction::Purge => self.remove(on, &steps, false),
+            Transaction::Upgrade => self.upgrade(on, names),
+        };
+        Ok(read_removals(&on.consult(tool.first("--xmlout").args(["--dry-run"]))?.stdout))
     }
 
     fn holds(&self, _: &Packages) -> Result<Vec<Hold>> {

@@ -9,7 +9,7 @@ use crate::host::{Follow, Host, Observer, Ownership, Tool};
 use crate::value::{Error, Result};
 
 /// A line of /proc/self/mountinfo.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Default)]
 pub struct Mounted {
     pub id: String,
     pub parent: String,

@@ -1,6 +1,8 @@
 //! Downloads over http and https.
 
 mod address;
+mod certificates;
+mod transport;
 
 use std::io::{self, Write};
 use std::net::SocketAddr;
@@ -9,12 +11,16 @@ use std::time::Duration;
 
 pub use address::{Address, redact};
 use base64::Engine;
+use certificates::Verifier;
+use rustls::ClientConfig;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use transport::{AbsoluteForm, Tls};
 use ureq::config::Config;
 use ureq::http::{Response, Uri};
-use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
-use ureq::{Agent, Body, Proxy};
+use ureq::unversioned::transport::{ConnectProxyConnector, Connector, NextTimeout, SocksConnector, TcpConnector};
+use ureq::{Agent, Body, Proxy, ProxyProtocol};
 
 use super::Observer;
 use crate::value::{Error, Map, Result, Value, text};
@@ -66,23 +72,39 @@ impl<'a> Client<'a> {
 
     fn get(&self, address: &Address) -> Result<Response<Body>, String> {
         let seconds = |key| Duration::try_from_secs_f64(self.setting(key)?.parse().ok()?).ok();
-        let mut config = Config::builder()
+        let mut proxy = self.proxy(address)?;
+        let tls = Tls(Arc::new(self.tls([address].into_iter().chain(proxy.as_ref().map(|it| &it.0)))?));
+        let forwarder = proxy.take_if(|(_, proxy)| {
+            address.scheme == "http" && matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https)
+        });
+        let config = Config::builder()
             .max_redirects(0)
             .http_status_as_error(false)
             .user_agent(concat!("natron/", env!("CARGO_PKG_VERSION")))
-            .proxy(self.proxy(address)?)
+            .proxy(proxy.map(|it| it.1))
             .timeout_connect(seconds("http_connect_timeout").or(Some(CONNECT_TIMEOUT)))
             .timeout_global(seconds("http_request_timeout"))
             .timeout_per_read(Some(READ_TIMEOUT));
-        config = config.tls_config(self.tls(address)?);
-        let agent = Agent::with_parts(config.build(), DefaultConnector::default(), HostNames);
-        let mut request = agent.get(address.to_send());
-        if let Some(login) = &address.login {
-            let encoded = base64::engine::general_purpose::STANDARD.encode(login);
-            request = request.header("authorization", format!("Basic {encoded}"));
+        let connector =
+            SocksConnector::default().chain(ConnectProxyConnector::default()).chain(TcpConnector::default());
+        let origin = forwarder.is_some().then(|| format!("http://{}", address.authority));
+        let agent = Agent::with_parts(config.build(), connector.chain(tls).chain(AbsoluteForm(origin)), HostNames);
+        let mut request = match &forwarder {
+            None => agent.get(address.to_send()),
+            Some((proxy, _)) => {
+                let at_proxy = Address { path: address.path.clone(), ..proxy.clone() };
+                agent.get(at_proxy.to_send()).header("host", &address.authority)
+            }
+        };
+        let proxy_login = forwarder.and_then(|it| it.0.login);
+        for (header, login) in [("authorization", &address.login), ("proxy-authorization", &proxy_login)] {
+            if let Some(login) = login {
+                request = request
+                    .header(header, format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(login)));
+            }
         }
         request.call().map_err(|cause| match cause {
-            ureq::Error::Io(cause) => text::os_error(&cause),
+            ureq::Error::Io(cause) => certificate_fault(&cause).unwrap_or_else(|| text::os_error(&cause)),
             other => other.to_string(),
         })
     }
@@ -91,24 +113,24 @@ impl<'a> Client<'a> {
         self.opts.get(key).filter(|value| value.is_truthy()).map(Value::to_string)
     }
 
+    /// `peers` are the server and any proxy.
     #[expect(deprecated, reason = "the other provider, aws-lc, is too large for the thin")]
-    fn tls(&self, address: &Address) -> Result<TlsConfig, String> {
-        let named = self.setting("ca_bundle").or_else(|| variable("SSL_CERT_FILE"));
-        let pem = match &named {
-            _ if !self.verify || address.scheme != "https" => Vec::new(),
-            Some(file) => std::fs::read(file).map_err(|cause| format!("{file}: {}", text::os_error(&cause)))?,
+    fn tls<'p>(&self, mut peers: impl Iterator<Item = &'p Address>) -> Result<ClientConfig, String> {
+        let pem = match self.setting("ca_bundle").or_else(|| variable("SSL_CERT_FILE")) {
+            _ if !self.verify || !peers.any(|peer| peer.scheme == "https") => Vec::new(),
+            Some(file) => std::fs::read(&file).map_err(|cause| format!("{file}: {}", text::os_error(&cause)))?,
             None => (CA_FILES.iter().find_map(|file| std::fs::read(file).ok()))
                 .ok_or("this host has no CA certificates (install ca-certificates, or set ca_bundle)")?,
         };
-        let certificate = |item| if let Ok(PemItem::Certificate(found)) = item { Some(found) } else { None };
-        Ok(TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .root_certs(RootCerts::Specific(Arc::new(parse_pem(&pem).filter_map(certificate).collect())))
-            .disable_verification(!self.verify)
-            .build())
+        let trusted = self.verify.then(|| CertificateDer::pem_slice_iter(&pem).flatten().collect());
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let verifier = Arc::new(Verifier::new(trusted, provider.signature_verification_algorithms));
+        let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+        let builder = builder.map_err(|cause| cause.to_string())?;
+        Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
     }
 
-    fn proxy(&self, address: &Address) -> Result<Option<Proxy>, String> {
+    fn proxy(&self, address: &Address) -> Result<Option<(Address, Proxy)>, String> {
         let either_case = |name: &str| variable(name).or_else(|| variable(&name.to_uppercase()));
         let listed = self.opts.get("no_proxy").and_then(Value::as_list).unwrap_or_default();
         if listed.iter().map(Value::to_string).chain(either_case("no_proxy")).any(|list| address.is_listed_in(&list)) {
@@ -116,10 +138,25 @@ impl<'a> Client<'a> {
         }
         let proxy = proxy_setting(self.opts).or_else(|| either_case(&format!("{}_proxy", address.scheme)));
         let proxy = proxy.or_else(|| either_case("all_proxy"));
-        proxy
-            .map(|proxy| Proxy::new(&proxy).map_err(|_| format!("the proxy {} is not usable", redact(&proxy))))
-            .transpose()
+        let Some(proxy) = proxy.map(|it| if it.contains("://") { it } else { format!("http://{it}") }) else {
+            return Ok(None);
+        };
+        let parsed = Proxy::new(&proxy).map_err(|_| format!("the proxy {} is not usable", redact(&proxy)))?;
+        Ok(Some((Address::parse(&proxy), parsed)))
     }
+}
+
+/// The library's words would send people to `verify_ssl: False`.
+fn certificate_fault(cause: &io::Error) -> Option<String> {
+    let rustls::Error::InvalidCertificate(fault) = cause.get_ref()?.downcast_ref()? else { return None };
+    Some(match fault {
+        rustls::CertificateError::UnknownIssuer => {
+            "this host does not trust the server's certificate (add it or its authority to the host's, or set ca_bundle)".into()
+        }
+        rustls::CertificateError::NotValidForName => "the server's certificate is not valid for that name".into(),
+        rustls::CertificateError::Expired => "the server's certificate has expired".into(),
+        _ => cause.to_string(),
+    })
 }
 
 /// The address of the proxy that the `proxy_*` settings name, with its login.

@@ -59,8 +59,8 @@ args! {
         novendorchange: bool = false,
         /// zypper: trust the new keys of repositories.
         gpgautoimport: bool = false,
-        /// pacman: upgrade the whole system while installing.
-        sysupgrade: bool = false,
+        /// pacman: upgrade the whole system while installing. False allows a partial upgrade.
+        sysupgrade: Option<bool> = None,
         /// Environment variables for the package manager.
         env: OneOrMany<Value> = None,
         /// Stop the package manager after this long.

@@ -142,7 +142,7 @@ impl Function for Install {
         }
         let files = self.choices.fetch_all(cx, &packages, &sources, &self.saltenv.unwrap_or_else(|| cx.saltenv()))?;
         self.choices.preseed(cx, &packages)?;
-        refresh_if(self.refresh, cx, &packages)?;
+        refresh_if(self.refresh && packages.allows_refresh(&[])?, cx, &packages)?;
         reporting(|changes| packages.install(cx.host(), (&wants, &files), self.reinstall, changes))
     }
 }

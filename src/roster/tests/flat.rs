@@ -85,6 +85,12 @@ fn an_entry_may_be_an_address_and_an_empty_one_is_skipped() {
 }
 
 #[test]
+fn a_roster_of_ids_alone_names_hosts() {
+    let hosts = Folder::with(&[("roster", "web1:"), ("master", "roster_defaults: {user: ops}")]).hosts();
+    assert_eq!((hosts[0].login.user.as_deref(), &*hosts[0].login.host), (Some("ops"), "web1"));
+}
+
+#[test]
 fn the_entry_beats_the_defaults_which_beat_flags_and_settings() {
     let master = "
 roster_defaults: {user: defaults, port: 2, grains: {b: defaults, c: defaults}}
@@ -158,7 +164,7 @@ fn problems_name_the_line_and_the_cure() {
         ("a:\n  port: 1\n  b:\n    host: x", "Mistake roster:3: `b` is not a roster key; if it is a host"),
         ("a:\n  priv: /no/such", "Mistake roster:2: `priv` names /no/such: No such file"),
         ("a:\n  datacentre: x", "Remark roster:2: `datacentre` is not a roster key, and is ignored"),
-        ("a:", "Remark roster:1: `a` is empty, so it is skipped"),
+        ("a:\nb: x", "Remark roster:1: `a` is empty, so it is skipped"),
         ("a:\n  winrm: true", "Remark roster:1: a needs winrm"),
     ] {
         Folder::with(&[("roster", roster)]).has_problem(problem);

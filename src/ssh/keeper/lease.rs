@@ -200,10 +200,6 @@ impl Channels<'_> {
         if !first.as_ref().is_err_and(|error| error.kind == ErrorKind::LoginRefused) || !self.unpark().await {
             return first;
         }
-        // The server has seen the channel close by the time it answers the second of these.
-        for _ in 0..2 {
-            self.connection.answers_ping().await;
-        }
         self.connection.exec(command, pty).await
     }
 

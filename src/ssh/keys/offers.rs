@@ -1,7 +1,7 @@
 //! The keys to offer one host, in order. Nothing is read, and no agent is asked, before its turn.
 
 use std::collections::VecDeque;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use russh::keys::agent::{AgentIdentity, AgentSessionBinding};
@@ -75,6 +75,17 @@ impl<'a> Offers<'a> {
     }
 
     async fn add_file(&mut self, path: &Path, is_named: bool) -> Result<(), Arc<KeyFile>> {
+        if self.certificate_named_as_key(path).is_some() {
+            let name = path.to_string_lossy();
+            let key = name.trim_end_matches(".pub").strip_suffix("-cert").map(PathBuf::from);
+            return match key.filter(|key| key.exists()) {
+                Some(key) => Box::pin(self.add_file(&key, is_named)).await,
+                None => {
+                    self.add_certified_key_from_agent(path).await;
+                    Ok(())
+                }
+            };
+        }
         let is_generated = self.credentials.generates_key && self.credentials.own_key.as_deref() == Some(path);
         let file = match self.keyring.file(path) {
             Ok(Some(file)) => file,
@@ -109,6 +120,22 @@ impl<'a> Offers<'a> {
         Ok(())
     }
 
+    /// ssh takes `id-cert.pub`, or `id-cert` for it, where a key is expected.
+    fn certificate_named_as_key(&self, path: &Path) -> Option<Certificate> {
+        let name = if path.exists() { path.to_owned() } else { with_suffix(path, ".pub") };
+        // A key may come from a pipe, which can be read only once.
+        name.is_file().then(|| self.keyring.certificate(&name).ok()?)?
+    }
+
+    async fn add_certified_key_from_agent(&mut self, path: &Path) {
+        let Some(key) = self.certificate_named_as_key(path).map(|it| PublicKey::from(it.public_key().clone())) else {
+            return;
+        };
+        if let Some(identity) = self.find_in_agent(&key).await {
+            self.add(key, None, Holder::Agent(Box::new(identity)));
+        }
+    }
+
     async fn add_agent(&mut self) {
         for identity in self.agent_identities().await.to_vec() {
             let (key, certificate) = (identity.public_key().into_owned(), certificate_of(&identity));
@@ -122,6 +149,12 @@ impl<'a> Offers<'a> {
 
     /// A key's certificates go before the bare key.
     fn add(&mut self, key: PublicKey, file: Option<&Path>, holder: Holder) {
+        for path in &self.credentials.key_files {
+            let certificate = self.certificate_named_as_key(path).filter(|it| it.public_key() == key.key_data());
+            if certificate.is_some() {
+                self.push(Offer { key: key.clone(), certificate, holder: holder.clone() });
+            }
+        }
         let beside = file.map(|file| with_suffix(file, "-cert.pub"));
         for path in self.credentials.certificate_files.iter().chain(&beside) {
             match self.keyring.certificate(path) {

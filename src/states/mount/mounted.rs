@@ -1,6 +1,6 @@
 //! `mount.mounted`.
 
-use super::options::{Comparison, dropped, is_flag};
+use super::options::{Comparison, dropped, is_flag, raised};
 use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, args};
 use crate::host::settings::fstab::{Effect, Fstab, plain};
 use crate::host::settings::mounts::{self, Mounted as Active, Request};
@@ -148,6 +148,7 @@ impl Mounted {
         }
         let mut changed = self.comparison.lacking(host, &self.opts.0, &active);
         changed.extend(dropped(old_options, &self.opts.0, &active));
+        changed.extend(raised(old_options, &self.opts.0, &active));
         if changed.is_empty() {
             return leave(&comment);
         }

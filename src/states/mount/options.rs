@@ -9,6 +9,8 @@ use crate::value::{Map, Sorting, Value};
 const HIDDEN: &str = "_netdev auto backup-volfile-servers bg bind defaults delay_connect fg group intr loop noauto \
     nobootwait nofail nointr nonempty nouser owner rbind reconnect remount soft transform_symlinks user users";
 const HIDDEN_KEYS: &str = "actimeo comment credentials direct-io-mode password port retry secretfile";
+/// The server may lower these, and the kernel rounds them.
+const NEGOTIATED_KEYS: [&str; 2] = ["rsize", "wsize"];
 /// Each flag that any file system has, and the word for its absence.
 const FLAGS: [(&str, &str); 7] = [
     ("ro", "rw"),
@@ -77,6 +79,7 @@ impl Comparison {
         let is_in_force = |option: &str| match FLAGS.iter().find(|(_, opposite)| *opposite == option) {
             Some((flag, _)) => !mounted.has(flag),
             None if option == "strictatime" => !mounted.has("relatime") && !mounted.has("noatime"),
+            None if is_negotiated_down(option, mounted) => true,
             None if option == "vers=4" => mounted.all_options().any(|it| it.starts_with(option)),
             // tmpfs leaves its defaults out.
             None if fstype == "tmpfs" && matches!(option, "mode=1777" | "uid=0" | "gid=0") => {
@@ -98,6 +101,18 @@ impl Comparison {
     }
 }
 
+fn is_negotiated_down(option: &str, mounted: &Mounted) -> bool {
+    let size = |option: &str, key: &str| option.strip_prefix(key)?.strip_prefix('=')?.parse::<u64>().ok();
+    let sizes = |key| Some((mounted.all_options().find_map(|it| size(it, key))?, size(option, key)?));
+    NEGOTIATED_KEYS.into_iter().filter_map(sizes).any(|(granted, asked)| granted < asked)
+}
+
+/// The sizes that are larger than those in force, and that the server has not yet been asked for.
+pub fn raised(old: &[String], new: &[String], mounted: &Mounted) -> Vec<String> {
+    let is_raised = |option: &&String| !old.is_empty() && !old.contains(option) && is_negotiated_down(option, mounted);
+    new.iter().filter(is_raised).cloned().collect()
+}
+
 /// The flags that the old options set, that the new ones do not, and that are still in force.
 pub fn dropped(old: &[String], new: &[String], mounted: &Mounted) -> Vec<String> {
     let is_dropped = |flag: &&String| FLAGS.iter().any(|it| it.0 == **flag) && !new.contains(flag) && mounted.has(flag);
@@ -116,4 +131,17 @@ fn kibibytes(host: &Observer, size: &str) -> Option<u64> {
         unit => number.checked_mul(1 << (10 * ["", "k", "m", "g", "t"].iter().position(|it| *it == unit)?))?,
     };
     Some(bytes.checked_next_multiple_of(page_size())? / 1024)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_that_the_server_lowered_is_asked_for_once() {
+        let share = Mounted { super_options: vec!["rsize=65536".into()], ..Mounted::default() };
+        let [small, large] = ["rsize=8192", "rsize=1048576"].map(|option| vec![option.to_owned()]);
+        assert!(is_negotiated_down(&large[0], &share) && !is_negotiated_down(&small[0], &share));
+        assert_eq!((raised(&small, &large, &share), raised(&large, &large, &share)), (large.clone(), vec![]));
+    }
 }

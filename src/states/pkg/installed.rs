@@ -5,7 +5,7 @@ use super::{
     undecided, verdict, while_installing,
 };
 use crate::engine::{Check, Cosmetic, Ctx, Lacking, Outcome, Probe, State, args};
-use crate::host::packages::{Manager, Options, PackageFile, Packages, Requirement, Want, require_name};
+use crate::host::packages::{Manager, Options, PackageFile, Packages, Requirement, Transaction, Want, require_name};
 use crate::modules::pkg::arguments::{Choices, names_of, read_list, shown_source, wanted};
 use crate::modules::pkg::hold::{compare_hold, set_hold};
 use crate::modules::pkg::refresh_if;
@@ -182,7 +182,7 @@ impl Installed {
         }
         let moved = survey.to_install.iter().chain(&survey.to_reinstall).map(|want| &want.name);
         packages.refusal_of_holds(moved)?.map_or(Ok(()), |why| Err(Error::execution(why)))?;
-        let (mut lines, mut changes, mut conflicting) = (Vec::new(), Map::new(), Vec::new());
+        let (mut lines, mut changes, mut refreshed) = (Vec::new(), Map::new(), None);
         if !survey.to_install.is_empty() {
             let names = names_of(&survey.to_install);
             lines.push(format!("The following packages would be installed/updated: {}", names.join(", ")));
@@ -195,7 +195,7 @@ impl Installed {
                     foreseen(&packages, &survey.to_install)
                 });
                 changes.extend(versions.unwrap_or_default());
-                conflicting = packages.also_removed(&super::sorted_names(&survey.to_install), false);
+                refreshed = Some(packages);
             }
         }
         if !survey.to_unpurge.is_empty() {
@@ -210,7 +210,11 @@ impl Installed {
             lines.push(format!("The following packages would be reinstalled: {}", names.join(", ")));
             changes.extend(names.iter().map(|name| change(name, "", "installed")));
         }
-        Ok(super::with_others_removed(Outcome::pending(lines.join("\n"), changes), &conflicting, "removed"))
+        let (preview, names) = (Outcome::pending(lines.join("\n"), changes), super::sorted_names(&survey.to_install));
+        Ok(match refreshed {
+            Some(packages) => super::with_others_removed(preview, &packages, Transaction::Install, &names),
+            None => preview,
+        })
     }
 
     fn install(
@@ -231,7 +235,7 @@ impl Installed {
             files.extend(self.choices.fetch_all(cx, packages, &rest, &cx.saltenv())?);
         }
         self.choices.preseed(cx, packages)?;
-        refresh_if(refresh, cx, packages)?;
+        refresh_if(refresh && packages.allows_refresh(&[])?, cx, packages)?;
         packages.install(cx.host(), (&wants, &files), self.reinstall, changes)
     }
 
@@ -356,8 +360,10 @@ impl State for Installed {
 
     fn apply(&self, (): (), cx: &Ctx, changes: &mut Map) -> Result<String> {
         let (wants, packages) = (self.wants()?, self.with_own_holds(self.choices.packages(&Probe::new(cx))?));
-        let (is_due, needs_lists_first) = (is_refresh_due(&self.refresh, cx), wants.iter().any(is_latest));
-        refresh_if(is_due && needs_lists_first, cx, &packages).map_err(while_installing)?;
+        let floating = super::sorted_names(wants.iter().filter(|want| is_latest(want)));
+        let (is_due, needs_lists_first) = (is_refresh_due(&self.refresh, cx), !floating.is_empty());
+        refresh_if(is_due && needs_lists_first && packages.allows_refresh(&floating)?, cx, &packages)
+            .map_err(while_installing)?;
         let mut survey = self.full_survey(cx, &packages, wants)?;
         if survey.is_idle() {
             let step = |name: &str, hold| set_hold(&packages, cx.host(), &Want::any(name), hold);

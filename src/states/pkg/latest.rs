@@ -2,10 +2,10 @@
 
 use super::{
     NONE_TO_INSTALL, WHILE_INSTALLING, change, is_empty_list, is_refresh_due, joined, note_wanted_packages, rehearsal,
-    rehearsing, sorted_names, undecided, verdict,
+    rehearsing, sorted_names, undecided, verdict, with_others_removed,
 };
 use crate::engine::{Check, Cosmetic, Ctx, Outcome, Probe, State, args};
-use crate::host::packages::{Candidates, Manager, Packages, Want};
+use crate::host::packages::{Candidates, Manager, Packages, Transaction, Want};
 use crate::modules::pkg::arguments::{Choices, read_list, wanted};
 use crate::modules::pkg::refresh_if;
 use crate::value::{Error, Map, Result, Value};
@@ -79,7 +79,8 @@ impl Latest {
         let new = |version| if packages.manager == Manager::Apt { version } else { "installed" };
         let changes =
             newer.iter().map(|(name, version)| Ok(change(name, &shown_version(&packages, name)?, new(version))));
-        Ok(Outcome::pending(comment, changes.collect::<Result<_>>()?))
+        let preview = Outcome::pending(comment, changes.collect::<Result<_>>()?);
+        Ok(with_others_removed(preview, &packages, Transaction::Install, &Vec::from_iter(newer.into_keys())))
     }
 }
 
@@ -109,7 +110,9 @@ impl State for Latest {
 
     fn apply(&self, (): (), cx: &Ctx, changes: &mut Map) -> Result<String> {
         let packages = self.choices.packages(&Probe::new(cx))?;
-        refresh_if(is_refresh_due(&self.refresh, cx), cx, &packages).map_err(while_checking)?;
+        let names = sorted_names(&wanted(&self.name, None, &self.pkgs)?);
+        let is_due = is_refresh_due(&self.refresh, cx) && packages.allows_refresh(&names)?;
+        refresh_if(is_due, cx, &packages).map_err(while_checking)?;
         let (newer, current) = self.survey(&packages)?;
         if newer.is_empty() {
             return packages.require_whole_refresh().map(|()| all_current(&current));
@@ -175,10 +178,10 @@ impl Uptodate {
             return Ok(Outcome::settled(true, with_kept_back(UP_TO_DATE, &kept_back), Map::new()));
         }
         let changes = upgrades.iter().map(|(name, new)| Ok(change(name, &shown_version(&packages, name)?, new)));
-        Ok(Outcome::pending(
-            with_kept_back("System update will be performed", &kept_back),
-            changes.collect::<Result<_>>()?,
-        ))
+        let comment = with_kept_back("System update will be performed", &kept_back);
+        let preview = Outcome::pending(comment, changes.collect::<Result<_>>()?);
+        let names: Vec<_> = upgrades.into_keys().filter(|_| !self.pkgs.is_null()).collect();
+        Ok(with_others_removed(preview, &packages, Transaction::Upgrade, &names))
     }
 }
 

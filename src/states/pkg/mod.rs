@@ -9,7 +9,7 @@ mod latest;
 mod removed;
 
 use crate::engine::{Check, Ctx, Outcome, Probe, StateEntry};
-use crate::host::packages::{Packages, Want};
+use crate::host::packages::{Packages, Transaction, Want};
 use crate::modules::pkg::arguments::Choices;
 use crate::value::{Error, Map, Result, Value, map};
 
@@ -70,9 +70,17 @@ fn change(name: &str, old: &str, new: &str) -> (Value, Value) {
 }
 
 /// Adds to a preview the packages that would go though no one named them.
-fn with_others_removed(mut preview: Outcome, others: &[String], done: &str) -> Outcome {
+fn with_others_removed(
+    mut preview: Outcome,
+    packages: &Packages,
+    transaction: Transaction,
+    names: &[String],
+) -> Outcome {
+    // An earlier state may yet add the repository that has them.
+    let others = packages.also_removed(transaction, names).unwrap_or_default();
+    let done = if transaction == Transaction::Purge { "purged" } else { "removed" };
     if !others.is_empty() {
-        preview.comment += &format!("\nThe following packages would be {done} too: {}", joined(others));
+        preview.comment += &format!("\nThe following packages would be {done} too: {}", joined(&others));
         preview.changes.extend(others.iter().map(|name| change(name, "", done)));
     }
     preview

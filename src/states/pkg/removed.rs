@@ -1,8 +1,8 @@
 //! `pkg.removed` and `pkg.purged`.
 
-use super::{change, is_empty_list, joined, sorted_names, with_others_removed};
+use super::{change, is_empty_list, joined, rehearsal, sorted_names, undecided, with_others_removed};
 use crate::engine::{Check, Ctx, Lacking, Outcome, Probe, State, args};
-use crate::host::packages::{Packages, Want};
+use crate::host::packages::{Packages, Transaction, Want};
 use crate::modules::pkg::arguments::{Choices, wanted};
 use crate::modules::pkg::change::removable;
 use crate::value::{Error, Map, Result, Value};
@@ -58,11 +58,7 @@ impl Absence {
         let (targets, absent) =
             if is_empty_list(&self.pkgs) { Default::default() } else { self.survey(&packages, purge)? };
         if !targets.is_empty() {
-            let (names, done) = (sorted_names(&targets), format!("{}d", verb(purge)));
-            let changes = names.iter().map(|name| change(name, "", &done)).collect();
-            let comment = format!("The following packages will be {done}: {}.", joined(&names));
-            let others = packages.also_removed(&names, true);
-            return Ok(Check::Change((), with_others_removed(Outcome::pending(comment, changes), &others, &done)));
+            return Ok(undecided());
         }
         if purge {
             return Ok(Check::Satisfied("None of the targeted packages are installed or partially installed".into()));
@@ -71,6 +67,15 @@ impl Absence {
         let is_by_version = absent.iter().filter(|want| want.version.is_some()).any(has_other_version);
         let detail = if is_by_version { " (matching specified versions)" } else { "" };
         Ok(Check::Satisfied(format!("All specified packages{detail} are already absent")))
+    }
+
+    fn preview(&self, cx: &Ctx, purge: bool) -> Result<Outcome> {
+        let packages = self.choices.packages(&Probe::new(cx))?;
+        let (names, done) = (sorted_names(&self.survey(&packages, purge)?.0), format!("{}d", verb(purge)));
+        let changes = names.iter().map(|name| change(name, "", &done)).collect();
+        let comment = format!("The following packages will be {done}: {}.", joined(&names));
+        let transaction = if purge { Transaction::Purge } else { Transaction::Remove };
+        Ok(with_others_removed(Outcome::pending(comment, changes), &packages, transaction, &names))
     }
 
     fn apply(&self, cx: &Ctx, purge: bool, changes: &mut Map) -> Result<String> {
@@ -99,6 +104,10 @@ impl State for Removed {
         self.absence.check(probe, false)
     }
 
+    fn rehearse(&self, cx: &Ctx) -> Option<Outcome> {
+        rehearsal(self.absence.preview(cx, false))
+    }
+
     fn apply(&self, (): (), cx: &Ctx, changes: &mut Map) -> Result<String> {
         self.absence.apply(cx, false, changes)
     }
@@ -110,6 +119,10 @@ impl State for Purged {
 
     fn check(&self, probe: &Probe) -> Result<Check<()>> {
         self.absence.check(probe, true)
+    }
+
+    fn rehearse(&self, cx: &Ctx) -> Option<Outcome> {
+        rehearsal(self.absence.preview(cx, true))
     }
 
     fn apply(&self, (): (), cx: &Ctx, changes: &mut Map) -> Result<String> {

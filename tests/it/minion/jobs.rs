@@ -38,6 +38,7 @@ fn live_with(version: &str, setting: &str) {
     refreshes_grains_and_pillar(&master, &minion);
     uses_the_masters_files_pillar_and_mine(&master, &minion);
     signals_whole_jobs(&master, &minion);
+    a_stopped_run_tells_how_far_it_got(&master, &minion);
     master.rotate_aes_key();
     ping(&master);
     a_job_outlives_the_daemon(&master, &mut minion);
@@ -233,6 +234,19 @@ fn signals_whole_jobs(master: &Master, minion: &Minion) {
         assert_eq!(answers[6], json!({}));
         assert!(!pid_files.iter().any(|file| is_alive(file)), "{function} left a process");
     }
+}
+
+fn a_stopped_run_tells_how_far_it_got(master: &Master, minion: &Minion) {
+    let began = minion.files.text_path("home/slow.began");
+    let sls = format!("done: test.nop\nslow: {{cmd.run: [name: touch {began}; sleep 100]}}\nlater: test.nop");
+    master.files.write("srv/salt/cut.sls", sls);
+    let jid = publish(master, json!([{"fun": "state.apply", "arg": ["cut"], "wait": false}]))[0]["jid"].take();
+    minion.wait_until("the state to begin", || Path::new(&began).exists());
+    let answers = publish(master, json!([{"fun": "saltutil.term_job", "arg": [jid]}, {"collect": jid}]));
+    let reports = answers[1]["return"].as_object().unwrap_or_else(|| panic!("{}", answers[1]));
+    let of = |id: &str| reports.values().find(|report| report["__id__"] == id).unwrap();
+    assert_eq!([&of("done")["result"], &of("slow")["result"]], [true, false]);
+    assert_eq!(of("later")["__cut_short__"], "not_reached");
 }
 
 fn a_job_outlives_the_daemon(master: &Master, minion: &mut Minion) {

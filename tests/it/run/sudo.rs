@@ -73,6 +73,10 @@ mod as_root {
         let direct = lab.sandbox(&[]).ssh(&["web1", "cmd.run", every_byte, "--out=json"]).run().success();
         let sandbox = lab.sandbox(&["user: deploy", "sudo: true"]);
         sandbox.ssh(&["web1", "cmd.run", every_byte, "--out=json"]).run().success().stdout_is(&direct.stdout);
+
+        // The second channel, with a terminal, must not overtake the end of the first.
+        lab.restart_sshd(1, &["MaxSessions 1"]);
+        (0..15).for_each(|_| assert_runs_as(sandbox.ssh(&[]), "root"));
     }
 
     #[test]

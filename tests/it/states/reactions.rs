@@ -69,6 +69,42 @@ two: {{cmd.run: [names: [echo a >>log, test -e fixed && echo b >>log], cwd: @DIR
 }
 
 #[test]
+fn a_reaction_is_owed_though_its_list_of_names_has_grown_or_shrunk() {
+    let sls = |names: &str| {
+        format!(
+            "conf: {{file.managed: [name: @DIR@/conf, contents: new]}}
+reload: {{cmd.run: [names: [{names}test -e mended && touch done], cwd: @DIR@, onchanges: [conf]]}}"
+        )
+    };
+    for (before, after) in [("", "echo, "), ("echo, ", "")] {
+        let files = minion_with(&sls(before));
+        apply(&files);
+        files.write("home/mended", "");
+        files.write("srv/salt/web.sls", sls(after).replace("@DIR@", &files.text_path("home")));
+        apply(&files);
+        std::fs::remove_file(files.path("home/done")).unwrap();
+        apply(&files);
+        assert!(!files.path("home/done").exists());
+    }
+}
+
+#[test]
+fn a_run_that_is_killed_after_a_change_and_before_its_report_still_owes_the_reaction() {
+    let server = Sshd::start();
+    let controller = controller_with(
+        &server,
+        "conf: {file.append: [name: @DIR@/conf, text: a, check_cmd: ['test -e @DIR@/mended || kill -9 $PPID']]}
+reload: {cmd.run: [name: echo once >>@DIR@/log, onchanges: [conf]]}",
+    );
+    let run = || controller.ssh(&["web1", "state.apply", "web"]).run();
+    run().exits(20);
+    server.files.write("home/mended", "");
+    run().success().stdout_has("still owed");
+    run().success();
+    assert_eq!(server.files.read("home/log"), "once\n");
+}
+
+#[test]
 fn a_run_in_which_a_state_has_nothing_to_react_to_leaves_it_owing() {
     let files =
         minion_with("include: [service]\nconf: {file.managed: [name: @DIR@/conf, contents: a, watch_in: [reload]]}");

@@ -131,6 +131,7 @@ mod as_root {
     use serde_json::json;
 
     use super::*;
+    use crate::support::one_host::OneHost;
     use crate::support::{Kind, Lab, Ports};
 
     #[test]
@@ -164,6 +165,7 @@ mod as_root {
         lab.sh(1, "echo 'echo noise' >/root/.bashrc; printf '127.0.0.1 both\\n::1 both\\n' >>/etc/hosts");
         let run = |words: &[&str]| sandbox.ssh(&["--out=txt", "web1"]).args(words).run();
         run(&["cmd.run", "echo quiet", "shell=/bin/bash"]).success().stdout_is("web1: quiet\n");
+        run(&["cmd.run", "env"]).success().lacks("SSH_");
 
         lab.sh(1, &format!("cd /etc; setsid python3 -m http.server --bind ::1 {port} >/dev/null 2>&1 </dev/null &"));
         lab.sh(1, &format!("until bash -c ': </dev/tcp/::1/{port}' 2>/dev/null; do sleep 0.1; done"));
@@ -177,6 +179,22 @@ mod as_root {
         );
         sandbox.write("srv/salt/web.sls", states);
         run(&["state.apply", "web"]).exits(20).stdout_has("Connection refused");
+    }
+
+    #[test]
+    fn what_is_written_gets_its_selinux_context_and_what_is_edited_keeps_it() {
+        let host = OneHost::new(Lab::up(Kind::Debian, 1));
+        host.sh(r#"printf '#!/bin/sh\nshift; printf "%%s\\n" "$@" >>/tmp/restored\n' >/sbin/restorecon
+            chmod +x /sbin/restorecon; cd /srv; echo a | tee old edited packed; tar cf /srv/a.tar packed"#);
+        host.converge(
+            "/srv/new/file: {file.managed: [contents: a, makedirs: true]}
+/srv/old: {file.managed: [contents: b]}
+/srv/link: {file.symlink: [target: old]}
+/srv/edited: {file.replace: [pattern: a, repl: b, backup: false]}
+/srv/new: {archive.extracted: [source: /srv/a.tar, enforce_toplevel: false]}",
+        );
+        let restored = host.sh("grep ^/srv /tmp/restored | sort -u | xargs");
+        assert_eq!(restored, "/srv/link /srv/new /srv/new/file /srv/new/packed /srv/old");
     }
 
     #[test]

@@ -80,7 +80,8 @@ def part_of(settings: Settings, folder: Path, count: int) -> Contender:
     (part / "master").write_text((folder / "master").read_text().replace(str(folder), str(part)))
     entries = [line.replace(",", "").split() for line in (part / "roster").read_text().splitlines()]
     addresses = {words[0].removesuffix(":"): words[2] for words in entries}
-    natron = contender(f"{count} hosts", settings, part, "set -- $SSH_CONNECTION; echo $3", addresses)
+    own_address = "set -- $(grep -z ^SSH_CONNECTION= /proc/$PPID/environ); echo $3"
+    natron = contender(f"{count} hosts", settings, part, own_address, addresses)
     report = ["time", "--append", "--format=%U %S %M", f"--output={part}/usage"]
     return replace(natron, argv=[*report, *natron.argv])
 

@@ -1,4 +1,4 @@
-"""Ten times the states, or ten times one state's input, must take at most twelve times the CPU time and memory."""
+"""Ten times the states, with any requisite, must take at most twelve times the CPU time and memory."""
 
 import json
 import os
@@ -27,16 +27,16 @@ def between(requisite: str, first: str = CHANGES) -> tuple[str, str]:
 
 # Each is the file `first`, and the one that is applied.
 TREES = {
-    **{kind: between(f"{kind}: [sls: first]") for kind in ["require", "watch", "onchanges", "onfail", "onfail_all"]},
+    **{kind: between(f"{kind}: [sls: first]") for kind in ["require", "watch", "onchanges", "prereq"]},
+    **{kind: between(f"{kind}: [sls: first]") for kind in ["onfail", "onfail_any", "onfail_all"]},
     **{f"{kind}_any": between(f"{kind}_any: [sls: first]") for kind in ["require", "watch", "onchanges"]},
     **{f"{kind}_in": between(f"{kind}_in: [sls: first]") for kind in ["require", "watch", "onchanges", "onfail"]},
-    **{kind: between(kind + ": [test: a{{ n }}x]") for kind in ["prereq", "listen", "listen_in", "use"]},
+    **{kind: between(kind + ": [test: a{{ n }}x]") for kind in ["prereq_in", "listen", "listen_in", "use", "use_in"]},
     "failed": between("require: [sls: first]", FAILS),
     "glob": between("require: [test: '*a{{ n }}x']"),
     "file.managed": ("", each("DIR/{{ n }}: {file.managed: [contents: text]}")),
     "file.append": ("", "DIR/lines: {file.append: [text: " + NUMBERS + "]}"),
     "names": ("", "all: {test.nop: [names: " + NUMBERS + "]}"),
-    "module.run": ("", each("m{{ n }}: {module.run: [name: test.ping]}")),
 }
 
 

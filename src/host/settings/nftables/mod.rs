@@ -5,10 +5,14 @@ mod rule;
 pub use self::rule::Rule;
 use super::TextFile;
 use crate::host::{Host, Observer, Tool};
+use crate::value::pattern::glob_matches;
 use crate::value::{Error, Result, Value, json};
 
 const FAMILIES: [&str; 6] = ["ip", "ip6", "inet", "arp", "bridge", "netdev"];
-pub const BOOT_FILE: &str = "/etc/nftables";
+pub const SAVED_RULES: &str = "/etc/nftables";
+/// What the service loads: on Red Hat, SUSE, Alpine, and Debian or Arch.
+const BOOT_SCRIPTS: [&str; 4] =
+    ["/etc/sysconfig/nftables.conf", "/etc/nftables/rules/main.nft", "/etc/nftables.nft", "/etc/nftables.conf"];
 
 /// It displays as the user spelled it.
 #[derive(Clone)]
@@ -80,9 +84,25 @@ pub fn save(host: &Host, path: Option<&str>) -> Result<String> {
         text.extend(scripts.iter().flat_map(|script| ["\n", script]));
     }
     text.push('\n');
-    let path = path.unwrap_or(BOOT_FILE);
+    let (is_for_boot, path) = (path.is_none(), path.unwrap_or(SAVED_RULES));
     let path = if host.is_dir(path.as_ref()) { format!("{path}/salt-all-in-one.nft") } else { path.into() };
-    TextFile::open(host, path)?.save(host, &text).map(|()| text)
+    TextFile::open(host, &path)?.save(host, &text)?;
+    if is_for_boot {
+        load_at_boot(host, &path)?;
+    }
+    Ok(text)
+}
+
+/// The service's own script is someone's work, so it is added to, and not replaced.
+fn load_at_boot(host: &Host, saved: &str) -> Result<()> {
+    let Some(path) = BOOT_SCRIPTS.into_iter().find(|path| host.exists(path)) else { return Ok(()) };
+    let script = TextFile::open(host, path)?;
+    let mut included = script.text.lines().filter_map(|line| line.trim().strip_prefix("include")?.split('"').nth(1));
+    if included.any(|pattern| glob_matches(pattern, saved)) {
+        return Ok(());
+    }
+    let ending = format!("# The rules that were last saved replace those above.\nflush ruleset\ninclude \"{saved}\"\n");
+    script.save(host, &format!("{}\n\n{ending}", script.text.trim_end()))
 }
 
 #[derive(Clone)]

@@ -1,0 +1,101 @@
+"""Ten times the states of any module must take at most twelve times the CPU time and memory, on a real host."""
+
+import json
+import shlex
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+
+from benchmarks.figure import Figure
+from benchmarks.lab import Lab, started
+from benchmarks.suite import Settings, Suite
+from benchmarks.suites.growth import GROWTH, each
+from benchmarks.system import BenchError, output_of
+
+FEW, MANY = 20, 200
+PACKAGES = "acl debconf-utils git iptables locales nftables python3-venv time"
+KEY = "AAAAC3NzaC1lZDI1NTE5AAAAI{{ '%043d' | format(n) }}"
+ADDRESS = "10.0.{{ n // 250 }}.{{ n % 250 + 1 }}"
+
+
+@dataclass(frozen=True)
+class Tree:
+    state: str
+    """A function and its arguments, in which `n` is the state's number."""
+    setup: str = ""
+    kind: str = "isolated"
+
+
+TREES = {
+    "acl": Tree("acl.present: [name: /srv/f{{ n }}, acl_type: user, acl_name: ops, perms: r]", "touch $(seq -f f%g 0 200)"),
+    "alternatives": Tree("alternatives.install: [name: a{{ n }}, link: /srv/a{{ n }}, path: /bin/sh, priority: 1]"),
+    "archive": Tree("archive.extracted: [name: /srv/x{{ n }}, source: /srv/a.tar]", "tar cf a.tar -C / etc/skel"),
+    "cmd": Tree("cmd.run: [name: 'true']"),
+    "cron": Tree("cron.present: [name: job {{ n }}]"),
+    "debconf": Tree("debconf.set: [name: p, data: {p/q{{ n }}: {type: string, value: a}}]"),
+    "environ": Tree("environ.setenv: [name: V{{ n }}, value: a]"),
+    "event": Tree("event.wait: [name: e{{ n }}]"),
+    "file": Tree("file.replace: [name: /srv/conf, pattern: '^k{{ n }}=.*', repl: k{{ n }}=1, append_if_not_found: true]", "touch conf"),
+    "git": Tree("git.config_set: [name: a.k{{ n }}, value: v, repo: /srv/repo]", "git init -q repo"),
+    "grains": Tree("grains.present: [name: g{{ n }}, value: a]"),
+    "group": Tree("group.present: [name: g{{ n }}]"),
+    "host": Tree("host.present: [name: h{{ n }}, ip: " + ADDRESS + "]"),
+    "ini": Tree("ini.options_present: [name: /srv/a.ini, sections: {s{{ n }}: {k: v}}]", "touch a.ini"),
+    "iptables": Tree("iptables.append: [chain: FORWARD, jump: DROP, source: " + ADDRESS + "]"),
+    "kmod": Tree("kmod.absent: [name: m{{ n }}]"),
+    "locale": Tree("locale.present: [name: C.UTF-8]"),
+    "module": Tree("module.run: [name: test.ping]"),
+    "mount": Tree("mount.mounted: [name: /mnt/m{{ n }}, device: tmpfs, fstype: tmpfs, mkmnt: true]"),
+    "nftables": Tree(
+        "nftables.append: [table: t, chain: c, jump: drop, source: " + ADDRESS + "]", "nft 'add table t; add chain t c'"
+    ),
+    "pip": Tree("pip.removed: [name: p{{ n }}, bin_env: /srv/env]", "python3 -m venv env"),
+    "pkg": Tree("pkg.installed: [name: bash]"),
+    "pkgrepo": Tree("pkgrepo.managed: [name: 'deb file:/srv/r{{ n }} s main', refresh: false]"),
+    "saltutil": Tree("saltutil.sync_all: []"),
+    "service": Tree("service.running: [name: cron, enable: true]", kind="systemd"),
+    "ssh_auth": Tree("ssh_auth.present: [user: ops, enc: ssh-ed25519, name: " + KEY + "]"),
+    "ssh_known_hosts": Tree("ssh_known_hosts.present: [name: h{{ n }}, enc: ssh-ed25519, key: " + KEY + "]"),
+    "sysctl": Tree("sysctl.present: [name: net.ipv4.ip_default_ttl, value: 70]"),
+    "test": Tree("test.succeed_with_changes: []"),
+    "timezone": Tree("timezone.system: [name: Etc/UTC]"),
+    "user": Tree("user.present: [name: u{{ n }}, createhome: false]"),
+    "virtualenv": Tree("virtualenv.managed: [name: /srv/env]", "python3 -m venv env"),
+}
+
+
+def usage(settings: Settings, lab: Lab, tree: Tree, count: int) -> dict[str, float]:
+    """The CPU seconds and peak megabytes of a run on a host that is as the states want it."""
+    sls = each("s{{ n }}: { " + tree.state + " }").replace("COUNT", str(count))
+    call = f"{settings.natron} call --local --state-output=terse state.apply main"
+    timed = f"/usr/bin/time --format='%U %S %M' --output=/srv/usage {call} >&3; cat /srv/usage"
+    script = f"""mkdir -p /etc/salt /srv/salt; printf 'id: bench\\nenable_fqdns_grains: false' >/etc/salt/minion
+        printf %s {shlex.quote(sls)} >/srv/salt/main.sls; exec 3>/srv/report
+        {call} >&3 || {{ head -n 20 /srv/report >&2; exit 1; }}; {timed}; {timed}"""
+    runs = [[float(word) for word in line.split()] for line in lab.sh(lab.hosts[0], script).splitlines()]
+    # GNU time counts in hundredths of a second.
+    return {"time": max(0.01, min(user + system for user, system, _ in runs)), "memory": runs[0][2] / 1e3}
+
+
+def require_every_module(settings: Settings) -> None:
+    listed = output_of([settings.natron, "call", "--local", "--out=json", "sys.list_state_modules"])
+    if missing := set(json.loads(listed)["local"]) - set(TREES):
+        raise BenchError(f"add a tree for {', '.join(sorted(missing))}")
+
+
+def run(settings: Settings, wanted: Set[str]) -> Iterator[Figure]:
+    require_every_module(settings)
+    for name, tree in TREES.items():
+        with started(1, settings.port, tree.kind, PACKAGES, settings.natron.parent) as lab:
+            lab.sh(lab.hosts[0], f"cd /srv; {tree.setup}")
+            low, high = (usage(settings, lab, tree, count) for count in [FEW, MANY])
+        for figure in sorted(wanted):
+            ours, peer = (f"{amount[figure]:.3g} {'s' if figure == 'time' else 'MB'}" for amount in [high, low])
+            ratio = high[figure] / low[figure]
+            yield Figure(f"module_growth.{figure}", name, ours, peer, f"{ratio:.1f}x", f"<= {GROWTH}x", ratio <= GROWTH)
+
+
+FIGURES = {
+    "time": f"each state module with nothing to do, {MANY} states against {FEW}, in CPU time",
+    "memory": "the same, in peak resident memory",
+}
+SUITE = Suite(FIGURES, run)
