@@ -290,6 +290,12 @@ impl<'a> Ctx<'a> {
         self.retcode.set(retcode);
     }
 
+    /// Fails the job, for a function that tells of a failure in its answer, as Salt's does.
+    pub fn failing<T>(&self, answer: T) -> T {
+        self.set_retcode(1);
+        answer
+    }
+
     /// A grain, or a part of one such as `ip4_interfaces:eth0:0`. Only that grain is gathered.
     pub fn grain(&self, path: &str, delimiter: &str) -> Result<Option<Value>> {
         if delimiter.is_empty() {

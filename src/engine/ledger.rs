@@ -8,7 +8,7 @@ use crate::value::{Map, Value};
 
 #[derive(Default)]
 pub struct Ledger {
-    /// Every state's arguments. Only `clean` needs them, so they are here only if a state has that.
+    /// The arguments of the states that others must know of: see [`Ledger::keeps`].
     pub lowstate: Vec<Map>,
     /// By file, then by name.
     pub accumulators: HashMap<String, IndexMap<String, Accumulator>>,
@@ -17,6 +17,18 @@ pub struct Ledger {
     /// Whether a `pkg.installed` or `pkg.latest` has run. The first makes the lists stale.
     pub has_wanted_packages: bool,
     pub packages: std::rc::Rc<crate::host::packages::Memo>,
+}
+
+impl Ledger {
+    /// Whether some state needs to know of those with this function. `cleans` if one of the run has `clean`.
+    pub fn keeps(module: &str, function: &str, cleans: bool) -> bool {
+        matches!((module, function), ("file", "line") | ("cron", "present")) || (cleans && module == "file")
+    }
+
+    pub fn states(&self, module: &str, function: &str) -> impl Iterator<Item = &Map> {
+        let is = |low: &Map, key: &str, name: &str| low.get(key).and_then(Value::as_str) == Some(name);
+        self.lowstate.iter().filter(move |low| is(low, "fun", function) && is(low, "state", module))
+    }
 }
 
 /// The texts that `file.accumulated` has collected under one name.

@@ -35,6 +35,10 @@ impl<'a> Probe<'a> {
         self.0.offers_function(name)
     }
 
+    pub fn state_id(&self) -> String {
+        self.0.scope().id
+    }
+
     pub fn registry(&self) -> super::Registry {
         self.0.registry
     }

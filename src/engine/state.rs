@@ -82,6 +82,9 @@ impl Outcome {
     /// The key that marks a dry run's report as having work to do, where Salt gives it the result True.
     pub const DRIFTED: &str = "__drifted__";
 
+    /// The key that marks changes which do not stand for a reaction, as enabling a service does not.
+    pub const STILL_REACTS: &str = "force_mod_watch";
+
     pub fn not_known(why: &str) -> Self {
         Self { extra: map! { Self::NOT_KNOWN => true }, ..Self::pending(format!("Not known: {why}"), Map::new()) }
     }
@@ -195,10 +198,14 @@ fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode, before_change: &dyn Fn
             state.rehearse(cx).unwrap_or(preview)
         }
         Check::Unmet { why, .. } => Outcome::settled(false, why, Map::new()),
-        Check::Change(plan, _) => {
+        Check::Change(plan, mut preview) => {
             before_change();
             let applied = state.apply(plan, cx, &mut changes);
-            Outcome::of(applied, changes)
+            let mut outcome = Outcome::of(applied, changes);
+            outcome
+                .extra
+                .extend(preview.extra.shift_remove(Outcome::STILL_REACTS).map(|it| (Outcome::STILL_REACTS.into(), it)));
+            outcome
         }
     };
     outcome.extra.extend(state.remarks());

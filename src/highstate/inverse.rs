@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 
 use super::extend::{ByArgument, NewModules};
 use super::high::{High, declarations, field, first_entry, keyword, only_entry};
+use crate::value::pattern::glob_matches;
 use crate::value::{Map, Value, map};
 
 const INVERSE: [&str; 7] = ["require_in", "watch_in", "onfail_in", "onchanges_in", "prereq_in", "use", "use_in"];
@@ -33,7 +34,8 @@ struct Source<'a> {
 struct Inverter<'a> {
     states: &'a Map,
     by_argument: OnceCell<ByArgument>,
-    by_name: HashMap<&'a Value, Target<'a>>,
+    /// By `name`, and by each entry of `names`.
+    by_name: HashMap<&'a Value, Vec<Target<'a>>>,
     by_sls: HashMap<&'a Value, Vec<Target<'a>>>,
     /// By the requisite and the SLS file.
     pairs: HashMap<(String, &'a Value), usize>,
@@ -43,11 +45,13 @@ struct Inverter<'a> {
 impl High {
     pub fn invert_requisites(&mut self, disabled: &[String], errors: &mut Vec<String>) {
         let mut inverter = Inverter::new(&self.states);
-        for source in sources(&self.states) {
+        for source in sources(&self.states).flat_map(Source::with_entries) {
             for (key, references) in source.run.iter().filter_map(first_entry) {
-                if let Some(key) =
-                    key.as_str().filter(|key| INVERSE.contains(key) && !disabled.iter().any(|k| k == key))
-                {
+                let is_entry = !self.states.contains_key(source.id);
+                let is_obeyed = |key: &&str| {
+                    INVERSE.contains(key) && !(is_entry && *key == "use") && !disabled.iter().any(|it| it == key)
+                };
+                if let Some(key) = key.as_str().filter(is_obeyed) {
                     inverter.invert(source, key, references, errors);
                 }
             }
@@ -61,13 +65,36 @@ fn sources(states: &Map) -> impl Iterator<Item = Source<'_>> {
     states.iter().flat_map(|(id, body)| declarations(body).map(move |(state, run)| Source { id, body, state, run }))
 }
 
+/// The ID that a word which names no state is one slip away from. Salt passes over such a word, and trees rely on that for
+/// states that are not always included. IDs that differ in a digit are siblings.
+pub fn misspelt_id<'a>(word: &str, mut ids: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
+    let is_slip = |id: &&str| {
+        id.len().abs_diff(word.len()) < 2 && strsim::osa_distance(word, id) == 1 && letters(id) != letters(word)
+    };
+    ids.find(is_slip).filter(|_| word.len() > 3)
+}
+
+impl<'a> Source<'a> {
+    fn entries(self) -> impl Iterator<Item = &'a Value> {
+        self.run.iter().filter_map(|argument| argument.get("names")?.as_list()).flatten()
+    }
+
+    /// An entry of `names` may have requisites of its own.
+    fn with_entries(self) -> impl Iterator<Item = Self> {
+        let entries = self.entries().filter_map(first_entry);
+        [self].into_iter().chain(entries.filter_map(move |(id, run)| Some(Self { id, run: run.as_list()?, ..self })))
+    }
+}
+
 impl<'a> Inverter<'a> {
     fn new(states: &'a Map) -> Self {
-        let (mut by_name, mut by_sls) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
-        for Source { id, body, state, run } in sources(states) {
+        let (mut by_name, mut by_sls) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for source @ Source { id, body, state, run } in sources(states) {
             by_sls.entry(field(body, "__sls__")).or_default().push((id, state));
-            for name in run.iter().filter_map(|argument| argument.get("name")) {
-                by_name.entry(name).or_insert((id, state));
+            let entries = source.entries().map(|entry| first_entry(entry).map_or(entry, |(name, _)| name));
+            for name in run.iter().filter_map(|argument| argument.get("name")).chain(entries) {
+                by_name.entry(name).or_default().push((id, state));
             }
         }
         Self {
@@ -84,7 +111,8 @@ impl<'a> Inverter<'a> {
         let plain = key.strip_suffix("_in").unwrap_or(key);
         let written: Vec<Target> = match references {
             Value::Map(entries) => entries.iter().map(|(state, name)| (name, state)).collect(),
-            Value::List(items) => items.iter().flat_map(|item| self.targets(item, source)).collect(),
+            Value::List(items) => items.iter().flat_map(|item| self.targets(item, source, errors)).collect(),
+            Value::Str(_) => self.targets(references, source, errors),
             _ => return,
         };
         let repeats = references.as_list().is_some_and(|items| items.len() <= MOST_REPEATED);
@@ -108,6 +136,9 @@ impl<'a> Inverter<'a> {
                 targets.push((name, state));
             }
             for &target in &targets {
+                if key.starts_with("use") && self.find(target).is_empty() {
+                    errors.extend(self.misspelling(target.0, source));
+                }
                 match key {
                     "use" => self.find(target).into_iter().for_each(|other| self.inherit(other, source)),
                     "use_in" => self.find(target).into_iter().for_each(|other| self.inherit(source, other)),
@@ -133,18 +164,33 @@ impl<'a> Inverter<'a> {
         true
     }
 
-    /// A bare ID means every state under it; Salt takes only the first. A bare word that names no state is passed over.
-    fn targets(&self, reference: &'a Value, source: Source) -> Vec<Target<'a>> {
+    /// A bare ID, name or glob means every state that has it; Salt takes only the first.
+    fn targets(&self, reference: &'a Value, source: Source, errors: &mut Vec<String>) -> Vec<Target<'a>> {
         if reference.as_map().is_some() {
             return first_entry(reference).map(|(state, name)| (name, state)).into_iter().collect();
         }
-        match self.states.get(reference) {
-            Some(body) => {
-                let all = declarations(body).map(|(state, _)| (reference, state));
-                all.filter(|target| *target != (source.id, source.state)).collect()
+        let under = |id: &'a Value, body: &'a Value| declarations(body).map(move |(state, _)| (id, state));
+        let mut all: Vec<_> = match (self.states.get(reference), self.by_name.get(reference), reference.as_str()) {
+            (Some(body), ..) => under(reference, body).collect(),
+            (_, Some(named), _) => named.clone(),
+            (.., Some(glob)) if glob.contains('*') => {
+                let matching =
+                    self.states.iter().filter(|(id, _)| id.as_str().is_some_and(|id| glob_matches(glob, id)));
+                matching.flat_map(|(id, body)| under(id, body)).collect()
             }
-            None => self.by_name.get(reference).copied().into_iter().collect(),
-        }
+            _ => {
+                errors.extend(self.misspelling(reference, source));
+                Vec::new()
+            }
+        };
+        all.retain(|target| *target != (source.id, source.state));
+        all
+    }
+
+    fn misspelling(&self, word: &Value, source: Source) -> Option<String> {
+        let meant = misspelt_id(word.as_str()?, self.states.keys().filter_map(Value::as_str))?;
+        let (id, sls) = (source.id, field(source.body, "__sls__"));
+        Some(format!("State '{id}' in SLS '{sls}' names '{word}', which does not exist; did you mean '{meant}'?"))
     }
 
     fn find(&self, (name, state): Target<'a>) -> Vec<Source<'a>> {
@@ -157,7 +203,9 @@ impl<'a> Inverter<'a> {
             return vec![found];
         }
         let indices = self.by_argument.get_or_init(|| ByArgument::new(states)).find(state, name);
-        indices.iter().copied().filter_map(source).collect()
+        let named =
+            self.by_name.get(name).into_iter().flatten().filter(|target| indices.is_empty() && target.1 == state);
+        indices.iter().copied().chain(named.filter_map(|(id, _)| states.get_index_of(*id))).filter_map(source).collect()
     }
 
     fn inherit(&mut self, from: Source, to: Source) {

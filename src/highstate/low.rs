@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use super::Chunk;
 use super::high::{High, declarations, field, first_entry, is_internal};
 use super::inverse::list_in;
+use super::order::OVERRIDDEN;
 use crate::value::{Map, Value, map};
 
 /// Salt's state modules that have a `mod_watch`. The list is fixed, so that a tree compiles alike whichever of them
@@ -45,6 +46,18 @@ pub fn chunks(high: High, errors: &mut Vec<String>) -> Vec<Chunk> {
     by_tag.into_values().collect()
 }
 
+/// As in Salt, the last of two like arguments counts. But an earlier `onlyif`, `require` or `watch` still holds a state back.
+fn set(low: &mut Map, key: &Value, value: &Value) {
+    let listed = |value: &Value| value.as_list().unwrap_or(std::slice::from_ref(value)).to_vec();
+    match (key.as_str(), low.insert(key.clone(), value.clone()).filter(|old| old.is_truthy() && old != value)) {
+        (Some("onlyif"), Some(old)) => drop(low.insert(key.clone(), [listed(&old), listed(value)].concat().into())),
+        (Some("require" | "watch"), Some(old)) => {
+            list_in(low, &OVERRIDDEN.into()).push(map! { key.clone() => old }.into())
+        }
+        _ => {}
+    }
+}
+
 /// Returns the entries of `names`, without repeats.
 fn add_arguments<'a>(low: &mut Map, run: &'a [Value], id: &Value) -> Vec<&'a Value> {
     let (mut names, mut seen) = (Vec::new(), HashSet::new());
@@ -55,7 +68,7 @@ fn add_arguments<'a>(low: &mut Map, run: &'a [Value], id: &Value) -> Vec<&'a Val
             }
             Some("state") => {}
             Some("name") if value.as_str().is_none() => drop(low.insert(key.clone(), id.clone())),
-            _ => drop(low.insert(key.clone(), value.clone())),
+            _ => set(low, key, value),
         }
     }
     names
@@ -73,7 +86,7 @@ fn one_for_each_name(low: Map, names: &[&Value]) -> Option<Vec<Map>> {
         };
         low.insert("name".into(), name.clone());
         for argument in arguments {
-            low.extend(argument.as_map()?.clone());
+            argument.as_map()?.iter().for_each(|(key, value)| set(&mut low, key, value));
         }
         low.insert("name_order".into(), (index + 1).into());
         Some(low)

@@ -34,6 +34,14 @@ pub(super) fn extended(file: &impl AsFd) -> io::Result<Extended> {
     Ok(all)
 }
 
+/// Those that a copy should have. Its label is the policy's affair, and only root may set the others of `security`.
+pub(super) fn portable(file: &impl AsFd) -> io::Result<Extended> {
+    let is_root = rustix::process::geteuid().is_root();
+    let mut all = extended(file)?;
+    all.retain(|(name, _)| name != b"security.selinux" && (is_root || !name.starts_with(b"security.")));
+    Ok(all)
+}
+
 pub(super) fn set_extended(file: &impl AsFd, all: &Extended) -> io::Result<()> {
     for (name, value) in all {
         let mut now = vec![0; value.len() + 1];

@@ -56,15 +56,11 @@ impl Host {
         draft.commit()
     }
 
-    /// The same, but a file with several names, or that a container has mounted, is overwritten: all must see the change.
+    /// The same, but see [`Draft::commit_as_edit`].
     pub fn rewrite_file(&self, path: &Path, follow: Follow, wanted: Ownership, content: &[u8]) -> Result<()> {
         let mut draft = self.draft(path, follow, wanted)?;
         draft.write_all(content).context(|| failure(path))?;
-        let Some(old) = draft.place.stat().context(|| failure(path))? else { return draft.commit() };
-        let is_shared = kind(&old) == FileType::RegularFile && (old.st_nlink > 1 || may_be_mounted(&draft.place.name));
-        refuse_if_stopped()?;
-        // An edit keeps the file's SELinux context.
-        if is_shared { draft.overwrite() } else { draft.install() }.context(|| failure(path))
+        draft.commit_as_edit()
     }
 
     /// Adds to a regular file that exists, in place.
@@ -76,19 +72,25 @@ impl Host {
             if place.stat()?.is_some_and(|old| kind(&old) != FileType::RegularFile) {
                 return Err(io::Error::other("it is not a regular file"));
             }
-            File::from(place.open(OFlags::WRONLY | OFlags::APPEND)?).write_all(content)
+            let mut file = File::from(place.open(OFlags::WRONLY | OFlags::APPEND)?);
+            reserve(&file, file.metadata()?.len() + content.len() as u64)?;
+            file.write_all(content)
         };
         append().context(|| failure(path))
     }
 
     /// Copies a file's content, and takes its owner and mode where `wanted` has none.
     pub fn copy_file(&self, from: &Path, to: &Path, follow: Follow, wanted: Ownership) -> Result<()> {
+        self.draft_copy(from, to, follow, wanted)?.commit()
+    }
+
+    pub fn draft_copy(&self, from: &Path, to: &Path, follow: Follow, wanted: Ownership) -> Result<Draft> {
         let mut source = self.open_regular(from)?;
         let like = Ownership::of(&source.metadata().context(|| format!("cannot read {}", from.display()))?);
-        let mut draft = self.draft(to, follow, wanted.or(like))?;
+        let mut draft = self.draft(to, follow, wanted.for_copy_of(like))?;
         io::copy(&mut source, &mut draft.file)
             .context(|| format!("cannot copy {} to {}", from.display(), to.display()))?;
-        draft.commit()
+        Ok(draft)
     }
 }
 
@@ -142,6 +144,21 @@ impl Draft {
         refuse_if_stopped()?;
         self.install().context(|| failure(&self.path))?;
         selinux::restore_contexts(&[&self.place.folder_path.join(&self.place.name)]);
+        Ok(())
+    }
+
+    /// The file stays the same one to all who know it: it keeps its SELinux context, and is overwritten if it has several
+    /// names or a container has mounted it.
+    pub fn commit_as_edit(mut self) -> Result<()> {
+        let Some(old) = self.place.stat().context(|| failure(&self.path))? else { return self.commit() };
+        let is_shared = kind(&old) == FileType::RegularFile && (old.st_nlink > 1 || may_be_mounted(&self.place.name));
+        refuse_if_stopped()?;
+        if is_shared { self.overwrite() } else { self.install() }.context(|| failure(&self.path))
+    }
+
+    /// Has the finished file take these from another.
+    pub fn take_attributes_of(&mut self, other: &File) -> Result<()> {
+        self.attributes = attributes::portable(other).context(|| failure(&self.path))?;
         Ok(())
     }
 

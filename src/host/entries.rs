@@ -39,6 +39,14 @@ impl Ownership {
         Self { uid: self.uid.or(other.uid), gid: self.gid.or(other.gid), mode: self.mode.or(other.mode) }
     }
 
+    /// What is left open is as in `original`, but its set-id bits do not pass to another owner or group.
+    #[must_use]
+    pub fn for_copy_of(self, original: Self) -> Self {
+        let Self { uid, gid, .. } = self.unlike(original);
+        let dropped = uid.map_or(0, |_| 0o4000) | gid.map_or(0, |_| 0o2000);
+        self.or(Self { mode: original.mode.map(|mode| mode & !dropped), ..original })
+    }
+
     /// The parts that are not as in `now`.
     #[must_use]
     pub fn unlike(self, now: Self) -> Self {
@@ -283,6 +291,12 @@ fn remove_at(folder: BorrowedFd, name: &OsStr, root: &rustix::fs::Stat, depth: u
     }
     if depth == MAX_DEPTH {
         return Err(io::Error::other(format!("its directories nest more than {MAX_DEPTH} deep")));
+    }
+    match rustix::fs::unlinkat(folder, name, AtFlags::REMOVEDIR) {
+        Ok(()) => return Ok(true),
+        // It could be emptied but not removed, and what it shows may be another folder's.
+        Err(Errno::BUSY) => return Err(io::Error::other(format!("a file system is mounted on {}", name.display()))),
+        Err(_) => {}
     }
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let inside = rustix::fs::openat(folder, name, flags, Mode::empty())?;

@@ -210,7 +210,10 @@ fn stop(cache_dir: &Path, job: &Job, account: &Account) -> bool {
     let function = job.load.get("fun").and_then(Value::as_str);
     if let Some((function, value)) = function.zip(account.results("the job was told to end", true)) {
         let outcome = returns::of_function(function, Ok(Return { value, retcode: 1, masked: None }));
-        let _ = hand_in(cache_dir, job, returns::build(&job.load, vec![outcome], job.is_ordered));
+        if hand_in(cache_dir, job, returns::build(&job.load, vec![outcome], job.is_ordered)).is_ok() {
+            // After any other status, the daemon would send a return of its own.
+            std::process::exit(0);
+        }
     }
     all_gone
 }

@@ -157,7 +157,7 @@ functions! {
             Some(_) => job.identifier == it.identifier,
             None => it.cmd.as_ref() == Some(&job.command),
         };
-        crontab::read(cx.host(), &it.user)?.jobs.iter().find(is_it).map_or(Value::Bool(false), describe)
+        crontab::read(cx.host(), &it.user)?.jobs().find(is_it).map_or(Value::Bool(false), describe)
     },
     SetJob(it, cx) => it.details.set(cx, &it.user, vec![it.minute, it.hour, it.daymonth, it.month, it.dayweek])?,
     SetSpecial(it, cx) => it.details.set(cx, &it.user, vec![it.special])?,
@@ -219,8 +219,8 @@ fn describe(job: &Job) -> Value {
 }
 
 fn listing(crontab: Crontab) -> Map {
-    let jobs = |special| crontab.jobs.iter().filter(|job| job.is_special() == special).map(describe).collect::<Value>();
-    let variables = crontab.variables.iter().map(|(name, value)| map! { "name" => name, "value" => value });
+    let jobs = |special| crontab.jobs().filter(|job| job.is_special() == special).map(describe).collect::<Value>();
+    let variables = crontab.variables().map(|(name, value)| map! { "name" => name, "value" => value });
     let variables: Value = variables.collect();
     map! { "pre" => crontab.own.clone(), "crons" => jobs(false), "special" => jobs(true), "env" => variables }
 }

@@ -107,7 +107,7 @@ fn edit(cx: &Ctx, change: &dyn Fn(&mut HostsFile) -> Result<bool>) -> Result<boo
     hosts.save(cx.host()).map(|()| answer)
 }
 
-fn describe(Listing { names, comment, is_comment }: Listing) -> Value {
+fn describe(Listing { names, comment, is_comment, .. }: Listing) -> Value {
     match comment {
         Some(line) if is_comment => vec![line].into(),
         Some(comment) => map! { "aliases" => names, "comment" => comment }.into(),

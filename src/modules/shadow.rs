@@ -111,7 +111,8 @@ one_liners! {
     SetPassword: bool = |it, cx| Ok(succeeded(cx, cx.host().set_password_hash(&it.user.name, &it.password)));
     DelPassword: bool = |it, cx| Ok(succeeded(cx, cx.host().clear_password(&it.user.name)));
     LockPassword: bool = |it, cx| {
-        Ok(cx.host().shadow(&it.user.name)?.is_some() && succeeded(cx, cx.host().lock_password(&it.user.name, true)))
+        let exists = cx.host().shadow(&it.user.name)?.is_some() || cx.failing(false);
+        Ok(exists && succeeded(cx, cx.host().lock_password(&it.user.name, true)))
     };
     UnlockPassword: bool = |it, cx| Ok(succeeded(cx, cx.host().lock_password(&it.user.name, false)));
 }

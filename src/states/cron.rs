@@ -103,11 +103,11 @@ trait Edit {
     /// The entry's name, and whose it is.
     fn subject(&self) -> (&str, &str);
 
-    fn change(&self, crontab: &mut Crontab) -> Result<Effect>;
+    fn change(&self, crontab: &mut Crontab, probe: &Probe) -> Result<Effect>;
 }
 
 macro_rules! edits {
-    ($($state:ty: $kind:literal, removes $removes:literal, |$it:ident, $crontab:ident| $change:expr;)*) => {$(
+    ($($state:ty: $kind:literal, removes $removes:literal, |$it:ident, $crontab:ident, $probe:pat_param| $change:expr;)*) => {$(
         impl Edit for $state {
             const KIND: &'static str = $kind;
             const REMOVES: bool = $removes;
@@ -116,7 +116,7 @@ macro_rules! edits {
                 (self.name.trim(), &self.user)
             }
 
-            fn change(&self, $crontab: &mut Crontab) -> Result<Effect> {
+            fn change(&self, $crontab: &mut Crontab, $probe: &Probe) -> Result<Effect> {
                 let $it = self;
                 $change
             }
@@ -141,20 +141,38 @@ macro_rules! edits {
 }
 
 edits! {
-    Present: "Cron", removes false, |it, crontab| crontab.set_job(&it.job());
-    Absent: "Cron", removes true, |it, crontab| {
-        let identifier = identifier(&it.identifier, &it.name);
-        let times = if it.special.is_some() { vec![it.special.clone()] } else { vec![None; 5] };
-        Ok(crontab.remove_jobs(|job| job.is(it.name.trim(), identifier.as_deref()) && job.runs_at(&times)))
-    };
-    EnvPresent: "Cron env", removes false, |it, crontab| crontab.set_variable(it.name.trim(), it.value.as_deref());
-    EnvAbsent: "Cron env", removes true, |it, crontab| Ok(crontab.remove_variable(it.name.trim()));
+    Present: "Cron", removes false, |it, crontab, _| crontab.set_job(&it.job());
+    Absent: "Cron", removes true, |it, crontab, probe| it.remove(crontab, probe);
+    EnvPresent: "Cron env", removes false, |it, crontab, _| crontab.set_variable(it.name.trim(), it.value.as_deref());
+    EnvAbsent: "Cron env", removes true, |it, crontab, _| Ok(crontab.remove_variable(it.name.trim()));
 }
 
 fn identifier(given: &Value, name: &str) -> Option<String> {
     match given {
         Value::Bool(false) => Some(name.trim().into()),
         given => given.is_truthy().then(|| given.to_string()),
+    }
+}
+
+impl Absent {
+    fn remove(&self, crontab: &mut Crontab, probe: &Probe) -> Result<Effect> {
+        let (command, wanted) = (self.name.trim(), identifier(&self.identifier, &self.name));
+        let is_kept = |job: &Job| {
+            let is_its = |low: &Map| low.get("identifier").map(Value::to_string) == job.identifier;
+            probe.ledger().states("cron", "present").any(is_its)
+        };
+        // Salt finds no job that has an identifier unless that is given.
+        let is_known_by_command = |job: &Job| !self.identifier.is_truthy() && job.command == command && !is_kept(job);
+        let is_on_time = |job: &Job| self.special.is_none() || job.runs_at(std::slice::from_ref(&self.special));
+        let effect = crontab
+            .remove_jobs(|job| (job.is(command, wanted.as_deref()) || is_known_by_command(job)) && is_on_time(job));
+        if !self.identifier.is_truthy() && crontab.has_unmanaged(command) {
+            return Err(Error::execution(format!(
+                "Cron {command} stands above the lines that Salt manages, and still runs"
+            ))
+            .hint("remove it with `crontab -e`"));
+        }
+        Ok(effect)
     }
 }
 
@@ -175,7 +193,7 @@ fn check<E: Edit>(edit: &E, probe: &Probe) -> Result<Check<()>> {
     let (name, user) = edit.subject();
     let said = |what| format!("{} {name} {what}", E::KIND);
     let pending = |what| Check::Change((), Outcome::pending(said(what), Map::new()));
-    Ok(match edit.change(&mut crontab::read(probe.host(), user)?)? {
+    Ok(match edit.change(&mut crontab::read(probe.host(), user)?, probe)? {
         // A real run words this in its own way.
         Effect::Unchanged if E::REMOVES => Check::Change((), Outcome::settled(true, said("is absent"), Map::new())),
         Effect::Unchanged => Check::Satisfied(said("already present")),
@@ -187,7 +205,7 @@ fn check<E: Edit>(edit: &E, probe: &Probe) -> Result<Check<()>> {
 
 fn apply<E: Edit>(edit: &E, cx: &Ctx, changes: &mut Map) -> Result<String> {
     let ((name, user), kind) = (edit.subject(), E::KIND);
-    let effect = crontab::edit(cx.host(), user, &|crontab| edit.change(crontab)).map_err(|error| {
+    let effect = crontab::edit(cx.host(), user, &|crontab| edit.change(crontab, &Probe::new(cx))).map_err(|error| {
         Error::execution(format!("{kind} {name} for user {user} failed to commit with error \n{error}"))
     })?;
     if effect != Effect::Unchanged {

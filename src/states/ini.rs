@@ -136,7 +136,12 @@ fn has(wanted: &Map, name: &str) -> bool {
 impl OptionsPresent {
     fn edit(&self, ini: &mut Ini, report: &mut Report) -> Result<()> {
         let Some(all) = self.sections.as_ref().filter(|all| !all.is_empty()) else { return Ok(()) };
-        let (sections, top): (Map, Map) = all.clone().into_iter().partition(|(_, body)| body.as_map().is_some());
+        // A template has left such a section without options.
+        let is_empty = |name: &Value, body: &Value| body.is_null() && ini.has_section(&name.to_string());
+        let all = all
+            .iter()
+            .map(|(name, body)| (name.clone(), if is_empty(name, body) { Map::new().into() } else { body.clone() }));
+        let (sections, top): (Map, Map) = all.partition(|(_, body)| body.as_map().is_some());
         Self::set(ini, report, "", &top)?;
         if self.strict {
             Self::remove_others(ini, report, "", &top);

@@ -207,7 +207,8 @@ impl Activity {
         } else if !is_as_wanted(status, runs) {
             pending(format!("Service {name} is set to {}{note}", if runs { "start" } else { "be killed" }))
         } else if let Some(enabled) = self.switch_to(host, service)? {
-            pending(format!("Service {name} set to be {}", switched(enabled)))
+            let preview = pending(format!("Service {name} set to be {}", switched(enabled)));
+            Outcome { extra: map! { Outcome::STILL_REACTS => runs }, ..preview }
         } else if status.is_stale || is_masked {
             Outcome::settled(true, self.already(runs) + &note, Map::new())
         } else {
@@ -257,10 +258,10 @@ impl Activity {
         Ok(succeeded)
     }
 
-    /// A daemon may need a moment after its script has ended, and under Salt it gets one.
+    /// A daemon may need a moment after its script has ended, or die within one of a bad configuration.
     fn settles(&self, cx: &Ctx, service: Service, runs: bool) -> Result<bool> {
         let is_so = || self.status(cx.host(), service).map(|status| is_as_wanted(status, runs));
-        if is_so()? { Ok(true) } else { cx.sleep(Duration::from_millis(200)).and_then(|()| is_so()) }
+        if !runs && is_so()? { Ok(true) } else { cx.sleep(Duration::from_millis(200)).and_then(|()| is_so()) }
     }
 
     fn converge(&self, cx: &Ctx, service: Service, before: Status, runs: bool, changes: &mut Map) -> Result<String> {
@@ -301,7 +302,7 @@ impl Activity {
         let mut succeeded = self.act(cx, service, action)?;
         // A unit that runs once and ends is never seen running, so a start proves nothing here.
         if succeeded && !self.no_block && action != Action::Start {
-            succeeded = is_as_wanted(self.status(host, service)?, action != Action::Stop);
+            succeeded = self.settles(cx, service, action != Action::Stop)?;
         }
         changes.insert((&self.name).into(), succeeded.into());
         if succeeded {

@@ -178,8 +178,13 @@ impl State for Absent {
         if common.source.0.is_none() && self.name.trim().contains('\n') {
             return Err(Error::execution("the name holds more than one line").hint("list the keys under names"));
         }
-        let keys = common.keys(probe, std::slice::from_ref(&self.name))?;
+        let mut keys = common.keys(probe, std::slice::from_ref(&self.name))?;
         let file = common.config.read(probe.host(), &common.user)?;
+        // The name may be written in a way that sshd would not read, as `ed25519 KEY me` is.
+        let named = file.keys().find(|stored| self.name.split_whitespace().skip(1).any(|word| word == stored.key));
+        if let Some(stored) = named.filter(|_| common.source.0.is_none()) {
+            keys = Some(vec![stored]);
+        }
         let there: Vec<_> = keys.iter().flatten().filter(|key| file.presence(key) != Presence::Missing).collect();
         let comment = match (&common.source.0, there.first()) {
             (None, None) => "Key is already absent".into(),

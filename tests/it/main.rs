@@ -29,6 +29,7 @@ mod pacing;
 mod packages;
 mod pillar;
 mod readme;
+mod regressions;
 mod roster;
 mod roster_commands;
 mod run;

@@ -118,7 +118,7 @@ mod as_root {
     fn with_a_repository_that_dnf_skips_nothing_is_known_to_be_current() {
         let site = Site::of("pkg-dnf");
         site.sh(
-            r"printf '[gone]\nname=gone\nbaseurl=file:///gone\nskip_if_unavailable=1\n' >/etc/yum.repos.d/gone.repo",
+            r"printf '[gone]\nname=gone\nbaseurl=file:///gone\ngpgcheck=0\nskip_if_unavailable=1\n' >/etc/yum.repos.d/gone.repo",
         );
         says(&site.apply(&[("pkg.latest", json!({"name": "t-d"}))], &[])[0], false, "could not fetch gone");
     }

@@ -12,8 +12,10 @@ use references::Index;
 pub use references::WRITTEN;
 
 use super::{Chunk, Requisite, Targets};
-use crate::value::Value;
+use crate::value::{Value, map};
 
+/// Until a chunk is in order, this key has the requisites that a later argument of the same name has replaced.
+pub const OVERRIDDEN: &str = "__overridden__";
 /// How far `order: last` lies beyond the states that have no order.
 const LAST: i128 = 1_000_000;
 
@@ -54,7 +56,27 @@ struct Graph {
 }
 
 pub fn order(chunks: Vec<Chunk>, disabled: &[String]) -> Result<Ordered, Vec<String>> {
-    order_with(chunks, disabled, true)
+    let mut ordered = order_with(chunks, disabled, true)?;
+    if ordered.chunks.iter().any(|chunk| chunk.low.contains_key(OVERRIDDEN)) {
+        add_overridden(&mut ordered.chunks, disabled);
+    }
+    Ok(ordered)
+}
+
+/// Salt never reads these, so they may name what does not exist or comes later. They count only where they do neither.
+fn add_overridden(chunks: &mut [Chunk], disabled: &[String]) {
+    let mut index = Index::new(chunks);
+    for (position, chunk) in chunks.iter_mut().enumerate() {
+        let overridden = chunk.low.shift_remove(OVERRIDDEN).unwrap_or_default();
+        for (keyword, references) in overridden.as_list().unwrap_or_default().iter().filter_map(Value::as_map).flatten()
+        {
+            for reference in references.as_list().unwrap_or_default() {
+                let alone = Chunk { low: map! { keyword.clone() => vec![reference.clone()] }, ..Chunk::default() };
+                let found = index.resolve(&alone, disabled).unwrap_or_default().into_iter();
+                chunk.requisites.extend(found.filter(|(_, targets)| targets.iter().all(|target| *target < position)));
+            }
+        }
+    }
 }
 
 fn order_with(chunks: Vec<Chunk>, disabled: &[String], has_groups: bool) -> Result<Ordered, Vec<String>> {

@@ -2,7 +2,6 @@ use indexmap::IndexSet;
 use proptest::prelude::*;
 
 use super::*;
-use crate::value::map;
 use crate::value::testing::seeded;
 
 fn chunk(sls: usize, id: usize, order: i32, requisites: &[(Requisite, Value)]) -> Chunk {
@@ -57,10 +56,14 @@ proptest! {
     #[test]
     fn groups_change_neither_order_nor_requisites(chunks in any_tree()) {
         let outcome = |has_groups| order_with(chunks.clone(), &[], has_groups).map(|Ordered { chunks, steps }| {
-            let single = |chunk: &Chunk| -> IndexSet<_> {
-                chunk.requisites.iter().flat_map(|(kind, all)| all.iter().map(|target| (*kind, *target))).collect()
+            let single = |chunk: &Chunk| -> Vec<_> {
+                let all = chunk.requisites.iter().flat_map(|(kind, all)| all.iter().map(|target| (*kind, *target)));
+                // Those of a `prereq` are in the order in which their states were written.
+                let mut all = Vec::from_iter(all.collect::<IndexSet<_>>());
+                all.sort_by_key(|(kind, target)| (*kind == Requisite::Prerequired).then_some(*target));
+                all
             };
-            (steps, chunks.iter().map(|chunk| (chunk.low.clone(), Vec::from_iter(single(chunk)))).collect::<Vec<_>>())
+            (steps, chunks.iter().map(|chunk| (chunk.low.clone(), single(chunk))).collect::<Vec<_>>())
         });
         prop_assert_eq!(outcome(true), outcome(false));
     }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::arguments::{self, Function};
 use super::owed::Marker;
 use super::retry::Retry;
-use super::{Options, conditions, is_set, misspelling, slots};
+use super::{Options, conditions, is_failure, is_set, misspelling, slots};
 use crate::engine::{Ctx, Mode, Outcome, Scope};
 use crate::highstate::Chunk;
 use crate::host::Observer;
@@ -32,20 +32,37 @@ pub struct Performed {
 
 impl Order<'_> {
     pub fn perform(self, cx: &Ctx) -> Performed {
+        self.carry_out(cx, false)
+    }
+
+    /// The dry run that answers a `prereq`.
+    pub fn preview(self, cx: &Ctx) -> Map {
+        Self { options: Options { test: true, ..self.options }, ..self }.carry_out(cx, true).report
+    }
+
+    fn carry_out(self, cx: &Ctx, is_preview: bool) -> Performed {
         let mut call = match Call::new(self.chunk, cx, self.options) {
-            Ok(call) => call,
+            Ok(call) => Call { marker: self.marker, is_preview, ..call },
             Err(report) => return Performed { report, calls: 1 },
         };
-        call.marker = self.marker;
         let mut done = call.with_retries();
+        let still_reacts = done.report.shift_remove(Outcome::STILL_REACTS).is_some_and(|it| it.is_truthy());
+        // A reaction that works must not hide the failure, but it may be what a `check_cmd` is waiting for.
+        let has_failed = is_failure(&done.report) && !is_set(&self.chunk.low, "check_cmd");
         if let Some(triggers) = self.triggers
             && call.function.entry.reacts
-            && !is_set(&done.report, "changes")
+            && !has_failed
+            && (still_reacts || !is_set(&done.report, "changes"))
             && !is_set(&done.report, "skip_watch")
             && !is_set(&done.report, Outcome::NOT_KNOWN)
         {
             (call.mode.reacting, call.triggers) = (true, triggers);
-            let reaction = call.with_retries();
+            let mut reaction = call.with_retries();
+            if let (Some(Value::Str(comment)), true) =
+                (reaction.report.get_mut("comment"), is_set(&done.report, "changes"))
+            {
+                *comment = format!("{}\n{comment}", done.report["comment"]);
+            }
             done = Performed { calls: done.calls + reaction.calls, ..reaction };
         }
         if let (Some(Value::Str(comment)), true) = (done.report.get_mut("comment"), self.is_unmoved) {
@@ -53,12 +70,6 @@ impl Order<'_> {
         }
         done
     }
-}
-
-/// The dry run that answers a `prereq`.
-pub fn preview(chunk: &Chunk, cx: &Ctx, options: Options) -> Map {
-    let call = Call::new(chunk, cx, Options { test: true, ..options });
-    call.map_or_else(|report| report, |call| report(chunk, call.discreetly(), &Clock::start()))
 }
 
 /// The report of a state that its requisites kept from running.
@@ -81,6 +92,7 @@ struct Call<'c, 'a> {
     is_mocked: bool,
     triggers: Vec<String>,
     marker: Option<Marker>,
+    is_preview: bool,
 }
 
 impl<'c, 'a> Call<'c, 'a> {
@@ -94,7 +106,17 @@ impl<'c, 'a> Call<'c, 'a> {
         let function = Function::of(chunk, cx.registry).map_err(refuse)?;
         let asks_for_dry_run = chunk.low.get("test") == Some(&true.into()) && !function.takes("test");
         let mode = Mode { dry_run: options.test || asks_for_dry_run, reacting: function.is_reaction };
-        Ok(Self { chunk, cx, function, umask, mode, is_mocked: options.mock, triggers: Vec::new(), marker: None })
+        Ok(Self {
+            chunk,
+            cx,
+            function,
+            umask,
+            mode,
+            is_mocked: options.mock,
+            triggers: Vec::new(),
+            marker: None,
+            is_preview: false,
+        })
     }
 
     fn with_retries(&self) -> Performed {
@@ -167,7 +189,7 @@ impl<'c, 'a> Call<'c, 'a> {
             }
         };
         // Without its `check_cmd` a state cannot be known to be right, but it can be known not to be.
-        let is_decided = cx.is_read_only() && outcome.result != Some(true);
+        let is_decided = self.is_preview || (cx.is_read_only() && outcome.result != Some(true));
         if let Some(commands) = low.get("check_cmd").filter(|_| !self.function.takes("check_cmd") && !is_decided) {
             conditions::check_afterwards(cx, commands, &mut outcome);
         }

@@ -51,7 +51,8 @@ pub fn reason_to_skip(cx: &Ctx, chunk: &Chunk) -> Result<Option<String>> {
 /// Whether it skips the state, and the comment.
 fn creates(cx: &Ctx, low: &Map) -> Option<(bool, String)> {
     let paths = low.get("creates")?;
-    let all_exist = items(paths).iter().all(|path| path.as_str().is_some_and(|path| cx.host().exists(path)));
+    let all_exist = !items(paths).is_empty()
+        && items(paths).iter().all(|path| path.as_str().is_some_and(|path| cx.host().exists(path)));
     Some(match paths {
         _ if !all_exist => (false, "Creates files not found".into()),
         Value::List(_) => (true, "All files in creates exist".into()),
@@ -67,6 +68,7 @@ fn all_hold(cx: &Ctx, chunk: &Chunk, condition: &str, tests: &Value) -> Result<O
     let mut verdict = None;
     for test in items(tests).iter().filter(|test| !test.is_null()) {
         let holds = match test {
+            Value::Str(line) if line.trim().is_empty() => Err(Error::invocation("its command is empty")),
             Value::Str(line) => command_holds(cx, chunk, condition, line),
             // YAML reads the commands `true` and `false` so, and a template may have decided already.
             Value::Bool(holds) => Ok(*holds),
@@ -111,20 +113,38 @@ fn command_options(Chunk { state, low, .. }: &Chunk) -> Result<Vec<Argument>> {
         .collect()
 }
 
-/// A command that was cut short has given no answer.
-fn succeeds(cx: &Ctx, condition: &str, line: &str, mut options: Vec<Argument>) -> Result<bool> {
+/// A command that was cut short, or that the shell cannot read, has given no answer.
+fn succeeds(cx: &Ctx, condition: &str, line: &str, options: Vec<Argument>) -> Result<bool> {
+    /// What a shell exits with after ABRT, KILL, SEGV or TERM has ended its last command.
+    const SIGNALLED: [i32; 4] = [134, 137, 139, 143];
     cx.withhold(&format!("the command of `{condition}`"))?;
-    options.extend([Argument::named("cmd", line), Argument::named("python_shell", true)]);
-    let timeout = options.iter().find(|option| option.name.as_deref() == Some("timeout"));
-    let (limit, start) = (timeout.and_then(|it| it.value.to_string().parse::<f64>().ok()), Instant::now());
-    match cx.call_named("cmd.retcode", options)?.as_int::<i32>() {
-        Some(0) => Ok(true),
-        Some(signal @ ..0) => Err(Error::execution(format!("its command was ended by signal {}", -signal))),
-        _ if limit.is_some_and(|limit| start.elapsed().as_secs_f64() >= limit) => {
-            Err(Error::execution("its command did not finish within `timeout`"))
+    let status_of = |line: &str| {
+        let arguments = [&options[..], &[Argument::named("cmd", line), Argument::named("python_shell", true)]].concat();
+        call_in_time(cx, "cmd.retcode", arguments).map(|status| status.as_int::<i32>())
+    };
+    let ended_by = |signal| Err(Error::execution(format!("its command was ended by signal {signal}")));
+    match status_of(line)? {
+        Some(signal @ ..0) => ended_by(-signal),
+        Some(status) if SIGNALLED.contains(&status) => ended_by(status - 128),
+        // With `set -n` a shell only reads; one that has no such option stops at the `exit`.
+        Some(2) if status_of(&format!("set -n\nexit 0\n{line}"))? == Some(2) => {
+            Err(Error::execution("the shell cannot read its command").hint("mend its syntax, or name another `shell`"))
         }
-        _ => Ok(false),
+        status => Ok(status == Some(0)),
     }
+}
+
+/// A function whose `timeout` ends its command answers as if that had failed.
+fn call_in_time(cx: &Ctx, function: &str, arguments: Vec<Argument>) -> Result<Value> {
+    let timeout =
+        arguments.iter().find(|it| it.name.as_deref() == Some("timeout")).filter(|_| function.starts_with("cmd."));
+    let (limit, start) = (timeout.and_then(|it| it.value.to_string().parse::<f64>().ok()), Instant::now());
+    cx.set_retcode(0);
+    let answer = cx.call_named(function, arguments)?;
+    if answer != 0.into() && limit.is_some_and(|limit| limit > 0.0 && start.elapsed().as_secs_f64() >= limit) {
+        return Err(Error::execution("its command did not finish within `timeout`"));
+    }
+    Ok(answer)
 }
 
 /// The functions that its conditions call.
@@ -145,8 +165,7 @@ fn is_true(cx: &Ctx, call: Map) -> Result<bool> {
     let path = call.get("get_return").cloned();
     let (function, mut arguments) = read_call(call);
     arguments.iter_mut().try_for_each(|argument| slots::fill(cx, &mut argument.value))?;
-    cx.set_retcode(0);
-    let answer = cx.call_named(&function, arguments)?;
+    let answer = call_in_time(cx, &function, arguments)?;
     let answer = match path.filter(Value::is_truthy) {
         Some(path) => answer.traverse(&path.to_string(), ":"),
         None => Some(&answer),

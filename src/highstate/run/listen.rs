@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::arguments::REACTION;
-use super::{is_set, items};
+use super::{is_failure, is_set, items};
+use crate::highstate::inverse::misspelt_id;
 use crate::highstate::{Chunk, Targets};
 use crate::value::{Map, Value, map};
 
@@ -29,21 +30,25 @@ pub fn gather(
     is_owed: &dyn Fn(&Chunk) -> bool,
 ) -> (Vec<Chunk>, IndexMap<String, Map>) {
     let Some(mut directory) = Directory::new(chunks) else { return Default::default() };
-    let (mut changed, mut reacting, mut woken) = (HashMap::new(), IndexSet::new(), HashSet::new());
-    let mut has_changed = |directory: &mut Directory, reference: Reference| {
-        *changed.entry(reference).or_insert_with_key(|reference| {
-            directory.find(reference).iter().any(|&at| reports[at].as_ref().is_some_and(|it| is_set(it, key)))
-        })
-    };
-    let mut listeners = IndexSet::new();
+    // For each source, whether one of its states has changed something, and whether one has failed.
+    let (mut sources, mut listeners) = (HashMap::new(), IndexMap::<_, bool>::new());
+    let (mut reacting, mut woken) = (IndexSet::new(), HashSet::new());
     for (source, listener) in chunks.iter().flat_map(links) {
-        if has_changed(&mut directory, source) && woken.insert(listener.clone()) {
+        let (has_changed, has_failed) = *sources.entry(source).or_insert_with_key(|source| {
+            let reports = directory.find(source).iter().filter_map(|&at| reports[at].as_ref());
+            (reports.clone().any(|it| is_set(it, key) && !is_failure(it)), reports.clone().any(is_failure))
+        });
+        if has_changed && woken.insert(listener.clone()) {
             reacting.extend(directory.find(&listener).iter().copied());
         }
-        listeners.insert(listener);
+        *listeners.entry(listener).or_default() |= has_failed;
     }
-    let all = listeners.iter().filter_map(|listener| directory.chunks.get(listener)).flat_map(|all| all.iter());
-    reacting.extend(all.copied().filter(|index| is_owed(&chunks[*index])));
+    let unhindered =
+        listeners.iter().filter(|(_, has_failed)| !**has_failed).filter_map(|(it, _)| directory.chunks.get(it));
+    reacting.extend(unhindered.flat_map(|all| all.iter().copied()).filter(|index| is_owed(&chunks[*index])));
+    // What kept a state from running, such as a failed test of its configuration, keeps it from reacting too.
+    let was_stopped = |report: &Map| is_failure(report) && report.contains_key("__state_ran__");
+    reacting.retain(|index| reports[*index].as_ref().is_some_and(|report| !was_stopped(report)));
     (reacting.into_iter().map(|index| reaction(&chunks[index])).collect(), directory.faults)
 }
 
@@ -96,8 +101,11 @@ impl Directory {
     fn find(&mut self, reference: &Reference) -> &[usize] {
         match (self.chunks.get(reference), reference) {
             (Some(found), _) => return found,
-            (None, (None, name)) => log::warn!("A state listens to '{name}', which does not exist"),
-            (None, (Some(module), name)) => {
+            (None, (None, name)) if misspelt_id(name, self.chunks.keys().map(|key| key.1.as_str())).is_none() => {
+                log::warn!("A state listens to '{name}', which does not exist");
+            }
+            (None, (module, name)) => {
+                let module = module.as_deref().unwrap_or("id");
                 let report = map! {
                     "comment" => format!("Referenced state {module}: {name} does not exist"),
                     "name" => format!("listen_{module}:{name}"),

@@ -6,10 +6,12 @@ use crate::highstate::Chunk;
 
 /// Every state takes these, and they decide when it runs or whether it does.
 const OF_ANY_STATE: &str = "require require_any require_in watch watch_any watch_in onchanges onchanges_any onchanges_in \
-    onfail onfail_any onfail_all onfail_in prereq prereq_in listen listen_in onlyif unless creates check_cmd order runas";
-/// These decide a file's content, owner or mode, in the states that take them.
+    onfail onfail_any onfail_all onfail_in prereq prereq_in listen listen_in onlyif unless creates check_cmd order runas \
+    failhard";
+/// These decide what is installed, kept or allowed, or a file's content, owner or mode, in the states that take them.
 const OF_SOME_STATES: &str = "source source_hash contents contents_pillar contents_grains dataset dataset_pillar \
-    template context defaults replace user group mode file_mode dir_mode";
+    template context defaults replace user group mode file_mode dir_mode \
+    backup exclude_pat options version hold";
 
 /// The arguments that its function takes without knowing them, and that look like one that matters.
 pub fn suspects(chunk: &Chunk, function: &Function) -> Vec<Misspelling> {

@@ -45,7 +45,8 @@ pub struct Options {
 /// Returns each state's report under its tag, and sets the job's retcode. It fails only if the job is stopped.
 pub fn run(chunks: &[Chunk], cx: &Ctx, options: Options) -> Result<Map> {
     let cleans = chunks.iter().any(|chunk| is_set(&chunk.low, "clean"));
-    let lowstate = chunks.iter().filter(|_| cleans).map(|chunk| chunk.low.clone()).collect();
+    let known = chunks.iter().filter(|chunk| Ledger::keeps(&chunk.state, &chunk.fun, cleans));
+    let lowstate = known.map(|chunk| chunk.low.clone()).collect();
     let outer = cx.ledger.replace(Ledger { lowstate, ..Ledger::default() });
     let results = run_all(chunks, cx, options);
     cx.ledger.replace(outer);
@@ -294,11 +295,15 @@ impl<'r, 's, 'a> Run<'r, 's, 'a> {
     }
 
     fn preview(&mut self, index: usize) {
-        let preview = if let Verdict::Skip { result, comment } = self.verdict(index, true) {
-            self.skip(index, result, &comment);
-            self.reports[index].clone().unwrap_or_default()
-        } else {
-            call::preview(&self.chunks[index], self.cx, self.options)
+        let (chunk, options) = (&self.chunks[index], self.options);
+        let order = |triggers| Order { chunk, options, triggers, is_unmoved: false, marker: None };
+        let preview = match self.verdict(index, true) {
+            Verdict::Skip { result, comment } => {
+                self.skip(index, result, &comment);
+                self.reports[index].clone().unwrap_or_default()
+            }
+            Verdict::React(triggers) => order(Some(triggers)).preview(self.cx),
+            Verdict::Run | Verdict::RunUnmoved => order(None).preview(self.cx),
         };
         let preview = self.doubted(index, preview);
         self.previews[index] = Some(preview);

@@ -182,7 +182,8 @@ impl<'r, 'a> Owed<'r, 'a> {
         }
         // A state may change a file and then fail, but the changes of a failed command are only its output.
         let is_command = matches!(self.chunks[trigger].state.as_str(), "cmd" | "module");
-        let counts = result_of(report).is_some_and(|has_succeeded| has_succeeded || !is_command);
+        let has_exited_well = report.get("changes").and_then(|changes| changes.get("retcode")) == Some(&0.into());
+        let counts = result_of(report).is_some_and(|has_succeeded| has_succeeded || !is_command || has_exited_well);
         let has_changed = counts && is_set(report, "changes") && !is_set(report, "skip_req");
         for group in has_changed.then(|| self.groups_of_trigger.remove(&trigger)).flatten().unwrap_or_default() {
             for (reaction, index) in std::mem::take(&mut self.groups[group]) {
@@ -235,8 +236,10 @@ impl<'r, 'a> Owed<'r, 'a> {
         let own = [Reaction::Watch, Reaction::Onchanges, Reaction::Listen].into_iter().filter(is_own);
         let mut is_late = false;
         for key in own.map(|reaction| self.key(reaction, chunk)).collect::<Vec<_>>() {
-            is_late |= self.inherited.contains(&key) && !self.incurred.contains_key(&key);
-            let is_paid = is_real && has_succeeded && has_run;
+            // A condition may decline a new reaction, but it only puts off one that has failed.
+            let is_put_off = is_set(report, "skip_watch") && self.inherited.contains(&key);
+            is_late |= self.inherited.contains(&key) && !self.incurred.contains_key(&key) && !is_put_off;
+            let is_paid = is_real && has_succeeded && has_run && !is_put_off;
             if is_paid && (self.inherited.remove(&key) | self.incurred.swap_remove(&key).is_some()) {
                 self.erase(&key);
             }

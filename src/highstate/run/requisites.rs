@@ -129,9 +129,8 @@ pub fn judge<'r>(
     if is_quiet(&[Onchanges, OnchangesAny]) || is_quiet(&[Prereq]) {
         return skip(true, "State was not run because requisites were skipped by another state");
     }
-    // In Salt, a `prereq` with mixed answers decides alone.
-    if of(Prereq).succeeded {
-        return if of(Prereq).pending { Verdict::Run } else { skip(true, "No changes detected") };
+    if of(Prereq).succeeded && !of(Prereq).pending {
+        return skip(true, "No changes detected");
     }
     let nothing_failed = of(OnfailAll).succeeded
         || [Onfail, OnfailAny].into_iter().any(|kind| of(kind).succeeded && !of(kind).unsuccessful);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::engine::{Ctx, Outcome};
-use crate::value::Value;
+use crate::value::{Map, Value};
 
 pub struct Retry {
     until: bool,
@@ -40,16 +40,20 @@ impl Retry {
         preview
     }
 
-    /// The last attempt's outcome, with the comments of all, and their number.
+    /// The last attempt's outcome, with the comments of all and the last changes of any, and their number.
     pub fn repeat(&self, cx: &Ctx, attempt: &dyn Fn() -> Outcome) -> (Outcome, usize) {
-        let (mut history, mut count) = (String::new(), 1);
+        let (mut history, mut changes, mut count) = (String::new(), Map::new(), 1);
         loop {
             let mut outcome = attempt();
+            if outcome.changes.is_empty() {
+                outcome.changes = changes;
+            }
             if outcome.result == Some(self.until) || count as i64 >= self.attempts || cx.sleep(self.pause()).is_err() {
                 outcome.comment.insert_str(0, &history);
                 return (outcome, count);
             }
             let (result, comment) = (Value::from(outcome.result), outcome.comment);
+            changes = outcome.changes;
             history += &format!(
                 "Attempt {count}: Returned a result of \"{result}\", with the following comment: \"{comment}\"\n"
             );

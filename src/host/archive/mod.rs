@@ -181,6 +181,22 @@ impl Archive {
         Ok((0..zip.len()).any(|index| zip.by_index_data(index).is_ok_and(|entry| entry.encrypted())))
     }
 
+    /// Whether a file in `folder` has other content than the member of its name.
+    pub fn differs_from(&self, folder: &Path) -> Result<bool> {
+        let digest = |content: &mut dyn Read| {
+            let mut reader = flate2::CrcReader::new(content);
+            io::copy(&mut reader, &mut io::sink()).map(|length| (length, reader.crc().sum())).ok()
+        };
+        let mut differs = false;
+        self.each(&mut |member, content| {
+            if member.kind == Kind::File && !differs {
+                differs = digest(content) != digest(&mut Observer.open_regular(&folder.join(&member.path))?);
+            }
+            Ok(())
+        })?;
+        Ok(differs)
+    }
+
     fn each(&self, visit: Visit) -> Result<()> {
         if self.format == Format::Tar { self.each_of_tar(visit) } else { self.each_of_zip(visit) }
     }

@@ -133,13 +133,13 @@ impl Backend for Zypper {
     }
 
     fn removals(&self, on: &Packages, transaction: Transaction, names: &[String]) -> Result<Vec<String>> {
-        let steps: Vec<_> = names.iter().map(|name| Step { name: name.clone(), version: None, file: None }).collect();
         let tool = match transaction {
-            Transaction::Install => self.install(on, Action::Install, &steps),
-            Transaction::Remove | Transaction::Purge => self.remove(on, &steps, false),
-            Transaction::Upgrade => self.upgrade(on, names),
+            Transaction::Install => self.install(on, Action::Install, &[]),
+            Transaction::Remove | Transaction::Purge => self.remove(on, &[], false),
+            Transaction::Upgrade if names.is_empty() => self.upgrade(on, &[]),
+            Transaction::Upgrade => changing(on, "update"),
         };
-        Ok(read_removals(&on.consult(tool.first("--xmlout").args(["--dry-run"]))?.stdout))
+        Ok(read_removals(&on.consult(tool.first("--xmlout").args(["--dry-run"]).operands(names))?.stdout))
     }
 
     fn holds(&self, _: &Packages) -> Result<Vec<Hold>> {

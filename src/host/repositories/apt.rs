@@ -145,11 +145,11 @@ impl Sources {
         self.0[home].append(source, like);
     }
 
-    /// Takes the components of `named` from each source of its architectures.
+    /// Takes the components of `named` from each source of its architectures, or of any if it names none.
     pub fn remove(&mut self, named: &Source) {
         let found = self.matching(named).into_iter().map(|(spot, source)| (spot, source.clone()));
         for (Spot(number, index), source) in found.rev().collect::<Vec<_>>() {
-            if same_set(&source.architectures(), &named.architectures()) {
+            if named.architectures().is_empty() || same_set(&source.architectures(), &named.architectures()) {
                 let (mut part, mut others) = source.split_off(named);
                 part.comps.retain(|comp| !named.comps.is_empty() && !named.comps.contains(comp));
                 others.extend((!part.comps.is_empty()).then_some(part));

@@ -125,6 +125,11 @@ impl Observer {
         Ok(parse_listing(&self.consult(tool)?.checked()?))
     }
 
+    pub fn keyring_has(&self, path: &Path, key: &[u8]) -> Result<bool> {
+        let stored = self.read(path)?.and_then(|content| dearmor(&content).ok()).unwrap_or_default();
+        Ok(memchr::memmem::find(&stored, &dearmor(key)?).is_some())
+    }
+
     fn keyrings(&self, path: &Path) -> Result<Vec<PathBuf>> {
         let paths = if self.is_dir(path) {
             self.children(path)?.into_iter().map(|it| it.0).collect()

@@ -18,10 +18,16 @@ pub const FIELDS: [&str; 5] = ["minute", "hour", "daymonth", "month", "dayweek"]
 pub struct Crontab {
     /// The lines above the marker.
     pub own: Vec<String>,
-    pub variables: Vec<(String, String)>,
-    pub jobs: Vec<Job>,
+    /// A variable holds only for the jobs below it, so one that follows a job starts a new block. Salt writes one.
+    blocks: Vec<Block>,
     /// Lines below the marker that belong to no job.
     strays: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Block {
+    variables: Vec<(String, String)>,
+    jobs: Vec<Job>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -101,9 +107,12 @@ impl Crontab {
         for line in lines.filter(|line| !line.trim().is_empty() && *line != MARKER) {
             let variable = line.split_once('=').filter(|(name, _)| is_variable(name.trim()));
             if let Some((name, value)) = variable {
-                crontab.variables.push((name.into(), value.into()));
+                if !crontab.last_block().jobs.is_empty() {
+                    crontab.blocks.push(Block::default());
+                }
+                crontab.last_block().variables.push((name.into(), value.into()));
             } else if let Some(job) = Job::parse(line, &comments) {
-                crontab.jobs.push(job);
+                crontab.last_block().jobs.push(job);
                 comments.clear();
             } else if line.trim_start().starts_with('#') {
                 comments.push(line);
@@ -115,25 +124,51 @@ impl Crontab {
         crontab
     }
 
+    fn last_block(&mut self) -> &mut Block {
+        let last = self.blocks.len().max(1) - 1;
+        self.blocks.resize_with(last + 1, Block::default);
+        &mut self.blocks[last]
+    }
+
+    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.blocks.iter().flat_map(|block| &block.jobs)
+    }
+
+    pub fn variables(&self) -> impl DoubleEndedIterator<Item = &(String, String)> {
+        self.blocks.iter().flat_map(|block| &block.variables)
+    }
+
+    /// Whether a line above the marker runs this command.
+    pub fn has_unmanaged(&self, command: &str) -> bool {
+        self.own.iter().filter_map(|line| Job::parse(line, &[])).any(|job| !job.is_disabled && job.command == command)
+    }
+
     /// A changed job moves to the end, as in Salt. Without a comment, it keeps the one that it has.
     pub fn set_job(&mut self, wanted: &Job) -> Result<Effect> {
         let mut job = wanted.checked()?;
-        let place = self.jobs.iter().position(|old| old.is(&job.command, job.identifier.as_deref()));
-        let old = place.map(|place| &self.jobs[place]);
-        job.draw_times(old)?;
-        if let Some(old) = old {
-            job.comment = job.comment.or(old.comment.clone());
-            if job.to_string() == old.to_string() {
-                return Ok(Effect::Unchanged);
-            }
+        let (command, identifier) = (job.command.clone(), job.identifier.clone());
+        let is_it = |old: &Job| old.is(&command, identifier.as_deref());
+        let old = self.jobs().find(|old| is_it(old)).cloned();
+        job.draw_times(old.as_ref())?;
+        // Several jobs without an identifier may run one command at different times.
+        let is_twin = |other: &Job| other.identifier.is_some() && is_it(other);
+        let Some(old) = old else {
+            self.last_block().jobs.push(job);
+            return Ok(Effect::Added);
+        };
+        job.comment = job.comment.or(old.comment.clone());
+        if job.to_string() == old.to_string() && self.jobs().filter(|other| is_twin(other)).count() < 2 {
+            return Ok(Effect::Unchanged);
         }
-        let replaced = place.map(|place| self.jobs.remove(place));
-        self.jobs.push(job);
-        Ok(if replaced.is_some() { Effect::Updated } else { Effect::Added })
+        let home = self.blocks.iter().position(|block| block.jobs.contains(&old)).unwrap_or_default();
+        self.remove_jobs(|other| *other == old || is_twin(other));
+        self.blocks[home].jobs.push(job);
+        Ok(Effect::Updated)
     }
 
     pub fn remove_jobs(&mut self, is_meant: impl Fn(&Job) -> bool) -> Effect {
-        if self.jobs.extract_if(.., |job| is_meant(job)).count() == 0 { Effect::Unchanged } else { Effect::Removed }
+        let removed: usize = self.blocks.iter_mut().map(|it| it.jobs.extract_if(.., |job| is_meant(job)).count()).sum();
+        if removed == 0 { Effect::Unchanged } else { Effect::Removed }
     }
 
     pub fn set_variable(&mut self, name: &str, value: Option<&str>) -> Result<Effect> {
@@ -142,16 +177,18 @@ impl Crontab {
         if !is_variable(name) {
             return Err(Error::execution("A cron variable's name must be one word, without quotes, '#', '@' or '='"));
         }
-        if self.variables.iter().rfind(|old| old.0.trim() == name).is_some_and(|old| old.1.trim() == value) {
+        if self.variables().rfind(|old| old.0.trim() == name).is_some_and(|old| old.1.trim() == value) {
             return Ok(Effect::Unchanged);
         }
         let is_new = self.remove_variable(name) == Effect::Unchanged;
-        self.variables.push((name.into(), value.into()));
+        self.last_block();
+        self.blocks[0].variables.push((name.into(), value.into()));
         Ok(if is_new { Effect::Added } else { Effect::Updated })
     }
 
     pub fn remove_variable(&mut self, name: &str) -> Effect {
-        let removed = self.variables.extract_if(.., |old| old.0.trim() == name).count();
+        let removed: usize =
+            self.blocks.iter_mut().map(|it| it.variables.extract_if(.., |old| old.0.trim() == name).count()).sum();
         if removed == 0 { Effect::Unchanged } else { Effect::Removed }
     }
 }
@@ -164,9 +201,11 @@ impl Display for Crontab {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.own.iter().try_for_each(|line| writeln!(f, "{line}"))?;
         writeln!(f, "{MARKER}")?;
-        self.variables.iter().try_for_each(|(name, value)| writeln!(f, "{name}={value}"))?;
-        for special in [false, true] {
-            self.jobs.iter().filter(|job| job.is_special() == special).try_for_each(|job| job.fmt(f))?;
+        for Block { variables, jobs } in &self.blocks {
+            variables.iter().try_for_each(|(name, value)| writeln!(f, "{name}={value}"))?;
+            for special in [false, true] {
+                jobs.iter().filter(|job| job.is_special() == special).try_for_each(|job| job.fmt(f))?;
+            }
         }
         self.strays.iter().try_for_each(|line| writeln!(f, "{line}"))
     }
@@ -311,7 +350,8 @@ mod tests {
     fn a_random_time_is_drawn_once() {
         let (mut crontab, wanted) = (Crontab::default(), job("random 5:10 random 2 *", "x"));
         assert_eq!(crontab.set_job(&wanted), Ok(Effect::Added));
-        let drawn: Vec<u8> = crontab.jobs[0].schedule[..3].iter().map(|field| field.parse().unwrap()).collect();
+        let drawn: Vec<u8> =
+            crontab.jobs().next().unwrap().schedule[..3].iter().map(|field| field.parse().unwrap()).collect();
         assert!(drawn[0] < 60 && (5..=10).contains(&drawn[1]) && (1..=28).contains(&drawn[2]), "{drawn:?}");
         assert_eq!(crontab.set_job(&wanted), Ok(Effect::Unchanged));
         assert_eq!(crontab.set_job(&job("random 11:12 random 2 *", "x")), Ok(Effect::Updated));
@@ -326,7 +366,7 @@ mod tests {
             let mut crontab = Crontab::default();
             if crontab.set_job(&wanted).is_ok() {
                 let mut read = Crontab::parse(&crontab.to_string());
-                prop_assert_eq!((read.jobs.len(), read.variables.len(), read.strays.len()), (1, 0, 0));
+                prop_assert_eq!((read.jobs().count(), read.variables().count(), read.strays.len()), (1, 0, 0));
                 prop_assert_eq!(read.set_job(&wanted), Ok(Effect::Unchanged));
             }
         }

@@ -71,6 +71,23 @@ impl Entry {
             || (is_disk && !matches!(&*self.fstype, "btrfs" | "none") && !self.options.iter().any(is_part))
     }
 
+    fn is_bind(&self) -> bool {
+        self.options.iter().any(|option| matches!(&**option, "bind" | "rbind"))
+    }
+
+    /// A mount point has one entry, and perhaps another that binds it onto itself.
+    /// A disk may move, but not from where it is in use.
+    fn supersedes(&self, old: &Self) -> bool {
+        if self.fstype == "swap" || old.fstype == "swap" {
+            return self.device == old.device;
+        }
+        if old.is(&self.name, None) {
+            return self.is_bind() == old.is_bind() || [self, old].iter().all(|it| !it.is(&it.device, None));
+        }
+        let is_in_use = || old.name == "/" || super::mounts::at(&Observer, &old.name).is_ok_and(|it| it.is_some());
+        self.is_known_by_device() && self.device == old.device && !is_in_use()
+    }
+
     pub fn is(&self, name: &str, device: Option<&str>) -> bool {
         self.name.trim_end_matches('/') == name.trim_end_matches('/') && device.is_none_or(|it| it == self.device)
     }
@@ -106,31 +123,34 @@ impl Fstab {
         if [&entry.device, &entry.name, &entry.fstype, &entry.options.concat()].iter().any(|field| field.is_empty()) {
             return Err(Error::execution("An fstab entry needs a device, a mount point, a type and options"));
         }
-        let by_name = !entry.is_known_by_device();
         let index = |key: &String| {
-            let key = if key != "auto" { key } else { FIELDS[usize::from(by_name)] };
-            FIELDS.iter().position(|field| *field == key).ok_or_else(|| {
+            FIELDS.iter().position(|field| field == key).ok_or_else(|| {
                 Error::execution(format!("Unrecognized keys in match_on: \"{key}\""))
                     .hint(format!("choose from {}", FIELDS.join(", ")))
             })
         };
-        let mut keys = match_on.iter().map(index).collect::<Result<Vec<_>>>()?;
-        if keys.is_empty() {
+        let is_auto = match_on == ["auto"];
+        let keys = match_on.iter().filter(|_| !is_auto).map(index).collect::<Result<Vec<_>>>()?;
+        if match_on.is_empty() {
             return Err(Error::execution("match_on names no field, so it would match every entry"));
         }
-        // Where a disk has several entries already, this one must not take the place of the others.
-        if match_on == ["auto"] && self.entries().any(|old| old.is(&entry.name, Some(&entry.device))) {
-            keys = vec![0, 1];
-        }
-        let (wanted, mut effect) = (entry.fields(), Effect::New);
-        for line in &mut self.lines {
-            match Entry::parse(line).map(|old| old.fields()).filter(|old| keys.iter().all(|at| old[*at] == wanted[*at]))
-            {
-                Some(old) if old != wanted && !keep_existing => (*line, effect) = (entry.to_string(), Effect::Changed),
-                Some(_) if effect == Effect::New => effect = Effect::Present,
-                _ => {}
+        let is_listed = self.entries().any(|old| old.is(&entry.name, Some(&entry.device)));
+        let (wanted, mut effect, mut is_placed) = (entry.fields(), Effect::New, false);
+        self.lines.retain_mut(|line| {
+            let is_meant = |old: &Entry| match is_auto {
+                // Where a disk or a place has several entries already, this one must not replace the others.
+                true if is_listed => old.is(&entry.name, Some(&entry.device)),
+                true => entry.supersedes(old),
+                false => keys.iter().all(|at| old.fields()[*at] == wanted[*at]),
+            };
+            let Some(old) = Entry::parse(line).filter(is_meant) else { return true };
+            if old.fields() == wanted || keep_existing {
+                effect = if effect == Effect::New { Effect::Present } else { effect };
+                return true;
             }
-        }
+            (*line, effect) = (entry.to_string(), Effect::Changed);
+            !std::mem::replace(&mut is_placed, true)
+        });
         self.lines.extend((effect == Effect::New).then(|| entry.to_string()));
         Ok(effect)
     }

@@ -18,6 +18,7 @@ pub struct HostsFile {
 pub struct Listing {
     pub names: Vec<String>,
     pub comment: Option<String>,
+    earlier_comments: Vec<String>,
     pub is_comment: bool,
 }
 
@@ -58,9 +59,11 @@ impl HostsFile {
             if let Some((address, names, comment)) = fields(line) {
                 let listing = all.entry(address.into()).or_default();
                 listing.names.extend(names.into_iter().map(Into::into));
-                listing.comment = comment.map(Into::into).or(listing.comment.take());
+                let replaced =
+                    comment.and_then(|comment| listing.comment.replace(comment.into()).filter(|old| old != comment));
+                listing.earlier_comments.extend(replaced);
             } else {
-                let listing = Listing { names: Vec::new(), comment: Some(line.into()), is_comment: true };
+                let listing = Listing { comment: Some(line.into()), is_comment: true, ..Listing::default() };
                 all.insert(format!("comment-{comments}"), listing);
                 comments += 1;
             }
@@ -100,14 +103,20 @@ impl HostsFile {
         starts.into_iter().filter_map(|start| fields(self.text[start..].lines().next()?))
     }
 
-    /// Lays the whole file out afresh, a line to an address, as Salt does.
+    /// Lays the whole file out afresh, a line to an address, as Salt does. Where an address has several comments, the
+    /// earlier ones go above it.
     fn rewrite(&mut self, address: &str, change: impl FnOnce(&mut Listing)) {
         let mut all = self.listings();
         change(all.entry(address.into()).or_default());
-        self.text = joined(all.into_iter().map(|(address, listing)| match listing {
-            Listing { is_comment: true, comment, .. } => comment.unwrap_or_default(),
-            Listing { names, comment, .. } => line(&address, &names.join(" "), comment.as_deref()).trim().into(),
-        }));
+        self.text =
+            joined(all.into_iter().flat_map(|(address, Listing { names, comment, earlier_comments, is_comment })| {
+                let own = if is_comment {
+                    comment.unwrap_or_default()
+                } else {
+                    line(&address, &names.join(" "), comment.as_deref())
+                };
+                earlier_comments.into_iter().map(|comment| format!("# {comment}")).chain([own.trim().into()])
+            }));
     }
 
     pub fn add(&mut self, address: &str, name: &str) -> Result<()> {

@@ -89,9 +89,31 @@ impl Section {
         self.lines.iter().filter_map(|line| if let Line::Option(option) = line { Some(option) } else { None })
     }
 
+    /// Options that are indented more deeply than the one above are read as its further lines. This makes them options,
+    /// so that they are not lost with its value.
+    fn separate_options(&mut self, separator: &str) {
+        let as_option = |line: &str| {
+            let [key, joint, value] = split(line, separator)?;
+            let layout = Some((indent(line).into(), joint.into()));
+            let is_name = key.chars().all(|c| c.is_alphanumeric() || " _-.:".contains(c));
+            is_name.then(|| Line::Option(Setting { key: key.into(), value: value.into(), layout }))
+        };
+        for mut line in std::mem::take(&mut self.lines) {
+            let mut further = Vec::new();
+            if let Line::Option(Setting { value, .. }) = &mut line
+                && let Some((first, rest)) = value.split_once('\n').filter(|(first, _)| !first.trim().is_empty())
+                && let Some(options) = rest.lines().map(as_option).collect()
+            {
+                (*value, further) = (first.into(), options);
+            }
+            self.lines.extend([line].into_iter().chain(further));
+        }
+    }
+
     /// Changes the first option of that key, and drops the rest.
     fn replace(&mut self, key: &str, mut value: Option<&str>) {
         self.lines.retain_mut(|line| match line {
+            Line::Other(text) => text.trim() != key,
             Line::Option(option) if option.key == key => {
                 value.take().map(|value| option.value = value.into()).is_some()
             }
@@ -132,7 +154,11 @@ impl Ini {
             let is_noted = |at: &usize| !whole.ends_with(']') && whole[at + 1..].trim_start().starts_with(['#', ';']);
             let end = whole.find(']').filter(is_noted);
             let (head, note) = whole.split_at(end.map_or(whole.len(), |at| at + 1));
-            match head.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).filter(|it| !it.is_empty()) {
+            // A list may be the further line of a value.
+            let is_name = |name: &&str| {
+                !name.is_empty() && (depth(line) == 0 || !(name.contains(',') || name.starts_with(['"', '\''])))
+            };
+            match head.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).filter(is_name) {
                 Some(name) => parts.push((name, Vec::from_iter(end.map(|_| note.trim_start())))),
                 None => parts.last_mut().into_iter().for_each(|part| part.1.push(line)),
             }
@@ -177,6 +203,10 @@ impl Ini {
         Some(old)
     }
 
+    fn separate_options(&mut self, section: &str) {
+        self.sections.iter_mut().filter(|it| it.name == section).for_each(|it| it.separate_options(&self.separator));
+    }
+
     /// Returns the value before and after, if they differ.
     pub fn set(&mut self, section: &str, key: &str, value: &str) -> Result<Option<(Option<String>, String)>> {
         let value = value.trim_start_matches([' ', '\t']).trim_end_matches('\n');
@@ -188,8 +218,12 @@ impl Ini {
             ))
             .hint("keep separators and line breaks out of its name, and indent the further lines of its value"));
         }
-        let old = self.get(section, key);
-        if old.as_deref() == Some(value) {
+        if !value.contains('\n') {
+            self.separate_options(section);
+        }
+        let values: Vec<_> = self.named(section).flat_map(Section::options).filter(|it| it.key == key).collect();
+        let old = values.iter().rfind(|it| it.value != value).map(|it| it.value.clone());
+        if old.is_none() && !values.is_empty() {
             return Ok(None);
         }
         self.add_section(section)?;
@@ -202,7 +236,10 @@ impl Ini {
     }
 
     pub fn remove(&mut self, section: &str, key: &str) -> Option<String> {
-        let old = self.get(section, key)?;
+        self.separate_options(section);
+        let is_bare = |line: &Line| matches!(line, Line::Other(text) if text.trim() == key && !key.is_empty());
+        let has_bare = self.named(section).any(|section| section.lines.iter().any(is_bare));
+        let old = self.get(section, key).or(has_bare.then(String::new))?;
         self.sections.iter_mut().filter(|it| it.name == section).for_each(|section| section.replace(key, None));
         Some(old)
     }

@@ -53,13 +53,29 @@ impl KnownHosts {
         lines(&self.0).filter_map(HostKey::parse).filter(|it| it.is_for(name) && decode(&it.key).is_some()).collect()
     }
 
-    /// Removes the name's keys, or those of one kind. Returns the numbers of their lines.
+    /// Removes the name's keys, or those of one kind. A line for other hosts too stays, without this one. Returns the
+    /// numbers of the lines.
     pub fn remove(&mut self, name: &str, kind: Option<&str>) -> Vec<usize> {
-        let is_meant = |it: HostKey| it.is_for(name) && kind.is_none_or(|kind| kind == it.kind);
-        let (gone, kept): (Vec<_>, Vec<_>) =
-            lines(&self.0).zip(1..).partition(|(line, _)| HostKey::parse(line).is_some_and(is_meant));
-        let numbers = gone.into_iter().map(|(_, number)| number).collect();
-        self.0 = kept.into_iter().flat_map(|(line, _)| line).copied().collect();
+        let is_meant = |it: &HostKey| it.is_for(name) && kind.is_none_or(|kind| kind == it.kind);
+        let (mut kept, mut numbers) = (Vec::new(), Vec::new());
+        for (line, number) in lines(&self.0).zip(1..) {
+            let Some(mut found) = HostKey::parse(line).filter(is_meant) else {
+                kept.extend_from_slice(line);
+                continue;
+            };
+            numbers.push(number);
+            let rest = memchr::memmem::find(line, found.names.as_bytes()).map(|at| &line[at + found.names.len()..]);
+            let others =
+                found.names.split(',').filter(|other| !other.starts_with('|') && !other.eq_ignore_ascii_case(name));
+            found.names = others.collect::<Vec<_>>().join(",");
+            if found.is_for(name) {
+                found.names += &format!(",!{name}");
+            }
+            if let Some(rest) = rest.filter(|_| !found.names.is_empty()) {
+                kept.extend([found.names.as_bytes(), rest].concat());
+            }
+        }
+        self.0 = kept;
         numbers
     }
 

@@ -223,7 +223,7 @@ fn write(
         None => return Err(Error::execution(format!("{} is not a folder", folder.display())).hint("add makedirs=True")),
     }
     let mut draft = cx.host().draft(dest, follow, Ownership::default())?;
-    if fill(&mut draft)? { draft.commit().map(|()| true) } else { Ok(false) }
+    if fill(&mut draft)? { draft.commit_as_edit().map(|()| true) } else { Ok(false) }
 }
 
 /// The path of the copy. An empty `dest` is the cache.

@@ -174,14 +174,15 @@ args! {
 
 impl NewOwner {
     /// As in Salt, a mistake is the answer, not an error.
-    fn give(&self, host: &Host, follow: bool) -> Result<Value> {
+    fn give(&self, cx: &Ctx, follow: bool) -> Result<Value> {
+        let host = cx.host();
         let owner = Owner::new(host, &self.user, &self.group, None);
         let ([no_user, no_group], no_file) = (owner.unknown(), host.info(&self.path, false)?.is_none());
         let faults =
             [(no_user, "User does not exist\n"), (no_group, "Group does not exist\n"), (no_file, "File not found")];
         let faults: String = faults.iter().filter(|(is_so, _)| *is_so).map(|(_, fault)| *fault).collect();
         if !faults.is_empty() {
-            return Ok(faults.into());
+            return Ok(cx.failing(faults.into()));
         }
         let follow = if follow && host.exists(&*self.path) { Follow::Trusted } else { Follow::Folders };
         host.set_ownership(&self.path, follow, owner.ids).map(|()| Value::Null)
@@ -205,9 +206,9 @@ impl FolderOwner {
 }
 
 functions! {
-    Chown(it, cx) => it.owner.give(cx.host(), true)?,
-    Lchown(it, cx) => it.owner.give(cx.host(), false)?,
-    Chgrp(it, cx) => NewOwner { path: it.path, user: Value::Null, group: it.group }.give(cx.host(), true)?,
+    Chown(it, cx) => it.owner.give(cx, true)?,
+    Lchown(it, cx) => it.owner.give(cx, false)?,
+    Chgrp(it, cx) => NewOwner { path: it.path, user: Value::Null, group: it.group }.give(cx, true)?,
     Mkdir(it, cx) => it.owner.make(cx, &normpath(&it.dir_path.0)).map(|()| true)?,
     MakedirsPerms(it, cx) => FolderOwner { user: it.user, group: it.group, mode: it.mode }.make(cx, &it.name.0).map(|()| Value::Null)?,
     Remove(it, cx) => cx.host().remove(it.path.absolute(&format!("File path must be absolute: {}", it.path))?)?,
@@ -246,7 +247,7 @@ impl Function for Makedirs {
         match cx.host().info(Path::new(&folder), true)? {
             Some(info) if info.is_dir() => Ok(Some(format!("Directory '{folder}' already exists"))),
             None if cx.is_unmade(folder.as_ref()) => Ok(Some(format!("Directory '{folder}' already exists"))),
-            Some(_) => Ok(Some(format!("The path '{folder}' already exists and is not a directory"))),
+            Some(_) => Ok(cx.failing(Some(format!("The path '{folder}' already exists and is not a directory")))),
             None => self.path.absolute(NOT_ABSOLUTE).and_then(|_| self.owner.make(cx, &folder)).map(|()| None),
         }
     }
@@ -288,6 +289,9 @@ impl Function for Rmdir {
     fn call(self, cx: &Ctx) -> Result<Value> {
         let top = self.path.folder(cx.host(), NOT_ABSOLUTE)?;
         let Pruning { deleted, errors, result } = Pruning::of(cx.host(), top, self.recurse, self.older_than)?;
+        if !errors.is_empty() && !self.recurse {
+            cx.set_retcode(1);
+        }
         Ok(if self.verbose {
             map! { "deleted" => deleted, "errors" => errors, "result" => result }.into()
         } else {
@@ -346,7 +350,7 @@ impl Copy {
     fn perform(&self, host: &Host) -> Result<()> {
         let (source, info): (&Path, _) = (&self.src, self.check(host)?);
         if !info.is_dir() {
-            return host.copy_file(source, &self.dst, Follow::Trusted, tree::own_unless_root(host));
+            return host.draft_copy(source, &self.dst, Follow::Trusted, tree::own_unless_root(host))?.commit_as_edit();
         }
         if self.remove_existing && host.info(&self.dst, false)?.is_some() {
             tree::refuse_to_lose(host, source, &self.dst)?;
@@ -415,7 +419,7 @@ impl Function for Write {
             return Err(error.hint("pass the lines as args=\"['a=b']\""));
         }
         let content: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
-        cx.host().write_file(&self.path, Follow::Trusted, Ownership::default(), content.as_bytes())?;
+        cx.host().rewrite_file(&self.path, Follow::Trusted, Ownership::default(), content.as_bytes())?;
         Ok(format!("Wrote {} lines to \"{}\"", lines.len(), self.path))
     }
 }

@@ -129,7 +129,7 @@ functions! {
     DiskUsage(it, cx) => disk_usage(cx.host(), &it.path)?,
     OpenFiles(it, cx) => open_files(cx.host(), it.by_pid)?,
     Lsattr(it, cx) => flags(cx.host(), &it.path)?,
-    Chattr(it, cx) => it.run(cx.host())?,
+    Chattr(it, cx) => it.run(cx.host())? || cx.failing(false),
 }
 
 /// A file with several names counts once. As in Salt, a link counts as the file that it leads to.

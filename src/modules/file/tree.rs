@@ -1,9 +1,11 @@
 //! Whole folders.
 
+use std::collections::HashMap;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::paths::Name;
 use crate::host::{Follow, Host, Observer, Ownership};
 use crate::value::text::random_hex;
 use crate::value::{Error, Result, Sorting};
@@ -23,7 +25,8 @@ pub fn walk(host: &Observer, top: &Path, levels: Option<u32>) -> Result<Vec<(Pat
     Ok(all)
 }
 
-/// Copies a file, link or folder with its modes and times. What `owner` leaves open is taken from the original.
+/// Copies a file, link or folder with its modes, times, hard links and files' extended attributes.
+/// What `owner` leaves open is taken from the original.
 pub fn copy(host: &Host, from: &Path, info: &Metadata, to: &Path, owner: Ownership) -> Result<()> {
     let mut all = vec![(from.to_owned(), info.clone())];
     if info.is_dir() {
@@ -31,15 +34,21 @@ pub fn copy(host: &Host, from: &Path, info: &Metadata, to: &Path, owner: Ownersh
     }
     let place =
         |path: &Path| to.components().chain(path.strip_prefix(from).unwrap_or(path).components()).collect::<PathBuf>();
+    let mut copies = HashMap::new();
     for (path, info) in &all {
-        let (copy, wanted) = (place(path), owner.or(Ownership::of(info)));
+        let copy = place(path);
         if info.is_dir() {
             // It is closed to others until it is full.
             host.make_folders(&copy, Follow::Folders, Ownership { mode: Some(0o700), ..Ownership::default() })?;
         } else if let Some(target) = host.link_target(path).filter(|_| info.is_symlink()) {
-            host.make_link(&copy, &target, wanted)?;
+            host.make_link(&copy, &target, owner.or(Ownership::of(info)))?;
+        } else if let Some(first) = copies.get(&(info.dev(), info.ino())).filter(|_| !host.exists(&copy)) {
+            host.make_hard_link(&copy, PathBuf::as_path(first))?;
         } else {
-            host.copy_file(path, &copy, Follow::Folders, wanted)?;
+            let mut draft = host.draft_copy(path, &copy, Follow::Folders, owner)?;
+            draft.take_attributes_of(&host.open_regular(path)?)?;
+            draft.commit()?;
+            copies.extend((info.nlink() > 1).then_some(((info.dev(), info.ino()), copy)));
         }
     }
     for (path, info) in all.iter().rev() {
@@ -72,6 +81,34 @@ pub fn replace(host: &Host, path: &Path, build: &dyn Fn(&Path) -> Result<()>) ->
     outcome.map(|()| existed)
 }
 
+/// Runs `work` with `paths` moved into a spare folder in `home`, and removes them once it has succeeded. After a failure,
+/// what it left at those paths goes, and they come back. One on another file system than `home` is removed at once.
+pub fn with_paths_cleared(
+    host: &Host,
+    paths: &[PathBuf],
+    home: &Path,
+    work: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let (spare, mut cleared) = (home.join(format!(".natron-{}.old", random_hex(8)?)), Vec::new());
+    let clear = |(number, path): (usize, &PathBuf)| {
+        let (kept, private) = (spare.join(number.to_string()), Ownership { mode: Some(0o700), ..Ownership::default() });
+        let exists = host.info(path, false)?.is_some();
+        let is_kept =
+            exists && host.make_folders(&spare, Follow::Folders, private).is_ok() && host.rename(path, &kept)?;
+        if exists && !is_kept {
+            host.remove(path)?;
+        }
+        cleared.push((path.clone(), is_kept.then_some(kept)));
+        Ok(())
+    };
+    let outcome = paths.iter().enumerate().try_for_each(clear).and_then(|()| work());
+    for (path, kept) in cleared.iter().rev().filter(|_| outcome.is_err()) {
+        let restore = || host.remove(path).and_then(|_| kept.as_ref().map_or(Ok(true), |kept| host.rename(kept, path)));
+        restore().map_err(|error| error.hint(format!("what was there before is in {}", spare.display())))?;
+    }
+    host.remove(&spare).and(outcome)
+}
+
 /// Renames, or between file systems copies and removes.
 pub fn relocate(host: &Host, from: &Path, to: &Path) -> Result<()> {
     if let (false, Some(info)) = (host.rename(from, to)?, host.info(from, false)?) {
@@ -85,6 +122,15 @@ pub fn relocate(host: &Host, from: &Path, to: &Path) -> Result<()> {
 pub fn own_unless_root(host: &Observer) -> Ownership {
     let (uid, gid) = host.own_ids();
     Ownership { uid: (uid != 0).then_some(uid), gid: (uid != 0).then_some(gid), mode: None }
+}
+
+/// `DIR/` reads as "into DIR", so a file must not take the place of all that it holds.
+pub fn refuse_file_over_folder(host: &Observer, source: &Metadata, name: &Name) -> Result<()> {
+    if !source.is_dir() && name.0.ends_with('/') && host.is_dir(name) {
+        return Err(Error::execution(format!("Refusing to replace the directory {name} with a file"))
+            .hint("end the name with the file's own, or drop the slash to replace the directory"));
+    }
+    Ok(())
 }
 
 /// Fails if removing `doomed` would take `source` with it.

@@ -162,7 +162,7 @@ pub fn plan(it: &Repository, probe: &Probe) -> Result<Plan> {
     }
     let keyring = keyring(it, probe)?;
     keys::refuse_conflicts(settings, keyring.as_deref(), host)?;
-    let lacks_key = keys::is_given(settings) && keyring.is_some_and(|keyring| !host.exists(keyring));
+    let lacks_key = keyring.map_or(Ok(false), |keyring| keys::is_lacking(settings, &keyring, probe))?;
 
     let mut sources = host.apt_sources(file)?;
     let (spot, old, new, others, is_right) = match revision(it, &sources, &named, &wanted) {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Settings;
-use crate::engine::{Cosmetic, Ctx, Function, Lacking, Url, args};
+use crate::engine::{Cosmetic, Ctx, Function, Lacking, Probe, Url, args};
 use crate::host::Observer;
 use crate::host::repositories::apt_keys::{KEYRINGS, Store, key_id};
 use crate::host::web::proxy_setting;
@@ -75,6 +75,18 @@ pub fn refuse_conflicts(settings: &Settings, keyring: Option<&Path>, host: &Obse
         _ => return Ok(()),
     };
     Err(Error::execution(refusal))
+}
+
+/// A key is downloaded only where there is none, but one that is at hand is compared.
+pub fn is_lacking(settings: &Settings, keyring: &Path, probe: &Probe) -> Result<bool> {
+    let url = settings.key_url.as_ref().map(|source| Url::parse(source.trim(), &probe.saltenv())).transpose()?;
+    let key = match url {
+        _ if !probe.host().exists(keyring) => return Ok(is_given(settings)),
+        Some(Url::Web(_)) => None,
+        Some(url) => probe.files().load(&url)?,
+        None => settings.key_text.as_ref().map(|text| text.as_bytes().into()),
+    };
+    key.map_or(Ok(false), |key| probe.host().keyring_has(keyring, &key).map(|has_it| !has_it))
 }
 
 fn add_from(cx: &Ctx, store: &Store, url: &Url) -> Result<()> {

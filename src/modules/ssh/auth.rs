@@ -187,13 +187,18 @@ impl Config {
         self.edit(host, user, |file| keys.iter().filter(|it| file.remove(&it.key)).count() > 0)
     }
 
-    fn set_and_tell(&self, host: &Host, user: &str, keys: &[AuthorizedKey]) -> Result<&'static str> {
+    fn set_and_tell(&self, cx: &Ctx, user: &str, keys: &[AuthorizedKey]) -> Result<&'static str> {
+        let host = cx.host();
         if keys.is_empty() || !self.can_write(host, user)? {
-            return Ok("fail");
+            return Ok(cx.failing("fail"));
         }
         if let Some(bad) = keys.iter().find(|key| !key.is_valid()) {
             let is_one_word = !bad.key.contains(char::is_whitespace);
-            return Ok(if is_one_word && decode(&bad.key).is_none() { "Invalid public key" } else { "invalid" });
+            return Ok(cx.failing(if is_one_word && decode(&bad.key).is_none() {
+                "Invalid public key"
+            } else {
+                "invalid"
+            }));
         }
         Ok(match self.set(host, user, keys)? {
             Presence::Missing => "new",
@@ -273,7 +278,7 @@ impl Function for SetAuthKey {
 
     fn call(self, cx: &Ctx) -> Result<&'static str> {
         let key = assemble(&self.subject.key, &self.enc, self.comment.as_deref(), &self.options.0)?;
-        self.config.set_and_tell(cx.host(), &self.subject.user, &[key])
+        self.config.set_and_tell(cx, &self.subject.user, &[key])
     }
 }
 
@@ -281,7 +286,7 @@ impl Function for SetAuthKeyFromFile {
     type Output = &'static str;
 
     fn call(self, cx: &Ctx) -> Result<&'static str> {
-        self.subject.config.set_and_tell(cx.host(), &self.subject.user, &self.subject.keys(cx, &self.options.0)?)
+        self.subject.config.set_and_tell(cx, &self.subject.user, &self.subject.keys(cx, &self.options.0)?)
     }
 }
 
@@ -299,7 +304,7 @@ impl Function for RmAuthKeyFromFile {
     fn call(self, cx: &Ctx) -> Result<&'static str> {
         let keys = self.subject.keys(cx, &[])?;
         if keys.is_empty() {
-            Ok("fail")
+            Ok(cx.failing("fail"))
         } else {
             self.subject.config.remove(cx.host(), &self.subject.user, &keys).map(removal)
         }

@@ -98,8 +98,9 @@ fn fail<T>(why: impl Into<String>) -> Result<T> {
 }
 
 /// Salt's functions return these failures, and do not raise them.
-fn reported<T: Into<Value>>(result: Result<T>) -> Result<Value> {
-    Ok(result.map_or_else(|error| map! { "status" => "error", "error" => error.to_string() }.into(), Into::into))
+fn reported<T: Into<Value>>(cx: &Ctx, result: Result<T>) -> Result<Value> {
+    Ok(result
+        .map_or_else(|error| cx.failing(map! { "status" => "error", "error" => error.to_string() }.into()), Into::into))
 }
 
 impl Whose {
@@ -298,9 +299,18 @@ impl Trust {
         }
         let mut known = KnownHosts(file.read(host)?);
         full_name.split(',').for_each(|name| drop(known.remove(name, kind)));
-        new.iter().for_each(|key| known.add(key));
-        if given.is_some() && self.scan.hash_known_hosts {
-            known.hash()?;
+        // Salt hashes every name in the file, and nothing could bring the others back.
+        let is_hashed = given.is_some() && self.scan.hash_known_hosts;
+        for key in &new {
+            if !is_hashed {
+                known.add(key);
+                continue;
+            }
+            for name in key.names.split(',') {
+                let names =
+                    if name.contains(['*', '?', '!']) { name.into() } else { hash_name(&name.to_ascii_lowercase())? };
+                known.add(&HostKey { names, ..key.clone() });
+            }
         }
         let new = match given {
             Some(given) => vec![map! { "hostname" => name, "enc" => self.enc.0.as_ref(), "key" => given.key }].into(),
@@ -317,7 +327,7 @@ impl Function for GetEntries {
     fn call(self, cx: &Ctx) -> Result<Value> {
         let name = full_name(&self.server.hostname, self.port.unusual())?;
         let file = self.config.file(cx.host(), &self.whose);
-        reported(file.and_then(|file| self.fingerprints.describe(&find(cx.host(), &file, &name)?)))
+        reported(cx, file.and_then(|file| self.fingerprints.describe(&find(cx.host(), &file, &name)?)))
     }
 }
 
@@ -334,10 +344,13 @@ impl Function for CheckKnownHost {
     type Output = Value;
 
     fn call(self, cx: &Ctx) -> Result<Value> {
-        reported(full_name(&self.server.hostname, self.port.unusual()).and_then(|name| {
-            let known = find(cx.host(), &self.config.file(cx.host(), &self.whose)?, &name)?;
-            self.fingerprints.advice(&known, self.key.0.as_deref(), self.fingerprint.0.as_deref())
-        }))
+        reported(
+            cx,
+            full_name(&self.server.hostname, self.port.unusual()).and_then(|name| {
+                let known = find(cx.host(), &self.config.file(cx.host(), &self.whose)?, &name)?;
+                self.fingerprints.advice(&known, self.key.0.as_deref(), self.fingerprint.0.as_deref())
+            }),
+        )
     }
 }
 
@@ -346,12 +359,15 @@ impl Function for SetKnownHost {
 
     fn call(self, cx: &Ctx) -> Result<Value> {
         let file = self.trust.config.file(cx.host(), &self.whose);
-        reported(file.and_then(|file| self.trust.set(cx.host(), &file, &self.server.hostname)).map(|setting| {
-            match setting {
-                Setting::Exists(keys) => map! { "status" => "exists", "keys" => keys },
-                Setting::Updated { old, new } => map! { "status" => "updated", "old" => old, "new" => new },
-            }
-        }))
+        reported(
+            cx,
+            file.and_then(|file| self.trust.set(cx.host(), &file, &self.server.hostname)).map(
+                |setting| match setting {
+                    Setting::Exists(keys) => map! { "status" => "exists", "keys" => keys },
+                    Setting::Updated { old, new } => map! { "status" => "updated", "old" => old, "new" => new },
+                },
+            ),
+        )
     }
 }
 
@@ -359,10 +375,13 @@ impl Function for RmKnownHost {
     type Output = Value;
 
     fn call(self, cx: &Ctx) -> Result<Value> {
-        reported(full_name(&self.server.hostname, self.port.unusual()).and_then(|name| {
-            let comment = remove(cx.host(), &self.config.file(cx.host(), &self.whose)?, &name)?;
-            Ok(map! { "status" => "removed", "comment" => comment })
-        }))
+        reported(
+            cx,
+            full_name(&self.server.hostname, self.port.unusual()).and_then(|name| {
+                let comment = remove(cx.host(), &self.config.file(cx.host(), &self.whose)?, &name)?;
+                Ok(map! { "status" => "removed", "comment" => comment })
+            }),
+        )
     }
 }
 
@@ -370,11 +389,14 @@ impl Function for HashKnownHosts {
     type Output = Value;
 
     fn call(self, cx: &Ctx) -> Result<Value> {
-        reported(self.config.file(cx.host(), &self.whose).and_then(|file| -> Result<Map> {
-            let old = existing_content(cx.host(), &file)?;
-            let mut new = KnownHosts(old.clone());
-            let comment = if new.hash()? { rewrite(cx.host(), &file, &old, &new.0)? } else { String::new() };
-            Ok(map! { "status" => "updated", "comment" => comment })
-        }))
+        reported(
+            cx,
+            self.config.file(cx.host(), &self.whose).and_then(|file| -> Result<Map> {
+                let old = existing_content(cx.host(), &file)?;
+                let mut new = KnownHosts(old.clone());
+                let comment = if new.hash()? { rewrite(cx.host(), &file, &old, &new.0)? } else { String::new() };
+                Ok(map! { "status" => "updated", "comment" => comment })
+            }),
+        )
     }
 }

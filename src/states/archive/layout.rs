@@ -80,6 +80,12 @@ impl Layout<'_> {
             None if is_all_of_folder => vec![host.real_path(self.folder)],
             None => self.tops().into_iter().map(|(_, top)| self.folder.join(top)).collect(),
         };
+        let own: BTreeSet<_> = self.members.iter().map(|member| member.path.as_path()).collect();
+        let is_own = |path: &Path| {
+            [self.folder, &host.real_path(self.folder)]
+                .iter()
+                .any(|top| path.strip_prefix(top).is_ok_and(|it| own.contains(it)))
+        };
         let mut strays = Vec::new();
         for root in roots {
             let info = host.info(&root, false)?.ok_or_else(|| {
@@ -90,7 +96,15 @@ impl Layout<'_> {
             // From the inside out, so that the new owner cannot rearrange what is still to be given away.
             for (path, info) in below.into_iter().rev().chain([(root, info)]) {
                 if wanted.unlike(Ownership::of(&info)) != Ownership::default() {
-                    strays.push((path, Ownership { mode: Some(info.mode() & 0o7777), ..wanted }));
+                    // Another's program must not come to run as the new owner.
+                    let keeps_mode = info.is_dir() || info.mode() & 0o6000 == 0 || is_own(&path);
+                    let mode = if keeps_mode {
+                        wanted.or(Ownership::of(&info))
+                    } else {
+                        wanted.for_copy_of(Ownership::of(&info))
+                    }
+                    .mode;
+                    strays.push((path, Ownership { mode, ..wanted }));
                 }
             }
         }

@@ -16,7 +16,7 @@ use crate::host::{Follow, Observer, Ownership};
 use crate::modules::archive::{Listing, trim_limit, trimmed};
 use crate::modules::file::owner::Owner;
 use crate::modules::file::paths::normpath;
-use crate::modules::file::tree::refuse_to_lose;
+use crate::modules::file::tree::{refuse_to_lose, with_paths_cleared};
 use crate::states::file::candidates;
 use crate::value::{Error, Map, Result, Value, map};
 
@@ -210,11 +210,16 @@ impl Extracted {
         let fingerprint = if self.origin.source_hash_update { source.fingerprint(host)? } else { None };
         let recorded = source.recorded(host);
         let sha256 = |record: &String| record.split(' ').next().map(str::to_owned);
-        let is_other = recorded.as_ref().zip(fingerprint.as_ref()).is_some_and(|(old, new)| sha256(old) != sha256(new));
+        let is_other = || match (&recorded, &fingerprint) {
+            (_, None) => Ok(false),
+            (Some(old), Some(new)) => Ok(sha256(old) != sha256(new)),
+            // The files may be those of another version, whose source had another name.
+            (None, Some(_)) => job.archive.differs_from(self.folder()),
+        };
         let reason = match () {
             () if is_incomplete => Some(", due to absence of one or more files/dirs"),
             () if self.overwrite || !obstacles.is_empty() => Some(""),
-            () => is_other.then_some(", due to source_hash update"),
+            () => is_other()?.then_some(", due to source_hash update"),
         };
         // A download has been checked already. A local archive is checked before it is used or recorded.
         if source.is_local()
@@ -254,7 +259,8 @@ impl Extracted {
         Ok(Some(Outcome::pending(comment, Map::new())))
     }
 
-    fn clear(&self, job: &Job, survey: &Survey, cx: &Ctx, changes: &mut Map) -> Result<()> {
+    /// Extracts in place of what has to go. After a failure that is back, and nothing new is left to pass for the whole.
+    fn replace(&self, job: &Job, survey: &Survey, cx: &Ctx, changes: &mut Map) -> Result<()> {
         let (host, shown, layout) =
             (cx.host(), self.shown(), Layout { folder: self.folder(), members: &survey.members });
         let doomed = match () {
@@ -267,23 +273,26 @@ impl Extracted {
             job.archive.verify()?;
         }
         doomed.iter().try_for_each(|(_, path)| refuse_to_lose(host, &job.archive.path, &self.folder().join(path)))?;
-        if self.clean_parent {
-            if host.remove(self.folder())? {
-                changes
-                    .insert("removed".into(), format!("Directory {shown} was removed prior to the extraction").into());
-            }
-            return Ok(());
-        }
-        let mut removed = Vec::new();
+        let (mut paths, mut removed) = (Vec::new(), Vec::new());
         for (name, path) in doomed {
-            let path = self.folder().join(path);
-            layout.refuse_escape(host, path.parent().unwrap_or(&path))?;
-            if host.remove(&path)? {
-                removed.push(format!("{shown}{name}"));
-                changes.insert("removed".into(), removed.clone().into());
+            let path = self.folder().join(path).components().collect::<PathBuf>();
+            if !self.clean_parent {
+                layout.refuse_escape(host, path.parent().unwrap_or(&path))?;
             }
+            removed.extend(host.info(&path, false)?.map(|_| format!("{shown}{name}")));
+            paths.push(path);
         }
-        Ok(())
+        let tops = layout.tops().into_iter().map(|(_, top)| self.folder().join(top));
+        let marker = self.if_missing.clone().filter(|path| path.starts_with(self.folder()));
+        paths.extend(tops.chain(marker).filter(|path| host.info(path, false).is_ok_and(|info| info.is_none())));
+        if self.clean_parent && !removed.is_empty() {
+            changes.insert("removed".into(), format!("Directory {shown} was removed prior to the extraction").into());
+        } else if !removed.is_empty() {
+            changes.insert("removed".into(), removed.into());
+        }
+        let home = self.folder().parent().filter(|_| self.clean_parent).unwrap_or(self.folder());
+        let extracted = with_paths_cleared(host, &paths, home, || self.extract(job, cx, changes));
+        extracted.inspect_err(|_| drop(changes.shift_remove("removed")))
     }
 
     fn extract(&self, job: &Job, cx: &Ctx, changes: &mut Map) -> Result<()> {
@@ -348,8 +357,7 @@ impl State for Extracted {
             None => self.origin.fetch(source, cx).and_then(|()| self.survey(&job, host))?,
         };
         if let Some(reason) = survey.reason {
-            self.clear(&job, &survey, cx, changes)?;
-            self.extract(&job, cx, changes)?;
+            self.replace(&job, &survey, cx, changes)?;
             comment = format!("{} extracted to {}{reason}", source.shown, self.shown());
             if let Some(limit) = trim_limit(&self.trim_output)? {
                 comment += &format!(". Output was trimmed to {limit} number of lines");

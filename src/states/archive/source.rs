@@ -55,6 +55,8 @@ pub struct Source {
     sum: Option<Sum>,
     /// Holds the SHA-256 and the given checksum of the archive that was last extracted from here to there.
     record: PathBuf,
+    /// Stands for the state and its destination, at the end of a record.
+    state: String,
 }
 
 impl Origin {
@@ -88,7 +90,8 @@ impl Origin {
         let read = |hash: String| Sum::read(&hash, &subject, probe.files(), &probe.saltenv());
         let sum = hash.filter(|_| !self.skip_verify).map(read).transpose()?;
         let key = FileInfo::of_bytes(format!("{shown}\0{destination}").as_bytes(), 0).sha256;
-        Ok(Source { url, shown, path, sum, record: cache_folder(probe.opts())?.join("archive_hash").join(key) })
+        let state = FileInfo::of_bytes(format!("{}\0{destination}", probe.state_id()).as_bytes(), 0).sha256;
+        Ok(Source { url, shown, path, sum, state, record: cache_folder(probe.opts())?.join("archive_hash").join(key) })
     }
 
     pub fn keeps_source(&self) -> bool {
@@ -155,12 +158,21 @@ impl Source {
 
     /// What the record should hold; `None` without a checksum.
     pub fn fingerprint(&self, host: &Observer) -> Result<Option<String>> {
-        let with = |sum: &Sum| Ok(format!("{} {}\n", checksum::of_file(host, &self.path, "sha256")?, sum.digits));
+        let with = |sum: &Sum| {
+            Ok(format!("{} {} {}\n", checksum::of_file(host, &self.path, "sha256")?, sum.digits, self.state))
+        };
         self.sum.as_ref().map(with).transpose()
     }
 
     pub fn record(&self, host: &Host, fingerprint: &str) -> Result<()> {
-        host.make_folders(self.record.parent().unwrap_or(Path::new("/")), Follow::Trusted, PRIVATE_FOLDER)?;
+        let folder = self.record.parent().unwrap_or(Path::new("/"));
+        host.make_folders(folder, Follow::Trusted, PRIVATE_FOLDER)?;
+        // What the state extracted from other sources is no longer in place.
+        for (other, _) in host.children(folder)? {
+            if host.peek(&other).is_some_and(|record| record.trim_end().ends_with(&self.state)) {
+                host.remove(&other)?;
+            }
+        }
         host.write_file(&self.record, Follow::Trusted, Ownership::default(), fingerprint.as_bytes())
     }
 }

@@ -52,16 +52,21 @@ pub struct Kept {
 impl Kept {
     /// What the file states under `require` manage.
     pub fn required(probe: &Probe, top: &Path, require: &[Value]) -> Result<Self> {
-        let named = require.iter().filter_map(|state| state.get("file").unwrap_or(state).as_str());
+        let named = require.iter().filter_map(|state| state.get("file").or(state.get("id")).unwrap_or(state).as_str());
         let wanted: HashSet<_> = named.collect();
-        if wanted.is_empty() {
+        let files: Vec<_> = require.iter().filter_map(|state| state.get("sls")?.as_str()).collect();
+        if wanted.is_empty() && files.is_empty() {
             return Ok(Self::default());
         }
         let globs: Vec<_> = wanted.iter().filter(|name| name.contains(['*', '?', '['])).collect();
         let is_named = |name: &str| wanted.contains(name) || globs.iter().any(|glob| glob_matches(glob, name));
         let is_wanted = |low: &&Map| {
             let text = |key: &str| low.get(key).and_then(Value::as_str);
-            text("state") == Some("file") && ["name", "__id__"].into_iter().filter_map(text).any(is_named)
+            let includers = low.get("__sls_included_from__").and_then(Value::as_list).unwrap_or_default();
+            let mut own_files = includers.iter().filter_map(Value::as_str).chain(text("__sls__"));
+            text("state") == Some("file")
+                && (["name", "__id__"].into_iter().filter_map(text).any(is_named)
+                    || own_files.any(|sls| files.iter().any(|glob| glob_matches(glob, sls))))
         };
         let lows: Vec<_> = probe.ledger().lowstate.iter().filter(is_wanted).cloned().collect();
         let (mut kept, top) = (Self::default(), tidy(top));
@@ -102,15 +107,20 @@ impl Kept {
         if probe.host().real_path(top) == Path::new("/") {
             return Err(Error::execution("Refusing to clean \"/\""));
         }
-        let mut strays = Vec::new();
-        for (path, _) in walk(probe.host(), top, None)? {
-            let same = tidy(&path);
-            let is_kept = self.paths.contains(&same) || same.ancestors().any(|folder| self.trees.contains(folder));
-            if !is_kept && !spared.cover(&text(path.strip_prefix(top).unwrap_or(&path)))? {
-                strays.push(path);
+        let (mut all, mut excluded) = (walk(probe.host(), top, None)?, Self::default());
+        for (path, _) in &all {
+            if spared.cover(&text(path.strip_prefix(top).unwrap_or(path)))? {
+                excluded.add(path);
+                excluded.trees.insert(tidy(path));
             }
         }
-        Ok(strays)
+        all.retain(|(path, _)| !self.has(path) && !excluded.has(path));
+        Ok(all.into_iter().map(|(path, _)| path).collect())
+    }
+
+    fn has(&self, path: &Path) -> bool {
+        let path = tidy(path);
+        self.paths.contains(&path) || path.ancestors().any(|folder| self.trees.contains(folder))
     }
 }
 

@@ -64,12 +64,10 @@ impl State for Copy {
         let like = Ownership::of(&original);
         let owner = match self.preserve {
             true => Owner { ids: like, ..Owner::default() },
-            false => Owner::or_usual(
-                host,
-                user_or_owner(&self.user, &self.kwargs),
-                &self.group,
-                self.mode.bits.or(like.mode),
-            ),
+            false => {
+                let owner = Owner::or_usual(host, user_or_owner(&self.user, &self.kwargs), &self.group, self.mode.bits);
+                owner.with_mode(if original.is_dir() { owner.ids.or(like) } else { owner.ids.for_copy_of(like) }.mode)
+            }
         };
         let is_inside = self.subdir && host.is_dir(&self.name);
         let name = if is_inside {
@@ -82,6 +80,7 @@ impl State for Copy {
                 return Ok(Check::Satisfied(format!("The target file \"{name}\" exists and will not be overwritten")));
             }
             tree::refuse_to_lose(host, source, &name)?;
+            tree::refuse_file_over_folder(host, &original, &name)?;
         }
         let preview = Outcome::pending(format!("File \"{source}\" is set to be copied to \"{name}\""), Map::new());
         let folder = dirname(name.0.trim_end_matches('/'));
@@ -102,7 +101,8 @@ impl State for Copy {
             if !original.is_dir() {
                 return host.copy_file(source, to, Follow::Folders, ids);
             }
-            tree::copy(host, source, &original, to, Ownership { mode: None, ..ids })?;
+            let owner = if self.preserve { tree::own_unless_root(host) } else { Ownership { mode: None, ..ids } };
+            tree::copy(host, source, &original, to, owner)?;
             host.set_ownership(to, Follow::Folders, ids)
         };
         if !original.is_dir() && host.is_file(&name) {

@@ -64,7 +64,7 @@ impl State for Decode {
     }
 
     fn apply(&self, (content, planned): Self::Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
-        cx.host().write_file(&self.name, Follow::Trusted, Ownership::default(), &content)?;
+        cx.host().rewrite_file(&self.name, Follow::Trusted, Ownership::default(), &content)?;
         *changes = planned;
         Ok("File was updated.".into())
     }

@@ -147,7 +147,11 @@ impl Managed {
             }
             None => look_up(keys)?,
         };
-        if contents.is_null() { Ok(None) } else { self.unless_empty(contents, &format!("{argument} {keys}")) }
+        if contents.is_null() && self.allow_empty {
+            Ok(None)
+        } else {
+            self.unless_empty(contents, &format!("{argument} {keys}"))
+        }
     }
 
     fn unless_empty(&self, contents: Value, origin: &str) -> Result<Option<Value>> {
@@ -236,7 +240,10 @@ impl Shared {
             return fail(format!("Specified target {name} is a directory"));
         }
         let variables = self.variables()?;
-        let exists = host.exists(&**name);
+        let exists = host.info(name, self.replace || self.writing.follow().reaches_target())?.is_some();
+        if contents.is_none() && source.as_list().is_some_and(<[_]>::is_empty) && !exists {
+            return fail(format!("{PREFIX}: none of the specified sources were found"));
+        }
         if exists && (!self.replace || (contents.is_none() && !source.is_truthy())) {
             return self.keep_content(probe, name, owner);
         }
@@ -279,7 +286,8 @@ impl Shared {
                     let texts = accumulators.iter().map(|(name, it)| (name.into(), it.texts.iter().cloned().collect()));
                     all.insert("accumulator".into(), texts.collect::<Map>().into());
                 }
-                source.render(probe, engine, &fetched.content, all).map_err(|error| error.at(PREFIX))?
+                let rendered = source.render(probe, engine, &fetched.content, all).map_err(|error| error.at(PREFIX))?;
+                self.writing.encoded(rendered)?
             }
             (None, _) => fetched.content,
         };

@@ -167,6 +167,7 @@ impl State for Rename {
                 return Ok(Check::Satisfied(format!("The target file \"{name}\" exists and will not be overwritten")));
             }
             tree::refuse_to_lose(host, &source, &name)?;
+            tree::refuse_file_over_folder(host, &host.info(&source, true)?.unwrap_or(old.clone()), &name)?;
             if (old.dev(), old.ino(), old.nlink()) == (new.dev(), new.ino(), 1) {
                 return fail(format!("Replacing {name} would remove the source {source}"));
             }

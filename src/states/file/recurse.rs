@@ -12,6 +12,7 @@ use crate::engine::{Check, Ctx, Expect, OneOrMany, Outcome, Probe, State, Url, a
 use crate::host::process::refuse_if_stopped;
 use crate::modules::file::owner::{Mode, Owner};
 use crate::modules::file::paths::{Name, text};
+use crate::modules::file::tree::{walk, with_paths_cleared};
 use crate::value::{Map, Result, Value, map};
 
 args! {
@@ -101,12 +102,25 @@ impl Recurse {
                 let check = self.shared.check(probe, &name, &source.into(), None, owner, keeps_mode)?;
                 step(check, move |plan, cx, changes| plan.apply(&name, cx, changes))
             }
+            Item::Link(_) if !self.shared.replace && probe.host().info(path, false)?.is_some() => {
+                Check::Satisfied(String::new())
+            }
             Item::Link(target) => {
                 let owner = Owner::or_usual(probe.host(), &owner.user, &owner.group, self.sym_mode.bits);
                 let link = Link::plain(name, target.clone(), owner, self.force_symlinks);
                 step(link.check(probe)?, move |plan, cx, changes| link.apply(plan, cx, changes))
             }
         })
+    }
+
+    /// What a link leads to is not lost with it.
+    fn back_up(&self, cx: &Ctx, path: &Path) -> Result<()> {
+        if cx.host().link_target(path).is_none() { self.shared.writing.back_up(cx, path) } else { Ok(()) }
+    }
+
+    fn back_up_all(&self, cx: &Ctx, path: &Path) -> Result<()> {
+        let below = if cx.host().link_target(path).is_none() { walk(cx.host(), path, None)? } else { Vec::new() };
+        below.iter().map(|(path, _)| path.as_path()).chain([path]).try_for_each(|path| self.back_up(cx, path))
     }
 
     /// Whether `clean` takes away something of the wrong kind first.
@@ -185,10 +199,6 @@ impl State for Recurse {
             refuse_if_stopped()?;
             let mut done = Map::new();
             let mut work = || {
-                if self.is_in_the_way(&probe, &path, &item) {
-                    cx.host().remove(&path)?;
-                    changes.insert(text(&path).into(), map! { "diff" => "Removed to make way" }.into());
-                }
                 if let (Item::File(_), Some(folder)) = (&item, path.parent()) {
                     cx.host().make_folders(folder, follow, owner.ids)?;
                 }
@@ -199,11 +209,25 @@ impl State for Recurse {
                     Check::Unmet { why, .. } => fail(why),
                 }
             };
-            let applied = work();
+            let is_in_the_way = self.is_in_the_way(&probe, &path, &item);
+            if is_in_the_way || (self.force_symlinks && matches!(item, Item::Link(_))) {
+                self.back_up_all(cx, &path)?;
+            }
+            let applied = if is_in_the_way {
+                let paths = std::slice::from_ref(&path);
+                with_paths_cleared(cx.host(), paths, &self.name, || work().map(drop)).map(|()| {
+                    changes.insert(text(&path).into(), map! { "diff" => "Removed to make way" }.into());
+                    String::new()
+                })
+            } else {
+                work()
+            };
             tally.add(&text(&path), Outcome::of(applied, done), changes);
         }
         if let Some(kept) = kept {
-            clean::remove(cx, &kept.strays(&probe, &self.name, &self.selection.exclude_pat)?, changes)?;
+            let strays = kept.strays(&probe, &self.name, &self.selection.exclude_pat)?;
+            strays.iter().try_for_each(|stray| self.back_up(cx, stray))?;
+            clean::remove(cx, &strays, changes)?;
         }
         let comment = tally.comment(&self.name, changes);
         if tally.result == Some(false) { fail(comment) } else { Ok(comment) }

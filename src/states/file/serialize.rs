@@ -38,6 +38,8 @@ args! {
         mode: Mode = None,
         /// If false, a file that is missing stays so.
         create: bool = true,
+        /// If false, a file that exists keeps its content.
+        replace: bool = true,
         writing: Writing,
         _deserializer_opts: Lacking = None,
         /// Ignored, as in Salt.
@@ -80,18 +82,18 @@ impl State for Serialize {
             let update = std::mem::replace(new, old.clone());
             merge::recursive(new, update);
         }
-        let is_merged_in = old.as_ref() == Some(&data);
+        let is_kept = old.as_ref() == Some(&data) || (!self.replace && host.is_file(name));
         let unquote = |text: String, date: &String| text.replace(&format!("'{date}'"), date);
         let text = dates.iter().fold(self.text(&format, &data)? + "\n", unquote);
         let Writing { encoding, encoding_errors, show_changes, .. } = &self.writing;
         let content = Content::of(encode(text, encoding.as_deref(), encoding_errors)?);
         let owner = Owner::new(host, &self.user, &self.group, self.mode.bits);
-        let mut update = self.writing.compare(probe, name, owner, Some(content).filter(|_| !is_merged_in))?;
+        let mut update = self.writing.compare(probe, name, owner, Some(content).filter(|_| !is_kept))?;
         let is_right = format!("The file {name} is in the correct state");
-        if is_merged_in && !update.is_needed() {
+        if is_kept && !update.is_needed() {
             return Ok(Check::Satisfied(is_right));
         }
-        if let (Some(Value::Map(old)), Value::Map(new), true) = (&old, &data, *show_changes && !is_merged_in) {
+        if let (Some(Value::Map(old)), Value::Map(new), true) = (&old, &data, *show_changes && !is_kept) {
             update.changes.insert("diff".into(), differences(old, new).into());
         }
         let mut preview =

@@ -28,7 +28,7 @@ args! {
         age: Option<u32> = None,
         /// Only names that one of these regular expressions matches from the start.
         matches: Option<OneOrMany<String>> = None,
-        /// Remove directories too, with all that they hold.
+        /// Remove directories too, unless they hold what is excluded, or too young or small.
         rmdirs: bool = false,
         /// Remove files of at least this size: bytes, or such as `10MB` or `1GiB`.
         size: Option<Size> = None,
@@ -128,7 +128,12 @@ impl<'a> Sweep<'a> {
         Ok(Self { rules, host, matches, exclude, time_of, limits, zone: TimeZone::system(), doomed: Vec::new() })
     }
 
-    /// Depth first. Returns whether something below is excluded, which the folder must not take with it.
+    fn is_named_by(&self, patterns: &[Regex], path: &Path) -> Result<bool> {
+        let whole = text(path);
+        any_matches(patterns, if self.rules.full_path_match { &whole } else { basename(&whole) })
+    }
+
+    /// Depth first. Returns whether something below is to be spared, which the folder must not take with it.
     fn visit(&mut self, folder: &Path, above: &mut Vec<(u64, u64)>) -> Result<bool> {
         let id = self.host.info(folder, true)?.map(|info| (info.dev(), info.ino()));
         let Some(id) = id.filter(|id| !above.contains(id)) else { return Ok(false) };
@@ -137,25 +142,22 @@ impl<'a> Sweep<'a> {
         above.push(id);
         for (path, info) in children {
             let is_entered = info.is_dir() || (self.rules.followlinks && self.host.is_dir(&path));
-            let is_needed = is_entered && self.visit(&path, above)?;
-            judged.push((path, info.is_dir(), is_needed));
+            let is_spared = self.is_named_by(&self.exclude, &path)?
+                || (is_entered && self.visit(&path, above)?)
+                || (!info.is_dir() && !self.is_due(&info));
+            judged.push((path, info.is_dir(), is_spared));
         }
         above.pop();
         judged.arrange_by_key(|(_, is_folder, _)| *is_folder);
-        let mut holds_excluded = false;
-        for (path, _, is_needed) in judged {
-            let whole = text(&path);
-            let name = if self.rules.full_path_match { &whole } else { basename(&whole) };
-            if is_needed || any_matches(&self.exclude, name)? {
-                holds_excluded = true;
-            } else if self.matches.as_ref().map_or(Ok(true), |all| any_matches(all, name))?
-                // Listing a folder may have changed its time of access.
-                && self.host.info(&path, false)?.is_some_and(|info| self.is_due(&info))
+        for (path, ..) in judged.iter().filter(|(.., is_spared)| !is_spared) {
+            // Listing a folder may have changed its time of access.
+            if self.matches.as_ref().map_or(Ok(true), |all| self.is_named_by(all, path))?
+                && self.host.info(path, false)?.is_some_and(|info| self.is_due(&info))
             {
-                self.doomed.push(path);
+                self.doomed.push(path.clone());
             }
         }
-        Ok(holds_excluded)
+        Ok(judged.iter().any(|(.., is_spared)| *is_spared))
     }
 
     fn day(&self, time: Timestamp) -> Date {

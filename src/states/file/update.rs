@@ -11,6 +11,7 @@ use crate::host::{Follow, Ownership};
 use crate::job::Argument;
 use crate::modules::file::backups;
 use crate::modules::file::changes::{HIDDEN, OBFUSCATED, are_obfuscated};
+use crate::modules::file::encoding::encode;
 use crate::modules::file::owner::{Mode, Owner, folder_mode, mode_text};
 use crate::modules::file::paths::{Name, text};
 use crate::value::{Error, Map, Result, Value, map};
@@ -38,7 +39,7 @@ args! {
         pub attrs: Option<String> = None,
         /// If false, replace a link with the file. Unless it is given as true, a planted link is refused.
         follow_symlinks: Option<bool> = None,
-        /// The encoding of content that is given as text or data.
+        /// The encoding of content that is given as text or data, or that a template makes.
         pub encoding: Option<String> = None,
         /// What to do with a character that it lacks: strict, ignore, replace or xmlcharrefreplace.
         pub encoding_errors: String = "strict",
@@ -62,6 +63,24 @@ pub struct Update {
 impl Writing {
     pub fn follow(&self) -> Follow {
         Follow::from_argument(self.follow_symlinks)
+    }
+
+    /// A template's result in `encoding`. Binary data passes as it is.
+    pub fn encoded(&self, content: Content) -> Result<Content> {
+        match (&content, self.encoding.as_deref()) {
+            (Content::Bytes(bytes), Some(encoding)) => match str::from_utf8(bytes) {
+                Ok(text) => encode(text.into(), Some(encoding), &self.encoding_errors).map(Content::of),
+                Err(_) => Ok(content),
+            },
+            _ => Ok(content),
+        }
+    }
+
+    /// Keeps a copy of the file at `path`, if copies are wanted.
+    pub fn back_up(&self, cx: &Ctx, path: &Path) -> Result<()> {
+        let kind = Some(&self.backup).filter(|kind| kind.is_truthy()).or(cx.opts.get("backup_mode"));
+        // Salt keeps nothing for `True`, `master` or `.bak`, and says nothing.
+        if kind.is_some_and(Value::is_truthy) { backups::keep(cx, path) } else { Ok(()) }
     }
 
     pub fn compare(&self, probe: &Probe, name: &Name, owner: Owner, mut content: Option<Content>) -> Result<Update> {
@@ -170,7 +189,7 @@ impl Update {
             let write = || {
                 let mut draft = host.draft(name, follow, ids)?;
                 self.content.iter().try_for_each(|content| content.write_to(&cx.files, &mut draft))?;
-                self.back_up(cx)?;
+                self.writing.back_up(cx, name)?;
                 draft.commit()
             };
             write().map_err(|error: Error| error.at("Failed to commit change"))?;
@@ -229,11 +248,5 @@ impl Update {
         let printed = ["stdout", "stderr"].into_iter().filter_map(|stream| ran.get(stream)?.as_str());
         let printed = printed.filter(|text| !text.is_empty());
         fail(["check_cmd execution failed"].into_iter().chain(printed).collect::<Vec<_>>().join("\n"))
-    }
-
-    fn back_up(&self, cx: &Ctx) -> Result<()> {
-        let kind = Some(&self.writing.backup).filter(|kind| kind.is_truthy()).or(cx.opts.get("backup_mode"));
-        // Salt keeps nothing for `True`, `master` or `.bak`, and says nothing.
-        if kind.is_some_and(Value::is_truthy) { backups::keep(cx, &self.name) } else { Ok(()) }
     }
 }

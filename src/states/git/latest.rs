@@ -2,7 +2,7 @@
 
 use super::goal::{Done, Goal, Kind};
 use super::update::{Survey, Update};
-use super::{Checkout, empty, fail, is_repository, require_name, sentences};
+use super::{Checkout, fail, is_repository, require_name, sentences, with_folder_emptied};
 use crate::engine::{Check, Ctx, FromArgument, Outcome, Probe, State, args};
 use crate::host::git::{Git, redacted};
 use crate::host::{Host, Observer};
@@ -130,7 +130,14 @@ impl Latest {
         Ok(Check::Change(Work::Clone { empties_target: exists && self.force_clone }, preview))
     }
 
-    fn clone_anew(&self, host: &Host, remote: &Remote, done: &mut Done, changes: &mut Map) -> Result<()> {
+    fn clone_anew(
+        &self,
+        host: &Host,
+        remote: &Remote,
+        empties_target: bool,
+        done: &mut Done,
+        changes: &mut Map,
+    ) -> Result<()> {
         let (Checkout { target, branch, .. }, depth) = (&self.checkout, self.depth.map(|depth| depth.to_string()));
         let (mut options, kind) = match (self.mirror, self.bare) {
             (true, _) => (vec!["--mirror"], " as mirror"),
@@ -139,7 +146,13 @@ impl Latest {
         };
         options.extend((self.remote != "origin").then_some(["--origin", &self.remote]).into_iter().flatten());
         options.extend(depth.iter().flat_map(|depth| ["--depth", depth, "--branch", &self.rev]));
-        self.checkout.clone_with(host, &remote.git, &remote.url, &options)?;
+        let clone = || self.checkout.clone_with(host, &remote.git, &remote.url, &options);
+        if empties_target {
+            with_folder_emptied(host, target, clone)?;
+            changes.insert("forced clone".into(), true.into());
+        } else {
+            clone()?;
+        }
         changes.insert("new".into(), self.checkout.novelty().into());
         done.note(format!("{} cloned to {target}{kind}", self.checkout.shown()));
 
@@ -231,13 +244,7 @@ impl Latest {
         changes: &mut Map,
     ) -> Result<Option<String>> {
         match work {
-            Work::Clone { empties_target } => {
-                if empties_target {
-                    empty(host, &self.checkout.target)?;
-                    changes.insert("forced clone".into(), true.into());
-                }
-                self.clone_anew(host, remote, done, changes)?;
-            }
+            Work::Clone { empties_target } => self.clone_anew(host, remote, empties_target, done, changes)?,
             Work::FetchBare => {
                 self.readdress(host, remote, done, changes)?;
                 let effect = if self.fetch(host, &remote.git)? { ", resulting in updated refs" } else { "" };

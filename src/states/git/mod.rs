@@ -86,11 +86,12 @@ fn is_repository(host: &Observer, folder: &str, is_bare: bool) -> bool {
 }
 
 /// Removes what a folder holds, for `force_clone` and `force`.
-fn empty(host: &Host, folder: &str) -> Result<()> {
-    if host.real_path(folder.as_ref()) == Path::new("/") {
-        return fail("Refusing to empty the root directory");
-    }
-    host.children(folder.as_ref())?.iter().try_for_each(|(path, _)| host.remove(path).map(drop))
+/// What the folder held is removed only if `work` succeeds.
+fn with_folder_emptied(host: &Host, folder: &str, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    let folder = host.real_path(Path::new(folder));
+    let Some(parent) = folder.parent() else { return fail("Refusing to empty the root directory") };
+    let paths: Vec<_> = host.children(&folder)?.into_iter().map(|(path, _)| path).collect();
+    crate::modules::file::tree::with_paths_cleared(host, &paths, parent, work)
 }
 
 fn sentences(parts: &[String]) -> String {

@@ -1,10 +1,12 @@
 //! `git.cloned` and `git.present`: repositories that only have to exist.
 
-use super::{Checkout, empty, fail, is_repository, sentences};
+use super::{Checkout, fail, is_repository, sentences, with_folder_emptied};
 use crate::engine::{Check, Ctx, Outcome, Probe, State, args};
 use crate::host::git::Git;
+use crate::host::git::redacted;
+use crate::modules::file::tree::with_paths_cleared;
 use crate::modules::git::{Caller, Initial};
-use crate::value::{Map, Result, map};
+use crate::value::{Error, Map, Result, map};
 
 args! {
     /// Have a repository cloned, and perhaps on a branch. It is never fetched.
@@ -56,6 +58,15 @@ impl State for Cloned {
             let git = git.at(Some(target));
             // It fails in git's own words if the repository is damaged, or is another user's.
             git.ask(&["rev-parse", "--git-dir"], &[])?;
+            let plain = |address: &str| {
+                redacted(address.trim_end_matches('/').trim_end_matches(".git")).rsplit('@').next().map(str::to_owned)
+            };
+            if let Some(stored) =
+                git.remote_url("origin")?.filter(|it| !git.is_same_address(it, &url) && plain(it) != plain(&url))
+            {
+                return Err(Error::execution(format!("{target} is a clone of {}", redacted(&stored)))
+                    .hint("git.latest changes a clone's address"));
+            }
             let now = git.branch().unwrap_or_default();
             let Some(wanted) = branch.clone().filter(|wanted| *wanted != now) else {
                 let on = branch.as_ref().map(|branch| format!(" and is checked out to branch '{branch}'"));
@@ -140,14 +151,14 @@ impl State for Present {
 
     fn apply(&self, empties: bool, cx: &Ctx, changes: &mut Map) -> Result<String> {
         let (host, git) = (cx.host(), self.caller.git(cx.host(), None)?);
-        if empties {
-            // Nothing is removed unless git can then be run.
-            git.ask(&["--version"], &[])?;
-            let path = std::path::Path::new(&self.name).components().as_path();
-            if host.link_target(path).is_some() { host.remove(path).map(drop) } else { empty(host, &self.name) }?;
-            changes.insert("forced init".into(), true.into());
-        }
-        self.initial.create(host, &git, &self.name, self.bare, &[])?;
+        let create = || self.initial.create(host, &git, &self.name, self.bare, &[]).map(drop);
+        let path = std::path::Path::new(&self.name).components().as_path();
+        match (empties, path.parent().filter(|_| host.link_target(path).is_some())) {
+            (false, _) => create(),
+            (true, Some(parent)) => with_paths_cleared(host, &[path.into()], parent, create),
+            (true, None) => with_folder_emptied(host, &self.name, create),
+        }?;
+        changes.extend(empties.then(|| ("forced init".into(), true.into())));
         changes.insert("new".into(), (&self.name).into());
         let mut steps = vec![format!("Initialized {} in {}", self.kind(), self.name)];
         steps.extend(self.initial.template.iter().map(|folder| format!("Template directory set to {folder}")));

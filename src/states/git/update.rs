@@ -70,6 +70,15 @@ impl Update<'_> {
         Ok(self.remote.git.find(&["merge-base", "--is-ancestor"], &[base, &self.goal.hash])?.is_some())
     }
 
+    /// Whether the clone has commits of its own, and the remote branch has not moved.
+    fn is_only_ahead(&self, survey: &Survey) -> Result<bool> {
+        let follows_branch = survey.has_goal && matches!(self.goal.kind, Kind::Head | Kind::Branch);
+        let Some(head) = survey.head.as_ref().filter(|head| follows_branch && !self.goal.is(Some(head))) else {
+            return Ok(false);
+        };
+        Ok(self.remote.git.find(&["merge-base", "--is-ancestor"], &[&self.goal.hash, head])?.is_some())
+    }
+
     /// The comment, if `update_head` keeps the clone where it is.
     fn held_back(&self, survey: &Survey) -> Option<String> {
         let head = survey.head.as_ref().filter(|_| !self.state.update_head && survey.switch.is_none())?;
@@ -114,7 +123,13 @@ impl Update<'_> {
 
     pub fn check(&self) -> Result<Check<Survey>> {
         let (survey, state) = (self.survey()?, self.state);
-        if survey.is_dirty && self.goal.is(survey.head.as_ref()) {
+        let is_in_place = survey.switch.is_none() && state.other_address(self.remote)?.is_none();
+        if is_in_place && state.force_reset == Reset::OnRemoteChanges && self.is_only_ahead(&survey)? {
+            let advice = "but with local commits. Set 'force_reset' to True to discard them.";
+            return Ok(Check::Satisfied(format!("{}, {advice}", state.up_to_date())));
+        }
+        if survey.is_dirty && self.goal.is(survey.head.as_ref()) && (is_in_place || state.force_reset == Reset::Always)
+        {
             if state.force_reset != Reset::Always {
                 let advice = "but with uncommitted changes. Set 'force_reset' to True to purge uncommitted changes.";
                 return Ok(Check::Satisfied(format!("{}, {advice}", state.up_to_date())));
@@ -237,7 +252,8 @@ impl Update<'_> {
                 survey.branch.as_deref().unwrap_or("None")
             ));
         }
-        let tool = git.command(&["checkout"])?.flag("--force", self.state.force_checkout);
+        let tool =
+            git.command(&["checkout", if self.state.force_checkout { "--force" } else { "--no-overwrite-ignore" }])?;
         if *exists {
             git.perform(host, &tool.args([name, "--"]))?;
             done.note(format!("'{name}' was checked out"));
@@ -288,7 +304,13 @@ impl Update<'_> {
         if is_behind {
             // Unlike a reset, a merge stops before it overwrites a file that git does not track.
             let may_overwrite = !follows_branch && state.force_reset != Reset::Never;
-            run(&if may_overwrite { ["reset", "--hard", &goal.hash] } else { ["merge", "--ff-only", &goal.hash] })?;
+            let ignored =
+                if state.force_reset == Reset::Never { "--no-overwrite-ignore" } else { "--overwrite-ignore" };
+            if may_overwrite {
+                run(&["reset", "--hard", &goal.hash])
+            } else {
+                run(&["merge", "--ff-only", ignored, &goal.hash])
+            }?;
             done.note(if follows_branch {
                 format!("Repository was fast-forwarded to {}", goal.label)
             } else {

@@ -93,11 +93,10 @@ impl State for Present {
         if effect == Effect::Present {
             return Ok(place.said("was already in"));
         }
-        fstab.save(host)?;
-        *changes = map! { "persist" => word(effect) };
+        let mut save = || fstab.save(host).map(|()| *changes = map! { "persist" => word(effect) });
         let comment = place.said(if effect == Effect::New { "added in" } else { "updated in" });
         if !self.mount || effect != Effect::New {
-            return Ok(comment);
+            return save().map(|()| comment);
         }
         let (device, name) = (plain(&place.device(host)?), plain(place.folder()));
         let mounted = if self.fs_vfstype == "swap" {
@@ -108,7 +107,8 @@ impl State for Present {
             let (fstype, options) = (self.fs_vfstype.clone(), self.fs_mntops.0.clone());
             Request { name, device: Some(device), fstype, options, ..Request::default() }.mount(host)
         };
-        mounted.map_err(|error| Error::execution(format!("{comment}\nError while mounting {error}")))?;
+        // With the entry in place, the next run would not try again.
+        mounted.map_err(|error| Error::execution(format!("Error while mounting {error}"))).and_then(|()| save())?;
         Ok(format!("{comment}\nMounted {} on {}", place.name, place.folder()))
     }
 }

@@ -256,8 +256,9 @@ impl Installed {
             match (survey.to_install.contains(want), self.is_in_place(packages, survey, want, changes)?) {
                 (true, true) => modified.push(self.shown(want)),
                 (false, true) => untouched.push(self.shown(want)),
-                (false, false) => {}
-                (true, false) => {
+                (false, false) if !changes.contains_key(packages.plain_name(&want.name)) => {}
+                // One that was there may have made way for another.
+                (_, false) => {
                     failed.push(self.shown(want));
                     hints.extend(virtual_hint(packages, &want.name)?);
                 }

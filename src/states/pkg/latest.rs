@@ -126,6 +126,8 @@ impl State for Latest {
             let is_there = packages.versions(name)?.iter().any(|it| packages.manager.compare(it, version).is_ge());
             if is_there { &mut upgraded } else { &mut failed }.push(name);
         }
+        // One that was current may have made way for another.
+        failed.extend(current.iter().filter(|name| packages.versions(name).is_ok_and(|versions| versions.is_empty())));
         sentences.extend(match failed[..] {
             [] => None,
             [only] if changes.is_empty() => Some(format!("Package {only} failed to update.")),
@@ -137,7 +139,7 @@ impl State for Latest {
         }
         sentences.extend(match current.len() {
             0 => None,
-            1..=MOST_NAMED => Some(format!("The following packages were already up-to-date: {}", joined(current))),
+            1..=MOST_NAMED => Some(format!("The following packages were already up-to-date: {}", joined(&current))),
             count => Some(format!("{count} packages were already up-to-date ")),
         });
         verdict(failed.is_empty(), sentences.join(" "))

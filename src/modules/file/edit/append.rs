@@ -40,7 +40,7 @@ impl Addition {
         let is_new = !at_end && !cx.host().exists(&*self.path);
         let mut edit = if is_new { Edit::create(&self.path) } else { Edit::open(cx.host(), &self.path)? };
         add_lines(&mut edit, &lines, at_end);
-        edit.commit(cx, &Backup::default())?;
+        if at_end { edit.append(cx) } else { edit.commit(cx, &Backup::default()) }?;
         Ok(format!("{} {} lines to \"{}\"", if at_end { "Wrote" } else { "Prepended" }, lines.len(), self.path))
     }
 }

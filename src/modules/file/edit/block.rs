@@ -41,6 +41,14 @@ args! {
     }
 }
 
+/// `BEGIN app1` is not found in `BEGIN app10`.
+fn find_marker(line: &str, marker: &str) -> Option<usize> {
+    let goes_on = |at: usize| {
+        marker.ends_with(char::is_alphanumeric) && line[at + marker.len()..].starts_with(char::is_alphanumeric)
+    };
+    line.match_indices(marker).map(|(at, _)| at).find(|at| !goes_on(*at))
+}
+
 impl Block {
     pub fn plan(&self, edit: &mut Edit, content: &str, append_newline: Option<bool>) -> Result<()> {
         let anchors = [&self.insert_before_match, &self.insert_after_match].map(Option::is_some);
@@ -56,27 +64,31 @@ impl Block {
             ));
         }
         let ending = edit.line_ending();
-        if content.contains(self.marker_end.trim_end_matches(['\r', '\n'])) {
+        if find_marker(content, self.marker_end.trim_end_matches(['\r', '\n'])).is_some() {
             return Err(Error::execution("The content holds marker_end, so the block would grow on every run."));
         }
         let last = if append_newline.unwrap_or(!content.ends_with('\n')) { ending } else { "" };
         let content = content.replace("\r\n", "\n").replace('\n', ending) + last;
 
-        let (mut new, mut is_inside, mut is_found) = (String::new(), false, false);
+        // Inside a block, what precedes `marker_start` on its line.
+        let (mut new, mut opening, mut is_found) = (String::new(), None, false);
         for line in lines(&edit.old) {
-            if !is_inside {
-                is_inside = line.contains(&self.marker_start);
+            let Some(before_start) = opening else {
+                opening = find_marker(line, &self.marker_start).map(|start| line[..start].trim());
                 new += line;
-            } else if let Some(end) = line.find(&self.marker_end) {
-                (is_inside, is_found) = (false, true);
-                let keeps_indent = line[..end].trim().is_empty() && (content.is_empty() || content.ends_with('\n'));
-                new.extend([&content, &line[if keeps_indent { 0 } else { end }..]]);
-            } else if line.contains(&self.marker_start) && !content.contains(&self.marker_start) {
+                continue;
+            };
+            if let Some(end) = find_marker(line, &self.marker_end) {
+                (opening, is_found) = (None, true);
+                let is_own_line = ["", before_start].contains(&line[..end].trim());
+                let keeps_start = is_own_line && (content.is_empty() || content.ends_with('\n'));
+                new.extend([&content, &line[if keeps_start { 0 } else { end }..]]);
+            } else if find_marker(line, &self.marker_start).is_some() && !content.contains(&self.marker_start) {
                 // All that lies between the two would be lost.
                 return Err(Error::execution("Unterminated marked block. marker_start comes again before marker_end."));
             }
         }
-        if is_inside {
+        if opening.is_some() {
             return Err(Error::execution("Unterminated marked block. End of file reached before marker_end."));
         }
         if !is_found {

@@ -6,7 +6,7 @@ use super::{Backup, Edit, lines};
 use crate::engine::{Ctx, Function, args};
 use crate::modules::file::paths::Name;
 use crate::value::pattern::Regex;
-use crate::value::{Error, Result, Value, diff};
+use crate::value::{Result, Value, diff};
 
 args! {
     /// Comment options
@@ -58,30 +58,48 @@ impl Commenting {
         self.char.chars().map(|c| if c.is_ascii_punctuation() { format!("\\{c}") } else { c.into() }).collect()
     }
 
+    /// A `$` is to match before CRLF too.
+    fn matches(regex: &Regex, text: &str) -> Result<bool> {
+        Ok(regex.matches_start(text)? || regex.matches_start(text.trim_end_matches(['\r', '\n']))?)
+    }
+
+    fn is_commented_out(&self, regex: &Regex, line: &str) -> Result<bool> {
+        let Some(rest) = unindented(line).strip_prefix(&self.char).filter(|_| !self.char.is_empty()) else {
+            return Ok(false);
+        };
+        Ok(Self::matches(regex, rest)? || Self::matches(regex, unindented(rest))?)
+    }
+
+    /// Whether a line that is meant stands there as a comment, or if not `commented`, as none.
+    pub fn finds(&self, text: &str, commented: bool) -> Result<bool> {
+        let regex = Regex::new(&self.regex)?;
+        lines(text).try_fold(false, |is_found, line| {
+            Ok(is_found
+                || if commented {
+                    self.is_commented_out(&regex, line)?
+                } else {
+                    Self::matches(&regex, unindented(line))?
+                })
+        })
+    }
+
     /// Returns the lines that change, as they were and as they become.
     pub fn plan(&self, edit: &mut Edit, comment: bool) -> Result<[String; 2]> {
-        let core = self.regex.trim_start_matches('^');
-        let pattern = if comment { self.regex.clone() } else { format!(r"{}\s*({core})", self.mark()) };
-        let (regex, [mut before, mut after]) = (Regex::new(&pattern)?, <[String; 2]>::default());
-        // A `$` is to match before CRLF too.
-        let matches = |text: &str| {
-            Ok::<_, Error>(regex.matches_start(text)? || regex.matches_start(text.trim_end_matches(['\r', '\n']))?)
-        };
+        let (regex, [mut before, mut after]) = (Regex::new(&self.regex)?, <[String; 2]>::default());
         edit.new.clear();
         for line in lines(&edit.old) {
             let mut changed = line.to_owned();
             if comment {
-                let (body, is_anchored) = (unindented(line), core.len() < self.regex.len());
-                if !body.starts_with(&self.char) && (matches(line)? || (!is_anchored && matches(body)?)) {
+                let (body, is_anchored) = (unindented(line), self.regex.starts_with('^'));
+                if !body.starts_with(&self.char)
+                    && (Self::matches(&regex, line)? || (!is_anchored && Self::matches(&regex, body)?))
+                {
                     changed.insert_str(0, &self.char);
                 }
             }
-            while !comment && !self.char.is_empty() && matches(unindented(&changed))? {
-                let (body, rest) =
-                    (unindented(&changed), unindented(&changed).trim_start_matches(|c| self.char.contains(c)));
-                if rest.len() == body.len() {
-                    break;
-                }
+            while !comment && self.is_commented_out(&regex, &changed)? {
+                let (body, is_own_blank) = (unindented(&changed), |c: char| c.is_whitespace() && self.char.contains(c));
+                let rest = body.trim_start_matches(&self.char).trim_start_matches(is_own_blank);
                 changed.replace_range(changed.len() - body.len()..changed.len() - rest.len(), "");
             }
             if changed == line {

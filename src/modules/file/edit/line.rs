@@ -1,5 +1,7 @@
 //! `file.line`.
 
+use std::collections::HashSet;
+
 use super::{Backup, Edit, lines};
 use crate::engine::{Ctx, Function, args};
 use crate::modules::file::paths::Name;
@@ -46,9 +48,30 @@ fn bare(line: &str) -> &str {
 /// The numbers of the lines that `pattern` matches, or that hold it as plain text.
 fn find(lines: &[String], pattern: Option<&String>) -> Result<Vec<usize>> {
     let Some(pattern) = pattern.filter(|pattern| !pattern.is_empty()) else { return Ok(Vec::new()) };
-    let (regex, mut found) = (Regex::new(&format!("(?s){pattern}"))?, Vec::new());
+    matching(lines, &format!("(?s){pattern}"), |line| line.contains(pattern))
+}
+
+/// The same for a line's own text, where `10.0.0.1` must not find `10.0.0.12`.
+fn find_as_words(lines: &[String], text: &str) -> Result<Vec<usize>> {
+    let (text, is_letter) = (text.trim_end_matches('\n'), char::is_alphanumeric);
+    let (guards_start, guards_end) = (text.starts_with(is_letter), text.ends_with(is_letter));
+    let is_whole = |line: &str, at: usize| {
+        !(guards_start && line[..at].ends_with(is_letter)
+            || guards_end && line[at + text.len()..].starts_with(is_letter))
+    };
+    let [start, end] = [guards_start, guards_end].map(|is_guarded| if is_guarded { r"\b" } else { "" });
+    let lines = if text.is_empty() { &[] } else { lines };
+    matching(lines, &format!("(?s){start}{text}{end}"), |line| {
+        line.match_indices(text).any(|(at, _)| is_whole(line, at))
+    })
+}
+
+/// Text such as `* soft nofile` is no valid expression.
+fn matching(lines: &[String], expression: &str, holds_text: impl Fn(&str) -> bool) -> Result<Vec<usize>> {
+    let (regex, mut found) = (Regex::new(expression).ok(), Vec::new());
     for (number, line) in lines.iter().enumerate() {
-        if line.contains(pattern) || regex.occurs_in(line)? || regex.occurs_in(bare(line))? {
+        let occurs_in = |text| regex.as_ref().map_or(Ok(false), |regex| regex.occurs_in(text));
+        if holds_text(line) || occurs_in(line)? || occurs_in(bare(line))? {
             found.push(number);
         }
     }
@@ -60,8 +83,9 @@ impl LineEdit {
         Backup(self.backup.then(|| jiff::ZonedDateTime::now().strftime(".%Y-%m-%d-%H-%M-%S").to_string()))
     }
 
-    /// With `once`, a line that already stands at `location` is not added again.
-    pub fn plan(&self, edit: &mut Edit, once: bool) -> Result<()> {
+    /// A state gives the lines that other states keep in the file, which may stand between this one and its place. Without
+    /// them, the line is added at `location` even if it stands there.
+    pub fn plan(&self, edit: &mut Edit, others: Option<&HashSet<String>>) -> Result<()> {
         let mode =
             self.mode.as_ref().ok_or_else(|| Error::execution("Mode was not defined. How to process the file?"))?;
         let mode = mode.to_lowercase();
@@ -69,26 +93,27 @@ impl LineEdit {
             return Err(Error::execution("Content can only be empty if mode is ['delete']"));
         }
         let mut body: Vec<String> = lines(&edit.old).map(str::to_owned).collect();
-        let has_neighbour = self.before.is_some() || self.after.is_some();
-        let sought =
-            self.r#match.as_ref().filter(|text| !text.is_empty()).or(self.content.as_ref().filter(|_| !has_neighbour));
+        let placing = Placing { line: self, others };
         match mode.as_str() {
             "delete" => {
-                let (unwanted, mut numbers) = (find(&body, sought)?, 0..);
+                let (unwanted, mut numbers) = (self.sought_in(&body)?, 0..);
                 body.retain(|_| numbers.next().is_some_and(|number| unwanted.binary_search(&number).is_err()));
             }
             "replace" => {
                 // Salt replaces the first that matches, and so on each run the next, unless the new line matches too.
-                for number in find(&body, sought)? {
+                for number in self.sought_in(&body)? {
+                    if self.text().trim_end().contains('\n') && self.starts(&body[number..]) {
+                        break;
+                    }
                     let ending = body[number][bare(&body[number]).len()..].to_owned();
                     body[number] = self.indented_like(&body[number]).trim_end().to_owned() + &ending;
-                    if !find(&body[number..=number], sought)?.is_empty() {
+                    if !self.sought_in(&body[number..=number])?.is_empty() {
                         break;
                     }
                 }
             }
-            "insert" => self.insert(&mut body, once)?,
-            "ensure" => self.ensure(&mut body)?,
+            "insert" => placing.insert(&mut body)?,
+            "ensure" => placing.ensure(&mut body)?,
             _ => return Err(Error::execution(format!("Unknown mode: \"{mode}\""))),
         }
         let (mut ending, count) = (edit.line_ending(), body.len());
@@ -112,16 +137,37 @@ impl LineEdit {
         self.content.as_deref().unwrap_or_default()
     }
 
+    fn sought_in(&self, body: &[String]) -> Result<Vec<usize>> {
+        match self.r#match.as_ref().filter(|text| !text.is_empty()) {
+            Some(pattern) => find(body, Some(pattern)),
+            None => find_as_words(body, self.text()),
+        }
+    }
+
     fn indented_like(&self, neighbour: &str) -> String {
         let margin = &neighbour[..neighbour.len() - neighbour.trim_start_matches([' ', '\t']).len()];
         if self.indent { format!("{margin}{}", self.text().trim_start()) } else { self.text().to_owned() }
     }
 
     /// Salt minds the indent that it added itself, and so adds the line again on every run.
-    fn is_it(&self, line: Option<&String>) -> bool {
-        line.is_some_and(|line| {
-            line.trim_end() == self.text().trim_end() || self.indent && line.trim() == self.text().trim()
-        })
+    fn is_same(&self, line: &str, own: &str) -> bool {
+        line.trim_end() == own.trim_end() || self.indent && line.trim() == own.trim()
+    }
+
+    fn own_lines(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.text().trim_end().split('\n')
+    }
+
+    fn is_own(&self, line: &str) -> bool {
+        self.own_lines().any(|own| self.is_same(line, own))
+    }
+
+    fn starts(&self, body: &[String]) -> bool {
+        self.own_lines().enumerate().all(|(at, own)| body.get(at).is_some_and(|line| self.is_same(line, own)))
+    }
+
+    fn ends(&self, body: &[String]) -> bool {
+        body.len().checked_sub(self.own_lines().count()).is_some_and(|start| self.starts(&body[start..]))
     }
 
     fn neighbours(&self, body: &[String]) -> Result<(Option<usize>, Option<usize>)> {
@@ -131,8 +177,8 @@ impl LineEdit {
     fn find_one(&self, body: &[String], pattern: Option<&String>, name: &str) -> Result<Option<usize>> {
         let mut found = find(body, pattern)?;
         // The line that an earlier run has added may match too.
-        if found.iter().any(|number| !self.is_it(body.get(*number))) {
-            found.retain(|number| !self.is_it(body.get(*number)));
+        if found.iter().any(|number| !self.is_own(&body[*number])) {
+            found.retain(|number| !self.is_own(&body[*number]));
         }
         match found[..] {
             [_, _, ..] => {
@@ -141,34 +187,57 @@ impl LineEdit {
             _ => Ok(found.first().copied()),
         }
     }
+}
+
+/// The modes that add the line.
+struct Placing<'a> {
+    line: &'a LineEdit,
+    others: Option<&'a HashSet<String>>,
+}
+
+impl Placing<'_> {
+    fn is_other(&self, line: &str) -> bool {
+        self.others.is_some_and(|others| others.contains(line.trim()))
+    }
+
+    fn is_at_start_of(&self, body: &[String]) -> bool {
+        let others = body.iter().take_while(|line| self.is_other(line)).count();
+        (0..=others).any(|skipped| self.line.starts(&body[skipped..]))
+    }
+
+    fn is_at_end_of(&self, body: &[String]) -> bool {
+        let others = body.iter().rev().take_while(|line| self.is_other(line)).count();
+        (0..=others).any(|skipped| self.line.ends(&body[..body.len() - skipped]))
+    }
 
     fn put_after(&self, body: &mut Vec<String>, after: usize) {
-        if !self.is_it(body.get(after + 1)) {
-            body.insert(after + 1, self.indented_like(&body[after]));
+        if !self.is_at_start_of(&body[after + 1..]) {
+            body.insert(after + 1, self.line.indented_like(&body[after]));
         }
     }
 
     fn put_before(&self, body: &mut Vec<String>, before: usize, model: usize) {
-        if !self.is_it(body[..before].last()) {
-            body.insert(before, self.indented_like(&body[model]));
+        if !self.is_at_end_of(&body[..before]) {
+            body.insert(before, self.line.indented_like(&body[model]));
         }
     }
 
-    fn insert(&self, body: &mut Vec<String>, once: bool) -> Result<()> {
-        match self.location.as_deref().filter(|place| !place.is_empty()) {
-            Some("start") if once && self.is_it(body.first()) => {}
-            Some("end") if once && self.is_it(body.last()) => {}
-            Some("start") => body.insert(0, self.text().trim_end().to_owned()),
+    fn insert(&self, body: &mut Vec<String>) -> Result<()> {
+        let (line, once) = (self.line, self.others.is_some());
+        match line.location.as_deref().filter(|place| !place.is_empty()) {
+            Some("start") if once && self.is_at_start_of(body) => {}
+            Some("end") if once && self.is_at_end_of(body) => {}
+            Some("start") => body.insert(0, line.text().trim_end().to_owned()),
             Some("end") => {
-                body.push(self.indented_like(body.last().filter(|last| !last.ends_with('\n')).map_or("", |last| last)))
+                body.push(line.indented_like(body.last().filter(|last| !last.ends_with('\n')).map_or("", |last| last)))
             }
             Some(other) => return Err(Error::execution(format!("location must be start or end, not {other}"))),
-            None if self.before.is_none() && self.after.is_none() => {
+            None if line.before.is_none() && line.after.is_none() => {
                 return Err(Error::execution(
                     "On insert either \"location\" or \"before/after\" conditions are required.",
                 ));
             }
-            None => match self.neighbours(body)? {
+            None => match line.neighbours(body)? {
                 (_, Some(before)) => self.put_before(body, before, before),
                 (Some(after), None) => self.put_after(body, after),
                 (None, None) => return Err(Error::execution("Neither before or after was found in file")),
@@ -178,12 +247,11 @@ impl LineEdit {
     }
 
     fn ensure(&self, body: &mut Vec<String>) -> Result<()> {
-        match self.neighbours(body)? {
+        let line = self.line;
+        match line.neighbours(body)? {
             (Some(after), Some(before)) if before == after + 1 => self.put_after(body, after),
-            (Some(after), Some(before))
-                if body.get(after..before).is_some_and(|between| between.iter().any(|line| self.is_it(Some(line)))) => {
-            }
-            (Some(after), Some(before)) if before == after + 2 => body[after + 1] = self.indented_like(&body[after]),
+            (Some(after), Some(before)) if (after..before).any(|at| line.starts(&body[at..before])) => {}
+            (Some(after), Some(before)) if before == after + 2 => body[after + 1] = line.indented_like(&body[after]),
             (Some(_), Some(_)) => {
                 return Err(Error::execution("Found more than one line between boundaries \"before\" and \"after\"."));
             }
@@ -207,7 +275,7 @@ impl Function for Line {
             return Ok(false.into());
         }
         let mut edit = Edit::open(cx.host(), &self.path)?;
-        self.line.plan(&mut edit, false)?;
+        self.line.plan(&mut edit, None)?;
         if !cx.is_dry_run() {
             edit.commit(cx, &self.line.backup())?;
         }

@@ -114,6 +114,15 @@ impl Edit {
         cx.host().rewrite_file(&self.path, Follow::Trusted, wanted, &self.new_bytes()?)
     }
 
+    /// Writes what was added at the end, in place: a program may have the file open, and be adding to it too.
+    pub fn append(&self, cx: &Ctx) -> Result<()> {
+        let (old, new) = (self.encode(&self.old), self.new_bytes()?);
+        match new.strip_prefix(&old[..]).filter(|_| cx.host().exists(&self.path)) {
+            Some(added) => cx.host().append_to_file(&self.path, Follow::Trusted, added),
+            None => self.write(cx, Ownership::default()),
+        }
+    }
+
     pub fn new_bytes(&self) -> Result<Vec<u8>> {
         self.encoding.as_ref().map_or_else(|| Ok(self.encode(&self.new)), |encoding| encoding.encode(&self.new))
     }

@@ -131,7 +131,17 @@ impl Replacement {
         let repl = if backslash_literal { self.repl.replace('\\', r"\\") } else { self.repl.clone() };
         let replaced;
         let regex = self.flags.compile(&self.pattern, edit.is_matched_as_bytes())?;
-        (edit.new, replaced) = regex.substitute(&edit.old, &repl, self.count as usize)?;
+        // Otherwise `.*` would take the CR, and `$` miss the line's end.
+        let minds_cr = [&self.pattern, &repl].iter().any(|text| text.contains('\r') || text.contains(r"\r"));
+        if !minds_cr
+            && edit.line_ending() == "\r\n"
+            && edit.old.matches('\n').count() == edit.old.matches("\r\n").count()
+        {
+            (edit.new, replaced) = regex.substitute(&edit.old.replace("\r\n", "\n"), &repl, self.count as usize)?;
+            edit.new = edit.new.replace('\n', "\r\n");
+        } else {
+            (edit.new, replaced) = regex.substitute(&edit.old, &repl, self.count as usize)?;
+        }
         let written = self.not_found_content.as_ref().unwrap_or(&self.repl);
         if replaced > 0
             || !(self.append_if_not_found || self.prepend_if_not_found)

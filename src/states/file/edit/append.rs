@@ -28,7 +28,7 @@ args! {
     /// Add text at the end of a file, unless it has it.
     pub struct Append as "file.append", Reads {
         addition: Addition,
-        /// White space does not count in the comparison. If it does, each text is a regular expression.
+        /// White space does not count in the comparison. If it does, a text may be a regular expression for whole lines.
         ignore_whitespace: bool = true,
     }
 
@@ -120,7 +120,7 @@ impl Addition {
         if let Some(folder) = self.name.parent().filter(|folder| self.makedirs && !cx.host().is_dir(folder)) {
             cx.host().make_folders(folder, Follow::Trusted, Ownership::default())?;
         }
-        plan.edit.write(cx, Ownership::default())?;
+        plan.edit.append(cx)?;
         *changes = plan.changes;
         Ok(plan.comment)
     }
@@ -131,12 +131,13 @@ impl State for Append {
 
     fn check(&self, probe: &Probe) -> Result<Check<Plan>> {
         self.addition.check(probe, true, &|file, lines, text| {
-            // Text that does not match itself as a pattern would be added on every run.
             if self.ignore_whitespace {
-                Ok(lines.have(text))
-            } else {
-                Ok(file.contains(text) || matches_multiline(text, file)?)
+                return Ok(lines.have(text));
             }
+            // Text need not match itself as a pattern, nor even be one.
+            let text = text.strip_suffix('\n').unwrap_or(text);
+            Ok(lines.have_exactly(text)
+                || matches_multiline(&format!("^[ \t]*(?:{text})[ \t]*$"), file).unwrap_or(false))
         })
     }
 

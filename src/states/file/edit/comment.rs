@@ -46,7 +46,9 @@ impl State for Comment {
         }
         if edit.changes_text() {
             Ok(pending(&self.name, edit))
-        } else if matches_multiline(&format!("{flags}{mark}(?:{core})"), &edit.old)? {
+        } else if matches_multiline(&format!("{flags}{mark}(?:{core})"), &edit.old)?
+            || self.commenting.finds(&edit.old, true)?
+        {
             Ok(Check::Satisfied("Pattern already commented".into()))
         } else if is_live {
             fail("Expected commented lines not found")
@@ -74,10 +76,9 @@ impl State for Uncomment {
         self.commenting.plan(&mut edit, false)?;
         if edit.changes_text() {
             Ok(pending(&self.name, edit))
-        } else if matches_multiline(
-            &format!("^[ \t]*(?:{})", regex.trim_start_matches('^')),
-            &edit.old.replace("\r\n", "\n"),
-        )? {
+        } else if self.commenting.finds(&edit.old, false)?
+            || matches_multiline(&format!("^[ \t]*(?:{regex})"), &edit.old.replace("\r\n", "\n")).unwrap_or(false)
+        {
             Ok(Check::Satisfied("Pattern already uncommented".into()))
         } else {
             fail(format!("{regex}: Pattern not found"))

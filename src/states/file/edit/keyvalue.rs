@@ -38,7 +38,7 @@ args! {
         value_ignore_case: bool = false,
         /// Make the file if it is missing.
         create_if_missing: bool = false,
-        /// Remove the lines that start with none of the keys.
+        /// Remove the lines that have none of the keys.
         prune: bool = false,
     }
 }
@@ -49,6 +49,10 @@ struct Pair<'a> {
     /// How many more lines it may have.
     room: i32,
     is_found: bool,
+    /// Whether a line has it at the margin. The indented ones may then belong to sections such as sshd's `Match`.
+    is_at_margin: bool,
+    /// Whether a line that is no comment has it.
+    is_live: bool,
 }
 
 /// The edit, with Salt's own form of diff for this state.
@@ -65,7 +69,14 @@ fn folded(text: &str, ignore_case: bool) -> String {
 
 impl KeyValue {
     fn pairs(&self) -> Result<Vec<Pair<'_>>> {
-        let pair = |key: String, value| Pair { key, value, room: self.count, is_found: false };
+        let pair = |key: String, value| Pair {
+            key,
+            value,
+            room: self.count,
+            is_found: false,
+            is_at_margin: false,
+            is_live: false,
+        };
         match (self.key.as_ref().filter(|_| !self.value.is_null()), &self.key_values) {
             (Some(_), Some(_)) => fail("file.keyvalue can not combine key_values with key and value"),
             (Some(key), None) => Ok(vec![pair(key.clone(), &self.value)]),
@@ -100,16 +111,18 @@ impl KeyValue {
         let is_right = folded(value.trim(), self.value_ignore_case) == folded(wanted.trim(), self.value_ignore_case);
         let (margin, room) = (&line[..line.len() - live.len()], pair.room);
         let is_comment = !margin.trim().is_empty();
-        pair.room -= i32::from(room > 0);
-        pair.is_found |= room > 0 || margin.is_empty();
-        let stays = match room {
-            ..=0 if is_comment => true,
-            // An indented line may belong to a section of its own, such as sshd's `Match`.
-            ..=0 if !margin.is_empty() => true,
-            0 => false,
-            _ => is_right && !is_comment,
+        let is_passed_over = match room {
+            _ if is_comment => room == 0 || (room < 0 && (pair.is_live || pair.is_found)),
+            _ if margin.is_empty() => false,
+            0 => self.count != 0 || pair.is_at_margin,
+            _ => pair.is_at_margin,
         };
-        if stays {
+        if is_passed_over {
+            return line.into();
+        }
+        pair.room -= i32::from(room > 0);
+        pair.is_found = true;
+        if room != 0 && is_right && !is_comment {
             return line.into();
         }
         plan.changed += 1;
@@ -136,14 +149,15 @@ impl KeyValue {
                 pair.key
             ));
         }
+        for pair in &mut pairs {
+            let has_it = |text: &str| self.split(text, pair.key.trim()).is_some();
+            pair.is_at_margin = lines(&old).any(has_it);
+            pair.is_live = lines(&old).any(|line| has_it(line.trim_start()));
+        }
         let (mut plan, mut new, mut pruned) =
             (Plan { edit, diff: Vec::new(), changed: 0, deleted: 0 }, String::new(), Vec::new());
         for line in lines(&old) {
-            let starts_with = |pair: &Pair| {
-                folded(self.uncommented(line), self.key_ignore_case)
-                    .starts_with(&folded(&pair.key, self.key_ignore_case))
-            };
-            if self.prune && !pairs.iter().any(starts_with) {
+            if self.prune && !pairs.iter().any(|pair| self.split(self.uncommented(line), pair.key.trim()).is_some()) {
                 pruned.push(line);
             } else {
                 new += &self.rewrite(line, &mut pairs, &mut plan);

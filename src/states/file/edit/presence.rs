@@ -37,9 +37,24 @@ impl<'a> Lines<'a> {
         false
     }
 
+    /// The same, with all its white space.
+    pub fn have_exactly(&self, wanted: &str) -> bool {
+        let first_line: String = wanted.lines().next().unwrap_or_default().split_whitespace().collect();
+        let is_at = |start: &usize| {
+            self.text[*start..].strip_prefix(wanted).is_some_and(|it| it.is_empty() || it.starts_with('\n'))
+        };
+        self.starts.get(&first_line).is_some_and(|starts| starts.iter().any(is_at))
+    }
+
     fn have_at(&self, start: usize, wanted: &str) -> bool {
-        let rest =
-            wanted.split_whitespace().try_fold(&self.text[start..], |rest, word| rest.trim_start().strip_prefix(word));
+        let is_letter = |c: char| c.is_alphanumeric();
+        let (mut rest, mut needs_space) = (Some(&self.text[start..]), false);
+        for word in wanted.split_whitespace() {
+            // `80 80` is not `8080`, though `a = b` is `a=b`.
+            let is_parted = |rest: &&str| !(needs_space && word.starts_with(is_letter) && rest.starts_with(is_letter));
+            rest = rest.filter(is_parted).and_then(|rest| rest.trim_start().strip_prefix(word));
+            needs_space = word.ends_with(is_letter);
+        }
         rest.is_some_and(|rest| rest.lines().next().is_none_or(|end| end.trim().is_empty()))
     }
 }

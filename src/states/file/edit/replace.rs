@@ -1,5 +1,7 @@
 //! `file.replace`, `file.blockreplace` and `file.line`.
 
+use std::collections::HashSet;
+
 use super::sources::Sources;
 use super::{fail, require_absolute, require_file};
 use crate::engine::{Check, Ctx, Outcome, Probe, State, args};
@@ -9,7 +11,7 @@ use crate::modules::file::edit::line::LineEdit;
 use crate::modules::file::edit::replace::Replacement;
 use crate::modules::file::edit::{Backup, Edit};
 use crate::modules::file::paths::Name;
-use crate::value::{Error, Map, Result, map};
+use crate::value::{Error, Map, Result, Value, map};
 
 const UNCHANGED: &str = "No changes needed to be made";
 const PENDING: &str = "Changes would be made";
@@ -118,6 +120,14 @@ impl State for BlockReplace {
 }
 
 impl Line {
+    fn lines_of_all_states(&self, probe: &Probe) -> HashSet<String> {
+        let ledger = probe.ledger();
+        let of_this_file =
+            ledger.states("file", "line").filter(|low| low.get("name").and_then(Value::as_str) == Some(&self.name.0));
+        let texts = of_this_file.filter_map(|low| low.get("content")).map(Value::to_string);
+        texts.flat_map(|text| Vec::from_iter(text.lines().map(|line| line.trim().to_owned()))).collect()
+    }
+
     fn ownership(&self, probe: &Probe) -> Result<Ownership> {
         let absent = |kind: &str, name: &str| Error::execution(format!("{kind} {name} is not available"));
         let host = probe.host();
@@ -150,8 +160,9 @@ impl State for Line {
         }
         let info = probe.host().info(&self.name, true)?;
         let mut edit = if info.is_some() { Edit::open(probe.host(), &self.name)? } else { Edit::create(&self.name) };
-        self.line.plan(&mut edit, true)?;
-        let wanted = self.ownership(probe)?.unlike(info.as_ref().map(Ownership::of).unwrap_or_default());
+        self.line.plan(&mut edit, Some(&self.lines_of_all_states(probe)))?;
+        let (whole, now) = (self.ownership(probe)?, info.as_ref().map(Ownership::of).unwrap_or_default());
+        let wanted = whole.unlike(now);
         let changes = if edit.changes_text() {
             map! { "diff" => edit.report(self.line.show_changes) }
         } else if info.is_none() {
@@ -171,6 +182,8 @@ impl State for Line {
         if changes.is_empty() {
             return Ok(Check::Satisfied(UNCHANGED.into()));
         }
+        // A new owner would clear the set-id bits.
+        let wanted = if wanted == Ownership::default() { wanted } else { Ownership { mode: whole.mode, ..wanted } };
         Ok(Check::Change(((edit, changes.clone()), wanted, info.is_none()), Outcome::pending(PENDING, changes)))
     }
 
