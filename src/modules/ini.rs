@@ -122,7 +122,7 @@ impl Format {
 
 impl Document {
     pub fn is_changed(&self) -> bool {
-        self.ini != self.old
+        self.ini.to_string() != self.old.to_string()
     }
 
     /// A file whose options stay the same keeps its layout too.

@@ -32,7 +32,7 @@ pub fn suspects(chunk: &Chunk, function: &Function) -> Vec<Misspelling> {
 }
 
 /// One slip, or two in a long word. Another first letter makes another word, as `node` is to `mode`.
-fn is_near(typed: &str, meant: &str) -> bool {
+pub fn is_near(typed: &str, meant: &str) -> bool {
     let typed = typed.to_lowercase().replace('-', "_");
     let starts_alike = typed.chars().take(2).any(|c| meant.starts_with(c));
     starts_alike && strsim::osa_distance(&typed, meant) <= if meant.len() < 8 { 1 } else { 2 }

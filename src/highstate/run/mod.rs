@@ -145,6 +145,12 @@ fn items(value: &Value) -> &[Value] {
     value.as_list().unwrap_or(std::slice::from_ref(value))
 }
 
+/// A misspelt `failhard` fails its state, and must still keep the later ones from running.
+fn fails_hard(chunk: &Chunk, cx: &Ctx) -> bool {
+    let meant = || chunk.low.iter().find(|(key, _)| misspelling::is_near(&key.to_string(), "failhard")).map(|it| it.1);
+    chunk.low.get("failhard").or_else(meant).or(cx.opts.get("failhard")).is_some_and(Value::is_truthy)
+}
+
 /// A failure is handled by an `onfail` state with `onfail_stop: False` that succeeded.
 fn has_unhandled_failure(chunks: &[Chunk], reports: &[Option<Map>]) -> bool {
     let all = || chunks.iter().zip(reports).enumerate().filter_map(|(at, (chunk, it))| Some((at, chunk, it.as_ref()?)));
@@ -351,8 +357,7 @@ impl<'r, 's, 'a> Run<'r, 's, 'a> {
         self.shared.owed.incur(index, &report);
         self.shared.owed.settle(&self.chunks[index], &mut report);
         self.shared.reporter.finished(index, &self.chunks[index], &report);
-        let failhard = self.chunks[index].low.get("failhard").or(self.cx.opts.get("failhard"));
-        self.has_failed_hard |= !self.options.test && is_failure(&report) && failhard.is_some_and(Value::is_truthy);
+        self.has_failed_hard |= !self.options.test && is_failure(&report) && fails_hard(&self.chunks[index], self.cx);
         self.ready.extend(self.deferred.remove(&index).into_iter().flatten().map(Reverse));
         events::finished(self.cx, &self.chunks[index], &report, self.chunks.len());
         self.settled += 1;

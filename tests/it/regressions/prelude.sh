@@ -55,7 +55,7 @@ deb() {
 pub() {
   : >/etc/apt/sources.list
   rm -f /etc/apt/sources.list.d/*
-  echo "deb [trusted=yes] file:$d/repo ./" >/etc/apt/sources.list.d/case.list
+  echo "deb [trusted=yes] file:$d/repo ./" >/etc/apt/sources.list.d/t.list
   apt-get -qq update
 }
 has() { dpkg -s "$1" 2>/dev/null | grep -q 'ok installed'; }

@@ -81,7 +81,8 @@ impl CaseFile {
     }
 }
 
-/// Drops what differs between any two runs: times, process ids, and the order in which Salt lists failed requisites.
+/// Drops what differs between any two runs: times, process ids, and the order in which Salt lists failed requisites, or
+/// the files of a `file.recurse`.
 pub fn steady(value: &mut Value) {
     const FAILED: &str = "One or more requisite failed: ";
     match value {
@@ -96,6 +97,11 @@ pub fn steady(value: &mut Value) {
             let mut names: Vec<_> = text[FAILED.len()..].split(", ").collect();
             names.sort_unstable();
             *text = format!("{FAILED}{}", names.join(", "));
+        }
+        Value::String(text) if text.starts_with("#### ") => {
+            let mut files: Vec<_> = text["#### ".len()..].split("\n#### ").map(str::trim_end).collect();
+            files.sort_unstable();
+            *text = format!("#### {}", files.join("\n#### "));
         }
         _ => {}
     }
