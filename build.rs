@@ -17,10 +17,9 @@ use toolchains::Toolchains;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const PROGRAMS: &[&str] = &["natron-thin", "natron-minion"];
+const PROGRAM: &str = "natron-thin";
 /// Editing these folders leaves the payloads as they are.
-const CONTROLLER_ONLY: &[&str] =
-    &["audit", "bootstrap", "bus", "cli", "controller", "demo", "jobcache", "master", "output", "roster", "ssh"];
+const CONTROLLER_ONLY: &[&str] = &["cli", "controller", "master", "roster", "ssh"];
 /// A fixed address spares each start its relocations.
 const COMPILER_FLAGS: [&str; 2] = ["-Ctarget-feature=+crt-static", "-Crelocation-model=static"];
 
@@ -43,11 +42,7 @@ fn payload_rows(out: &Path) -> Result<String> {
     let mut rows = String::new();
     for target in targets::choose(choice.as_deref(), &platforms, &toolchains)? {
         match build_payloads(&target, &toolchains, out, release) {
-            Ok(folder) => {
-                for program in PROGRAMS {
-                    rows += &pack(program, targets::arch_of(&target.triple), &folder, out, release)?;
-                }
-            }
+            Ok(folder) => rows += &pack(targets::arch_of(&target.triple), &folder, out, release)?,
             Err(error) if target.is_required => return Err(error),
             Err(error) => println!("cargo::warning={error}, so they are left out; `cargo build -vv` shows why"),
         }
@@ -122,20 +117,20 @@ fn build_payloads(target: &Target, toolchains: &Toolchains, out: &Path, release:
     Ok(folder.join(&target.triple).join(profile))
 }
 
-/// Compresses one program and returns its row of the payload table.
-fn pack(program: &str, arch: &str, folder: &Path, out: &Path, release: bool) -> Result<String> {
-    let binary = fs::read(folder.join(program))?;
+/// Compresses one build and returns its row of the payload table.
+fn pack(arch: &str, folder: &Path, out: &Path, release: bool) -> Result<String> {
+    let binary = fs::read(folder.join(PROGRAM))?;
     let level = if release { flate2::Compression::best() } else { flate2::Compression::fast() };
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), level);
     encoder.write_all(&binary)?;
-    let packed = out.join(format!("{program}-{arch}.gz"));
+    let packed = out.join(format!("{PROGRAM}-{arch}.gz"));
     fs::write(&packed, encoder.finish()?)?;
     // Too slow to repeat with every edit.
-    let xz = out.join(format!("{program}-{arch}.xz"));
+    let xz = out.join(format!("{PROGRAM}-{arch}.xz"));
     fs::write(&xz, if release { with_xz(&binary, arch)? } else { Vec::new() })?;
 
     let (sha256, crc32) = (hex::encode(Sha256::digest(&binary)), crc32fast::hash(&binary));
-    let mut row = format!("Payload {{ program: {program:?}.into(), arch: {arch:?}.into(), crc32: {crc32}, ");
+    let mut row = format!("Payload {{ arch: {arch:?}.into(), crc32: {crc32}, ");
     write!(row, "sha256: {sha256:?}.into(), gzip: Bytes::from_static(include_bytes!({packed:?})), ")?;
     writeln!(row, "xz: Bytes::from_static(include_bytes!({xz:?})), unpacked: OnceLock::new() }},")?;
     Ok(row)

@@ -7,11 +7,11 @@ use clap::{Arg, ArgMatches, Command, ValueHint};
 
 use super::flags::{self, option};
 use super::{EXIT_ERROR, screen};
-use crate::audit;
-pub use crate::audit::{LOG_KEY as KEY, logs};
-use crate::config::Role;
-use crate::output::printable_line;
-use crate::value::{Error, Result};
+use crate::base::config::Role;
+use crate::base::terminal::printable_line;
+use crate::base::{Error, Result};
+use crate::master::audit;
+pub use crate::master::audit::{LOG_KEY as KEY, logs};
 
 const MOST_SHOWN: usize = 50;
 

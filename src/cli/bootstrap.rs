@@ -1,15 +1,16 @@
-//! `natron bootstrap`: its flags, and the errand that follows from them.
+//! `natron bootstrap`: its flags, and the work that follows from them.
 
+use crate::controller::Work;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use super::flags::{self, checked, option, switch, under};
 use super::ssh::{self, definition};
 use super::{evidence, hosts};
-use crate::bootstrap::{Bootstrap, Register, Template};
-use crate::config::{Role, Setting, Use};
+use crate::base::Result;
+use crate::base::config::{Role, Setting, Use};
+use crate::controller::bootstrap::{Bootstrap, KeyFolders, Template};
 use crate::minion::Master;
 use crate::pki::MasterKeys;
-use crate::value::Result;
 
 const EXAMPLES: &str = "Examples:
   natron bootstrap -c /etc/salt 'web*' --master salt.example --test
@@ -68,27 +69,20 @@ fn own_flags() -> Vec<Arg> {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<u8> {
-    let mut settings = flags::settings(matches, "salt-ssh", Role::Master)?;
+    let settings = flags::settings(matches, "salt-ssh", Role::Master)?;
     settings.admit(&[Use::Ssh, Use::Keys])?;
     let (test, remove) = (matches.get_flag("only_plan"), matches.get_flag("remove"));
     let masters: Vec<_> = matches.get_many::<String>("masters").into_iter().flatten().map(String::as_str).collect();
     let master = MasterKeys::open(&settings)?;
     // With the wrong folder, --remove would leave the real master's keys without their hosts.
     master.store.master_public()?;
-    let errand = Bootstrap {
-        register: Register { master, keeps_data: flags::is_on(&settings, "preserve_minion_cache")? },
+    let bootstrap = Bootstrap {
+        keys: KeyFolders { master, keeps_data: settings.is_on("preserve_minion_cache")? },
         template: (!remove).then(|| Template::new(&masters, &settings)).transpose()?,
         adopt: matches.get_flag("adopt"),
         force: matches.get_flag("force"),
         test,
     };
-    // Neither may leave the payload in the host's cache.
-    if test {
-        settings.set("rand_thin_dir", "true");
-        settings.set("ssh_key_deploy", "false");
-    } else if remove {
-        settings.set("ssh_wipe", "true");
-    }
     let target = matches.get_one::<String>("TARGET").map_or("", String::as_str);
-    ssh::run_errand(target, Box::new(errand), settings)
+    ssh::run_work(target, Work::Bootstrap(bootstrap.into()), settings)
 }

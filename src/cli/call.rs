@@ -8,17 +8,17 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use indexmap::IndexMap;
 
 use super::EXIT_ERROR;
-use super::flags::{self, is_on, option, switch, under};
+use super::flags::{self, option, switch, under};
 use super::page::{self, Page};
 use super::screen::{self, Screen};
-use crate::config::{MissingRoots, Role, Settings, Use};
-use crate::engine::{Identity, PROGRESS};
-use crate::fileserver::FileRoots;
+use crate::base::config::{MissingRoots, Role, Settings, Use};
+use crate::base::job::{self, HostResult, Request, Return};
+use crate::base::{Error, ErrorKind, Result, Value};
+use crate::cli::output::{self, Format};
+use crate::engine::fileserver::FileRoots;
+use crate::engine::{pillar, runtime};
 use crate::host::{Observer, process};
-use crate::job::{self, HostResult, Request, Return};
-use crate::output::{self, Format};
-use crate::value::{Error, ErrorKind, Result, Value};
-use crate::{minion, pillar, runtime};
+use crate::minion;
 
 const EXIT_UNKNOWN_FUNCTION: u8 = 255;
 /// How long a signal waits for the account of the states so far to be printed.
@@ -30,7 +30,7 @@ const EXAMPLES: &str = "Examples:
   natron call -d cmd.run";
 
 /// Salt's flags that natron refuses, and whether each takes a value.
-const LACKING: [(&str, bool); 7] = [
+const UNSUPPORTED: [(&str, bool); 7] = [
     ("master", true),
     ("return", true),
     ("module-dirs", true),
@@ -72,7 +72,7 @@ pub fn define() -> Command {
         .arg(page::flag().help_heading("Output"))
         .args(flags::configuration())
         .args(without_effect.map(|flag| flag.hide(true)))
-        .args(flags::lacking(&LACKING))
+        .args(flags::unsupported(&UNSUPPORTED))
         .arg(option("auth_timeout", "timeout", "TIME", "").short('t').hide(true))
 }
 
@@ -82,7 +82,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         return describe(function.map_or("", String::as_str));
     }
     let settings = flags::settings(matches, "salt-call", Role::Minion)?;
-    refuse_what_is_lacking(&settings, function.is_some())?;
+    refuse_unsupported_use(&settings, function.is_some())?;
     let words: Vec<String> = matches.get_many("ARGUMENT").into_iter().flatten().cloned().collect();
     let request = Request {
         jid: job::new_jid(),
@@ -92,25 +92,23 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     settings.refusals().admit_call(&request.function, &request.arguments)?;
     settings.admit(&[Use::Call, Use::Jobs])?;
     let mut identity = minion::identity(&settings)?;
-    settings.refusals().add_to(&mut identity.opts);
+    identity.policy.refusals.extend(settings.refusals());
     let (roots, pillar) = (file_roots(&settings)?, pillar_source(&settings)?);
     let mut upstream = runtime::Masterless::new(roots, pillar, identity.clone(), settings.cache_dir());
-    let passes_status_on = is_on(&settings, "retcode_passthrough")?;
+    let passes_status_on = settings.is_on("retcode_passthrough")?;
     let mut page = Page::open(&settings, &request, "local", false)?;
-    if super::evidence::wants_verdicts(&settings)? {
-        identity.opts.insert(Identity::JUDGED.into(), true.into());
-    }
+    identity.policy.marks_drift = super::evidence::wants_verdicts(&settings)?;
     let mut screen = Screen::open(&settings)?;
     let bar = screen.suit(&request.function, &settings)?.then(screen::start_local_progress).flatten();
     if bar.is_some() {
-        identity.opts.insert(PROGRESS.into(), true.into());
+        identity.policy.reports_progress = true;
         upstream.on_progress = |progress| screen::show_state("local", progress);
     }
 
-    let (account, (reporting, reported)) = (upstream.account.clone(), std::sync::mpsc::channel::<()>());
+    let (progress, (reporting, reported)) = (upstream.progress.clone(), std::sync::mpsc::channel::<()>());
     let watcher = process::end_on_signal(move || {
         let all_gone = process::stop_all();
-        let _ = reported.recv_timeout(if account.is_empty() { Duration::ZERO } else { TIME_TO_REPORT });
+        let _ = reported.recv_timeout(if progress.is_empty() { Duration::ZERO } else { TIME_TO_REPORT });
         all_gone
     })?;
     process::adopt_orphans();
@@ -118,7 +116,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     let outcome = runtime::run(&request, identity, &upstream);
     bar.inspect(|bar| bar.finish_and_clear());
     if let Err(stopped) = process::refuse_if_stopped() {
-        if let Some(value) = upstream.account.results(&stopped.message, true) {
+        if let Some(value) = upstream.progress.results(&stopped.message, true) {
             let (id, seconds) = ("local".into(), start.elapsed().as_secs_f64());
             let result = HostResult { id, value, retcode: None, error: Some(stopped), seconds, masked: None };
             screen.show(|out, options| output::write_result(out, &result, options));
@@ -143,9 +141,9 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     screen.close().and(page.map_or(Ok(()), Page::finish)).map(|()| status)
 }
 
-fn refuse_what_is_lacking(settings: &Settings, needs_master: bool) -> Result<()> {
-    flags::refuse_lacking(settings, "call", &LACKING)?;
-    if needs_master && !is_on(settings, "local")? && settings.text("file_client")?.as_deref() != Some("local") {
+fn refuse_unsupported_use(settings: &Settings, needs_master: bool) -> Result<()> {
+    flags::refuse_unsupported(settings, "call", &UNSUPPORTED)?;
+    if needs_master && !settings.is_on("local")? && settings.text("file_client")?.as_deref() != Some("local") {
         return Err(Error::unsupported("natron call does not support a master")
             .hint("add --local, or set `file_client: local` in the minion's configuration"));
     }

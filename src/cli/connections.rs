@@ -1,37 +1,21 @@
 //! `--persist`, and `natron connections`, which lists and closes what it keeps.
 
+use crate::controller::PERSIST_KEY;
 use std::io::{self, Write};
 
 use clap::{Arg, ArgMatches, Command};
 
-use super::flags::{self, checked, is_on, option, under};
+use super::flags::{self, checked, option, under};
 use super::screen::{self, Screen};
-use crate::config::{Setting, Settings};
-use crate::output::{self, printable_line};
-use crate::ssh::keeper::{self, Choice, Keeper};
-use crate::value::{Context, Error, Map, Result, Value};
-
-const KEY: &str = "ssh_persist";
+use crate::base::config::{Setting, Settings};
+use crate::base::terminal::printable_line;
+use crate::base::{Context, Map, Result, Value};
+use crate::cli::output;
+use crate::ssh::keeper::{self, Choice};
 
 pub fn persist_flags() -> Vec<Arg> {
     let help = "Keep logins and thins for later commands, until idle this long; 0 uses no kept one";
-    under("Thin", [checked(option(KEY, "persist", "TIME", help), Setting::seconds).conflicts_with("demo")])
-}
-
-/// `None` if the run is to use no kept connection.
-pub fn keeper(settings: &Settings) -> Result<Option<Keeper>> {
-    let keep_for = settings.seconds(KEY)?;
-    if keep_for.is_some_and(|time| time.is_zero()) {
-        return Ok(None);
-    }
-    for (key, flag) in [("ssh_wipe", "--wipe"), ("rand_thin_dir", "--rand-thin-dir"), ("read_only", "--read-only")] {
-        if settings.was_typed(KEY) && is_on(settings, key)? {
-            let named = if settings.was_typed(key) { flag } else { key };
-            return Err(Error::usage(format!("--persist leaves a thin running on each host, which {named} forbids"))
-                .hint("choose one of them"));
-        }
-    }
-    Ok(Some(Keeper::new(keep_for)))
+    under("Thin", [checked(option(PERSIST_KEY, "persist", "TIME", help), Setting::seconds).conflicts_with("demo")])
 }
 
 pub fn define() -> Command {

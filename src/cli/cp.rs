@@ -1,5 +1,6 @@
 //! `natron cp`: copies files to minions inside jobs, as `salt-cp` does.
 
+use crate::base::job::Argument;
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{Read, Write};
@@ -11,14 +12,15 @@ use base64::engine::general_purpose::STANDARD;
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
 
 use super::exec::{self, job};
-use super::flags::{self, is_on, switch};
+use super::flags::{self, switch};
 use super::screen::Screen;
 use super::{EXIT_ERROR, hosts};
-use crate::config::{Role, Settings};
-use crate::job::HostResult;
-use crate::master::client::{Client, Purpose};
-use crate::output;
-use crate::value::{Context, Error, Map, Result, Value, map};
+use crate::base::config::{Role, Settings};
+use crate::base::job::HostResult;
+use crate::base::{Context, Error, Map, Result, Value, map};
+use crate::cli::output;
+use crate::master::client::Client;
+use crate::master::order::{Job, Purpose};
 
 const EXAMPLES: &str = "Examples:
   natron cp '*' motd /etc/motd
@@ -51,13 +53,13 @@ pub fn define() -> Command {
 
 pub fn run(matches: &ArgMatches) -> Result<u8> {
     let settings = &flags::settings(matches, "salt-cp", Role::Master)?;
-    settings.admit(&[crate::config::Use::Publish])?;
+    settings.admit(&[crate::base::config::Use::Publish])?;
     let words = exec::words(matches, &["TARGET", "PATH"]);
     let [target, sources @ .., destination] = &words[..] else {
         return Err(Error::usage("a target and two paths are needed"));
     };
     let (client, mut screen, job) = (Client::new(settings)?, Screen::open(settings)?, job::target(target, settings)?);
-    let copied = match is_on(settings, "chunked")? {
+    let copied = match settings.is_on("chunked")? {
         true => in_pieces(&client, job, &list(sources, destination)?, settings)?,
         false => as_text(&client, job, sources, destination)?,
     };
@@ -71,11 +73,14 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
 }
 
 /// By keyword, since a minion takes a positional `a=b` for one.
-fn calling(job: Map, function: &str, arguments: Map) -> Map {
-    job.with("fun", function.into()).with("arg", vec![job::keywords(arguments)].into())
+fn calling(job: Job, function: &str, arguments: Map) -> Job {
+    job.calling(
+        function,
+        arguments.into_iter().map(|(name, value)| Argument::named(&name.to_string(), value)).collect(),
+    )
 }
 
-fn as_text(client: &Client, job: Map, sources: &[String], destination: &str) -> Result<Map> {
+fn as_text(client: &Client, job: Job, sources: &[String], destination: &str) -> Result<Map> {
     let (mut files, mut room) = (Map::new(), MAX_TEXT_BYTES);
     for source in sources {
         let needs_pieces = |why| Error::usage(format!("{source} {why}")).hint("copy it with --chunked");
@@ -146,7 +151,7 @@ fn walk(source: &Path, to: &Path, depth: usize, transfers: &mut Vec<Transfer>) -
 }
 
 /// A minion that misses a piece gets no later one, which would leave a file that looks whole.
-fn in_pieces(client: &Client, job: Map, transfers: &[Transfer], settings: &Settings) -> Result<Map> {
+fn in_pieces(client: &Client, job: Job, transfers: &[Transfer], settings: &Settings) -> Result<Map> {
     let size = settings.size("salt_cp_chunk_size")?.unwrap_or(CHUNK_BYTES).clamp(1, MAX_TEXT_BYTES);
     let is_compressed = settings.flag("gzip")? != Some(false);
     let (mut up, down) = exec::roll_call(client, &calling(job.clone(), "cp.recv_chunked", Map::new()))?;
@@ -165,8 +170,7 @@ fn in_pieces(client: &Client, job: Map, transfers: &[Transfer], settings: &Setti
                 "dest" => destination, "chunk" => piece.map(|(text, _)| text), "append" => !is_first,
                 "compressed" => is_compressed, "mode" => source.as_ref().map(|(_, mode)| *mode),
             };
-            let sent =
-                client.submit(calling(job::narrowed(&job, &takers), "cp.recv_chunked", arguments), Purpose::Follow)?;
+            let sent = client.submit(calling(job.narrowed(&takers), "cp.recv_chunked", arguments), Purpose::Follow)?;
             for id in std::mem::take(&mut takers) {
                 copied.entry(id).or_default().insert(destination.into(), "No piece was confirmed.".into());
             }

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, ValueHint};
 
-use super::logger;
-use crate::config::{Role, Setting, Settings, Sources};
-use crate::output::{Format, Indent};
+use crate::base::config::{Role, Setting, Settings, Sources};
+use crate::base::{Error, Map, Result, Value, logger};
+use crate::cli::output::{Format, Indent};
 use crate::render::gpg;
-use crate::value::{Error, Map, Result, Value};
 
 pub fn switch(key: &'static str, long: &'static str, help: &'static str) -> Arg {
     Arg::new(key).long(long).action(ArgAction::SetTrue).help(help)
@@ -37,12 +36,12 @@ pub fn under(heading: &'static str, flags: impl IntoIterator<Item = Arg>) -> Vec
 }
 
 /// Salt's flags that a command refuses by name, and whether each takes a value.
-pub fn lacking(flags: &[(&'static str, bool)]) -> Vec<Arg> {
+pub fn unsupported(flags: &[(&'static str, bool)]) -> Vec<Arg> {
     let define = |&(name, has_value)| if has_value { option(name, name, "X", "") } else { switch(name, name, "") };
     flags.iter().map(define).map(|flag| flag.hide(true)).collect()
 }
 
-pub fn refuse_lacking(settings: &Settings, command: &str, flags: &[(&str, bool)]) -> Result<()> {
+pub fn refuse_unsupported(settings: &Settings, command: &str, flags: &[(&str, bool)]) -> Result<()> {
     match flags.iter().find(|(flag, _)| settings.was_typed(flag)) {
         Some((flag, _)) => Err(Error::unsupported(format!("natron {command} does not support --{flag}"))),
         None => Ok(()),
@@ -103,10 +102,6 @@ pub fn read<T>(settings: &Settings, key: &str, reader: fn(&Setting) -> Result<Op
     settings.get(key).map_or(Ok(None), reader)
 }
 
-pub fn is_on(settings: &Settings, key: &str) -> Result<bool> {
-    Ok(settings.flag(key)? == Some(true))
-}
-
 /// The keywords whose values stay text.
 pub fn no_parse(settings: &Settings) -> Result<Vec<String>> {
     Ok(settings.list("no_parse")?.iter().flat_map(|names| names.split(',')).map(|name| name.trim().into()).collect())
@@ -135,7 +130,7 @@ pub fn settings(matches: &ArgMatches, salt_name: &str, role: Role) -> Result<Set
     let sources =
         Sources { config_dir: path("config_dir"), saltfile: path("saltfile"), command: salt_name, role, flags };
     let settings = Settings::load(&sources)?;
-    logger::configure(&settings, if salt_name == "salt-ssh" { "ssh_log_file" } else { "typed_log_file" })?;
+    logger::configure(&settings, if salt_name == "salt-ssh" { "ssh_log_file" } else { "typed_log_file" }, None)?;
     keep_keys_out_of_git(&settings)?;
     Ok(settings)
 }
@@ -155,4 +150,31 @@ fn keep_keys_out_of_git(settings: &Settings) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// A number of hosts, or a percentage of those targeted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Share {
+    Count(usize),
+    Percent(f64),
+}
+
+impl Share {
+    /// Rounds down, but not to nothing.
+    pub fn of(self, hosts: usize) -> usize {
+        match self {
+            Self::Count(count) => count,
+            Self::Percent(percent) => (hosts as f64 * percent / 100.0) as usize,
+        }
+        .max(1)
+    }
+}
+
+pub fn share(setting: &Setting) -> Result<Option<Share>> {
+    setting.parsed("a number of hosts, or a percentage such as 10%", |text| match text.strip_suffix('%') {
+        Some(percent) => {
+            percent.trim().parse().ok().filter(|percent| (0.0..=100.0).contains(percent)).map(Share::Percent)
+        }
+        None => text.parse().ok().map(Share::Count),
+    })
 }

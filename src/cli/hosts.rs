@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use clap::{Arg, ArgAction};
 
-use super::flags::{checked, is_on, option, switch, under};
+use super::flags::{checked, option, switch, under};
 use super::prompt;
-use crate::config::{Setting, Settings};
+use crate::base::config::{Setting, Settings};
+use crate::base::target::{Kind, Target};
+use crate::base::{Error, ErrorKind, Result};
 use crate::roster::Roster;
 use crate::ssh::{Client, ClientSettings};
-use crate::target::{Kind, Target};
-use crate::value::{Error, ErrorKind, Result};
 
 const TARGET_KINDS: [(&str, char, &str); 9] = [
     ("pcre", 'E', "The target is a regular expression"),
@@ -111,7 +111,7 @@ pub fn no_match(target: &Target, roster: &Roster) -> Error {
 }
 
 pub fn client(settings: &Settings) -> Result<Client> {
-    let may_ask = prompt::has_terminal() && !is_on(settings, "demo")?;
+    let may_ask = prompt::has_terminal() && !settings.is_on("demo")?;
     Client::new(ClientSettings {
         config_file: settings.path("ssh_config_file")?,
         generated_key: settings.pki_dir().join("ssh/salt-ssh.rsa"),

@@ -7,8 +7,8 @@ use clap::{Arg, ArgMatches, Command, ValueHint, value_parser};
 use clap_complete::Shell;
 
 use super::{SUBCOMMANDS, flags, program, screen};
-use crate::runtime;
-use crate::value::{Context, Error, Result};
+use crate::base::{Context, Error, Result};
+use crate::engine::runtime;
 
 fn folder(help: &'static str) -> Arg {
     Arg::new("DIR").value_parser(value_parser!(PathBuf)).value_hint(ValueHint::DirPath).help(help)

@@ -3,7 +3,7 @@
 use clap::{ArgMatches, Command};
 
 use super::flags::{self, option};
-use crate::value::Result;
+use crate::base::Result;
 
 pub const NAME: &str = "master";
 

@@ -3,7 +3,7 @@
 use clap::{Arg, ArgMatches, Command};
 
 use super::flags::{self, option, switch};
-use crate::value::Result;
+use crate::base::Result;
 
 pub const NAME: &str = "minion";
 

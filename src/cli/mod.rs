@@ -7,17 +7,16 @@ mod call;
 mod connections;
 mod cp;
 mod evidence;
-mod exec;
+pub mod exec;
 mod flags;
 mod hosts;
 mod install;
 mod key;
-mod logger;
 mod master;
 mod minion;
+pub mod output;
 mod page;
 mod prompt;
-mod read_only;
 #[cfg(test)]
 mod reference;
 mod report;
@@ -34,10 +33,9 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
+use crate::base::{Error, ErrorKind, Result, logger};
 use crate::controller::payload;
-use crate::host::DEFAULT_MAX_OUTPUT;
 use crate::ssh::keeper;
-use crate::value::{Error, ErrorKind, Result};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const EXIT_ERROR: u8 = 1;
@@ -109,7 +107,7 @@ fn dispatch(mut words: Vec<OsString>) -> Result<u8> {
     };
     // The daemons have a log of their own.
     if !matches!(matches.subcommand_name(), Some(minion::NAME | master::NAME)) {
-        logger::install();
+        logger::install(logger::Style { word: word_log_message, print: screen::say });
     }
     if matches.get_flag("versions_report") {
         return screen::print(versions_report().as_bytes());
@@ -147,13 +145,22 @@ fn program() -> Command {
 
 fn versions_report() -> String {
     let mut report = payload::ALL.iter().fold(format!("natron {VERSION}\n"), |mut report, payload| {
-        let (program, arch, sha256, gzip) = (&payload.program, &payload.arch, &payload.sha256, payload.gzip.len());
+        let (program, arch, sha256, gzip) = (payload::PROGRAM, &payload.arch, &payload.sha256, payload.gzip.len());
         let size = payload.packings().next().map_or(gzip, |(_, bytes)| bytes.len());
         let _ = writeln!(report, "{program} {arch}: {size} bytes compressed ({gzip} with gzip), SHA-256 {sha256}");
         report
     });
     let _ = writeln!(report, "payload source: {}", payload::SOURCE);
     report
+}
+
+fn word_log_message(message: &std::fmt::Arguments) -> String {
+    let text = crate::base::secrets::for_log(message);
+    match crate::controller::host_being_served() {
+        // Indented, so that what a host reported cannot pass for a line about another.
+        Some(id) => format!("{id}: {}", text.replace('\n', "\n    ")),
+        None => text,
+    }
 }
 
 #[cfg(test)]

@@ -8,12 +8,12 @@ use std::time::Instant;
 use clap::Arg;
 
 use super::flags::option;
-use crate::audit::secrets;
-use crate::config::Settings;
-use crate::job::{HostResult, Request};
-use crate::output::page::{self, Rows};
-use crate::output::printable_line;
-use crate::value::{Context, Error, ErrorKind, Result, map};
+use crate::base::config::Settings;
+use crate::base::job::{HostResult, Request};
+use crate::base::terminal::printable_line;
+use crate::base::{Context, Error, ErrorKind, Result, map};
+use crate::cli::output::page::{self, Rows};
+use crate::master::audit::secrets;
 
 pub const KEY: &str = "report_file";
 

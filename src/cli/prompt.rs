@@ -2,10 +2,9 @@
 
 use std::io::{self, BufRead, IsTerminal, Read};
 
-use super::flags::is_on;
 use super::screen;
-use crate::config::Settings;
-use crate::value::{Context, Error, Result, Secret, text};
+use crate::base::config::Settings;
+use crate::base::{Context, Error, Result, Secret, text};
 
 const MAX_PASSWORD_BYTES: u64 = 4096;
 
@@ -21,10 +20,10 @@ pub fn ask_secret(question: &str) -> Result<Secret> {
 
 /// Puts the passwords that flags and the environment give in the settings, below those of the roster.
 pub fn gather_passwords(settings: &mut Settings) -> Result<()> {
-    if is_on(settings, "ssh_askpass")? {
+    if settings.is_on("ssh_askpass")? {
         settings.set("ssh_passwd", ask_on_request("Password for salt-ssh: ", "--askpass")?.expose());
     }
-    let for_sudo = if is_on(settings, "ssh_ask_sudo_pass")? {
+    let for_sudo = if settings.is_on("ssh_ask_sudo_pass")? {
         Some(ask_on_request("Password for sudo: ", "--ask-sudo-pass")?)
     } else if let Some(path) = settings.path("ssh_sudo_passwd_file")? {
         let first_line = text::read_file(&path)?.lines().next().filter(|line| !line.is_empty()).map(Secret::new);

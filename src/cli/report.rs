@@ -7,12 +7,12 @@ use indicatif::ProgressBar;
 
 use super::page::Page;
 use super::screen::{self, Screen};
+use crate::base::job::HostResult;
+use crate::base::{Error, ErrorKind, Result};
+use crate::cli::output;
 use crate::controller::{self, HostEvent, Progress};
 use crate::engine::PROGRESS;
-use crate::job::HostResult;
-use crate::output;
-use crate::output::verdict::{self, Verdict};
-use crate::value::{Error, ErrorKind, Result};
+use crate::engine::verdict::{self, Verdict};
 
 const MOST_IDS_SHOWN: usize = 20;
 const MOST_CHARACTERS_SHOWN: usize = 300;

@@ -7,11 +7,12 @@ use clap::{Arg, ArgMatches, Command};
 
 use super::screen::{self, Screen};
 use super::{EXIT_ERROR, flags, hosts};
-use crate::config::{Role, Settings};
-use crate::output::{self, printable, printable_line};
+use crate::base::config::{Role, Settings};
+use crate::base::terminal::{printable, printable_line};
+use crate::base::{Error, Map, Result, Value, map};
+use crate::cli::output;
 use crate::roster::{Host, Problem, Roster, Severity};
 use crate::ssh::{Client, HostKeyPolicy, Identity, Route, Transport};
-use crate::value::{Error, Map, Result, Value, map};
 
 const HIDDEN: &str = "********";
 
@@ -141,11 +142,15 @@ fn proxy_command(route: &Route) -> Option<String> {
 }
 
 fn write_table(out: &mut dyn Write, listing: &Map) -> io::Result<()> {
-    let rows: Vec<_> = listing.iter().map(|(id, facts)| [id.to_string(), address(facts), remarks(facts)]).collect();
+    let rows: Vec<_> = listing.iter().map(|(id, facts)| [id.to_string(), address(facts), extra_keys(facts)]).collect();
     let [id_width, address_width] =
         [0, 1].map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(60));
-    rows.iter().try_for_each(|[id, address, remarks]| {
-        writeln!(out, "{}", printable_line(format!("{id:id_width$}  {address:address_width$}  {remarks}").trim_end()))
+    rows.iter().try_for_each(|[id, address, extra_keys]| {
+        writeln!(
+            out,
+            "{}",
+            printable_line(format!("{id:id_width$}  {address:address_width$}  {extra_keys}").trim_end())
+        )
     })
 }
 
@@ -157,7 +162,7 @@ fn address(facts: &Value) -> String {
     }
 }
 
-fn remarks(facts: &Value) -> String {
+fn extra_keys(facts: &Value) -> String {
     let remark = |(key, fact): (&Value, &Value)| match fact {
         _ if matches!(key.as_str(), Some("user" | "host" | "port")) => None,
         Value::Bool(_) => Some(key.to_string()),

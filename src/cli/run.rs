@@ -2,19 +2,19 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
-use super::flags::{self, checked, is_on, option, switch};
+use super::flags::{self, checked, option, switch};
 use super::screen::{self, Screen};
 use super::{EXIT_ERROR, exec};
-use crate::config::{Role, Setting, Use};
+use crate::base::config::{Role, Setting, Use};
+use crate::base::{Error, ErrorKind, Result, job};
+use crate::cli::output;
 use crate::master::runners::{self, Run};
-use crate::value::{Error, ErrorKind, Result};
-use crate::{job, output};
 
 const EXAMPLES: &str = "Examples:
   natron run manage.status
   natron run jobs.lookup_jid 20261225120000123456
   natron run state.event 'salt/job/*' pretty=True";
-const LACKING: [(&str, bool); 3] = [("async", false), ("auth", true), ("profile", false)];
+const UNSUPPORTED: [(&str, bool); 3] = [("async", false), ("auth", true), ("profile", false)];
 
 pub fn define() -> Command {
     Command::new("run")
@@ -34,7 +34,7 @@ pub fn define() -> Command {
         .arg(option("no_parse", "no-parse", "NAMES", "Keep the values of these keywords as text; commas between"))
         .arg(switch("quiet", "quiet", "Do not print the answer"))
         .arg(switch("skip_grains", "skip-grains", "").hide(true))
-        .args(flags::lacking(&LACKING))
+        .args(flags::unsupported(&UNSUPPORTED))
         .args(flags::output())
         .args(flags::configuration())
 }
@@ -45,7 +45,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         return describe(name);
     }
     let settings = flags::settings(matches, "salt-run", Role::Master)?;
-    flags::refuse_lacking(&settings, "run", &LACKING)?;
+    flags::refuse_unsupported(&settings, "run", &UNSUPPORTED)?;
     let arguments = job::arguments_from_words(&exec::words(matches, &["ARGUMENT"]), &flags::no_parse(&settings)?);
     // These two are events; only their names are those of functions.
     if !matches!(name, "state.event" | "event.send") {
@@ -65,7 +65,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     let answer = runners::call(name, arguments, &mut run)?;
     let Run { returns_of, has_failed, .. } = run;
     screen.suit(&returns_of.unwrap_or_default(), &settings)?;
-    if !answer.is_null() && !is_on(&settings, "quiet")? {
+    if !answer.is_null() && !settings.is_on("quiet")? {
         screen.show(|out, options| output::write_value(out, &answer, options));
     }
     screen.close().map(|()| if has_failed { EXIT_ERROR } else { 0 })

@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::flags::{self, is_on};
-use crate::config::Settings;
-use crate::output::{self, Format, highstate, printable, printable_line};
-use crate::value::{Context, Result, Value};
+use super::flags;
+use crate::base::config::Settings;
+use crate::base::terminal::{printable, printable_line};
+use crate::base::{Context, Result, Value};
+use crate::cli::output::{self, Format, highstate};
 
 static BAR: OnceLock<ProgressBar> = OnceLock::new();
 
@@ -31,7 +32,7 @@ impl Screen {
         let indent = flags::read(settings, "output_indent", flags::output_indent)?;
         let (file, name) = match settings.path("output_file")? {
             Some(path) => {
-                let append = is_on(settings, "output_file_append")?;
+                let append = settings.is_on("output_file_append")?;
                 let mode = if format == Format::Junit { 0o600 } else { 0o666 };
                 let file =
                     File::options().write(true).create(true).append(append).truncate(!append).mode(mode).open(&path);
@@ -48,11 +49,11 @@ impl Screen {
         };
         let file = file.context(|| format!("cannot write to {name}"))?;
         let terminal = file.is_terminal();
-        let declined = is_on(settings, "no_color")?
+        let declined = settings.is_on("no_color")?
             || settings.flag("color")? == Some(false)
             || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
             || std::env::var_os("TERM").is_some_and(|name| name == "dumb");
-        let color = is_on(settings, "force_color")? || (terminal && !declined);
+        let color = settings.is_on("force_color")? || (terminal && !declined);
         Ok(Self {
             options: output::Options { format, indent, color, terminal, ..Default::default() },
             out: BufWriter::new(file),

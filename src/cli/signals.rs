@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::screen;
+use crate::base::{Context, Result};
 use crate::controller::Interrupt;
 use crate::host::process::{STOP_SIGNALS, is_ignored};
-use crate::value::{Context, Result};
 
 /// The shell's exit status for the signal that stopped the run.
 pub type StoppedBy = Arc<OnceLock<u8>>;

@@ -10,8 +10,8 @@ use bytes::Bytes;
 use flate2::Compression;
 use sha2::{Digest, Sha256};
 
-use super::payload::{Payload, SOURCE};
-use crate::value::{Context, Error, ErrorKind, Map, Result, Value, json, map, text};
+use super::payload::{PROGRAM, Payload, SOURCE};
+use crate::base::{Context, Error, ErrorKind, Map, Result, Value, json, map, text};
 
 /// Under this name, a bundle beside the program or in the configuration folder is found unasked.
 pub const USUAL_NAME: &str = "natron-payloads.tar.gz";
@@ -52,8 +52,8 @@ pub fn write(path: &Path, payloads: &[Payload]) -> Result<()> {
     replace().context(|| format!("cannot write {}", path.display()))
 }
 
-fn member_name(program: &str, arch: &str, unpacker: &str) -> String {
-    format!("{program}-{arch}.{}", if unpacker == "gzip" { "gz" } else { unpacker })
+fn member_name(arch: &str, unpacker: &str) -> String {
+    format!("{PROGRAM}-{arch}.{}", if unpacker == "gzip" { "gz" } else { unpacker })
 }
 
 fn digest(bytes: &[u8]) -> String {
@@ -64,7 +64,7 @@ fn pack(payloads: &[Payload], out: impl Write) -> io::Result<()> {
     let describe = |payload: &Payload| {
         let packings: Map = payload.packings().map(|(name, bytes)| (name.into(), digest(bytes).into())).collect();
         Value::from(map! {
-            "program" => &payload.program,
+            "program" => PROGRAM,
             "arch" => &payload.arch,
             "sha256" => &payload.sha256,
             "crc32" => payload.crc32,
@@ -87,7 +87,7 @@ fn pack(payloads: &[Payload], out: impl Write) -> io::Result<()> {
     add(MANIFEST, manifest.as_bytes())?;
     for payload in payloads {
         for (unpacker, bytes) in payload.packings() {
-            add(&member_name(&payload.program, &payload.arch, unpacker), bytes)?;
+            add(&member_name(&payload.arch, unpacker), bytes)?;
         }
     }
     archive.into_inner()?.finish().map(drop)
@@ -116,10 +116,10 @@ fn unpack(file: impl Read, limit: u64) -> Result<Vec<Payload>> {
 }
 
 fn payload(entry: &Value, members: &Members) -> Result<Payload> {
-    let (program, arch) = (field(entry, "program", word)?, field(entry, "arch", word)?);
+    let arch = field(entry, "arch", word)?;
     let packings = field(entry, "packings", Some)?;
     let packing = |unpacker| {
-        let (name, expected) = (member_name(program, arch, unpacker), field(packings, unpacker, sha256)?);
+        let (name, expected) = (member_name(arch, unpacker), field(packings, unpacker, sha256)?);
         match members.get(&name) {
             Some(bytes) if digest(bytes) == expected => Ok(bytes.clone()),
             Some(_) => Err(Error::config(format!("{name} does not match its digest"))),
@@ -127,7 +127,6 @@ fn payload(entry: &Value, members: &Members) -> Result<Payload> {
         }
     };
     Ok(Payload {
-        program: program.into(),
         arch: arch.into(),
         sha256: field(entry, "sha256", sha256)?.into(),
         crc32: field(entry, "crc32", Value::as_int)?,
@@ -187,11 +186,11 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::value::testing;
+    use crate::base::testing;
 
     fn sample(arch: &str, gzip: Vec<u8>, xz: Vec<u8>, crc32: u32) -> Payload {
-        let (program, sha256) = ("natron-thin".into(), digest(&gzip));
-        Payload { program, arch: arch.into(), sha256, crc32, gzip: gzip.into(), xz: xz.into(), ..Payload::default() }
+        let sha256 = digest(&gzip);
+        Payload { arch: arch.into(), sha256, crc32, gzip: gzip.into(), xz: xz.into(), ..Payload::default() }
     }
 
     fn packed(payloads: &[Payload]) -> Vec<u8> {

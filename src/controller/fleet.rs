@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use tokio::task::JoinSet;
 
+use super::host_run::HostRun;
 use super::outcome::Answer;
-use super::{HostEvent, Plan, Visit, capacity};
-use crate::job::HostResult;
-use crate::value::{Error, ErrorKind};
+use super::plan::JobPlan;
+use super::{HostEvent, capacity};
+use crate::base::job::HostResult;
+use crate::base::{Error, ErrorKind};
 
 const EVENTS_WAITING: usize = 1024;
 
@@ -29,9 +31,9 @@ pub enum Progress {
 
 /// Calls `report` once for each visit, as it ends. Hosts in flight go on meanwhile, but no new one starts, so a
 /// slow reader of the output bounds the results held in memory.
-pub async fn run(plan: Arc<Plan>, visits: Vec<Visit>, pace: Pace, mut report: impl FnMut(Progress)) {
+pub async fn run(plan: Arc<JobPlan>, host_runs: Vec<HostRun>, pace: Pace, mut report: impl FnMut(Progress)) {
     let at_once = pace.at_once.unwrap_or(usize::MAX).min(capacity::hosts_at_once()).max(1);
-    let mut waiting = visits.into_iter();
+    let mut waiting = host_runs.into_iter();
     let mut running = JoinSet::new();
     let mut ids = HashMap::new();
     let (events, mut reported) = tokio::sync::mpsc::channel(EVENTS_WAITING);
@@ -39,9 +41,9 @@ pub async fn run(plan: Arc<Plan>, visits: Vec<Visit>, pace: Pace, mut report: im
     let enough_failures = |failures| pace.max_failures.is_some_and(|most| failures >= most.max(1));
     loop {
         while running.len() < at_once && !enough_failures(failures) && !plan.interrupt.is_raised() {
-            let Some(visit) = waiting.next() else { break };
-            let (id, plan, events) = (visit.host.id.clone(), Arc::clone(&plan), events.clone());
-            ids.insert(running.spawn(async move { visit.run(&plan, events).await }).id(), id);
+            let Some(host_run) = waiting.next() else { break };
+            let (id, plan, events) = (host_run.host.id.clone(), Arc::clone(&plan), events.clone());
+            ids.insert(running.spawn(async move { host_run.run(&plan, events).await }).id(), id);
         }
         let first = tokio::select! {
             first = running.join_next_with_id() => first,
@@ -67,8 +69,8 @@ pub async fn run(plan: Arc<Plan>, visits: Vec<Visit>, pace: Pace, mut report: im
         }
     }
     let why = if plan.interrupt.is_raised() { "the run was interrupted" } else { "--max-failures was reached" };
-    for visit in waiting {
+    for host_run in waiting {
         let skipped = Error::new(ErrorKind::Skipped, format!("not contacted: {why}"));
-        report(Progress::Finished(Answer::of_error(skipped).for_host(&visit.host.id, 0.0)));
+        report(Progress::Finished(Answer::of_error(skipped).for_host(&host_run.host.id, 0.0)));
     }
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::store;
+use crate::base::{Map, Value, map};
 use crate::roster::Host;
-use crate::value::{Map, Value, map};
 
 pub struct GrainCache {
     folder: PathBuf,

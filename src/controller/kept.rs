@@ -1,17 +1,14 @@
 //! Which logins are kept between commands, and how a kept thin is woken.
 
 use std::sync::Once;
-use std::time::Duration;
 
-use super::{Caching, Plan, Work};
+use super::plan::JobPlan;
+use super::{Caching, Work};
+use crate::base::{Context, Map, Result, text};
 use crate::roster::Host;
-use crate::ssh::keeper::{self, Choice, Wake, Wish};
+use crate::ssh::keeper::{self, Choice, LoginRequest, Wake};
 use crate::ssh::{Connection, Route, Transport};
 use crate::thin::protocol::{self, READY, ToThin};
-use crate::value::{Context, Map, Result, text};
-
-/// A thin whose keeper has fallen silent ends by itself, this long after it would have been closed.
-pub const REST_MARGIN: Duration = Duration::from_secs(60);
 
 /// Whether nothing of this run may stay on the host.
 pub fn wipes(caching: Caching, host: &Host) -> bool {
@@ -19,7 +16,7 @@ pub fn wipes(caching: Caching, host: &Host) -> bool {
 }
 
 /// A kept login if the plan allows one, else one for this command alone.
-pub async fn connect(plan: &Plan, host: &Host, route: &Route) -> Result<Connection> {
+pub async fn connect(plan: &JobPlan, host: &Host, route: &Route) -> Result<Connection> {
     if plan.closes_kept && !host.disable_wipe {
         // An earlier command's thin is a trace too.
         if let Err(error) = keeper::close(Choice { ids: "*".into(), address: Some(route.address()) }).await {
@@ -32,9 +29,9 @@ pub async fn connect(plan: &Plan, host: &Host, route: &Route) -> Result<Connecti
     }
 }
 
-async fn borrow(plan: &Plan, host: &Host, route: &Route) -> Result<Option<Connection>> {
+async fn borrow(plan: &JobPlan, host: &Host, route: &Route) -> Result<Option<Connection>> {
     let Some(keeper) = plan.keeper.as_ref().filter(|_| !wipes(plan.caching, host)) else { return Ok(None) };
-    let is_raw = matches!(plan.work, Work::Raw { .. });
+    let is_raw = matches!(plan.job.work, Work::Raw { .. });
     let own_login = is_raw && host.login.transport == Transport::OpenSsh;
     let hindrance = own_login.then_some("the system's ssh logs in for each -r; its own ControlPersist avoids that");
     if let Some(why) = hindrance.or(route.hindrance_to_keeping()) {
@@ -46,16 +43,16 @@ async fn borrow(plan: &Plan, host: &Host, route: &Route) -> Result<Option<Connec
         log::log!(level, "{}: its connection is not kept: {why}", host.id);
         return Ok(None);
     }
-    let wish = || {
+    let request = || {
         let wake = (!is_raw && plan.caching != Caching::Replace).then(wake).transpose()?;
-        Ok(Wish {
+        Ok(LoginRequest {
             id: host.id.clone(),
             route: route.clone(),
             entry: entry(host) + &plan.payloads.bundle_versions(),
             wake,
         })
     };
-    keeper.borrow(&plan.client, wish).await
+    keeper.borrow(&plan.client, request).await
 }
 
 /// The roster entry, less what travels with each job.

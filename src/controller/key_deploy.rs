@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::raw::Runner;
-use crate::value::{Error, ErrorKind, Result, text};
+use crate::base::{Error, ErrorKind, Result, text};
 
 /// `$1` is the whole line and `$2` the key itself. A last line without its newline must not swallow ours.
 const AUTHORIZE: &str = concat!(

@@ -7,10 +7,11 @@ use std::time::SystemTime;
 
 use indexmap::IndexMap;
 
-use super::{Visit, Work, store};
-use crate::job::HostResult;
-use crate::target::Target;
-use crate::value::{Error, ErrorKind, Map, Result, Value, map};
+use super::host_run::HostRun;
+use super::{Work, store};
+use crate::base::job::HostResult;
+use crate::base::target::Target;
+use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 
 /// The records of this many jobs are kept. The oldest go when there are twice as many.
 const JOBS_KEPT: usize = 500;
@@ -43,8 +44,8 @@ impl LastRun {
     pub fn new(cache_dir: &Path, roster: &str, work: &Work) -> Self {
         let (function, arguments) = match work {
             Work::Function(request) => (request.function.clone(), request.arguments.clone()),
-            Work::Raw { command, .. } => ("-r".into(), vec![crate::job::Argument::positional(command)]),
-            Work::Errand(errand) => errand.describe(),
+            Work::Raw { command, .. } => ("-r".into(), vec![crate::base::job::Argument::positional(command)]),
+            Work::Bootstrap(bootstrap) => bootstrap.describe(),
         };
         let words = arguments.into_iter().map(|given| Value::from(vec![given.name.into(), given.value]));
         let job = store::path_for("".as_ref(), &format!("{function} {}", words.collect::<Value>().repr()));
@@ -55,7 +56,7 @@ impl LastRun {
 
     /// Keeps the visits to the hosts on record, and says which they are. If this job has none, they are those of the
     /// last job that has, unless this one has run since: the user may have mended its command.
-    pub fn narrow(&mut self, visits: &mut Vec<Visit>, target: &Target) -> Result<String> {
+    pub fn narrow(&mut self, host_runs: &mut Vec<HostRun>, target: &Target) -> Result<String> {
         let mut records = newest_first(self.records());
         if records.is_empty() {
             return Err(Error::config("--retry-failed: no earlier run with this roster is on record"));
@@ -70,30 +71,30 @@ impl LastRun {
                 break;
             }
         }
-        visits.retain(|visit| self.hosts.contains_key(&visit.host.id));
+        host_runs.retain(|host_run| self.hosts.contains_key(&host_run.host.id));
         let mut skipped = 0;
-        for id in visits.iter().map(|visit| &visit.host.id) {
-            let (reason, doubt) = &self.hosts[id];
+        for id in host_runs.iter().map(|host_run| &host_run.host.id) {
+            let (reason, untested_target) = &self.hosts[id];
             if *reason == Reason::Unknown {
                 let message = format!("--retry-failed: a run of {function} on {id} was killed, or has not ended");
                 return Err(Error::config(message).hint("it may have failed there; name the hosts without this flag"));
             }
-            if let Some(earlier) = doubt.as_ref().filter(|earlier| *earlier != target.expression()) {
+            if let Some(earlier) = untested_target.as_ref().filter(|earlier| *earlier != target.expression()) {
                 let message = format!("--retry-failed: {id} failed before it was known to match '{earlier}'");
                 return Err(Error::usage(message).hint("give that target again, with its flag"));
             }
             skipped += usize::from(*reason == Reason::Skipped);
         }
-        Ok(match visits.len() {
+        Ok(match host_runs.len() {
             0 => "None of these hosts is on record as failed, so there is nothing to retry.".into(),
             all => format!("Retrying the hosts left by {function}: {} failed, {skipped} skipped.", all - skipped),
         })
     }
 
     /// The old record must not pass for this run's if this one is killed.
-    pub fn begin(&mut self, visits: &[Visit]) {
-        self.visited = visits.iter().map(|visit| (visit.host.id.clone(), visit.undecided)).collect();
-        self.hosts.extend(visits.iter().map(|visit| (visit.host.id.clone(), (Reason::Unknown, None))));
+    pub fn begin(&mut self, host_runs: &[HostRun]) {
+        self.visited = host_runs.iter().map(|host_run| (host_run.host.id.clone(), host_run.undecided)).collect();
+        self.hosts.extend(host_runs.iter().map(|host_run| (host_run.host.id.clone(), (Reason::Unknown, None))));
         // `record` tells of a folder that cannot be written.
         let _ = self.write();
         self.hosts.clear();
@@ -102,8 +103,8 @@ impl LastRun {
     pub fn note(&mut self, result: &HostResult, target: &Target) {
         if let Some(error) = &result.error {
             let reason = if error.kind == ErrorKind::Skipped { Reason::Skipped } else { Reason::Failed };
-            let in_doubt = result.retcode.is_none() && self.visited.get(&result.id) == Some(&true);
-            self.hosts.insert(result.id.clone(), (reason, in_doubt.then(|| target.expression().to_owned())));
+            let is_untested = result.retcode.is_none() && self.visited.get(&result.id) == Some(&true);
+            self.hosts.insert(result.id.clone(), (reason, is_untested.then(|| target.expression().to_owned())));
         }
     }
 
@@ -126,7 +127,8 @@ impl LastRun {
         let mut hosts = read(&self.path).map(|(_, hosts)| hosts).unwrap_or_default();
         hosts.retain(|id, _| !self.visited.contains_key(id));
         hosts.extend(self.hosts.clone());
-        let failed: Map = hosts.iter().map(|(id, (_, doubt))| (id.into(), doubt.clone().into())).collect();
+        let failed: Map =
+            hosts.iter().map(|(id, (_, untested_target))| (id.into(), untested_target.clone().into())).collect();
         let [skipped, unknown] = [Reason::Skipped, Reason::Unknown].map(|wanted| {
             hosts.iter().filter(|(_, (reason, _))| *reason == wanted).map(|(id, _)| id).collect::<Value>()
         });
@@ -151,8 +153,9 @@ fn newest_first(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
 fn read(path: &Path) -> Result<(String, Hosts)> {
     let record = store::read(path)?.unwrap_or_default();
     let failed = record.get("failed").and_then(Value::as_map).into_iter().flatten();
-    let mut hosts: Hosts =
-        failed.map(|(id, doubt)| (id.to_string(), (Reason::Failed, doubt.as_str().map(str::to_owned)))).collect();
+    let mut hosts: Hosts = failed
+        .map(|(id, untested_target)| (id.to_string(), (Reason::Failed, untested_target.as_str().map(str::to_owned))))
+        .collect();
     for (key, reason) in [("skipped", Reason::Skipped), ("unknown", Reason::Unknown)] {
         for id in record.get(key).and_then(Value::as_list).unwrap_or_default() {
             hosts.entry(id.to_string()).and_modify(|host| host.0 = reason);

@@ -1,5 +1,6 @@
 //! The mine of a roster. A host's part is gathered when some job first reads it, and lasts for the run.
 
+use crate::engine::mine;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -7,13 +8,12 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use tokio::sync::Semaphore;
 
-use super::{Plan, Visit, Work, capacity};
-use crate::audit::Purpose;
+use super::capacity;
+use crate::base::target::{self, KnownGrains, Target};
+use crate::base::{Error, Map, Result, Value};
+use crate::engine::mine::Stored;
 use crate::engine::{Identity, MineAnswer, MineRequest};
-use crate::modules::mine::{self, Stored};
 use crate::roster::Host;
-use crate::target::{self, KnownGrains, Target};
-use crate::value::{Error, Map, Result, Value};
 
 /// Logins for the mine come on top of the run's own.
 const LOGINS_AT_ONCE: usize = 50;
@@ -21,7 +21,8 @@ const LOGINS_AT_ONCE: usize = 50;
 const ALWAYS_OFFERED: &str = "test.ping";
 
 /// Ends with the host's grains, once its values are stored.
-type Gathering = Shared<BoxFuture<'static, Result<Arc<Map>>>>;
+pub type Gather = BoxFuture<'static, Result<Arc<Map>>>;
+type Gathering = Shared<Gather>;
 
 pub struct Mine {
     hosts: Arc<Vec<Host>>,
@@ -30,16 +31,22 @@ pub struct Mine {
     gatherings: Mutex<HashMap<usize, Gathering>>,
     /// By host, then by function.
     stored: Mutex<HashMap<String, Map>>,
-    logins: Semaphore,
+    logins: Arc<Semaphore>,
 }
 
 impl Mine {
     pub fn new(hosts: Arc<Vec<Host>>, options: target::Options) -> Self {
-        let logins = Semaphore::new(LOGINS_AT_ONCE.min(capacity::hosts_at_once()));
+        let logins = Semaphore::new(LOGINS_AT_ONCE.min(capacity::hosts_at_once())).into();
         Self { hosts, options, gatherings: Mutex::default(), stored: Mutex::default(), logins }
     }
 
-    pub async fn answer(&self, plan: &Arc<Plan>, asker: &Identity, request: MineRequest) -> Result<MineAnswer> {
+    /// `gather` logs in to a host and has it store its part.
+    pub async fn answer(
+        &self,
+        asker: &Identity,
+        request: MineRequest,
+        gather: impl Fn(Host) -> Gather,
+    ) -> Result<MineAnswer> {
         let MineRequest::Get { target, target_type, function } = request else {
             mine::change(lock(&self.stored).entry(asker.id.clone()).or_default(), request);
             return Ok(MineAnswer::default());
@@ -48,7 +55,7 @@ impl Mine {
         let mut candidates = Vec::new();
         for (index, host) in self.hosts.iter().enumerate() {
             if target.matches(&host.id, &KnownGrains { values: &host.grains, complete: false })? != Some(false) {
-                candidates.push((host, self.gathering(plan, index)));
+                candidates.push((host, self.gathering(index, &gather)));
             }
         }
         let mut answer = MineAnswer::default();
@@ -80,36 +87,17 @@ impl Mine {
         }
     }
 
-    fn gathering(&self, plan: &Arc<Plan>, index: usize) -> Gathering {
+    fn gathering(&self, index: usize, gather: impl Fn(Host) -> Gather) -> Gathering {
         let start = || {
-            let task = tokio::spawn(gather(plan.clone(), index));
+            let (logins, gather) = (self.logins.clone(), gather(self.hosts[index].clone()));
+            let task = tokio::spawn(async move {
+                let _turn = logins.acquire().await;
+                gather.await
+            });
             task.map(|ended| ended.unwrap_or_else(|crash| Err(Error::protocol(crash.to_string())))).boxed().shared()
         };
         lock(&self.gatherings).entry(index).or_insert_with(start).clone()
     }
-}
-
-/// Boxed, because a visit's future holds this one's.
-fn gather(plan: Arc<Plan>, index: usize) -> BoxFuture<'static, Result<Arc<Map>>> {
-    Box::pin(async move {
-        let _turn = plan.mine.logins.acquire().await;
-        let visit = Visit { host: plan.mine.hosts[index].clone(), undecided: false };
-        // The whole roster may be waiting above, so the large future is made only now.
-        let grains = Box::pin(visit.update_mine(&plan, typed_function(&plan.work))).await;
-        let outcome = grains.as_ref().map_or_else(|error| error.kind.name(), |_| "ok");
-        plan.trail.left(&visit.host.id, Purpose::Mine, outcome, Map::new);
-        let mut grains = grains?;
-        grains.extend(visit.host.grains);
-        Ok(grains.into())
-    })
-}
-
-/// A host can make others run only their `mine_functions`. The user may name any function.
-fn typed_function(work: &Work) -> Option<String> {
-    let Work::Function(request) = work else { return None };
-    let named = request.arguments.iter().find(|argument| argument.name.as_deref() == Some("fun"));
-    let argument = named.or(request.arguments.iter().filter(|argument| argument.name.is_none()).nth(1))?;
-    argument.value.as_str().filter(|_| request.function == "mine.get").map(Into::into)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

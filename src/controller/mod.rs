@@ -1,20 +1,32 @@
-//! Runs one job on many hosts: fan-out, placing the thin, and serving its requests.
+//! Runs one job on a roster's hosts: what the job may do, the fan-out, placing the thin, and serving its requests.
+//! It never knows flags, or how a result is printed.
 
 mod access;
+mod audit;
+mod blocking;
+pub mod bootstrap;
 pub mod bundle;
+mod cancel;
 mod capacity;
+pub mod demo;
 mod deploy;
 mod fleet;
 mod grain_cache;
-mod halt;
+mod host_run;
+mod job;
+mod job_record;
 mod kept;
 mod key_deploy;
 mod last_run;
 mod mine;
 mod outcome;
 pub mod payload;
+mod payloads;
+mod plan;
+mod policy;
 mod pre_flight;
 mod raw;
+mod run;
 mod serve;
 mod session;
 mod shell;
@@ -22,18 +34,17 @@ mod store;
 mod stream;
 mod stub;
 mod sudo;
-mod visit;
-mod witness;
 
-pub use access::{extra_filerefs, host_being_served};
-pub use fleet::{Pace, Progress, run};
+pub use access::host_being_served;
+pub use cancel::Interrupt;
+pub use fleet::{Pace, Progress};
 pub use grain_cache::GrainCache;
-pub use halt::{Halt, Interrupt};
-pub use last_run::LastRun;
-pub use mine::Mine;
+pub use job::{Job, Work};
 pub use outcome::exit_status;
+pub use payloads::BUNDLE_KEY;
+pub use plan::{Frontend, PERSIST_KEY};
+pub use policy::admit;
+pub use run::Run;
 pub use serve::HostEvent;
-pub use session::Session;
 pub use stream::{Source, Stream};
 pub use stub::Caching;
-pub use visit::{Errand, Plan, Visit, Work};

@@ -1,12 +1,12 @@
 //! Gives each way a host can end the value and exit status that salt-ssh gives it.
 
-use super::halt;
 use super::raw::Output;
-use crate::highstate::Account;
-use crate::job::{HostResult, Return};
-use crate::runtime;
-use crate::secrets::Secrets;
-use crate::value::{Error, ErrorKind, Map, Value, json, map, text};
+use crate::base::Cause;
+use crate::base::job::{HostResult, Return};
+use crate::base::secrets::Secrets;
+use crate::base::{Error, ErrorKind, Map, Value, json, map, text};
+use crate::engine::progress::RunProgress;
+use crate::engine::runtime;
 
 const SOME_HOST_FAILED: u8 = 20;
 /// salt-ssh passes these on, whoever returned them.
@@ -33,7 +33,7 @@ impl Answer {
             }
             Err(error) => {
                 let retcode = if error.kind == ErrorKind::UnknownFunction { 255 } else { 1 };
-                let misused = error.message.starts_with("Passed invalid arguments");
+                let misused = error.cause == Some(Cause::WrongArguments);
                 let usage = misused.then(|| runtime::doc(function)).flatten().unwrap_or_default();
                 let value = failure(usage, error.message.clone(), retcode, Value::Null).into();
                 Self { value, retcode: Some(retcode), error: Some(error), masked: None }
@@ -69,9 +69,9 @@ impl Answer {
     }
 
     /// Gives a state run that ended without its result the reports that the host had sent.
-    pub fn with_account(self, account: &Account) -> Self {
-        let cause = self.error.as_ref().filter(|error| error.kind != ErrorKind::Failed);
-        let results = cause.and_then(|cause| account.results(&cause.message, halt::is_stopped(cause)));
+    pub fn with_progress(self, progress: &RunProgress) -> Self {
+        let error = self.error.as_ref().filter(|error| error.kind != ErrorKind::Failed);
+        let results = error.and_then(|error| progress.results(&error.message, error.cause == Some(Cause::WorkStopped)));
         Self { value: results.unwrap_or(self.value), ..self }
     }
 
@@ -101,11 +101,6 @@ impl Answer {
 pub fn exit_status(result: &HostResult) -> u8 {
     let passed_on = result.retcode.and_then(|code| u8::try_from(code).ok()).filter(|code| PASSED_ON.contains(code));
     if result.error.is_none() { 0 } else { passed_on.unwrap_or(SOME_HOST_FAILED) }
-}
-
-pub fn too_large(limit: u64) -> Error {
-    Error::new(ErrorKind::OutputTooLarge, format!("the output is larger than the limit of {limit} bytes"))
-        .hint("raise --max-output, or write the output to a file on the host")
 }
 
 fn failure(stdout: String, stderr: String, retcode: i32, parsed: Value) -> Map {

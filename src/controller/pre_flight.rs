@@ -5,8 +5,8 @@ use bytes::Bytes;
 use super::outcome::Answer;
 use super::raw::Runner;
 use super::stub::Stub;
+use crate::base::{Context, ErrorKind, Result};
 use crate::roster::Host;
-use crate::value::{Context, ErrorKind, Result};
 
 /// The script is kept in a file, so that commands in it which read their input do not eat the rest of it.
 const RUN_UPLOADED: &str = concat!(

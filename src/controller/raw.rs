@@ -5,14 +5,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::time::Instant;
 
-use super::halt::{self, Halt, Heartbeats, STOP_GRACE, silence_limit};
-use super::outcome::too_large;
-use super::shell::{self, Heard, await_exit};
-use super::stream::{Source, Tap};
+use super::cancel::{self, Cancel, Heartbeats, STOP_GRACE, silence_limit, too_large};
+use super::shell::{self, ScriptEvent, await_exit};
+use super::stream::{OutputSink, Source};
 use super::sudo;
+use crate::base::{Error, ErrorKind, Result, text};
 use crate::roster::Host;
 use crate::ssh::{Channel, Connection, Event};
-use crate::value::{Error, ErrorKind, Result, text};
 
 /// Finds the processes of this connection's other channels and stops them. sshd starts each channel as a session
 /// of its own, so they are the sessions of our parent's other children, and whatever descends from those. SSH has a
@@ -76,10 +75,10 @@ pub struct Output {
 /// Runs commands on one connection, within one host's limits.
 pub struct Runner<'a> {
     pub connection: &'a Connection,
-    pub halt: &'a Halt,
+    pub cancel: &'a Cancel,
     pub max_output: u64,
     /// Gets the output as it comes.
-    pub tap: Option<&'a Tap>,
+    pub sink: Option<&'a OutputSink>,
 }
 
 /// Input that a running command gets again and again.
@@ -94,7 +93,7 @@ impl Runner<'_> {
     /// Hands `command` to the login shell as it is, since that may be a router's.
     pub async fn run(&self, command: &str, input: Bytes, terminal: bool) -> Result<Output> {
         let (mut output, started) = (Output::default(), Instant::now());
-        let mut channel = self.halt.guard(self.connection.exec(command, terminal)).await?;
+        let mut channel = self.cancel.guard(self.connection.exec(command, terminal)).await?;
         let running = async {
             if !input.is_empty() {
                 channel.send(input).await?;
@@ -104,9 +103,9 @@ impl Runner<'_> {
             }
             self.collect(&mut channel, &mut output, if terminal { Nudge::EndOfFile } else { Nudge::None }).await
         };
-        match self.halt.guard(running).await {
-            Err(reason) if is_stop(&reason) => Err(halt::after_stop(reason, self.stop(channel, started).await)),
-            Err(lost) if lost.kind == ErrorKind::ConnectionLost => Err(halt::after_stop(lost, false)),
+        match self.cancel.guard(running).await {
+            Err(reason) if is_stop(&reason) => Err(cancel::after_stop(reason, self.stop(channel, started).await)),
+            Err(lost) if lost.kind == ErrorKind::ConnectionLost => Err(cancel::after_stop(lost, false)),
             outcome => outcome.map(|()| output),
         }
     }
@@ -124,8 +123,8 @@ impl Runner<'_> {
         heartbeats: Option<Heartbeats>,
     ) -> Result<Output> {
         let (nonce, watching) = (text::random_hex(8)?, watching_script(sudo, heartbeats.map(silence_limit)));
-        let (mut script, heard) = self.halt.guard(sudo::start(self.connection, host, sudo, &nonce, &watching)).await?;
-        if let Heard::Exit(_) = heard {
+        let (mut script, mark) = self.cancel.guard(sudo::start(self.connection, host, sudo, &nonce, &watching)).await?;
+        if let ScriptEvent::Exit(_) = mark {
             let (kind, what) =
                 if sudo { (ErrorKind::Sudo, "under sudo") } else { (ErrorKind::Deploy, "that --wipe needs") };
             return Err(Error::new(kind, script.with_noise(format!("the shell {what} ended at once"))));
@@ -136,13 +135,13 @@ impl Runner<'_> {
             let nudge = heartbeats.map_or(Nudge::None, |(interval, _)| Nudge::Heartbeat(interval));
             self.collect(&mut script.channel, &mut output, nudge).await
         };
-        match self.halt.guard(running).await {
+        match self.cancel.guard(running).await {
             Err(reason) if is_stop(&reason) => {
                 let stopping = async {
                     script.send_line("stop").await?;
                     await_exit(&mut script.channel).await
                 };
-                Err(halt::after_stop(reason, matches!(tokio::time::timeout(STOP_GRACE, stopping).await, Ok(Ok(_)))))
+                Err(cancel::after_stop(reason, matches!(tokio::time::timeout(STOP_GRACE, stopping).await, Ok(Ok(_)))))
             }
             outcome => outcome.map(|()| output),
         }
@@ -172,7 +171,7 @@ impl Runner<'_> {
                 Event::Exit(status) => break output.status = status,
             };
             so_far.extend_from_slice(&bytes);
-            self.tap.map_or(Ok(()), |tap| tap.push(source, &bytes))?;
+            self.sink.map_or(Ok(()), |sink| sink.push(source, &bytes))?;
             if (output.stdout.len() + output.stderr.len()) as u64 > self.max_output {
                 return Err(too_large(self.max_output));
             }

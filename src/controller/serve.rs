@@ -1,21 +1,20 @@
 //! Answers what a running job asks for. Nothing here believes a host about who it is.
 
+use crate::master::audit::Purpose;
 use std::fs::File;
-use std::io::Read;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 
-use super::Plan;
-use super::access::Access;
-use super::stream::Tap;
-use crate::audit::Purpose;
+use super::access::{Access, Sources};
+use super::blocking::blocking;
+use super::stream::OutputSink;
+use crate::base::{Error, Map, Result, Value};
+use crate::engine::fileserver::{Bundle, Wanted};
+use crate::engine::progress::RunProgress;
 use crate::engine::{Identity, MineAnswer, MineRequest, PROGRESS, PillarRequest};
-use crate::fileserver::{Bundle, Wanted};
-use crate::highstate::Account;
-use crate::value::{Context, Error, Map, Result, Value};
-
-const CHUNK_BYTES: u64 = 256 << 10;
+use crate::host::DEFAULT_MAX_OUTPUT;
 
 /// Something that a job reports while it runs.
 pub struct HostEvent {
@@ -24,25 +23,34 @@ pub struct HostEvent {
     pub data: Value,
 }
 
+/// Answers a host's request to the mine.
+pub type AskMine = Arc<dyn Fn(Arc<Identity>, MineRequest) -> BoxFuture<'static, Result<MineAnswer>> + Send + Sync>;
+
 /// Serves one host.
 #[derive(Clone)]
 pub struct Server {
-    pub plan: Arc<Plan>,
     /// From the roster.
     pub identity: Arc<Identity>,
     /// With `--stream`.
-    pub tap: Option<Tap>,
+    pub sink: Option<OutputSink>,
     pub access: Arc<Access>,
-    pub account: Account,
-    /// `None` for a host that is visited only for its mine.
+    pub progress: RunProgress,
+    pub max_output: u64,
+    mine: AskMine,
+    /// `None` for a host that is contacted only for its mine.
     events: Option<mpsc::Sender<HostEvent>>,
 }
 
 impl Server {
-    pub fn new(plan: Arc<Plan>, identity: Identity, events: Option<mpsc::Sender<HostEvent>>) -> Self {
-        let identity = Arc::new(identity);
-        let access = Access::new(plan.clone(), identity.clone()).into();
-        Self { access, account: Account::default(), plan, identity, tap: None, events }
+    pub fn new(
+        sources: Arc<Sources>,
+        mine: AskMine,
+        identity: Identity,
+        events: Option<mpsc::Sender<HostEvent>>,
+    ) -> Self {
+        let (max_output, identity) = (identity.policy.max_output.unwrap_or(DEFAULT_MAX_OUTPUT), Arc::new(identity));
+        let access = Access::new(sources, identity.clone()).into();
+        Self { access, progress: RunProgress::default(), max_output, mine, identity, sink: None, events }
     }
 
     pub fn purpose(&self) -> Purpose {
@@ -53,8 +61,9 @@ impl Server {
         blocking(move || {
             let need = wanted.need.clone();
             let bundle = self.access.gather(wanted)?;
-            let bytes: usize = bundle.parcels.iter().filter_map(|parcel| parcel.content.as_ref()).map(Vec::len).sum();
-            self.note(format_args!("{need:?}, and hears of {} files, with {bytes} bytes", bundle.parcels.len()));
+            let bytes: usize =
+                bundle.bundled_files.iter().filter_map(|bundled| bundled.content.as_ref()).map(Vec::len).sum();
+            self.note(format_args!("{need:?}, and hears of {} files, with {bytes} bytes", bundle.bundled_files.len()));
             Ok(bundle)
         })
         .await
@@ -72,12 +81,11 @@ impl Server {
 
     pub async fn mine(self, request: MineRequest) -> Result<MineAnswer> {
         self.note(format_args!("the mine"));
-        let identity = &self.identity;
         match request {
             MineRequest::Get { .. } if self.events.is_none() => {
                 Err(Error::execution("a mine function cannot read the mine"))
             }
-            request => self.plan.mine.answer(&self.plan, identity, request).await,
+            request => (self.mine)(self.identity.clone(), request).await,
         }
     }
 
@@ -92,19 +100,4 @@ impl Server {
         let event = HostEvent { id: self.identity.id.clone(), tag, data };
         if is_tick { drop(events.try_send(event)) } else { drop(events.send(event).await) }
     }
-}
-
-/// Empty at the end of the file.
-pub async fn next_chunk(file: Arc<File>) -> Result<Vec<u8>> {
-    blocking(move || {
-        let mut bytes = Vec::with_capacity(CHUNK_BYTES as usize);
-        file.take(CHUNK_BYTES).read_to_end(&mut bytes).map(|_| bytes).context(|| "cannot read the file")
-    })
-    .await
-}
-
-/// Keeps slow work off the threads that carry other hosts' connections.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let outcome = tokio::task::spawn_blocking(work).await;
-    outcome.unwrap_or_else(|crash| Err(Error::protocol(format!("natron failed to answer the host: {crash}"))))
 }

@@ -1,5 +1,6 @@
 //! The controller's side of the conversation with a running thin.
 
+use crate::base::message;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,17 +8,15 @@ use rmp::Marker;
 use tokio::time::Instant;
 
 use super::access::{Calls, Step};
-use super::halt::{self, Halt, STOP_GRACE};
-use super::kept::REST_MARGIN;
-use super::outcome::too_large;
-use super::serve::{self, Server};
+use super::cancel::{self, Cancel, STOP_GRACE, too_large};
+use super::serve::Server;
 use super::shell::{Script, await_exit};
 use super::stream::Source;
+use crate::base::job::{Request, Return};
+use crate::base::{Context, Error, ErrorKind, Result, Value};
 use crate::engine::{OUTPUT, RUN};
-use crate::job::{Request, Return};
 use crate::ssh::{Channel, Event};
 use crate::thin::protocol::{self, FromThin, HEADER_BYTES, NOT_ALL_STOPPED, Setup, ToThin};
-use crate::value::{Context, Error, ErrorKind, Result, Value};
 
 /// Room in a frame for what surrounds the output itself.
 const FRAME_OVERHEAD: u64 = 64 << 10;
@@ -51,7 +50,7 @@ impl Session {
             received: ready.stdout,
             unsent: Vec::new(),
             mid_frame: false,
-            max_output: server.plan.max_output,
+            max_output: server.max_output,
             server,
             heartbeat: heartbeat.unwrap_or(Duration::MAX),
             stall_limit: setup.silence_limit.map_or(Duration::MAX, Duration::from_secs),
@@ -63,14 +62,14 @@ impl Session {
     }
 
     /// Runs one job. The outer error is the session's, the inner one the function's.
-    pub async fn run(&mut self, request: Request, last: bool, halt: &Halt) -> Result<Result<Return>> {
-        match halt.guard(self.converse(request, last && self.kept_for.is_none())).await {
+    pub async fn run(&mut self, request: Request, last: bool, cancel: &Cancel) -> Result<Result<Return>> {
+        match cancel.guard(self.converse(request, last && self.kept_for.is_none())).await {
             Ok(outcome) if last => {
                 self.leave().await;
                 Ok(outcome)
             }
             Err(reason) if matches!(reason.kind, ErrorKind::Interrupted | ErrorKind::Deadline) => {
-                Err(halt::after_stop(reason, self.stop().await))
+                Err(cancel::after_stop(reason, self.stop().await))
             }
             Err(lost) if lost.kind == ErrorKind::ConnectionLost => {
                 Err(lost.hint("the job may have run in part; the host stops it once it notices the loss"))
@@ -108,7 +107,7 @@ impl Session {
     async fn hear_out(&mut self) -> Result<i32> {
         loop {
             match self.take_frame() {
-                Ok(Some(FromThin::Event { tag, data })) if tag == RUN => self.server.account.note(&data),
+                Ok(Some(FromThin::Event { tag, data })) if tag == RUN => self.server.progress.note(&data),
                 Ok(Some(_)) => {}
                 Ok(None) => match self.channel.recv().await? {
                     Event::Stdout(bytes) => self.received.extend_from_slice(&bytes),
@@ -151,11 +150,11 @@ impl Session {
                     self.send(ToThin::Mined { answer }).await?;
                 }
                 FromThin::Event { tag, data } if OUTPUT.contains(&tag.as_str()) => {
-                    if let (Some(tap), Value::Bytes(bytes)) = (&self.server.tap, data) {
-                        tap.push(if tag == OUTPUT[0] { Source::Stdout } else { Source::Stderr }, &bytes)?;
+                    if let (Some(sink), Value::Bytes(bytes)) = (&self.server.sink, data) {
+                        sink.push(if tag == OUTPUT[0] { Source::Stdout } else { Source::Stderr }, &bytes)?;
                     }
                 }
-                FromThin::Event { tag, data } if tag == RUN => self.server.account.note(&data),
+                FromThin::Event { tag, data } if tag == RUN => self.server.progress.note(&data),
                 FromThin::Event { tag, data } => self.meanwhile(self.server.clone().event(tag, data)).await?,
                 FromThin::Refresh { .. } => self.send(ToThin::Refreshed { failure: None }).await?,
                 FromThin::Log { level, message } => {
@@ -186,7 +185,7 @@ impl Session {
         let opened = self.meanwhile(self.server.clone().open(saltenv, path.clone())).await?;
         let found = match opened.map(|file| file.map(Arc::new)) {
             Ok(Some(file)) => loop {
-                match self.meanwhile(serve::next_chunk(file.clone())).await? {
+                match self.meanwhile(crate::controller::blocking::next_chunk(file.clone())).await? {
                     Ok(bytes) if !bytes.is_empty() => self.send(ToThin::Chunk { bytes }).await?,
                     end => break end.map(|_| true).map_err(|error| error.at(format_args!("salt://{path}"))),
                 }
@@ -263,6 +262,9 @@ impl Session {
         }
         let rest = self.received.split_off(end);
         let frame = std::mem::replace(&mut self.received, rest);
-        protocol::decode(&frame[HEADER_BYTES..]).map(Some)
+        message::read(&frame[HEADER_BYTES..]).map(Some)
     }
 }
+
+/// A thin whose keeper has fallen silent ends by itself, this long after it would have been closed.
+pub const REST_MARGIN: Duration = Duration::from_secs(60);

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use crate::base::{Error, ErrorKind, Result, text};
 use crate::ssh::{Channel, Event};
-use crate::value::{Error, ErrorKind, Result, text};
 
 /// How much of a login's noise is kept for error messages.
 const NOISE_KEPT: usize = 4096;
@@ -31,7 +31,7 @@ pub fn command_line(script: &str, arguments: &[&str]) -> String {
 
 /// What a script said, in a line `NONCE:word rest`, or how it ended.
 #[derive(Debug, PartialEq)]
-pub enum Heard {
+pub enum ScriptEvent {
     Mark { word: String, rest: String },
     Exit(i32),
 }
@@ -61,17 +61,17 @@ impl Script {
     }
 
     /// Skips noise up to the next marked line. What follows that line stays in `stdout` or `stderr`.
-    pub async fn listen(&mut self, patience: Duration) -> Result<Heard> {
-        tokio::time::timeout(patience, self.next_mark()).await.unwrap_or_else(|_| {
+    pub async fn listen(&mut self, time_limit: Duration) -> Result<ScriptEvent> {
+        tokio::time::timeout(time_limit, self.next_mark()).await.unwrap_or_else(|_| {
             Err(Error::new(
                 ErrorKind::Deploy,
-                self.with_noise(format!("the host's shell did not answer in {patience:?}")),
+                self.with_noise(format!("the host's shell did not answer in {time_limit:?}")),
             )
             .hint("check that the login scripts ask no questions, and that the account may run commands"))
         })
     }
 
-    async fn next_mark(&mut self) -> Result<Heard> {
+    async fn next_mark(&mut self) -> Result<ScriptEvent> {
         loop {
             for stream in [&mut self.stderr, &mut self.stdout] {
                 if let Some(mark) = take_mark(stream, &self.marker) {
@@ -82,7 +82,7 @@ impl Script {
             match self.channel.recv().await? {
                 Event::Stdout(bytes) => self.stdout.extend_from_slice(&bytes),
                 Event::Stderr(bytes) => self.stderr.extend_from_slice(&bytes),
-                Event::Exit(status) => return Ok(Heard::Exit(status)),
+                Event::Exit(status) => return Ok(ScriptEvent::Exit(status)),
             }
         }
     }
@@ -113,12 +113,12 @@ pub async fn await_exit(channel: &mut Channel) -> Result<i32> {
 
 /// Removes everything through the first complete marked line. A mark ends with a newline, or with `;` where it is
 /// a prompt.
-fn take_mark(stream: &mut Vec<u8>, marker: &str) -> Option<Heard> {
+fn take_mark(stream: &mut Vec<u8>, marker: &str) -> Option<ScriptEvent> {
     let start = memchr::memmem::find(stream, marker.as_bytes())? + marker.len();
     let end = start + memchr::memchr2(b'\n', b';', &stream[start..])?;
     let line = text::lossy(stream.drain(..=end).skip(start).take(end - start).collect());
     let (word, rest) = line.split_once(' ').unwrap_or((&line, ""));
-    Some(Heard::Mark { word: word.trim().to_owned(), rest: rest.trim().to_owned() })
+    Some(ScriptEvent::Mark { word: word.trim().to_owned(), rest: rest.trim().to_owned() })
 }
 
 #[cfg(test)]
@@ -126,7 +126,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::value::testing;
+    use crate::base::testing;
 
     proptest! {
         #![proptest_config(testing::seeded(256))]
@@ -142,7 +142,7 @@ mod tests {
             let mut stream = [&before[..], &line[..cut]].concat();
             prop_assert_eq!(take_mark(&mut stream, "f00dcafe:"), None);
             stream.extend([&line[cut..], &after[..]].concat());
-            let mark = Heard::Mark { word: "absent".into(), rest: "Linux arm64".into() };
+            let mark = ScriptEvent::Mark { word: "absent".into(), rest: "Linux arm64".into() };
             prop_assert_eq!(take_mark(&mut stream, "f00dcafe:"), Some(mark));
             prop_assert_eq!(stream, after);
         }

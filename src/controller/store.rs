@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::value::{Context, Error, Result, Value, json, map};
+use crate::base::{Context, Error, Result, Value, json, map};
 
 const FORMAT_VERSION: i32 = 1;
 

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
-use super::outcome::too_large;
-use crate::value::{Result, text};
+use super::cancel::too_large;
+use crate::base::{Result, text};
 
 /// A longer line is shown in parts.
 const LONGEST_LINE: usize = 64 << 10;
@@ -33,19 +33,19 @@ impl Stream {
     }
 
     /// The task ends once the tap is closed, and all is shown.
-    pub(super) fn tap(&self, id: &str, limit: u64) -> (Tap, JoinHandle<()>) {
-        let tap = Tap(Arc::new(Shared { backlog: Mutex::default(), arrival: Notify::new(), limit }));
-        (tap.clone(), tokio::spawn(self.clone().follow(id.to_owned(), tap)))
+    pub(super) fn sink(&self, id: &str, limit: u64) -> (OutputSink, JoinHandle<()>) {
+        let sink = OutputSink(Arc::new(Shared { backlog: Mutex::default(), arrival: Notify::new(), limit }));
+        (sink.clone(), tokio::spawn(self.clone().follow(id.to_owned(), sink)))
     }
 
-    async fn follow(self, id: String, tap: Tap) {
+    async fn follow(self, id: String, sink: OutputSink) {
         let mut lines = [Source::Stdout, Source::Stderr].map(|source| (source, Lines::default()));
         let mut is_closed = false;
         while !is_closed {
-            tap.0.arrival.notified().await;
+            sink.0.arrival.notified().await;
             let show = self.0.clone().lock_owned().await;
             let arrived = {
-                let mut backlog = tap.backlog();
+                let mut backlog = sink.backlog();
                 is_closed = backlog.is_closed;
                 std::mem::take(&mut backlog.bytes)
             };
@@ -64,7 +64,7 @@ impl Stream {
 
 /// Takes one host's output.
 #[derive(Clone)]
-pub struct Tap(Arc<Shared>);
+pub struct OutputSink(Arc<Shared>);
 
 struct Shared {
     backlog: Mutex<Backlog>,
@@ -79,7 +79,7 @@ struct Backlog {
     is_closed: bool,
 }
 
-impl Tap {
+impl OutputSink {
     pub fn push(&self, source: Source, bytes: &[u8]) -> Result<()> {
         let mut backlog = self.backlog();
         backlog.total += bytes.len() as u64;
@@ -136,7 +136,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::value::testing;
+    use crate::base::testing;
 
     fn lines_of<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
         let (mut lines, mut all) = (Lines::default(), Vec::new());

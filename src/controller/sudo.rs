@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::shell::{self, Heard, Script};
+use super::shell::{self, Script, ScriptEvent};
+use crate::base::{Error, ErrorKind, Result, Secret};
 use crate::roster::Host;
 use crate::ssh::Connection;
-use crate::value::{Error, ErrorKind, Result, Secret};
 
 /// Slow login scripts, and sudo waiting for DNS, can take most of a minute.
-pub const START_PATIENCE: Duration = Duration::from_secs(65);
+pub const START_TIMEOUT: Duration = Duration::from_secs(65);
 
 /// Starts `script`, which gets `nonce` as `$1` and must begin by printing a marked line. Returns that line, or
 /// the exit that came in its place.
@@ -18,12 +18,12 @@ pub async fn start(
     sudo: bool,
     nonce: &str,
     script: &str,
-) -> Result<(Script, Heard)> {
-    let patience = host.login.timeout.unwrap_or_default().max(START_PATIENCE);
+) -> Result<(Script, ScriptEvent)> {
+    let time_limit = host.login.timeout.unwrap_or_default().max(START_TIMEOUT);
     if !sudo {
         let mut script = Script::new(connection.exec(&shell::command_line(script, &[nonce]), false).await?, nonce);
-        let heard = script.listen(patience).await?;
-        return Ok((script, heard));
+        let event = script.listen(time_limit).await?;
+        return Ok((script, event));
     }
     let password = host.sudo_password.as_ref().or(host.login.password.as_ref());
     // A terminal is slower and less transparent than a pipe, so it is used only once sudo has asked for one.
@@ -31,10 +31,10 @@ pub async fn start(
     loop {
         let command = command_line(host, password.is_some(), terminal, nonce, script);
         let mut script = Script::new(connection.exec(&command, terminal).await?, nonce);
-        match pass_sudo(connection, &mut script, password, patience).await? {
+        match pass_sudo(connection, &mut script, password, time_limit).await? {
             Passage::Through => {
-                let heard = script.listen(patience).await?;
-                return Ok((script, heard));
+                let event = script.listen(time_limit).await?;
+                return Ok((script, event));
             }
             Passage::Refused { .. } if !terminal && wants_terminal(&script.noise()) => terminal = true,
             Passage::Refused { asked } => return Err(refusal(&script.noise(), password.is_some(), asked)),
@@ -61,13 +61,13 @@ async fn pass_sudo(
     connection: &Connection,
     script: &mut Script,
     password: Option<&Secret>,
-    patience: Duration,
+    time_limit: Duration,
 ) -> Result<Passage> {
     let mut asked = false;
     loop {
-        match (script.listen(patience).await?, password) {
-            (Heard::Exit(_), _) => return Ok(Passage::Refused { asked }),
-            (Heard::Mark { word, .. }, Some(password)) if word == "password" => {
+        match (script.listen(time_limit).await?, password) {
+            (ScriptEvent::Exit(_), _) => return Ok(Passage::Refused { asked }),
+            (ScriptEvent::Mark { word, .. }, Some(password)) if word == "password" => {
                 if std::mem::replace(&mut asked, true) {
                     return Err(Error::new(ErrorKind::Sudo, "sudo refused the password").hint(PASSWORD_SOURCES));
                 }
@@ -77,7 +77,7 @@ async fn pass_sudo(
                 connection.check_verified()?;
                 script.send_line(password.expose()).await?;
             }
-            (Heard::Mark { .. }, _) => {
+            (ScriptEvent::Mark { .. }, _) => {
                 script.stderr.clear();
                 return Ok(Passage::Through);
             }

@@ -1,8 +1,9 @@
 //! The modules that a host's settings leave usable: the two whitelists, `disable_modules` and `disable_states`.
 
 use super::Ctx;
-use crate::job::Argument;
-use crate::value::{Error, ErrorKind, Result, Value};
+use super::registry;
+use crate::base::job::Argument;
+use crate::base::{Error, ErrorKind, Result, Value};
 
 /// A name, and the value that it must have.
 type Grain = (&'static str, &'static str);
@@ -51,7 +52,7 @@ impl Ctx<'_> {
     }
 
     pub fn offers_function(&self, name: &str) -> bool {
-        self.require_function(name).is_ok() && self.registry.entries().any(|it| it.signature.names.contains(&name))
+        self.require_function(name).is_ok() && registry::has_function(name)
     }
 
     /// Passes for a function that natron lacks.

@@ -1,13 +1,14 @@
 //! Matches a call's arguments to a function's parameters, as Python does.
 
+use crate::base::Cause;
 use std::collections::VecDeque;
 
-use super::convert::TEXT;
+use super::signature::TEXT;
 use super::{Parameter, Shape, Signature};
-use crate::job::Argument;
-use crate::secrets::Secrets;
-use crate::value::text::nearest;
-use crate::value::{Error, Result};
+use crate::base::job::Argument;
+use crate::base::secrets::Secrets;
+use crate::base::text::nearest;
+use crate::base::{Error, Result};
 
 /// A call's arguments in declaration order, defaults included. Each field takes its own from the front.
 pub struct Bound {
@@ -77,7 +78,7 @@ impl Bound {
 }
 
 pub(super) fn invalid(reason: String) -> Error {
-    Error::invocation(format!("Passed invalid arguments: {reason}."))
+    Error::invocation(format!("Passed invalid arguments: {reason}.")).because(Cause::WrongArguments)
 }
 
 fn with_defaults(function: &str, slots: Vec<Slot>) -> Result<VecDeque<(&'static Parameter, Argument)>> {
@@ -114,11 +115,11 @@ fn take_assignment_as_text(slots: &mut [Slot], unknown: &[Argument]) -> Result<(
     const MISNOMERS: [&str; 8] = ["name", "names", "command", "commands", "args", "script", "run", "exec"];
 
     let names: Vec<_> = slots.iter().map(|slot| slot.parameter.name()).collect();
-    let lacking_text = slots.first_mut().filter(|Slot { parameter, given }| {
+    let missing_text = slots.first_mut().filter(|Slot { parameter, given }| {
         given.is_none() && parameter.is_required() && matches!(parameter.shape, Shape::One(TEXT))
     });
     let mut hint = unknown.iter().find_map(|given| nearest(given.name.as_deref()?, names.iter().copied()));
-    if let Some(slot) = lacking_text {
+    if let Some(slot) = missing_text {
         if let [Argument { name: Some(name), spelling: Some(text), .. }] = unknown {
             let mistaken = hint.is_some() || nearest(name, MISNOMERS).is_some();
             let is_variable = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -135,4 +136,17 @@ fn take_assignment_as_text(slots: &mut [Slot], unknown: &[Argument]) -> Result<(
     let mut error = Error::invocation(format!("The following keyword arguments are not valid: {}", listed.join(", ")));
     error.hint = hint.map(|name| format!("did you mean {name}=...?"));
     Err(error)
+}
+
+/// Implemented by [`args!`].
+pub trait Declared: Field {
+    const SIGNATURE: Signature;
+}
+
+/// What a field of [`args!`] can be: any [`FromArgument`](super::FromArgument), [`Rest`](super::Rest),
+/// [`Keywords`](super::Keywords), [`Unsupported`](super::Unsupported), [`Ignored`](super::Ignored), or a group.
+pub trait Field: Sized {
+    const SHAPE: Shape;
+
+    fn take(bound: &mut Bound) -> Result<Self>;
 }

@@ -1,37 +1,37 @@
 //! What a running function may reach.
 
+use super::JobPolicy;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use super::remote::{CallContext, Question};
 use super::turns::Turns;
-use super::{Bound, Files, Grains, Identity, PillarRequest, Registry, Scope, Upstream, opts};
-use crate::config::Refusals;
+use super::{Files, Grains, Identity, PillarRequest, Scope, Upstream, opts};
+use crate::base::job::{Argument, Request};
+use crate::base::secrets::Secrets;
+use crate::base::{Error, Map, Result, Value};
 use crate::host::Host;
-use crate::job::{Argument, Request};
 use crate::render::{Renderer, Template, World};
-use crate::secrets::Secrets;
-use crate::value::{Error, Map, Result, Value};
 
 /// How deeply functions may call each other.
 const MAX_DEPTH: u32 = 64;
 
 pub struct Ctx<'a> {
     pub request: &'a Request,
+    pub identity: &'a Identity,
+    pub policy: &'a JobPolicy,
     /// The minion id.
     pub id: &'a str,
     /// Minion settings.
     pub opts: &'a Map,
     pub grains: &'a dyn Grains,
     pub upstream: &'a dyn Upstream,
-    pub registry: Registry,
     pub files: Files<'a>,
-    pub ledger: RefCell<super::Ledger>,
+    pub run_data: RefCell<super::RunData>,
     /// The call of the running state function, until the controller is asked to compile for it.
     pub(super) to_delegate: RefCell<Option<(String, Vec<Argument>)>>,
     /// What must not show in anything that the job reports.
     pub secrets: Secrets,
-    pub refusals: Refusals,
     renderer: Renderer,
     opts_with_defaults: OnceCell<Map>,
     /// What a state function has added for templates, and the settings with that.
@@ -44,30 +44,30 @@ pub struct Ctx<'a> {
     depth: Cell<u32>,
     scope: RefCell<Scope>,
     turns: Turns,
-    pub(super) unmade: RefCell<Vec<super::dry_run::Unmade>>,
+    pub(super) unmade: RefCell<Vec<super::scope::Unmade>>,
 }
 
 impl<'a> Ctx<'a> {
     pub fn new(
         request: &'a Request,
-        Identity { id, opts, .. }: &'a Identity,
+        identity: &'a Identity,
         grains: &'a dyn Grains,
         upstream: &'a dyn Upstream,
-        registry: Registry,
         host: Host,
     ) -> Self {
+        let Identity { id, opts, policy, .. } = identity;
         Self {
             request,
+            identity,
+            policy,
             id,
             opts,
             grains,
             upstream,
-            registry,
-            ledger: RefCell::default(),
+            run_data: RefCell::default(),
             files: Files::new(upstream, opts, grains),
             to_delegate: RefCell::default(),
             secrets: Secrets::default(),
-            refusals: Refusals::from_opts(opts),
             renderer: Renderer::default(),
             opts_with_defaults: OnceCell::new(),
             template_opts: OnceCell::new(),
@@ -94,18 +94,6 @@ impl<'a> Ctx<'a> {
     /// goes to [`Self::call_named`].
     pub fn call(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
         self.route(name, arguments)
-    }
-
-    /// The same, on this side of an SSH connection.
-    pub fn call_here(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
-        let entry = self.registry.find(name)?;
-        self.require_enabled_function(name)?;
-        self.refusals.admit_call(name, &arguments)?;
-        self.admit(name, &entry.signature)?;
-        self.make_for(&entry.signature, &arguments)?;
-        let mut bound = Bound::new(name, &entry.signature, arguments)?;
-        bound.note_secrets(&self.secrets);
-        self.nested(|| (entry.run)(&mut bound, self))
     }
 
     pub(super) fn nested(&self, call: impl FnOnce() -> Result<Value>) -> Result<Value> {
@@ -179,7 +167,7 @@ impl<'a> Ctx<'a> {
         query.saltenv = query.saltenv.or_else(|| setting("saltenv"));
         query.pillarenv =
             query.pillarenv.or(query.saltenv.clone().filter(|_| follows_saltenv)).or_else(|| setting("pillarenv"));
-        if self.opts.contains_key(Identity::NO_PILLAR) && query.overrides.is_empty() && query.pillarenv.is_none() {
+        if self.policy.has_no_pillar && query.overrides.is_empty() && query.pillarenv.is_none() {
             return Ok(Rc::new(Map::new().into()));
         }
         query.grains = self.grains.all()?;

@@ -1,14 +1,13 @@
 //! The types that a declared parameter can have.
 
+use super::signature::TEXT;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::bind::invalid;
 use super::{Bound, Field, Shape};
-use crate::job::Argument;
-use crate::value::{Error, Map, Result, Value};
-
-pub(super) const TEXT: &str = "text";
+use crate::base::job::Argument;
+use crate::base::{Error, Map, Result, Value};
 
 /// A type that one argument converts to.
 pub trait FromArgument: Sized {
@@ -70,10 +69,10 @@ impl Field for Keywords {
 
 /// A parameter that Salt has and natron lacks: anything but its default is refused. Name the field `_name`.
 #[derive(Clone)]
-pub struct Lacking;
+pub struct Unsupported;
 
-impl Field for Lacking {
-    const SHAPE: Shape = Shape::Lacking;
+impl Field for Unsupported {
+    const SHAPE: Shape = Shape::Unsupported;
 
     fn take(bound: &mut Bound) -> Result<Self> {
         let (parameter, given) = bound.next()?;
@@ -86,10 +85,10 @@ impl Field for Lacking {
 
 /// A parameter that changes no result, such as a log level. Any value is accepted. Name the field `_name`.
 #[derive(Clone)]
-pub struct Cosmetic;
+pub struct Ignored;
 
-impl Field for Cosmetic {
-    const SHAPE: Shape = Shape::Cosmetic;
+impl Field for Ignored {
+    const SHAPE: Shape = Shape::Ignored;
 
     fn take(bound: &mut Bound) -> Result<Self> {
         bound.next().map(|_| Self)

@@ -1,24 +1,15 @@
 //! Salt's test flag, as functions find it. A state has only a `Probe`, and never sees it.
 
+use super::scope::Unmade;
 use std::path::Path;
 
 use super::{Ctx, Effect, Signature};
+use crate::base::job::Argument;
+use crate::base::{Result, Value};
 use crate::host::Host;
-use crate::job::Argument;
-use crate::value::{Result, Value};
 
 /// The functions that heed the flag. `docs/states.md` says how.
 const HEEDING: [&str; 6] = ["file.mkdir", "file.makedirs", "file.copy", "file.line", "file.mknod", "state."];
-
-/// A folder or a copy that a dry run has left unmade.
-pub(super) struct Unmade {
-    path: String,
-    /// The highest part of the path that does not exist.
-    top: String,
-    make: Make,
-}
-
-type Make = Box<dyn FnOnce(&Host) -> Result<()>>;
 
 fn mentions(value: &Value, path: &str) -> bool {
     match value {

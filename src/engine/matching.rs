@@ -1,8 +1,8 @@
 //! Whether this host is one that a target or a top file means.
 
 use super::Ctx;
-use crate::target::{ANY_GRAIN, Kind, KnownGrains, Options, Target};
-use crate::value::{ErrorKind, Map, Result, Value};
+use crate::base::target::{ANY_GRAIN, Kind, KnownGrains, Options, Target};
+use crate::base::{ErrorKind, Map, Result, Value};
 
 impl Ctx<'_> {
     /// Gathers only the grains that the expression reads, and the pillar only if the answer hangs on it.

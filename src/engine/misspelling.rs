@@ -1,20 +1,7 @@
 //! An argument that looks like a slip of the pen is harmless only as a variable that the state's template reads.
 
 use super::{Ctx, Scope};
-use crate::value::{Error, Result};
-
-#[derive(Clone, Debug)]
-pub struct Misspelling {
-    pub typed: String,
-    pub meant: &'static str,
-}
-
-impl Misspelling {
-    pub fn error(&self) -> Error {
-        Error::invocation(format!("'{}' is not an argument of this state, and nothing reads it", self.typed))
-            .hint(format!("did you mean {}?", self.meant))
-    }
-}
+use crate::base::Result;
 
 impl Ctx<'_> {
     /// Clears the running state's suspects that this template's text names.

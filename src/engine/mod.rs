@@ -2,63 +2,74 @@
 
 mod allowed;
 mod bind;
+pub mod compile;
 mod context;
 mod convert;
 mod declare;
+pub mod dispatch;
 mod dry_run;
-mod files;
-mod ledger;
+pub mod files;
+pub mod fileserver;
+pub mod grains;
 mod matching;
+pub mod mine;
 mod misspelling;
 mod opts;
+pub mod pillar;
+mod policy;
 mod probe;
+pub mod progress;
 mod read_only;
-mod registry;
+pub mod registry;
 pub mod remote;
+mod requests;
+pub mod run;
+mod run_data;
+pub mod runtime;
+mod scope;
+mod signature;
 mod state;
 mod templates;
 #[cfg(test)]
 pub mod tests;
 mod turns;
 mod upstream;
+#[cfg(feature = "controller")]
+pub mod verdict;
 
 pub use bind::Bound;
+pub use bind::{Declared, Field};
 pub use context::Ctx;
-pub use convert::{Cosmetic, FromArgument, Keywords, Lacking, OneOrMany, Rest, Seconds, Words, mismatch};
-pub(crate) use declare::args;
-pub use declare::{Declared, Effect, Field, Function, Parameter, Shape, Signature};
+pub use convert::{FromArgument, Ignored, Keywords, OneOrMany, Rest, Seconds, Unsupported, Words, mismatch};
+pub(crate) use declare::{args, functions, states};
 pub use files::{Expect, Files, Url};
-pub use ledger::Ledger;
-pub use misspelling::Misspelling;
+pub use policy::JobPolicy;
 pub use probe::Probe;
-pub use registry::{Entry, Registry};
-pub use state::{Check, Mode, Outcome, Scope, State, StateEntry};
-pub use upstream::{MineAnswer, MineRequest, OUTPUT, PROGRESS, PillarRequest, RUN, Refresh, Upstream};
+pub use registry::FunctionEntry;
+pub use requests::{MineAnswer, MineRequest, PillarRequest, Refresh};
+pub use run_data::RunData;
+pub use scope::Misspelling;
+pub use scope::Scope;
+pub use signature::{Effect, Parameter, Shape, Signature};
+pub use state::{Check, Mode, Outcome, State, StateEntry};
+pub use upstream::{OUTPUT, PROGRESS, RUN, Upstream};
 
+use serde::{Deserialize, Serialize};
+
+use crate::base::{Map, Result, Value};
 use crate::host::Host;
-use crate::value::{Map, Result, Value};
 
 /// Who this machine is for one job, as its roster entry or minion configuration says.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
     pub id: String,
     /// These override the grains found on the machine.
     pub grains: Map,
     /// Minion settings.
     pub opts: Map,
-}
-
-impl Identity {
-    /// On a minion, the key in `opts` of the job as its master published it.
-    pub const PUBLISHED: &str = "__pub";
-    /// A key in `opts`: the pillar is known to be empty, so no grains need be gathered for it.
-    pub const NO_PILLAR: &str = "__no_pillar";
-    /// A key in `opts`: files that the job caches must not outlast it.
-    pub const NO_TRACE: &str = "__no_trace";
-    /// A key in `opts`: the job is read-only. Its value does not count, so no roster entry can undo it.
-    pub const READ_ONLY: &str = "__read_only";
-    /// A key in `opts`: verdicts are counted, so reports may carry [`Outcome::DRIFTED`], which Salt's lack.
-    pub const JUDGED: &str = "__judged";
+    pub policy: JobPolicy,
+    /// On a minion, the job as its master published it.
+    pub published: Option<Map>,
 }
 
 /// The facts about this machine. Each is gathered when it is first asked for.

@@ -1,7 +1,7 @@
 //! Salt's defaults for the settings that templates read from `opts` and `config.get`.
 
+use crate::base::{Map, Value, map};
 use crate::host::Observer;
-use crate::value::{Map, Value, map};
 
 /// Only templates and `config.*` see the result: natron's own code knows its own defaults.
 pub fn with_defaults(id: &str, configured: &Map) -> Map {

@@ -1,10 +1,10 @@
 //! What a state may reach while it checks: nothing that changes the host.
 
 use super::{Ctx, Files};
+use crate::base::secrets::Secrets;
+use crate::base::{Map, Result, Value};
 use crate::host::Observer;
 use crate::render::Template;
-use crate::secrets::Secrets;
-use crate::value::{Map, Result, Value};
 
 pub struct Probe<'a>(&'a Ctx<'a>);
 
@@ -39,22 +39,18 @@ impl<'a> Probe<'a> {
         self.0.scope().id
     }
 
-    pub fn registry(&self) -> super::Registry {
-        self.0.registry
-    }
-
     /// The texts that `file.accumulated` has collected for a file: those meant for this state, or else all.
     pub fn accumulated(&self, file: &str) -> Vec<String> {
-        let (id, ledger) = (self.0.scope().id, self.ledger());
-        let mut all: Vec<_> = ledger.accumulators.get(file).into_iter().flat_map(|all| all.values()).collect();
+        let (id, run_data) = (self.0.scope().id, self.run_data());
+        let mut all: Vec<_> = run_data.accumulators.get(file).into_iter().flat_map(|all| all.values()).collect();
         if all.iter().any(|it| it.readers.contains(id.as_str())) {
             all.retain(|it| it.readers.contains(id.as_str()));
         }
         all.iter().flat_map(|it| &it.texts).map(Value::to_string).collect()
     }
 
-    pub fn ledger(&self) -> std::cell::RefMut<'a, super::Ledger> {
-        self.0.ledger.borrow_mut()
+    pub fn run_data(&self) -> std::cell::RefMut<'a, super::RunData> {
+        self.0.run_data.borrow_mut()
     }
 
     pub fn is_read_only(&self) -> bool {
@@ -68,6 +64,10 @@ impl<'a> Probe<'a> {
 
     pub fn secrets(&self) -> &Secrets {
         &self.0.secrets
+    }
+
+    pub fn identity(&self) -> &super::Identity {
+        self.0.identity
     }
 
     pub fn opts(&self) -> &Map {

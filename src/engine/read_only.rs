@@ -1,7 +1,7 @@
 //! Read-only mode: what is not declared to change nothing is withheld.
 
 use super::{Ctx, Effect, Scope, Signature};
-use crate::value::{Error, Result};
+use crate::base::{Error, Result};
 
 impl Ctx<'_> {
     pub fn is_read_only(&self) -> bool {

@@ -1,107 +1,67 @@
-//! Every function by name, in tables that are built at compile time.
+//! Every declared function and state, by name.
 
-use std::fmt::Write;
+use super::Signature;
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-use super::{Bound, Ctx, Function, Parameter, Shape, Signature, StateEntry};
-use crate::value::text::nearest;
-use crate::value::{Error, ErrorKind, Result, Sorting, Value};
+use super::{Bound, Ctx, StateEntry};
+use crate::base::text::nearest;
+use crate::base::{Error, ErrorKind, Result, Value};
 
-pub struct Entry {
+pub struct FunctionEntry {
     pub signature: Signature,
-    pub(super) run: fn(&mut Bound, &Ctx) -> Result<Value>,
+    pub call: fn(&mut Bound, &Ctx) -> Result<Value>,
 }
 
-/// One table for each module.
-#[derive(Clone, Copy)]
-pub struct Registry {
-    pub functions: &'static [&'static [Entry]],
-    pub states: &'static [&'static [StateEntry]],
+inventory::collect!(FunctionEntry);
+inventory::collect!(StateEntry);
+
+type Table<T> = BTreeMap<&'static str, &'static T>;
+
+static FUNCTIONS: LazyLock<Table<FunctionEntry>> = LazyLock::new(|| by_name(|it| &it.signature));
+static STATES: LazyLock<Table<StateEntry>> = LazyLock::new(|| by_name(|it| &it.signature));
+
+fn by_name<T: inventory::Collect>(signature: fn(&T) -> &Signature) -> Table<T> {
+    let named = |entry: &'static T| signature(entry).names.iter().map(move |name| (*name, entry));
+    inventory::iter::<T>.into_iter().flat_map(named).collect()
 }
 
-impl Entry {
-    pub const fn of<F: Function>() -> Self {
-        Self { signature: F::SIGNATURE, run: |bound, cx| F::take(bound)?.call(cx).map(Into::into) }
-    }
+pub fn function(name: &str) -> Result<&'static FunctionEntry> {
+    let missing = || Error::new(ErrorKind::UnknownFunction, format!("'{name}' is not available.")).hint(advice(name));
+    FUNCTIONS.get(name).copied().ok_or_else(missing)
 }
 
-impl Signature {
-    /// What `sys.doc` shows: the description, then each argument that has an effect.
-    pub fn doc(&self) -> String {
-        let mut text = self.description() + "\n";
-        let mut heading = "\nArguments:\n";
-        for parameter in self.flattened() {
-            if !matches!(parameter.shape, Shape::Lacking | Shape::Cosmetic) {
-                let _ = writeln!(
-                    text,
-                    "{}    {}\n        {}",
-                    std::mem::take(&mut heading),
-                    usage(parameter),
-                    parameter.doc.trim()
-                );
-            }
-        }
-        text
-    }
+pub fn has_function(name: &str) -> bool {
+    FUNCTIONS.contains_key(name)
 }
 
-fn usage(parameter: &Parameter) -> String {
-    let name = parameter.name();
-    match (parameter.shape, parameter.default_value()) {
-        (Shape::Rest, _) => format!("*{name}"),
-        (Shape::Keywords, _) => format!("**{name}"),
-        (_, Some(Value::Str(text))) => format!("{name}='{text}'"),
-        (_, Some(default)) => format!("{name}={default}"),
-        (_, None) => name.to_owned(),
-    }
+/// Every name and alias, sorted.
+pub fn function_names() -> Vec<&'static str> {
+    FUNCTIONS.keys().copied().collect()
 }
 
-impl Registry {
-    pub fn entries(self) -> impl Iterator<Item = &'static Entry> {
-        self.functions.iter().copied().flatten()
-    }
+pub fn state(name: &str) -> Option<&'static StateEntry> {
+    STATES.get(name).copied()
+}
 
-    pub fn state_entries(self) -> impl Iterator<Item = &'static StateEntry> {
-        self.states.iter().copied().flatten()
-    }
+pub fn state_names() -> Vec<&'static str> {
+    STATES.keys().copied().collect()
+}
 
-    pub fn state(self, name: &str) -> Option<&'static StateEntry> {
-        self.state_entries().find(|entry| entry.signature.names.contains(&name))
-    }
+/// "did you mean ...?", for a state that natron lacks.
+pub fn near_states(typed: &str) -> Option<String> {
+    near_names(typed, &state_names())
+}
 
-    pub fn state_names(self) -> Vec<&'static str> {
-        let mut names: Vec<_> = self.state_entries().flat_map(|entry| entry.signature.names).copied().collect();
-        names.arrange();
-        names
+fn advice(typed: &str) -> String {
+    let names = function_names();
+    if let Some(advice) = near_names(typed, &names) {
+        return advice;
     }
-
-    /// Every name and alias, sorted.
-    pub fn names(self) -> Vec<&'static str> {
-        let mut names: Vec<_> = self.entries().flat_map(|entry| entry.signature.names).copied().collect();
-        names.arrange();
-        names
-    }
-
-    pub fn find(self, name: &str) -> Result<&'static Entry> {
-        self.entries().find(|entry| entry.signature.names.contains(&name)).ok_or_else(|| {
-            Error::new(ErrorKind::UnknownFunction, format!("'{name}' is not available.")).hint(self.advice(name))
-        })
-    }
-
-    /// "did you mean ...?", for a state that natron lacks.
-    pub fn near_states(self, typed: &str) -> Option<String> {
-        near_names(typed, &self.state_names())
-    }
-
-    fn advice(self, typed: &str) -> String {
-        let names = self.names();
-        if let Some(advice) = near_names(typed, &names) {
-            return advice;
-        }
-        let module = typed.split('.').next();
-        match module.filter(|_| names.iter().any(|name| name.split('.').next() == module)) {
-            Some(module) => format!("`sys.list_functions {module}` lists that module's functions"),
-            None => "`sys.list_functions` lists the functions that natron has".to_owned(),
-        }
+    let module = typed.split('.').next();
+    match module.filter(|_| names.iter().any(|name| name.split('.').next() == module)) {
+        Some(module) => format!("`sys.list_functions {module}` lists that module's functions"),
+        None => "`sys.list_functions` lists the functions that natron has".to_owned(),
     }
 }
 

@@ -1,8 +1,8 @@
 //! What a state is. It checks, then applies; only the runner knows whether this is a dry run.
 
 use super::{Bound, Ctx, Declared, Probe, Signature};
-use crate::job::Argument;
-use crate::value::{Error, ErrorKind, Map, Result, map};
+use crate::base::job::Argument;
+use crate::base::{Error, ErrorKind, Map, Result, map};
 
 /// A state function: its declared arguments, how it compares them with the host, and how it closes the gap.
 ///
@@ -28,17 +28,22 @@ pub trait State: Declared {
     fn apply(&self, plan: Self::Plan, cx: &Ctx, changes: &mut Map) -> Result<String>;
 
     /// In place of a dry run's report of a change, where the SLS file names a command that finds out.
-    fn rehearse(&self, _cx: &Ctx) -> Option<Outcome> {
+    fn dry_run(&self, _cx: &Ctx) -> Option<Outcome> {
         None
     }
 
     /// Further keys for every report, whatever the result.
-    fn remarks(&self) -> Map {
+    fn extra_keys(&self) -> Map {
         Map::new()
     }
 
     /// The `salt://` files and folders that it will ask for, so that a run can fetch them all at once.
     fn sources(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The functions that it will call, each with its arguments. Over SSH a host may ask only for these.
+    fn calls(&self) -> Vec<(String, Vec<Argument>)> {
         Vec::new()
     }
 }
@@ -119,25 +124,6 @@ pub struct Mode {
     pub reacting: bool,
 }
 
-/// What the running state has set for all that it does.
-#[derive(Clone, Debug, Default)]
-pub struct Scope {
-    /// The state's id.
-    pub id: String,
-    /// The user of the commands that name none.
-    pub runas: Option<String>,
-    /// The process's umask before the state set its own.
-    pub outer_umask: Option<u32>,
-    pub triggers: Vec<String>,
-    /// The first thing that read-only mode refused it.
-    pub withheld: Option<String>,
-    /// Salt's test flag, as the functions that it calls find it.
-    pub is_dry_run: bool,
-    /// Its arguments that look misspelt, and that no template has named so far.
-    pub suspects: Vec<super::Misspelling>,
-    pub has_rendered: bool,
-}
-
 pub struct StateEntry {
     pub signature: Signature,
     pub reacts: bool,
@@ -145,6 +131,7 @@ pub struct StateEntry {
     pub defers: &'static [&'static str],
     run: fn(&mut Bound, &Ctx, Mode, &dyn Fn()) -> Result<Outcome>,
     sources: fn(&mut Bound) -> Result<Vec<String>>,
+    calls: fn(&mut Bound) -> Result<Vec<(String, Vec<Argument>)>>,
 }
 
 impl StateEntry {
@@ -156,6 +143,7 @@ impl StateEntry {
             defers: S::DEFERS,
             run: run::<S>,
             sources: |bound| Ok(S::take(bound)?.sources()),
+            calls: |bound| Ok(S::take(bound)?.calls()),
         }
     }
 
@@ -170,6 +158,10 @@ impl StateEntry {
     /// Nothing if the arguments are wrong; running the state reports that.
     pub fn sources(&self, arguments: Vec<Argument>) -> Vec<String> {
         self.bind(arguments).and_then(|mut bound| (self.sources)(&mut bound)).unwrap_or_default()
+    }
+
+    pub fn calls(&self, arguments: Vec<Argument>) -> Vec<(String, Vec<Argument>)> {
+        self.bind(arguments).and_then(|mut bound| (self.calls)(&mut bound)).unwrap_or_default()
     }
 
     /// Checks the arguments alone.
@@ -195,7 +187,7 @@ fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode, before_change: &dyn Fn
         Check::Settled(outcome) => outcome,
         Check::Satisfied(comment) => Outcome::settled(true, comment, Map::new()),
         Check::Change(_, preview) | Check::Unmet { preview, .. } if mode.dry_run => {
-            state.rehearse(cx).unwrap_or(preview)
+            state.dry_run(cx).unwrap_or(preview)
         }
         Check::Unmet { why, .. } => Outcome::settled(false, why, Map::new()),
         Check::Change(plan, mut preview) => {
@@ -208,10 +200,10 @@ fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode, before_change: &dyn Fn
             outcome
         }
     };
-    outcome.extra.extend(state.remarks());
+    outcome.extra.extend(state.extra_keys());
     let is_marked = outcome.extra.shift_remove(Outcome::DRIFTED).is_some();
     let hides_work = mode.dry_run && outcome.result == Some(true) && (is_marked || !outcome.changes.is_empty());
-    if hides_work && cx.opts.contains_key(super::Identity::JUDGED) {
+    if hides_work && cx.policy.marks_drift {
         outcome.extra.insert(Outcome::DRIFTED.into(), true.into());
     }
     Ok(outcome)

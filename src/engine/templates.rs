@@ -1,8 +1,8 @@
 //! The `template=` argument of functions.
 
 use super::{Ctx, Url};
+use crate::base::{Error, Map, Result};
 use crate::render::Template;
-use crate::value::{Error, Map, Result};
 
 impl Ctx<'_> {
     /// Renders a command or a path, if an engine is named.

@@ -1,26 +1,26 @@
+use std::io::Write;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use std::io::Write;
-
 use super::*;
-use crate::job::{Request, arguments_from_words};
-use crate::value::{Error, ErrorKind, map};
+use crate::base::job::{Request, arguments_from_words};
+use crate::base::{Error, ErrorKind, map};
 
-args! {
+functions! {
     struct Shared {
         flag: bool = false,
-        _template: Lacking = None,
-        _level: Cosmetic = "debug",
+        _template: Unsupported = None,
+        _level: Ignored = "debug",
     }
 
-    struct Plain as "demo.plain" | "demo.alias" {
+    struct Plain as "demo.plain" | "demo.alias" => plain {
         cmd: String,
         count: Option<u32> = None,
         shared: Shared,
     }
 
-    struct Open as "demo.open" {
+    struct Open as "demo.open" => open {
         first: Value,
         second: Value,
         rest: Rest<Value>,
@@ -28,31 +28,19 @@ args! {
         others: Keywords,
     }
 
-    struct Endless as "demo.endless" {}
+    struct Endless as "demo.endless" => endless {}
 }
 
-impl Function for Plain {
-    type Output = Vec<Value>;
-
-    fn call(self, _: &Ctx) -> Result<Vec<Value>> {
-        Ok(vec![self.cmd.into(), self.count.into(), self.shared.flag.into()])
-    }
+fn plain(args: Plain, _: &Ctx) -> Result<Vec<Value>> {
+    Ok(vec![args.cmd.into(), args.count.into(), args.shared.flag.into()])
 }
 
-impl Function for Open {
-    type Output = Vec<Value>;
-
-    fn call(self, _: &Ctx) -> Result<Vec<Value>> {
-        Ok(vec![self.first, self.second, self.rest.0.into(), self.by_name, self.others.into_map().into()])
-    }
+fn open(args: Open, _: &Ctx) -> Result<Vec<Value>> {
+    Ok(vec![args.first, args.second, args.rest.0.into(), args.by_name, args.others.into_map().into()])
 }
 
-impl Function for Endless {
-    type Output = Value;
-
-    fn call(self, cx: &Ctx) -> Result<Value> {
-        cx.call("demo.endless", Vec::new())
-    }
+fn endless(_: Endless, cx: &Ctx) -> Result<Value> {
+    cx.call("demo.endless", Vec::new())
 }
 
 /// Binding needs neither grains nor files.
@@ -77,24 +65,16 @@ impl Upstream for Nothing {
         Ok(false)
     }
 
-    fn gather(&self, _: crate::fileserver::Wanted) -> Result<crate::fileserver::Bundle> {
+    fn gather(&self, _: crate::engine::fileserver::Wanted) -> Result<crate::engine::fileserver::Bundle> {
         Ok(Default::default())
     }
 }
 
 fn call(function: &str, words: &[impl ToString]) -> Result<Value> {
-    const FUNCTIONS: &[Entry] = &[Entry::of::<Plain>(), Entry::of::<Open>(), Entry::of::<Endless>()];
     let arguments = arguments_from_words(&words.iter().map(ToString::to_string).collect::<Vec<_>>(), &[]);
     let (request, identity) = (Request { jid: "1".into(), function: function.into(), arguments }, Identity::default());
-    Ctx::new(
-        &request,
-        &identity,
-        &Nothing,
-        &Nothing,
-        Registry { functions: &[FUNCTIONS], states: &[] },
-        crate::host::Host::for_tests(),
-    )
-    .call(function, request.arguments.clone())
+    Ctx::new(&request, &identity, &Nothing, &Nothing, crate::host::Host::for_tests())
+        .call(function, request.arguments.clone())
 }
 
 /// `expected` is the result as Python prints it, or the error with its hint.

@@ -4,7 +4,7 @@
 use std::sync::{Condvar, Mutex, PoisonError, mpsc};
 use std::thread;
 
-use crate::value::{Context, Result};
+use crate::base::{Context, Result};
 
 /// As much as a main thread has, since templates recurse.
 const STACK_BYTES: usize = 16 << 20;

@@ -1,17 +1,18 @@
 //! Where a job's files, pillar and mine come from: the controller, a master, or this machine.
 
+use super::requests::Refresh;
 use std::io::Write;
 
 use super::remote::{Controller, RemoteHost};
-use crate::fileserver::{Bundle, Wanted};
-use crate::value::{Error, Map, Result, Value};
+use super::requests::{MineAnswer, MineRequest, PillarRequest};
+use crate::base::{Error, Map, Result, Value};
+use crate::engine::fileserver::{Bundle, Wanted};
 
-/// The tag of the event that says which state is starting, and the setting that asks for it.
+/// The tag of the event that says which state is starting.
 pub const PROGRESS: &str = "natron_progress";
 /// The tag of the events from which a run that is cut short can still be reported.
 pub const RUN: &str = "natron_run";
-/// The tags of the events that carry a running command's standard output and error, as bytes. The first is also the
-/// setting that asks for them.
+/// The tags of the events that carry a running command's standard output and error, as bytes.
 pub const OUTPUT: [&str; 2] = ["natron_stdout", "natron_stderr"];
 
 pub trait Upstream {
@@ -48,50 +49,4 @@ pub trait Upstream {
     fn remote_host(&self) -> Option<&dyn RemoteHost> {
         None
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Refresh {
-    pub grains: bool,
-    pub pillar: bool,
-    /// Whether a master is to pass over its pillar cache.
-    pub clean_cache: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct PillarRequest {
-    /// As the host reports them.
-    pub grains: Map,
-    pub saltenv: Option<String>,
-    pub pillarenv: Option<String>,
-    /// From `pillar=`.
-    pub overrides: Map,
-    /// Whether a minion may give the pillar that it holds, as Salt's `pillar.get` does.
-    pub may_be_held: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum MineRequest {
-    Get {
-        target: Value,
-        target_type: String,
-        function: String,
-    },
-    /// `clear` drops what the host stored before.
-    Store {
-        data: Map,
-        clear: bool,
-    },
-    Delete {
-        function: String,
-    },
-    Flush,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct MineAnswer {
-    /// By host.
-    pub values: Map,
-    /// The hosts that should have answered, each with the reason why it did not.
-    pub missing: Map,
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::process::{Credentials, Environment};
 use super::{Observer, Tool};
-use crate::value::{Error, Result};
+use crate::base::{Error, Result};
 
 #[derive(Clone)]
 pub struct Actor {

@@ -8,7 +8,7 @@ use rustix::fs::XattrFlags;
 use rustix::io::Errno;
 
 use super::{Follow, Host, Observer};
-use crate::value::{Context, Error, Result, Sorting};
+use crate::base::{Context, Error, Result};
 
 /// The kernel's limit, for the list of names and for each value.
 const MAX_BYTES: usize = 64 << 10;
@@ -30,7 +30,7 @@ pub(super) fn extended(file: &impl AsFd) -> io::Result<Extended> {
         all.push((name.to_vec(), buffer[..length].to_vec()));
     }
     // The ACL goes last, as it may take away the right to set the others.
-    all.arrange_by_key(|(name, _)| name == ACL.as_bytes());
+    all.sort_by_key(|(name, _)| name == ACL.as_bytes());
     Ok(all)
 }
 
@@ -51,7 +51,7 @@ pub(super) fn set_extended(file: &impl AsFd, all: &Extended) -> io::Result<()> {
         match rustix::fs::fsetxattr(file, &name[..], value, XattrFlags::empty()) {
             Ok(()) | Err(Errno::NOTSUP) => {}
             Err(cause) => {
-                let cause = crate::value::text::os_error(&cause.into());
+                let cause = crate::base::text::os_error(&cause.into());
                 return Err(io::Error::other(format!("cannot keep its attribute {}: {cause}", name.escape_ascii())));
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 
-use super::settings::fstab::escape;
+use crate::host::lines::escape;
 
 /// Whether any process sees a file of this name through a mount. Such a mount keeps showing the old file when a new one
 /// takes its name. A false alarm only has a file written in place.

@@ -10,12 +10,12 @@ use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
 use super::bind_mounts::may_be_mounted;
-use super::entries::Ownership;
+use super::ownership::Ownership;
 use super::place::{Follow, Place, kind};
 use super::process::{refuse_if_stopped, running};
 use super::{Host, attributes, selinux};
-use crate::value::text::random_hex;
-use crate::value::{Context, Result};
+use crate::base::text::random_hex;
+use crate::base::{Context, Result};
 
 pub struct Draft {
     file: File,

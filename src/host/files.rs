@@ -1,7 +1,8 @@
 //! Reading, replacing and scratch files.
 
 use std::fs::{self, File, Permissions};
-use std::io::{ErrorKind::NotFound, Write};
+use std::io::ErrorKind::NotFound;
+use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -10,7 +11,7 @@ use rustix::fs::{Access, FlockOperation, StatVfsMountFlags};
 
 use super::process::{Command, refuse_if_stopped, running};
 use super::{Host, Observer};
-use crate::value::{Context, Error, Result, Sorting, text};
+use crate::base::{Context, Error, Result, text};
 
 impl Observer {
     /// The text of a file that describes the system; `None` if it cannot be read.
@@ -35,7 +36,7 @@ impl Observer {
     pub fn list(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         let mut names: Vec<_> = entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
-        names.arrange();
+        names.sort();
         names
     }
 
@@ -102,7 +103,7 @@ impl Host {
         let own = self.variable("TMPDIR").filter(|_| owner.is_none()).map(PathBuf::from);
         let usual = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);
         let mut folders: Vec<_> = preferred.map(Path::to_owned).into_iter().chain(own).chain(usual).collect();
-        folders.arrange_by_key(|folder| is_noexec(folder));
+        folders.sort_by_key(|folder| is_noexec(folder));
         let mut running = running();
         refuse_if_stopped()?;
         let mut failures = Vec::new();

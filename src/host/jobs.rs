@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{FlockOperation, flock};
 
 use super::{Host, Observer};
-use crate::value::{Context, Map, Result, Sorting, Value, map, msgpack};
+use crate::base::{Context, Map, Result, Value, map, msgpack};
 
 const FORMAT: i32 = 1;
 
@@ -103,6 +103,6 @@ fn records(cache_dir: &Path, running: bool) -> Vec<JobRecord> {
     let all =
         fs::read_dir(folder(cache_dir)).into_iter().flatten().flatten().filter_map(|entry| JobRecord::read(&entry));
     let mut wanted: Vec<_> = all.filter_map(|(record, is_running)| (is_running == running).then_some(record)).collect();
-    wanted.arrange_by(|a, b| a.jid.cmp(&b.jid));
+    wanted.sort_by(|a, b| a.jid.cmp(&b.jid));
     wanted
 }

@@ -2,47 +2,41 @@
 
 pub mod accounts;
 pub mod actor;
-pub mod alternatives;
 pub mod archive;
 mod attributes;
 mod bind_mounts;
-pub mod debconf;
 mod draft;
 mod entries;
 pub mod files;
-pub mod git;
+mod init;
 pub mod jobs;
-pub mod netlink;
+pub mod lines;
 pub mod network;
 mod nodes;
 #[cfg(feature = "controller")]
 pub mod open_files;
-pub mod packages;
-pub mod pip;
-mod place;
+mod ownership;
+pub mod place;
 pub mod process;
 pub mod procfs;
-mod queries;
-pub mod repositories;
+pub mod queries;
 pub mod run_lock;
 mod selinux;
-pub mod services;
-pub mod settings;
-pub mod sockets;
 mod space;
-pub mod ssh;
 pub mod system;
 #[cfg(test)]
 mod tests;
+pub mod text_file;
 mod tool;
 pub mod web;
 
-pub use entries::Ownership;
+pub use init::Init;
+pub use ownership::Ownership;
 pub use place::Follow;
+pub use text_file::TextFile;
 pub use tool::{Reply, Tool};
 
-use crate::Permit;
-use crate::value::{Error, Result};
+use crate::base::{Error, Result};
 
 pub const DEFAULT_MAX_OUTPUT: u64 = 256 << 20;
 
@@ -56,10 +50,10 @@ pub struct Host {
 
 impl Host {
     /// Starts the programs that an [`Observer`] asks, in read-only mode too. It never leaves this folder.
-    const FOR_QUERIES: Self = Self { max_output: None, is_read_only: false };
+    pub const FOR_QUERIES: Self = Self { max_output: None, is_read_only: false };
 
-    /// Only `runtime` can make a [`Permit`].
-    pub fn new(_: Permit, max_output: Option<usize>, is_read_only: bool) -> Self {
+    /// Only `engine::runtime` calls this, so no function gets round its job's limits. The layer test sees to that.
+    pub fn new(max_output: Option<usize>, is_read_only: bool) -> Self {
         Self { max_output, is_read_only }
     }
 
@@ -73,7 +67,7 @@ impl Host {
     }
 
     /// Every change passes here: a second line of defence, against a function wrongly declared to change nothing.
-    fn refuse_if_read_only(&self) -> Result<()> {
+    pub fn refuse_if_read_only(&self) -> Result<()> {
         if self.is_read_only { Err(Error::withheld("a step that may change the host")) } else { Ok(()) }
     }
 }

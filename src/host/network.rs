@@ -8,10 +8,9 @@ use indexmap::IndexMap;
 
 use super::process::Command;
 use super::{Host, Observer};
-use crate::value::Sorting;
 
 /// Lets the resolver give up on one name server and ask the next.
-const PATIENCE: Duration = Duration::from_secs(8);
+const TIMEOUT: Duration = Duration::from_secs(8);
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Interface {
@@ -55,7 +54,7 @@ impl Observer {
     pub fn canonical_name(&self, name: &str) -> Option<String> {
         self.listed_name(name).or_else(|| {
             // Each line is an address and a socket type; the first also has the name.
-            let answer = self.ask(&["getent", "ahosts", "--", name], PATIENCE)?;
+            let answer = self.ask(&["getent", "ahosts", "--", name], TIMEOUT)?;
             Some((*host_lines(&answer).next()?.names.get(1)?).to_owned())
         })
     }
@@ -76,7 +75,7 @@ impl Observer {
     pub fn addresses_of(&self, name: &str, ipv6: bool) -> Vec<IpAddr> {
         let database = if ipv6 { "ahostsv6" } else { "ahostsv4" };
         let mut found = self.find_addresses(name, database, &|address| address.to_canonical().is_ipv6() == ipv6);
-        found.arrange();
+        found.sort();
         found
     }
 
@@ -86,7 +85,7 @@ impl Observer {
             lines_naming(&hosts, name).map(|it| it.address).filter(is_wanted).collect();
         // Alpine's getent takes `--` for a name.
         if found.is_empty() && !name.starts_with('-') {
-            let answer = self.ask(&["getent", database, name], PATIENCE).unwrap_or_default();
+            let answer = self.ask(&["getent", database, name], TIMEOUT).unwrap_or_default();
             found.extend(host_lines(&answer).map(|line| line.address).filter(is_wanted));
         }
         found.into_iter().collect()
@@ -101,7 +100,7 @@ impl Observer {
         let unlisted = addresses.iter().filter(|address| host_lines(&known).all(|line| line.address != **address));
         let unlisted: Vec<_> = unlisted.take(MOST_QUESTIONS).map(|address| address.to_string().into()).collect();
         if let Some(getent) = self.which("getent").filter(|_| !unlisted.is_empty()) {
-            let mut command = Command { timeout: Some(PATIENCE), ..Command::new(["/bin/sh", "-c", ASK_EACH, "sh"]) };
+            let mut command = Command { timeout: Some(TIMEOUT), ..Command::new(["/bin/sh", "-c", ASK_EACH, "sh"]) };
             command.argv.push(getent.into());
             command.argv.extend(unlisted);
             let answers = Host::FOR_QUERIES.run(&command).map(|output| output.stdout).unwrap_or_default();
@@ -112,7 +111,7 @@ impl Observer {
             Some((*names.iter().find(|name| name.contains('.')).or(names.first())?).to_owned())
         };
         let mut names: Vec<_> = addresses.iter().filter_map(name_of).collect();
-        names.arrange();
+        names.sort();
         names.dedup();
         names
     }
@@ -122,7 +121,7 @@ impl Observer {
         let server = server.map(|server| format!("@{server}"));
         let mut argv = vec!["dig", "+short", "-t", if ipv6 { "AAAA" } else { "A" }, "-q", name];
         argv.extend(server.as_deref());
-        let answer = self.ask(&argv, PATIENCE * 3);
+        let answer = self.ask(&argv, TIMEOUT * 3);
         if answer.is_none() {
             log::warn!("dig could not look up {name}");
         }

@@ -9,7 +9,7 @@ use rustix::fs::{FileType, OFlags};
 use super::place::{Follow, Place};
 use super::process::refuse_if_stopped;
 use super::{Host, Ownership};
-use crate::value::{Context, Result};
+use crate::base::{Context, Result};
 
 impl Host {
     /// Nobody can open it before it has its owner and mode.

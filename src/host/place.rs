@@ -40,7 +40,7 @@ impl Follow {
 }
 
 /// A name in an open folder. It may not exist.
-pub(super) struct Place {
+pub struct Place {
     pub folder: OwnedFd,
     pub name: OsString,
     /// The folder's path, without links.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Host, Observer};
-use crate::value::{Context, Error, Result, Sorting, text};
+use crate::base::{Context, Error, Result, text};
 
 /// The kernel counts processor time in these.
 pub const TICKS_A_SECOND: f64 = 100.0;
@@ -106,7 +106,7 @@ impl Task {
         let numbers = Observer.list(&format!("/proc/{}/fd", self.pid));
         let describe = |number: &String| Some((number.parse().ok()?, self.link(&format!("fd/{number}"))?));
         let mut all: Vec<_> = numbers.iter().filter_map(describe).collect();
-        all.arrange_by_key(|(number, _)| *number);
+        all.sort_by_key(|(number, _)| *number);
         all
     }
 
@@ -174,7 +174,7 @@ impl Observer {
     pub fn tasks(&self) -> Result<Vec<Task>> {
         self.kernel_file("/proc/self/stat")?;
         let mut all: Vec<_> = self.list("/proc").iter().filter_map(|name| self.task(name.parse().ok()?)).collect();
-        all.arrange_by_key(|task| task.pid);
+        all.sort_by_key(|task| task.pid);
         Ok(all)
     }
 
@@ -223,7 +223,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::value::testing::{any_text, seeded};
+    use crate::base::testing::{any_text, seeded};
 
     #[test]
     fn a_title_is_matched_whole() {

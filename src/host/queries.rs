@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::process::{Command, Output};
 use super::{Host, Observer, Reply, Tool};
-use crate::value::{Error, Result, text};
+use crate::base::{Error, Result, text};
 
 /// No argument makes these change anything.
 const READERS: &str = "blkid dig getenforce getent grep id lsblk lsof lspci netstat ping ps selinuxenabled stat \
@@ -24,17 +24,7 @@ fn only_looks(program: &str, words: &[&str]) -> bool {
     }
 }
 
-/// The same for the words after git's own options.
-pub(super) fn git_only_looks(words: &[&str]) -> bool {
-    match words {
-        ["config", _, "--null", "--get-all" | "--get-regexp", "--"] => true,
-        ["remote", "--verbose"] | ["diff", "--quiet", _, "--"] | ["--version"] => true,
-        [verb, ..] => ["describe", "for-each-ref", "merge-base", "rev-parse", "status"].contains(verb),
-        [] => false,
-    }
-}
-
-pub(super) fn not_a_query(program: &str) -> Error {
+pub fn not_a_query(program: &str) -> Error {
     Error::execution(format!("{program} was to be run as a query, but with these arguments it may change the host"))
         .hint("this is a fault in natron; please report it")
 }
@@ -53,9 +43,9 @@ impl Observer {
         self.consult(tool)
     }
 
-    /// What such a tool prints; `None` if the tool is missing, fails, or takes longer than `patience`.
-    pub fn ask(&self, argv: &[&str], patience: Duration) -> Option<String> {
-        let mut command = Command { timeout: Some(patience), ..Command::new(argv) };
+    /// What such a tool prints; `None` if the tool is missing, fails, or takes longer than `time_limit`.
+    pub fn ask(&self, argv: &[&str], time_limit: Duration) -> Option<String> {
+        let mut command = Command { timeout: Some(time_limit), ..Command::new(argv) };
         admit(&command.argv).inspect_err(|error| log::error!("{error}")).ok()?;
         command.argv[0] = self.which(argv.first()?)?.into();
         command.env.insert("LC_ALL".into(), "C".into());
@@ -64,9 +54,9 @@ impl Observer {
     }
 
     /// Has gpg decrypt a message, with its status lines on standard error. `None` if there is no gpg.
-    pub fn ask_gpg(&self, keys: &Path, message: &str, patience: Duration) -> Option<Result<Output>> {
+    pub fn ask_gpg(&self, keys: &Path, message: &str, time_limit: Duration) -> Option<Result<Output>> {
         let mut command = Command::new([self.which("gpg")?.as_path(), Path::new("--homedir"), keys]);
         command.argv.extend(["--status-fd", "2", "--batch", "--no-tty", "--decrypt"].map(Into::into));
-        Some(Host::FOR_QUERIES.run(&Command { stdin: Some(message.into()), timeout: Some(patience), ..command }))
+        Some(Host::FOR_QUERIES.run(&Command { stdin: Some(message.into()), timeout: Some(time_limit), ..command }))
     }
 }

@@ -7,13 +7,14 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 
 use super::Observer;
-use crate::value::{Context, Result};
+use crate::base::{Context, Result};
 
 /// A root on NFS cannot be locked.
 const FOLDERS: [&str; 2] = ["/", "/run"];

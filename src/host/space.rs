@@ -6,7 +6,7 @@ use std::path::Path;
 use rustix::fs::StatVfs;
 
 use super::Observer;
-use crate::value::{Context, Result};
+use crate::base::{Context, Result};
 
 /// They hold no data, and looking into the first would mount what it stands for.
 const PSEUDO: &str = "autofs proc subfs debugfs devpts fusectl fuse.portal mqueue rpc_pipefs sysfs devfs kernfs";
@@ -89,7 +89,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::value::testing::{any_text, seeded};
+    use crate::base::testing::{any_text, seeded};
 
     proptest! {
         #![proptest_config(seeded(128))]

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::{Host, Observer};
-use crate::value::{Context, Result};
+use crate::base::{Context, Result};
 
 pub struct Uname {
     pub kernel: String,

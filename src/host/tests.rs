@@ -1,10 +1,9 @@
 use std::fs;
 use std::path::Path;
 
-use super::git::Git;
 use super::process::Command;
 use super::*;
-use crate::value::ErrorKind;
+use crate::base::ErrorKind;
 
 fn listing(folder: &Path) -> String {
     let entries = Observer.children(folder).unwrap().into_iter();
@@ -45,7 +44,6 @@ fn a_read_only_host_refuses_every_change() {
         host.perform(Tool::new("touch").args([&new])).map(drop),
         host.set_variable("NATRON_NEVER_SET", Some("1")),
         host.signal_task(&itself, 0).map(drop),
-        settings::sysctl::assign(&host, "natron.no_such_parameter", "1"),
     ];
     for (index, outcome) in outcomes.into_iter().enumerate() {
         assert_eq!(outcome.map_err(|error| error.kind), Err(ErrorKind::ReadOnly), "number {index}");
@@ -61,7 +59,6 @@ fn an_observer_starts_only_programs_that_look() {
     assert!(Observer.query(Tool::new("touch").args([&new])).is_err());
     assert!(Observer.query(Tool::new("patch").args(["-o", &new, "--dry-run"])).is_err());
     assert_eq!(Observer.ask(&["mkdir", &new], std::time::Duration::from_secs(60)), None);
-    assert!(Git::new(Observer.actor(None).unwrap(), None).ask(&["init"], &[&new]).is_err());
     assert_eq!(listing(folder.path()), "");
     assert!(Observer.query(Tool::new("stat").args([folder.path()])).unwrap().succeeded());
 }

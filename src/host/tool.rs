@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use super::process::Command;
 use super::{Host, Observer};
-use crate::value::{Error, Result, text};
+use crate::base::{Error, Result, text};
 
 /// How long a tool that only looks may take, unless it says otherwise.
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// One call of a tool. It speaks English, and finds its input at end of file unless it is given some.
 #[derive(Clone)]
@@ -92,7 +92,7 @@ impl Tool {
         &self.command.argv
     }
 
-    fn run(mut self, patience: Option<Duration>) -> Result<Reply> {
+    fn run(mut self, time_limit: Option<Duration>) -> Result<Reply> {
         let (host, program) = (Host::FOR_QUERIES, self.command.argv[0].to_string_lossy().into_owned());
         if let Some(word) = self.refused {
             let word = word.display();
@@ -102,7 +102,7 @@ impl Tool {
         }
         let missing = || Error::execution(format!("{program} is not installed")).hint("install it, or add it to PATH");
         self.command.argv[0] = host.which(&program).ok_or_else(missing)?.into();
-        self.command.timeout = self.command.timeout.or(patience);
+        self.command.timeout = self.command.timeout.or(time_limit);
         let output = host.run(&self.command)?;
         let seconds = self.command.timeout.unwrap_or_default().as_secs();
         let status =
@@ -138,8 +138,8 @@ impl Reply {
 
 impl Observer {
     /// Runs a tool that only looks. An error means that it gave no exit status. Other folders have [`Self::query`].
-    pub(super) fn consult(&self, tool: Tool) -> Result<Reply> {
-        tool.run(Some(PATIENCE))
+    pub fn consult(&self, tool: Tool) -> Result<Reply> {
+        tool.run(Some(TIMEOUT))
     }
 
     /// Finds a program in `PATH`, then in the system's usual folders.

@@ -3,12 +3,12 @@
 use super::autosign::fits;
 use super::minion_data::MinionData;
 use super::targeting;
-use crate::config::{Setting, Settings};
-use crate::job::Request;
-use crate::target::{Kind, Options, Target};
-use crate::value::pattern::Regex;
-use crate::value::yaml::Content;
-use crate::value::{Error, Result};
+use crate::base::config::{Setting, Settings};
+use crate::base::job::Request;
+use crate::base::pattern::Regex;
+use crate::base::target::{Kind, Options, Target};
+use crate::base::yaml::Content;
+use crate::base::{Error, Result};
 
 /// As the kernel names it.
 #[derive(Clone, Debug)]
@@ -60,7 +60,7 @@ impl Acl {
             grants: Vec::new(),
             barred_users: Vec::new(),
             barred_functions: Vec::new(),
-            applies_to_sudo: settings.flag("sudo_acl")? == Some(true),
+            applies_to_sudo: settings.is_on("sudo_acl")?,
         };
         for grant in entries("publisher_acl")? {
             let items = grant.items().into_iter().filter(|item| !item.is_null());
@@ -139,7 +139,7 @@ impl Function {
 
 impl Form {
     fn allows(&self, call: &Request) -> bool {
-        let fits = |pattern: &Option<Regex>, given: Option<&crate::job::Argument>| {
+        let fits = |pattern: &Option<Regex>, given: Option<&crate::base::job::Argument>| {
             given.is_some_and(|given| {
                 let text = given.spelling.clone().unwrap_or_else(|| given.value.to_string());
                 pattern.as_ref().is_none_or(|pattern| pattern.matches_start(&text) == Ok(true))

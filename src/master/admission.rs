@@ -6,13 +6,13 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::autosign::Autosign;
-use super::gate::Admitted;
+use super::sessions::Admitted;
 use super::{Master, lock};
-use crate::bus::Event;
-use crate::config::Settings;
+use crate::base::config::Settings;
+use crate::base::{Result, Value, map};
+use crate::master::bus::Event;
 use crate::pki::{self, KeyStore, PrivateKey, PublicKey, State};
-use crate::value::{Result, Value, map};
-use crate::wire::serve::{Offer, Welcome};
+use crate::transport::serve::{Offer, Welcome};
 
 /// Of pending keys, and of rejected ones: strangers must not fill the disk.
 const MOST_UNACCEPTED: usize = 10_000;
@@ -54,7 +54,7 @@ impl Master {
         let key = match pki::check_id(id).and_then(|()| PublicKey::from_pem(&offer.pem)) {
             Ok(key) => key,
             Err(error) => {
-                self.complaints.note(format_args!("Refused a sign-in from {address}: {error}"));
+                self.warnings.note(format_args!("Refused a sign-in from {address}: {error}"));
                 return offer.turn_away(false.into(), master);
             }
         };
@@ -67,16 +67,16 @@ impl Master {
         let (act, answer): (_, Value) =
             match if self.is_full_for(id) { Verdict::Full } else { self.judge(offer, &key)? } {
                 Verdict::Accepted(pem) => match self.let_in(id, pem, key.clone(), address)? {
-                    Some(Admitted { holder, publish_key, earlier_keys }) => {
+                    Some(Admitted { minion, publish_key, earlier_keys }) => {
                         let welcome = Welcome {
                             publish_key: &publish_key,
                             earlier_keys: &earlier_keys,
-                            session_key: &holder.session_key,
+                            session_key: &minion.session_key,
                             publish_port: self.config.publish_port,
                             key_signature: self.keys.signature(offer.algorithms.signing),
                         };
                         log::info!("{id} has signed in from {address}");
-                        self.crowd.welcome(address);
+                        self.limits.welcome(address);
                         announce("accept", true);
                         return offer.welcome(&key, &welcome, master);
                     }
@@ -85,12 +85,11 @@ impl Master {
                 Verdict::Pending => ("pend", true.into()),
                 Verdict::Rejected => ("reject", false.into()),
                 Verdict::Denied => {
-                    self.complaints.note(format_args!("Denied {address} the id {id}, which has another key"));
+                    self.warnings.note(format_args!("Denied {address} the id {id}, which has another key"));
                     ("denied", false.into())
                 }
                 Verdict::Full => {
-                    self.complaints
-                        .note(format_args!("No room for {id}: too many minions, or too many unaccepted keys"));
+                    self.warnings.note(format_args!("No room for {id}: too many minions, or too many unaccepted keys"));
                     ("full", "full".into())
                 }
             };
@@ -100,10 +99,10 @@ impl Master {
 
     /// A minion counts while any connection from its address is open.
     fn is_full_for(&self, id: &str) -> bool {
-        let is_connected = |address: &IpAddr| self.crowd.has(*address);
+        let is_connected = |address: &IpAddr| self.limits.has(*address);
         self.admission.max_minions > 0
-            && self.gate.address_of(id).is_none()
-            && self.gate.addresses().into_iter().filter(is_connected).count() >= self.admission.max_minions
+            && self.sessions.address_of(id).is_none()
+            && self.sessions.addresses().into_iter().filter(is_connected).count() >= self.admission.max_minions
     }
 
     fn judge(&self, offer: &Offer, key: &PublicKey) -> Result<Verdict> {
@@ -160,7 +159,7 @@ impl Master {
             })
         };
         decide().unwrap_or_else(|error| {
-            self.complaints.note(format_args!("The key of {id} is left pending: {error}"));
+            self.warnings.note(format_args!("The key of {id} is left pending: {error}"));
             State::Pending
         })
     }

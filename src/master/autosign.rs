@@ -4,10 +4,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::config::Settings;
+use crate::base::config::Settings;
+use crate::base::pattern::{Regex, glob_matches};
+use crate::base::{Error, Map, Result, text};
 use crate::pki;
-use crate::value::pattern::{Regex, glob_matches};
-use crate::value::{Error, Map, Result, text};
 
 pub struct Autosign {
     accepts_all: bool,
@@ -34,13 +34,13 @@ impl Autosign {
             |key| Ok::<_, Error>(settings.rooted_path(key)?.map(|path| std::path::absolute(&path).unwrap_or(path)));
         let minutes: u64 = settings.number("autosign_timeout")?.unwrap_or(120);
         Ok(Self {
-            accepts_all: settings.flag("auto_accept")? == Some(true),
+            accepts_all: settings.is_on("auto_accept")?,
             sign_file: path("autosign_file")?,
             reject_file: path("autoreject_file")?,
             grains_dir: path("autosign_grains_dir")?,
             tickets: settings.pki_dir().join("minions_autosign"),
             ticket_lifetime: if minutes == 0 { Duration::MAX } else { Duration::from_secs(minutes.saturating_mul(60)) },
-            unsafe_bits: if settings.flag("permissive_pki_access")? == Some(true) { 0o002 } else { 0o022 },
+            unsafe_bits: if settings.is_on("permissive_pki_access")? { 0o002 } else { 0o022 },
         })
     }
 

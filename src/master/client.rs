@@ -1,17 +1,20 @@
 //! Submits jobs to the master on this machine, and reads their returns.
 
+use crate::transport::publish::status_of;
 use std::io::{self, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crate::bus::sockets;
-use crate::config::Settings;
-use crate::job::HostResult;
-use crate::value::{Context, Error, ErrorKind, Map, Result, Value, map, msgpack};
+use super::order::{Job, Order, Purpose, Timeouts};
+use super::{audit, safeguards};
+use crate::base::config::Settings;
+use crate::base::job::HostResult;
+use crate::base::{Context, Error, ErrorKind, Map, Result, Value, map, message, msgpack};
+use crate::master::bus::sockets;
 
 pub(super) const SOCKET: &str = "natron.sock";
-pub(super) const PROTOCOL: i32 = 2;
+pub(super) const PROTOCOL: i32 = 3;
 pub(super) const MAX_FRAME_BYTES: u32 = 128 << 20;
 const NO_RETURN: &str = "Minion did not return.";
 
@@ -24,24 +27,12 @@ pub(super) fn frame(message: Map) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
-    /// Publish it, and wait for the returns.
-    Follow,
-    /// Publish it, and leave.
-    Start,
-    /// If the job is allowed, ping its minions instead.
-    RollCall,
-    /// Only tell which minions it means.
-    Preview,
-}
-
 pub struct Client {
     socket: PathBuf,
     pub timeout: Duration,
     pub gather: Duration,
     /// What this command's own settings ask of the master.
-    safeguards: Map,
+    safeguards: Order,
 }
 
 /// A job that the master has taken. As an iterator, it gives one result for each expected or missing minion.
@@ -66,25 +57,22 @@ impl Client {
             socket: if own.exists() { own } else { settings.configured_socket_dir()?.join(SOCKET) },
             timeout: time("timeout", 5)?,
             gather: time("gather_job_timeout", 10)?,
-            safeguards: super::safeguards::wishes(settings)?,
+            safeguards: Order {
+                read_only: audit::is_read_only(settings)?,
+                audit_logs: safeguards::logs(settings)?.iter().map(|log| log.display().to_string()).collect(),
+                ..Order::default()
+            },
         })
     }
 
-    /// `job` has Salt's fields: `fun`, `arg`, `tgt`, `tgt_type` and perhaps more.
-    pub fn submit(&self, job: Map, purpose: Purpose) -> Result<Submitted> {
-        let mut order = map! { "version" => PROTOCOL, "job" => job, "sudo_user" => std::env::var("SUDO_USER").ok() };
-        order.extend(self.safeguards.clone());
+    pub fn submit(&self, job: Job, purpose: Purpose) -> Result<Submitted> {
         let follows = matches!(purpose, Purpose::Follow | Purpose::RollCall);
-        let milliseconds = |time: Duration| u32::try_from(time.as_millis()).unwrap_or(u32::MAX);
-        if follows {
-            order.extend(map! { "timeout" => milliseconds(self.timeout), "gather" => milliseconds(self.gather) });
-        }
-        let purpose = match purpose {
-            Purpose::RollCall => "roll_call",
-            Purpose::Preview => "preview",
-            Purpose::Follow | Purpose::Start => "publish",
-        };
-        let (order, started) = (frame(order.with("purpose", purpose.into()))?, Instant::now());
+        let timeouts = follows.then_some(Timeouts { timeout: self.timeout, gather: self.gather });
+        let order =
+            Order { job, purpose, timeouts, sudo_user: std::env::var("SUDO_USER").ok(), ..self.safeguards.clone() };
+        // The version stays readable by any release.
+        let order = frame(map! { "version" => PROTOCOL, "order" => Value::Bytes(message::to_bytes(&order)?) })?;
+        let started = Instant::now();
         let mut stream = UnixStream::connect(&self.socket).map_err(|cause| self.unreachable(cause))?;
         // A master that refuses the caller does not read on, and its answer says why.
         let _ = stream.write_all(&order);
@@ -98,9 +86,8 @@ impl Client {
     }
 
     /// Runs a function without arguments, and waits.
-    pub fn ask(&self, function: &str, target: Map) -> Result<Vec<HostResult>> {
-        let job = target.with("fun", function.into()).with("arg", Value::List(Vec::new()));
-        self.submit(job, Purpose::Follow)?.collect()
+    pub fn ask(&self, function: &str, target: Job) -> Result<Vec<HostResult>> {
+        self.submit(target.calling(function, Vec::new()), Purpose::Follow)?.collect()
     }
 
     fn unreachable(&self, cause: io::Error) -> Error {
@@ -111,7 +98,7 @@ impl Client {
         } else {
             "start it with `natron master`, or name its configuration with -c"
         };
-        let reason = crate::value::text::os_error(&cause);
+        let reason = crate::base::text::os_error(&cause);
         Error::new(ErrorKind::Unreachable, format!("cannot reach the master at {}: {reason}", self.socket.display()))
             .hint(cure)
     }
@@ -136,28 +123,6 @@ fn receive(stream: &mut impl Read) -> Result<Map> {
     Err(error)
 }
 
-/// The status that a return stands for: the worst of a job of several functions.
-pub fn status_of(returned: &Value) -> i32 {
-    fn worst(status: &Value) -> i32 {
-        match status {
-            Value::List(each) => each.iter().map(worst).max_by_key(|status| status.unsigned_abs()).unwrap_or(0),
-            Value::Map(each) => each.values().map(worst).max_by_key(|status| status.unsigned_abs()).unwrap_or(0),
-            other => other.as_int().unwrap_or(i32::from(other.is_truthy())),
-        }
-    }
-    fn has_failure(success: &Value) -> bool {
-        match success {
-            Value::List(each) => each.iter().any(has_failure),
-            Value::Map(each) => each.values().any(has_failure),
-            other => *other == false.into(),
-        }
-    }
-    match returned.get("retcode").map_or(0, worst) {
-        0 => returned.get("success").is_some_and(has_failure).into(),
-        status => status,
-    }
-}
-
 pub fn has_returned(result: &HostResult) -> bool {
     result.retcode.is_some()
 }
@@ -168,7 +133,7 @@ impl Submitted {
         let error =
             (status != 0).then(|| Error::new(ErrorKind::Failed, format!("{} returned status {status}", text("fun"))));
         let id = text("id");
-        let masked = returned.get(crate::secrets::MASKED_RETURN).cloned();
+        let masked = returned.get(crate::base::secrets::MASKED_RETURN).cloned();
         let value = if let Value::Map(mut fields) = returned { fields.swap_remove("return") } else { None };
         HostResult {
             id,

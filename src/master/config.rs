@@ -4,9 +4,9 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::config::{Settings, Use};
+use crate::base::Result;
+use crate::base::config::{Settings, Use};
 use crate::pki::Signing;
-use crate::value::Result;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -34,7 +34,7 @@ pub struct Config {
 
 impl Config {
     pub fn read(settings: &Settings) -> Result<Self> {
-        let flag = |key, usual| Ok::<_, crate::value::Error>(settings.flag(key)?.unwrap_or(usual));
+        let flag = |key, usual| Ok::<_, crate::base::Error>(settings.flag(key)?.unwrap_or(usual));
         let address = |text: &str| text.trim_matches(['[', ']']).parse().ok();
         let interface =
             settings.get("interface").map(|setting| setting.parsed("an IP address", address)).transpose()?;

@@ -11,15 +11,14 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::config::{self, Config};
 use super::ports::{self, Port};
-use super::{Master, client, desk, runners};
-use crate::bus::sockets;
-use crate::config::{Role, Settings, Sources};
+use super::{Master, client, control_socket, runners};
+use crate::base::config::{Role, Settings, Sources};
+use crate::base::daemon::Service;
+use crate::base::{Context, Error, Map, Result, logger};
 use crate::host::Observer;
 use crate::host::accounts::User;
-use crate::minion::logger;
-use crate::minion::service::Service;
+use crate::master::bus::sockets;
 use crate::pki::{self, Owner};
-use crate::value::{Context, Error, Map, Result};
 
 const MOST_OPEN_FILES: u64 = 1 << 20;
 const LOOK_AT_KEYS_EVERY: Duration = Duration::from_secs(1);
@@ -31,12 +30,12 @@ const STACK_BYTES: usize = 8 << 20;
 
 /// Runs until it is told to stop. `flags` are what was typed, under their configuration keys.
 pub fn run(flags: Map) -> Result<()> {
-    logger::install();
+    logger::install(logger::DAEMON);
     let path = |key| flags.get(key).map(|path| PathBuf::from(path.to_string()));
     let sources =
         Sources { config_dir: path("config_dir"), saltfile: None, command: "salt-master", role: Role::Master, flags };
     let settings = Settings::load(&sources)?;
-    let log_file = logger::configure(&settings, "/var/log/salt/master")?;
+    let log_file = logger::configure(&settings, "log_file", Some("/var/log/salt/master"))?;
     start(&settings, log_file.as_deref()).inspect_err(logger::note_in_file)
 }
 
@@ -108,13 +107,13 @@ async fn serve(master: Arc<Master>, listening: Sockets, service: &Service) -> Re
             port,
         ));
     }
-    tasks.spawn(desk::accept(master.clone(), local(listening.desk)?));
+    tasks.spawn(control_socket::accept(master.clone(), local(listening.desk)?));
     tasks.spawn(pass_events_out(master.clone(), local(listening.outlet)?));
     tasks.spawn(repeat(master.clone(), LOOK_AT_KEYS_EVERY, |master| {
         master.survey_keys().and_then(|_| master.publish_key().map(drop))
     }));
     tasks.spawn(repeat(master.clone(), EXPIRE_EVERY, |master| {
-        master.expire_jobs().map(|()| crate::minion::release_memory())
+        master.expire_jobs().map(|()| crate::base::daemon::release_memory())
     }));
     let taking = master.clone();
     sockets::take_in(listening.intake, move |event| {
@@ -143,8 +142,8 @@ async fn serve(master: Arc<Master>, listening: Sockets, service: &Service) -> Re
 async fn repeat(master: Arc<Master>, pause: Duration, chore: fn(&Master) -> Result<()>) {
     loop {
         let working = master.clone();
-        if let Err(error) = master.lanes.jobs.run(move || chore(&working)).await {
-            master.complaints.note(format_args!("{error}"));
+        if let Err(error) = master.pools.jobs.run(move || chore(&working)).await {
+            master.warnings.note(format_args!("{error}"));
         }
         tokio::time::sleep(pause).await;
     }

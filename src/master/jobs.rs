@@ -10,14 +10,14 @@ use super::ports::Publication;
 use super::safeguards::Submission;
 use super::targeting::{self, Selection};
 use super::{Master, lock, masking};
-use crate::bus::{self, Event, Tap};
-use crate::config::Settings;
-use crate::jobcache::{JobCache, Origin};
-use crate::secrets::MASKED_RETURN;
-use crate::target::Target;
-use crate::value::{Error, Map, Result, Value, map, msgpack};
-use crate::wire::serve;
-use crate::{job, pki};
+use crate::base::config::Settings;
+use crate::base::secrets::MASKED_RETURN;
+use crate::base::target::Target;
+use crate::base::{Error, Map, Result, Value, job, map, msgpack};
+use crate::master::bus::{self, Event, Subscription};
+use crate::master::jobcache::{JobCache, Origin};
+use crate::pki;
+use crate::transport::serve;
 
 const MOST_JOBS_AT_HAND: usize = 64;
 /// With its envelope, it must stay below what a minion takes.
@@ -44,7 +44,7 @@ struct Known {
 
 pub struct Started {
     pub jid: String,
-    pub returns: Tap<Event>,
+    pub returns: Subscription<Event>,
 }
 
 impl Jobs {
@@ -111,7 +111,7 @@ impl Master {
     pub fn take_return(&self, id: &str, mut load: Map) -> Result<bool> {
         let mut jid = load.get("jid").map(Value::to_string).unwrap_or_default();
         let refuse = |why: &str| {
-            self.complaints.note(format_args!("Refused a return from {id}: {why}"));
+            self.warnings.note(format_args!("Refused a return from {id}: {why}"));
             Ok(false)
         };
         if pki::check_id(&jid).is_err() || !load.contains_key("return") {
@@ -137,8 +137,7 @@ impl Master {
             is_kept = self.jobs.spend(id, size(&result) + size(&job.clone().into()) + ROW_BYTES);
             if !is_kept {
                 let limit = UNASKED_BYTES >> 20;
-                self.complaints
-                    .note(format_args!("A return of {id} is not kept: it sent {limit} MiB unasked this hour"));
+                self.warnings.note(format_args!("A return of {id} is not kept: it sent {limit} MiB unasked this hour"));
             }
             if jid == "req" {
                 jid = if is_kept { self.record_under_new_jid(Origin::Elsewhere, &job)? } else { job::new_jid() };
@@ -160,7 +159,7 @@ impl Master {
             Some(Err(error)) => log::error!("The return of {id} for job {jid} is not kept: {error}"),
             _ => {}
         }
-        self.safeguards.note_return(&jid, id, self.gate.address_of(id).map(|address| address.to_string()), &result);
+        self.safeguards.note_return(&jid, id, self.sessions.address_of(id).map(|address| address.to_string()), &result);
         load.retain(|key, _| {
             matches!(key.as_str(), Some("cmd" | "id" | "fun" | "fun_args" | "metadata" | "master_id" | MASKED_RETURN))
         });

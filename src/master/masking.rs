@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use super::lock;
-use crate::job::{Argument, Request};
-use crate::secrets::{self, MASKED_RETURN, Secrets};
-use crate::value::{Map, Value};
-use crate::wire::publish;
-use crate::{audit, runtime};
+use crate::base::job::{Argument, Request};
+use crate::base::secrets::{self, MASKED_RETURN, Secrets};
+use crate::base::{Map, Value};
+use crate::engine::runtime;
+use crate::master::audit;
+use crate::transport::publish;
 
 /// Older ones are forgotten: a minion can ask for pillars without end.
 const MOST_FOR_A_MINION: usize = 4096;

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::lock;
-use crate::config::Settings;
+use crate::base::config::Settings;
+use crate::base::{Context, Error, Map, Result, Value, map, msgpack};
 use crate::pki::{self, KeyStore, Owner};
-use crate::value::{Context, Error, Map, Result, Value, map, msgpack};
 
 const MAX_FILE_BYTES: usize = 16 << 20;
 
@@ -44,7 +44,7 @@ impl MinionData {
             writes_as_3008: store.has_3008_layout(),
             keeps_data,
             unmasked: Mutex::default(),
-            keeps_mine: keeps_data || settings.flag("enforce_mine_cache")? == Some(true),
+            keeps_mine: keeps_data || settings.is_on("enforce_mine_cache")?,
         })
     }
 

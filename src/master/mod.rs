@@ -1,45 +1,50 @@
 //! The daemon that minions sign in to, and what its commands need to reach it.
 //!
 //! Connections are tasks ([`ports`] for minions, [`desk`] for local commands). All that computes or touches the disk
-//! runs on the threads of [`lanes`].
+//! runs on the threads of [`pools`].
 
 mod acl;
 mod admission;
+pub mod audit;
 mod autosign;
+pub mod bus;
 pub mod client;
-mod complaints;
 mod config;
+mod control_socket;
 mod daemon;
-mod desk;
-mod gate;
+pub mod jobcache;
 mod jobs;
-mod lanes;
 mod masking;
 mod minion_data;
+pub mod order;
 mod own_keys;
 mod ports;
 mod replay;
 mod requests;
 pub mod runners;
 mod safeguards;
+mod sessions;
 mod sources;
+mod submit;
 mod targeting;
 #[cfg(test)]
 mod tests;
+mod warnings;
 mod watch;
+mod worker_pools;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use daemon::run;
 
-use crate::bus::{Bus, Fanout};
-use crate::config::Settings;
-use crate::value::Result;
+use crate::base::Result;
+use crate::base::config::Settings;
+use crate::master::bus::{Bus, Fanout};
 
 struct Master {
     config: config::Config,
     keys: own_keys::OwnKeys,
-    gate: gate::Gate,
+    sessions: sessions::Sessions,
     admission: admission::Admission,
     acl: acl::Acl,
     safeguards: safeguards::Safeguards,
@@ -48,9 +53,9 @@ struct Master {
     masking: masking::Masking,
     bus: Bus,
     subscribers: Fanout<ports::Publication>,
-    crowd: Arc<ports::Crowd>,
-    lanes: lanes::Lanes,
-    complaints: complaints::Complaints,
+    limits: Arc<ports::Limits>,
+    pools: worker_pools::WorkerPools,
+    warnings: warnings::Warnings,
 }
 
 impl Master {
@@ -59,7 +64,7 @@ impl Master {
         let keys = own_keys::OwnKeys::load(settings)?;
         let sources = sources::Sources::open(settings)?;
         Ok(Self {
-            gate: gate::Gate::new(&keys.private)?,
+            sessions: sessions::Sessions::new(&keys.private)?,
             admission: admission::Admission::read(settings)?,
             acl: acl::Acl::read(settings, &sources.target_options)?,
             safeguards: safeguards::Safeguards::read(settings)?,
@@ -67,9 +72,9 @@ impl Master {
             masking: masking::Masking::default(),
             bus: Bus::default(),
             subscribers: Fanout::default(),
-            crowd: ports::Crowd::new(most_connections).into(),
-            lanes: lanes::Lanes::new(config.worker_threads),
-            complaints: complaints::Complaints::default(),
+            limits: ports::Limits::new(most_connections).into(),
+            pools: worker_pools::WorkerPools::new(config.worker_threads),
+            warnings: warnings::Warnings::default(),
             config,
             keys,
             sources,

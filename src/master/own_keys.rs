@@ -6,9 +6,9 @@ use std::path::Path;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use crate::config::Settings;
+use crate::base::config::Settings;
+use crate::base::{Error, Result};
 use crate::pki::{self, KeyPair, MasterKeys, Owner, PrivateKey, Signing, State};
-use crate::value::{Error, Result};
 
 pub struct OwnKeys {
     pub minions: MasterKeys,
@@ -26,7 +26,7 @@ impl OwnKeys {
         }
         let signatures = if settings.flag("master_sign_pubkey")? != Some(true) {
             None
-        } else if settings.flag("master_use_pubkey_signature")? == Some(true) {
+        } else if settings.is_on("master_use_pubkey_signature")? {
             let stored = stored_signature(settings, &minions)?;
             Some([stored.clone(), stored])
         } else {
@@ -62,7 +62,7 @@ fn load_pair(settings: &Settings, name: &str) -> Result<PrivateKey> {
 }
 
 fn refuse_if_exposed(file: &Path, settings: &Settings) -> Result<()> {
-    let others = if settings.flag("permissive_pki_access")? == Some(true) { 0o007 } else { 0o077 };
+    let others = if settings.is_on("permissive_pki_access")? { 0o007 } else { 0o077 };
     match file.metadata() {
         Ok(info) if info.mode() & others != 0 => {
             Err(Error::config(format!("other users can read or change the private key {}", file.display()))
@@ -80,7 +80,7 @@ fn stored_signature(settings: &Settings, minions: &MasterKeys) -> Result<String>
     let files: Vec<_> = names.iter().map(|name| settings.pki_dir().join(name)).collect();
     let file = files.iter().find(|file| file.exists()).unwrap_or(&files[files.len() - 1]);
     let cure = "`natron key --gen-signature` writes it";
-    let text = crate::value::text::read_file(file).map_err(|error| error.hint(cure))?;
+    let text = crate::base::text::read_file(file).map_err(|error| error.hint(cure))?;
     match STANDARD.decode(text.trim()) {
         Ok(signature) if !signature.is_empty() => Ok(format!("{}\n", text.trim())),
         _ => Err(Error::config(format!("{} holds no signature", file.display())).hint(cure)),

@@ -49,7 +49,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::value::testing::seeded(200))]
+        #![proptest_config(crate::base::testing::seeded(200))]
 
         #[test]
         fn nothing_is_new_twice(requests in prop::collection::vec((0..6_i64, 0..4_u8), 0..40)) {

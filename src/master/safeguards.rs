@@ -1,5 +1,6 @@
 //! `read_only` and `audit_log`, for the jobs that minions get.
 
+use crate::transport::publish::status_of;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -8,13 +9,13 @@ use std::time::Instant;
 use indexmap::IndexMap;
 
 use super::lock;
-use crate::audit::{self, Intent, Purpose, Trail};
-use crate::config::Settings;
-use crate::engine::Effect;
-use crate::job::{Argument, HostResult, Request};
-use crate::runtime;
-use crate::value::{Error, ErrorKind, Map, Result, Value, map};
-use crate::wire::publish::{READ_ONLY, READ_ONLY_EXECUTOR};
+use super::order::Order;
+use crate::base::config::Settings;
+use crate::base::job::{Argument, HostResult, Request};
+use crate::base::{Error, ErrorKind, Map, Result, Value, map};
+use crate::engine::{Effect, runtime};
+use crate::master::audit::{self, Intent, Purpose, Trail};
+use crate::transport::publish::{READ_ONLY, READ_ONLY_EXECUTOR};
 
 /// Each holds its logs open. Past this, the oldest job is ended without the returns that it lacks.
 const MOST_OPEN_JOBS: usize = 128;
@@ -43,13 +44,7 @@ pub struct Submission<'a> {
     pub is_read_only: bool,
 }
 
-/// What a command's own settings ask of the master, as fields of its order.
-pub fn wishes(settings: &Settings) -> Result<Map> {
-    let logs: Value = logs(settings)?.iter().map(|log| log.display().to_string()).collect();
-    Ok(map! { "read_only" => audit::is_read_only(settings)?, "audit_logs" => logs })
-}
-
-fn logs(settings: &Settings) -> Result<Vec<PathBuf>> {
+pub fn logs(settings: &Settings) -> Result<Vec<PathBuf>> {
     Ok(audit::logs(settings)?.into_iter().map(|log| std::path::absolute(&log).unwrap_or(log)).collect())
 }
 
@@ -61,13 +56,12 @@ impl Safeguards {
     }
 
     /// Whether the order's job is read-only. Fails if the order names a log that would lack the job.
-    pub fn grant(&self, order: &Value) -> Result<bool> {
-        let wanted = order.get("audit_logs").and_then(Value::as_list).unwrap_or_default();
-        if let Some(log) = wanted.iter().find(|log| !self.logs.contains(&log.to_string().into())) {
+    pub fn grant(&self, order: &Order) -> Result<bool> {
+        if let Some(log) = order.audit_logs.iter().find(|log| !self.logs.contains(&log.into())) {
             return Err(Error::config(format!("the running master does not write the audit log {log}"))
                 .hint("give `audit_log` its whole path in the master's configuration, and restart the master"));
         }
-        Ok(self.is_read_only || order.get("read_only").is_some_and(Value::is_truthy))
+        Ok(self.is_read_only || order.read_only)
     }
 
     /// Records a job that is not published, and returns why.
@@ -99,7 +93,7 @@ impl Safeguards {
     pub fn note_return(&self, jid: &str, id: &str, address: Option<String>, result: &Value) {
         let mut open_jobs = lock(&self.open_jobs);
         let Some(job) = open_jobs.get_mut(jid) else { return };
-        let retcode = super::client::status_of(result);
+        let retcode = status_of(result);
         let error = (retcode != 0).then(|| Error::new(ErrorKind::Failed, ""));
         let value = result.get("return").cloned().unwrap_or_default();
         job.trail.note(id, Purpose::Job, map! { "address" => address });

@@ -5,17 +5,16 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::minion_data::{Bank, MinionData};
-use super::{gate, lock, targeting};
-use crate::config::{Setting, Settings};
-use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest, Upstream};
-use crate::fileserver::{Bundle, FileRoots, Listing, Need, Packer, Wanted};
-use crate::modules::mine::{self, Stored};
-use crate::pillar;
+use super::{lock, sessions, targeting};
+use crate::base::config::{Setting, Settings};
+use crate::base::pattern::Regex;
+use crate::base::target::{self, Target};
+use crate::base::{Error, Map, Result, Value, map};
+use crate::engine::fileserver::{Bundle, FileRoots, Listing, Need, Packer, Wanted};
+use crate::engine::mine::Stored;
+use crate::engine::runtime::{self, LocalFiles};
+use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest, Upstream, pillar};
 use crate::pki::KeyStore;
-use crate::runtime::{self, LocalFiles};
-use crate::target::{self, Target};
-use crate::value::pattern::Regex;
-use crate::value::{Error, Map, Result, Value, map};
 
 /// For runs that no job of this master started. Each publish drops the listings as well.
 const LISTING_LIFETIME: Duration = Duration::from_secs(20);
@@ -88,7 +87,7 @@ impl Sources {
             "state_aggregate" => false, "jinja_env" => Map::new(), "jinja_sls_env" => Map::new(),
             "jinja_lstrip_blocks" => false, "jinja_trim_blocks" => false,
         };
-        crate::config::adopt_from_master(&mut opts, self.settings.for_hosts());
+        crate::base::config::adopt_from_master(&mut opts, self.settings.for_hosts());
         Ok(opts.with("file_roots", roots.into()))
     }
 
@@ -101,7 +100,7 @@ impl Sources {
     pub fn change_mine(&self, id: &str, change: MineRequest) -> Result<()> {
         let _turn = lock(&self.changing_mine);
         let mut entries = self.data.read(Bank::Mine, id)?.unwrap_or_default();
-        mine::change(&mut entries, change);
+        crate::engine::mine::change(&mut entries, change);
         self.data.store_mine(id, entries)
     }
 
@@ -120,7 +119,7 @@ impl Sources {
         let admits =
             |allowed: &Target| reader.is_none_or(|id| targeting::matches(allowed, id, &self.data) == Ok(Some(true)));
         let mut by_function = Map::new();
-        for id in gate::accepted_ids(&KeyStore::open(self.settings.pki_dir()))? {
+        for id in sessions::accepted_ids(&KeyStore::open(self.settings.pki_dir()))? {
             if targeting::matches(&target, &id, &self.data)? != Some(true) {
                 continue;
             }

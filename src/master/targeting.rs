@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::minion_data::{Bank, MinionData};
-use crate::secrets::MASK;
-use crate::target::{Kind, KnownGrains, Options, Target};
-use crate::value::{Error, Map, Result, Value};
+use crate::base::secrets::MASK;
+use crate::base::target::{Kind, KnownGrains, Options, Target};
+use crate::base::{Error, Map, Result, Value};
 
 /// By its id alone. `None` if that does not settle it.
 pub fn matches_id(target: &Target, id: &str) -> Result<Option<bool>> {

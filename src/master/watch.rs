@@ -1,30 +1,22 @@
 //! Follows a job until each expected minion has returned, or none that is left is still working on it.
 
+use super::order::Timeouts;
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
 use super::Master;
 use super::jobs::Started;
 use super::targeting::Selection;
-use crate::bus::{Event, Tap};
-use crate::value::{Error, Result, Value, map};
-
-#[derive(Clone, Copy)]
-pub struct Patience {
-    /// Before those that have not returned are asked whether they are working.
-    pub timeout: Duration,
-    /// For their answers.
-    pub gather: Duration,
-}
+use crate::base::{Error, Result, Value, map};
+use crate::master::bus::{Event, Subscription};
 
 pub struct Watch {
     master: Arc<Master>,
     job: Started,
     user: Value,
-    patience: Patience,
+    time_limit: Timeouts,
     /// Once [`Self::next`] has ended: those that did not return.
     pub waiting: BTreeSet<String>,
     deadline: Instant,
@@ -32,7 +24,7 @@ pub struct Watch {
 }
 
 struct Inquiry {
-    answers: Tap<Event>,
+    answers: Subscription<Event>,
     working: BTreeSet<String>,
 }
 
@@ -41,9 +33,9 @@ fn sender(event: &Event) -> &str {
 }
 
 impl Watch {
-    pub fn new(master: Arc<Master>, job: Started, user: Value, expected: Vec<String>, patience: Patience) -> Self {
-        let (waiting, deadline) = (expected.into_iter().collect(), Instant::now() + patience.timeout);
-        Self { master, job, user, patience, waiting, deadline, inquiry: None }
+    pub fn new(master: Arc<Master>, job: Started, user: Value, expected: Vec<String>, time_limit: Timeouts) -> Self {
+        let (waiting, deadline) = (expected.into_iter().collect(), Instant::now() + time_limit.timeout);
+        Self { master, job, user, time_limit, waiting, deadline, inquiry: None }
     }
 
     /// The event of the next return.
@@ -61,7 +53,7 @@ impl Watch {
                     let event = event.ok_or_else(|| self.fell_behind())?;
                     self.waiting.remove(sender(&event));
                     // A crowd that is fetching a new key returns little by little.
-                    self.deadline = self.deadline.max(Instant::now() + self.patience.timeout);
+                    self.deadline = self.deadline.max(Instant::now() + self.time_limit.timeout);
                     return Ok(Some(event));
                 }
                 answer = answer => {
@@ -83,7 +75,7 @@ impl Watch {
             master.safeguards.end(&jid);
             Ok(None)
         };
-        if self.waiting.is_empty() { Ok(None) } else { self.master.lanes.jobs.run(end).await }
+        if self.waiting.is_empty() { Ok(None) } else { self.master.pools.jobs.run(end).await }
     }
 
     async fn inquire(&mut self) -> Result<()> {
@@ -97,8 +89,8 @@ impl Watch {
             master.publish(job, &Selection { certain: Vec::new(), expected: ids, missing: Vec::new() }, None)
         };
         self.inquiry =
-            Some(Inquiry { answers: self.master.lanes.jobs.run(publish).await?.returns, working: BTreeSet::new() });
-        self.deadline = Instant::now() + self.patience.gather;
+            Some(Inquiry { answers: self.master.pools.jobs.run(publish).await?.returns, working: BTreeSet::new() });
+        self.deadline = Instant::now() + self.time_limit.gather;
         Ok(())
     }
 

@@ -1,8 +1,8 @@
 //! Whether a minion can run with its settings.
 
-use crate::config::{Refusals, Role, Setting, Settings, Use};
+use crate::base::Result;
+use crate::base::config::{Refusals, Role, Setting, Settings, Use};
 use crate::host::Observer;
-use crate::value::Result;
 
 /// Looks at the settings for which `counts` holds. Returns what stops only some of the minion's jobs.
 pub fn check_settings(settings: &Settings, counts: impl Fn(&Setting) -> bool) -> Result<Refusals> {

@@ -3,9 +3,10 @@
 //! the least that this clock can show. The minion's own time of day counts only while the kernel vouches for it.
 
 use jiff::civil::DateTime;
+use std::time::Duration;
 
+use crate::base::{Value, map};
 use crate::host::Observer;
-use crate::value::{Value, map};
 
 const READINGS_KEPT: usize = 7;
 /// Two clocks may drift apart by one part in this many.
@@ -103,12 +104,24 @@ fn time_of(jid: &str) -> Option<i64> {
     Some(jiff::tz::Offset::UTC.to_timestamp(time).ok()?.as_microsecond())
 }
 
+pub fn random() -> u32 {
+    getrandom::u32().unwrap_or(u32::MAX)
+}
+
+pub fn up_to(longest: Duration) -> Duration {
+    longest.mul_f64(f64::from(random()) / f64::from(u32::MAX))
+}
+
+pub fn jittered(wait: Duration) -> Duration {
+    wait / 2 + up_to(wait / 2)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::value::testing::seeded;
+    use crate::base::testing::seeded;
 
     const SECOND: i64 = 1_000_000;
 

@@ -4,10 +4,10 @@ use std::net::Ipv6Addr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::config::{Setting, Settings};
+use crate::base::config::{Setting, Settings};
+use crate::base::{Error, Map, Result, Value, map};
 use crate::pki::{self, HashType, Signing, Wrapping};
-use crate::value::{Error, Map, Result, Value, map};
-use crate::wire::trust::Trust;
+use crate::transport::trust::Trust;
 
 const DEFAULT_REQUEST_PORT: u16 = 4506;
 const DEFAULT_PUBLISH_PORT: u16 = 4505;
@@ -74,7 +74,7 @@ pub struct Config {
 
 impl Config {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let is_on = |key| Ok::<_, Error>(settings.flag(key)? == Some(true));
+        let is_on = |key| Ok::<_, Error>(settings.is_on(key)?);
         // As in Salt, 0 means that the setting is off.
         let time = |key| Ok::<_, Error>(settings.seconds(key)?.filter(|time| !time.is_zero()));
         let seconds = |key, usual| Ok::<_, Error>(time(key)?.unwrap_or(Duration::from_secs(usual)).max(SHORTEST_WAIT));

@@ -1,49 +1,29 @@
-//! Starts and stops the daemon, and holds what its tasks share.
+//! Starts and stops the daemon.
 
+use super::state::Minion;
 use std::cell::RefCell;
-use std::collections::HashSet;
 use std::fs::File;
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::task::{JoinHandle, LocalSet};
+use tokio::task::LocalSet;
 
 use super::config::Config;
-use super::courier::{self, Courier};
-use super::grains::Grains;
-use super::masters::{self, Masters};
+use super::masters::Masters;
 use super::queue::Queue;
 use super::replay::Seen;
-use super::service::Service;
-use super::{VERSION, checks, desk, files, identity, logger, status};
-use crate::config::{Role, Settings, Sources};
-use crate::engine::Identity;
+use super::state::{Delivery, Grains, load_settings};
+use super::{VERSION, checks, delivery, files, identity, job_socket, status};
+use crate::base::config::Settings;
+use crate::base::daemon::Service;
+use crate::base::{Context, Error, Map, Result, logger};
 use crate::pki;
-use crate::value::{Context, Error, Map, Result};
-use crate::wire::Credentials;
-
-pub struct Minion {
-    pub config: Config,
-    /// If one was named.
-    pub config_dir: Option<PathBuf>,
-    pub credentials: Credentials,
-    /// Its grains are those of the configuration, which a refresh reads again.
-    pub identity: RefCell<Identity>,
-    pub grains: Grains,
-    pub masters: Masters,
-    pub seen: RefCell<Seen>,
-    pub courier: Courier,
-    pub queue: Queue,
-    /// The task that takes the jobs' calls.
-    pub desk: RefCell<Option<JoinHandle<()>>>,
-    /// The jobs whose processes this daemon started, and waits for.
-    pub children: RefCell<HashSet<String>>,
-}
+use crate::transport::Credentials;
 
 /// Runs until it is told to stop. `flags` are what was typed, under their configuration keys.
 pub fn run(flags: Map) -> Result<()> {
-    logger::install();
+    logger::install(logger::DAEMON);
     // Without one of its tasks a minion would look alive and hear nothing, so init is to restart it.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -52,21 +32,17 @@ pub fn run(flags: Map) -> Result<()> {
     }));
     let config_dir = flags.get("config_dir").map(|folder| folder.to_string().into());
     let settings = load_settings(config_dir, flags)?;
-    logger::configure(&settings, "/var/log/salt/minion")?;
+    logger::configure(&settings, "log_file", Some("/var/log/salt/minion"))?;
     // A service's stderr may lead nowhere.
     start(&settings).inspect_err(logger::note_in_file)
-}
-
-pub fn load_settings(config_dir: Option<PathBuf>, flags: Map) -> Result<Settings> {
-    Settings::load(&Sources { config_dir, saltfile: None, command: "salt-minion", role: Role::Minion, flags })
 }
 
 fn start(settings: &Settings) -> Result<()> {
     let refusals = checks::check_settings(settings, |_| true)?;
     refusals.warnings().for_each(|warning| log::warn!("{}", warning.message));
     let (minion, _locks) = Minion::new(settings)?;
-    refusals.add_to(&mut minion.identity.borrow_mut().opts);
-    let listener = desk::listen(&minion.config.cache_dir)?;
+    minion.identity.borrow_mut().policy.refusals.extend(&refusals);
+    let listener = job_socket::listen(&minion.config.cache_dir)?;
     let Some((service, ())) = Service::start(settings, "/var/run/salt-minion.pid", || Ok(()))? else { return Ok(()) };
     std::env::set_current_dir("/").context(|| "cannot enter /")?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context(|| "cannot start")?;
@@ -102,9 +78,9 @@ impl Minion {
             grains: Grains::default(),
             masters: Masters::new(&config),
             seen: Seen::load(&config.cache_dir).into(),
-            courier: Courier::default(),
+            delivery: Delivery::default(),
             queue: Queue::new(config.most_jobs),
-            desk: RefCell::default(),
+            job_socket_task: RefCell::default(),
             children: RefCell::default(),
             config,
         };
@@ -119,28 +95,19 @@ async fn serve(minion: &Rc<Minion>, listener: std::os::unix::net::UnixListener, 
     let _hangup = watch(SignalKind::hangup())?;
     log::info!("natron {VERSION} starts as the minion {}", minion.credentials.id);
     minion.masters.write_status();
-    desk::open(minion, listener)?;
-    courier::report_abandoned_jobs(minion);
-    courier::collect(minion);
+    job_socket::open(minion, listener)?;
+    delivery::report_abandoned_jobs(minion);
+    delivery::collect(minion);
     service.report_ready();
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
-        never = masters::keep_connected(minion) => match never {},
+        never = crate::minion::reconnect::keep_connected(minion) => match never {},
     }
     log::info!("The minion stops; running jobs go on, and their returns are sent after the next start");
     // A job that was taken a moment ago still has to get its process.
     tokio::task::yield_now().await;
     minion.seen.borrow().save();
-    minion.courier.finish_sending().await;
+    minion.delivery.finish_sending().await;
     Ok(())
-}
-
-/// glibc keeps freed memory, so that one large return would make the daemon large for good.
-pub fn release_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it takes no pointers, and touches only memory that is free.
-    unsafe {
-        libc::malloc_trim(0);
-    }
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::FlockOperation;
 
+use crate::base::{Context, Error, Result};
 use crate::host::jobs;
-use crate::value::{Context, Error, Result};
 
 pub fn folder(cache_dir: &Path) -> PathBuf {
     cache_dir.join("natron")
@@ -16,7 +16,7 @@ pub fn folder(cache_dir: &Path) -> PathBuf {
 
 pub fn prepare(cache_dir: &Path) -> Result<()> {
     fs::create_dir_all(cache_dir).context(|| format!("cannot make {}", cache_dir.display()))?;
-    for folder in [folder(cache_dir), jobs::folder(cache_dir), super::outbox::folder(cache_dir)] {
+    for folder in [folder(cache_dir), jobs::folder(cache_dir), outbox(cache_dir)] {
         let making = || format!("cannot make {}", folder.display());
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).context(making)?;
         let info = folder.symlink_metadata().context(making)?;
@@ -45,4 +45,8 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
         Ok(new.persist(path).map(drop)?)
     };
     write().context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn outbox(cache_dir: &Path) -> PathBuf {
+    folder(cache_dir).join("returns")
 }

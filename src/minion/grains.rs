@@ -1,40 +1,11 @@
 //! The grains that targets are matched against. A short-lived process gathers them, so that the daemon stays small.
 
-use std::cell::{Cell, Ref, RefCell};
 use std::process::Stdio;
-use std::rc::Rc;
 
-use tokio::sync::Mutex;
-
-use super::daemon::{self, Minion};
-use super::requests;
+use super::state::Minion;
 use super::worker::{self, Order};
-use crate::engine::Refresh;
+use crate::base::{Context, Map, Result};
 use crate::thin::read_frame;
-use crate::value::{Context, Map, Result};
-
-#[derive(Default)]
-pub struct Grains {
-    values: RefCell<Map>,
-    is_complete: Cell<bool>,
-    /// Keeps an older gathering from ending after a newer one.
-    turn: Mutex<()>,
-}
-
-impl Grains {
-    pub fn values(&self) -> Ref<'_, Map> {
-        self.values.borrow()
-    }
-
-    pub fn is_complete(&self) -> bool {
-        self.is_complete.get()
-    }
-
-    pub fn only(&self, names: &[String]) -> Map {
-        let values = self.values();
-        names.iter().filter_map(|name| Some((name.into(), values.get(name.as_str())?.clone()))).collect()
-    }
-}
 
 /// A broken grains file must not lock its owner out, so the minion then starts with the configured grains alone.
 pub async fn gather_first(minion: &Minion) {
@@ -48,24 +19,9 @@ pub async fn gather_first(minion: &Minion) {
 
 /// As in Salt, the configuration's `grains` are read again too.
 pub async fn refresh(minion: &Minion) -> Result<()> {
-    let configured = daemon::load_settings(minion.config_dir.clone(), Map::new())?.map("grains")?;
+    let configured = crate::minion::state::load_settings(minion.config_dir.clone(), Map::new())?.map("grains")?;
     minion.identity.borrow_mut().grains = configured;
     gather(minion).await
-}
-
-/// `grains_refresh_every`. As in Salt, the masters hear only of grains that have changed.
-pub async fn keep_fresh(minion: Rc<Minion>) {
-    let Some(interval) = minion.config.grains_refresh else { return };
-    loop {
-        tokio::time::sleep(interval).await;
-        let before = minion.grains.values().clone();
-        let refreshed = async {
-            refresh(&minion).await?;
-            let has_changed = *minion.grains.values() != before;
-            requests::refresh(&minion, Refresh { grains: false, pillar: has_changed, clean_cache: false }).await
-        };
-        refreshed.await.unwrap_or_else(|error| log::warn!("The grains could not be refreshed: {error}"));
-    }
 }
 
 async fn gather(minion: &Minion) -> Result<()> {

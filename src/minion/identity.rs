@@ -4,13 +4,13 @@ use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use super::name;
-use crate::config::{self, Setting, Settings};
+use crate::base::config::{self, Setting, Settings};
+use crate::base::job::{Argument, Request};
+use crate::base::{Result, Value};
 use crate::engine::Identity;
-use crate::fileserver::FileRoots;
+use crate::engine::fileserver::FileRoots;
+use crate::engine::runtime::{self, LocalFiles};
 use crate::host::{DEFAULT_MAX_OUTPUT, Observer};
-use crate::job::{Argument, Request};
-use crate::runtime::{self, LocalFiles};
-use crate::value::{Result, Value};
 
 pub fn identity(settings: &Settings) -> Result<Identity> {
     find(settings).map(|(identity, _)| identity)
@@ -33,8 +33,8 @@ fn find(settings: &Settings) -> Result<(Identity, Option<String>)> {
     config::rename_environment(&mut opts);
     opts.insert("conf_file".into(), settings.config_dir().join("minion").display().to_string().into());
     opts.insert("cachedir".into(), settings.cache_dir().display().to_string().into());
-    opts.insert("max_output".into(), settings.size("max_output")?.unwrap_or(DEFAULT_MAX_OUTPUT).into());
-    let nameless = Identity { id: String::new(), grains: settings.map("grains")?, opts };
+    let mut nameless = Identity { grains: settings.map("grains")?, opts, ..Identity::default() };
+    nameless.policy.max_output = Some(settings.size("max_output")?.unwrap_or(DEFAULT_MAX_OUTPUT));
     let known = settings.text("id")?.map_or_else(|| remembered(settings), |id| Ok(Some(id)))?;
     let chosen = known.is_none().then(|| choose(settings, &nameless)).transpose()?;
     let mut id = known.or(chosen.clone()).unwrap_or_default();
@@ -54,7 +54,7 @@ pub fn id_file(settings: &Settings) -> Result<Option<PathBuf>> {
 
 fn remembered(settings: &Settings) -> Result<Option<String>> {
     let Some(file) = id_file(settings)?.filter(|file| Observer.is_readable(file)) else { return Ok(None) };
-    let text = crate::value::text::read_file(&file)?;
+    let text = crate::base::text::read_file(&file)?;
     Ok(text.lines().next().map(str::trim).filter(|name| !["", "localhost"].contains(name)).map(Into::into))
 }
 
@@ -63,7 +63,7 @@ fn choose(settings: &Settings, nameless: &Identity) -> Result<String> {
         Some(setting) => ask_function(setting, nameless)?,
         None => name::of_machine(&Observer),
     };
-    if settings.flag("minion_id_lowercase")? == Some(true) {
+    if settings.is_on("minion_id_lowercase")? {
         name = name.to_lowercase();
     }
     // The setting is true for any domain, or names one.
@@ -89,7 +89,7 @@ fn ask_function(setting: &Setting, nameless: &Identity) -> Result<String> {
     let request = Request { jid: String::new(), function: function.to_string(), arguments };
     let no_files = LocalFiles::new(FileRoots::new(Default::default()).into(), nameless);
     let mut identity = nameless.clone();
-    identity.opts.insert(Identity::NO_PILLAR.into(), true.into());
+    identity.policy.has_no_pillar = true;
     let answer = runtime::run(&request, identity, &no_files);
     let answer =
         answer.map_err(|error| setting.fault(format_args!("failed: {}", error.message)).hint("or set `id`"))?;

@@ -4,10 +4,10 @@ use std::convert::Infallible;
 use std::process::Stdio;
 use std::time::Duration;
 
-use super::daemon::Minion;
 use super::link::Link;
+use super::state::Minion;
 use super::worker::{self, Order};
-use crate::value::{Context, Value};
+use crate::base::{Context, Value};
 
 const DEFAULT_MINUTES: f64 = 60.0;
 /// How soon it is noticed that the pillar has gained `mine_functions`.

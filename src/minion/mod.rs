@@ -1,20 +1,21 @@
 //! The daemon that takes jobs from Salt masters.
 //!
 //! It has one thread and runs no function itself. Each job gets a process ([`worker`]), which asks the daemon for
-//! what only a master has ([`desk`]) and leaves its return in the [`outbox`].
+//! what only a master has ([`job_socket_task`]) and leaves its return in the [`outbox`].
 
 mod checks;
+mod client;
 mod clock;
 mod config;
-mod courier;
 mod daemon;
-mod desk;
+mod delivery;
 mod files;
 mod grains;
 mod identity;
-mod intake;
+pub mod installer;
+mod job_calls;
+mod job_socket;
 mod link;
-pub mod logger;
 mod masters;
 mod mine;
 mod name;
@@ -22,12 +23,14 @@ mod outbox;
 mod probe;
 #[cfg(feature = "payload")]
 mod program;
+mod publishes;
 mod queue;
+mod reconnect;
 mod replay;
 mod requests;
 mod returns;
 mod served;
-pub mod service;
+mod state;
 pub mod status;
 #[cfg(test)]
 mod tests;
@@ -35,7 +38,7 @@ mod worker;
 
 pub use checks::check_settings;
 pub use config::Master;
-pub use daemon::{release_memory, run};
+pub use daemon::run;
 pub use identity::{id_file, identity};
 pub use probe::masters_that_refuse;
 #[cfg(feature = "payload")]

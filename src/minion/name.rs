@@ -4,13 +4,13 @@
 use std::net::{IpAddr, ToSocketAddrs};
 use std::time::Duration;
 
+use crate::base::pattern::Regex;
 use crate::host::Observer;
-use crate::value::pattern::Regex;
 
 /// Names of no machine in particular.
 const NOBODYS: &str = r"localhost|ip6-|127\.\d|0\.0\.0\.0|::1|ipv6-|fe00::|fe02::|1.0.0.*.ip6.arpa";
 /// Longer than the resolver tries, so that a slow answer gives no other name than a quick one.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn of_machine(host: &Observer) -> String {
     let nobodys = Regex::new(NOBODYS).ok();
@@ -53,10 +53,10 @@ fn qualified(host: &Observer, name: &str) -> Option<String> {
 /// A static program cannot load NSS modules.
 fn ask_getent(host: &Observer, name: &str) -> Option<Vec<String>> {
     // Without the flag, which older releases lack, a family in which the machine has no address is left out.
-    let flag = Some("--no-addrconfig").filter(|flag| host.ask(&["getent", flag, "--version"], PATIENCE).is_some());
+    let flag = Some("--no-addrconfig").filter(|flag| host.ask(&["getent", flag, "--version"], TIMEOUT).is_some());
     let words: Vec<_> = ["getent"].into_iter().chain(flag).chain(["ahosts", "--", name]).collect();
-    let address = first_word(&host.ask(&words, PATIENCE)?)?;
-    let answer = host.ask(&["getent", "hosts", &address], PATIENCE)?;
+    let address = first_word(&host.ask(&words, TIMEOUT)?)?;
+    let answer = host.ask(&["getent", "hosts", &address], TIMEOUT)?;
     Some(lines(&answer).next()?.into_iter().skip(1).map(Into::into).collect())
 }
 

@@ -1,11 +1,11 @@
 //! Returns that no master has taken yet: one file each, named by the job's id.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::files;
-use crate::value::{Context, Error, Map, Result, Sorting, Value, map, msgpack};
+use crate::base::{Context, Error, Map, Result, Value, map, msgpack};
 
 const FORMAT: i32 = 1;
 pub const MAX_RETURNS: usize = 1000;
@@ -31,19 +31,16 @@ pub fn decode(bytes: &[u8]) -> Result<(String, Map)> {
     Err(Error::config(format!("not a return of version {FORMAT}")))
 }
 
-pub fn folder(cache_dir: &Path) -> PathBuf {
-    files::folder(cache_dir).join("returns")
-}
-
 /// Past the limits, the oldest returns make way.
 pub fn store(cache_dir: &Path, jid: &str, encoded: &[u8]) -> Result<()> {
-    let write = || files::replace(&folder(cache_dir).join(jid), encoded);
+    let write = || files::replace(&files::outbox(cache_dir).join(jid), encoded);
     // The job may have cleared the cache.
     write().or_else(|_| files::prepare(cache_dir).and_then(|()| write()))?;
     let (mut count, mut bytes) = (1, encoded.len() as u64);
     for (other, size) in list(cache_dir).into_iter().rev().filter(|(other, _)| other != jid) {
         (count, bytes) = (count + 1, bytes + size);
-        if (count > MAX_RETURNS || bytes > MAX_BYTES) && fs::remove_file(folder(cache_dir).join(&other)).is_ok() {
+        if (count > MAX_RETURNS || bytes > MAX_BYTES) && fs::remove_file(files::outbox(cache_dir).join(&other)).is_ok()
+        {
             let limit = MAX_BYTES >> 20;
             log::error!(
                 "Dropped the return of job {other}: more than {MAX_RETURNS} returns or {limit} MiB are waiting"
@@ -56,7 +53,7 @@ pub fn store(cache_dir: &Path, jid: &str, encoded: &[u8]) -> Result<()> {
 /// Each job's id and the size of its return, the oldest first.
 pub fn list(cache_dir: &Path) -> Vec<(String, u64)> {
     let mut found: Vec<(SystemTime, String, u64)> = Vec::new();
-    for entry in fs::read_dir(folder(cache_dir)).into_iter().flatten().flatten() {
+    for entry in fs::read_dir(files::outbox(cache_dir)).into_iter().flatten().flatten() {
         let (Ok(name), Ok(info)) = (entry.file_name().into_string(), entry.metadata()) else { continue };
         let modified = info.modified().unwrap_or(SystemTime::UNIX_EPOCH);
         if !name.starts_with('.') {
@@ -65,7 +62,7 @@ pub fn list(cache_dir: &Path) -> Vec<(String, u64)> {
             let _ = fs::remove_file(entry.path());
         }
     }
-    found.arrange();
+    found.sort();
     found.into_iter().map(|(_, jid, size)| (jid, size)).collect()
 }
 

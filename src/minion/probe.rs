@@ -1,15 +1,15 @@
 //! Asks each of a minion's masters whether it would let the minion in. Under failover, the daemon talks only to one.
 
 use super::config::Config;
-use super::{identity, link};
-use crate::config::Settings;
+use super::identity;
+use crate::base::config::Settings;
+use crate::base::{Context, Error, Map, Result};
 use crate::engine::Grains;
-use crate::grains::HostGrains;
+use crate::engine::grains::HostGrains;
 use crate::pki;
-use crate::value::{Context, Error, Map, Result};
-use crate::wire::Credentials;
-use crate::wire::sign_in::{Answer, SignIn};
-use crate::zmq::Subscriber;
+use crate::transport::Credentials;
+use crate::transport::sign_in::{Answer, SignIn};
+use crate::transport::zmq::Subscriber;
 
 /// What is wrong with each master that would not. One that did not know the key holds it as pending afterwards.
 pub fn masters_that_refuse(settings: &Settings) -> Result<Vec<String>> {
@@ -21,7 +21,8 @@ pub fn masters_that_refuse(settings: &Settings) -> Result<Vec<String>> {
     let offered: Map =
         config.autosign_grains.iter().filter_map(|name| Some((name.into(), grains.get(name).ok()??))).collect();
     let ask = async |master| {
-        let (place, mut requester) = link::reach(&config, master).await.map_err(|problem| problem.error)?;
+        let (place, mut requester) =
+            crate::minion::client::reach(&config, master).await.map_err(|problem| problem.error)?;
         let asked = async {
             let mut attempt = SignIn::new(&credentials, offered.clone())?;
             let reply = requester.ask(std::mem::take(&mut attempt.message), config.auth_timeout).await?;

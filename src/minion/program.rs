@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use super::VERSION;
-use crate::value::{Error, ErrorKind, Map, Result};
+use crate::base::{Error, ErrorKind, Map, Result};
 
 const EXIT_USAGE: u8 = 64;
 const USAGE: &str = "usage: natron-minion [-c DIR] [-l LEVEL] [-d] [--pid-file FILE] [--log-file FILE] \

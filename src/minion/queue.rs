@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use tokio::sync::{Mutex, Notify, Semaphore};
 
+use crate::base::{Error, Map, Result, Value};
 use crate::host::Observer;
 use crate::host::jobs::{self, JobRecord};
-use crate::value::{Error, Map, Result, Value};
 
 /// Each holds a file open.
 const MOST_WAITING: usize = 500;

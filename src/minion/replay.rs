@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 
 use super::clock::{Moment, Readings};
 use super::files;
+use crate::base::{Error, Map, Result, Value, json, map};
 use crate::pki::Crypticle;
-use crate::value::{Error, Map, Result, Value, json, map};
 
 const FORMAT: i32 = 1;
 /// A master has one publish key at a time, and never returns to an earlier one.

@@ -1,10 +1,11 @@
 //! A job's outcome in the form that a minion of Salt's gives it.
 
-use crate::job::Return;
-use crate::runtime;
-use crate::secrets::{MASKED_RETURN, Secrets};
-use crate::value::{Error, ErrorKind, Map, Result, Value, map};
-use crate::wire::publish;
+use crate::base::Cause;
+use crate::base::job::Return;
+use crate::base::secrets::{MASKED_RETURN, Secrets};
+use crate::base::{Error, ErrorKind, Map, Result, Value, map};
+use crate::engine::runtime;
+use crate::transport::publish;
 
 /// The functions for which Salt names an outputter.
 const NESTED: [&str; 3] = ["grains.item", "grains.items", "grains.setval"];
@@ -40,13 +41,14 @@ pub fn of_function(function: &str, result: Result<Return>) -> Outcome {
     if let Some(cause) = error.message.strip_prefix(&format!("Error running '{function}': ")) {
         error.message = cause.into();
     }
-    let text = match (error.kind, error.message.strip_prefix("Passed invalid arguments: ")) {
+    let text = match (error.kind, error.cause) {
         (ErrorKind::UnknownFunction, _) => return unknown(function, error.into_details().message),
-        (ErrorKind::InvalidArguments, Some(cause)) => {
+        (ErrorKind::InvalidArguments, Some(Cause::WrongArguments)) => {
+            let cause = error.message.trim_start_matches("Passed invalid arguments: ");
             let (cause, doc) = (cause.trim_end_matches('.'), runtime::doc(function).unwrap_or_default());
             format!("Passed invalid arguments to {function}: {cause}\n\n{doc}")
         }
-        (ErrorKind::InvalidArguments, None) => format!("ERROR executing '{function}': {error}"),
+        (ErrorKind::InvalidArguments, _) => format!("ERROR executing '{function}': {error}"),
         _ => format!("ERROR: {error}"),
     };
     failure(text, 1)

@@ -2,28 +2,29 @@
 
 use sha2::{Digest, Sha256};
 
-use super::daemon::Minion;
-use super::desk::Caller;
-use super::link::Talk;
+use super::client::MasterClient;
+use super::job_calls::Caller;
+use super::state::Minion;
+use crate::base::{Error, Map, Result, Value, map};
+use crate::engine::fileserver::{Bundle, BundledFile, FileInfo, Listing, Need, Wanted};
 use crate::engine::{MineAnswer, MineRequest, PillarRequest};
-use crate::fileserver::{Bundle, FileInfo, Listing, Need, Parcel, Wanted};
 use crate::thin::protocol::ToThin;
-use crate::value::{Error, Map, Result, Sorting, Value, map};
-use crate::wire::{as_bytes, request};
+use crate::transport::{as_bytes, request};
 
 /// A key in what [`settings`] gives: the master has states for us that no top file lists.
 pub const HAS_MASTER_TOPS: &str = "__has_master_tops";
 
 /// Sends a file to `caller`, if there is one. Returns its SHA-256 and size; `None` if there is no such file.
 pub async fn fetch(
-    talk: &mut Talk<'_>,
+    client: &mut MasterClient<'_>,
     saltenv: &str,
     path: &str,
     mut caller: Option<&mut Caller>,
 ) -> Result<Option<(String, u64)>> {
     let (mut offset, mut chunks, mut hash) = (0, 0, Sha256::new());
     loop {
-        let reply = talk.ask("_serve_file", || map! { "path" => path, "saltenv" => saltenv, "loc" => offset }).await?;
+        let reply =
+            client.ask("_serve_file", || map! { "path" => path, "saltenv" => saltenv, "loc" => offset }).await?;
         let data = reply.get("data").and_then(as_bytes).ok_or_else(|| unserved("file"))?;
         if !reply.get("dest").is_some_and(Value::is_truthy) {
             return if chunks == 0 { Ok(None) } else { Err(changed()) };
@@ -40,7 +41,7 @@ pub async fn fetch(
     let sha256 = hex::encode(hash.finalize());
     // The master opens the file anew for each chunk, so two of them could come from different versions.
     if chunks > 1 {
-        let reply = talk.ask("_file_hash", || map! { "path" => path, "saltenv" => saltenv }).await?;
+        let reply = client.ask("_file_hash", || map! { "path" => path, "saltenv" => saltenv }).await?;
         if stated_sha256(&reply).is_some_and(|stated| stated != sha256) {
             return Err(changed());
         }
@@ -61,22 +62,22 @@ fn unserved(what: &str) -> Error {
 }
 
 /// A master answers about one file at a time, so nothing is fetched ahead.
-pub async fn gather(talk: &mut Talk<'_>, Wanted { saltenv, need, .. }: Wanted) -> Result<Bundle> {
+pub async fn gather(client: &mut MasterClient<'_>, Wanted { saltenv, need, .. }: Wanted) -> Result<Bundle> {
     let mut bundle = Bundle::default();
     match need {
-        Need::Environments => bundle.environments = Some(names(talk.ask("_file_envs", Map::new).await?)?),
+        Need::Environments => bundle.environments = Some(names(client.ask("_file_envs", Map::new).await?)?),
         Need::Listing { .. } => {
             let load = || map! { "saltenv" => &saltenv, "prefix" => "" };
-            let mut files = names(talk.ask("_file_list", load).await?)?;
-            let mut dirs = names(talk.ask("_dir_list", load).await?)?;
-            let symlinks = talk.ask("_symlink_list", load).await?.as_map().cloned().unwrap_or_default();
+            let mut files = names(client.ask("_file_list", load).await?)?;
+            let mut dirs = names(client.ask("_dir_list", load).await?)?;
+            let symlinks = client.ask("_symlink_list", load).await?.as_map().cloned().unwrap_or_default();
             dirs.retain(|dir| dir != ".");
-            files.arrange();
-            dirs.arrange();
+            files.sort();
+            dirs.sort();
             bundle.listing = Some(Listing { folders: vec![String::new()], files, dirs, symlinks, is_current: false });
         }
         Need::Info { path } => {
-            bundle.parcels.push(Parcel { info: info(talk, &saltenv, &path).await?, path, content: None })
+            bundle.bundled_files.push(BundledFile { info: info(client, &saltenv, &path).await?, path, content: None })
         }
         Need::Content { .. } => {}
     }
@@ -87,8 +88,8 @@ fn names(reply: Value) -> Result<Vec<String>> {
     Ok(reply.as_list().ok_or_else(|| unserved("list"))?.iter().map(Value::to_string).collect())
 }
 
-async fn info(talk: &mut Talk<'_>, saltenv: &str, path: &str) -> Result<Option<FileInfo>> {
-    let reply = talk.ask("_file_hash_and_stat", || map! { "path" => path, "saltenv" => saltenv }).await?;
+async fn info(client: &mut MasterClient<'_>, saltenv: &str, path: &str) -> Result<Option<FileInfo>> {
+    let reply = client.ask("_file_hash_and_stat", || map! { "path" => path, "saltenv" => saltenv }).await?;
     let Some([hash, stat]) = reply.as_list() else { return Err(unserved("file's hash")) };
     if !hash.is_truthy() {
         return Ok(None);
@@ -98,26 +99,26 @@ async fn info(talk: &mut Talk<'_>, saltenv: &str, path: &str) -> Result<Option<F
     let mode = field(0).and_then(|mode| mode.try_into().ok()).unwrap_or(0o100_644);
     let found = match stated_sha256(hash) {
         Some(sha256) => Some((sha256.into(), field(6).unwrap_or(0))),
-        None => fetch(talk, saltenv, path, None).await?,
+        None => fetch(client, saltenv, path, None).await?,
     };
     Ok(found.map(|(sha256, size)| FileInfo { sha256, size, mode }))
 }
 
-pub async fn pillar(talk: &mut Talk<'_>, wanted: &PillarRequest, clean_cache: bool) -> Result<Map> {
+pub async fn pillar(client: &mut MasterClient<'_>, wanted: &PillarRequest, clean_cache: bool) -> Result<Map> {
     let load = || {
         map! {
             "grains" => wanted.grains.clone(), "saltenv" => wanted.saltenv.as_ref(),
             "pillarenv" => wanted.pillarenv.as_ref(), "pillar_override" => wanted.overrides.clone(),
-            "extra_minion_data" => Map::new(), "clean_cache" => clean_cache, "ver" => "2", crate::secrets::IN_PILLAR => true,
+            "extra_minion_data" => Map::new(), "clean_cache" => clean_cache, "ver" => "2", crate::base::secrets::IN_PILLAR => true,
         }
     };
-    match talk.ask(request::PILLAR, load).await? {
+    match client.ask(request::PILLAR, load).await? {
         Value::Map(pillar) => Ok(pillar),
-        _ => Err(Error::protocol("the pillar is not a map").at(&talk.link.place)),
+        _ => Err(Error::protocol("the pillar is not a map").at(&client.link.place)),
     }
 }
 
-pub async fn mine(talk: &mut Talk<'_>, request: MineRequest) -> Result<MineAnswer> {
+pub async fn mine(client: &mut MasterClient<'_>, request: MineRequest) -> Result<MineAnswer> {
     let (command, load) = match request {
         MineRequest::Get { target, target_type, function } => {
             ("_mine_get", map! { "tgt" => target, "tgt_type" => target_type, "fun" => function })
@@ -126,20 +127,20 @@ pub async fn mine(talk: &mut Talk<'_>, request: MineRequest) -> Result<MineAnswe
         MineRequest::Delete { function } => ("_mine_delete", map! { "fun" => function }),
         MineRequest::Flush => ("_mine_flush", Map::new()),
     };
-    match talk.ask(command, || load.clone()).await? {
+    match client.ask(command, || load.clone()).await? {
         Value::Map(values) => Ok(MineAnswer { values, missing: Map::new() }),
         Value::Bool(true) => Ok(MineAnswer::default()),
         _ => Err(unserved("mine")),
     }
 }
 
-pub async fn settings(talk: &mut Talk<'_>) -> Result<Map> {
+pub async fn settings(client: &mut MasterClient<'_>) -> Result<Map> {
     let mut settings =
-        talk.ask("_master_opts", Map::new).await?.as_map().cloned().ok_or_else(|| unserved("settings"))?;
-    let Minion { config, credentials, grains, .. } = talk.minion;
+        client.ask("_master_opts", Map::new).await?.as_map().cloned().ok_or_else(|| unserved("settings"))?;
+    let Minion { config, credentials, grains, .. } = client.minion;
     let opts =
         map! { "id" => &credentials.id, "grains" => grains.values().clone(), "saltenv" => config.saltenv.as_ref() };
-    let tops = talk.ask("_master_tops", || map! { "opts" => opts.clone() }).await?;
+    let tops = client.ask("_master_tops", || map! { "opts" => opts.clone() }).await?;
     let has_states = tops.as_map().is_some_and(|by_saltenv| by_saltenv.values().any(Value::is_truthy));
     settings.extend(has_states.then(|| (HAS_MASTER_TOPS.into(), true.into())));
     Ok(settings)

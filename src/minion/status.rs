@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::base::{Error, Result, Value, json, map};
 use crate::host::Observer;
-use crate::value::{Error, Result, Value, json, map};
 
 const FORMAT: u32 = 1;
 
@@ -114,7 +114,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::value::testing::seeded;
+    use crate::base::testing::seeded;
 
     proptest! {
         #![proptest_config(seeded(64))]

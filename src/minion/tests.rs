@@ -5,12 +5,12 @@ use proptest::prelude::*;
 
 use super::config::{Backoff, Config, Master};
 use super::replay::Seen;
-use super::{files, logger, masters, outbox, returns};
-use crate::config::Settings;
-use crate::job::Return;
+use super::{files, outbox, returns};
+use crate::base::config::Settings;
+use crate::base::job::Return;
+use crate::base::testing::{any_binary_value, any_text, seeded};
+use crate::base::{Error, Map, Value, logger, map, yaml};
 use crate::pki::Crypticle;
-use crate::value::testing::{any_binary_value, any_text, seeded};
-use crate::value::{Error, Map, Value, map, yaml};
 
 fn load(text: &str) -> Map {
     yaml::load(text, "test").unwrap().as_map().unwrap().clone()
@@ -54,7 +54,7 @@ fn masters_are_shuffled_on_request_but_not_the_one_to_fail_back_to() {
     let orders = |settings: &str| {
         let text = format!("{{master: [a, b, c], master_type: failover, {settings}}}");
         let config = Config::new(&Settings::from_flags(load(&text))).unwrap();
-        Vec::from_iter((0..500).map(|_| masters::order(&config)).collect::<BTreeSet<_>>())
+        Vec::from_iter((0..500).map(|_| crate::minion::reconnect::order(&config)).collect::<BTreeSet<_>>())
     };
     assert_eq!(orders("master_shuffle: false"), [[0, 1, 2]]);
     assert_eq!(orders("master_shuffle: true").len(), 6);
@@ -83,7 +83,7 @@ fn a_serial_must_rise_under_each_key_even_after_a_restart() {
 fn the_oldest_returns_make_way() {
     let cache = cache();
     for number in 0..outbox::MAX_RETURNS {
-        std::fs::write(outbox::folder(cache.path()).join(format!("{number:04}")), "").unwrap();
+        std::fs::write(files::outbox(cache.path()).join(format!("{number:04}")), "").unwrap();
     }
     outbox::store(cache.path(), "new", b"x").unwrap();
     let kept = outbox::list(cache.path());
@@ -116,7 +116,7 @@ proptest! {
         prop_assert_eq!(outbox::decode(&outbox::encode(&master, load.clone()).unwrap()), Ok((master, load)));
         let mut newer = Vec::new();
         let kept = Value::from(map! { "version" => 2, "master" => "m", "load" => value });
-        crate::value::msgpack::write(&mut newer, &kept).unwrap();
+        crate::base::msgpack::write(&mut newer, &kept).unwrap();
         prop_assert!(outbox::decode(&newer).is_err());
     }
 

@@ -1,6 +1,7 @@
 //! A job's process: this same program, started again. It needs the daemon only for what a master has, so it outlives
 //! a stop or restart.
 
+use super::files;
 use std::cell::RefCell;
 use std::io::{self, BufWriter};
 use std::os::unix::net::UnixStream;
@@ -10,29 +11,29 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use log::{Log, Metadata, Record};
+use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
-use super::desk::{self, Call, PROTOCOL};
-use super::{outbox, returns, served, service};
-use crate::config::{Refusals, Use};
-use crate::engine::{Grains, Identity, RUN, Refresh, Upstream};
-use crate::grains::HostGrains;
-use crate::highstate::Account;
+use super::job_calls::{Call, PROTOCOL};
+use super::{outbox, returns, served};
+use crate::base::config::{self, Use};
+use crate::base::job::{Request, Return};
+use crate::base::{Context, Error, Map, Result, Value, daemon, secrets};
+use crate::engine::grains::HostGrains;
+use crate::engine::progress::RunProgress;
+use crate::engine::{Grains, Identity, RUN, Refresh, Upstream, runtime};
 use crate::host::jobs::JobRecord;
 use crate::host::{Observer, process};
-use crate::job::{Request, Return};
-use crate::thin::protocol::{self, FromThin, ToThin, Wire, wire_enum, wire_struct};
+use crate::thin::protocol::{self, FromThin, ToThin};
 use crate::thin::{Channel, read_frame};
-use crate::value::{Context, Error, Map, Result, Value};
-use crate::wire::publish;
-use crate::{config, runtime, secrets};
+use crate::transport::publish;
 
 const FLAG: &str = "--job-process";
 /// Unlike the daemon's name, so that stopping the daemon by name spares its jobs.
 const NAME: &std::ffi::CStr = c"natron-job";
 /// How long a job waits for a daemon that is being restarted.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(100);
 const BLACKOUT: &str = "Minion in blackout mode. Set 'minion_blackout' to False in pillar or grains to resume \
     operations. Only saltutil.refresh_pillar allowed in blackout mode.";
@@ -40,7 +41,7 @@ const BLACKOUT: &str = "Minion in blackout mode. Set 'minion_blackout' to False 
 /// Whoever takes this ends the process: the job, or a signal.
 static ENDING: Mutex<()> = Mutex::new(());
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     pub jid: String,
     pub identity: Identity,
@@ -51,17 +52,22 @@ pub struct Job {
     pub is_ordered: bool,
     pub log_level: String,
 }
-wire_struct!(Job { jid, identity, master, load, blocked, is_ordered, log_level });
 
-wire_enum! {
-    /// The one frame on the process's standard input. Nothing of a job is in its arguments.
-    Order {
-        Job { job: Job },
-        /// Answered with one frame on standard output.
-        Grains { identity: Identity },
-        /// Runs `mine.update`, which has no return.
-        Mine { identity: Identity, master: String },
-    }
+/// The one frame on the process's standard input. Nothing of a job is in its arguments.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Order {
+    Job {
+        job: Job,
+    },
+    /// Answered with one frame on standard output.
+    Grains {
+        identity: Identity,
+    },
+    /// Runs `mine.update`, which has no return.
+    Mine {
+        identity: Identity,
+        master: String,
+    },
 }
 
 /// Starts the process, from the daemon.
@@ -71,7 +77,7 @@ pub async fn start(order: Order, stdout: Stdio) -> Result<Child> {
     // This is the daemon's own build even after an upgrade has replaced its file.
     let own = Some(PathBuf::from("/proc/self/exe")).filter(|own| own.exists());
     let mut command = Command::new(own.or(std::env::args_os().next().map(Into::into)).unwrap_or_default());
-    command.arg0(&*NAME.to_string_lossy()).arg(FLAG).env_remove(service::NOTIFY_SOCKET).process_group(0);
+    command.arg0(&*NAME.to_string_lossy()).arg(FLAG).env_remove(daemon::NOTIFY_SOCKET).process_group(0);
     let mut child = command.stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::null()).spawn().context(doing)?;
     if let Some(mut input) = child.stdin.take() {
         input.write_all(&frame).await.context(doing)?;
@@ -102,8 +108,8 @@ pub fn main_if_asked() -> Option<ExitCode> {
 fn run(job: Job) -> Result<()> {
     let path = |key| PathBuf::from(job.identity.opts.get(key).and_then(Value::as_str).unwrap_or_default());
     let (cache_dir, grains_file) = (path("cachedir"), path("conf_file").with_file_name("grains"));
-    let account = Account::default();
-    let stopping = (cache_dir.clone(), job.clone(), account.clone());
+    let progress = RunProgress::default();
+    let stopping = (cache_dir.clone(), job.clone(), progress.clone());
     let watcher = process::end_on_signal(move || stop(&stopping.0, &stopping.1, &stopping.2))?;
     let jid = &job.jid;
     if log::set_boxed_logger(Box::new(Forwarder { cache_dir: cache_dir.clone(), jid: jid.clone() })).is_ok() {
@@ -117,10 +123,10 @@ fn run(job: Job) -> Result<()> {
         log::error!("The returner '{returner}' is not supported: the return goes only to the master");
     }
 
-    let daemon = |patience| Daemon::new(&cache_dir, &job.master, patience, account.clone());
+    let daemon = |time_limit| Daemon::new(&cache_dir, &job.master, time_limit, progress.clone());
     let grains_before = Observer.peek(&grains_file);
     let outcomes = publish::requests(jid, &job.load)?.into_iter().map(|request| {
-        let result = permit(&job, &request).and_then(|()| perform(&request, job.identity.clone(), &daemon(PATIENCE)));
+        let result = permit(&job, &request).and_then(|()| perform(&request, job.identity.clone(), &daemon(TIMEOUT)));
         returns::of_function(&request.function, result)
     });
     let load = returns::build(&job.load, outcomes.collect(), job.is_ordered);
@@ -143,7 +149,7 @@ fn update_mine(identity: Identity, master: &str) -> Result<()> {
         log::set_max_level(log::LevelFilter::Warn);
     }
     let request = Request { jid: String::new(), function: "mine.update".into(), arguments: Vec::new() };
-    let daemon = Daemon::new(&cache_dir, master, PATIENCE, Account::default());
+    let daemon = Daemon::new(&cache_dir, master, TIMEOUT, RunProgress::default());
     runtime::run(&request, identity, &daemon).map(drop)
 }
 
@@ -153,9 +159,7 @@ fn perform(request: &Request, mut identity: Identity, daemon: &Daemon) -> Result
         if settings.contains_key(served::HAS_MASTER_TOPS) {
             let error =
                 Error::unsupported("the master's `master_tops` gives this minion states, which would be missing");
-            let mut refusals = Refusals::default();
-            refusals.add(Use::Top, error.hint("list them in the top file, or keep salt-minion"));
-            refusals.add_to(&mut identity.opts);
+            identity.policy.refusals.add(Use::Top, error.hint("list them in the top file, or keep salt-minion"));
         }
         config::adopt_from_master(&mut identity.opts, settings);
     }
@@ -179,7 +183,9 @@ fn hand_in(cache_dir: &Path, job: &Job, mut load: Map) -> Result<()> {
     // A secret that was asked for travels in memory. Without a daemon, only the masked return waits on the disk.
     if let Some(masked) = load.get(secrets::MASKED_RETURN).cloned() {
         let unsaved = outbox::encode(&job.master, load.clone()).ok().filter(|encoded| outbox::decode(encoded).is_ok());
-        if unsaved.is_some() && desk::call(cache_dir, Call::Finished { jid: jid.into(), unsaved }).is_ok() {
+        if unsaved.is_some()
+            && crate::minion::job_calls::call(cache_dir, Call::Finished { jid: jid.into(), unsaved }).is_ok()
+        {
             JobRecord::remove(cache_dir, jid);
             return Ok(());
         }
@@ -192,23 +198,23 @@ fn hand_in(cache_dir: &Path, job: &Job, mut load: Map) -> Result<()> {
         encoded = outbox::encode(&job.master, returns::for_whole_job(&job.load, &failure, job.is_ordered))?;
     }
     let stored = outbox::store(cache_dir, jid, &encoded).inspect_err(|error| log::warn!("{error}"));
-    let tell = |unsaved| desk::call(cache_dir, Call::Finished { jid: jid.into(), unsaved });
+    let tell = |unsaved| crate::minion::job_calls::call(cache_dir, Call::Finished { jid: jid.into(), unsaved });
     if stored.is_err() {
-        persist(PATIENCE, || tell(Some(encoded.clone()))).context(|| "the return is lost")?;
+        persist(TIMEOUT, || tell(Some(encoded.clone()))).context(|| "the return is lost")?;
     }
     JobRecord::remove(cache_dir, jid);
     if stored.is_ok() && tell(None).is_err() {
-        outbox::make_durable(&outbox::folder(cache_dir).join(jid));
+        outbox::make_durable(&files::outbox(cache_dir).join(jid));
     }
     Ok(())
 }
 
 /// A state run returns what it has done. For any other job, the daemon says that it was ended.
-fn stop(cache_dir: &Path, job: &Job, account: &Account) -> bool {
+fn stop(cache_dir: &Path, job: &Job, progress: &RunProgress) -> bool {
     std::mem::forget(ENDING.lock());
     let all_gone = process::stop_all() & process::tree::stop_descendants();
     let function = job.load.get("fun").and_then(Value::as_str);
-    if let Some((function, value)) = function.zip(account.results("the job was told to end", true)) {
+    if let Some((function, value)) = function.zip(progress.results("the job was told to end", true)) {
         let outcome = returns::of_function(function, Ok(Return { value, retcode: 1, masked: None }));
         if hand_in(cache_dir, job, returns::build(&job.load, vec![outcome], job.is_ordered)).is_ok() {
             // After any other status, the daemon would send a return of its own.
@@ -218,11 +224,11 @@ fn stop(cache_dir: &Path, job: &Job, account: &Account) -> bool {
     all_gone
 }
 
-fn persist<T>(patience: Duration, mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+fn persist<T>(time_limit: Duration, mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     let start = Instant::now();
     loop {
         match attempt() {
-            Err(_) if start.elapsed() < patience => std::thread::sleep(PAUSE),
+            Err(_) if start.elapsed() < time_limit => std::thread::sleep(PAUSE),
             outcome => return outcome,
         }
     }
@@ -236,14 +242,14 @@ enum Progress {
 struct Daemon<'a> {
     cache_dir: &'a Path,
     master: &'a str,
-    patience: Duration,
+    time_limit: Duration,
     call: RefCell<Option<Progress>>,
-    account: Account,
+    progress: RunProgress,
 }
 
 impl<'a> Daemon<'a> {
-    fn new(cache_dir: &'a Path, master: &'a str, patience: Duration, account: Account) -> Self {
-        Self { cache_dir, master, patience, call: RefCell::default(), account }
+    fn new(cache_dir: &'a Path, master: &'a str, time_limit: Duration, progress: RunProgress) -> Self {
+        Self { cache_dir, master, time_limit, call: RefCell::default(), progress }
     }
 }
 
@@ -257,12 +263,13 @@ impl Channel for Daemon<'_> {
         if let FromThin::Event { tag, data } = &request
             && tag == RUN
         {
-            self.account.note(data);
+            self.progress.note(data);
             return Ok(());
         }
         let call = Call::Ask { protocol: PROTOCOL, master: self.master.into(), request };
         // The daemon hangs up when it is done, so events keep their order.
-        let waited = desk::call(self.cache_dir, call).and_then(|mut stream| io::copy(&mut stream, &mut io::sink()));
+        let waited = crate::minion::job_calls::call(self.cache_dir, call)
+            .and_then(|mut stream| io::copy(&mut stream, &mut io::sink()));
         waited.map(drop).context(|| "the minion does not answer")
     }
 
@@ -272,7 +279,7 @@ impl Channel for Daemon<'_> {
         let received = match self.call.take() {
             Some(Progress::Unsent(request)) => {
                 let call = Call::Ask { protocol: PROTOCOL, master: self.master.into(), request: *request };
-                persist(self.patience, || desk::call(self.cache_dir, call.clone()).and_then(read))
+                persist(self.time_limit, || crate::minion::job_calls::call(self.cache_dir, call.clone()).and_then(read))
             }
             Some(Progress::Answering(stream)) => read(stream),
             None => Err(io::ErrorKind::NotConnected.into()),
@@ -298,7 +305,10 @@ impl Log for Forwarder {
         let (level, message) =
             (record.level().to_string(), format!("Job {}: {}", self.jid, secrets::for_log(record.args())));
         let request = FromThin::Log { level, message };
-        let _ = desk::call(&self.cache_dir, Call::Ask { protocol: PROTOCOL, master: String::new(), request });
+        let _ = crate::minion::job_calls::call(
+            &self.cache_dir,
+            Call::Ask { protocol: PROTOCOL, master: String::new(), request },
+        );
     }
 
     fn flush(&self) {}

@@ -1,9 +1,9 @@
 //! What `iptables.*` and `nftables.*` share.
 
-use crate::engine::Keywords;
-use crate::host::Observer;
-use crate::host::settings::TextFile;
-use crate::value::{Error, Map, Result};
+use crate::base::Value;
+use crate::base::{Error, Map, Result, map};
+use crate::engine::{Check, Keywords, Outcome};
+use crate::host::{Observer, TextFile};
 
 /// The keywords of `build_rule`, less those that a state passes along with them.
 pub fn rule_options(given: Keywords) -> Map {
@@ -15,4 +15,13 @@ pub fn rule_options(given: Keywords) -> Map {
 pub fn read_saved(host: &Observer, path: &str) -> Result<String> {
     let file = Some(TextFile::open(host, path)?).filter(|file| file.exists);
     Ok(file.ok_or_else(|| Error::execution(format!("File not found: {path}")))?.text)
+}
+
+pub fn pending<Plan>(plan: Plan, comment: String) -> Check<Plan> {
+    Check::Change(plan, Outcome::pending(comment, Map::new()))
+}
+
+/// Salt's own key for a changed firewall.
+pub fn changed(name: impl Into<Value>) -> Map {
+    map! { "locale" => name.into() }
 }

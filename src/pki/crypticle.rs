@@ -10,7 +10,7 @@ use cbc::cipher::{BlockModeDecrypt, BlockModeEncrypt, KeyIvInit};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
-use crate::value::{Error, Result};
+use crate::base::{Error, Result};
 
 const AES_KEY_BYTES: usize = 24;
 const MAC_BYTES: usize = 32;

@@ -9,7 +9,7 @@ use rustix::fs::{FlockOperation, Mode, OFlags};
 
 use super::keys::MAX_PEM_BYTES;
 use super::{PrivateKey, PublicKey};
-use crate::value::{Context, Error, Result, text};
+use crate::base::{Context, Error, Result, text};
 
 /// Who gets a new file or folder.
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use sha2::Digest;
 
-use crate::value::Result;
+use crate::base::{Error, Result};
 
 /// Salt's `hash_type`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,7 +30,7 @@ impl HashType {
 
     pub fn from_name(name: &str) -> Result<Self> {
         let all = [Self::Md5, Self::Sha1, Self::Sha224, Self::Sha256, Self::Sha384, Self::Sha512];
-        super::keys::by_name(name, &all, Self::name)
+        by_name(name, &all, Self::name)
     }
 
     /// Hashes the lines between the markers, each with its newline.
@@ -51,4 +51,12 @@ impl HashType {
             Self::Sha512 => sha2::Sha512::digest(data).to_vec(),
         }
     }
+}
+
+pub fn by_name<T: Copy>(wanted: &str, all: &[T], name: fn(T) -> &'static str) -> Result<T> {
+    all.iter().copied().find(|one| name(*one).eq_ignore_ascii_case(wanted.trim())).ok_or_else(|| {
+        let (shown, names): (String, Vec<_>) =
+            (wanted.chars().take(40).collect(), all.iter().map(|one| name(*one)).collect());
+        Error::unsupported(format!("unknown algorithm {shown:?}")).hint(format!("use one of {}", names.join(", ")))
+    })
 }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use crate::value::Context;
+use crate::base::Context;
 
 /// If the key, or the folder of keys, lies in a work tree, a `.gitignore` beside or in it comes to cover it. Returns
 /// whether that is new. The key is of use either way, so a failure is only a warning.

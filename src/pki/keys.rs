@@ -1,5 +1,6 @@
 //! RSA keys, and the three paddings that Salt uses with them.
 
+use super::fingerprint::by_name;
 use std::fmt;
 use std::ops::RangeInclusive;
 
@@ -14,7 +15,7 @@ use sha1::Sha1;
 use sha2::Sha224;
 
 use super::HashType;
-use crate::value::{Error, Result};
+use crate::base::{Error, Result};
 
 /// Several times the longest private key.
 pub const MAX_PEM_BYTES: usize = 64 << 10;
@@ -59,14 +60,6 @@ impl Signing {
     pub fn from_name(name: &str) -> Result<Self> {
         by_name(name, &[Self::Pkcs1v15Sha1, Self::Pkcs1v15Sha224], Self::name)
     }
-}
-
-pub(super) fn by_name<T: Copy>(wanted: &str, all: &[T], name: fn(T) -> &'static str) -> Result<T> {
-    all.iter().copied().find(|one| name(*one).eq_ignore_ascii_case(wanted.trim())).ok_or_else(|| {
-        let (shown, names): (String, Vec<_>) =
-            (wanted.chars().take(40).collect(), all.iter().map(|one| name(*one)).collect());
-        Error::unsupported(format!("unknown algorithm {shown:?}")).hint(format!("use one of {}", names.join(", ")))
-    })
 }
 
 #[derive(Clone, PartialEq)]

@@ -1,17 +1,18 @@
 //! What a master must be told, and must forget, when its keys are changed from outside.
 
 use std::fs;
-use std::io::{self, ErrorKind::NotFound, Write};
+use std::io::ErrorKind::NotFound;
+use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::files::remove_key;
 use super::{KeyStore, State};
-use crate::config::{EVENT_INTAKE, Settings, Use};
-use crate::value::{Context, Error, Map, Result, Value, map, msgpack};
+use crate::base::config::{EVENT_INTAKE, Settings, Use};
+use crate::base::{Context, Error, Map, Result, Value, map, msgpack};
 
-const BUS_PATIENCE: Duration = Duration::from_secs(5);
+const BUS_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The keys of the master that a configuration describes, whether it is running or not.
 pub struct MasterKeys {
@@ -80,7 +81,7 @@ impl MasterKeys {
             connected => connected,
         }
         .context(|| format!("cannot reach {}", self.event_socket.display()))?;
-        let fired = bus.set_write_timeout(Some(BUS_PATIENCE)).and_then(|()| {
+        let fired = bus.set_write_timeout(Some(BUS_TIMEOUT)).and_then(|()| {
             ids.iter().try_for_each(|id| bus.write_all(&event_frame("salt/key", self.event(id, state))?))
         });
         fired.context(|| "cannot tell the master's event bus").map_err(|error: Error| error.hint("no reactor will run"))

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::PublicKey;
 use super::files::{Owner, make_folder, read_key_text, read_public_key, remove_key, write_key};
-use crate::value::{Context, Error, Result};
+use crate::base::{Context, Error, Result};
 
 /// The longest file name.
 const MAX_ID_BYTES: usize = 255;

@@ -9,7 +9,7 @@ use base64::engine::general_purpose::STANDARD;
 use proptest::prelude::*;
 
 use super::*;
-use crate::value::testing::{any_text, seeded};
+use crate::base::testing::{any_text, seeded};
 
 // Made by Salt 3006.28.
 const PUBLIC_PEM: &str = "\

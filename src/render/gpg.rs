@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 
 use memchr::memmem::find;
 
+use crate::base::secrets::Secrets;
+use crate::base::{Error, Map, Result, Value, text};
 use crate::host::Observer;
-use crate::secrets::Secrets;
-use crate::value::{Error, Map, Result, Value, text};
 
 pub const KEY_FOLDER: &str = "gpgkeys";
 const BEGIN: &[u8] = b"-----BEGIN PGP MESSAGE-----";
 const END: &[u8] = b"-----END PGP MESSAGE-----";
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The pillars of many hosts have the same messages, so one run asks gpg once for each.
 const REMEMBER_FOR: Duration = Duration::from_secs(60);
@@ -92,13 +92,13 @@ fn run_gpg(message: &str, keys: &Path) -> Result<Vec<u8>> {
         return Err(failure(&format!("there is no folder {}", keys.display())).hint("set gpg_keydir"));
     }
     let no_gpg = || failure("there is no gpg program").hint("install GnuPG");
-    let output = Observer.ask_gpg(keys, message, PATIENCE).ok_or_else(no_gpg)??;
+    let output = Observer.ask_gpg(keys, message, TIMEOUT).ok_or_else(no_gpg)??;
     let report = text::lossy(output.stderr);
     let says = |status| report.lines().any(|line| line.strip_prefix("[GNUPG:] ") == Some(status));
     // gpg also fails for a good message that is signed by a key it lacks. A damaged one may give some output.
     match output.status {
         Some(status) if status == 0 || (says("DECRYPTION_OKAY") && !says("DECRYPTION_FAILED")) => Ok(output.stdout),
-        None => Err(failure(&format!("gpg did not answer in {} seconds", PATIENCE.as_secs()))),
+        None => Err(failure(&format!("gpg did not answer in {} seconds", TIMEOUT.as_secs()))),
         Some(_) => {
             let reason = report.lines().rev().find_map(|line| line.strip_prefix("gpg: ")).unwrap_or("gpg failed");
             let cure =

@@ -1,5 +1,7 @@
 //! Jinja and the renderer pipes. Files, grains, pillar and `salt[...]` arrive through [`World`].
 
+#[cfg(all(feature = "controller", any(test, fuzzing)))]
+pub mod fuzzing;
 pub mod gpg;
 mod jinja;
 mod pipe;
@@ -9,9 +11,9 @@ mod tests;
 
 use std::rc::Rc;
 
-use crate::job::Argument;
-use crate::secrets::Secrets;
-use crate::value::{Map, Result, Value, text};
+use crate::base::job::Argument;
+use crate::base::secrets::Secrets;
+use crate::base::{Map, Result, Value, text};
 
 /// What a template may reach.
 pub trait World {

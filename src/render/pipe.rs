@@ -2,9 +2,9 @@
 
 use super::jinja::{Output, Shared};
 use super::{Template, World, gpg};
-use crate::secrets::Secrets;
-use crate::value::text::nearest;
-use crate::value::{Error, Map, Result, Value, json};
+use crate::base::secrets::Secrets;
+use crate::base::text::nearest;
+use crate::base::{Error, Map, Result, Value, json};
 
 #[derive(Clone, Copy)]
 enum Stage {

@@ -4,9 +4,9 @@ use std::rc::Rc;
 use proptest::prelude::*;
 
 use super::{Renderer, Template, World};
-use crate::job::Argument;
-use crate::value::testing::{answers_as_salt, any_text, any_value, seeded};
-use crate::value::{Error, ErrorKind, Map, Result, Value, map, yaml};
+use crate::base::job::Argument;
+use crate::base::testing::{answers_as_salt, any_text, any_value, seeded};
+use crate::base::{Error, ErrorKind, Map, Result, Value, map, yaml};
 
 struct Fixture {
     world: Value,
@@ -43,7 +43,7 @@ fn state_file(text: &str) -> Template<'_> {
 }
 
 impl World for Fixture {
-    fn secrets(&self) -> Option<&crate::secrets::Secrets> {
+    fn secrets(&self) -> Option<&crate::base::secrets::Secrets> {
         None
     }
 

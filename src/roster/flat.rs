@@ -1,19 +1,18 @@
 //! The `flat` roster, one YAML file, and the `dir` roster, one YAML file a host.
 
+use super::spelling::ANSIBLE_HINT;
 use std::path::{Path, PathBuf};
 
-use super::host::KEYS;
+use super::spelling::KEYS;
 use super::{Draft, Entry, Severity, file_path, template};
-use crate::config::{Setting, Settings};
-use crate::value::yaml::{self, Content};
-use crate::value::{Context, Error, ErrorKind, Result, Value, text};
-
-pub const ANSIBLE_HINT: &str = "an Ansible inventory needs --roster ansible";
+use crate::base::config::{Setting, Settings};
+use crate::base::yaml::{self, Content};
+use crate::base::{Context, Error, ErrorKind, Result, Value, text};
 
 pub fn read_file(settings: &Settings, draft: &mut Draft) -> Result<()> {
     let path = file_path(settings)?;
     let is_absent = path.symlink_metadata().is_err_and(|cause| cause.kind() == std::io::ErrorKind::NotFound);
-    let may_be_absent = settings.path("roster_file")?.is_none() || settings.flag("ssh_update_roster")? == Some(true);
+    let may_be_absent = settings.path("roster_file")?.is_none() || settings.is_on("ssh_update_roster")?;
     if is_absent && may_be_absent {
         draft.absent_file = Some(path);
         return Ok(());

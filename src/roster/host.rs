@@ -1,5 +1,6 @@
 //! A host's keys, and who wins: its entry, then `roster_defaults`, then the settings.
 
+use super::spelling::KEYS;
 use std::net::Ipv6Addr;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,10 +9,10 @@ use indexmap::IndexMap;
 
 use super::spelling::{note_if_unknown, note_misspelled_settings};
 use super::{Entry, Problems, Severity};
-use crate::config::{Refusals, Role, Setting, Settings, Use, expand_home, rename_environment};
+use crate::base::config::{Refusals, Role, Setting, Settings, Use, expand_home, rename_environment};
+use crate::base::yaml::{Content, NO_BREAK_SPACE, RETYPE_SPACES};
+use crate::base::{Error, Map, Result, Secret, Value};
 use crate::ssh::{HostKeyPolicy, Identity, Login, Transport};
-use crate::value::yaml::{Content, NO_BREAK_SPACE, RETYPE_SPACES};
-use crate::value::{Error, Map, Result, Secret, Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Host {
@@ -40,40 +41,6 @@ pub struct Host {
     /// Why natron cannot serve it. It fails with this, uncontacted, when a run selects it.
     pub refusal: Option<Error>,
 }
-
-/// Every key of an entry, with the setting that stands in for it.
-pub const KEYS: [(&str, Option<&str>); 30] = [
-    ("host", None),
-    ("port", Some("ssh_port")),
-    ("user", Some("ssh_user")),
-    ("passwd", Some("ssh_passwd")),
-    ("priv", Some("ssh_priv")),
-    ("priv_passwd", Some("ssh_priv_passwd")),
-    ("identities_only", Some("ssh_identities_only")),
-    ("sudo", Some("ssh_sudo")),
-    ("sudo_user", Some("ssh_sudo_user")),
-    ("sudo_passwd", Some("ssh_sudo_passwd")),
-    ("tty", Some("ssh_tty")),
-    ("timeout", None),
-    ("keepalive", Some("ssh_keepalive")),
-    ("keepalive_interval", Some("ssh_keepalive_interval")),
-    ("keepalive_count_max", Some("ssh_keepalive_count_max")),
-    ("ssh_options", Some("ssh_options")),
-    ("remote_port_forwards", Some("ssh_remote_port_forwards")),
-    ("ssh_transport", Some("ssh_transport")),
-    ("thin_dir", Some("thin_dir")),
-    ("set_path", None),
-    ("cmd_umask", None),
-    ("disable_wipe", None),
-    ("ssh_pre_flight", None),
-    ("ssh_pre_flight_args", None),
-    ("ssh_pre_hook", None),
-    ("grains", None),
-    ("mine_functions", None),
-    ("minion_opts", None),
-    ("relenv", None),
-    ("winrm", None),
-];
 
 /// What all hosts share.
 pub struct Defaults<'a> {
@@ -335,7 +302,7 @@ fn is_bare_command(item: &str) -> bool {
 
 fn home_key(settings: &Settings) -> Result<Identity> {
     let key = expand_home("~/.ssh/id_rsa");
-    let is_wanted = settings.flag("ssh_use_home_key")? == Some(true) && !settings.was_typed("ssh_priv");
+    let is_wanted = settings.is_on("ssh_use_home_key")? && !settings.was_typed("ssh_priv");
     Ok(if is_wanted && key.is_file() { Identity::File(key) } else { Identity::Generated })
 }
 
@@ -355,7 +322,7 @@ fn host_key_policy(settings: &Settings) -> Result<Option<HostKeyPolicy>> {
         ("ignore_host_keys", HostKeyPolicy::Ignore),
         ("accept_new_host_keys", HostKeyPolicy::AcceptNew),
     ] {
-        if settings.flag(key)? == Some(true) {
+        if settings.is_on(key)? {
             chosen.push((settings.was_typed(key), policy));
         }
     }

@@ -18,9 +18,9 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::config::{Setting, Settings};
+use crate::base::config::{Setting, Settings};
+use crate::base::{Error, Map, Result, Value, text};
 use crate::ssh::Login;
-use crate::value::{Error, Map, Result, Value, text};
 use host::Defaults;
 pub use host::Host;
 use problems::Problems;

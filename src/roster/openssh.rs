@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::host::split_address;
 use super::{Draft, Entry, Severity};
-use crate::config::{Setting, Settings, expand_home};
+use crate::base::config::{Setting, Settings, expand_home};
+use crate::base::{Error, Result, Value};
 use crate::ssh;
-use crate::value::{Error, Result, Value};
 
 pub fn read_config(settings: &Settings, draft: &mut Draft) -> Result<()> {
     let path = config_file(settings)?;

@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::Draft;
-use crate::config::{Setting, Settings};
-use crate::value::{Error, Result, text};
+use crate::base::config::{Setting, Settings};
+use crate::base::{Error, Result, text};
 
 const MAX_WARNINGS_IN_A_RUN: usize = 5;
 const PASSWORD_KEYS: [&str; 3] = ["passwd", "priv_passwd", "sudo_passwd"];

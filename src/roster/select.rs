@@ -5,10 +5,10 @@ use std::net::{IpAddr, ToSocketAddrs};
 
 use super::host::{Defaults, split_address};
 use super::{Entry, Host, Problems, Roster, Severity, openssh};
-use crate::config::{Setting, Settings};
-use crate::target::{Kind, KnownGrains, Options, Target};
-use crate::value::yaml::Content;
-use crate::value::{Error, ErrorKind, Map, Result, Value, text};
+use crate::base::config::{Setting, Settings};
+use crate::base::target::{Kind, KnownGrains, Options, Target};
+use crate::base::yaml::Content;
+use crate::base::{Error, ErrorKind, Map, Result, Value, text};
 
 const MAX_UNKNOWN_IDS_SHOWN: usize = 20;
 

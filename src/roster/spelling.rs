@@ -1,10 +1,8 @@
 //! Keys that Salt would ignore in silence, and what they probably meant.
 
-use super::flat::ANSIBLE_HINT;
-use super::host::KEYS;
 use super::{Problems, Severity};
-use crate::config::{Setting, Settings, is_slip_for};
-use crate::value::{Value, text};
+use crate::base::config::{Setting, Settings, is_slip_for};
+use crate::base::{Value, text};
 
 /// Other tools' words for Salt's keys.
 const SYNONYMS: [(&str, &str); 14] = [
@@ -78,3 +76,39 @@ pub fn note_misspelled_settings(settings: &Settings, problems: &mut Problems) {
         }
     }
 }
+
+/// Every key of an entry, with the setting that stands in for it.
+pub const KEYS: [(&str, Option<&str>); 30] = [
+    ("host", None),
+    ("port", Some("ssh_port")),
+    ("user", Some("ssh_user")),
+    ("passwd", Some("ssh_passwd")),
+    ("priv", Some("ssh_priv")),
+    ("priv_passwd", Some("ssh_priv_passwd")),
+    ("identities_only", Some("ssh_identities_only")),
+    ("sudo", Some("ssh_sudo")),
+    ("sudo_user", Some("ssh_sudo_user")),
+    ("sudo_passwd", Some("ssh_sudo_passwd")),
+    ("tty", Some("ssh_tty")),
+    ("timeout", None),
+    ("keepalive", Some("ssh_keepalive")),
+    ("keepalive_interval", Some("ssh_keepalive_interval")),
+    ("keepalive_count_max", Some("ssh_keepalive_count_max")),
+    ("ssh_options", Some("ssh_options")),
+    ("remote_port_forwards", Some("ssh_remote_port_forwards")),
+    ("ssh_transport", Some("ssh_transport")),
+    ("thin_dir", Some("thin_dir")),
+    ("set_path", None),
+    ("cmd_umask", None),
+    ("disable_wipe", None),
+    ("ssh_pre_flight", None),
+    ("ssh_pre_flight_args", None),
+    ("ssh_pre_hook", None),
+    ("grains", None),
+    ("mine_functions", None),
+    ("minion_opts", None),
+    ("relenv", None),
+    ("winrm", None),
+];
+
+pub const ANSIBLE_HINT: &str = "an Ansible inventory needs --roster ansible";

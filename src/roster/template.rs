@@ -1,14 +1,15 @@
 //! A roster's file through its renderer pipe: Jinja, then YAML, then perhaps gpg.
 
+use crate::base::Cause;
 use std::io::Read;
 use std::rc::Rc;
 
-use crate::config::Settings;
-use crate::fileserver::{FileRoots, Withheld};
-use crate::job::Argument;
+use crate::base::config::Settings;
+use crate::base::job::Argument;
+use crate::base::yaml::{Content, Node};
+use crate::base::{Context, Error, Map, Result, Value};
+use crate::engine::fileserver::{FileRoots, Withheld};
 use crate::render::{Renderer, Template, World, gpg};
-use crate::value::yaml::{Content, Node};
-use crate::value::{Context, Error, Map, Result, Value};
 
 /// Takes a text and what errors call it.
 type Parse = fn(&str, &str) -> Result<Node>;
@@ -50,8 +51,8 @@ fn render(text: &str, origin: &str, settings: &Settings, parse: Parse) -> Result
         Renderer::default().text_with_lines(&world, &template).map_err(|error| without_excerpt(error, text, origin))?;
     let written_at = |line: usize| lines.get(line.saturating_sub(1)).or(lines.last()).copied().unwrap_or(line);
     let mut node = parse(&rendered, origin).map_err(|mut error| {
-        let place = error.message.strip_prefix(origin).and_then(|rest| rest.strip_prefix(':')?.split_once(':'));
-        if let Some((Ok(line), problem)) = place.map(|(line, problem)| (line.parse(), problem)) {
+        if let Some(Cause::YamlLine(line)) = error.cause {
+            let problem = error.message.trim_start_matches(&format!("{origin}:{line}:"));
             error.message = format!("{origin}:{}:{problem} (line {line} of the rendered text)", written_at(line));
         }
         error
@@ -113,7 +114,7 @@ struct Controller {
 }
 
 impl World for Controller {
-    fn secrets(&self) -> Option<&crate::secrets::Secrets> {
+    fn secrets(&self) -> Option<&crate::base::secrets::Secrets> {
         None
     }
 

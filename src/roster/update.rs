@@ -7,9 +7,9 @@ use std::path::Path;
 
 use super::problems::others_can_read;
 use super::{Host, file_path, flat, roster_types, template};
-use crate::config::{Setting, Settings};
+use crate::base::config::{Setting, Settings};
+use crate::base::{Context, Error, Result, Value, yaml};
 use crate::ssh::Identity;
-use crate::value::{Context, Error, Result, Value, yaml};
 
 /// Does nothing if the id is there already.
 pub fn update(settings: &Settings, host: &Host) -> Result<()> {

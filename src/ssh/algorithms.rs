@@ -1,11 +1,12 @@
 //! Which algorithms are offered, and in what order.
 
+use crate::ssh::portable;
 use russh::keys::Algorithm;
 use russh::{Preferred, compression};
+use serde::{Deserialize, Serialize};
 
 use super::config::{Options, refusal};
-use super::pattern;
-use crate::value::Result;
+use crate::base::{Result, ssh_pattern};
 
 struct Family {
     default: &'static str,
@@ -43,13 +44,19 @@ const SIGNATURES: Family = Family {
 const KEX_EXTENSIONS: [&str; 2] = ["ext-info-c", "kex-strict-c-v00@openssh.com"];
 const CERTIFICATE_SUFFIX: &str = "-cert-v01@openssh.com";
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Algorithms {
+    #[serde(with = "portable")]
     pub kex: Vec<&'static str>,
+    #[serde(with = "portable")]
     pub ciphers: Vec<&'static str>,
+    #[serde(with = "portable")]
     pub macs: Vec<&'static str>,
+    #[serde(with = "portable")]
     pub host_keys: Vec<&'static str>,
+    #[serde(with = "portable")]
     pub user_keys: Vec<&'static str>,
+    #[serde(with = "portable")]
     pub authorities: Vec<&'static str>,
     pub compress: bool,
 }
@@ -91,10 +98,18 @@ impl Algorithms {
     }
 }
 
-/// Our own copy of an algorithm's name.
-pub fn known(name: &str) -> Option<&'static str> {
-    let lists = [KEX, CIPHERS, MACS, SIGNATURES].into_iter().flat_map(|family| [family.default, family.legacy]);
-    lists.flat_map(|list| list.split(',')).find(|known| *known == name)
+/// The name of an algorithm.
+impl portable::Portable for &'static str {
+    type Form = String;
+
+    fn to_form(&self) -> String {
+        (*self).into()
+    }
+
+    fn from_form(name: String) -> Option<Self> {
+        let lists = [KEX, CIPHERS, MACS, SIGNATURES].into_iter().flat_map(|family| [family.default, family.legacy]);
+        lists.flat_map(|list| list.split(',')).find(|known| *known == name)
+    }
 }
 
 fn kex_name(name: &str) -> Option<russh::kex::Name> {
@@ -110,11 +125,11 @@ impl Family {
         let written = line.word()?;
         let list = written.trim_start_matches(['+', '-', '^']);
         let known = || default().chain(self.legacy.split_terminator(','));
-        let named = list.split(',').flat_map(|wanted| known().filter(move |name| pattern::matches(wanted, name)));
+        let named = list.split(',').flat_map(|wanted| known().filter(move |name| ssh_pattern::matches(wanted, name)));
         let chosen: indexmap::IndexSet<_> = match written.chars().next() {
             Some('+') => default().chain(named).collect(),
             Some('^') => named.chain(default()).collect(),
-            Some('-') => default().filter(|name| !pattern::list_matches(list.split(','), name)).collect(),
+            Some('-') => default().filter(|name| !ssh_pattern::list_matches(list.split(','), name)).collect(),
             _ => named.collect(),
         };
         if chosen.is_empty() {

@@ -1,5 +1,6 @@
 //! What all the hosts of a run share, and the way from a route to a connection.
 
+use super::login::Prompt;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -11,27 +12,23 @@ use tokio::time::{Instant, timeout_at};
 
 use super::cache::{Cache, lock};
 use super::config::{Config, LocalUser};
-use super::connection::Carrier;
-use super::gate::Gate;
+use super::connection::Backend;
 use super::host_keys::HostKeys;
 use super::jump::{self, Jumps};
 use super::keys::{self, KeyFile, Keyring};
 use super::openssh::OpenSsh;
 use super::route::{Router, TcpRules, Via};
-use super::session::{Session, Setback};
-use super::wire::command::{Proxy, Surroundings};
-use super::wire::tcp;
-use super::{Connection, Login, Route};
-use crate::value::{Error, ErrorKind, Result, Secret};
+use super::session::{LoginFailure, Session};
+use super::socket::command::{Environment, Proxy};
+use super::throttle::Throttle;
+use super::{Connection, Login, Route, tcp};
+use crate::base::{Error, ErrorKind, Result};
 
 /// The pauses before a server that turned us away is tried again.
 const RETRY_PAUSES_MS: [u64; 4] = [30, 100, 300, 600];
 
 /// The longest pause before a server that says it is busy is tried again.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
-
-/// Asks the user for a secret. It may block.
-pub type Prompt = Arc<dyn Fn(&str) -> Result<Secret> + Send + Sync>;
 
 pub struct ClientSettings {
     /// Replaces both `~/.ssh/config` and `/etc/ssh/ssh_config`.
@@ -47,14 +44,14 @@ pub struct Client {
     keyring: Keyring,
     host_keys: HostKeys,
     jumps: Jumps,
-    gates: Cache<String, Arc<Gate>>,
+    throttles: Cache<String, Arc<Throttle>>,
     /// Shared by all hosts for which the ssh program logs in to a bastion.
-    proxy_gate: Arc<Gate>,
+    proxy_gate: Arc<Throttle>,
     generated: Arc<OnceLock<Result<()>>>,
     /// One question at a time.
     terminal: Arc<Mutex<()>>,
     /// Set in the keeper, which logs in for another process.
-    pub(super) surroundings: Option<Surroundings>,
+    pub(super) environment: Option<Environment>,
 }
 
 /// The last leg to a host, ready to be opened.
@@ -72,11 +69,11 @@ impl Client {
             keyring: Keyring::new(settings.prompt),
             host_keys: HostKeys::default(),
             jumps: Jumps::default(),
-            gates: Cache::default(),
+            throttles: Cache::default(),
             proxy_gate: Arc::default(),
             generated: Arc::default(),
             terminal: Arc::default(),
-            surroundings: None,
+            environment: None,
         })
     }
 
@@ -87,13 +84,13 @@ impl Client {
 
     pub async fn connect(&self, route: &Route) -> Result<Connection> {
         if let Some(arguments) = &route.ssh_arguments {
-            let gate = match route.via {
-                Via::Tcp(_) => self.gates.get(format!("{}:{}", route.host, route.port), Arc::default),
+            let throttle = match route.via {
+                Via::Tcp(_) => self.throttles.get(format!("{}:{}", route.host, route.port), Arc::default),
                 _ => self.proxy_gate.clone(),
             };
-            let has_terminal = self.keyring.prompt.is_some() && self.surroundings.is_none();
-            let program = OpenSsh::new(route, arguments, has_terminal, gate, self.surroundings.clone())?;
-            return Ok(Connection(Carrier::OpenSsh(Box::new(program))));
+            let has_terminal = self.keyring.prompt.is_some() && self.environment.is_none();
+            let program = OpenSsh::new(route, arguments, has_terminal, throttle, self.environment.clone())?;
+            return Ok(Connection(Backend::OpenSsh(Box::new(program))));
         }
         let session = self.log_in(route).await;
         if route.credentials.generates_key
@@ -103,7 +100,7 @@ impl Client {
             // The hint tells the user to authorize it. Deploying it would report any failure to make it.
             let _ = in_thread(self.key_maker()).await;
         }
-        Ok(Connection(Carrier::Native(Box::new(session?))))
+        Ok(Connection(Backend::Native(Box::new(session?))))
     }
 
     /// The line for `authorized_keys` that lets the route's own key in.
@@ -129,7 +126,7 @@ impl Client {
     }
 
     pub(super) fn host_key_records(&self, route: &Route) -> Result<Vec<(u16, Vec<u8>)>> {
-        self.host_keys.verifier(route).map(|verifier| verifier.records())
+        self.host_keys.verifier(&route.host_keys, &route.algorithms).map(|verifier| verifier.records())
     }
 
     fn key_maker(&self) -> impl FnOnce() -> Result<()> + Send + 'static {
@@ -143,36 +140,36 @@ impl Client {
     fn log_in<'a>(&'a self, route: &'a Route) -> BoxFuture<'a, Result<Session>> {
         Box::pin(async move {
             let (approach, server) = self.approach(route).await?;
-            let gate = self.gates.get(server, Arc::default);
+            let throttle = self.throttles.get(server, Arc::default);
             let mut pauses = RETRY_PAUSES_MS.into_iter().map(Duration::from_millis);
             let start = Instant::now();
             loop {
-                let place = gate.enter(route.timeout).await?;
+                let place = throttle.enter(route.timeout).await?;
                 match self.attempt(route, &approach).await {
                     Ok(session) => {
-                        gate.note_answer();
+                        throttle.note_answer();
                         *lock(&session.place) = Some(place);
                         return Ok(session);
                     }
-                    Err(Setback::Final(error)) => return Err(error),
-                    Err(Setback::Silent(error)) => {
-                        gate.note_silence(route.timeout, &error);
+                    Err(LoginFailure::Final(error)) => return Err(error),
+                    Err(LoginFailure::Silent(error)) => {
+                        throttle.note_silence(route.timeout, &error);
                         return Err(error);
                     }
-                    Err(Setback::TurnedAway(error)) => {
-                        if !gate.narrow(place) {
+                    Err(LoginFailure::TurnedAway(error)) => {
+                        if !throttle.narrow(place) {
                             tokio::time::sleep(pauses.next().ok_or(error)?).await;
                         }
                     }
-                    Err(Setback::Busy(error)) => {
-                        if !gate.narrow(place) {
+                    Err(LoginFailure::Busy(error)) => {
+                        if !throttle.narrow(place) {
                             let pause = pauses.next().unwrap_or(start.elapsed().min(LONGEST_PAUSE));
                             let left = route.timeout.checked_sub(start.elapsed()).ok_or(error)?;
                             tokio::time::sleep(pause.min(left)).await;
                         }
                     }
                     // No timeout, ours or the server's, runs while the user types.
-                    Err(Setback::Locked(file)) => {
+                    Err(LoginFailure::Locked(file)) => {
                         drop(place);
                         self.ask_passphrase(file).await?;
                     }
@@ -199,30 +196,32 @@ impl Client {
         })
     }
 
-    async fn attempt(&self, route: &Route, approach: &Approach<'_>) -> Result<Session, Setback> {
+    async fn attempt(&self, route: &Route, approach: &Approach<'_>) -> Result<Session, LoginFailure> {
         let (_under_way, ended) = oneshot::channel::<()>();
         if matches!(approach, Approach::Command(command) if command.split(['/', ' ']).any(|word| word == "ssh")) {
             self.proxy_gate.enter(route.timeout).await?.hold_until(ended);
         }
-        let verifier = self.host_keys.verifier(route)?;
+        let verifier = self.host_keys.verifier(&route.host_keys, &route.algorithms)?;
         let deadline = Instant::now() + route.timeout;
         let opening = async {
             match approach {
                 Approach::Tcp(rules, addresses) => Ok((tcp::connect(route, rules, addresses).await?, None)),
                 Approach::Command(command) => {
-                    Proxy::start(command, self.surroundings.as_ref()).map(|(stream, proxy)| (stream, Some(proxy)))
+                    Proxy::start(command, self.environment.as_ref()).map(|(stream, proxy)| (stream, Some(proxy)))
                 }
                 Approach::Jump(jump) => Ok((jump::tunnel(jump.clone(), route).await?, None)),
             }
         };
-        let timed_out = |_| Setback::Silent(tcp::unreachable(route, "Connection timed out"));
+        let timed_out = |_| LoginFailure::Silent(tcp::unreachable(route, "Connection timed out"));
         let (stream, proxy) = timeout_at(deadline, opening).await.map_err(timed_out)??;
         match (Session::establish(stream, route, verifier, &self.keyring, deadline).await, proxy) {
             (Ok(mut session), proxy) => {
                 session.proxy = proxy;
                 Ok(session)
             }
-            (Err(Setback::TurnedAway(error)), Some(proxy)) => Err(proxy_ended(route, error, &proxy.complaint().await)),
+            (Err(LoginFailure::TurnedAway(error)), Some(proxy)) => {
+                Err(proxy_ended(route, error, &proxy.complaint().await))
+            }
             (Err(setback), _) => Err(setback),
         }
     }
@@ -239,12 +238,16 @@ impl Client {
 }
 
 /// A command that explains itself is not run again, unless it too was turned away by a busy sshd.
-fn proxy_ended(route: &Route, closed: Error, complaint: &str) -> Setback {
+fn proxy_ended(route: &Route, closed: Error, complaint: &str) -> LoginFailure {
     if complaint.is_empty() {
-        return Setback::TurnedAway(closed);
+        return LoginFailure::TurnedAway(closed);
     }
     let error = tcp::unreachable(route, &format!("the ProxyCommand ended: {complaint}"));
-    if complaint.contains("_exchange_identification") { Setback::TurnedAway(error) } else { Setback::Final(error) }
+    if complaint.contains("_exchange_identification") {
+        LoginFailure::TurnedAway(error)
+    } else {
+        LoginFailure::Final(error)
+    }
 }
 
 fn unreadable_public_key(path: &Path) -> Error {

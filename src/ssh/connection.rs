@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use super::Channel;
-use super::keeper::Borrowed;
+use super::borrowed::Borrowed;
 use super::openssh::OpenSsh;
 use super::session::Session;
-use crate::value::Result;
+use crate::base::Result;
 
 /// Dropping it cuts the connection; `close` says goodbye first, or gives a kept one back.
-pub struct Connection(pub(super) Carrier);
+pub struct Connection(pub(super) Backend);
 
-pub enum Carrier {
+pub enum Backend {
     Native(Box<Session>),
     OpenSsh(Box<OpenSsh>),
     Borrowed(Box<Borrowed>),
@@ -21,9 +21,9 @@ impl Connection {
     /// Hands `command` to the user's login shell.
     pub async fn exec(&self, command: &str, pty: bool) -> Result<Channel> {
         match &self.0 {
-            Carrier::Native(session) => session.exec(command, pty).await,
-            Carrier::OpenSsh(program) => program.exec(command, pty).await,
-            Carrier::Borrowed(login) => login.exec(command, pty).await,
+            Backend::Native(session) => session.exec(command, pty).await,
+            Backend::OpenSsh(program) => program.exec(command, pty).await,
+            Backend::Borrowed(login) => login.exec(command, pty).await,
         }
     }
 
@@ -50,38 +50,32 @@ impl Connection {
     }
 
     fn borrowed(&self) -> Option<&Borrowed> {
-        if let Carrier::Borrowed(login) = &self.0 { Some(login) } else { None }
+        if let Backend::Borrowed(login) = &self.0 { Some(login) } else { None }
     }
 
     /// False only if it is known to have ended.
     pub(super) fn is_open(&self) -> bool {
-        !matches!(&self.0, Carrier::Native(session) if !session.is_open())
+        !matches!(&self.0, Backend::Native(session) if !session.is_open())
     }
 
     /// Waits for as long as the host is silent. The system's ssh cannot be asked.
     pub(super) async fn answers_ping(&self) -> bool {
-        let Carrier::Native(session) = &self.0 else { return false };
+        let Backend::Native(session) = &self.0 else { return false };
         session.handle.send_ping().await.is_ok() && session.is_open()
     }
 
     /// False if it is not known, as with the system's ssh.
     pub fn used_password(&self) -> bool {
-        matches!(&self.0, Carrier::Native(session) if session.used_password)
+        matches!(&self.0, Backend::Native(session) if session.used_password)
             || self.borrowed().is_some_and(|login| login.facts.used_password)
     }
 
-    /// Whether the host is a container or virtual machine that is reached on this machine's loopback.
-    pub fn is_local(&self) -> bool {
-        matches!(&self.0, Carrier::Native(session) if session.is_local)
-            || self.borrowed().is_some_and(|login| login.facts.is_local)
-    }
-
     pub fn is_native(&self) -> bool {
-        matches!(self.0, Carrier::Native(_)) || self.borrowed().is_some_and(|login| login.facts.is_native)
+        matches!(self.0, Backend::Native(_)) || self.borrowed().is_some_and(|login| login.facts.is_native)
     }
 
     pub fn host_key_fingerprint(&self) -> Option<String> {
-        let Carrier::Native(session) = &self.0 else { return self.borrowed()?.facts.fingerprint.clone() };
+        let Backend::Native(session) = &self.0 else { return self.borrowed()?.facts.fingerprint.clone() };
         Some(session.host_key.fingerprint.clone())
     }
 
@@ -89,17 +83,17 @@ impl Connection {
     /// With the system's ssh, this is known only once a command has answered.
     pub fn check_verified(&self) -> Result<()> {
         match &self.0 {
-            Carrier::Native(session) => session.host_key.doubt.clone().map_or(Ok(()), Err),
-            Carrier::OpenSsh(program) => program.check_verified(),
-            Carrier::Borrowed(login) => login.notes.doubt.get().cloned().map_or(Ok(()), Err),
+            Backend::Native(session) => session.host_key.key_change.clone().map_or(Ok(()), Err),
+            Backend::OpenSsh(program) => program.check_verified(),
+            Backend::Borrowed(login) => login.notes.key_change.get().cloned().map_or(Ok(()), Err),
         }
     }
 
     pub async fn close(self) {
         match self.0 {
-            Carrier::Native(session) => session.close().await,
-            Carrier::OpenSsh(_) => {}
-            Carrier::Borrowed(login) => login.release().await,
+            Backend::Native(session) => session.close().await,
+            Backend::OpenSsh(_) => {}
+            Backend::Borrowed(login) => login.release().await,
         }
     }
 }

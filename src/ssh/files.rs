@@ -3,7 +3,7 @@
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 
-use crate::value::{Context, Result, text};
+use crate::base::{Context, Result, text};
 
 /// A file that exists and cannot be read is an error. Comments in another encoding are not, as ssh takes them.
 pub fn read_if_present(path: &Path) -> Result<Option<String>> {

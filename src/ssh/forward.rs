@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use russh::client::{ChannelOpenHandle, Msg};
 use tokio::net::{TcpStream, UnixStream};
 
-use super::auth::agent_socket;
 use super::config::{Options, Tokens};
-use super::wire::Stream;
+use super::credentials::agent_socket;
+use super::socket::Stream;
 use super::{Login, USE_OPENSSH};
-use crate::value::{Error, Result, text};
+use crate::base::{Error, Result, text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Forwarding {

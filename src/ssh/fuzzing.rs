@@ -4,10 +4,11 @@ use std::fs;
 
 use super::Login;
 use super::config::{Config, LocalUser};
-use super::known_hosts::{KnownHosts, Marker, plain_hosts};
+use super::known_hosts::{KnownHosts, plain_hosts};
 use super::route::{Route, Router};
-use crate::host::ssh::known_hosts as edited;
-use crate::value::Result;
+use crate::base::Result;
+use crate::base::known_hosts::Marker;
+use crate::modules::ssh::system::known_hosts as edited;
 
 /// The input's first line is a name to look up, and the rest is the file.
 pub fn known_hosts(input: &[u8]) {

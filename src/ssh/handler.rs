@@ -1,5 +1,6 @@
 //! Answers what a server does of its own accord. It gets no channel that we did not offer.
 
+use crate::base::Error;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -11,7 +12,7 @@ use super::cache::lock;
 use super::forward::{self, Address, Forward};
 use super::host_keys::{Admitted, Verifier};
 use super::keys::connect_agent;
-use crate::value::{Context, Result, text};
+use crate::base::{Context, ErrorKind, Result, text};
 
 type Channel = russh::Channel<Msg>;
 
@@ -151,4 +152,12 @@ impl russh::client::Handler for Handler {
     ) -> Result<(), Self::Error> {
         Ok(())
     }
+}
+
+pub fn lost(host: &str, shared: &Shared) -> Error {
+    let message = match shared.ending.get() {
+        Some(reason) => format!("Connection to {host} lost: {reason}"),
+        None => format!("Connection to {host} closed by remote host."),
+    };
+    Error::new(ErrorKind::ConnectionLost, message)
 }

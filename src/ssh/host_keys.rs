@@ -1,22 +1,26 @@
 //! Decides whether a host is the one that it claims to be.
 
+use super::algorithms::Algorithms;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use russh::keys::{Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
+use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
 use super::config::{Line, Options, Tokens};
-use super::known_hosts::{Entry, KnownHosts, Marker, fingerprint};
-use super::{HostKeyPolicy, Login, Route, pattern};
-use crate::value::{Error, ErrorKind, Result};
+use super::known_hosts::{Entry, KnownHosts, fingerprint};
+use super::{HostKeyPolicy, Login};
+use crate::base::known_hosts::Marker;
+use crate::base::{Error, ErrorKind, Result, ssh_pattern};
+use crate::ssh::portable;
 
 const USER_FILES: [&str; 2] = ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"];
 const SYSTEM_FILES: [&str; 2] = ["/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"];
 const LEAST_RSA_BITS: u32 = 1024;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct HostKeyRules {
     pub policy: HostKeyPolicy,
     /// `HostKeyAlias`, or the host.
@@ -24,7 +28,9 @@ pub struct HostKeyRules {
     /// What the host is filed under.
     pub name: String,
     /// New keys go to the first.
+    #[serde(with = "portable")]
     pub user_files: Vec<PathBuf>,
+    #[serde(with = "portable")]
     pub system_files: Vec<PathBuf>,
     pub hash_names: bool,
     pub least_rsa_bits: u32,
@@ -79,8 +85,7 @@ type SharedFile = Arc<RwLock<KnownHosts>>;
 pub struct HostKeys(Cache<PathBuf, Result<SharedFile>>);
 
 impl HostKeys {
-    pub fn verifier(&self, route: &Route) -> Result<Verifier> {
-        let rules = &route.host_keys;
+    pub fn verifier(&self, rules: &HostKeyRules, algorithms: &Algorithms) -> Result<Verifier> {
         let paths = rules.user_files.iter().chain(&rules.system_files).filter(|_| rules.policy != HostKeyPolicy::Off);
         let files = paths.map(|path| self.file(path)).collect::<Result<Vec<_>>>()?;
         let find = |name| {
@@ -93,7 +98,7 @@ impl HostKeys {
             entries: find(&rules.name),
             portless: if rules.name == rules.host { Vec::new() } else { find(&rules.host) },
             record_in: files.first().filter(|_| !rules.user_files.is_empty()).cloned(),
-            authority_algorithms: route.algorithms.authorities.clone(),
+            authority_algorithms: algorithms.authorities.clone(),
             rules: rules.clone(),
         })
     }
@@ -108,7 +113,7 @@ impl HostKeys {
 pub struct Admitted {
     pub fingerprint: String,
     /// The key has changed, and `-i` lets that pass. The host must then get no secret.
-    pub doubt: Option<Error>,
+    pub key_change: Option<Error>,
 }
 
 pub struct Verifier {
@@ -137,7 +142,7 @@ impl Verifier {
     pub fn verify(&self, shown: &PublicKeyOrCertificate) -> Result<Admitted> {
         let public = shown.public_key();
         let key = wire_form(&public);
-        let admitted = |doubt| Ok(Admitted { fingerprint: fingerprint(&key), doubt });
+        let admitted = |key_change| Ok(Admitted { fingerprint: fingerprint(&key), key_change });
         if let Some(bits) = public.key_data().rsa().map(|rsa| rsa.key_size())
             && bits < self.rules.least_rsa_bits
         {
@@ -201,7 +206,7 @@ impl Verifier {
                 "has expired, is not valid yet, or is badly signed",
             ),
             (
-                names.is_empty() || names.iter().any(|name| pattern::matches(name, &self.rules.host)),
+                names.is_empty() || names.iter().any(|name| ssh_pattern::matches(name, &self.rules.host)),
                 "is for another name",
             ),
             (certificate.critical_options().is_empty(), "has critical options"),

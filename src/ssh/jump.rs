@@ -8,41 +8,17 @@ use bytes::BytesMut;
 use russh::{ChannelMsg, ChannelOpenFailure};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::Route;
 use super::cache::Cache;
 use super::session::Session;
-use super::wire::{Stream, tcp};
-use crate::value::{Error, ErrorKind, Result};
+use super::socket::Stream;
+use super::{Route, tcp};
+use crate::base::{Error, ErrorKind, Result};
 
 /// How long a jump host that could not be reached is left alone. One that refused us is not asked again.
 const RETRY_AFTER: Duration = Duration::from_secs(10);
 /// The most that may wait for one host to read it. A host that keeps to SSH's flow control stays far below.
 const MAX_BACKLOG: usize = 32 << 20;
-const BACKLOG_PATIENCE: Duration = Duration::from_secs(5);
-
-/// One item of `ProxyJump`.
-#[derive(Debug, PartialEq)]
-pub struct Hop<'a> {
-    pub user: Option<&'a str>,
-    pub host: &'a str,
-    pub port: Option<u16>,
-}
-
-impl<'a> Hop<'a> {
-    pub fn parse(text: &'a str) -> Option<Self> {
-        let text = text.strip_prefix("ssh://").map_or(text, |uri| uri.trim_end_matches('/'));
-        let (user, address) = text.rsplit_once('@').map_or((None, text), |(user, address)| (Some(user), address));
-        let (host, port) = match address.strip_prefix('[') {
-            Some(bracketed) => bracketed.split_once(']')?,
-            None => address.split_at(address.find(':').unwrap_or(address.len())),
-        };
-        let port = match port {
-            "" => None,
-            _ => Some(port.strip_prefix(':')?.parse().ok().filter(|port| *port != 0)?),
-        };
-        (!host.is_empty() && !host.starts_with('-') && user != Some("")).then_some(Self { user, host, port })
-    }
-}
+const BACKLOG_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Jumps(Cache<Route, Arc<tokio::sync::Mutex<Slot>>>);
@@ -99,7 +75,7 @@ pub async fn tunnel(jump: Arc<Session>, route: &Route) -> Result<Box<dyn Stream>
             loop {
                 match incoming.wait().await? {
                     ChannelMsg::Data { data } => {
-                        tokio::time::timeout(BACKLOG_PATIENCE, writer.write_all(&data)).await.ok()?.ok()?;
+                        tokio::time::timeout(BACKLOG_TIMEOUT, writer.write_all(&data)).await.ok()?.ok()?;
                     }
                     ChannelMsg::Eof | ChannelMsg::Close => return Some(()),
                     _ => {}

@@ -1,5 +1,6 @@
 //! One known_hosts file: looking a name up, and adding to it.
 
+use crate::base::ssh_pattern;
 use std::collections::HashMap;
 use std::fs::{DirBuilder, File};
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -8,22 +9,12 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
-use hmac::{Hmac, KeyInit, Mac};
 use indexmap::IndexSet;
-use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
 use super::files::read_if_present;
-use super::pattern;
-use crate::host::ssh::known_hosts::hash_name;
-use crate::value::{Context, Result, text};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Marker {
-    Plain,
-    Authority,
-    Revoked,
-}
+use crate::base::known_hosts::{Line, Marker, Names, are_spelled_out, decode, hash_name};
+use crate::base::{Context, Result, text};
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -39,11 +30,6 @@ impl Entry {
     pub fn place(&self) -> String {
         format!("{}:{}", self.file.display(), self.line)
     }
-}
-
-enum Names {
-    Patterns(String),
-    Hashed(Box<Hmac<Sha1>>, Vec<u8>),
 }
 
 #[derive(Default)]
@@ -68,10 +54,7 @@ impl KnownHosts {
 
     /// `name` is in lower case, and has the form `[host]:port` unless the port is 22.
     pub fn find(&self, name: &str) -> Vec<Entry> {
-        let others = self.others.iter().filter(|(names, _)| match names {
-            Names::Patterns(list) => pattern::list_matches(list.split(','), name),
-            Names::Hashed(salted, hash) => (**salted).clone().chain_update(name).verify_slice(hash).is_ok(),
-        });
+        let others = self.others.iter().filter(|(names, _)| names.include(name));
         let spelled_out = self.by_name.get(name).into_iter().flatten();
         let mut found: Vec<_> = spelled_out.chain(others.map(|(_, entry)| entry)).cloned().collect();
         found.sort_by_key(|entry| entry.line);
@@ -123,39 +106,19 @@ impl KnownHosts {
     fn learn(&mut self, text: &str) {
         for line in text.lines() {
             self.lines_read += 1;
-            let Some((marker, names, key_type, key)) = parse_line(line) else { continue };
+            let Some(Line { marker, names, key_type, key }) = Line::parse(line) else { continue };
+            let Some(key) = decode(key) else { continue };
             let entry =
                 Entry { marker, key_type: key_type.into(), key, file: self.path.clone(), line: self.lines_read };
-            if names.starts_with('|') {
-                self.others.extend(parse_hash(names).map(|names| (names, entry)));
-            } else if names.split(',').all(pattern::is_literal) {
+            if are_spelled_out(names) {
                 for name in names.split(',') {
                     self.by_name.entry(name.to_ascii_lowercase()).or_default().push(entry.clone());
                 }
             } else {
-                self.others.push((Names::Patterns(names.to_ascii_lowercase()), entry));
+                self.others.extend(Names::parse(names).map(|names| (names, entry)));
             }
         }
     }
-}
-
-/// Like ssh, passes over what it cannot read.
-fn parse_line(line: &str) -> Option<(Marker, &str, &str, Vec<u8>)> {
-    let mut words = line.split_ascii_whitespace();
-    let (marker, names) = match words.next()? {
-        "@cert-authority" => (Marker::Authority, words.next()?),
-        "@revoked" => (Marker::Revoked, words.next()?),
-        other if other.starts_with(['@', '#']) => return None,
-        names => (Marker::Plain, names),
-    };
-    let key_type = words.next()?;
-    Some((marker, names, key_type, STANDARD.decode(words.next()?).ok()?))
-}
-
-fn parse_hash(names: &str) -> Option<Names> {
-    let (salt, hash) = names.strip_prefix("|1|")?.split_once('|')?;
-    let salted = Hmac::new_from_slice(&STANDARD.decode(salt).ok()?).ok()?;
-    Some(Names::Hashed(Box::new(salted), STANDARD.decode(hash).ok()?))
 }
 
 /// As `ssh-keygen -l` shows it.
@@ -168,9 +131,10 @@ pub fn fingerprint(key: &[u8]) -> String {
 pub fn plain_hosts(file: &Path) -> Result<Vec<(String, Option<u16>)>> {
     file.metadata().context(|| format!("cannot read {}", file.display()))?;
     let text = read_if_present(file)?.unwrap_or_default();
-    let lists = text.lines().filter_map(parse_line).filter(|(marker, ..)| *marker == Marker::Plain);
-    let names = lists.flat_map(|(_, names, ..)| names.split(','));
-    let names = names.filter(|name| pattern::is_literal(name) && !name.is_empty() && !name.starts_with('|'));
+    let lists =
+        text.lines().filter_map(Line::parse).filter(|it| it.marker == Marker::Plain && decode(it.key).is_some());
+    let names = lists.flat_map(|line| line.names.split(','));
+    let names = names.filter(|name| ssh_pattern::is_literal(name) && !name.is_empty() && !name.starts_with('|'));
     let hosts = names.filter_map(|name| match name.strip_prefix('[').and_then(|name| name.split_once("]:")) {
         Some((host, port)) => Some((host.to_owned(), Some(port.parse().ok()?))),
         None => Some((name.to_owned(), None)),

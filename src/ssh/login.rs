@@ -1,9 +1,12 @@
 //! How to reach one host, as far as Salt's own settings say.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::value::Secret;
+use serde::{Deserialize, Serialize};
+
+use crate::base::{Result, Secret};
 
 /// What is `None` here falls to `options`, then to the ssh configuration, then to a default.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -41,7 +44,7 @@ pub enum Identity {
     Agent,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum HostKeyPolicy {
     Strict,
     /// `--accept-new-host-keys`
@@ -59,3 +62,30 @@ pub enum Transport {
     /// The system's `ssh` program.
     OpenSsh,
 }
+
+/// One item of `ProxyJump`.
+#[derive(Debug, PartialEq)]
+pub struct Hop<'a> {
+    pub user: Option<&'a str>,
+    pub host: &'a str,
+    pub port: Option<u16>,
+}
+
+impl<'a> Hop<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let text = text.strip_prefix("ssh://").map_or(text, |uri| uri.trim_end_matches('/'));
+        let (user, address) = text.rsplit_once('@').map_or((None, text), |(user, address)| (Some(user), address));
+        let (host, port) = match address.strip_prefix('[') {
+            Some(bracketed) => bracketed.split_once(']')?,
+            None => address.split_at(address.find(':').unwrap_or(address.len())),
+        };
+        let port = match port {
+            "" => None,
+            _ => Some(port.strip_prefix(':')?.parse().ok().filter(|port| *port != 0)?),
+        };
+        (!host.is_empty() && !host.starts_with('-') && user != Some("")).then_some(Self { user, host, port })
+    }
+}
+
+/// Asks the user for a secret. It may block.
+pub type Prompt = Arc<dyn Fn(&str) -> Result<Secret> + Send + Sync>;

@@ -2,38 +2,42 @@
 
 mod algorithms;
 mod auth;
+mod borrowed;
 mod cache;
 mod channel;
 mod client;
 mod config;
 mod connection;
+pub mod credentials;
 mod files;
 mod forward;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
-mod gate;
 mod handler;
 mod host_keys;
 mod jump;
 pub mod keeper;
+pub mod keeper_protocol;
 mod keys;
 mod known_hosts;
 mod login;
 mod openssh;
+mod portable;
 mod route;
 mod session;
+mod socket;
+pub mod tcp;
 #[cfg(test)]
 mod tests;
-mod wire;
+mod throttle;
 
 pub use channel::{Channel, Event};
-pub use client::{Client, ClientSettings, Prompt};
+pub use client::{Client, ClientSettings};
 pub use config::{host_aliases, users_and_ports};
 pub use connection::Connection;
 pub use known_hosts::plain_hosts;
+pub use login::Prompt;
 pub use login::{HostKeyPolicy, Identity, Login, Transport};
 pub use route::Route;
-
-use crate::host::ssh::pattern;
 
 const USE_OPENSSH: &str = "set `ssh_transport: openssh` to connect through the system's ssh";

@@ -1,17 +1,20 @@
 //! Everything that decides how one host is reached: Salt's settings, then `ssh_options`, then the ssh configuration.
 
+use serde::Serialize;
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::Deserialize;
+
 use super::algorithms::Algorithms;
-use super::auth::Credentials;
 use super::config::{Config, Line, Options, Query, Tokens, expand_variables};
+use super::credentials::Credentials;
 use super::forward::Forwarding;
 use super::host_keys::HostKeyRules;
-use super::jump::Hop;
-use super::{HostKeyPolicy, Identity, Login, Transport, openssh, pattern};
-use crate::value::{Error, Result};
+use super::login::Hop;
+use super::{HostKeyPolicy, Identity, Login, Transport, openssh};
+use crate::base::{Error, Result, ssh_pattern};
 
 /// Salt's defaults.
 const DEFAULT_USER: &str = "root";
@@ -21,7 +24,7 @@ const DEFAULT_KEEPALIVE: (Duration, u32) = (Duration::from_secs(60), 3);
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
 const MAX_JUMPS: usize = 16;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Route {
     /// The real name or address, which an alias stands for.
     pub host: String,
@@ -34,6 +37,8 @@ pub struct Route {
     pub(super) algorithms: Algorithms,
     pub(super) host_keys: HostKeyRules,
     pub(super) credentials: Credentials,
+    /// A route with forwards is not kept.
+    #[serde(skip)]
     pub(super) forwarding: Forwarding,
     /// Also where the system's ssh sets them up, and `forwarding` is empty.
     pub(super) has_forwards: bool,
@@ -44,22 +49,14 @@ pub struct Route {
     pub(super) config_digest: Option<String>,
 }
 
-impl Route {
-    pub(super) fn is_local(&self) -> bool {
-        let is_loopback =
-            self.host == "localhost" || self.host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
-        is_loopback && matches!(self.via, Via::Tcp(_))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Via {
     Tcp(TcpRules),
     Command(String),
     Jump(Box<Route>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TcpRules {
     pub ipv4: bool,
     pub ipv6: bool,
@@ -240,12 +237,12 @@ fn environment(options: &Options) -> Result<Vec<(String, String)>> {
     let mut sent: Vec<&str> = Vec::new();
     for word in options.all("SendEnv").flat_map(|line| &line.words) {
         match word.strip_prefix('-') {
-            Some(withdrawn) => sent.retain(|earlier| !pattern::matches(withdrawn, earlier)),
+            Some(withdrawn) => sent.retain(|earlier| !ssh_pattern::matches(withdrawn, earlier)),
             None => sent.push(word),
         }
     }
     let own = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let mut variables: Vec<_> = own.filter(|(name, _)| pattern::list_matches(sent.iter().copied(), name)).collect();
+    let mut variables: Vec<_> = own.filter(|(name, _)| ssh_pattern::list_matches(sent.iter().copied(), name)).collect();
     if let Some(line) = options.get("SetEnv") {
         for word in &line.words {
             let (name, value) = word.split_once('=').ok_or_else(|| line.expected("NAME=value"))?;

@@ -1,5 +1,6 @@
 //! One SSH connection of our own, from the first byte to the last.
 
+use super::handler::lost;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -10,14 +11,14 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::auth::{self, Failure};
 use super::cache::lock;
 use super::forward::{Address, Forward, Forwarding};
-use super::gate::Place;
 use super::handler::{Handler, Shared};
 use super::host_keys::{Admitted, Verifier};
 use super::keys::{KeyFile, Keyring};
-use super::wire::command::Proxy;
-use super::wire::{Leash, Stream, Wire};
+use super::socket::command::Proxy;
+use super::socket::{CloseGuard, Socket, Stream};
+use super::throttle::Place;
 use super::{Channel, Route, USE_OPENSSH};
-use crate::value::{Error, ErrorKind, Result};
+use crate::base::{Error, ErrorKind, Result};
 
 const GOODBYE_WAIT: Duration = Duration::from_millis(200);
 /// The pauses before a refused channel is asked for again: sshd frees the last one a moment after it has closed.
@@ -32,17 +33,16 @@ pub struct Session {
     pub host: String,
     pub host_key: Admitted,
     pub used_password: bool,
-    pub is_local: bool,
     environment: Vec<(String, String)>,
     shared: Arc<Shared>,
-    leash: Leash,
+    close_guard: CloseGuard,
     pub proxy: Option<Proxy>,
     /// sshd counts a login against `MaxStartups` until a moment after it has said yes; a channel shows that it has stopped.
     pub place: Mutex<Option<Place>>,
 }
 
 /// Why there is no session, by what can be done about it.
-pub enum Setback {
+pub enum LoginFailure {
     /// Closed before the banner, as a busy sshd does.
     TurnedAway(Error),
     /// The same, and it said that this is for now.
@@ -53,7 +53,7 @@ pub enum Setback {
     Final(Error),
 }
 
-impl From<Error> for Setback {
+impl From<Error> for LoginFailure {
     fn from(error: Error) -> Self {
         Self::Final(error)
     }
@@ -66,43 +66,46 @@ impl Session {
         verifier: Verifier,
         keyring: &Keyring,
         deadline: Instant,
-    ) -> Result<Self, Setback> {
-        let (wire, leash) = Wire::new(stream);
+    ) -> Result<Self, LoginFailure> {
+        let (stream, close_guard) = Socket::new(stream);
         let shared = Arc::new(Shared::default());
         let config = Arc::new(config(route, &verifier));
-        let exchange = russh::client::connect_stream(config, wire, Handler { verifier, shared: shared.clone() });
-        let exchanged = timeout_at(deadline, exchange).await.map_err(|_| timed_out(route, &leash, "key exchange"))?;
+        let exchange = russh::client::connect_stream(config, stream, Handler { verifier, shared: shared.clone() });
+        let exchanged =
+            timeout_at(deadline, exchange).await.map_err(|_| timed_out(route, &close_guard, "key exchange"))?;
         let host_key = shared.host_key.get().cloned().transpose()?;
-        let mut handle = exchanged.map_err(|cause| no_handshake(route, &leash, cause))?;
+        let mut handle = exchanged.map_err(|cause| no_handshake(route, &close_guard, cause))?;
         let host_key = host_key.ok_or_else(|| Error::new(ErrorKind::Handshake, "The server showed no host key"))?;
 
-        let login = auth::log_in(&mut handle, route, keyring, host_key.doubt.is_none());
-        let used_password = match timeout_at(deadline, login).await.map_err(|_| unanswered_login(route, &leash))? {
-            Ok(used_password) => used_password,
-            Err(Failure::Locked(file)) => return Err(Setback::Locked(file)),
-            Err(Failure::Refused(error)) => return Err(host_key.doubt.unwrap_or(error).into()),
-            Err(Failure::HungUp(problems)) => {
-                return Err(host_key.doubt.unwrap_or_else(|| hung_up(route, &shared, problems)).into());
-            }
-        };
+        let login = auth::log_in(&mut handle, route, keyring, host_key.key_change.is_none());
+        let used_password =
+            match timeout_at(deadline, login).await.map_err(|_| unanswered_login(route, &close_guard))? {
+                Ok(used_password) => used_password,
+                Err(Failure::Locked(file)) => return Err(LoginFailure::Locked(file)),
+                Err(Failure::Refused(error)) => return Err(host_key.key_change.unwrap_or(error).into()),
+                Err(Failure::HungUp(problems)) => {
+                    return Err(host_key.key_change.unwrap_or_else(|| hung_up(route, &shared, problems)).into());
+                }
+            };
         let (host, environment) = (route.host.clone(), route.environment.clone());
         let session = Self {
             handle,
             host,
             host_key,
             used_password,
-            is_local: route.is_local(),
             environment,
             shared,
-            leash,
+            close_guard,
             proxy: None,
             place: Mutex::default(),
         };
-        match &session.host_key.doubt {
-            Some(doubt) => log::warn!("{} Going on, without passwords or forwards.", doubt.message.replace('\n', " ")),
+        match &session.host_key.key_change {
+            Some(key_change) => {
+                log::warn!("{} Going on, without passwords or forwards.", key_change.message.replace('\n', " "))
+            }
             None => timeout_at(deadline, session.offer(&route.forwarding))
                 .await
-                .map_err(|_| timed_out(route, &session.leash, "port forwarding"))??,
+                .map_err(|_| timed_out(route, &session.close_guard, "port forwarding"))??,
         }
         Ok(session)
     }
@@ -176,18 +179,10 @@ impl Session {
     pub async fn close(mut self) {
         let goodbye = async {
             let _ = self.handle.disconnect(russh::Disconnect::ByApplication, "disconnected by user", "").await;
-            self.leash.released().await;
+            self.close_guard.released().await;
         };
         let _ = tokio::time::timeout(GOODBYE_WAIT, goodbye).await;
     }
-}
-
-pub fn lost(host: &str, shared: &Shared) -> Error {
-    let message = match shared.ending.get() {
-        Some(reason) => format!("Connection to {host} lost: {reason}"),
-        None => format!("Connection to {host} closed by remote host."),
-    };
-    Error::new(ErrorKind::ConnectionLost, message)
 }
 
 fn config(route: &Route, verifier: &Verifier) -> Config {
@@ -208,42 +203,46 @@ fn config(route: &Route, verifier: &Verifier) -> Config {
     }
 }
 
-fn timed_out(route: &Route, leash: &Leash, step: &str) -> Setback {
-    let step = if leash.saw_banner() { step } else { "banner exchange" };
+fn timed_out(route: &Route, close_guard: &CloseGuard, step: &str) -> LoginFailure {
+    let step = if close_guard.saw_banner() { step } else { "banner exchange" };
     let message =
         format!("Connection timed out during {step}\nConnection to {} port {} timed out", route.host, route.port);
     let error = Error::new(ErrorKind::Handshake, message);
-    if leash.saw_banner() { Setback::Final(error) } else { Setback::Silent(with_greeting(error, leash)) }
+    if close_guard.saw_banner() {
+        LoginFailure::Final(error)
+    } else {
+        LoginFailure::Silent(with_greeting(error, close_guard))
+    }
 }
 
 /// russh drops a server's request for a new password, so that looks like silence.
-fn unanswered_login(route: &Route, leash: &Leash) -> Setback {
-    match timed_out(route, leash, "login") {
-        Setback::Final(error) if route.credentials.password.is_some() => {
+fn unanswered_login(route: &Route, close_guard: &CloseGuard) -> LoginFailure {
+    match timed_out(route, close_guard, "login") {
+        LoginFailure::Final(error) if route.credentials.password.is_some() => {
             error.hint("the host may want a new password, or an approval; log in once by hand").into()
         }
         other => other,
     }
 }
 
-fn with_greeting(error: Error, leash: &Leash) -> Error {
-    match leash.greeting() {
+fn with_greeting(error: Error, close_guard: &CloseGuard) -> Error {
+    match close_guard.greeting() {
         greeting if greeting.is_empty() => error,
         greeting => error.hint(format!("it said {greeting:?} in place of an SSH banner; check `port`")),
     }
 }
 
-fn no_handshake(route: &Route, leash: &Leash, cause: russh::Error) -> Setback {
+fn no_handshake(route: &Route, close_guard: &CloseGuard, cause: russh::Error) -> LoginFailure {
     let server = format!("{} port {}", route.host, route.port);
     let failed = |message| Error::new(ErrorKind::Handshake, message);
     match cause {
-        _ if !leash.saw_banner() => {
+        _ if !close_guard.saw_banner() => {
             let closed = failed(format!("kex_exchange_identification: Connection closed by {server}"));
-            match leash.greeting() {
-                greeting if BUSY_GREETINGS.contains(&&*greeting) => Setback::Busy(closed.hint(format!(
+            match close_guard.greeting() {
+                greeting if BUSY_GREETINGS.contains(&&*greeting) => LoginFailure::Busy(closed.hint(format!(
                     "sshd said {greeting:?} until the timeout; see MaxStartups and PerSourcePenalties in its configuration"
                 ))),
-                _ => Setback::TurnedAway(with_greeting(closed, leash)),
+                _ => LoginFailure::TurnedAway(with_greeting(closed, close_guard)),
             }
         }
         russh::Error::NoCommonAlgo { kind, theirs, .. } => {
@@ -272,5 +271,6 @@ fn hung_up(route: &Route, shared: &Shared, mut cures: Vec<String>) -> Error {
         cures.push("name the right key in `priv`, and set `identities_only: true`".to_owned());
     }
     let kind = if was_refused { ErrorKind::LoginRefused } else { ErrorKind::ConnectionLost };
-    crate::value::Details { kind, message, hint: Some(cures.join("; ")).filter(|hint| !hint.is_empty()) }.into()
+    crate::base::Details { kind, message, hint: Some(cures.join("; ")).filter(|hint| !hint.is_empty()), cause: None }
+        .into()
 }

@@ -1,12 +1,13 @@
 //! A job's [`Upstream`], as frames. The thin and a minion's job process differ only in where those travel.
 
+use serde::de::DeserializeOwned;
 use std::io::{self, Read, Write};
 
-use super::protocol::{self, FromThin, HEADER_BYTES, ToThin, Wire};
+use super::protocol::{self, FromThin, HEADER_BYTES, ToThin};
+use crate::base::{Context, Error, Map, Result, Value, message};
+use crate::engine::fileserver::{Bundle, Wanted};
 use crate::engine::remote::Controller;
 use crate::engine::{MineAnswer, MineRequest, PillarRequest, Refresh, Upstream};
-use crate::fileserver::{Bundle, Wanted};
-use crate::value::{Context, Error, Map, Result, Value};
 
 pub trait Channel {
     fn send(&self, message: FromThin) -> Result<()>;
@@ -32,13 +33,13 @@ pub trait Channel {
     }
 }
 
-pub fn read_frame<T: Wire>(input: &mut impl Read) -> io::Result<T> {
+pub fn read_frame<T: DeserializeOwned>(input: &mut impl Read) -> io::Result<T> {
     let mut header = [0; HEADER_BYTES];
     input.read_exact(&mut header)?;
     let length = protocol::frame_length(header, u64::MAX).map_err(io::Error::other)?;
     let mut body = Vec::with_capacity(length.min(1 << 20));
     input.take(length as u64).read_to_end(&mut body)?;
-    protocol::decode(&body).map_err(io::Error::other)
+    message::read(&body).map_err(io::Error::other)
 }
 
 pub(super) fn out_of_turn() -> Error {

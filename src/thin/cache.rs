@@ -9,7 +9,7 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 
 use super::{CACHED_PREFIX, UPLOAD_PREFIX};
-use crate::value::{Context, Error, ErrorKind, Result};
+use crate::base::{Context, Error, ErrorKind, Result};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// An upload that has not grown for this long is nobody's.

@@ -11,9 +11,9 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 use super::bridge::{Channel, out_of_turn, read_frame};
 use super::protocol::{self, FromThin, NOT_ALL_STOPPED, ToThin};
+use crate::base::{Context, Error, Result};
 use crate::engine::remote::{Answer, Call, Controller, Explanation, Question, Reply};
 use crate::host::process;
-use crate::value::{Context, Error, Result};
 
 /// The exit status after the controller called the work off or vanished.
 const STOPPED: i32 = 130;
@@ -27,9 +27,9 @@ pub struct Link {
 
 impl Link {
     /// Moves the channel off the standard descriptors, where a child could disturb it, and says that we are ready.
-    /// Returns the controller's first message, unless that takes longer than `patience`.
-    pub fn open(nonce: &str, patience: Option<Duration>) -> io::Result<(Opening, ToThin)> {
-        let mut input = Input::of_stdin(patience)?;
+    /// Returns the controller's first message, unless that takes longer than `time_limit`.
+    pub fn open(nonce: &str, time_limit: Option<Duration>) -> io::Result<(Opening, ToThin)> {
+        let mut input = Input::of_stdin(time_limit)?;
         let mut output = File::from(rustix::io::fcntl_dupfd_cloexec(io::stdout(), 3)?);
         let null = File::options().read(true).write(true).open("/dev/null")?;
         rustix::stdio::dup2_stdin(&null)?;
@@ -99,7 +99,7 @@ impl Log for Forwarder {
 
     fn log(&self, record: &Record) {
         let message =
-            FromThin::Log { level: record.level().to_string(), message: crate::secrets::for_log(record.args()) };
+            FromThin::Log { level: record.level().to_string(), message: crate::base::secrets::for_log(record.args()) };
         // The watching thread deals with a lost controller.
         let _ = protocol::write_frame(&mut BufWriter::new(&self.0), message);
     }
@@ -115,8 +115,8 @@ pub struct Opening {
 
 impl Opening {
     /// From here on, a stop, a closed channel or a long silence ends all work.
-    pub fn watch(mut self, patience: Option<Duration>) -> io::Result<Link> {
-        self.input.patience = patience;
+    pub fn watch(mut self, time_limit: Option<Duration>) -> io::Result<Link> {
+        self.input.time_limit = time_limit;
         let (sender, messages) = sync_channel(4);
         std::thread::Builder::new().spawn(move || {
             if relay(self.input, &sender) {
@@ -145,23 +145,23 @@ fn relay(mut input: impl Read, sender: &SyncSender<ToThin>) -> bool {
     }
 }
 
-/// The channel's input, which fails after a silence longer than `patience`. It has no buffer, since on a kept
+/// The channel's input, which fails after a silence longer than `time_limit`. It has no buffer, since on a kept
 /// connection the next frame may be for another process.
 pub struct Input {
     file: File,
-    pub patience: Option<Duration>,
+    pub time_limit: Option<Duration>,
 }
 
 impl Input {
-    pub fn of_stdin(patience: Option<Duration>) -> io::Result<Self> {
-        Ok(Self { file: rustix::io::fcntl_dupfd_cloexec(io::stdin(), 3)?.into(), patience })
+    pub fn of_stdin(time_limit: Option<Duration>) -> io::Result<Self> {
+        Ok(Self { file: rustix::io::fcntl_dupfd_cloexec(io::stdin(), 3)?.into(), time_limit })
     }
 }
 
 impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if let Some(patience) = self.patience.and_then(|patience| patience.try_into().ok())
-            && poll(&mut [PollFd::new(&self.file, PollFlags::IN)], Some(&patience))? == 0
+        if let Some(time_limit) = self.time_limit.and_then(|time_limit| time_limit.try_into().ok())
+            && poll(&mut [PollFd::new(&self.file, PollFlags::IN)], Some(&time_limit))? == 0
         {
             return Err(io::ErrorKind::TimedOut.into());
         }

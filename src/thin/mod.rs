@@ -3,6 +3,8 @@
 mod bridge;
 #[cfg(feature = "payload")]
 mod cache;
+#[cfg(all(feature = "controller", any(test, fuzzing)))]
+pub mod fuzzing;
 #[cfg(feature = "payload")]
 mod link;
 #[cfg(feature = "payload")]
@@ -10,14 +12,10 @@ mod program;
 pub mod protocol;
 #[cfg(feature = "payload")]
 mod resident;
-pub mod wire;
 
 pub use bridge::{Channel, read_frame};
 #[cfg(feature = "payload")]
-pub use {
-    link::Link,
-    program::{main, main_with},
-};
+pub use {link::Link, program::main};
 
 /// A cached thin's file name is this, then the start of its SHA-256.
 pub const CACHED_PREFIX: &str = "thin-";

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! ./upload-NONCE install SHA256 NAME
-//! ./thin-HASH serve NONCE CRC32 HOME [--wipe FOLDER]... [--prune FOLDER EXISTED] [--patience SECONDS] [--stay]
+//! ./thin-HASH serve NONCE CRC32 HOME [--wipe FOLDER]... [--prune FOLDER EXISTED] [--timeout SECONDS] [--stay]
 //! ```
 
 use std::io::Write;
@@ -14,30 +14,26 @@ use super::bridge::Channel;
 use super::link::Link;
 use super::protocol::{FromThin, Setup, ToThin};
 use super::{cache, resident};
+use crate::base::job::{Request, Return};
+use crate::base::{Context, Error, Result};
 use crate::engine::Identity;
 use crate::host::process;
-use crate::job::{Request, Return};
-use crate::runtime;
-use crate::value::{Context, Error, Result};
 
-pub fn main() -> ExitCode {
-    main_with(|request, identity, link| runtime::run(request, identity, link))
-}
-
-/// The same, for a payload that answers requests in its own way.
-pub fn main_with(run: impl FnMut(&Request, Identity, &Link) -> Result<Return>) -> ExitCode {
+/// `run` answers each request.
+pub fn main(run: impl FnMut(&Request, Identity, &Link) -> Result<Return>) -> ExitCode {
     let words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
     let outcome = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [upload, "install", sha256, name] => cache::install(Path::new(upload), sha256, name),
         [program, "serve", nonce, crc32, home, ref options @ ..] => {
             let intact = cache::check(Path::new(program), crc32);
-            let (patience, stays) = obey(options);
+            let (time_limit, stays) = obey(options);
             intact.and_then(|()| {
                 if !stays {
-                    return serve(nonce, home, patience, run);
+                    return serve(nonce, home, time_limit, run);
                 }
-                let (nonce, patience) = resident::fork_for_each_command(nonce).context(|| "cannot start a process")?;
-                serve(&nonce, home, Some(patience), run)
+                let (nonce, time_limit) =
+                    resident::fork_for_each_command(nonce).context(|| "cannot start a process")?;
+                serve(&nonce, home, Some(time_limit), run)
             })
         }
         _ => Err(Error::usage("this program is started by natron, not by hand")),
@@ -54,28 +50,28 @@ pub fn main_with(run: impl FnMut(&Request, Identity, &Link) -> Result<Return>) -
 /// Wiping comes before the job, so that it has happened however the job ends. Returns how long to wait for the
 /// controller's first word, and whether to stay for later commands.
 fn obey(options: &[&str]) -> (Option<Duration>, bool) {
-    let (mut words, mut patience, mut stays) = (options.iter().copied(), None, false);
+    let (mut words, mut time_limit, mut stays) = (options.iter().copied(), None, false);
     while let Some(option) = words.next() {
         let mut value = || words.next().unwrap_or_default();
         match option {
             "--wipe" => cache::wipe(Path::new(value())),
             "--prune" => cache::prune(Path::new(value()), value()),
-            "--patience" => patience = value().parse().ok().map(Duration::from_secs),
+            "--timeout" => time_limit = value().parse().ok().map(Duration::from_secs),
             _ => stays |= option == "--stay",
         }
     }
-    (patience, stays)
+    (time_limit, stays)
 }
 
 fn serve(
     nonce: &str,
     home: &str,
-    patience: Option<Duration>,
+    time_limit: Option<Duration>,
     mut run: impl FnMut(&Request, Identity, &Link) -> Result<Return>,
 ) -> Result<()> {
     // Under sudo_user, the folder where the login began may be closed to us.
     std::env::set_current_dir(home).or_else(|_| std::env::set_current_dir("/")).context(|| "cannot enter /")?;
-    let (opening, first) = Link::open(nonce, patience).context(|| "cannot open the channel")?;
+    let (opening, first) = Link::open(nonce, time_limit).context(|| "cannot open the channel")?;
     let ToThin::Setup { setup } = first else { return Ok(()) };
     prepare_process(&setup);
     let link = opening.watch(setup.silence_limit.map(Duration::from_secs)).context(|| "cannot start a thread")?;

@@ -25,17 +25,17 @@ pub fn fork_for_each_command(first_nonce: &str) -> io::Result<(String, Duration)
             number => Pid::from_raw(number),
         };
         if child.is_none() {
-            return Ok((nonce, input.patience.unwrap_or_default().max(LEAST_WAIT_FOR_JOB)));
+            return Ok((nonce, input.time_limit.unwrap_or_default().max(LEAST_WAIT_FOR_JOB)));
         }
         let ended = rustix::io::retry_on_intr(|| waitpid(child, WaitOptions::empty()))?;
         let status = ended.and_then(|(_, how)| how.exit_status().or(how.terminating_signal().map(|it| 128 + it)));
         if status != Some(0) {
             std::process::exit(status.unwrap_or(1));
         }
-        input.patience = Some(LEAST_WAIT_FOR_JOB);
+        input.time_limit = Some(LEAST_WAIT_FOR_JOB);
         nonce = loop {
             match read_frame(&mut input) {
-                Ok(ToThin::Rest { seconds }) => input.patience = Some(Duration::from_secs(seconds)),
+                Ok(ToThin::Rest { seconds }) => input.time_limit = Some(Duration::from_secs(seconds)),
                 Ok(ToThin::Wake { nonce }) => break nonce,
                 _ => std::process::exit(0),
             }

@@ -1,14 +1,16 @@
 //! Keeps a job running on only so many minions at once. Each batch is a job of its own.
 
+use crate::master::order::Job;
 use std::collections::VecDeque;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use super::follow;
 use super::tally::Tally;
-use super::{follow, job};
-use crate::job::HostResult;
-use crate::master::client::{Client, Purpose};
-use crate::value::{Error, ErrorKind, Map, Result};
+use crate::base::job::HostResult;
+use crate::base::{Error, ErrorKind, Result};
+use crate::master::client::Client;
+use crate::master::order::Purpose;
 
 pub struct Batches {
     pub size: usize,
@@ -18,7 +20,7 @@ pub struct Batches {
 }
 
 impl Batches {
-    pub fn run(&self, client: &Client, job: &Map, minions: Vec<String>, tally: &mut Tally) -> Result<()> {
+    pub fn run(&self, client: &Client, job: &Job, minions: Vec<String>, tally: &mut Tally) -> Result<()> {
         let mut waiting = VecDeque::from(minions);
         let mut free_from = VecDeque::from(vec![Instant::now(); self.size.min(waiting.len())]);
         let (sender, results) = mpsc::channel();
@@ -28,8 +30,8 @@ impl Batches {
             let free = if is_stopped { 0 } else { free_from.iter().filter(|time| **time <= Instant::now()).count() };
             let ids: Vec<_> = waiting.iter().take(free).cloned().collect();
             if !ids.is_empty() {
-                tally.say(&format!("\nExecuting run on {}\n", ids.iter().collect::<crate::value::Value>()));
-                let submitted = client.submit(job::narrowed(job, &ids), Purpose::Follow).inspect_err(|error| {
+                tally.say(&format!("\nExecuting run on {}\n", ids.iter().collect::<crate::base::Value>()));
+                let submitted = client.submit(job.narrowed(&ids), Purpose::Follow).inspect_err(|error| {
                     if error.kind == ErrorKind::ConnectionLost {
                         let error = error.clone().hint("`natron run jobs.list_jobs` shows whether it was");
                         for id in waiting.drain(..ids.len()) {

@@ -2,16 +2,15 @@
 
 use clap::{Arg, ArgAction, Command};
 
-use crate::cli::flags::{self, checked, option, switch, under};
+use crate::base::config::Setting;
+use crate::cli::flags::{self, checked, option, share, switch, under};
 use crate::cli::hosts;
-use crate::cli::ssh::definition::share;
-use crate::config::Setting;
 
 const EXAMPLES: &str = "Examples:
   natron exec '*' test.ping
   natron exec -G os:Debian state.apply test=True
   natron exec 'web*' service.restart nginx --batch-size 10% --failhard";
-pub const LACKING: [(&str, bool); 7] = [
+pub const UNSUPPORTED: [(&str, bool); 7] = [
     ("auth", true),
     ("username", true),
     ("password", true),
@@ -34,7 +33,7 @@ pub fn define() -> Command {
         .args(flags::output())
         .args(output())
         .args(flags::configuration())
-        .args(flags::lacking(&LACKING))
+        .args(flags::unsupported(&UNSUPPORTED))
 }
 
 pub fn timeout() -> Arg {

@@ -1,29 +1,17 @@
 //! From the words of a command line to a job with Salt's fields.
 
-use crate::cli::flags::{self, is_on};
+use crate::base::config::Settings;
+use crate::base::{Error, Result, job, yaml};
+use crate::cli::flags;
 use crate::cli::hosts;
-use crate::config::Settings;
-use crate::job;
-use crate::value::{Error, Map, Result, Value, map, yaml};
+use crate::master::order::Job;
 
-/// `tgt`, `tgt_type` and `delimiter`.
-pub fn target(expression: &str, settings: &Settings) -> Result<Map> {
-    let mut fields = map! { "tgt" => expression, "tgt_type" => hosts::target_type(settings)? };
-    fields.extend(settings.text("delimiter")?.map(|delimiter| ("delimiter".into(), delimiter.into())));
-    Ok(fields)
+/// A job with no function yet.
+pub fn target(expression: &str, settings: &Settings) -> Result<Job> {
+    Ok(Job { delimiter: settings.text("delimiter")?, ..Job::new(expression, &hosts::target_type(settings)?) })
 }
 
-/// The same job for just these minions.
-pub fn narrowed(job: &Map, ids: &[String]) -> Map {
-    job.clone().with("tgt", ids.iter().collect()).with("tgt_type", "list".into())
-}
-
-/// The `arg` that holds these keywords.
-pub fn keywords(named: Map) -> Value {
-    named.with("__kwarg__", true.into()).into()
-}
-
-pub fn read(mut words: Vec<String>, settings: &Settings) -> Result<Map> {
+pub fn read(mut words: Vec<String>, settings: &Settings) -> Result<Job> {
     if settings.was_typed("doc") {
         words.resize(words.len().max(1), "*".into());
         if words.get(1).is_none_or(|function| function != "sys.doc") {
@@ -31,7 +19,7 @@ pub fn read(mut words: Vec<String>, settings: &Settings) -> Result<Map> {
         }
     }
     let (expression, function, given) = match &words[..] {
-        [expression] if is_on(settings, "preview_target")? => return target(expression, settings),
+        [expression] if settings.is_on("preview_target")? => return target(expression, settings),
         [expression, function, given @ ..] => (expression, function, given),
         _ => {
             return Err(
@@ -40,26 +28,20 @@ pub fn read(mut words: Vec<String>, settings: &Settings) -> Result<Map> {
         }
     };
     let (mut job, no_parse) = (target(expression, settings)?, flags::no_parse(settings)?);
-    if function.contains(',') {
-        let functions: Vec<_> = function.split(',').collect();
-        let lists = split(given, functions.len(), &settings.text("args_separator")?.unwrap_or_else(|| ",".into()))?;
-        job.extend(map! { "fun" => functions, "arg" => lists.iter().map(|words| arguments(words, &no_parse)).collect::<Value>() });
-    } else {
-        job.extend(map! { "fun" => function, "arg" => arguments(given, &no_parse) });
+    let functions: Vec<_> = function.split(',').collect();
+    let lists = match functions.len() {
+        1 => vec![given.to_vec()],
+        count => split(given, count, &settings.text("args_separator")?.unwrap_or_else(|| ",".into()))?,
+    };
+    for (function, words) in functions.into_iter().zip(lists) {
+        job = job.calling(function, job::arguments_from_words(&words, &no_parse));
     }
     for key in ["metadata", "ret", "ret_config", "ret_kwargs", "module_executors", "executor_opts"] {
         let typed = settings.was_typed(key).then(|| settings.text(key)).transpose()?.flatten();
-        job.extend(typed.map(|text| (key.into(), yaml::load_word(&text))));
+        job.options.extend(typed.map(|text| (key.into(), yaml::load_word(&text))));
     }
-    job.extend(is_on(settings, "start_event")?.then(|| ("start_event".into(), true.into())));
+    job.options.extend(settings.is_on("start_event")?.then(|| ("start_event".into(), true.into())));
     Ok(job)
-}
-
-fn arguments(words: &[String], no_parse: &[String]) -> Value {
-    let (positional, named): (Vec<_>, Vec<_>) =
-        job::arguments_from_words(words, no_parse).into_iter().partition(|given| given.name.is_none());
-    let named: Map = named.into_iter().map(|given| (given.name.into(), given.value)).collect();
-    positional.into_iter().map(|given| given.value).chain((!named.is_empty()).then(|| keywords(named))).collect()
 }
 
 /// The separator stands alone between words; only if that does not add up is it looked for inside them.
@@ -87,7 +69,8 @@ mod tests {
     use super::*;
 
     fn functions_and_arguments(line: &[&str]) -> Result<String> {
-        let job = read(line.iter().map(ToString::to_string).collect(), &Settings::from_flags(Map::new()))?;
+        let job =
+            read(line.iter().map(ToString::to_string).collect(), &Settings::from_flags(Default::default()))?.to_load();
         Ok(format!("{} {}", job["fun"], job["arg"]))
     }
 

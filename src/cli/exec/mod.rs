@@ -7,21 +7,22 @@ mod tally;
 
 use std::sync::mpsc::{self, Sender};
 
-use batch::Batches;
 use clap::ArgMatches;
+
+use super::flags::{self, Share, share};
+use super::screen::{self, Screen};
+use super::{EXIT_ERROR, EXIT_NO_MATCH};
+use crate::base::config::{Role, Settings};
+use crate::base::job::HostResult;
+use crate::base::{Context, Error, Result};
+use crate::cli::output;
+use crate::host::process;
+use crate::master::client::{Client, Submitted, has_returned};
+use crate::master::order::Job;
+use crate::master::order::Purpose;
+use batch::Batches;
 pub use definition::define;
 use tally::Tally;
-
-use super::flags::{self, is_on};
-use super::screen::{self, Screen};
-use super::ssh::definition::{Share, share};
-use super::{EXIT_ERROR, EXIT_NO_MATCH};
-use crate::config::{Role, Settings};
-use crate::host::process;
-use crate::job::HostResult;
-use crate::master::client::{Client, Purpose, Submitted, has_returned};
-use crate::output;
-use crate::value::{Context, Error, Map, Result, Value};
 
 const SAFE_BATCH: Share = Share::Count(8);
 
@@ -31,16 +32,16 @@ pub fn words(matches: &ArgMatches, ids: &[&str]) -> Vec<String> {
 
 pub fn run(matches: &ArgMatches) -> Result<u8> {
     let settings = &flags::settings(matches, "salt", Role::Master)?;
-    flags::refuse_lacking(settings, "exec", &definition::LACKING)?;
-    settings.admit(&[crate::config::Use::Publish])?;
+    flags::refuse_unsupported(settings, "exec", &definition::UNSUPPORTED)?;
+    settings.admit(&[crate::base::config::Use::Publish])?;
     let mut job = job::read(words(matches, &["TARGET", "FUNCTION", "ARGUMENT"]), settings)?;
     let (client, mut screen) = (Client::new(settings)?, Screen::open(settings)?);
-    if is_on(settings, "preview_target")? {
+    if settings.is_on("preview_target")? {
         let ids = client.submit(job, Purpose::Preview)?.minions;
         screen.show(|out, options| output::write_value(out, &ids.iter().collect(), options));
         return screen.close().map(|()| if ids.is_empty() { EXIT_NO_MATCH } else { 0 });
     }
-    let function = job.get("fun").and_then(Value::as_str).unwrap_or_default().to_owned();
+    let function = if let [(only, _)] = &job.calls[..] { only.clone() } else { String::new() };
     screen.suit(&function, settings)?;
     process::end_on_signal(tally::say_that_it_goes_on)?;
 
@@ -54,9 +55,9 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         }
         up.sort_by_cached_key(|_| getrandom::u64().unwrap_or_default());
         up.truncate(size);
-        job = job::narrowed(&job, &up);
+        job = job.narrowed(&up);
     }
-    let status = match (batch_size(&client, &job, settings)?, is_on(settings, "async")?) {
+    let status = match (batch_size(&client, &job, settings)?, settings.is_on("async")?) {
         (Some(_), true) => {
             return Err(Error::unsupported("--async cannot be used with batches").hint("this command paces them"));
         }
@@ -69,7 +70,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
             let batches = Batches {
                 size: size.of(up.len()),
                 wait: settings.seconds("batch_wait")?.unwrap_or_default(),
-                stops_at_failure: is_on(settings, "failhard")?,
+                stops_at_failure: settings.is_on("failhard")?,
             };
             let mut tally = Tally::start(screen, &function, up.len() + down.len(), settings)?;
             for mut silent in down {
@@ -113,7 +114,7 @@ pub fn no_match() -> Result<u8> {
     Ok(EXIT_NO_MATCH)
 }
 
-fn start(client: &Client, job: Map) -> Result<u8> {
+fn start(client: &Client, job: Job) -> Result<u8> {
     let submitted = client.submit(job, Purpose::Start)?;
     let Some(jid) = &submitted.jid else { return no_match() };
     screen::print(format!("Executed command with job ID: {jid}\n").as_bytes())?;
@@ -122,7 +123,7 @@ fn start(client: &Client, job: Map) -> Result<u8> {
 }
 
 /// The ids that answer, sorted, and the results of those that do not.
-pub fn roll_call(client: &Client, job: &Map) -> Result<(Vec<String>, Vec<HostResult>)> {
+pub fn roll_call(client: &Client, job: &Job) -> Result<(Vec<String>, Vec<HostResult>)> {
     let results: Vec<_> = client.submit(job.clone(), Purpose::RollCall)?.collect::<Result<_>>()?;
     let (up, down): (Vec<_>, _) = results.into_iter().partition(has_returned);
     let mut up: Vec<_> = up.into_iter().map(|result| result.id).collect();
@@ -130,7 +131,7 @@ pub fn roll_call(client: &Client, job: &Map) -> Result<(Vec<String>, Vec<HostRes
     Ok((up, down))
 }
 
-fn batch_size(client: &Client, job: &Map, settings: &Settings) -> Result<Option<Share>> {
+fn batch_size(client: &Client, job: &Job, settings: &Settings) -> Result<Option<Share>> {
     if let Some(size) = flags::read(settings, "batch", share)? {
         return Ok(Some(size));
     }

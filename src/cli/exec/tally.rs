@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
+use crate::base::config::Settings;
+use crate::base::job::HostResult;
+use crate::base::terminal::printable;
+use crate::base::{ErrorKind, Result, Value};
 use crate::cli::EXIT_ERROR;
-use crate::cli::flags::is_on;
+use crate::cli::output::Format;
 use crate::cli::report::Report;
 use crate::cli::screen::{self, Screen};
-use crate::config::Settings;
 use crate::controller::Progress;
-use crate::job::HostResult;
 use crate::master::client::{Submitted, has_returned};
-use crate::output::{Format, printable};
-use crate::value::{ErrorKind, Result, Value};
 
 const RULE: &str = "-------------------------------------------";
 /// For the message on Ctrl-C.
@@ -51,15 +51,15 @@ impl Tally {
         if shows_only_progress {
             screen.options.format = Format::Quiet;
         }
-        let is_verbose = is_on(settings, "verbose")?;
+        let is_verbose = settings.is_on("verbose")?;
         Ok(Self {
             docs: (function == "sys.doc" && screen.options.format == Format::Nested).then(BTreeMap::new),
-            report: Report::start(screen, minions, is_on(settings, "static")?),
+            report: Report::start(screen, minions, settings.is_on("static")?),
             is_for_people,
             is_verbose,
-            shows_jid: is_on(settings, "show_jid")?,
+            shows_jid: settings.is_on("show_jid")?,
             shows_silent: is_verbose || settings.flag("show_timeout")? != Some(false),
-            shows_summary: shows_only_progress || is_on(settings, "cli_summary")?,
+            shows_summary: shows_only_progress || settings.is_on("cli_summary")?,
             returned: 0,
             silent: Vec::new(),
             failed: Vec::new(),

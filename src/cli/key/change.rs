@@ -5,13 +5,12 @@ use std::io::{self, BufRead, Read};
 use indexmap::IndexSet;
 
 use super::{Pattern, display, find, ids_of, states_in_order};
-use crate::cli::flags::is_on;
+use crate::base::config::Settings;
+use crate::base::terminal::printable_line;
+use crate::base::{Context, Error, Result};
 use crate::cli::screen::{self, Screen};
 use crate::cli::{EXIT_ERROR, EXIT_NO_MATCH, prompt};
-use crate::config::Settings;
-use crate::output::printable_line;
 use crate::pki::{KeyStore, MasterKeys, State};
-use crate::value::{Context, Error, Result};
 
 const MAX_ANSWER_BYTES: u64 = 1024;
 
@@ -43,8 +42,8 @@ impl Change {
     fn included(self, settings: &Settings) -> Result<Vec<(State, &'static str)>> {
         let mut included = Vec::new();
         for (state, name) in [(State::Accepted, "accepted"), (State::Rejected, "rejected"), (State::Denied, "denied")] {
-            let by_all = is_on(settings, "include_all")? && state != State::Denied && self != Self::Delete;
-            if (by_all || is_on(settings, &format!("include_{name}"))?) && Some(state) != self.outcome() {
+            let by_all = settings.is_on("include_all")? && state != State::Denied && self != Self::Delete;
+            if (by_all || settings.is_on(&format!("include_{name}"))?) && Some(state) != self.outcome() {
                 included.push((state, name));
             }
         }
@@ -63,7 +62,7 @@ pub fn run(
     let (states, names): (Vec<_>, Vec<_>) =
         [(State::Pending, "unaccepted")].into_iter().chain(change.included(settings)?).unzip();
     let states = if change == Change::Delete { states_in_order(store).into() } else { states };
-    let keeps_data = is_on(settings, "preserve_minions")? || is_on(settings, "preserve_minion_cache")?;
+    let keeps_data = settings.is_on("preserve_minions")? || settings.is_on("preserve_minion_cache")?;
     let chosen = find(store, &states, pattern)?;
     // A key that is already as asked is no failure, so that a script can be run again.
     let settled = find(store, change.outcome().as_slice(), pattern)?;
@@ -76,7 +75,7 @@ pub fn run(
 
     screen::print(format!("The following keys are going to be {}:\n", change.done()).as_bytes())?;
     display(screen, chosen.iter().map(|(state, ids)| (state.folder().into(), ids.clone().into())).collect());
-    if !is_on(settings, "yes")? && !is_confirmed(change)? {
+    if !settings.is_on("yes")? && !is_confirmed(change)? {
         return Ok(status);
     }
 

@@ -6,12 +6,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::{display, show};
-use crate::cli::flags::{self, is_on};
+use crate::base::config::{Setting, Settings};
+use crate::base::{Error, Result, map};
+use crate::cli::flags;
 use crate::cli::screen::Screen;
-use crate::config::{Setting, Settings};
 use crate::host::Observer;
 use crate::pki::{self, KeyPair, MasterKeys, Owner, PrivateKey, Signing};
-use crate::value::{Error, Result, map};
 
 pub fn key_size(setting: &Setting) -> Result<Option<usize>> {
     setting
@@ -99,7 +99,7 @@ fn signing_key(pki_dir: &Path, settings: &Settings) -> Result<PrivateKey> {
     if let Some(key) = pki::read_private_key(&pair.private)? {
         return Ok(key);
     }
-    if !is_on(settings, "auto_create")? {
+    if !settings.is_on("auto_create")? {
         return Err(missing("Private-key", &pair.private).hint("make it with --auto-create, or name one with --priv"));
     }
     if let Some(passphrase) = settings.get("signing_key_pass").filter(|passphrase| !passphrase.is_null()) {

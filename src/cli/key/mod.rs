@@ -8,11 +8,11 @@ use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
 
 use super::flags::{self, checked, option, switch, under};
 use super::screen::Screen;
-use crate::config::{Role, Setting, Settings};
-use crate::output;
+use crate::base::config::{Role, Setting, Settings};
+use crate::base::pattern::glob_matches;
+use crate::base::{Error, Map, Result, Value};
+use crate::cli::output;
 use crate::pki::{KeyStore, MasterKeys, State};
-use crate::value::pattern::glob_matches;
-use crate::value::{Error, Map, Result, Value};
 use change::Change;
 
 const EXAMPLES: &str = "Examples:
@@ -22,7 +22,7 @@ const EXAMPLES: &str = "Examples:
   natron key -d 'db*,web1' -y  delete keys without being asked";
 
 /// Salt's flags for `external_auth`, and whether each takes a value.
-const LACKING: [(&str, bool); 4] = [("auth", true), ("username", true), ("password", true), ("make-token", false)];
+const UNSUPPORTED: [(&str, bool); 4] = [("auth", true), ("username", true), ("password", true), ("make-token", false)];
 
 pub fn define() -> Command {
     let actions = [
@@ -66,7 +66,7 @@ pub fn define() -> Command {
         option("pub", "pub", "FILE", "Sign this key instead of master.pub"),
         option("signature_path", "signature-path", "DIR", "Put the signature here instead of pki_dir"),
     ];
-    let lacking = LACKING.map(|(name, has_value)| match name {
+    let unsupported = UNSUPPORTED.map(|(name, has_value)| match name {
         "auth" => option(name, name, "X", "").aliases(["eauth", "external-auth"]),
         _ if has_value => option(name, name, "X", ""),
         _ => switch(name, name, "").short('T'),
@@ -85,7 +85,7 @@ pub fn define() -> Command {
                 .into_iter()
                 .map(|flag| if flag.get_short() == Some('l') { flag.short(None) } else { flag }),
         )
-        .args(lacking.map(|flag| flag.hide(true)))
+        .args(unsupported.map(|flag| flag.hide(true)))
         // It silences nothing in salt-key either.
         .arg(switch("quiet", "quiet", "").short('q').hide(true))
         .arg(Arg::new("STRAY").action(ArgAction::Append).hide(true))
@@ -93,8 +93,8 @@ pub fn define() -> Command {
 
 pub fn run(matches: &ArgMatches) -> Result<u8> {
     let mut settings = flags::settings(matches, "salt-key", Role::Master)?;
-    settings.admit(&[crate::config::Use::Keys])?;
-    if let Some((name, _)) = LACKING.iter().find(|(name, _)| settings.was_typed(name)) {
+    settings.admit(&[crate::base::config::Use::Keys])?;
+    if let Some((name, _)) = UNSUPPORTED.iter().find(|(name, _)| settings.was_typed(name)) {
         return Err(Error::unsupported(format!("--{name} is not supported")).hint("run this as the master's user"));
     }
     let action = matches.get_one::<clap::Id>("action").map_or("list_all", clap::Id::as_str);

@@ -1,11 +1,11 @@
 //! Lists, public keys and fingerprints.
 
 use super::{Pattern, display, find, ids_of, states_in_order};
+use crate::base::config::Settings;
+use crate::base::{Map, Result, Value};
 use crate::cli::screen::{self, Screen};
 use crate::cli::{EXIT_ERROR, EXIT_NO_MATCH};
-use crate::config::Settings;
 use crate::pki::{HashType, KeyStore, State};
-use crate::value::{Map, Result, Value};
 
 /// As in Salt, the first letters are enough.
 pub fn states_named(name: &str) -> Option<&'static [State]> {

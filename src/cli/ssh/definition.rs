@@ -1,11 +1,11 @@
 //! The flags of `natron ssh`.
 
+use crate::cli::flags::share;
 use clap::{Arg, ArgAction, Command};
 
+use crate::base::config::Setting;
 use crate::cli::flags::{self, checked, option, switch, under};
 use crate::cli::{connections, evidence, hosts};
-use crate::config::Setting;
-use crate::value::Result;
 
 const EXAMPLES: &str = "Examples:
   natron ssh '*' test.ping
@@ -140,31 +140,4 @@ fn without_effect() -> Vec<Arg> {
         .chain(switches)
         .map(|flag| flag.hide(true))
         .collect()
-}
-
-/// A number of hosts, or a percentage of those targeted.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Share {
-    Count(usize),
-    Percent(f64),
-}
-
-impl Share {
-    /// Rounds down, but not to nothing.
-    pub fn of(self, hosts: usize) -> usize {
-        match self {
-            Self::Count(count) => count,
-            Self::Percent(percent) => (hosts as f64 * percent / 100.0) as usize,
-        }
-        .max(1)
-    }
-}
-
-pub fn share(setting: &Setting) -> Result<Option<Share>> {
-    setting.parsed("a number of hosts, or a percentage such as 10%", |text| match text.strip_suffix('%') {
-        Some(percent) => {
-            percent.trim().parse().ok().filter(|percent| (0.0..=100.0).contains(percent)).map(Share::Percent)
-        }
-        None => text.parse().ok().map(Share::Count),
-    })
 }

@@ -4,12 +4,13 @@ use std::io::{self, Write};
 
 use clap::Arg;
 
-use crate::cli::flags::{self, is_on, switch, under};
+use crate::base::config::Settings;
+use crate::base::terminal::printable_line;
+use crate::base::{Error, Result};
+use crate::cli::flags::{self, switch, under};
+use crate::cli::output::Format;
 use crate::cli::screen;
-use crate::config::Settings;
 use crate::controller::{Source, Stream, Work};
-use crate::output::{Format, printable_line};
-use crate::value::{Error, Result};
 
 const KEY: &str = "ssh_stream";
 const FOLLOWED: [&str; 10] = [
@@ -32,7 +33,7 @@ pub fn flags() -> Vec<Arg> {
 }
 
 pub fn read(work: &Work, settings: &Settings) -> Result<Option<Stream>> {
-    if !is_on(settings, KEY)? {
+    if !settings.is_on(KEY)? {
         return Ok(None);
     }
     match work {

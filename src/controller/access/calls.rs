@@ -7,10 +7,10 @@ use tokio::sync::{Semaphore, mpsc};
 
 use super::Access;
 use super::context::{Answers, HostContext};
+use crate::base::job::Return;
+use crate::base::{Context, Error, Result, Value};
 use crate::engine::remote::{Answer, Call, CallContext, Explanation, GatheredGrains, Question, Reply};
-use crate::job::Return;
-use crate::value::{Context, Error, Result, Value};
-use crate::{highstate, runtime};
+use crate::engine::runtime;
 
 /// As deep as functions may call each other.
 const MAX_WAITING: usize = 64;
@@ -95,13 +95,17 @@ impl Calls {
             return Ok(outcome);
         }
         let access = self.access.clone();
-        crate::controller::serve::blocking(move || {
+        crate::controller::blocking::blocking(move || {
             let no_host = |_| Err(Error::protocol("the job has ended"));
             HostContext::new(&access, GatheredGrains::default(), Answers::Live(&no_host)).run(
                 &CallContext::default(),
                 |cx| {
                     if let Value::Map(results) = &mut outcome.value {
-                        highstate::annotate(cx, saltenvs.iter().map(String::as_str), results);
+                        crate::engine::compile::python_modules::annotate(
+                            cx,
+                            saltenvs.iter().map(String::as_str),
+                            results,
+                        );
                     }
                     Ok(outcome)
                 },

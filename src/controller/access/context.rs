@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use super::Access;
 use super::named::Named;
+use crate::base::job::Argument;
+use crate::base::value::merge;
+use crate::base::{Error, Map, Result, Value};
+use crate::engine::fileserver::{Bundle, Need, Wanted};
 use crate::engine::remote::{Answer, CallContext, GatheredGrains, Question, RemoteHost, States};
+use crate::engine::runtime::{self, LocalFiles};
 use crate::engine::{Ctx, GrainChange, Grains, Identity, PillarRequest, Upstream};
-use crate::fileserver::{Bundle, Need, Wanted};
 use crate::host::Host;
-use crate::job::Argument;
-use crate::runtime::{self, LocalFiles};
-use crate::value::{Error, Map, Result, Value, merge};
 
 thread_local! {
     static HOST: RefCell<Option<String>> = const { RefCell::new(None) };
@@ -42,7 +43,7 @@ pub struct HostContext<'a> {
 
 impl<'a> HostContext<'a> {
     pub fn new(access: &'a Access, grains: GatheredGrains, answers: Answers<'a>) -> Self {
-        let files = LocalFiles::new(access.plan.files.clone(), &access.identity);
+        let files = LocalFiles::new(access.sources.files.clone(), &access.identity);
         let (is_running_its_code, states) = Default::default();
         let context = Self { access, answers, files, grains: RefCell::default(), is_running_its_code, states };
         context.learn_grains(grains);
@@ -67,7 +68,7 @@ impl<'a> HostContext<'a> {
 
     /// The roster has the last word, and a host cannot take another's id.
     fn learn_grains(&self, mut grains: GatheredGrains) {
-        let Identity { id, grains: of_roster, opts } = &*self.access.identity;
+        let Identity { id, grains: of_roster, opts, .. } = &*self.access.identity;
         grains.values.insert("id".into(), id.into());
         if opts.get("grains_deep_merge").is_some_and(Value::is_truthy) {
             merge::recursive(&mut grains.values, of_roster.clone());
@@ -130,7 +131,7 @@ impl RemoteHost for HostContext<'_> {
     }
 
     fn master_settings(&self) -> &Map {
-        &self.access.plan.pillar.opts
+        &self.access.sources.pillar.opts
     }
 }
 

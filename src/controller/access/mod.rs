@@ -5,6 +5,7 @@ mod calls;
 mod context;
 mod named;
 mod replay;
+mod sources;
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -15,22 +16,21 @@ use indexmap::IndexSet;
 pub use calls::{Calls, Step};
 pub use context::host_being_served;
 use named::Named;
-pub use named::extra_filerefs;
+pub use sources::Sources;
 
-use super::Plan;
+use crate::base::job::{Argument, Request};
+use crate::base::secrets::Secrets;
+use crate::base::{Error, Map, Result, Value};
+use crate::engine::fileserver::{Allowed, Bundle, Packer, Wanted};
 use crate::engine::remote::{CallContext, Placement};
+use crate::engine::runtime::{self, LocalFiles};
 use crate::engine::{Identity, PillarRequest};
-use crate::fileserver::{Allowed, Bundle, Packer, Wanted};
-use crate::job::{Argument, Request};
-use crate::runtime::{self, LocalFiles};
-use crate::secrets::Secrets;
-use crate::value::{Error, Map, Result, Value};
 
 /// One for each pillar that nested state runs ask for.
 const PILLARS_KEPT: usize = 8;
 
 pub struct Access {
-    plan: Arc<Plan>,
+    sources: Arc<Sources>,
     /// From the roster.
     identity: Arc<Identity>,
     packer: Packer,
@@ -65,11 +65,11 @@ struct AllowedCall {
 }
 
 impl Access {
-    pub fn new(plan: Arc<Plan>, identity: Arc<Identity>) -> Self {
-        let packer = Packer::new(plan.files.clone(), plan.files.withheld_from(&identity.id, &identity.grains));
+    pub fn new(sources: Arc<Sources>, identity: Arc<Identity>) -> Self {
+        let packer = Packer::new(sources.files.clone(), sources.files.withheld_from(&identity.id, &identity.grains));
         let mut known = Known::default();
-        plan.extra_filerefs.iter().for_each(|entry| named::allow_extra(entry, &mut known.files));
-        Self { plan, identity, packer, known: known.into(), secrets: Secrets::default() }
+        sources.extra_filerefs.iter().for_each(|entry| named::allow_extra(entry, &mut known.files));
+        Self { sources, identity, packer, known: known.into(), secrets: Secrets::default() }
     }
 
     /// Allows what the job's own arguments name.
@@ -94,8 +94,8 @@ impl Access {
     pub fn pillar(&self, mut request: PillarRequest) -> Map {
         let key = pillar_key(&request);
         request.grains.extend(self.identity.grains.clone());
-        let files = LocalFiles::new(self.plan.files.clone(), &self.identity);
-        let pillar = runtime::compile_pillar(&self.plan.pillar, &self.identity.id, request, &files);
+        let files = LocalFiles::new(self.sources.files.clone(), &self.identity);
+        let pillar = runtime::compile_pillar(&self.sources.pillar, &self.identity.id, request, &files);
         let pillars = &mut self.known().pillars;
         pillars.retain(|(other, _)| *other != key);
         pillars.truncate(PILLARS_KEPT - 1);

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::config::Settings;
+use crate::base::config::Settings;
+use crate::base::job::Argument;
+use crate::base::{Map, Result, Value};
+use crate::engine::fileserver::{Allowed, with_folders_above};
 use crate::engine::remote::CallContext;
-use crate::engine::{Signature, Url};
-use crate::fileserver::{Allowed, with_folders_above};
-use crate::job::Argument;
-use crate::runtime;
-use crate::value::{Map, Result, Value};
+use crate::engine::{Signature, Url, runtime};
 
 /// For any other, a path means one file.
 const TAKE_FOLDERS: [&str; 3] = ["cp.cache_dir", "cp.get_dir", "file.recurse"];

@@ -9,10 +9,11 @@ use std::sync::Arc;
 use super::Access;
 use super::context::{Answers, HostContext};
 use super::named::Named;
+use crate::base::value::merge;
+use crate::base::{Error, Map, Result, Value};
 use crate::engine::remote::{Explanation, GatheredGrains, Question, Trace, TracedAnswer};
 use crate::engine::{Ctx, Url};
 use crate::render::Template;
-use crate::value::{Error, Map, Result, Value, merge};
 
 /// The variables of a template that only the host can work out.
 const FROM_HOST: [&str; 5] = ["accumulator", "attrs", "group", "mode", "user"];

@@ -1,12 +1,14 @@
 //! A job's view of its source files: `salt://`, local and http(s).
 
+pub mod cache;
 mod served;
 mod url;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, ErrorKind::NotADirectory, ErrorKind::NotFound, Seek, Write};
+use std::io::ErrorKind::{NotADirectory, NotFound};
+use std::io::{self, Seek, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::rc::Rc;
@@ -17,9 +19,9 @@ pub use url::Url;
 
 use super::remote::Traces;
 use super::{Grains, Upstream};
-use crate::fileserver::{FileInfo, Hashing, Listing};
+use crate::base::{Context, Error, Map, Result};
+use crate::engine::fileserver::{FileInfo, Hashing, Listing};
 use crate::host::web;
-use crate::value::{Context, Error, Map, Result};
 
 /// The largest file that is read into memory, as a template is.
 const MAX_LOADED: usize = 256 << 20;

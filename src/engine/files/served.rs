@@ -8,10 +8,12 @@ use std::rc::Rc;
 use indexmap::IndexSet;
 
 use super::Memory;
+use crate::base::{Context, Error, Result};
+use crate::engine::fileserver::{
+    BundledFile, FileInfo, Hashing, Listing, MAX_BUNDLED_FILE, Need, Wanted, with_folders_above,
+};
 use crate::engine::remote::Traces;
 use crate::engine::{Grains, Upstream};
-use crate::fileserver::{FileInfo, Hashing, Listing, MAX_BUNDLED_FILE, Need, Parcel, Wanted, with_folders_above};
-use crate::value::{Context, Error, Result};
 
 /// All content is forgotten when there is more than this.
 const MAX_HELD_BYTES: usize = 16 << 20;
@@ -134,11 +136,11 @@ impl<'a> Served<'a> {
             None => {}
         }
         let ahead = self.known.borrow_mut().following(saltenv, path, kind);
-        let Some(parcel) = self.gather(saltenv, Need::Content { path: path.into() }, ahead)? else { return Ok(None) };
-        if before.flatten().is_some_and(|old| parcel.info.as_ref().is_none_or(|new| new.sha256 != old.sha256)) {
+        let Some(bundled) = self.gather(saltenv, Need::Content { path: path.into() }, ahead)? else { return Ok(None) };
+        if before.flatten().is_some_and(|old| bundled.info.as_ref().is_none_or(|new| new.sha256 != old.sha256)) {
             return Err(changed(path));
         }
-        Ok(if parcel.info.is_none() { Some(None) } else { parcel.content.map(|bytes| Some(bytes.into())) })
+        Ok(if bundled.info.is_none() { Some(None) } else { bundled.content.map(|bytes| Some(bytes.into())) })
     }
 
     fn stream(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool> {
@@ -155,13 +157,13 @@ impl<'a> Served<'a> {
     }
 
     /// One round trip. Returns the parcel of the file that is needed.
-    fn gather(&self, saltenv: &str, need: Need, ahead: Vec<String>) -> Result<Option<Parcel>> {
+    fn gather(&self, saltenv: &str, need: Need, ahead: Vec<String>) -> Result<Option<BundledFile>> {
         let wanted = self.known.borrow_mut().wanted(saltenv, need, ahead);
         let needed =
             if let Need::Info { path } | Need::Content { path } = &wanted.need { Some(path.clone()) } else { None };
         self.traces.explain()?;
         let bundle = self.upstream.gather(wanted)?;
-        let answer = bundle.parcels.iter().find(|parcel| Some(&parcel.path) == needed.as_ref()).cloned();
+        let answer = bundle.bundled_files.iter().find(|bundled| Some(&bundled.path) == needed.as_ref()).cloned();
         let known = &mut *self.known.borrow_mut();
         known.is_local = bundle.is_local;
         known.names = bundle.environments.or(known.names.take());
@@ -171,7 +173,7 @@ impl<'a> Served<'a> {
         if known.held_bytes > MAX_HELD_BYTES {
             (known.contents, known.streamed, known.held_bytes) = Default::default();
         }
-        for Parcel { path, info, content } in bundle.parcels.into_iter().filter(|_| !bundle.is_local) {
+        for BundledFile { path, info, content } in bundle.bundled_files.into_iter().filter(|_| !bundle.is_local) {
             if let (Some(info), Some(content)) = (&info, content) {
                 known.held_bytes += content.len();
                 known.contents.insert(info.sha256.clone(), content.into());
@@ -197,8 +199,8 @@ impl Known {
     }
 
     fn lacks_content(&self, saltenv: &str, path: &str) -> bool {
-        let is_lacking = |info: FileInfo| info.size <= MAX_BUNDLED_FILE && !self.contents.contains_key(&info.sha256);
-        self.info(saltenv, path).is_none_or(|info| info.is_some_and(is_lacking))
+        let is_missing = |info: FileInfo| info.size <= MAX_BUNDLED_FILE && !self.contents.contains_key(&info.sha256);
+        self.info(saltenv, path).is_none_or(|info| info.is_some_and(is_missing))
     }
 
     /// The expected files after `path` whose content is worth bringing along. One file that differs says nothing

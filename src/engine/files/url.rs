@@ -3,8 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::fileserver::normalize;
-use crate::value::{Error, Result};
+use crate::base::{Error, Result};
+use crate::engine::fileserver::normalize;
 
 /// It prints without its environment or credentials.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

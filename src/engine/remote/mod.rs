@@ -1,18 +1,19 @@
 //! A job over SSH has two sides. The controller reads the state tree and decides which files the host may have; the
 //! host does all that touches its machine. Each side calls the other's functions by name.
 
-mod calls;
 mod placement;
 mod trace;
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 pub use placement::Placement;
 pub(super) use trace::Traces;
 
 use super::PillarRequest;
-use crate::job::Argument;
-use crate::value::{Map, Result, Value};
+use crate::base::job::Argument;
+use crate::base::{Map, Result, Value};
 
 /// The controller, as a host sees it.
 pub trait Controller {
@@ -49,7 +50,7 @@ pub trait RemoteHost {
 }
 
 /// A function that the host wants the controller to run.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub function: String,
     pub arguments: Vec<Argument>,
@@ -57,7 +58,7 @@ pub struct Call {
     pub grains: GatheredGrains,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Reply {
     /// `secrets` are those in the value that the controller knows of.
     Returned {
@@ -70,7 +71,7 @@ pub enum Reply {
     },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct States {
     pub chunks: Value,
     /// Those in the chunks that the controller knows of.
@@ -79,7 +80,7 @@ pub struct States {
 }
 
 /// What a call takes over from the state run, or the function, that makes it.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CallContext {
     pub saltenv: String,
     pub pillar_query: PillarRequest,
@@ -93,7 +94,7 @@ pub struct CallContext {
 }
 
 /// What only the host can tell a template.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Question {
     Function {
         name: String,
@@ -125,7 +126,7 @@ impl Question {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     pub outcome: Result<Value>,
     pub retcode: i32,
@@ -135,21 +136,21 @@ pub struct Answer {
 }
 
 /// The grains that a host has at hand. Others may take seconds, so they wait until a template reads them.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct GatheredGrains {
     pub values: Map,
     pub pending: Vec<String>,
 }
 
 /// The templates that the host is in the middle of, the outermost first.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Explanation {
     pub traces: Vec<Trace>,
     pub grains: GatheredGrains,
 }
 
 /// A render on the host, so far. With it the controller can repeat the render without asking anything twice.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
     pub state_id: String,
     pub origin: String,
@@ -158,7 +159,7 @@ pub struct Trace {
     pub answers: Vec<TracedAnswer>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TracedAnswer {
     pub subject: String,
     pub outcome: Result<Value>,

@@ -1,8 +1,8 @@
 //! Which side runs a function. Whatever is listed here runs on the controller with a host's word for its grains, so
 //! it must never touch the machine.
 
-use crate::job::Argument;
-use crate::value::pattern::glob_matches;
+use crate::base::job::Argument;
+use crate::base::pattern::glob_matches;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Placement {
@@ -75,7 +75,7 @@ impl Placement {
     }
 
     /// Whether a replay takes its result from the trace.
-    pub(super) fn is_traced(self) -> bool {
+    pub fn is_traced(self) -> bool {
         matches!(self, Self::Host | Self::ShowsStates | Self::RunsStates)
     }
 }

@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 
 use super::{Controller, Explanation, Trace, TracedAnswer};
+use crate::base::{Result, Value};
 use crate::engine::Grains;
 use crate::render::Template;
-use crate::value::{Result, Value};
 
 pub struct Traces<'a> {
     /// Without one, nothing is recorded.

@@ -1,5 +1,6 @@
 //! Users and groups. A static program cannot load NSS modules, so they come from /etc and then from `getent`.
 
+mod backend;
 mod change;
 pub mod crypt;
 #[cfg(any(test, not(target_os = "linux")))]
@@ -14,15 +15,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use self::change::{GroupChange, NewUser, UserChange};
+pub use self::backend::{GroupChange, NewUser, UserChange};
 pub use self::shadow::{Age, Shadow};
 use super::process::{Command, Environment};
 use super::{Host, Observer};
-use crate::value::text::random_hex;
-use crate::value::{Result, Sorting};
+use crate::base::Result;
+use crate::base::text::random_hex;
 
 /// How long a directory service or a login script may take.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct User {
@@ -97,7 +98,7 @@ impl Observer {
     }
 
     pub fn all_users(&self) -> Vec<User> {
-        entries(Observer.ask(&["getent", "passwd"], PATIENCE).or_else(|| self.peek("/etc/passwd")), parse_user)
+        entries(Observer.ask(&["getent", "passwd"], TIMEOUT).or_else(|| self.peek("/etc/passwd")), parse_user)
     }
 
     /// Those in /etc, without any from a directory service.
@@ -110,7 +111,7 @@ impl Observer {
     }
 
     pub fn all_groups(&self) -> Vec<Group> {
-        entries(Observer.ask(&["getent", "group"], PATIENCE).or_else(|| self.peek("/etc/group")), parse_group)
+        entries(Observer.ask(&["getent", "group"], TIMEOUT).or_else(|| self.peek("/etc/group")), parse_group)
     }
 
     pub fn group(&self, name: &str) -> Option<Group> {
@@ -129,7 +130,7 @@ impl Observer {
         is_it: &dyn Fn(&T) -> bool,
     ) -> Option<T> {
         entries(self.peek(format!("/etc/{database}")), parse).into_iter().find(is_it).or_else(|| {
-            let found = entries(Observer.ask(&["getent", database, "--", key], PATIENCE), parse).into_iter().next();
+            let found = entries(Observer.ask(&["getent", database, "--", key], TIMEOUT), parse).into_iter().next();
             // A directory may answer with another spelling of a name, but `getent` also takes a number for an id.
             found.filter(|entry| is_it(entry) || key.trim().parse::<i64>().is_err())
         })
@@ -140,13 +141,13 @@ impl Observer {
         let local = self.local_groups();
         let mut ids: Vec<_> = local.iter().filter(|group| group.members.contains(&user.name)).map(|g| g.gid).collect();
         // `id` adds the primary group of another user with the same uid, but only glibc has the better way.
-        let listed = Observer.ask(&["getent", "initgroups", "--", &user.name], PATIENCE);
+        let listed = Observer.ask(&["getent", "initgroups", "--", &user.name], TIMEOUT);
         let listed = listed.and_then(|line| line.strip_prefix(&user.name).map(String::from));
-        let everywhere = listed.or_else(|| Observer.ask(&["id", "-G", "--", &user.name], PATIENCE));
+        let everywhere = listed.or_else(|| Observer.ask(&["id", "-G", "--", &user.name], TIMEOUT));
         let everywhere = everywhere.unwrap_or_default();
         ids.extend(everywhere.split_whitespace().filter_map(|id| id.parse::<u32>().ok()));
         ids.push(user.gid);
-        ids.arrange();
+        ids.sort();
         ids.dedup();
         ids
     }
@@ -157,7 +158,7 @@ impl Observer {
         groups.retain(|group| ids.contains(&group.gid));
         let remote: Vec<_> = ids.into_iter().filter(|id| groups.iter().all(|group| group.gid != *id)).collect();
         groups.extend(remote.into_iter().filter_map(|id| self.group_by_id(id)));
-        groups.arrange_by(|a, b| a.name.cmp(&b.name));
+        groups.sort_by(|a, b| a.name.cmp(&b.name));
         groups
     }
 
@@ -169,7 +170,7 @@ impl Observer {
         let printed = match self.which("su") {
             Some(su) => {
                 let argv = [&*su.to_string_lossy(), "-s", shell, "-", &user.name, "-c", &script].map(str::to_owned);
-                Host::FOR_QUERIES.run(&Command { timeout: Some(PATIENCE), ..Command::new(argv) })?.stdout
+                Host::FOR_QUERIES.run(&Command { timeout: Some(TIMEOUT), ..Command::new(argv) })?.stdout
             }
             None => Vec::new(),
         };

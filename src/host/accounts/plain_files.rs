@@ -3,12 +3,12 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::change::{Backend, GroupChange, NewUser, UserChange};
+use super::backend::{Backend, GroupChange, NewUser, UserChange};
 use super::shadow::today;
 use super::table::{Lock, Table};
 use super::{Group, User};
+use crate::base::{Error, Result};
 use crate::host::{Follow, Host, Ownership, Tool};
-use crate::value::{Error, Result};
 
 /// The column of a group's members, in both of its files.
 const MEMBERS: usize = 3;

@@ -2,10 +2,10 @@
 
 use std::time::SystemTime;
 
-use super::change::check_field;
+use super::backend::check_field;
 use super::table::Lock;
+use crate::base::{Error, Result, text};
 use crate::host::{Host, Observer};
-use crate::value::{Error, Result, text};
 
 const COLUMNS: usize = 9;
 

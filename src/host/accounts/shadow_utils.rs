@@ -3,9 +3,9 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use super::change::{Backend, GroupChange, NewUser, UserChange};
+use super::backend::{Backend, GroupChange, NewUser, UserChange};
+use crate::base::Result;
 use crate::host::{Host, Tool};
-use crate::value::Result;
 
 pub struct ShadowUtils;
 

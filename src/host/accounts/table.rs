@@ -8,8 +8,8 @@ use std::time::Duration;
 use rustix::fs::FlockOperation;
 use rustix::io::Errno;
 
+use crate::base::{Context, Error, Result};
 use crate::host::{Follow, Host, Ownership, Tool};
-use crate::value::{Context, Error, Result};
 
 const LOCK: &str = "/etc/.pwd.lock";
 
@@ -134,7 +134,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::value::testing::seeded;
+    use crate::base::testing::seeded;
 
     proptest! {
         #![proptest_config(seeded(128))]

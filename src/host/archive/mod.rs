@@ -17,8 +17,8 @@ pub use unpack::Unpacking;
 
 use super::Observer;
 use super::process::refuse_if_stopped;
-use crate::value::pattern::glob_matches;
-use crate::value::{Context, Error, Result};
+use crate::base::pattern::glob_matches;
+use crate::base::{Context, Error, Result};
 
 /// The system's own limit.
 const LONGEST_PATH: usize = 4096;

@@ -5,8 +5,8 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use proptest::prelude::*;
 
 use super::*;
+use crate::base::testing::seeded;
 use crate::host::Host;
-use crate::value::testing::seeded;
 
 /// A name, a type, and the target of a link.
 type Item<'a> = (&'a str, EntryType, &'a str);

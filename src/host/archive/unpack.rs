@@ -9,11 +9,11 @@ use std::path::{Component, Path, PathBuf};
 use rustix::fs::{AtFlags, Mode, OFlags, Timespec, Timestamps};
 
 use super::{Archive, Kind, Member};
+use crate::base::text::random_hex;
+use crate::base::{Context, Result};
 use crate::host::place::Place;
 use crate::host::process::running;
 use crate::host::{Follow, Host, Observer, Ownership};
-use crate::value::text::random_hex;
-use crate::value::{Context, Result, Sorting};
 
 /// What to take over from the archive.
 #[derive(Clone, Copy)]
@@ -62,7 +62,7 @@ impl Host {
         });
         // Last, and from the inside out: a folder's mode may close it, and filling it changes its time.
         let mut folders: Vec<_> = done.iter().filter(|member| member.kind == Kind::Folder).collect();
-        folders.arrange_by(|a, b| b.path.cmp(&a.path));
+        folders.sort_by(|a, b| b.path.cmp(&a.path));
         let finished = folders.into_iter().try_for_each(|member| {
             destination
                 .enter(&member.path, 0o777)

@@ -115,14 +115,14 @@ impl<'a> Capture<'a> {
     }
 
     /// Waits for any pipe to be ready, and moves what it can.
-    fn exchange(&mut self, patience: Duration) -> io::Result<()> {
+    fn exchange(&mut self, time_limit: Duration) -> io::Result<()> {
         let [out, err] = &self.outputs;
         let pipes = [(&out.pipe, PollFlags::IN), (&err.pipe, PollFlags::IN), (&self.input, PollFlags::OUT)];
         let (indices, mut watched): (Vec<usize>, Vec<_>) = (0..)
             .zip(pipes)
             .filter_map(|(index, (pipe, flags))| Some((index, PollFd::new(pipe.as_ref()?, flags))))
             .unzip();
-        match poll(&mut watched, Timespec::try_from(patience).ok().as_ref()) {
+        match poll(&mut watched, Timespec::try_from(time_limit).ok().as_ref()) {
             Ok(_) | Err(Errno::INTR) => {}
             Err(cause) => return Err(cause.into()),
         }

@@ -5,8 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Environment;
+use crate::base::Result;
 use crate::host::{Host, Observer};
-use crate::value::Result;
 
 /// `None` hides a variable.
 type Overlay = BTreeMap<OsString, Option<OsString>>;

@@ -22,7 +22,7 @@ use self::capture::{Capture, Ending};
 pub use self::signals::{STOP_SIGNALS, end_on_signal, is_ignored};
 pub use self::tree::adopt_orphans;
 use super::{Host, Observer};
-use crate::value::{Context, Error, ErrorKind, Result};
+use crate::base::{Context, Error, ErrorKind, Result};
 
 pub type Environment = BTreeMap<OsString, OsString>;
 

@@ -2,7 +2,7 @@
 
 use std::thread::JoinHandle;
 
-use crate::value::{Context, Result};
+use crate::base::{Context, Result};
 
 pub const STOP_SIGNALS: [libc::c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
 

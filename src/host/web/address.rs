@@ -106,7 +106,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::value::testing;
+    use crate::base::testing;
 
     #[test]
     fn a_redirect_keeps_the_login_only_on_its_server() {

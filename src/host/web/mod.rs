@@ -11,11 +11,9 @@ use std::time::Duration;
 
 pub use address::{Address, redact};
 use base64::Engine;
-use certificates::Verifier;
 use rustls::ClientConfig;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use transport::{AbsoluteForm, Tls};
 use ureq::config::Config;
 use ureq::http::{Response, Uri};
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
@@ -23,7 +21,9 @@ use ureq::unversioned::transport::{ConnectProxyConnector, Connector, NextTimeout
 use ureq::{Agent, Body, Proxy, ProxyProtocol};
 
 use super::Observer;
-use crate::value::{Error, Map, Result, Value, text};
+use crate::base::{Error, Map, Result, Value, text};
+use certificates::Verifier;
+use transport::{AbsoluteForm, Tls};
 
 const MAX_REDIRECTS: usize = 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);

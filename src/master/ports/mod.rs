@@ -1,6 +1,6 @@
 //! The publisher and the request server: connections and frames. What the bytes mean is decided elsewhere.
 
-mod crowd;
+mod limits;
 
 use std::collections::BTreeSet;
 use std::io;
@@ -8,8 +8,8 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub use crowd::Crowd;
-use crowd::MAX_MESSAGE_BYTES;
+pub use limits::Limits;
+use limits::MAX_MESSAGE_BYTES;
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
 use tokio::io::BufReader;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
@@ -17,10 +17,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 
 use super::{Master, lock, requests};
-use crate::bus::Weighed;
-use crate::value::{Context, Error, Result};
-use crate::wire::serve;
-use crate::zmq::zmtp::{self, Arrival, Header, refusal};
+use crate::base::{Context, Error, Result};
+use crate::master::bus::ByteSize;
+use crate::transport::serve;
+use crate::transport::zmq::zmtp::{self, Arrival, Header, refusal};
 
 const BACKLOG: i32 = 8192;
 const READ_BUFFER_BYTES: usize = 2048;
@@ -44,7 +44,7 @@ pub struct Publication {
     pub body: Vec<u8>,
 }
 
-impl Weighed for Publication {
+impl ByteSize for Publication {
     fn bytes(&self) -> usize {
         self.body.len() + self.topics.iter().flatten().map(String::len).sum::<usize>()
     }
@@ -79,26 +79,26 @@ pub async fn accept(master: Arc<Master>, listener: TcpListener, port: Port) {
         let (stream, peer) = match listener.accept().await {
             Ok(connection) => connection,
             Err(cause) => {
-                master.complaints.note(format_args!("A connection could not be taken: {cause}"));
+                master.warnings.note(format_args!("A connection could not be taken: {cause}"));
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             }
         };
         let address = peer.ip().to_canonical();
-        let (mut seat, is_full) = master.crowd.seat(address);
+        let (mut slot, is_full) = master.limits.slot(address);
         if is_full {
-            master.complaints.note(format_args!("There are too many connections; is the limit on open files too low?"));
+            master.warnings.note(format_args!("There are too many connections; is the limit on open files too low?"));
         }
         let master = master.clone();
         tokio::spawn(async move {
             let ended = tokio::select! {
                 ended = converse(&master, stream, address, port) => ended,
-                _ = &mut seat.lost => Ok(()),
+                _ = &mut slot.lost => Ok(()),
             };
             if let Err(cause) = ended
                 && matches!(cause.kind(), io::ErrorKind::InvalidData | io::ErrorKind::TimedOut)
             {
-                master.complaints.note(format_args!("Closed a connection from {address}: {cause}"));
+                master.warnings.note(format_args!("Closed a connection from {address}: {cause}"));
             }
         });
         // An ousted connection gives its descriptor back only once its task has run.
@@ -177,11 +177,11 @@ async fn answer(master: &Arc<Master>, mut reader: Reader, writer: &Writer, addre
             let Ok(place) = received.reserve().await else { return Ok(()) };
             if length > MAX_MESSAGE_BYTES {
                 let limit = MAX_MESSAGE_BYTES >> 20;
-                master.complaints.note(format_args!("Refused {length} bytes from {address}; the limit is {limit} MiB"));
+                master.warnings.note(format_args!("Refused {length} bytes from {address}; the limit is {limit} MiB"));
                 reader.skip(header).await?;
                 place.send(None);
             } else {
-                let room = master.crowd.room_for(address, length).await;
+                let room = master.limits.room_for(address, length).await;
                 place.send(Some((reader.body(header).await?, room)));
             }
         }

@@ -1,12 +1,12 @@
 //! `_minion_event`: one event or a batch, each under a tag that the minion may use and with its true id.
 
 use super::text;
-use crate::bus::{self, Event};
+use crate::base::{Map, Result, Value, map};
 use crate::master::Master;
-use crate::master::gate::Holder;
-use crate::value::{Map, Result, Value, map};
+use crate::master::bus::{self, Event};
+use crate::master::sessions::SignedIn;
 
-pub fn fire(master: &Master, minion: &Holder, mut load: Map) -> Result<Value> {
+pub fn fire(master: &Master, minion: &SignedIn, mut load: Map) -> Result<Value> {
     let id = &minion.id;
     let fire = |mut tag: String, mut data: Map| {
         if tag.starts_with("salt/job/") || tag.starts_with("salt/state_result/") {
@@ -15,7 +15,7 @@ pub fn fire(master: &Master, minion: &Holder, mut load: Map) -> Result<Value> {
         if bus::is_open_to(id, &tag) {
             master.bus.fire(Event::new(tag, data.with("id", id.into())));
         } else {
-            master.complaints.note(format_args!("{id} may not fire an event with the tag {tag:.200}"));
+            master.warnings.note(format_args!("{id} may not fire an event with the tag {tag:.200}"));
         }
     };
     let Some(Value::List(events)) = load.swap_remove("events") else {

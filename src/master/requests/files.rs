@@ -5,11 +5,11 @@ use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 
 use super::text;
-use crate::fileserver::{Listing, Need, normalize};
-use crate::master::gate::Holder;
+use crate::base::{Context, Map, Result, Value, map};
+use crate::engine::fileserver::{Listing, Need, normalize};
+use crate::master::sessions::SignedIn;
 use crate::master::{Master, sources};
-use crate::value::{Context, Map, Result, Value, map};
-use crate::wire::as_bytes;
+use crate::transport::as_bytes;
 
 const CHUNK_BYTES: u64 = 1 << 20;
 
@@ -27,30 +27,30 @@ fn prefix(load: &Map) -> String {
     text(load, "prefix").unwrap_or_default().trim_matches('/').into()
 }
 
-fn list(master: &Master, minion: &Holder, load: &Map, choose: fn(Listing) -> Vec<String>) -> Result<Value> {
+fn list(master: &Master, minion: &SignedIn, load: &Map, choose: fn(Listing) -> Vec<String>) -> Result<Value> {
     let (paths, prefix) = (choose(master.sources.listing(Some(&minion.id), &saltenv(load))?), prefix(load));
     Ok(paths.into_iter().filter(|path| path.starts_with(&prefix)).collect())
 }
 
-pub fn file_list(master: &Master, minion: &Holder, load: Map) -> Result<Value> {
+pub fn file_list(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
     list(master, minion, &load, |listing| listing.files)
 }
 
-pub fn folder_list(master: &Master, minion: &Holder, load: Map) -> Result<Value> {
+pub fn folder_list(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
     list(master, minion, &load, |listing| listing.dirs)
 }
 
-pub fn empty_folder_list(master: &Master, minion: &Holder, load: Map) -> Result<Value> {
+pub fn empty_folder_list(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
     list(master, minion, &load, |listing| sources::empty_folders(&listing))
 }
 
-pub fn link_list(master: &Master, minion: &Holder, load: Map) -> Result<Value> {
+pub fn link_list(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
     let (mut links, prefix) = (master.sources.listing(Some(&minion.id), &saltenv(&load))?.symlinks, prefix(&load));
     links.retain(|path, _| path.as_str().is_some_and(|path| path.starts_with(&prefix)));
     Ok(links.into())
 }
 
-fn open(master: &Master, minion: &Holder, load: &Map) -> Result<Option<(String, File)>> {
+fn open(master: &Master, minion: &SignedIn, load: &Map) -> Result<Option<(String, File)>> {
     let Some(path) = path(load) else { return Ok(None) };
     Ok(master.sources.files_for(Some(&minion.id))?.open(&saltenv(load), &path)?.map(|file| (path, file)))
 }
@@ -67,27 +67,27 @@ fn stat(file: &File) -> Result<Value> {
         .collect())
 }
 
-pub fn hash(master: &Master, minion: &Holder, load: Map) -> Result<Value> {
+pub fn hash(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
     let Some(path) = path(&load) else { return Ok("".into()) };
     let bundle = master.sources.files_for(Some(&minion.id))?.answer(&saltenv(&load), &Need::Info { path })?;
-    let info = bundle.parcels.into_iter().find_map(|parcel| parcel.info);
+    let info = bundle.bundled_files.into_iter().find_map(|bundled| bundled.info);
     Ok(info.map_or("".into(), |info| map! { "hsum" => info.sha256, "hash_type" => "sha256" }.into()))
 }
 
-pub fn hash_and_stat(master: &Master, minion: &Holder, load: Map) -> Result<Value> {
+pub fn hash_and_stat(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
     let stat = open(master, minion, &load)?.map(|(_, file)| stat(&file)).transpose()?;
     Ok(vec![hash(master, minion, load)?, stat.into()].into())
 }
 
 /// Where the file lies on the master is none of a minion's business, so `path` is the relative one too.
-pub fn find(master: &Master, minion: &Holder, load: Map) -> Result<Value> {
+pub fn find(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
     Ok(Value::Map(match open(master, minion, &load)? {
         Some((path, file)) => map! { "path" => &path, "rel" => &path, "back" => "roots", "stat" => stat(&file)? },
         None => map! { "path" => "", "rel" => "" },
     }))
 }
 
-pub fn chunk(master: &Master, minion: &Holder, load: Map) -> Result<Value> {
+pub fn chunk(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
     let (Some((path, mut file)), Some(offset)) =
         (open(master, minion, &load)?, load.get("loc").and_then(Value::as_int))
     else {
@@ -100,9 +100,9 @@ pub fn chunk(master: &Master, minion: &Holder, load: Map) -> Result<Value> {
 }
 
 /// `cp.push`. Nothing that a minion can do puts a link below its folder.
-pub fn receive(master: &Master, minion: &Holder, load: Map) -> Result<Value> {
+pub fn receive(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
     let refuse = |why: &str| {
-        master.complaints.note(format_args!("Refused an upload from {}: {why}", minion.id));
+        master.warnings.note(format_args!("Refused an upload from {}: {why}", minion.id));
         Ok(false.into())
     };
     let Some(most) = master.config.max_upload else { return refuse("`file_recv` is off") };

@@ -1,4 +1,4 @@
-//! What arrives on the request port. Below [`verify`], a minion's id is always that of its [`Holder`].
+//! What arrives on the request port. Below [`verify`], a minion's id is always that of its [`SignedIn`].
 
 mod events;
 mod files;
@@ -8,17 +8,17 @@ use std::sync::Arc;
 
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::gate::Holder;
 use super::replay::Freshness;
+use super::sessions::SignedIn;
 use super::{Master, lock};
-use crate::bus::Event;
+use crate::base::secrets::IN_PILLAR;
+use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{MineRequest, PillarRequest};
+use crate::master::bus::Event;
 use crate::pki::State;
-use crate::secrets::IN_PILLAR;
-use crate::value::{Error, Map, Result, Value, map};
-use crate::wire::serve::{self, Incoming, Offer, Opened, Sealed};
+use crate::transport::serve::{self, Incoming, Offer, Opened, Sealed};
 
-type Handler = fn(&Master, &Holder, Map) -> Result<Value>;
+type Handler = fn(&Master, &SignedIn, Map) -> Result<Value>;
 
 #[derive(Clone, Copy)]
 enum Work {
@@ -71,7 +71,7 @@ fn work_for(command: &str) -> Work {
         _ => Work::Read(|master, minion, load| {
             let command = text(&load, "cmd").unwrap_or_default();
             master
-                .complaints
+                .warnings
                 .note(format_args!("{} asked for {command:.80}, which this master does not offer", minion.id));
             Ok(Map::new().into())
         }),
@@ -93,8 +93,8 @@ impl From<Vec<u8>> for Reply {
 enum Next {
     Reply(Vec<u8>),
     SignIn(Box<Offer>),
-    Change(Arc<Holder>, Opened),
-    Slow(Arc<Holder>, Opened),
+    Change(Arc<SignedIn>, Opened),
+    Slow(Arc<SignedIn>, Opened),
 }
 
 /// `room` is the message's share of memory.
@@ -106,43 +106,43 @@ pub async fn answer(
 ) -> Reply {
     let (first, then) = (master.clone(), master.clone());
     let work = async {
-        let (next, room) = master.lanes.quick.run(move || Ok((begin(&first, bytes, address)?, room))).await?;
+        let (next, room) = master.pools.quick.run(move || Ok((begin(&first, bytes, address)?, room))).await?;
         match next {
             Next::Reply(bytes) => Ok(bytes.into()),
             Next::SignIn(offer) => {
-                master.lanes.sign_ins.run(move || then.sign_in(&offer, address)).await.map(Into::into)
+                master.pools.sign_ins.run(move || then.sign_in(&offer, address)).await.map(Into::into)
             }
             Next::Change(minion, request) => {
                 let work = move || {
                     let (_room, load) = (room, request.load()?);
                     carry_out(&then, &minion, &request, load)
                 };
-                master.lanes.changes.run(work).await.map(Into::into)
+                master.pools.changes.run(work).await.map(Into::into)
             }
             Next::Slow(minion, request) => {
                 let mut shares = Vec::from_iter(minion.turns.clone().acquire_owned().await);
                 let is_pillar = matches!(work_for(&request.command), Work::Pillar);
                 if !is_pillar {
-                    shares.extend(master.lanes.file_replies.clone().acquire_owned().await);
+                    shares.extend(master.pools.file_replies.clone().acquire_owned().await);
                 }
-                let lane = if is_pillar { &master.lanes.pillar } else { &master.lanes.files };
+                let pool = if is_pillar { &master.pools.pillar } else { &master.pools.files };
                 let work = move || {
                     let (_room, load) = (room, request.load()?);
                     Ok(Reply { bytes: carry_out(&then, &minion, &request, load)?, _shares: shares })
                 };
-                lane.run(work).await
+                pool.run(work).await
             }
         }
     };
     work.await.unwrap_or_else(|error: Error| {
-        master.complaints.note(format_args!("A request from {address} failed: {error}"));
+        master.warnings.note(format_args!("A request from {address} failed: {error}"));
         serve::failure().into()
     })
 }
 
 fn begin(master: &Master, bytes: Vec<u8>, address: IpAddr) -> Result<Next> {
     let refuse = |error: Error| {
-        master.complaints.note(format_args!("Refused a request from {address}: {error}"));
+        master.warnings.note(format_args!("Refused a request from {address}: {error}"));
         Next::Reply(serve::bad_load())
     };
     let incoming = serve::read(&bytes);
@@ -155,7 +155,7 @@ fn begin(master: &Master, bytes: Vec<u8>, address: IpAddr) -> Result<Next> {
         Err(error) => return Ok(refuse(error)),
     };
     // Every minion gets here after a restart, so it is no cause for a warning.
-    let Some(minion) = master.holder(&sealed.id)? else {
+    let Some(minion) = master.signed_in(&sealed.id)? else {
         log::debug!("{} at {address} has to sign in", sealed.id);
         return Ok(Next::Reply(serve::bad_load()));
     };
@@ -171,7 +171,7 @@ fn begin(master: &Master, bytes: Vec<u8>, address: IpAddr) -> Result<Next> {
     })
 }
 
-fn verify(master: &Master, minion: &Holder, sealed: Sealed) -> Result<Opened> {
+fn verify(master: &Master, minion: &SignedIn, sealed: Sealed) -> Result<Opened> {
     // Parsed, it may take far more memory than its share, so it does not wait in that form.
     let (request, _) = sealed.open(&minion.session_key)?;
     if !minion.owns_token(&request.token) {
@@ -196,7 +196,7 @@ fn verify(master: &Master, minion: &Holder, sealed: Sealed) -> Result<Opened> {
     Ok(request)
 }
 
-fn carry_out(master: &Master, minion: &Holder, request: &Opened, load: Value) -> Result<Vec<u8>> {
+fn carry_out(master: &Master, minion: &SignedIn, request: &Opened, load: Value) -> Result<Vec<u8>> {
     let Value::Map(mut load) = load else { return Ok(serve::bad_load()) };
     if request.command == "_return" && !has_signature_enough(master, minion, request, &mut load) {
         return request.reply(false.into(), &minion.session_key);
@@ -217,7 +217,7 @@ fn carry_out(master: &Master, minion: &Holder, request: &Opened, load: Value) ->
 }
 
 /// `require_minion_sign_messages` and `drop_messages_signature_fail`
-fn has_signature_enough(master: &Master, minion: &Holder, request: &Opened, load: &mut Map) -> bool {
+fn has_signature_enough(master: &Master, minion: &SignedIn, request: &Opened, load: &mut Map) -> bool {
     let (is_dropped, fault) = match request.verify_signature(load, &minion.key) {
         Some(true) => return true,
         None if !master.config.requires_signed_returns => return true,
@@ -225,7 +225,7 @@ fn has_signature_enough(master: &Master, minion: &Holder, request: &Opened, load
         Some(false) => (master.config.drops_wrongly_signed_returns, "has a wrong signature"),
     };
     let outcome = if is_dropped { "it is dropped" } else { "`drop_messages_signature_fail` would drop it" };
-    master.complaints.note(format_args!("A return of {} {fault}; {outcome}", minion.id));
+    master.warnings.note(format_args!("A return of {} {fault}; {outcome}", minion.id));
     !is_dropped
 }
 
@@ -254,20 +254,20 @@ fn pillar(master: &Master, id: &str, mut load: Map) -> Result<Map> {
         Some(Ok(true)) if master.config.announces_refreshes => {
             master.bus.fire(Event::new(format!("minion/refresh/{id}"), map! { "Minion data cache refresh" => id }));
         }
-        Some(Err(error)) => master.complaints.note(format_args!("Targets may miss {id}: {error}")),
+        Some(Err(error)) => master.warnings.note(format_args!("Targets may miss {id}: {error}")),
         _ => {}
     }
     Ok(pillar)
 }
 
-fn change_mine(master: &Master, minion: &Holder, change: MineRequest) -> Result<Value> {
+fn change_mine(master: &Master, minion: &SignedIn, change: MineRequest) -> Result<Value> {
     master.sources.change_mine(&minion.id, change).map(|()| true.into())
 }
 
 /// `saltutil.revoke_auth`
-fn revoke(master: &Master, minion: &Holder, load: Map) -> Result<Value> {
+fn revoke(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
     if !master.config.allows_revocation {
-        master.complaints.note(format_args!("{} may not revoke its key; see `allow_minion_key_revoke`", minion.id));
+        master.warnings.note(format_args!("{} may not revoke its key; see `allow_minion_key_revoke`", minion.id));
         return Ok(false.into());
     }
     master.keys.minions.store.remove(State::Accepted, &minion.id)?;
@@ -279,7 +279,7 @@ fn revoke(master: &Master, minion: &Holder, load: Map) -> Result<Value> {
     Ok(true.into())
 }
 
-/// Without the lanes, which would hide a panic. `None` for a request that failed.
+/// Without the pools, which would hide a panic. `None` for a request that failed.
 #[cfg(test)]
 pub fn answer_now(master: &Master, bytes: Vec<u8>) -> Option<Vec<u8>> {
     match begin(master, bytes, std::net::Ipv4Addr::LOCALHOST.into()).ok()? {

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use super::{Entry, Run, Runner};
-use crate::bus::Event;
-use crate::bus::sockets::{Firer, Listener};
-use crate::engine::{Lacking, args};
+use crate::base::{Error, Map, Result, Value, json};
+use crate::engine::{Unsupported, args};
 use crate::master::autosign::fits;
-use crate::value::{Error, Map, Result, Value, json};
+use crate::master::bus::Event;
+use crate::master::bus::sockets::{EventSender, Listener};
 
 pub(super) const RUNNERS: &[Entry] = &[Entry::of::<Listen>(), Entry::of::<Fire>()];
 
@@ -24,7 +24,7 @@ args! {
         sock_dir: Option<PathBuf> = None,
         /// Sort and indent the data.
         pretty: bool = false,
-        _node: Lacking = "master",
+        _node: Unsupported = "master",
     }
 
     /// Put an event on the bus.
@@ -51,7 +51,7 @@ impl Runner for Listen {
             match event.data() {
                 Ok(_) if self.quiet => {}
                 Ok(data) => {
-                    let tag = crate::output::printable_line(&event.tag);
+                    let tag = crate::base::terminal::printable_line(&event.tag);
                     if !(run.print)(&format!("{tag}\t{}", json::to_string(&data, &style))) {
                         break;
                     }
@@ -68,9 +68,9 @@ impl Runner for Fire {
         if self.tag.contains(char::is_control) {
             return Err(Error::invocation("a tag cannot hold control characters"));
         }
-        let mut firer = Firer::connect(&run.settings.socket_dir()?);
-        firer.fire(&Event::new(self.tag, self.data.unwrap_or_default()));
-        run.has_failed = !firer.is_heard();
-        Ok(firer.is_heard().into())
+        let mut event_sender = EventSender::connect(&run.settings.socket_dir()?);
+        event_sender.fire(&Event::new(self.tag, self.data.unwrap_or_default()));
+        run.has_failed = !event_sender.is_heard();
+        Ok(event_sender.is_heard().into())
     }
 }

@@ -1,13 +1,15 @@
 //! `jobs.*`: the job cache, in Salt's shapes.
 
+use crate::master::order;
 use jiff::civil::DateTime;
 
 use super::{Entry, Run, Runner};
-use crate::engine::{Cosmetic, Lacking, OneOrMany, args};
-use crate::jobcache::{Job, JobCache};
-use crate::master::client::{Client, status_of};
-use crate::value::pattern::glob_matches;
-use crate::value::{Error, ErrorKind, Map, Result, Value, map};
+use crate::base::pattern::glob_matches;
+use crate::base::{Error, ErrorKind, Map, Result, Value, map};
+use crate::engine::{Ignored, OneOrMany, Unsupported, args};
+use crate::master::client::Client;
+use crate::master::jobcache::{Job, JobCache};
+use crate::transport::publish::status_of;
 
 pub(super) const RUNNERS: &[Entry] = &[
     Entry::of::<Active>(),
@@ -22,46 +24,46 @@ pub(super) const RUNNERS: &[Entry] = &[
 
 args! {
     /// Ask all minions which jobs they are running.
-    struct Active as "jobs.active" { _display_progress: Cosmetic = false }
+    struct Active as "jobs.active" { _display_progress: Ignored = false }
 
     /// Return what each host returned for a job.
     struct LookUp as "jobs.lookup_jid" {
         /// The job's id.
         jid: String,
-        _ext_source: Lacking = None,
+        _ext_source: Unsupported = None,
         /// Show the hosts that returned.
         returned: bool = true,
         /// Show those that did not.
         missing: bool = false,
-        _display_progress: Cosmetic = false,
+        _display_progress: Ignored = false,
     }
 
     /// Describe a job, with its results.
     struct ListJob as "jobs.list_job" {
         /// The job's id.
         jid: String,
-        _ext_source: Lacking = None,
-        _display_progress: Cosmetic = false,
+        _ext_source: Unsupported = None,
+        _display_progress: Ignored = false,
     }
 
     /// The same, under the job's id.
     struct PrintJob as "jobs.print_job" {
         /// The job's id.
         jid: String,
-        _ext_source: Lacking = None,
+        _ext_source: Unsupported = None,
     }
 
     /// Tell for each host whether it returned from a job without failure.
     struct ExitSuccess as "jobs.exit_success" {
         /// The job's id.
         jid: String,
-        _ext_source: Lacking = None,
+        _ext_source: Unsupported = None,
     }
 
     /// List the jobs in the cache.
     struct ListJobs as "jobs.list_jobs" {
-        _ext_source: Lacking = None,
-        _outputter: Lacking = None,
+        _ext_source: Unsupported = None,
+        _outputter: Unsupported = None,
         /// Only those whose metadata has one of these entries.
         search_metadata: Option<Map> = None,
         /// Only those of these functions; globs, in a list or between commas.
@@ -72,7 +74,7 @@ args! {
         start_time: Option<String> = None,
         /// Only those until this time.
         end_time: Option<String> = None,
-        _display_progress: Cosmetic = false,
+        _display_progress: Ignored = false,
     }
 
     /// List the latest jobs.
@@ -81,22 +83,22 @@ args! {
         count: u32,
         /// Leave out `saltutil.find_job`.
         filter_find_job: bool = true,
-        _ext_source: Lacking = None,
-        _outputter: Lacking = None,
-        _display_progress: Cosmetic = false,
+        _ext_source: Unsupported = None,
+        _outputter: Unsupported = None,
+        _display_progress: Ignored = false,
     }
 
     /// Describe the latest job, with its results.
     struct LastRun as "jobs.last_run" {
-        _ext_source: Lacking = None,
-        _outputter: Lacking = None,
+        _ext_source: Unsupported = None,
+        _outputter: Unsupported = None,
         /// As `search_metadata` of `jobs.list_jobs`.
         metadata: Option<Map> = None,
         /// As its `search_function`.
         function: Option<OneOrMany<String>> = None,
         /// As its `search_target`.
         target: Option<OneOrMany<String>> = None,
-        _display_progress: Cosmetic = false,
+        _display_progress: Ignored = false,
     }
 }
 
@@ -147,7 +149,7 @@ fn expected(job: &Job) -> impl Iterator<Item = Value> {
 impl Runner for Active {
     fn run(self, run: &mut Run) -> Result<Value> {
         let (cache, mut active) = (JobCache::open(run.settings)?, indexmap::IndexMap::new());
-        for result in Client::new(run.settings)?.ask("saltutil.running", map! { "tgt" => "*" })? {
+        for result in Client::new(run.settings)?.ask("saltutil.running", order::Job::new("*", "glob"))? {
             for job in result.value.as_list().unwrap_or_default().iter().filter_map(Value::as_map) {
                 let jid = job.get("jid").map(Value::to_string).unwrap_or_default();
                 let (_, running) = active.entry(jid.clone()).or_insert_with(|| (summary(&jid, job), Vec::new()));

@@ -1,13 +1,14 @@
 //! `manage.*`: which minions answer.
 
+use crate::master::order;
 use std::cmp::Ordering;
 
 use super::{Entry, Run, Runner};
-use crate::engine::{Cosmetic, Seconds, args};
-use crate::grains::SALT_VERSION;
+use crate::base::{Map, Result, Value, map};
+use crate::engine::grains::SALT_VERSION;
+use crate::engine::{Ignored, Seconds, args};
 use crate::master::client::{Client, has_returned};
 use crate::pki::{MasterKeys, State};
-use crate::value::{Map, Result, Value, map};
 
 pub(super) const RUNNERS: &[Entry] =
     &[Entry::of::<Status>(), Entry::of::<Up>(), Entry::of::<Down>(), Entry::of::<Versions>()];
@@ -25,7 +26,7 @@ args! {
     }
 
     /// List the minions that answer, and those that do not.
-    struct Status as "manage.status" { _output: Cosmetic = true, call: RollCall }
+    struct Status as "manage.status" { _output: Ignored = true, call: RollCall }
 
     /// List the minions that answer.
     struct Up as "manage.up" { call: RollCall }
@@ -48,8 +49,8 @@ impl RollCall {
         client.timeout = self.timeout.map_or(client.timeout, |time| time.0);
         client.gather = self.gather_job_timeout.map_or(client.gather, |time| time.0);
         let mut lists = [Vec::new(), Vec::new()];
-        for result in client.ask("test.ping", map! { "tgt" => self.tgt, "tgt_type" => self.tgt_type })? {
-            if result.error.as_ref().is_none_or(|error| error.kind != crate::value::ErrorKind::NoMatch) {
+        for result in client.ask("test.ping", order::Job::new(self.tgt, &self.tgt_type))? {
+            if result.error.as_ref().is_none_or(|error| error.kind != crate::base::ErrorKind::NoMatch) {
                 lists[usize::from(!has_returned(&result))].push(result.id);
             }
         }
@@ -88,7 +89,7 @@ impl Runner for Versions {
         let numbers = |version: &str| -> Vec<u64> {
             version.split(|c: char| !c.is_ascii_digit()).take(2).map_while(|part| part.parse().ok()).collect()
         };
-        let mut results = Client::new(run.settings)?.ask("test.version", map! { "tgt" => "*" })?;
+        let mut results = Client::new(run.settings)?.ask("test.version", order::Job::new("*", "glob"))?;
         results.sort_by(|a, b| a.id.cmp(&b.id));
         let mut groups = Map::new();
         for result in results {

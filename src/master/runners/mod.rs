@@ -5,10 +5,10 @@ mod jobs;
 mod manage;
 mod served;
 
-use crate::config::Settings;
+use crate::base::config::Settings;
+use crate::base::job::Argument;
+use crate::base::{Error, ErrorKind, Result, Value, text};
 use crate::engine::{Bound, Declared, Signature};
-use crate::job::Argument;
-use crate::value::{Error, ErrorKind, Result, Value, text};
 
 pub use served::FILES_CHANGED;
 

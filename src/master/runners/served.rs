@@ -1,15 +1,15 @@
 //! `fileserver.*`, `pillar.show_pillar` and `mine.get`: what a minion would be served.
 
 use super::{Entry, Run, Runner};
-use crate::bus::Event;
-use crate::bus::sockets::Firer;
-use crate::engine::{Keywords, Lacking, OneOrMany, PillarRequest, args};
-use crate::fileserver::Listing;
+use crate::base::{Error, Map, Result, Value, map};
+use crate::engine::fileserver::Listing;
+use crate::engine::{Keywords, OneOrMany, PillarRequest, Unsupported, args};
+use crate::master::bus::Event;
+use crate::master::bus::sockets::EventSender;
 use crate::master::masking::Masking;
 use crate::master::minion_data::Bank;
 use crate::master::sources::{self, Sources};
 use crate::pki;
-use crate::value::{Error, Map, Result, Value, map};
 
 /// The tag that has a running master list its files anew.
 pub const FILES_CHANGED: &str = "salt/fileserver/roots/update";
@@ -42,7 +42,7 @@ args! {
     }
 
     /// List the environments of `file_roots`.
-    struct Environments as "fileserver.envs" { source: Backend, _sources: Lacking = false }
+    struct Environments as "fileserver.envs" { source: Backend, _sources: Unsupported = false }
 
     /// List an environment's files.
     struct Files as "fileserver.file_list" { tree: Tree }
@@ -60,16 +60,16 @@ args! {
     struct Update as "fileserver.update" { source: Backend }
 
     /// The same as `fileserver.update`, for all environments whichever is named.
-    struct ClearLists as "fileserver.clear_file_list_cache" { _saltenv: crate::engine::Cosmetic = None, source: Backend }
+    struct ClearLists as "fileserver.clear_file_list_cache" { _saltenv: crate::engine::Ignored = None, source: Backend }
 
     /// Say that `roots` keeps no copies to clear.
     struct ClearCache as "fileserver.clear_cache" { source: Backend }
 
     /// Say that `roots` has no remotes to lock.
-    struct Lock as "fileserver.lock" { source: Backend, _remote: Lacking = None }
+    struct Lock as "fileserver.lock" { source: Backend, _remote: Unsupported = None }
 
     /// Say that `roots` has no locks to clear.
-    struct ClearLock as "fileserver.clear_lock" { source: Backend, _remote: Lacking = None }
+    struct ClearLock as "fileserver.clear_lock" { source: Backend, _remote: Unsupported = None }
 
     /// Compile a minion's pillar, with the grains that it last reported. A fault in it fails the command.
     struct ShowPillar as "pillar.show_pillar" {
@@ -103,7 +103,8 @@ impl Backend {
 
     fn refresh(self, run: &Run) -> Result<()> {
         self.check()?;
-        Firer::connect(&run.settings.socket_dir()?).fire(&Event::new(FILES_CHANGED, map! { "backend" => "roots" }));
+        EventSender::connect(&run.settings.socket_dir()?)
+            .fire(&Event::new(FILES_CHANGED, map! { "backend" => "roots" }));
         Ok(())
     }
 }

@@ -48,7 +48,7 @@ fn rules_accept_and_reject_keys() {
 #[test]
 fn max_minions_counts_those_that_are_connected() {
     let site = Site::new("max_minions: 1\nauto_accept: true");
-    let connection = site.master.crowd.seat(Ipv4Addr::LOCALHOST.into());
+    let connection = site.master.limits.slot(Ipv4Addr::LOCALHOST.into());
     assert_eq!(["a", "b", "a"].map(|id| site.offer(id, 1)), ["Accepted", "Full", "Accepted"]);
     drop(connection);
     assert_eq!(site.offer("b", 1), "Accepted");
@@ -156,7 +156,8 @@ fn a_preview_tells_no_more_than_the_job_would() {
     let (site, _) = fleet(ACL);
     let preview = |user: &str, job: &str| {
         let caller = Caller { uid: 0, name: user.into(), groups: Vec::new(), is_owner: false };
-        let outcome = site.master.submit(caller, &map! { "job" => data(job), "purpose" => "preview" }.into());
+        let outcome =
+            site.master.submit(caller, &Order { purpose: crate::master::order::Purpose::Preview, ..order(data(job)) });
         outcome.map(|(_, selection, _)| selection.expected.join(" ")).map_err(|error| error.message.clone())
     };
     assert_eq!(preview("ann", "{tgt: '*1'}").unwrap(), "db1 web1");
@@ -221,7 +222,7 @@ fn returns_that_nobody_asked_for_cannot_fill_the_disk() {
 
 #[test]
 fn one_failed_function_of_several_fails_the_job() {
-    let status = |text| crate::master::client::status_of(&data(text).into());
+    let status = |text| crate::transport::publish::status_of(&data(text).into());
     assert_eq!(status("{retcode: {a.b: 0}, success: {a.b: true, no.such: false}}"), 1);
     assert_eq!(status("{retcode: [0, 0], success: [true, false]}"), 1);
     assert_eq!(status("{retcode: [0, 3], success: [true, true]}"), 3);

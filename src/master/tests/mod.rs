@@ -8,14 +8,16 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use super::acl::Caller;
+use super::order::{Job, Order};
 use super::{Master, requests};
-use crate::bus::{Event, Tap};
-use crate::config::{Role, Settings, Sources};
+use crate::base::config::{Role, Settings, Sources};
+use crate::base::job::Argument;
+use crate::base::{Map, Result, Value, map, msgpack, yaml};
+use crate::master::bus::{Event, Subscription};
 use crate::pki::{self, PrivateKey, Signing, State, Wrapping};
-use crate::value::{Map, Result, Value, map, msgpack, yaml};
-use crate::wire::sign_in::{Answer, Session, SignIn};
-use crate::wire::trust::Trust;
-use crate::wire::{Credentials, request};
+use crate::transport::sign_in::{Answer, Session, SignIn};
+use crate::transport::trust::Trust;
+use crate::transport::{Credentials, request};
 
 static KEYS: LazyLock<[PrivateKey; 3]> = LazyLock::new(|| [(); 3].map(|()| PrivateKey::generate(2048).unwrap()));
 
@@ -119,7 +121,7 @@ impl Site {
     /// The jid, and the minions that are expected.
     fn submit_as(&self, caller: Caller, job: &str) -> Result<(String, Vec<String>)> {
         let job: Map = data("{fun: test.ping, arg: []}").into_iter().chain(data(job)).collect();
-        let (_, selection, started) = self.master.submit(caller, &map! { "job" => job }.into())?;
+        let (_, selection, started) = self.master.submit(caller, &order(job))?;
         Ok((started.map(|started| started.jid).unwrap_or_default(), selection.expected))
     }
 
@@ -128,16 +130,16 @@ impl Site {
     }
 
     /// All that has come so far.
-    fn drain<T: crate::bus::Weighed>(&self, tap: &mut Tap<T>) -> Vec<Arc<T>> {
+    fn drain<T: crate::master::bus::ByteSize>(&self, tap: &mut Subscription<T>) -> Vec<Arc<T>> {
         std::iter::from_fn(|| futures_util::FutureExt::now_or_never(tap.next())?).collect()
     }
 
-    fn tags(&self, tap: &mut Tap<Event>) -> Vec<String> {
+    fn tags(&self, tap: &mut Subscription<Event>) -> Vec<String> {
         self.drain(tap).iter().map(|event| event.tag.clone()).collect()
     }
 
     /// Publishes a job, and reads it as `peer` would.
-    fn published(&self, peer: &Peer, job: &str) -> Option<crate::wire::publish::Publish> {
+    fn published(&self, peer: &Peer, job: &str) -> Option<crate::transport::publish::Publish> {
         let mut subscriber = self.master.subscribers.join(|_| true);
         self.submit(job);
         peer.open(&self.drain(&mut subscriber)[0].body)
@@ -145,8 +147,8 @@ impl Site {
 }
 
 impl Peer {
-    fn open(&self, framed: &[u8]) -> Option<crate::wire::publish::Publish> {
-        let signed = crate::wire::publish::Signed::verify(&framed[9..], &KEYS[0].public()).unwrap();
+    fn open(&self, framed: &[u8]) -> Option<crate::transport::publish::Publish> {
+        let signed = crate::transport::publish::Signed::verify(&framed[9..], &KEYS[0].public()).unwrap();
         signed.open(&self.session.publish_key).unwrap()
     }
 
@@ -154,7 +156,7 @@ impl Peer {
     fn forge(&self, envelope: &str, load: Map) -> Vec<u8> {
         let id = &self.credentials.id;
         let (honest, _) = request::write("_mine_flush", Map::new(), &self.credentials, &self.session).unwrap();
-        let sealed = msgpack::read(&honest).unwrap().get("load").and_then(crate::wire::as_bytes).unwrap().to_vec();
+        let sealed = msgpack::read(&honest).unwrap().get("load").and_then(crate::transport::as_bytes).unwrap().to_vec();
         let key = &self.session.request_key;
         let Ok(Value::Map(mut inner)) = msgpack::read(&key.open(&sealed).unwrap()[8..]) else { panic!() };
         inner.extend(load);
@@ -162,4 +164,19 @@ impl Peer {
         let outer = map! { "enc" => "aes", "version" => 3, "id" => id, "load" => sealed };
         packed(outer.into_iter().chain(data(envelope)).collect::<Map>())
     }
+}
+
+/// From a job in Salt's fields.
+fn order(mut load: Map) -> Order {
+    let mut take = |key: &str| load.shift_remove(key);
+    let mut job = Job::new(take("tgt"), &take("tgt_type").map_or("glob".into(), |kind| kind.to_string()));
+    job.delimiter = take("delimiter").map(|text| text.to_string());
+    let given = |list: &Value| list.as_list().unwrap_or_default().iter().cloned().map(Argument::positional).collect();
+    job.calls = match (take("fun"), take("arg").unwrap_or_default()) {
+        (Some(Value::List(functions)), Value::List(lists)) => {
+            functions.iter().zip(&lists).map(|(function, list)| (function.to_string(), given(list))).collect()
+        }
+        (function, list) => function.iter().map(|function| (function.to_string(), given(&list))).collect(),
+    };
+    Order { job: Job { options: load, ..job }, ..Order::default() }
 }

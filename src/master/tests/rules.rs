@@ -3,8 +3,8 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::base::testing::{any_binary_value, seeded};
 use crate::pki::Crypticle;
-use crate::value::testing::{any_binary_value, seeded};
 
 #[test]
 fn rule_1_the_clear_channel_has_only_sign_in_and_ping() {
@@ -140,7 +140,7 @@ fn rule_5_files_stay_inside_their_roots_and_uploads_inside_their_folder() {
         reply
             .ok()
             .flatten()
-            .and_then(|reply| Some(crate::wire::as_bytes(reply.get("data")?)?.to_vec()))
+            .and_then(|reply| Some(crate::transport::as_bytes(reply.get("data")?)?.to_vec()))
             .unwrap_or_default()
     };
     assert_eq!([served("open", "base"), served("link", "base")], [b"ext", b"ext"]);
@@ -188,7 +188,7 @@ fn rule_6_replies_are_signed_and_bound_to_their_nonce() {
         sent.read(&replies[0], credentials, session).is_ok() && other.read(&replies[0], credentials, session).is_err()
     );
     let [one, two] = replies.map(|reply| {
-        let wrapped = msgpack::read(&reply).unwrap().get("key").and_then(crate::wire::as_bytes).unwrap().to_vec();
+        let wrapped = msgpack::read(&reply).unwrap().get("key").and_then(crate::transport::as_bytes).unwrap().to_vec();
         KEYS[1].decrypt(Wrapping::default(), &wrapped).unwrap()
     });
     assert_ne!(one, two, "a pillar's key is used once");
@@ -279,7 +279,7 @@ fn rule_10_strangers_get_bounded_room_and_learn_nothing_from_a_token() {
             panic!()
         };
         message["load"] = message["load"].as_map().unwrap().clone().with("token", Value::Bytes(token)).into();
-        let field = |value: Value, key| crate::wire::as_bytes(value.get(key).unwrap()).unwrap().to_vec();
+        let field = |value: Value, key| crate::transport::as_bytes(value.get(key).unwrap()).unwrap().to_vec();
         let load = msgpack::read(&field(msgpack::read(&site.send(packed(message))).unwrap(), "load")).unwrap();
         KEYS[1].decrypt(Wrapping::default(), &field(load, "token")).unwrap()
     };

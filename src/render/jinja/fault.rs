@@ -1,9 +1,10 @@
 //! What went wrong in a template, and where. Messages begin as Salt's do.
 
+use crate::base::Cause;
 use std::fmt::{Display, Write};
 use std::rc::Rc;
 
-use crate::value::Error;
+use crate::base::Error;
 
 pub type Outcome<T> = Result<T, Fault>;
 
@@ -54,16 +55,15 @@ impl Fault {
     }
 
     pub fn undefined(problem: &str) -> Self {
-        Error::config(format!("{UNDEFINED}{problem}")).into()
+        Error::config(format!("{UNDEFINED}{problem}")).because(Cause::Undefined).into()
     }
 
     pub fn unsupported(what: &dyn Display) -> Self {
         Error::unsupported(format!("Jinja error: {what} is not supported")).into()
     }
 
-    pub fn led_by(lead: &str, mut error: Error) -> Self {
-        error.message.insert_str(0, lead);
-        error.into()
+    pub fn led_by(lead: &str, error: Error) -> Self {
+        error.reworded(|message| format!("{lead}{message}")).into()
     }
 
     pub fn hint(mut self, cure: impl Into<String>) -> Self {
@@ -73,7 +73,8 @@ impl Fault {
 
     /// What was undefined, if that is the fault.
     pub fn as_undefined(&self) -> Option<&str> {
-        self.0.error.message.strip_prefix(UNDEFINED)
+        let error = &self.0.error;
+        (error.cause == Some(Cause::Undefined)).then(|| error.message.trim_start_matches(UNDEFINED))
     }
 
     /// Only the innermost line of each template counts.
@@ -114,7 +115,7 @@ fn excerpt(text: &str, line: usize) -> String {
             out.push_str("[...]\n");
             break;
         }
-        let text = &*crate::secrets::hide_labelled(text);
+        let text = &*crate::base::secrets::hide_labelled(text);
         // It is cut between words, since half of a secret would not be recognised.
         let cut = |(at, _)| text[..at].trim_end_matches(|c: char| !" \t,;(){}[]".contains(c));
         let shown = text.char_indices().nth(EXCERPT_WIDTH).map_or(text, cut);

@@ -1,26 +1,28 @@
 //! Jinja as Salt has it: Python's values, Salt's tags, and `salt[...]`.
 
 mod fault;
+mod interpreter;
 mod library;
 mod limits;
 mod object;
+pub mod output;
 mod run;
 mod syntax;
+mod text;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use super::{Template, World};
+use crate::base::{Result, Value, json};
 use fault::{Fault, Outcome, Source};
+use interpreter::Interpreter;
 use limits::Level;
 use object::{Dict, Object, Pending};
-use run::Machine;
-pub use run::Output;
+pub use output::Output;
 use syntax::Options;
 use syntax::tree::Parsed;
-
-use super::{Template, World};
-use crate::value::{Result, Value, json};
 
 /// Parsed templates are forgotten when their texts add up to more than this.
 const MAX_CACHED_BYTES: usize = 16 << 20;
@@ -53,7 +55,7 @@ impl Shared {
         let render = || {
             let _level = Level::enter()?;
             let parsed = self.parse(template.origin, text, header, &options)?;
-            Machine::new(world, self, template, &options).render(parsed)
+            Interpreter::new(world, self, template, &options).render(parsed)
         };
         let mut output = render().map_err(Fault::into_error)?;
         output.text.extend(ends_with_newline.then_some('\n'));

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::value::{Error, Map, Result, Value, python};
+use crate::base::value::python;
+use crate::base::{Error, Map, Result, Value};
 
 /// The longest list or text that a filter makes out of a short input.
 const MAX_ITEMS: usize = 1 << 20;

@@ -7,7 +7,7 @@ use jiff::{Span, Timestamp};
 
 use super::call::{expected, fault};
 use super::{Table, table};
-use crate::value::{Result, Value};
+use crate::base::{Result, Value};
 
 pub const FILTERS: Table = table! {
     "strftime" | "date_format"("format") => |call| format(moment(call.value)?, call.text_or("format", "%Y-%m-%d")?),

@@ -8,8 +8,8 @@ use sha2::Sha256;
 
 use super::call::{bytes, fault};
 use super::{Table, table};
+use crate::base::{Result, Value};
 use crate::pki::HashType;
-use crate::value::{Result, Value};
 
 pub const FILTERS: Table = table! {
     "md5"() => |call| hex_digest("md5", bytes(call.value)?),

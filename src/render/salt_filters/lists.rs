@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::call::{Call, count, expected, fault, identity, items, text};
 use super::{Table, table};
-use crate::value::{Map, Result, Value};
+use crate::base::{Map, Result, Value};
 
 pub const FILTERS: Table = table! {
     "is_iter"() => |call| Ok(is_iter(call.value).into()),

@@ -6,8 +6,8 @@ use std::path::Path;
 use super::call::{fault, text};
 use super::digests::hex_digest;
 use super::{Table, table};
+use crate::base::{Result, Value};
 use crate::host::Observer;
-use crate::value::{Result, Value};
 
 pub const FILTERS: Table = table! {
     "which"() => |call| {

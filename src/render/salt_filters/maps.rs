@@ -2,7 +2,7 @@
 
 use super::call::{Call, entries, expected, fault, identity, items, text};
 use super::{Table, table};
-use crate::value::{Map, Result, Value, map};
+use crate::base::{Map, Result, Value, map};
 
 /// The most steps in the path of a key that a filter makes.
 const MAX_STEPS: usize = 100;

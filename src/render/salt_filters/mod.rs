@@ -18,7 +18,7 @@ mod xml;
 pub use dates::{format_now, format_time};
 pub use text::normal_path;
 
-use crate::value::{Error, Map, Result, Value};
+use crate::base::{Error, Map, Result, Value};
 
 /// Takes the filtered value, the other positional arguments, and the keyword arguments.
 pub type Filter = fn(&Value, &[Value], &Map) -> Result<Value>;

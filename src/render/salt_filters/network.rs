@@ -7,7 +7,7 @@ use ipnet::IpNet;
 
 use super::call::{Call, fault, items, text, within_limit};
 use super::{Table, table};
-use crate::value::{Map, Result, Value};
+use crate::base::{Map, Result, Value};
 
 pub const FILTERS: Table = table! {
     "is_ip"("options") => |call| Ok(accepted(call.value, None, call)?.is_some().into()),

@@ -7,7 +7,8 @@ use sha2::{Digest, Sha512};
 use super::call::{bytes, count, expected, fault, items, text, within_limit};
 use super::digests::hex_digest;
 use super::{Table, table};
-use crate::value::{Result, Value, python};
+use crate::base::value::python;
+use crate::base::{Result, Value};
 
 pub const FILTERS: Table = table! {
     "random_sample"("size", "seed") => |call| sample(call.value, Some(count(call.required("size")?)?), call.optional("seed")),

@@ -1,8 +1,8 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::value::testing::{answers_as_salt, any_text, any_value, seeded};
-use crate::value::yaml;
+use crate::base::testing::{answers_as_salt, any_text, any_value, seeded};
+use crate::base::yaml;
 
 fn apply(name: &str, value: impl Into<Value>, arguments: &[Value]) -> Result<Value> {
     find(name).unwrap()(&value.into(), arguments, &Map::new())

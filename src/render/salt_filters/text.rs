@@ -6,8 +6,9 @@ use std::rc::Rc;
 
 use super::call::{Call, bytes, expected, fault, items, text};
 use super::{Table, table};
-use crate::value::pattern::{Regex, glob_matches};
-use crate::value::{Result, Value, python, yaml};
+use crate::base::pattern::{Regex, glob_matches};
+use crate::base::value::python;
+use crate::base::{Result, Value, yaml};
 
 pub const TESTS: Table = table! {
     "match"("rgx", "ignorecase", "multiline") => |call| Ok(regex(call)?.matches_start(text(call.value)?)?.into()),

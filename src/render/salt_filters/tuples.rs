@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::call::{Call, count, items, within_limit};
 use super::{Table, table};
-use crate::value::{Result, Value};
+use crate::base::{Result, Value};
 
 pub const FILTERS: Table = table! {
     "zip"("*") => |call| {

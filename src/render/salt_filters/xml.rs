@@ -2,7 +2,7 @@
 
 use super::call::{entries, expected, fault};
 use super::{Table, table};
-use crate::value::{Result, Value};
+use crate::base::{Result, Value};
 
 pub const FILTERS: Table = table! {
     "xml"() => |call| match Vec::from_iter(entries(call.value)?)[..] {

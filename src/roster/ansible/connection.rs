@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 
 use super::VAULT_HEADER;
-use crate::config::Setting;
+use crate::base::config::Setting;
+use crate::base::yaml::{Content, Node};
+use crate::base::{Error, ErrorKind, Result, Value};
 use crate::roster::{Entry, Problems, Severity};
-use crate::value::yaml::{Content, Node};
-use crate::value::{Error, ErrorKind, Result, Value};
 
 /// Each roster key, and its variables without `ansible_`. As in Ansible, the first that is set wins at any level.
 const KEYS: [(&str, &[&str]); 10] = [

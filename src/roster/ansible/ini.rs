@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::inventory::{Inventory, UNGROUPED};
 use super::literal;
-use crate::config::Setting;
+use crate::base::config::Setting;
+use crate::base::{Error, Result, Value, text};
 use crate::roster::{Problems, Severity};
-use crate::value::{Error, Result, Value, text};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
 use super::ranges;
-use crate::config::Setting;
-use crate::value::{Error, Result};
+use crate::base::config::Setting;
+use crate::base::{Error, Result};
 
 pub const ALL: &str = "all";
 pub const UNGROUPED: &str = "ungrouped";

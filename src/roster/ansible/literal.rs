@@ -1,7 +1,7 @@
 //! Values in an INI inventory. Ansible reads each as a Python literal, and keeps as text what is not one.
 
-use crate::value::Value;
-use crate::value::yaml::{Content, Node};
+use crate::base::Value;
+use crate::base::yaml::{Content, Node};
 
 const MAX_DEPTH: usize = 32;
 

@@ -14,8 +14,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::{Draft, Problems, file_path, flat};
-use crate::config::Settings;
-use crate::value::{Error, Result, Value};
+use crate::base::config::Settings;
+use crate::base::{Error, Result, Value};
 use inventory::{Inventory, Variables};
 
 const EXPORT_HINT: &str = "save its result with `ansible-inventory -i FILE --list --yaml`, and name that file";

@@ -1,6 +1,6 @@
 //! Host patterns such as `web[01:20].example.com:2222`.
 
-use crate::value::{Error, Result};
+use crate::base::{Error, Result};
 
 pub const MAX_HOSTS: usize = 100_000;
 const MAX_PATTERN_BYTES: usize = 1024;

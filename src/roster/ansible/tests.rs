@@ -3,11 +3,11 @@
 use proptest::prelude::*;
 
 use super::{literal, ranges};
+use crate::base::target::Kind;
+use crate::base::{ErrorKind, Secret, Value, map, yaml};
 use crate::roster::Host;
 use crate::roster::tests::{Folder, seeded};
 use crate::ssh::Identity;
-use crate::target::Kind;
-use crate::value::{ErrorKind, Secret, Value, map, yaml};
 
 const INI: &str = r#"
 # comment

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::inventory::Variables;
 use super::{EXPORT_HINT, VAULT_HEADER, ending, yaml};
+use crate::base::{Error, Result};
 use crate::roster::{Draft, flat};
-use crate::value::{Error, Result};
 
 const ENDINGS: [&str; 4] = ["", "yml", "yaml", "json"];
 const MAX_FOLDER_DEPTH: usize = 8;

@@ -2,10 +2,10 @@
 
 use super::EXPORT_HINT;
 use super::inventory::Inventory;
-use crate::config::Setting;
+use crate::base::config::Setting;
+use crate::base::yaml::{self, Content};
+use crate::base::{Error, Result, Value, text};
 use crate::roster::{Problems, Severity};
-use crate::value::yaml::{self, Content};
-use crate::value::{Error, Result, Value, text};
 
 const SECTIONS: [&str; 3] = ["hosts", "children", "vars"];
 

@@ -3,9 +3,9 @@ use std::time::Duration;
 use proptest::prelude::*;
 
 use super::{Folder, seeded};
+use crate::base::{Secret, map};
 use crate::roster::{Host, Roster};
 use crate::ssh::{HostKeyPolicy, Identity, Login, Transport};
-use crate::value::{Secret, map};
 
 fn host(keys: &str) -> Host {
     Folder::with(&[("roster", &format!("a: {{{keys}}}"))]).hosts().remove(0)
@@ -243,7 +243,7 @@ fn a_roster_is_a_template() {
     let files =
         [("roster", roster), ("master", master), ("srv/racks.yaml", "[1, 2]"), ("roster.d/db", "host: h{{ 1 + 1 }}")];
     let addresses =
-        |folder: Folder| crate::value::Value::from(Roster::load(&folder.settings()).unwrap().address_map().unwrap());
+        |folder: Folder| crate::base::Value::from(Roster::load(&folder.settings()).unwrap().address_map().unwrap());
     assert_eq!(addresses(Folder::with(&files)).repr(), "{'web01': '10.0.1.9', 'web02': '10.0.2.9', '007': 'x'}");
     assert_eq!(addresses(Folder::with(&files).flag("roster", "dir")).repr(), "{'db': 'h2'}");
 }

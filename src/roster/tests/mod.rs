@@ -7,8 +7,8 @@ use tempfile::TempDir;
 
 use super::select::Selection;
 use super::*;
-use crate::config::Sources;
-use crate::target::{Kind, Target};
+use crate::base::config::Sources;
+use crate::base::target::{Kind, Target};
 
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(2), failure_persistence: None, cases: 128, ..Config::default() }

@@ -1,6 +1,6 @@
 use super::Folder;
-use crate::target::Kind;
-use crate::value::ErrorKind;
+use crate::base::ErrorKind;
+use crate::base::target::Kind;
 
 fn fleet() -> Folder {
     Folder::with(&[

@@ -4,9 +4,9 @@ use std::os::unix::fs::PermissionsExt;
 use proptest::prelude::*;
 
 use super::{Folder, seeded};
+use crate::base::Secret;
 use crate::roster::{Host, update};
 use crate::ssh::Login;
-use crate::value::Secret;
 
 fn host(id: &str, password: &str) -> Host {
     let password = Some(Secret::new(password));

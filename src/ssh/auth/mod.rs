@@ -1,6 +1,5 @@
 //! Logs in: keys, then the password by whichever method the server takes.
 
-mod credentials;
 mod key;
 
 use std::sync::Arc;
@@ -8,11 +7,11 @@ use std::sync::Arc;
 use russh::MethodKind;
 use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Challenge};
 
-pub use self::credentials::{Credentials, Method, socket as agent_socket};
+use super::credentials::Method;
 use super::handler::Handler;
 use super::keys::{KeyFile, Keyring, Offers};
 use super::{Route, USE_OPENSSH};
-use crate::value::{Error, ErrorKind};
+use crate::base::{Error, ErrorKind};
 
 /// Servers hang up after a few failures, so a full agent must not keep the password from its turn.
 const KEYS_BEFORE_PASSWORD: usize = 3;

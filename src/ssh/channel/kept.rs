@@ -5,15 +5,15 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 
 use super::Event;
-use crate::ssh::keeper::{FromKeeper, Reader, ToKeeper, Writer};
-use crate::value::{Error, ErrorKind, Result};
+use crate::base::{Error, ErrorKind, Result};
+use crate::ssh::keeper_protocol::{FromKeeper, Reader, ToKeeper, Writer};
 
 /// The most that the keeper holds of a channel's input.
 const PIECE_BYTES: usize = 256 << 10;
 
 /// What a borrowed login shares with its channels.
 pub struct Notes {
-    pub doubt: OnceLock<Error>,
+    pub key_change: OnceLock<Error>,
     pub may_need_terminal: bool,
 }
 
@@ -58,8 +58,8 @@ impl Output {
     pub async fn next(&mut self) -> Result<Event> {
         loop {
             return match self.0.receive().await {
-                Ok(FromKeeper::Doubt { error }) => {
-                    self.1.doubt.get_or_init(|| error);
+                Ok(FromKeeper::KeyChanged { error }) => {
+                    self.1.key_change.get_or_init(|| error);
                     continue;
                 }
                 Ok(FromKeeper::Stdout { bytes }) => Ok(Event::Stdout(bytes.into())),

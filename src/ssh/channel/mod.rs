@@ -1,5 +1,6 @@
 //! One running command.
 
+pub mod diagnosis;
 pub(super) mod kept;
 mod native;
 mod program;
@@ -13,8 +14,8 @@ use tokio::process::Child;
 use tokio::sync::oneshot;
 
 use super::handler::Shared;
-use super::keeper::{Reader, Writer};
-use crate::value::{Error, ErrorKind, Result};
+use super::keeper_protocol::{Reader, Writer};
+use crate::base::{Error, ErrorKind, Result};
 
 /// The most that a host may print while it leaves our input unread.
 const MAX_UNREAD_BYTES: usize = 64 << 20;

@@ -9,9 +9,8 @@ use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Sig};
 use tokio::sync::watch;
 
 use super::Event;
-use crate::ssh::handler::Shared;
-use crate::ssh::session::lost;
-use crate::value::{Error, ErrorKind, Result};
+use crate::base::{Error, ErrorKind, Result};
+use crate::ssh::handler::{Shared, lost};
 
 /// What ssh exits with when it was told no status.
 const UNKNOWN_STATUS: i32 = 255;
@@ -21,7 +20,7 @@ const LARGE_BYTES: usize = 2 << 20;
 /// Larger than what sshd lets pass without reporting its window.
 const PIECE_BYTES: usize = 128 << 10;
 /// A host that takes longer to report is far away or slow, and gets the rest at once.
-const PACE_PATIENCE: Duration = Duration::from_millis(150);
+const PACE_TIMEOUT: Duration = Duration::from_millis(150);
 
 pub fn split(channel: russh::Channel<Msg>, host: String, shared: Arc<Shared>) -> (Input, Output) {
     let ((reader, writer), (reports, window)) = (channel.split(), watch::channel(0));
@@ -60,7 +59,7 @@ impl Input {
                     }
                 }
             };
-            if tokio::time::timeout(PACE_PATIENCE, caught_up).await.is_err() {
+            if tokio::time::timeout(PACE_TIMEOUT, caught_up).await.is_err() {
                 break;
             }
         }

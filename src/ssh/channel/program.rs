@@ -9,8 +9,9 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::oneshot;
 
 use super::Event;
-use crate::ssh::openssh::{failure, read_log};
-use crate::value::{Error, ErrorKind, Result};
+use crate::base::{Error, ErrorKind, Result};
+use crate::ssh::channel::diagnosis::read_log;
+use crate::ssh::openssh::failure;
 
 const SSH_FAILED: i32 = 255;
 const READ_BYTES: usize = 32 << 10;

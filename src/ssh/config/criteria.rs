@@ -1,7 +1,7 @@
 //! The conditions of a `Match` line.
 
 use super::line::Line;
-use crate::value::Result;
+use crate::base::Result;
 
 pub struct Criterion {
     pub negated: bool,

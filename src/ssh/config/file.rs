@@ -1,5 +1,6 @@
 //! Reads a configuration file, and those it includes, into blocks.
 
+use crate::base::ssh_pattern;
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -9,10 +10,9 @@ use sha2::{Digest, Sha256};
 use super::criteria::{self, Criterion};
 use super::line::Line;
 use super::tokens::{LocalUser, expand_variables};
+use crate::base::pattern::glob_matches;
+use crate::base::{Error, Result};
 use crate::ssh::files::read_if_present;
-use crate::ssh::pattern;
-use crate::value::pattern::glob_matches;
-use crate::value::{Error, Result};
 
 /// As in OpenSSH.
 const MAX_INCLUDE_DEPTH: usize = 16;
@@ -47,7 +47,7 @@ impl Blocks {
         let (mut by_name, mut others) = (HashMap::<_, Vec<_>>::new(), Vec::new());
         for (index, block) in all.iter().enumerate() {
             match &block.condition {
-                Condition::Host(names) if names.iter().all(|name| pattern::is_literal(name)) => {
+                Condition::Host(names) if names.iter().all(|name| ssh_pattern::is_literal(name)) => {
                     names.iter().for_each(|name| by_name.entry(name.clone()).or_default().push(index));
                 }
                 Condition::Always if block.items.is_empty() => {}

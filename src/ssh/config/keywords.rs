@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use crate::value::text;
+use crate::base::text;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Support {
@@ -11,7 +11,7 @@ pub enum Support {
     /// Changes neither what a command does nor whom we trust.
     Harmless,
     /// Refused, unless it is turned off.
-    Lacking,
+    Unsupported,
 }
 
 const HONOURED: &str = "AddressFamily BindAddress CanonicalizeHostname CASignatureAlgorithms CertificateFile Ciphers \
@@ -37,7 +37,7 @@ const HARMLESS: &str = "AddKeysToAgent AFSTokenPassing AppleMultipath BatchMode 
     WarnWeakCrypto XAuthLocation";
 
 /// An `Include` is left over only when its name depends on the host.
-const LACKING: &str = "BindInterface CanonicalDomains CanonicalizePermittedCNAMEs CheckHostIP Include \
+const UNSUPPORTED: &str = "BindInterface CanonicalDomains CanonicalizePermittedCNAMEs CheckHostIP Include \
     KnownHostsCommand LocalCommand PKCS11Provider ProxyUseFdpass RefuseConnection RevokedHostKeys Tunnel";
 
 const FORMER_NAMES: [(&str, &str); 10] = [
@@ -54,7 +54,7 @@ const FORMER_NAMES: [(&str, &str); 10] = [
 ];
 
 static KEYWORDS: LazyLock<HashMap<String, (&str, Support)>> = LazyLock::new(|| {
-    [(HONOURED, Support::Honoured), (HARMLESS, Support::Harmless), (LACKING, Support::Lacking)]
+    [(HONOURED, Support::Honoured), (HARMLESS, Support::Harmless), (UNSUPPORTED, Support::Unsupported)]
         .into_iter()
         .flat_map(|(names, support)| names.split(' ').map(move |name| (name.to_ascii_lowercase(), (name, support))))
         .collect()
@@ -71,7 +71,7 @@ pub fn support(keyword: &str) -> Option<Support> {
 }
 
 pub fn nearest(typed: &str) -> Option<&str> {
-    text::nearest(typed, [HONOURED, HARMLESS, LACKING].into_iter().flat_map(|names| names.split(' ')))
+    text::nearest(typed, [HONOURED, HARMLESS, UNSUPPORTED].into_iter().flat_map(|names| names.split(' ')))
 }
 
 /// Every line with one of these counts. Of any other keyword, only the first.

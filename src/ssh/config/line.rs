@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::keywords;
-use crate::value::{Error, Result};
+use crate::base::{Error, Result};
 
 #[derive(Clone, Debug)]
 pub struct Line {

@@ -17,11 +17,11 @@ use self::file::{Blocks, Condition, Item, Reader};
 pub use self::line::Line;
 pub use self::options::{Options, refusal};
 pub use self::tokens::{LocalUser, Tokens, expand_variables, shell};
+use crate::base::ssh_pattern;
 use sha2::Digest;
 
 use super::cache::Cache;
-use super::pattern;
-use crate::value::{Context, Result};
+use crate::base::{Context, Result};
 
 const SYSTEM_FOLDER: &str = "/etc/ssh";
 
@@ -119,7 +119,9 @@ impl<'a> Pass<'a, '_> {
     fn applies(&mut self, condition: &Condition) -> Result<bool> {
         match condition {
             Condition::Always => Ok(true),
-            Condition::Host(patterns) => Ok(pattern::list_matches(patterns.iter().map(String::as_str), self.name())),
+            Condition::Host(patterns) => {
+                Ok(ssh_pattern::list_matches(patterns.iter().map(String::as_str), self.name()))
+            }
             Condition::Match(line, criteria) => {
                 // A criterion that we lack matters only if all the others hold.
                 let mut undecided = None;
@@ -142,9 +144,9 @@ impl<'a> Pass<'a, '_> {
         let word = |keyword| options.get(keyword).map(|line| line.words[0].as_str());
         let host = self.final_host.clone().map_or_else(|| options.host_name(query.alias), Ok)?;
         let user = query.user.or(word("User")).unwrap_or(query.default_user);
-        let lists = |name: &str| pattern::list_matches(criterion.argument.split(','), name);
+        let lists = |name: &str| ssh_pattern::list_matches(criterion.argument.split(','), name);
         let lists_host =
-            |name: &str| pattern::list_matches(criterion.argument.to_lowercase().split(','), &name.to_lowercase());
+            |name: &str| ssh_pattern::list_matches(criterion.argument.to_lowercase().split(','), &name.to_lowercase());
         Ok(Some(match criterion.name.as_str() {
             "all" => true,
             "canonical" | "final" => self.final_host.is_some(),
@@ -176,7 +178,8 @@ pub fn host_aliases(file: &Path) -> Result<Vec<String>> {
     fn collect(blocks: &Blocks, aliases: &mut IndexSet<String>) {
         for block in &blocks.all {
             if let Condition::Host(patterns) = &block.condition {
-                aliases.extend(patterns.iter().filter(|name| pattern::is_literal(name) && !name.is_empty()).cloned());
+                aliases
+                    .extend(patterns.iter().filter(|name| ssh_pattern::is_literal(name) && !name.is_empty()).cloned());
             }
             for item in &block.items {
                 if let Item::Included(blocks) = item {

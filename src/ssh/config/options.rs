@@ -3,8 +3,9 @@
 use super::keywords::{self, Support};
 use super::line::Line;
 use super::tokens;
-use crate::ssh::{USE_OPENSSH, pattern};
-use crate::value::{Error, Result};
+use crate::base::ssh_pattern;
+use crate::base::{Error, Result};
+use crate::ssh::USE_OPENSSH;
 
 #[derive(Default)]
 pub struct Options<'a> {
@@ -58,8 +59,8 @@ impl<'a> Options<'a> {
         let excused = self.get("IgnoreUnknown").map(|line| line.words[0].to_ascii_lowercase()).unwrap_or_default();
         for line in &self.lines {
             match keywords::support(&line.keyword) {
-                Some(Support::Lacking) if self.takes_effect(line) => return Err(refusal(line, &line.keyword)),
-                None if !pattern::list_matches(excused.split(','), &line.keyword.to_ascii_lowercase()) => {
+                Some(Support::Unsupported) if self.takes_effect(line) => return Err(refusal(line, &line.keyword)),
+                None if !ssh_pattern::list_matches(excused.split(','), &line.keyword.to_ascii_lowercase()) => {
                     let near = keywords::nearest(&line.keyword).map(|near| format!("did you mean `{near}`?"));
                     let cure = near.unwrap_or_else(|| format!("name it in IgnoreUnknown, or {USE_OPENSSH}"));
                     return Err(line.fault("is not an ssh option that natron knows").hint(cure));

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use sha1::{Digest, Sha1};
 
+use crate::base::{Error, Result};
 use crate::host::Observer;
-use crate::value::{Error, Result};
 
 pub struct LocalUser {
     pub name: String,

@@ -8,18 +8,19 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 
-use super::messages::Facts;
 use super::pool::{Entry, Login, Parked};
-use super::server::{ChannelCall, Run, State, WARNINGS};
-use super::{FromKeeper, Reader, ToKeeper, Wake, Wish, Writer};
+use super::state::{ChannelCall, Run, State, WARNINGS};
+use super::{LoginRequest, Wake};
+use crate::base::{ErrorKind, Result};
 use crate::ssh::cache::lock;
+use crate::ssh::keeper_protocol::messages::Facts;
+use crate::ssh::keeper_protocol::{FromKeeper, Reader, ToKeeper, Writer};
 use crate::ssh::{Channel, Connection, Event};
-use crate::value::{ErrorKind, Result};
 
 /// A kept login that gives no sign of life in this time, and what its login took, is replaced.
-const LEAST_PATIENCE: Duration = Duration::from_secs(5);
+const LEAST_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long the channels of a released login are given to pass on their last input.
-const LAST_INPUT_PATIENCE: Duration = Duration::from_secs(5);
+const LAST_INPUT_TIMEOUT: Duration = Duration::from_secs(5);
 const LONGEST_REPLY: usize = 1024;
 
 /// Drops the pool's entry unless the login comes back, however the lease ends.
@@ -43,9 +44,15 @@ struct Found<'a> {
     awake: Option<Parked>,
 }
 
-pub async fn attend(state: &State, run: Arc<Run>, wish: Wish, mut reader: Reader, mut writer: Writer) -> Option<()> {
+pub async fn attend(
+    state: &State,
+    run: Arc<Run>,
+    request: LoginRequest,
+    mut reader: Reader,
+    mut writer: Writer,
+) -> Option<()> {
     let found = tokio::select! {
-        found = find(state, &run, &wish) => found,
+        found = find(state, &run, &request) => found,
         _ = reader.receive::<ToKeeper>() => return None,
     };
     WARNINGS.take().into_iter().try_for_each(|text| writer.queue(FromKeeper::Warning { text })).ok()?;
@@ -62,7 +69,6 @@ pub async fn attend(state: &State, run: Arc<Run>, wish: Wish, mut reader: Reader
     let facts = Facts {
         fingerprint: connection.host_key_fingerprint(),
         used_password: connection.used_password(),
-        is_local: connection.is_local(),
         is_native: connection.is_native(),
         is_reused,
         keep_for: login.keep_for,
@@ -79,7 +85,7 @@ pub async fn attend(state: &State, run: Arc<Run>, wish: Wish, mut reader: Reader
     let is_worth_keeping = login.connection.is_native() || login.parked.is_some();
     let keeps = is_released && is_worth_keeping && login.connection.check_verified().is_ok();
     let unwanted = match lent.number.take_if(|_| keeps) {
-        Some(number) => state.pool.take_back(&wish.id, number, login),
+        Some(number) => state.pool.take_back(&request.id, number, login),
         None => Some(login),
     };
     drop(lent);
@@ -90,40 +96,40 @@ pub async fn attend(state: &State, run: Arc<Run>, wish: Wish, mut reader: Reader
 }
 
 /// A kept login that has just shown that it works, or else a new one. No command has been sent on either.
-async fn find<'a>(state: &'a State, run: &Run, wish: &'a Wish) -> Result<Option<Found<'a>>> {
-    let lent = |number| Lent { state, id: &wish.id, number: Some(number) };
-    let stamp = run.stamper.stamp(&run.client, wish).await;
-    while let Some((number, mut login)) = state.pool.lend(&wish.id, &stamp) {
+async fn find<'a>(state: &'a State, run: &Run, request: &'a LoginRequest) -> Result<Option<Found<'a>>> {
+    let lent = |number| Lent { state, id: &request.id, number: Some(number) };
+    let stamp = run.digester.stamp(&run.client, request).await;
+    while let Some((number, mut login)) = state.pool.lend(&request.id, &stamp) {
         let lent = lent(number);
-        if let Ok(Some(awake)) = timeout(login.patience, examine(&mut login, wish.wake.as_ref())).await {
+        if let Ok(Some(awake)) = timeout(login.time_limit, examine(&mut login, request.wake.as_ref())).await {
             return Ok(Some(Found { lent, login, is_reused: true, awake }));
         }
     }
     let Some(keep_for) = run.keep_for else { return Ok(None) };
-    state.pool.retire(&wish.id, &wish.route.address(), &stamp);
+    state.pool.retire(&request.id, &request.route.address(), &stamp);
     if state.pool.count() >= state.most_logins {
-        log::warn!("{} is not kept: the limit on open files allows {} connections", wish.id, state.most_logins);
+        log::warn!("{} is not kept: the limit on open files allows {} connections", request.id, state.most_logins);
         return Ok(None);
     }
     let opened = Instant::now();
-    let connection = run.client.connect(&wish.route).await?;
+    let connection = run.client.connect(&request.route).await?;
     let entry = Entry {
         number: state.new_number(),
-        address: wish.route.address(),
-        user: wish.route.user.clone(),
+        address: request.route.address(),
+        user: request.route.user.clone(),
         fingerprint: connection.host_key_fingerprint(),
         // The login may have recorded the host's key.
-        stamp: run.stamper.stamp(&run.client, wish).await,
+        stamp: run.digester.stamp(&run.client, request).await,
         opened,
         uses: 1,
         idle: None,
     };
     let lent = lent(entry.number);
-    state.pool.add(&wish.id, entry);
-    let patience = LEAST_PATIENCE + opened.elapsed().min(LEAST_PATIENCE);
+    state.pool.add(&request.id, entry);
+    let time_limit = LEAST_TIMEOUT + opened.elapsed().min(LEAST_TIMEOUT);
     Ok(Some(Found {
         lent,
-        login: Login { connection, parked: None, keep_for, patience },
+        login: Login { connection, parked: None, keep_for, time_limit },
         is_reused: false,
         awake: None,
     }))
@@ -170,7 +176,7 @@ impl Channels<'_> {
                 word = reader.receive() => break word,
             }
         };
-        matches!(last_word, Ok(ToKeeper::Release)) && timeout(LAST_INPUT_PATIENCE, relays.count()).await.is_ok()
+        matches!(last_word, Ok(ToKeeper::Release)) && timeout(LAST_INPUT_TIMEOUT, relays.count()).await.is_ok()
     }
 
     async fn open(&self, (call, reader, mut writer): ChannelCall) -> Option<()> {
@@ -220,7 +226,7 @@ impl Channels<'_> {
                 sent = writer.flush(), if !is_flushed => sent.ok()?,
                 event = channel.recv(), if is_flushed && !has_ended => {
                     if !is_logged_in && let Err(error) = self.connection.check_verified() {
-                        writer.queue(FromKeeper::Doubt { error }).ok()?;
+                        writer.queue(FromKeeper::KeyChanged { error }).ok()?;
                     }
                     is_logged_in |= matches!(event, Ok(Event::Stdout(_)));
                     has_ended = matches!(event, Ok(Event::Exit(_)) | Err(_));

@@ -5,16 +5,14 @@
 //! A command opens one socket for its run, one for each login that it borrows, and one for each channel. So a slow
 //! channel holds up no other, and the keeper sees a killed command at once.
 
-mod borrower;
+mod client;
 mod lease;
-mod messages;
+mod login_digest;
 mod pool;
-mod portable;
 mod server;
-mod socket;
-mod stamp;
+mod state;
 
-pub use borrower::{Borrowed, Keeper, close, list};
-pub use messages::{Choice, FromKeeper, ToKeeper, Wake, Wish};
+pub use client::{Keeper, close, list};
 pub use server::{KEEPER_WORD, main};
-pub use socket::{Reader, Writer};
+
+pub use super::keeper_protocol::messages::{Choice, LoginRequest, Wake};

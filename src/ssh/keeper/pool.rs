@@ -8,21 +8,21 @@ use futures_util::future::join_all;
 use tokio::time::Instant;
 
 use super::Choice;
-use super::stamp::Stamp;
+use super::login_digest::LoginDigest;
+use crate::base::pattern::glob_matches;
+use crate::base::{Map, map};
 use crate::ssh::cache::lock;
 use crate::ssh::{Channel, Connection, Event};
-use crate::value::pattern::glob_matches;
-use crate::value::{Map, map};
 
 /// How long a parked command is given to end, once its input has.
-const PARTING_PATIENCE: Duration = Duration::from_secs(2);
+const PARTING_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Login {
     pub connection: Connection,
     pub parked: Option<Parked>,
     pub keep_for: Duration,
     /// How long a sign of life may take.
-    pub patience: Duration,
+    pub time_limit: Duration,
 }
 
 pub struct Parked {
@@ -45,7 +45,7 @@ impl Parked {
             let _ = self.channel.send_eof().await;
             while let Ok(Event::Stdout(_) | Event::Stderr(_)) = self.channel.recv().await {}
         };
-        let _ = tokio::time::timeout(PARTING_PATIENCE, ending).await;
+        let _ = tokio::time::timeout(PARTING_TIMEOUT, ending).await;
     }
 }
 
@@ -54,7 +54,7 @@ pub struct Entry {
     pub address: String,
     pub user: String,
     pub fingerprint: Option<String>,
-    pub stamp: Stamp,
+    pub stamp: LoginDigest,
     pub opened: Instant,
     pub uses: u64,
     /// With the moment it came back. `None` while it is lent.
@@ -92,7 +92,7 @@ impl Pool {
     }
 
     /// Always the first that fits, so that spare ones expire.
-    pub fn lend(&self, id: &str, stamp: &Stamp) -> Option<(u64, Login)> {
+    pub fn lend(&self, id: &str, stamp: &LoginDigest) -> Option<(u64, Login)> {
         let mut pool = lock(&self.0);
         let fits = |entry: &&mut Entry| entry.stamp == *stamp && entry.time_left().is_some_and(|left| !left.is_zero());
         let entry = pool.get_mut(id)?.iter_mut().find(fits)?;
@@ -116,7 +116,7 @@ impl Pool {
     }
 
     /// Closes, in the background, the host's logins that a new one replaces.
-    pub fn retire(&self, id: &str, address: &str, stamp: &Stamp) {
+    pub fn retire(&self, id: &str, address: &str, stamp: &LoginDigest) {
         if let Some(entries) = lock(&self.0).get_mut(id) {
             let outdated = entries.extract_if(.., |entry| entry.address == address && entry.stamp != *stamp);
             tokio::spawn(close_all(outdated.collect()));

@@ -1,12 +1,11 @@
 //! The keeper's process: it takes calls until it holds no login and serves no command.
 
-use std::collections::HashMap;
+use super::state::State;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
@@ -15,13 +14,15 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use super::pool::{Pool, close_all};
-use super::stamp::Stamper;
-use super::{FromKeeper, Reader, ToKeeper, Writer, lease, socket};
+use super::lease;
+use super::login_digest::LoginDigester;
+use super::pool::close_all;
+use super::state::{Run, WARNINGS};
+use crate::base::{Error, Secret};
 use crate::host::open_files;
 use crate::ssh::cache::lock;
+use crate::ssh::keeper_protocol::{FromKeeper, Reader, ToKeeper, Writer, socket};
 use crate::ssh::{Client, ClientSettings, Prompt};
-use crate::value::{Error, Secret};
 
 /// The first argument that makes natron the keeper. Its standard input is the listening socket.
 pub const KEEPER_WORD: &str = "keep-connections";
@@ -30,32 +31,6 @@ const SWEEP: Duration = Duration::from_millis(500);
 const MOST_FILES: u64 = 1 << 16;
 /// The most that a kept login needs: the system's ssh, with three pipes and a handle on the process.
 const FILES_PER_LOGIN: u64 = 4;
-
-/// A call that opens a channel, on its way to its lease.
-pub type ChannelCall = (ToKeeper, Reader, Writer);
-
-#[derive(Default)]
-pub struct State {
-    pub pool: Pool,
-    /// Half of the files are left for the hosts in flight.
-    pub most_logins: usize,
-    pub leases: Mutex<HashMap<u64, mpsc::UnboundedSender<ChannelCall>>>,
-    runs: Mutex<HashMap<u64, Arc<Run>>>,
-    numbers: AtomicU64,
-}
-
-impl State {
-    pub fn new_number(&self) -> u64 {
-        self.numbers.fetch_add(1, Ordering::Relaxed)
-    }
-}
-
-/// One command. Its client is its own, so keys and known_hosts are read afresh, and forgotten when it ends.
-pub struct Run {
-    pub client: Client,
-    pub stamper: Stamper,
-    pub keep_for: Option<Duration>,
-}
 
 pub fn main() -> ExitCode {
     close_inherited_files();
@@ -144,20 +119,20 @@ async fn answer(state: Arc<State>, stream: UnixStream) -> Option<()> {
         ToKeeper::Close { choice } => {
             writer.send(FromKeeper::Rows { rows: state.pool.close(&choice).await }).await.ok()
         }
-        ToKeeper::Begin { keep_for, may_ask, generated_key, surroundings } => {
+        ToKeeper::Begin { keep_for, may_ask, generated_key, environment } => {
             let (prompt, questions) = relayed_prompt();
             let prompt = may_ask.then_some(prompt);
             let settings = ClientSettings { config_file: Some("/dev/null".into()), generated_key, prompt };
             let mut client = Client::new(settings).ok()?;
-            client.surroundings = Some(surroundings);
+            client.environment = Some(environment);
             let number = state.new_number();
-            lock(&state.runs).insert(number, Arc::new(Run { client, stamper: Stamper::default(), keep_for }));
+            lock(&state.runs).insert(number, Arc::new(Run { client, digester: LoginDigester::default(), keep_for }));
             attend_run(number, questions, reader, writer).await;
             lock(&state.runs).remove(&number).map(drop)
         }
-        ToKeeper::Borrow { run, wish } => {
+        ToKeeper::Borrow { run, request } => {
             let run = lock(&state.runs).get(&run)?.clone();
-            lease::attend(&state, run, *wish, reader, writer).await
+            lease::attend(&state, run, *request, reader, writer).await
         }
         call @ (ToKeeper::Exec { lease, .. } | ToKeeper::Resume { lease } | ToKeeper::Unpark { lease }) => {
             lock(&state.leases).get(&lease)?.send((call, reader, writer)).ok()
@@ -192,30 +167,4 @@ async fn attend_run(run: u64, mut questions: Questions, mut reader: Reader, mut 
             let _ = answer.send(secret);
         }
     }
-}
-
-/// What logins warn of, until the next one that ends takes it to its command.
-pub struct Warnings(Mutex<Vec<String>>);
-
-pub static WARNINGS: Warnings = Warnings(Mutex::new(Vec::new()));
-
-impl Warnings {
-    pub fn take(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.0))
-    }
-}
-
-impl log::Log for Warnings {
-    /// Libraries' records may hold what travels on the wire.
-    fn enabled(&self, metadata: &log::Metadata) -> bool {
-        metadata.target().starts_with("natron")
-    }
-
-    fn log(&self, record: &log::Record) {
-        if self.enabled(record.metadata()) {
-            lock(&self.0).push(record.args().to_string());
-        }
-    }
-
-    fn flush(&self) {}
 }

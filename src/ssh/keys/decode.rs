@@ -6,8 +6,8 @@ use cbc::cipher::block_padding::Pkcs7;
 use cbc::cipher::{BlockCipherDecrypt, BlockModeDecrypt, KeyInit, KeyIvInit};
 use russh::keys::{Algorithm, PrivateKey, PublicKey, decode_secret_key};
 
+use crate::base::{Error, Result};
 use crate::ssh::USE_OPENSSH;
-use crate::value::{Error, Result};
 
 pub enum Decoded {
     Open(Box<PrivateKey>),

@@ -10,8 +10,8 @@ use russh::keys::ssh_key::LineEnding;
 use russh::keys::ssh_key::private::RsaKeypair;
 use russh::keys::ssh_key::rand_core::UnwrapErr;
 
+use crate::base::{Context, Result};
 use crate::ssh::files::with_suffix;
-use crate::value::{Context, Result};
 
 /// As `ssh-keygen -t rsa` makes for salt-ssh.
 const BITS: usize = 3072;

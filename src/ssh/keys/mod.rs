@@ -20,7 +20,7 @@ pub use self::signing::SigningKey;
 use super::Prompt;
 use super::cache::Cache;
 use super::files::{read_if_present, with_suffix};
-use crate::value::{Error, Result, Secret};
+use crate::base::{Error, Result, Secret};
 
 const PASSPHRASE_TRIES: usize = 3;
 

@@ -9,9 +9,9 @@ use russh::keys::{Certificate, PublicKey};
 
 use super::agent::{self, Agent};
 use super::{KeyFile, Keyring, SigningKey};
-use crate::ssh::auth::Credentials;
+use crate::base::text;
+use crate::ssh::credentials::Credentials;
 use crate::ssh::files::with_suffix;
-use crate::value::text;
 
 pub struct Offer {
     pub key: PublicKey,

@@ -1,7 +1,6 @@
 //! `ssh_transport: openssh`: each command is one run of the system's ssh.
 
 mod arguments;
-mod diagnosis;
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
@@ -13,12 +12,14 @@ use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::sync::oneshot;
 
+use super::channel::diagnosis::read_log;
+
 pub use self::arguments::arguments;
-pub use self::diagnosis::failure;
-use super::gate::Gate;
-use super::wire::command::{Surroundings, carrier};
+pub use super::channel::diagnosis::failure;
+use super::socket::command::{Environment, carrier};
+use super::throttle::Throttle;
 use super::{Channel, Route};
-use crate::value::{Context, Result, text};
+use crate::base::{Context, Result};
 
 /// Takes the secrets from its environment, so that they reach neither argv nor the disk. A jump host's ssh asks it too,
 /// so it gives the password only when the question names the roster's host.
@@ -35,11 +36,11 @@ pub struct OpenSsh {
     route: Route,
     arguments: Vec<String>,
     has_terminal: bool,
-    gate: Arc<Gate>,
+    throttle: Arc<Throttle>,
     /// Holds the askpass script, and a log of each run.
     folder: TempDir,
     runs: AtomicUsize,
-    surroundings: Option<Surroundings>,
+    environment: Option<Environment>,
 }
 
 fn write_askpass(folder: &Path) -> std::io::Result<()> {
@@ -53,8 +54,8 @@ impl OpenSsh {
         route: &Route,
         arguments: &[String],
         has_terminal: bool,
-        gate: Arc<Gate>,
-        surroundings: Option<Surroundings>,
+        throttle: Arc<Throttle>,
+        environment: Option<Environment>,
     ) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("natron-ssh").permissions(Permissions::from_mode(0o700)).tempdir();
         let folder = folder.and_then(|folder| write_askpass(folder.path()).map(|()| folder));
@@ -63,19 +64,19 @@ impl OpenSsh {
             route: route.clone(),
             arguments: arguments.to_vec(),
             has_terminal,
-            gate,
+            throttle,
             folder,
             runs: 0.into(),
-            surroundings,
+            environment,
         })
     }
 
     /// A failure to connect or log in shows in `Channel::recv`.
     pub async fn exec(&self, command: &str, pty: bool) -> Result<Channel> {
         let (under_way, ended) = oneshot::channel();
-        self.gate.enter(self.route.timeout).await?.hold_until(ended);
+        self.throttle.enter(self.route.timeout).await?.hold_until(ended);
         let log = self.log_path(self.runs.fetch_add(1, Ordering::Relaxed));
-        let mut ssh = carrier("ssh", self.surroundings.as_ref());
+        let mut ssh = carrier("ssh", self.environment.as_ref());
         self.supply_answers(&mut ssh);
         ssh.arg(if pty { "-tt" } else { "-T" }).arg("-E").arg(&log).args(&self.arguments).arg(command);
         let process = ssh.spawn().context(|| "cannot run ssh");
@@ -102,14 +103,10 @@ impl OpenSsh {
 
     pub fn check_verified(&self) -> Result<()> {
         let mut logs = (0..self.runs.load(Ordering::Relaxed)).map(|run| read_log(&self.log_path(run)));
-        logs.find_map(|log| diagnosis::changed_key(&log)).map_or(Ok(()), Err)
+        logs.find_map(|log| super::channel::diagnosis::changed_key(&log)).map_or(Ok(()), Err)
     }
 
     fn log_path(&self, run: usize) -> PathBuf {
         self.folder.path().join(format!("log{run}"))
     }
-}
-
-pub fn read_log(path: &Path) -> String {
-    text::read_file(path).unwrap_or_default()
 }

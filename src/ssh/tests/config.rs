@@ -4,12 +4,12 @@ use std::time::Duration;
 use proptest::prelude::*;
 
 use super::{Scratch, seeded};
+use crate::base::{ErrorKind, Result, Secret};
 use crate::ssh::config::{Config, Line, LocalUser, Query};
 use crate::ssh::forward::{Address, Forward};
-use crate::ssh::jump::Hop;
+use crate::ssh::login::Hop;
 use crate::ssh::route::Router;
 use crate::ssh::{HostKeyPolicy, Identity, Login, Route, Transport, host_aliases};
-use crate::value::{ErrorKind, Result, Secret};
 
 /// Each keyword with what `ssh -G` prints when nothing sets it.
 const COMPARED: [(&str, &str); 6] =

@@ -8,9 +8,9 @@ use russh::keys::ssh_key::Signature;
 use russh::keys::{HashAlg, PublicKey};
 
 use super::{Scratch, seeded};
+use crate::base::Secret;
 use crate::ssh::Prompt;
 use crate::ssh::keys::{KeyFile, generate};
-use crate::value::Secret;
 
 /// Loads the file `key`, and checks that it signs for `original.pub`.
 #[track_caller]

@@ -1,9 +1,13 @@
 //! A call's arguments, matched to parameters as Python does.
 
+use crate::base::value::python::is_space;
+
+use crate::base::{Map, Value};
 use crate::render::jinja::fault::{Outcome, fail};
-use crate::render::jinja::object::{Object, Text};
+use crate::render::jinja::interpreter::Interpreter;
+use crate::render::jinja::object::Object;
 use crate::render::jinja::syntax::tree::Name;
-use crate::value::{Map, Value};
+use crate::render::jinja::text::Text;
 
 #[derive(Clone, Default)]
 pub struct Arguments {
@@ -96,4 +100,21 @@ pub fn text(argument: Option<Object>, default: &str) -> Outcome<Text> {
 /// How many times to do something; a negative number means no limit.
 pub fn most(argument: Option<Object>) -> Outcome<usize> {
     Ok(usize::try_from(given(argument).map_or(Ok(-1), |most| most.integer())?).unwrap_or(usize::MAX))
+}
+
+/// Takes its own name, since one function may serve several.
+pub type Filter = fn(&Interpreter, &str, &Object, Arguments) -> Outcome<Object>;
+
+/// Python's `float(value)`.
+pub fn to_float(value: &Object) -> Outcome<Option<f64>> {
+    Ok(value.defined()?.as_float().or_else(|| bare_number(value.as_str()?)?.parse().ok()))
+}
+
+/// A number's text without its spaces and underscores, if those are where Python allows them.
+pub fn bare_number(text: &str) -> Option<String> {
+    let text = text.trim_matches(is_space);
+    let is_edge = |c: Option<char>| c.is_some_and(|c| c.is_ascii_alphanumeric());
+    let is_between =
+        |(at, _): (usize, _)| is_edge(text[..at].chars().next_back()) && is_edge(text[at + 1..].chars().next());
+    text.match_indices('_').all(is_between).then(|| text.replace('_', "").to_lowercase())
 }

@@ -1,16 +1,13 @@
 //! Finds a filter by its name. Those on numbers, and those that only pick a value, are here too.
 
-use super::arguments::{self, Arguments, flag};
+use super::arguments::bare_number;
+use super::arguments::{self, Arguments, Filter, flag, to_float};
 use super::salt::traverse;
 use super::{list_filters, serializers, text_filters};
 use crate::render::jinja::fault::{Fault, Outcome, fail};
+use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::object::{Kind, Object, unary};
-use crate::render::jinja::run::Machine;
 use crate::render::{World, salt_filters};
-use crate::value::python::is_space;
-
-/// Takes its own name, since one function may serve several.
-pub type Filter = fn(&Machine, &str, &Object, Arguments) -> Outcome<Object>;
 
 /// Salt's filters that change the dict they are given.
 const IN_PLACE: [&str; 4] =
@@ -29,9 +26,9 @@ fn find(name: &str) -> Option<Filter> {
             arguments.none(name)?;
             unary(if value.as_float().is_some_and(f64::is_sign_negative) { "-" } else { "+" }, value)
         },
-        "attr" => |machine, name, value, arguments| {
+        "attr" => |interpreter, name, value, arguments| {
             let ([key], []) = arguments.bind(name, ["name"], [])?;
-            machine.own_attribute(value.defined()?, &key)?.map_or_else(|| machine.absent(value, &key), Ok)
+            interpreter.own_attribute(value.defined()?, &key)?.map_or_else(|| interpreter.absent(value, &key), Ok)
         },
         "method_call" => method_call,
         "traverse" => |_, name, value, arguments| {
@@ -43,7 +40,7 @@ fn find(name: &str) -> Option<Filter> {
             let is_one = matches!(value.type_name(), "list" | "tuple" | "dict");
             arguments.none(name).map(|()| if is_one { value.clone() } else { Object::list(vec![value.clone()]) })
         },
-        "is_list" => |machine, _, value, arguments| machine.test("list", value, arguments).map(Into::into),
+        "is_list" => |interpreter, _, value, arguments| interpreter.test("list", value, arguments).map(Into::into),
         "skip" => |_, _, _, _| Ok("".into()),
         _ => return text_filters::find(name).or_else(|| list_filters::find(name)).or_else(|| serializers::find(name)),
     })
@@ -53,7 +50,7 @@ pub fn exists(name: &str) -> bool {
     find(name).is_some() || salt_filters::find(name).is_some()
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub fn filter(&self, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
         match find(name) {
             Some(filter) => filter(self, name, value, arguments),
@@ -101,32 +98,18 @@ fn write_back(old: &Object, new: Object) -> Outcome<Object> {
     Ok(old.clone())
 }
 
-fn default(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn default(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([], [default, boolean]) = arguments.bind(name, [], ["default_value", "boolean"])?;
     let is_absent = value.is_undefined() || (flag(boolean, false)? && !value.truth()?);
     Ok(if is_absent { default.unwrap_or_else(|| "".into()) } else { value.clone() })
 }
 
-fn method_call(machine: &Machine, name: &str, value: &Object, mut arguments: Arguments) -> Outcome<Object> {
+fn method_call(interpreter: &Interpreter, name: &str, value: &Object, mut arguments: Arguments) -> Outcome<Object> {
     if arguments.positional.is_empty() {
         fail!("{name}() missing 1 required positional argument: 'f_name'");
     }
-    let method = machine.own_attribute(value.defined()?, &arguments.positional.remove(0))?;
-    method.map_or(Ok(Object::None), |method| machine.call(&method, arguments))
-}
-
-/// A number's text without its spaces and underscores, if those are where Python allows them.
-fn bare_number(text: &str) -> Option<String> {
-    let text = text.trim_matches(is_space);
-    let is_edge = |c: Option<char>| c.is_some_and(|c| c.is_ascii_alphanumeric());
-    let is_between =
-        |(at, _): (usize, _)| is_edge(text[..at].chars().next_back()) && is_edge(text[at + 1..].chars().next());
-    text.match_indices('_').all(is_between).then(|| text.replace('_', "").to_lowercase())
-}
-
-/// Python's `float(value)`.
-pub fn to_float(value: &Object) -> Outcome<Option<f64>> {
-    Ok(value.defined()?.as_float().or_else(|| bare_number(value.as_str()?)?.parse().ok()))
+    let method = interpreter.own_attribute(value.defined()?, &arguments.positional.remove(0))?;
+    method.map_or(Ok(Object::None), |method| interpreter.call(&method, arguments))
 }
 
 fn parse_int(text: &str, base: u32) -> Option<i128> {
@@ -139,7 +122,7 @@ fn parse_int(text: &str, base: u32) -> Option<i128> {
     is_valid.then(|| i128::from_str_radix(&[sign, digits].concat(), base).ok())?
 }
 
-fn int(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn int(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([], [default, base]) = arguments.bind(name, [], ["default", "base"])?;
     let base = base.map_or(Some(10), |base| u32::try_from(base.as_int()?).ok());
     if let Some(number) = value.as_int().or_else(|| parse_int(value.as_str()?, base?)) {
@@ -152,12 +135,12 @@ fn int(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome
     }
 }
 
-fn float(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn float(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([], [default]) = arguments.bind(name, [], ["default"])?;
     Ok(to_float(value)?.map(Object::Float).or(default).unwrap_or(Object::Float(0.0)))
 }
 
-fn round(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn round(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([], [places, method]) = arguments.bind(name, [], ["precision", "method"])?;
     let method = arguments::text(method, "common")?;
     if !["common", "ceil", "floor"].contains(&&*method) {

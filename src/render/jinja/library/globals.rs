@@ -5,27 +5,27 @@ use std::cell::Cell;
 use super::arguments::{self, Arguments};
 use super::container_methods::update;
 use crate::render::jinja::fault::{Fault, Outcome, fail};
+use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::limits::MAX_RANGE;
-use crate::render::jinja::object::{Dict, Kind, Object, Sequence, Thing};
-use crate::render::jinja::run::Machine;
+use crate::render::jinja::object::{Dict, Kind, Object, Opaque, Sequence};
 
 pub const GLOBALS: [&str; 10] =
     ["range", "dict", "odict", "namespace", "cycler", "joiner", "raise", "ifelse", "show_full_context", "lipsum"];
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub fn global(&self, name: &str, arguments: Arguments) -> Outcome<Object> {
         match name {
             "range" => range(arguments),
             "dict" | "odict" | "namespace" => {
                 let dict = Dict::new(name == "odict");
                 update(&dict, name, arguments)?;
-                Ok(if name == "namespace" { Thing::Namespace(dict).into() } else { Object::Dict(dict) })
+                Ok(if name == "namespace" { Opaque::Namespace(dict).into() } else { Object::Dict(dict) })
             }
             "cycler" if arguments.positional.is_empty() => fail!("at least one item has to be provided"),
-            "cycler" => Ok(Thing::Cycler(Sequence::new(Kind::Tuple, arguments.positional), Cell::new(0)).into()),
+            "cycler" => Ok(Opaque::Cycler(Sequence::new(Kind::Tuple, arguments.positional), Cell::new(0)).into()),
             "joiner" => {
                 let ([], [separator]) = arguments.bind(name, [], ["sep"])?;
-                Ok(Thing::Joiner(arguments::text(separator, ", ")?, Cell::new(false)).into())
+                Ok(Opaque::Joiner(arguments::text(separator, ", ")?, Cell::new(false)).into())
             }
             "raise" => {
                 let ([message], []) = arguments.bind(name, ["msg"], [])?;

@@ -1,12 +1,13 @@
 //! Jinja's filters on lists and dicts.
 
+use super::arguments::Filter;
 use super::arguments::{self, Arguments, flag, given};
-use super::filters::Filter;
 use super::text_methods;
 use crate::render::jinja::fault::{Fault, Outcome, fail};
+use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::limits;
-use crate::render::jinja::object::{Kind, Object, Sequence, Text, binary, sort_by_keys};
-use crate::render::jinja::run::Machine;
+use crate::render::jinja::object::{Kind, Object, Sequence, binary, sort_by_keys};
+use crate::render::jinja::text::Text;
 
 pub fn find(name: &str) -> Option<Filter> {
     Some(match name {
@@ -31,7 +32,7 @@ pub fn find(name: &str) -> Option<Filter> {
 }
 
 /// A part of an item, named by a path such as `address.0`. With no path, the item.
-fn part(machine: &Machine, item: &Object, path: Option<&Object>, default: Option<&Object>) -> Outcome<Object> {
+fn part(interpreter: &Interpreter, item: &Object, path: Option<&Object>, default: Option<&Object>) -> Outcome<Object> {
     let steps = match path {
         None | Some(Object::None) => Vec::new(),
         Some(Object::Str(path)) => {
@@ -40,7 +41,7 @@ fn part(machine: &Machine, item: &Object, path: Option<&Object>, default: Option
         Some(key) => vec![key.clone()],
     };
     steps.iter().try_fold(item.clone(), |item, step| {
-        let found = machine.item(&item, step)?;
+        let found = interpreter.item(&item, step)?;
         Ok(default.filter(|default| found.is_undefined() && !default.is_none()).cloned().unwrap_or(found))
     })
 }
@@ -54,14 +55,14 @@ fn is_reversed(argument: Option<Object>) -> Outcome<bool> {
     Ok(argument.map_or(Ok(0), |argument| argument.integer())? != 0)
 }
 
-fn pick(machine: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn pick(interpreter: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     arguments.none(name)?;
     let items = match value {
         Object::Sequence(items) => items.clone(),
         _ => Sequence::new(Kind::Tuple, value.items()?),
     };
     let found = match (name, items.len()) {
-        (_, 0) => return Ok(machine.undefined(format!("No {name} item, sequence was empty."))),
+        (_, 0) => return Ok(interpreter.undefined(format!("No {name} item, sequence was empty."))),
         ("first", _) if items.kind == Kind::Generator => Some(items.change(|items| items.remove(0))),
         ("first", _) => items.get(0),
         ("last", length) => items.get(length - 1),
@@ -74,14 +75,14 @@ fn pick(machine: &Machine, name: &str, value: &Object, arguments: Arguments) -> 
 }
 
 /// Salt replaces Jinja's `min` and `max` with Python's, which mind letter case and take no attribute.
-fn extreme(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn extreme(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     arguments.none(name)?;
     let (sign, mut items) = (if name == "min" { "<" } else { ">" }, value.items()?.into_iter());
     let Some(first) = items.next() else { fail!("{name}() arg is an empty sequence") };
     items.try_fold(first, |best, item| Ok(if item.compare(sign, &best)? { item } else { best }))
 }
 
-fn reverse(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn reverse(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     arguments.none(name)?;
     if let Some(text) = value.as_str() {
         return Ok(String::from_iter(text.chars().rev()).into());
@@ -90,14 +91,14 @@ fn reverse(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Out
     Ok(if value.as_sequence(Kind::Generator).is_some() { Object::list(items) } else { Object::generator(items) })
 }
 
-fn join(machine: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn join(interpreter: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([], [separator, path]) = arguments.bind(name, [], ["d", "attribute"])?;
-    let text = |item: &Object| limits::room().and_then(|()| part(machine, item, path.as_ref(), None)?.text());
+    let text = |item: &Object| limits::room().and_then(|()| part(interpreter, item, path.as_ref(), None)?.text());
     let parts: Vec<Text> = value.items()?.iter().map(text).collect::<Outcome<_>>()?;
     text_methods::join(&mut parts.iter().map(|part| &**part), &arguments::text(separator, "")?).map(Into::into)
 }
 
-fn sort(machine: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn sort(interpreter: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([], [reverse, case_sensitive, paths]) =
         arguments.bind(name, [], ["reverse", "case_sensitive", "attribute"])?;
     let (case_sensitive, paths) = (flag(case_sensitive, false)?, paths.unwrap_or_default());
@@ -106,7 +107,7 @@ fn sort(machine: &Machine, name: &str, value: &Object, arguments: Arguments) -> 
     let mut pairs = Vec::new();
     for item in value.items()? {
         limits::room()?;
-        let key = paths.iter().map(|path| Ok(folded(part(machine, &item, Some(path), None)?, case_sensitive)));
+        let key = paths.iter().map(|path| Ok(folded(part(interpreter, &item, Some(path), None)?, case_sensitive)));
         pairs.push((Object::tuple(key.collect::<Outcome<_>>()?), item));
     }
     sort_by_keys(pairs, is_reversed(reverse)?).map(Object::list)
@@ -119,7 +120,7 @@ fn entries(value: &Object) -> Outcome<Vec<(Object, Object)>> {
     Ok(dict.pairs())
 }
 
-fn dictsort(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn dictsort(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([], [case_sensitive, by, reverse]) = arguments.bind(name, [], ["case_sensitive", "by", "reverse"])?;
     let by_key = match &*arguments::text(by, "key")? {
         "key" => true,
@@ -133,7 +134,7 @@ fn dictsort(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Ou
     sort_by_keys(pairs.collect(), is_reversed(reverse)?).map(Object::list)
 }
 
-fn items(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn items(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     arguments.none(name)?;
     let pairs = if value.is_undefined() { Vec::new() } else { entries(value)? };
     Ok(Object::generator(pairs.into_iter().map(|(key, value)| Object::tuple(vec![key, value])).collect()))
@@ -148,26 +149,26 @@ fn take_first(arguments: &mut Arguments) -> Option<Object> {
     (!arguments.positional.is_empty()).then(|| arguments.positional.remove(0))
 }
 
-fn map(machine: &Machine, name: &str, value: &Object, mut arguments: Arguments) -> Outcome<Object> {
+fn map(interpreter: &Interpreter, name: &str, value: &Object, mut arguments: Arguments) -> Outcome<Object> {
     let items = items_if_true(value)?;
     let mapped: Outcome<_> = if let Some(filter) = take_first(&mut arguments) {
-        let apply = |item| limits::room().and_then(|()| machine.filter(filter.string()?, item, arguments.clone()));
+        let apply = |item| limits::room().and_then(|()| interpreter.filter(filter.string()?, item, arguments.clone()));
         items.iter().map(apply).collect()
     } else {
         let ([path], [default]) = arguments.bind(name, ["attribute"], ["default"])?;
-        items.iter().map(|item| part(machine, item, Some(&path), default.as_ref())).collect()
+        items.iter().map(|item| part(interpreter, item, Some(&path), default.as_ref())).collect()
     };
     mapped.map(Object::generator)
 }
 
-fn select(machine: &Machine, name: &str, value: &Object, mut arguments: Arguments) -> Outcome<Object> {
+fn select(interpreter: &Interpreter, name: &str, value: &Object, mut arguments: Arguments) -> Outcome<Object> {
     let path = if name.ends_with("attr") { take_first(&mut arguments) } else { Some(Object::None) };
     let path = path.ok_or_else(|| Fault::syntax(&"Missing parameter for attribute name"))?;
     let (test, mut kept) = (take_first(&mut arguments), Vec::new());
     for item in items_if_true(value)? {
-        let subject = part(machine, &item, Some(&path), None)?;
+        let subject = part(interpreter, &item, Some(&path), None)?;
         let passes = match &test {
-            Some(test) => machine.test(test.string()?, &subject, arguments.clone())?,
+            Some(test) => interpreter.test(test.string()?, &subject, arguments.clone())?,
             None => subject.truth()?,
         };
         kept.extend((passes == name.starts_with("select")).then_some(item));
@@ -175,10 +176,10 @@ fn select(machine: &Machine, name: &str, value: &Object, mut arguments: Argument
     Ok(Object::generator(kept))
 }
 
-fn groupby(machine: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn groupby(interpreter: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([path], [default, case_sensitive]) = arguments.bind(name, ["attribute"], ["default", "case_sensitive"])?;
     let case_sensitive = flag(case_sensitive, false)?;
-    let grouper = |item: &Object| part(machine, item, Some(&path), default.as_ref());
+    let grouper = |item: &Object| part(interpreter, item, Some(&path), default.as_ref());
     let pairs = value.items()?.into_iter().map(|item| Ok((folded(grouper(&item)?, case_sensitive), item)));
     let mut groups: Vec<(Object, Vec<Object>)> = Vec::new();
     for item in sort_by_keys(pairs.collect::<Outcome<_>>()?, false)? {
@@ -196,14 +197,14 @@ fn groupby(machine: &Machine, name: &str, value: &Object, arguments: Arguments) 
     Ok(Object::list(groups.into_iter().map(group).collect()))
 }
 
-fn sum(machine: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn sum(interpreter: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([], [path, start]) = arguments.bind(name, [], ["attribute", "start"])?;
-    let add = |total, item: &Object| binary("+", &total, &part(machine, item, path.as_ref(), None)?);
+    let add = |total, item: &Object| binary("+", &total, &part(interpreter, item, path.as_ref(), None)?);
     value.items()?.iter().try_fold(start.unwrap_or(Object::Int(0)), add)
 }
 
 /// `batch` is told how long the parts are, and `slice` how many there are.
-fn divide(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn divide(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([number], [fill]) =
         arguments.bind(name, [if name == "batch" { "linecount" } else { "slices" }], ["fill_with"])?;
     let (number, fill, items) = (number.count()?, given(fill), value.items()?);

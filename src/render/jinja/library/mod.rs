@@ -13,12 +13,11 @@ mod text_filters;
 mod text_methods;
 
 pub use arguments::Arguments;
-pub use format::percent;
 pub use globals::GLOBALS;
 
 use super::fault::{Outcome, fail};
-use super::object::{Kind, Object, Thing};
-use super::run::Machine;
+use super::interpreter::Interpreter;
+use super::object::{Kind, Object, Opaque};
 
 pub fn has_method(owner: &Object, name: &str) -> bool {
     let names = match (owner, owner.thing()) {
@@ -32,15 +31,15 @@ pub fn has_method(owner: &Object, name: &str) -> bool {
             "append clear copy count extend index insert pop remove reverse sort"
         }
         (Object::Sequence(tuple), _) if tuple.kind.has_indexes() => "count index",
-        (_, Some(Thing::Loop(_))) => "changed cycle",
-        (_, Some(Thing::Cycler(..))) => "next reset",
-        (_, Some(Thing::Salt(module))) if module.is_empty() => "get",
+        (_, Some(Opaque::Loop(_))) => "changed cycle",
+        (_, Some(Opaque::Cycler(..))) => "next reset",
+        (_, Some(Opaque::Salt(module))) if module.is_empty() => "get",
         _ => return false,
     };
     names.split(' ').any(|known| known == name)
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub fn method(&self, owner: &Object, name: &str, arguments: Arguments) -> Outcome<Object> {
         Ok(match (owner, owner.thing(), name) {
             (Object::Str(text), _, "format") => self.format(text, &arguments)?.into(),
@@ -70,16 +69,16 @@ impl Machine<'_> {
                 Object::None
             }
             (Object::Sequence(list), ..) => container_methods::of_list(list, name, arguments)?,
-            (_, Some(Thing::Loop(state)), "cycle") => state.cycle(&arguments.positional)?,
-            (_, Some(Thing::Loop(state)), _) => state.changed(arguments.positional)?.into(),
-            (_, Some(Thing::Cycler(items, at)), "next") => {
+            (_, Some(Opaque::Loop(state)), "cycle") => state.cycle(&arguments.positional)?,
+            (_, Some(Opaque::Loop(state)), _) => state.changed(arguments.positional)?.into(),
+            (_, Some(Opaque::Cycler(items, at)), "next") => {
                 items.get(at.replace((at.get() + 1) % items.len())).unwrap_or_default()
             }
-            (_, Some(Thing::Cycler(_, at)), _) => {
+            (_, Some(Opaque::Cycler(_, at)), _) => {
                 at.set(0);
                 Object::None
             }
-            (_, Some(Thing::Salt(_)), _) => {
+            (_, Some(Opaque::Salt(_)), _) => {
                 let ([function], [default]) = arguments.bind(name, ["key"], ["default"])?;
                 self.salt_member("", function.string()?).or(default).unwrap_or_default()
             }

@@ -2,8 +2,8 @@
 
 use super::{Arguments, filters, text_methods};
 use crate::render::jinja::fault::{Fault, Outcome};
-use crate::render::jinja::object::{Kind, Object, Thing, binary};
-use crate::render::jinja::run::Machine;
+use crate::render::jinja::interpreter::Interpreter;
+use crate::render::jinja::object::{Kind, Object, Opaque, binary};
 use crate::render::salt_filters;
 
 const COMPARISONS: [(&str, &str); 7] = [
@@ -54,7 +54,7 @@ fn plain(name: &str) -> Option<fn(&Object) -> Outcome<bool>> {
             _ => Ok(value.is_iterable()),
         },
         "callable" => |value| match value.thing() {
-            Some(Thing::Namespace(_) | Thing::Module(_) | Thing::Cycler(..)) => Ok(false),
+            Some(Opaque::Namespace(_) | Opaque::Module(_) | Opaque::Cycler(..)) => Ok(false),
             thing => Ok(thing.is_some() || value.is_undefined()),
         },
         "odd" => |value| leaves(value, &Object::Int(2), 1),
@@ -68,7 +68,7 @@ fn plain(name: &str) -> Option<fn(&Object) -> Outcome<bool>> {
     })
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub fn test(&self, name: &str, value: &Object, arguments: Arguments) -> Outcome<bool> {
         if let Some(test) = plain(name) {
             return arguments.none(name).and_then(|()| test(value));

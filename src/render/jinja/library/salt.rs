@@ -2,23 +2,23 @@
 //! template's own objects. Any call that is out of the ordinary goes to the real function.
 
 use super::arguments::{self, Arguments, flag, given};
-use crate::job::Argument;
+use crate::base::job::Argument;
+use crate::base::pattern::glob_matches;
+use crate::base::{Value, yaml};
 use crate::render::jinja::fault::{Fault, Outcome, fail};
+use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::limits;
-use crate::render::jinja::object::{Dict, Kind, Object, Thing};
-use crate::render::jinja::run::Machine;
-use crate::value::pattern::glob_matches;
-use crate::value::{Value, yaml};
+use crate::render::jinja::object::{Dict, Kind, Object, Opaque};
 
 const LOADER: &str = "salt.utils.templates.AliasedLoader object";
 const LOOKUPS: [&str; 5] = ["grains.get", "pillar.get", "config.get", "config.option", "defaults.get"];
 const STAND_IN: &str = "\0default";
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     /// A module's name always passes, as in Salt.
     pub fn salt_member(&self, module: &str, name: &str) -> Option<Object> {
         let whole = if module.is_empty() { name.into() } else { format!("{module}.{name}") };
-        (!whole.contains('.') || self.world.has_function(&whole)).then(|| Thing::Salt(whole).into())
+        (!whole.contains('.') || self.world.has_function(&whole)).then(|| Opaque::Salt(whole).into())
     }
 
     pub fn absent_function(&self, module: &str, name: &str) -> Object {

@@ -1,13 +1,14 @@
 //! The filters that write and read YAML, JSON and Python's literals.
 
+use super::arguments::Filter;
 use super::arguments::{Arguments, flag, given};
-use super::filters::Filter;
+use crate::base::yaml;
+use crate::base::yaml::dump::{self, Flow};
+use crate::base::{json, pprint};
 use crate::render::jinja::fault::{Fault, Outcome, YAML_LEAD, fail};
+use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::limits;
-use crate::render::jinja::object::{Dict, Object, Thing};
-use crate::render::jinja::run::Machine;
-use crate::value::yaml::dump::{self, Flow};
-use crate::value::{json, pprint, yaml};
+use crate::render::jinja::object::{Dict, Object, Opaque};
 
 const MAX_INDENT: usize = 64;
 
@@ -17,7 +18,7 @@ pub fn find(name: &str) -> Option<Filter> {
 }
 
 /// Data with an undefined part gives an undefined result, so that `default` may follow.
-fn filter(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn filter(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let result = if name.starts_with("load") {
         arguments.none(name).and_then(|()| load(name, value))
     } else {
@@ -28,7 +29,7 @@ fn filter(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outc
 
 fn load(name: &str, value: &Object) -> Outcome<Object> {
     let text = match (value.usable()?, value.thing()) {
-        (_, Some(Thing::Module(module))) => module.text().into(),
+        (_, Some(Opaque::Module(module))) => module.text().into(),
         _ if name == "load_text" => return Ok(value.clone()),
         (Object::Str(text), _) => text.clone(),
         (Object::Bytes(bytes), _) => String::from_utf8_lossy(bytes).into_owned().into(),

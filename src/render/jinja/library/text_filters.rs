@@ -2,15 +2,14 @@
 
 use std::fmt::Write;
 
-use super::arguments::{self, Arguments, count, flag, given, most};
-use super::filters::{Filter, to_float};
-use super::percent;
+use super::arguments::{self, Arguments, Filter, count, flag, given, most, to_float};
 use super::text_methods::{self, join, justify, lines, recase};
+use crate::base::value::python::is_space;
 use crate::render::jinja::fault::{Fault, Outcome, fail};
+use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::limits;
+use crate::render::jinja::object::format::percent;
 use crate::render::jinja::object::{Dict, Object};
-use crate::render::jinja::run::Machine;
-use crate::value::python::is_space;
 
 pub fn find(name: &str) -> Option<Filter> {
     Some(match name {
@@ -45,7 +44,7 @@ fn escape(text: &str) -> String {
     ENTITIES.iter().fold(text.to_owned(), |text, (sign, entity)| text.replace(sign, entity))
 }
 
-fn plain(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn plain(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     arguments.none(name)?;
     let text = value.text()?;
     limits::text_fits(text.len())?;
@@ -75,7 +74,7 @@ fn without_spans(mut rest: &str, open: &str, close: &str) -> String {
     out + rest
 }
 
-fn format(_: &Machine, _: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn format(_: &Interpreter, _: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let values = match (arguments.positional.is_empty(), arguments.keywords.is_empty()) {
         (_, true) => Object::tuple(arguments.positional),
         (true, _) => Object::Dict(Dict::of(false, arguments.keyword_pairs())),
@@ -84,7 +83,7 @@ fn format(_: &Machine, _: &str, value: &Object, arguments: Arguments) -> Outcome
     percent(&value.text()?, &values).map(Into::into)
 }
 
-fn indent(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn indent(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([], [width, first, blank]) = arguments.bind(name, [], ["width", "first", "blank"])?;
     let margin = match width {
         Some(Object::Str(margin)) => margin.to_string(),
@@ -106,7 +105,7 @@ fn split_after(text: &str, characters: usize) -> (&str, &str) {
     text.split_at(text.char_indices().nth(characters).map_or(text.len(), |(at, _)| at))
 }
 
-fn truncate(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn truncate(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([], [length, kill_words, end, leeway]) = arguments.bind(name, [], ["length", "killwords", "end", "leeway"])?;
     let (length, end) = (count(length, 255)?, arguments::text(end, "...")?);
     let Some(room) = length.checked_sub(end.chars().count()) else {
@@ -177,7 +176,7 @@ fn wrap(line: &str, width: usize, break_long: bool, at_hyphens: bool) -> Vec<Str
     wrapped
 }
 
-fn wordwrap(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn wordwrap(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let names = ["width", "break_long_words", "wrapstring", "break_on_hyphens"];
     let ([], [width, break_long, newline, at_hyphens]) = arguments.bind(name, [], names)?;
     let (width, break_long, at_hyphens) = (count(width, 79)?, flag(break_long, true)?, flag(at_hyphens, true)?);
@@ -193,7 +192,7 @@ fn wordwrap(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Ou
     join(&mut all.iter().map(String::as_str), &arguments::text(given(newline), "\n")?).map(Into::into)
 }
 
-fn file_size(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn file_size(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([], [binary]) = arguments.bind(name, [], ["binary"])?;
     let Some(bytes) = to_float(value)? else { fail!("could not convert {} to float", value.type_name()) };
     let (base, prefixes, unit) =
@@ -205,7 +204,7 @@ fn file_size(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> O
     })
 }
 
-fn url_encode(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn url_encode(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     arguments.none(name)?;
     let mut out = String::new();
     let mut quote = |lead: &str, part: &Object, in_query: bool| {
@@ -231,7 +230,7 @@ fn url_encode(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> 
     Ok(out.into())
 }
 
-fn xml_attributes(_: &Machine, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+fn xml_attributes(_: &Interpreter, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
     let ([], [lead]) = arguments.bind(name, [], ["autospace"])?;
     let mut out = String::new();
     for (key, value) in value.pairs()?.iter().filter(|(_, value)| !value.is_none() && !value.is_undefined()) {

@@ -1,10 +1,11 @@
 //! The methods of Python's `str`.
 
 use super::arguments::{self, Arguments, count, flag, given, most};
+use crate::base::value::python::{is_line_break, is_space};
 use crate::render::jinja::fault::{Fault, Outcome, fail};
 use crate::render::jinja::limits;
-use crate::render::jinja::object::{Kind, Object, Text};
-use crate::value::python::{is_line_break, is_space};
+use crate::render::jinja::object::{Kind, Object};
+use crate::render::jinja::text::Text;
 
 pub const NAMES: &str = "split strip startswith format endswith join replace lower upper lstrip rstrip rsplit \
     splitlines capitalize casefold center count encode expandtabs find format_map index isalnum isalpha isascii \

@@ -1,9 +1,10 @@
 //! Between a template's objects and the [`Value`] that functions take.
 
-use super::{Dict, Kind, Object, Sequence, Thing};
+use super::{Dict, Kind, Object, Opaque, Sequence};
+use crate::base::value::python;
+use crate::base::{Map, Value};
 use crate::render::jinja::fault::{Fault, Outcome, fail};
 use crate::render::jinja::limits;
-use crate::value::{Map, Value, python};
 
 /// What one conversion has made so far. A list that holds another twice is small, but its copy is not.
 #[derive(Default)]
@@ -94,9 +95,9 @@ impl Object {
                 }
                 Value::Map(map)
             }
-            Self::Thing(thing) => match &**thing {
-                Thing::Module(module) => Self::from(module.text()).convert(tally, depth)?,
-                Thing::Method(_, name) => {
+            Self::Opaque(thing) => match &**thing {
+                Opaque::Module(module) => Self::from(module.text()).convert(tally, depth)?,
+                Opaque::Method(_, name) => {
                     let name = &**name;
                     let fault = Fault::general(&format_args!("the method '{name}' is not data"));
                     return Err(fault.hint(format!("call it as .{name}(), or read a key of that name as ['{name}']")));

@@ -8,9 +8,9 @@ use indexmap::IndexMap;
 
 use super::sequence::release;
 use super::{Kind, Object};
+use crate::base::{Map, Value};
 use crate::render::jinja::fault::{Outcome, fail};
 use crate::render::jinja::limits::{self, Charge};
-use crate::value::{Map, Value};
 
 #[derive(Default)]
 pub struct Dict {

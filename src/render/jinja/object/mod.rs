@@ -3,13 +3,17 @@
 mod compare;
 mod convert;
 mod dict;
+pub mod format;
+pub mod frames;
 mod operators;
 mod print;
+pub mod scope;
 mod sequence;
 
 use std::cell::Cell;
-use std::ops::Deref;
 use std::rc::Rc;
+
+use super::text::Text;
 
 pub use compare::sort_by_keys;
 pub use dict::{Dict, Pending};
@@ -18,8 +22,8 @@ pub use print::Style;
 pub use sequence::{Kind, Sequence};
 
 use super::fault::{Fault, Outcome, fail};
-use super::limits::{self, Charge};
-use super::run::{BlockRef, Closure, Loop, Module};
+use super::limits;
+use frames::{BlockRef, Closure, Loop, Module};
 
 #[derive(Clone, Default)]
 pub enum Object {
@@ -36,11 +40,11 @@ pub enum Object {
     Bytes(Rc<[u8]>),
     Sequence(Rc<Sequence>),
     Dict(Rc<Dict>),
-    Thing(Rc<Thing>),
+    Opaque(Rc<Opaque>),
 }
 
 /// What is not data.
-pub enum Thing {
+pub enum Opaque {
     Macro(Closure),
     Method(Object, Text),
     Global(&'static str),
@@ -52,30 +56,6 @@ pub enum Thing {
     Block(BlockRef),
     Cycler(Rc<Sequence>, Cell<usize>),
     Joiner(Text, Cell<bool>),
-}
-
-#[derive(Clone)]
-pub struct Text(Rc<(String, Charge)>);
-
-impl Deref for Text {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0.0
-    }
-}
-
-impl From<String> for Text {
-    fn from(text: String) -> Self {
-        let charge = Charge::of(text.capacity() + 64);
-        Self(Rc::new((text, charge)))
-    }
-}
-
-impl From<&str> for Text {
-    fn from(text: &str) -> Self {
-        text.to_owned().into()
-    }
 }
 
 impl From<String> for Object {
@@ -102,9 +82,9 @@ impl From<usize> for Object {
     }
 }
 
-impl From<Thing> for Object {
-    fn from(thing: Thing) -> Self {
-        Self::Thing(Rc::new(thing))
+impl From<Opaque> for Object {
+    fn from(thing: Opaque) -> Self {
+        Self::Opaque(Rc::new(thing))
     }
 }
 
@@ -142,8 +122,8 @@ impl Object {
         if let Self::Undefined(what) = self { Err(Fault::undefined(what)) } else { Ok(self) }
     }
 
-    pub fn thing(&self) -> Option<&Thing> {
-        if let Self::Thing(thing) = self { Some(thing) } else { None }
+    pub fn thing(&self) -> Option<&Opaque> {
+        if let Self::Opaque(thing) = self { Some(thing) } else { None }
     }
 
     pub fn as_str(&self) -> Option<&str> {
@@ -201,7 +181,7 @@ impl Object {
             Self::Bytes(bytes) => !bytes.is_empty(),
             Self::Sequence(sequence) => sequence.kind == Kind::Generator || sequence.len() > 0,
             Self::Dict(dict) => dict.len() > 0,
-            Self::Thing(_) => true,
+            Self::Opaque(_) => true,
         })
     }
 
@@ -248,7 +228,7 @@ impl Object {
             (Self::Str(a), Self::Str(b)) => **a == **b,
             (Self::Sequence(a), Self::Sequence(b)) => Rc::ptr_eq(a, b),
             (Self::Dict(a), Self::Dict(b)) => Rc::ptr_eq(a, b),
-            (Self::Thing(a), Self::Thing(b)) => Rc::ptr_eq(a, b),
+            (Self::Opaque(a), Self::Opaque(b)) => Rc::ptr_eq(a, b),
             _ => false,
         }
     }
@@ -265,16 +245,16 @@ impl Object {
             Self::Bytes(_) => "bytes",
             Self::Sequence(sequence) => sequence.kind.name(),
             Self::Dict(_) => "dict",
-            Self::Thing(thing) => match **thing {
-                Thing::Macro(_) => "Macro",
-                Thing::Method(..) => "builtin_function_or_method",
-                Thing::Global(_) | Thing::Salt(_) => "function",
-                Thing::Namespace(_) => "Namespace",
-                Thing::Module(_) => "TemplateModule",
-                Thing::Loop(_) => "LoopContext",
-                Thing::Block(_) => "BlockReference",
-                Thing::Cycler(..) => "Cycler",
-                Thing::Joiner(..) => "Joiner",
+            Self::Opaque(thing) => match **thing {
+                Opaque::Macro(_) => "Macro",
+                Opaque::Method(..) => "builtin_function_or_method",
+                Opaque::Global(_) | Opaque::Salt(_) => "function",
+                Opaque::Namespace(_) => "Namespace",
+                Opaque::Module(_) => "TemplateModule",
+                Opaque::Loop(_) => "LoopContext",
+                Opaque::Block(_) => "BlockReference",
+                Opaque::Cycler(..) => "Cycler",
+                Opaque::Joiner(..) => "Joiner",
             },
         }
     }

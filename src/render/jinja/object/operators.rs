@@ -2,8 +2,8 @@
 
 use super::{Kind, Object, Sequence};
 use crate::render::jinja::fault::{Outcome, fail};
-use crate::render::jinja::library::percent;
 use crate::render::jinja::limits;
+use crate::render::jinja::object::format::percent;
 
 fn fitted(number: Option<i128>) -> Outcome<Object> {
     let Some(number) = number else { fail!("the number is larger than the limit of 128 bits") };

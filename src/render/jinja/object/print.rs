@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
-use super::{Kind, Object, Text, Thing};
+use super::{Kind, Object, Opaque};
+use crate::base::Value;
 use crate::render::jinja::fault::Outcome;
 use crate::render::jinja::limits;
-use crate::value::Value;
+use crate::render::jinja::text::Text;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
@@ -35,7 +36,7 @@ impl Object {
         match (self.usable()?, self.thing()) {
             (Self::Blank(_), _) => {}
             (Self::Str(text), _) => out.push_str(text),
-            (_, Some(Thing::Module(module))) => out.push_str(module.text()),
+            (_, Some(Opaque::Module(module))) => out.push_str(module.text()),
             _ => self.write_repr(out, style, 0)?,
         }
         limits::text_fits(out.len())
@@ -77,14 +78,14 @@ impl Object {
                 }
                 out.push('}');
             }
-            Self::Thing(thing) => match &**thing {
-                Thing::Namespace(attributes) => {
+            Self::Opaque(thing) => match &**thing {
+                Opaque::Namespace(attributes) => {
                     out.push_str("<Namespace ");
                     Self::Dict(attributes.clone()).write_repr(out, Style::Python, depth)?;
                     out.push('>');
                 }
-                Thing::Macro(closure) => _ = write!(out, "<Macro '{}'>", closure.name()),
-                Thing::Method(owner, name) => {
+                Opaque::Macro(closure) => _ = write!(out, "<Macro '{}'>", closure.name()),
+                Opaque::Method(owner, name) => {
                     _ = write!(out, "<built-in method {} of {} object>", &**name, owner.type_name());
                 }
                 _ => _ = write!(out, "<{}>", self.type_name()),

@@ -91,7 +91,7 @@ pub(super) fn release(mut objects: Vec<Object>) {
         static IS_RELEASING: Cell<bool> = const { Cell::new(false) };
         static WAITING: RefCell<Vec<Object>> = const { RefCell::new(Vec::new()) };
     }
-    objects.retain(|object| matches!(object, Object::Sequence(_) | Object::Dict(_) | Object::Thing(_)));
+    objects.retain(|object| matches!(object, Object::Sequence(_) | Object::Dict(_) | Object::Opaque(_)));
     if objects.is_empty() {
         return;
     }

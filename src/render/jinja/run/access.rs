@@ -1,11 +1,11 @@
 //! `owner.name` and `owner[key]`. Each falls back on the other, as in Jinja.
 
-use super::Machine;
 use crate::render::jinja::fault::Outcome;
+use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::library::has_method;
-use crate::render::jinja::object::{Kind, Object, Thing};
+use crate::render::jinja::object::{Kind, Object, Opaque};
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub fn attribute(&self, owner: &Object, name: &Object) -> Outcome<Object> {
         if let Some(found) = self.own_attribute(owner.defined()?, name)? {
             return Ok(found);
@@ -29,16 +29,16 @@ impl Machine<'_> {
         let Object::Str(name) = key else { return Ok(None) };
         if has_method(owner, name) {
             self.fill(owner, None)?;
-            return Ok(Some(Thing::Method(owner.clone(), name.clone()).into()));
+            return Ok(Some(Opaque::Method(owner.clone(), name.clone()).into()));
         }
         Ok(match (owner.thing(), &**name) {
-            (Some(Thing::Namespace(attributes)), _) => attributes.get(key),
-            (Some(Thing::Module(module)), _) => module.exported(name),
-            (Some(Thing::Loop(state)), _) => self.loop_attribute(state, name)?,
-            (Some(Thing::Block(block)), _) => block.attribute(name),
-            (Some(Thing::Macro(closure)), _) => closure.attribute(name),
-            (Some(Thing::Cycler(items, at)), "current") => items.get(at.get()),
-            (Some(Thing::Salt(module)), _) => self.salt_member(module, name),
+            (Some(Opaque::Namespace(attributes)), _) => attributes.get(key),
+            (Some(Opaque::Module(module)), _) => module.exported(name),
+            (Some(Opaque::Loop(state)), _) => self.loop_attribute(state, name)?,
+            (Some(Opaque::Block(block)), _) => block.attribute(name),
+            (Some(Opaque::Macro(closure)), _) => closure.attribute(name),
+            (Some(Opaque::Cycler(items, at)), "current") => items.get(at.get()),
+            (Some(Opaque::Salt(module)), _) => self.salt_member(module, name),
             (_, "grouper") => owner.as_sequence(Kind::Group).and_then(|group| group.get(0)),
             (_, "list") => owner.as_sequence(Kind::Group).and_then(|group| group.get(1)),
             _ => None,
@@ -48,7 +48,7 @@ impl Machine<'_> {
     pub fn absent(&self, owner: &Object, key: &Object) -> Outcome<Object> {
         let described = match (owner, owner.thing()) {
             (Object::None, _) => "None".into(),
-            (_, Some(Thing::Salt(module))) => return Ok(self.absent_function(module, &key.text()?)),
+            (_, Some(Opaque::Salt(module))) => return Ok(self.absent_function(module, &key.text()?)),
             _ => format!("{} object", owner.type_name()),
         };
         Ok(self.undefined(match key {

@@ -1,19 +1,16 @@
 //! Calls, and macros.
 
+use crate::render::jinja::object::frames::Closure;
 use std::rc::Rc;
 
-use super::{Frame, Machine, Output};
 use crate::render::jinja::fault::{Outcome, fail};
+use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::library::Arguments;
 use crate::render::jinja::limits::Level;
-use crate::render::jinja::object::{Dict, Object, Thing};
+use crate::render::jinja::object::frames::Frame;
+use crate::render::jinja::object::{Dict, Object, Opaque};
+use crate::render::jinja::output::Output;
 use crate::render::jinja::syntax::tree::{self, Expr, Form, Macro, Passing};
-
-/// A macro, with the place that defined it.
-pub struct Closure {
-    definition: Rc<Macro>,
-    frame: Frame,
-}
 
 impl Closure {
     pub fn name(&self) -> &str {
@@ -33,10 +30,10 @@ impl Closure {
     }
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub(super) fn closure(&self, definition: &Rc<Macro>, frame: &Frame) -> Object {
         self.capture(&frame.scope);
-        Thing::Macro(Closure { definition: definition.clone(), frame: frame.clone() }).into()
+        Opaque::Macro(Closure { definition: definition.clone(), frame: frame.clone() }).into()
     }
 
     pub(super) fn arguments(&self, written: &tree::Arguments, frame: &Frame) -> Outcome<Arguments> {
@@ -61,6 +58,7 @@ impl Machine<'_> {
     pub(super) fn call_expression(&self, callee: &Expr, written: &tree::Arguments, frame: &Frame) -> Outcome<Object> {
         let callee = match &callee.form {
             Form::Attribute(owner, name) => {
+                let name = &Object::Str(name.clone());
                 let owner = self.unfilled(owner, frame)?;
                 // `grains.get('os')` gathers one grain.
                 if owner.as_dict().is_some() && name.as_str() == Some("get") {
@@ -72,7 +70,7 @@ impl Machine<'_> {
             }
             _ => self.evaluate(callee, frame)?,
         };
-        if let Some(Thing::Global("show_full_context")) = callee.thing() {
+        if let Some(Opaque::Global("show_full_context")) = callee.thing() {
             return self.full_context(frame);
         }
         self.call(&callee, self.arguments(written, frame)?)
@@ -92,13 +90,13 @@ impl Machine<'_> {
 
     pub fn call(&self, callee: &Object, arguments: Arguments) -> Outcome<Object> {
         match callee.defined()?.thing() {
-            Some(Thing::Macro(closure)) => self.call_macro(closure, arguments),
-            Some(Thing::Method(owner, name)) => self.method(owner, name, arguments),
-            Some(Thing::Global(name)) => self.global(name, arguments),
-            Some(Thing::Salt(name)) => self.salt_function(name, arguments),
-            Some(Thing::Loop(state)) => self.recurse(state, arguments),
-            Some(Thing::Block(block)) => self.call_block_ref(block),
-            Some(Thing::Joiner(separator, is_used)) => {
+            Some(Opaque::Macro(closure)) => self.call_macro(closure, arguments),
+            Some(Opaque::Method(owner, name)) => self.method(owner, name, arguments),
+            Some(Opaque::Global(name)) => self.global(name, arguments),
+            Some(Opaque::Salt(name)) => self.salt_function(name, arguments),
+            Some(Opaque::Loop(state)) => self.recurse(state, arguments),
+            Some(Opaque::Block(block)) => self.call_block_ref(block),
+            Some(Opaque::Joiner(separator, is_used)) => {
                 Ok(if is_used.replace(true) { Object::Str(separator.clone()) } else { "".into() })
             }
             _ => fail!("'{}' object is not callable", callee.type_name()),

@@ -2,14 +2,16 @@
 
 use std::rc::Rc;
 
-use super::{Frame, Machine, Scope};
+use super::Scope;
 use crate::render::jinja::fault::Outcome;
+use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::library::GLOBALS;
-use crate::render::jinja::object::{Dict, Object, Pending, Thing};
+use crate::render::jinja::object::frames::Frame;
+use crate::render::jinja::object::{Dict, Object, Opaque, Pending};
 
 const LAZY: [&str; 5] = ["salt", "grains", "pillar", "opts", "proxy"];
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub(super) fn set_context(&self) {
         let template = self.template;
         let mut globals = self.globals.borrow_mut();
@@ -53,7 +55,7 @@ impl Machine<'_> {
         }
         let value = match (self.template.variables.get(name), name) {
             (Some(value), _) => Object::from_value(value, true),
-            (_, "salt") => Thing::Salt(String::new()).into(),
+            (_, "salt") => Opaque::Salt(String::new()).into(),
             (_, "grains") => Object::Dict(Dict::lazy(Pending::Grains)),
             (_, "opts") => Object::Dict(Dict::lazy(Pending::Settings)),
             (_, "proxy") => Object::Dict(Dict::new(false)),
@@ -63,7 +65,7 @@ impl Machine<'_> {
             }
             (_, "self") => return Ok(self.own_blocks(frame)),
             _ => match GLOBALS.iter().find(|global| **global == name) {
-                Some(global) => Thing::Global(global).into(),
+                Some(global) => Opaque::Global(global).into(),
                 None => return Ok(self.undefined(format!("'{name}' is undefined"))),
             },
         };

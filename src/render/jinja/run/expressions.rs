@@ -1,13 +1,15 @@
 //! Evaluates expressions.
 
-use super::{Frame, Machine};
 use crate::render::jinja::fault::Outcome;
+use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::library::Arguments;
 use crate::render::jinja::limits;
-use crate::render::jinja::object::{self, Dict, Object, Style, Thing};
+use crate::render::jinja::object::frames::Frame;
+use crate::render::jinja::object::{self, Dict, Object, Opaque, Style};
+use crate::render::jinja::syntax::tree::Constant;
 use crate::render::jinja::syntax::tree::{Applied, Expr, Form, Name};
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub(super) fn evaluate(&self, expr: &Expr, frame: &Frame) -> Outcome<Object> {
         if self.enters_machine_file(frame) {
             return self.in_machine_file(|| self.evaluate(expr, frame));
@@ -28,12 +30,20 @@ impl Machine<'_> {
     fn form(&self, form: &Form, frame: &Frame) -> Outcome<Object> {
         limits::room()?;
         match form {
-            Form::Constant(value) => Ok(value.clone()),
+            Form::Constant(constant) => Ok(match constant {
+                Constant::None => Object::None,
+                Constant::Bool(flag) => Object::Bool(*flag),
+                Constant::Int(number) => Object::Int(*number),
+                Constant::Float(number) => Object::Float(*number),
+                Constant::Str(text) => Object::Str(text.clone()),
+            }),
             Form::Name(name) => self.variable(name, frame).and_then(|value| self.fill(&value, None).map(|()| value)),
             Form::List(items) => self.each(items, frame).map(Object::list),
             Form::Tuple(items) => self.each(items, frame).map(Object::tuple),
             Form::Dict(pairs) => self.dict(pairs, frame),
-            Form::Attribute(owner, name) => self.unfilled(owner, frame).and_then(|owner| self.attribute(&owner, name)),
+            Form::Attribute(owner, name) => {
+                self.unfilled(owner, frame).and_then(|owner| self.attribute(&owner, &Object::Str(name.clone())))
+            }
             Form::Item(pair) => self.subscript(pair, frame),
             Form::Slice(whole, bounds) => self.slice(whole, bounds, frame),
             Form::Call(callee, arguments) => self.call_expression(callee, arguments, frame),
@@ -131,7 +141,7 @@ impl Machine<'_> {
             let (right, is_lookup) = (self.unfilled(right, frame)?, sign.ends_with("in"));
             self.fill(&right, left.as_str().filter(|_| is_lookup))?;
             let holds = match right.thing() {
-                Some(Thing::Salt(_)) if is_lookup => self.world.has_function(&left.text()?) == (*sign == "in"),
+                Some(Opaque::Salt(_)) if is_lookup => self.world.has_function(&left.text()?) == (*sign == "in"),
                 _ => left.compare(sign, &right)?,
             };
             if !holds {

@@ -1,33 +1,20 @@
 //! `for`, and its `loop` variable.
 
+use crate::render::jinja::object::frames::Loop;
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::statements::{Flow, assign};
-use super::{Frame, Machine, Output};
 use crate::render::jinja::fault::{Outcome, fail};
+use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::library::Arguments;
 use crate::render::jinja::limits::{self, Level};
-use crate::render::jinja::object::{Kind, Object, Sequence, Thing};
+use crate::render::jinja::object::frames::Frame;
+use crate::render::jinja::object::{Kind, Object, Opaque, Sequence};
+use crate::render::jinja::output::Output;
 use crate::render::jinja::syntax::tree::For;
 
-/// Items are read and tested one by one, as in Jinja, since the body may change the list or what the test reads.
-pub struct Loop {
-    each: Rc<For>,
-    frame: Frame,
-    depth: usize,
-    items: Rc<Sequence>,
-    read: Cell<usize>,
-    /// Items that have passed the test, and wait for their round.
-    ahead: RefCell<VecDeque<Object>>,
-    /// The items of this round and those before it.
-    done: Rc<Sequence>,
-    /// What `loop.changed` was last given.
-    watched: Rc<Sequence>,
-}
-
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub(super) fn for_loop(
         &self,
         each: &Rc<For>,
@@ -40,7 +27,7 @@ impl Machine<'_> {
             Object::Sequence(items) if items.kind != Kind::Generator => items,
             other => Sequence::new(Kind::Tuple, other.items()?),
         };
-        let variable = Object::from(Thing::Loop(Loop {
+        let variable = Object::from(Opaque::Loop(Loop {
             each: each.clone(),
             frame: frame.clone(),
             depth,
@@ -50,7 +37,7 @@ impl Machine<'_> {
             done: Sequence::new(Kind::List, Vec::new()),
             watched: Sequence::new(Kind::List, Vec::new()),
         }));
-        let Some(Thing::Loop(state)) = variable.thing() else { return Ok(Flow::Next) };
+        let Some(Opaque::Loop(state)) = variable.thing() else { return Ok(Flow::Next) };
         let name: Rc<str> = "loop".into();
         // Jinja runs `else` unless some round reached the end of the body.
         let mut any_finished = false;

@@ -5,55 +5,23 @@ mod calls;
 mod context;
 mod expressions;
 mod loops;
-mod output;
-mod scope;
 mod statements;
 mod templates;
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
-pub use calls::Closure;
-pub use loops::Loop;
-pub use output::Output;
-use scope::Scope;
-pub use templates::{BlockRef, Module};
-use templates::{Inheritance, Loaded};
-
 use super::Shared;
-use super::fault::{Outcome, Source};
+use super::fault::Outcome;
+use super::interpreter::Interpreter;
 use super::object::Object;
+use super::object::frames::Frame;
+use super::object::scope::Scope;
+use super::output::Output;
 use super::syntax::Options;
-use super::syntax::tree::{Name, Parsed};
+use super::syntax::tree::Parsed;
+use crate::base::Value;
 use crate::render::{Template, World};
-use crate::value::Value;
-
-/// One render.
-pub struct Machine<'a> {
-    pub world: &'a dyn World,
-    pub(super) shared: &'a Shared,
-    template: &'a Template<'a>,
-    options: &'a Options,
-    allow_undefined: bool,
-    is_in_machine_file: Cell<bool>,
-    /// The context's variables that have been read so far.
-    globals: RefCell<BTreeMap<Name, Object>>,
-    /// By the name that the template gave.
-    loaded: RefCell<BTreeMap<Name, Loaded>>,
-    /// `tplfile`, `tpldir` and `tpldot` of the template that was loaded last.
-    place: RefCell<Vec<(&'static str, String)>>,
-    /// A macro and its scope hold each other, so these are emptied when the render ends.
-    captured: RefCell<Vec<Weak<Scope>>>,
-}
-
-/// Where a statement runs.
-#[derive(Clone)]
-struct Frame {
-    source: Rc<Source>,
-    scope: Rc<Scope>,
-    inheritance: Rc<Inheritance>,
-}
 
 impl Frame {
     fn inner(&self) -> Self {
@@ -61,7 +29,7 @@ impl Frame {
     }
 }
 
-impl<'a> Machine<'a> {
+impl<'a> Interpreter<'a> {
     pub fn new(world: &'a dyn World, shared: &'a Shared, template: &'a Template, options: &'a Options) -> Self {
         Self {
             world,
@@ -112,7 +80,7 @@ impl<'a> Machine<'a> {
     }
 }
 
-impl Drop for Machine<'_> {
+impl Drop for Interpreter<'_> {
     fn drop(&mut self) {
         self.captured.take().iter().filter_map(Weak::upgrade).for_each(|scope| scope.clear());
     }

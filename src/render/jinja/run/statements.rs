@@ -1,9 +1,11 @@
 //! Runs statements.
 
-use super::{Frame, Machine, Output};
 use crate::render::jinja::fault::{Fault, Outcome, fail};
+use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::limits;
-use crate::render::jinja::object::{Object, Style, Thing};
+use crate::render::jinja::object::frames::Frame;
+use crate::render::jinja::object::{Object, Opaque, Style};
+use crate::render::jinja::output::Output;
 use crate::render::jinja::syntax::tree::{Action, Applied, Body, Expr, Statement, Target};
 
 #[derive(PartialEq)]
@@ -13,7 +15,7 @@ pub(super) enum Flow {
     Continue,
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     pub(super) fn run(&self, body: &Body, frame: &Frame, out: &mut Output) -> Outcome<Flow> {
         if self.enters_machine_file(frame) {
             return self.in_machine_file(|| self.run(body, frame, out));
@@ -104,7 +106,7 @@ pub(super) fn assign(target: &Target, value: Object, frame: &Frame) -> Outcome<(
     match target {
         Target::Name(name) => frame.scope.set(name.clone(), value),
         Target::Attribute(name, attribute) => match frame.scope.get(name).as_ref().and_then(Object::thing) {
-            Some(Thing::Namespace(attributes)) => attributes.put(Object::from(&**attribute), value),
+            Some(Opaque::Namespace(attributes)) => attributes.put(Object::from(&**attribute), value),
             _ => {
                 let fault = Fault::syntax(&"cannot assign attribute on non-namespace object");
                 return Err(fault.hint(format!("for a dict, use: do {name}.update({{'{attribute}': ...}})")));

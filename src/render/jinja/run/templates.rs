@@ -1,23 +1,22 @@
 //! Templates that use each other: import, include and inheritance.
 
+use crate::render::jinja::interpreter::Loaded;
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::Scope;
 use super::context::place_of;
-use super::{Frame, Machine, Output, Scope};
+use crate::base::Error;
 use crate::render::jinja::fault::{Fault, Outcome, YAML_LEAD};
+use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::library::Arguments;
 use crate::render::jinja::limits::{self, Level};
-use crate::render::jinja::object::{Dict, Object, Text, Thing};
+use crate::render::jinja::object::frames::{BlockRef, Frame, Inheritance, Module};
+use crate::render::jinja::object::{Dict, Object, Opaque};
+use crate::render::jinja::output::Output;
 use crate::render::jinja::syntax::tree::{Binding, Block, Expr, Name, Parsed};
+use crate::render::jinja::text::Text;
 use crate::render::jinja::unix_lines;
-use crate::value::Error;
-
-/// A template that has run, as its importer sees it.
-pub struct Module {
-    output: Output,
-    scope: Rc<Scope>,
-}
 
 impl Module {
     pub fn text(&self) -> &str {
@@ -29,31 +28,6 @@ impl Module {
     }
 }
 
-pub(super) struct Loaded {
-    parsed: Rc<Parsed>,
-    /// Without context a template runs only once, so all its importers share its values.
-    module: Option<Object>,
-}
-
-/// What a template shares with those that it extends.
-pub(super) struct Inheritance {
-    top: Rc<Scope>,
-    /// The child's come first.
-    blocks: RefCell<Vec<Rc<Block>>>,
-    /// The template to run next, and how long the output was when it was named.
-    parent: RefCell<Option<(Rc<Parsed>, usize, usize)>>,
-}
-
-/// A block that can be called: `super`, or `self.name`.
-#[derive(Clone)]
-pub struct BlockRef {
-    name: Name,
-    /// How many blocks of this name to pass over.
-    generation: usize,
-    scope: Rc<Scope>,
-    inheritance: Rc<Inheritance>,
-}
-
 impl BlockRef {
     fn block(&self) -> Option<Rc<Block>> {
         self.inheritance.blocks.borrow().iter().filter(|block| block.name == self.name).nth(self.generation).cloned()
@@ -61,11 +35,11 @@ impl BlockRef {
 
     pub(super) fn attribute(&self, name: &str) -> Option<Object> {
         let parent = Self { generation: self.generation + 1, ..self.clone() };
-        (name == "super" && parent.block().is_some()).then(|| Thing::Block(parent).into())
+        (name == "super" && parent.block().is_some()).then(|| Opaque::Block(parent).into())
     }
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     /// Gives the scope of the template's own variables.
     pub(super) fn run_template(
         &self,
@@ -176,7 +150,7 @@ impl Machine<'_> {
         let (_level, mut out) = (Level::enter()?, Output::traced());
         let scope = self.run_template(parsed, outer.unwrap_or_else(|| self.global_scope()), &mut out);
         let scope = scope.map_err(|fault| fault.through("imported from"))?;
-        let module = Object::from(Thing::Module(Module { output: out, scope }));
+        let module = Object::from(Opaque::Module(Module { output: out, scope }));
         if is_shared && let Some(loaded) = self.loaded.borrow_mut().get_mut(name) {
             loaded.module = Some(module.clone());
         }
@@ -190,7 +164,7 @@ impl Machine<'_> {
             Binding::Module(alias) => frame.scope.bind(alias.clone(), module, false),
             Binding::Loaded(alias, filter) => {
                 let value = match (module.thing(), &**filter) {
-                    (Some(Thing::Module(module)), "load_yaml") => (module.output.load_yaml(YAML_LEAD))
+                    (Some(Opaque::Module(module)), "load_yaml") => (module.output.load_yaml(YAML_LEAD))
                         .map(|value| Object::from_value(&value, false))
                         .map_err(|fault| fault.through("imported from")),
                     _ => self.filter(filter, &module, Arguments::default()),
@@ -278,8 +252,8 @@ impl Machine<'_> {
         let blocks = Dict::new(false);
         for block in frame.inheritance.blocks.borrow().iter() {
             let reference = self.block_ref(&block.name, &frame.inheritance.top, frame);
-            blocks.put(Object::from(&*block.name), Thing::Block(reference).into());
+            blocks.put(Object::from(&*block.name), Opaque::Block(reference).into());
         }
-        Thing::Namespace(blocks).into()
+        Opaque::Namespace(blocks).into()
     }
 }

@@ -1,10 +1,10 @@
 //! Parses expressions, from the loosest binding to the tightest.
 
-use super::lexer::Token;
+use super::literals::Token;
 use super::tokens::Parser;
+use super::tree::Constant;
 use super::tree::{Applied, Arguments, Expr, Form, Passing};
 use crate::render::jinja::fault::Outcome;
-use crate::render::jinja::object::Object;
 
 /// Of operators, filters and look-ups that apply to each other's results.
 const MAX_HEIGHT: usize = 1000;
@@ -161,9 +161,9 @@ impl Parser {
             let line = self.line();
             let form = if self.eat(".") {
                 match self.take() {
-                    Token::Name(name) => Form::Attribute(Box::new(value), Object::from(&*name)),
+                    Token::Name(name) => Form::Attribute(Box::new(value), (*name).into()),
                     Token::Int(index) => {
-                        Form::Item(Box::new([value, Expr { line, form: Form::Constant(Object::Int(index)) }]))
+                        Form::Item(Box::new([value, Expr { line, form: Form::Constant(Constant::Int(index)) }]))
                     }
                     _ => return Err(self.fault(&"expected name or number")),
                 }
@@ -228,9 +228,9 @@ impl Parser {
         let line = self.line();
         let form = match self.take() {
             Token::Name(name) => match &*name {
-                "true" | "True" => Form::Constant(true.into()),
-                "false" | "False" => Form::Constant(false.into()),
-                "none" | "None" => Form::Constant(Object::None),
+                "true" | "True" => Form::Constant(Constant::Bool(true)),
+                "false" | "False" => Form::Constant(Constant::Bool(false)),
+                "none" | "None" => Form::Constant(Constant::None),
                 word => {
                     self.specials.varargs |= word == "varargs";
                     self.specials.kwargs |= word == "kwargs";
@@ -243,10 +243,10 @@ impl Parser {
                     text.push_str(more);
                     self.take();
                 }
-                Form::Constant(text.into())
+                Form::Constant(Constant::Str(text.into()))
             }
-            Token::Int(number) => Form::Constant(Object::Int(number)),
-            Token::Float(number) => Form::Constant(Object::Float(number)),
+            Token::Int(number) => Form::Constant(Constant::Int(number)),
+            Token::Float(number) => Form::Constant(Constant::Float(number)),
             Token::Sign("(") if self.eat(")") => Form::Tuple(Vec::new()),
             Token::Sign("(") => {
                 let inner = self.expressions(true)?;

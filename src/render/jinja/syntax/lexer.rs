@@ -1,26 +1,11 @@
 //! Splits a template into text and the tokens of its tags, and applies whitespace control.
 
+use super::literals::Token;
 use std::rc::Rc;
 
-use super::tree::Name;
 use super::{Options, literals};
+use crate::base::value::python::is_space;
 use crate::render::jinja::fault::{Fault, Outcome, Source};
-use crate::value::python::is_space;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Token {
-    Data(String),
-    PrintStart,
-    PrintEnd,
-    TagStart,
-    TagEnd,
-    Name(Name),
-    Text(String),
-    Int(i128),
-    Float(f64),
-    Sign(&'static str),
-    End,
-}
 
 const SIGNS: [&str; 26] = [
     "//", "**", "==", "!=", ">=", "<=", "+", "-", "/", "*", "%", "~", "[", "]", "(", ")", "{", "}", ">", "<", "=", ".",

@@ -1,6 +1,6 @@
 //! Numbers and quoted text within tags. Each reader gives the value and the bytes that it took.
 
-use super::lexer::Token;
+use super::tree::Name;
 
 /// The length of the digits at the start, with single underscores between them.
 fn digits(text: &str, radix: u32) -> usize {
@@ -77,4 +77,19 @@ fn escape(text: &str, value: &mut String) -> Result<usize, String> {
     let code = digits.filter(|digits| !digits.starts_with('+')).and_then(|code| u32::from_str_radix(code, radix).ok());
     value.push(code.and_then(char::from_u32).ok_or_else(|| format!(r"truncated \{letter} escape; write \\{letter}"))?);
     Ok(length)
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Token {
+    Data(String),
+    PrintStart,
+    PrintEnd,
+    TagStart,
+    TagEnd,
+    Name(Name),
+    Text(String),
+    Int(i128),
+    Float(f64),
+    Sign(&'static str),
+    End,
 }

@@ -1,6 +1,6 @@
 //! The settings of `jinja_env`, `jinja_sls_env` and a file's `#jinja2:` line.
 
-use crate::value::{Error, Map, Result, Value};
+use crate::base::{Error, Map, Result, Value};
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Options {

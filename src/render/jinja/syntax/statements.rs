@@ -3,7 +3,7 @@
 use std::mem;
 use std::rc::Rc;
 
-use super::lexer::Token;
+use super::literals::Token;
 use super::tokens::Parser;
 use super::tree::{Action, Applied, Binding, Block, Body, Expr, For, Form, Macro, Name, Statement, Target};
 use crate::render::jinja::fault::{Fault, Outcome};

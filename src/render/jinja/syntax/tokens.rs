@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::rc::Rc;
 
-use super::lexer::Token;
+use super::literals::Token;
 use super::tree::{Block, Name, Specials};
 use crate::render::jinja::fault::{Fault, Outcome, Source};
 use crate::render::jinja::limits;

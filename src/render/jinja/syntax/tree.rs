@@ -1,9 +1,9 @@
 //! A parsed template.
 
+use crate::render::jinja::text::Text;
 use std::rc::Rc;
 
 use crate::render::jinja::fault::Source;
-use crate::render::jinja::object::Object;
 
 pub type Name = Rc<str>;
 pub type Body = Vec<Statement>;
@@ -102,12 +102,12 @@ pub struct Expr {
 }
 
 pub enum Form {
-    Constant(Object),
+    Constant(Constant),
     Name(Name),
     List(Vec<Expr>),
     Tuple(Vec<Expr>),
     Dict(Vec<(Expr, Expr)>),
-    Attribute(Box<Expr>, Object),
+    Attribute(Box<Expr>, Text),
     Item(Box<[Expr; 2]>),
     Slice(Box<Expr>, Box<[Option<Expr>; 3]>),
     Call(Box<Expr>, Arguments),
@@ -139,4 +139,12 @@ pub enum Passing {
     Positions,
     /// `**dict`
     Keywords,
+}
+
+pub enum Constant {
+    None,
+    Bool(bool),
+    Int(i128),
+    Float(f64),
+    Str(Text),
 }

@@ -2,9 +2,10 @@
 
 use super::parse::Node;
 use super::{Search, has_order};
+use crate::base::value::python;
+use crate::base::{Map, Result, Value, json};
 use crate::render::salt_filters::call::{entries, expected, fault, identity, text};
 use crate::render::salt_filters::text::to_number;
-use crate::value::{Map, Result, Sorting, Value, json, python};
 
 impl Search {
     pub(super) fn call(&self, name: &str, arguments: &[Node], data: &Value) -> Result<Value> {
@@ -90,7 +91,7 @@ fn ordered(name: &str, items: &[Value], keys: &[Value]) -> Result<Value> {
         return Err(fault(format!("{name} needs only numbers, or only text")));
     }
     let mut pairs: Vec<_> = keys.iter().zip(items).collect();
-    pairs.arrange_by(|a, b| if name == "max" { python::order(b.0, a.0) } else { python::order(a.0, b.0) });
+    pairs.sort_by(|a, b| if name == "max" { python::order(b.0, a.0) } else { python::order(a.0, b.0) });
     let mut sorted = pairs.into_iter().map(|(_, item)| item.clone());
     Ok(if name == "sort" { sorted.collect() } else { sorted.next().into() })
 }

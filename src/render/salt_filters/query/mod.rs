@@ -7,7 +7,8 @@ use std::cmp::Ordering;
 
 use super::call::{fault, identity, text};
 use super::{Table, table};
-use crate::value::{Result, Value, python};
+use crate::base::value::python;
+use crate::base::{Result, Value};
 use parse::Node;
 
 pub const FILTERS: Table = table! {

@@ -1,7 +1,7 @@
 //! Reads a JMESPath expression.
 
+use crate::base::{Error, Result, Value, json};
 use crate::render::salt_filters::call::fault;
-use crate::value::{Error, Result, Value, json};
 
 const MAX_DEPTH: usize = 100;
 

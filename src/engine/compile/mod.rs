@@ -1,0 +1,54 @@
+//! From SLS files to a run: high data, then ordered chunks, then their results.
+
+mod chunk;
+mod extend;
+pub mod high;
+pub mod inverse;
+pub mod low;
+pub mod order;
+pub mod python_modules;
+pub mod top;
+pub mod tree;
+pub mod verify;
+
+pub use chunk::{Chunk, Requisite, Targets};
+use extend::NewModules;
+use high::High;
+use order::Ordered;
+
+use crate::base::{Map, Value};
+
+/// Salt reports all that is wrong with a tree at once, as a list of messages.
+pub type Compiled<T> = Result<T, Vec<String>>;
+
+pub fn compile(mut high: High, opts: &Map) -> Compiled<Ordered> {
+    let mut errors = Vec::new();
+    high.apply_extends(NewModules::Allowed, &mut errors);
+    verify::verify(&high, &mut errors);
+    if errors.is_empty() {
+        high.invert_requisites(&disabled_requisites(opts), &mut errors);
+        high.apply_excludes();
+    }
+    if errors.is_empty() { lower(high, opts) } else { Err(errors) }
+}
+
+/// The last step of [`compile`].
+pub fn lower(high: High, opts: &Map) -> Compiled<Ordered> {
+    let mut errors = Vec::new();
+    let chunks = low::chunks(high, &mut errors);
+    if errors.is_empty() { order::order(chunks, &disabled_requisites(opts)) } else { Err(errors) }
+}
+
+fn disabled_requisites(opts: &Map) -> Vec<String> {
+    text_list(opts.get("disabled_requisites"))
+}
+
+/// A list, or one value that stands for a list of itself.
+pub fn text_list(value: Option<&Value>) -> Vec<String> {
+    let value = value.filter(|value| value.is_truthy());
+    value
+        .iter()
+        .flat_map(|value| value.as_list().unwrap_or(std::slice::from_ref(value)))
+        .map(Value::to_string)
+        .collect()
+}

@@ -1,0 +1,28 @@
+//! What a job may do, and what it must report. Whoever starts the job decides; no roster entry or setting can undo it.
+
+use serde::Deserialize;
+use serde::Serialize;
+
+use crate::base::config::Refusals;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct JobPolicy {
+    /// Only dry runs, and functions that are declared to change nothing.
+    pub read_only: bool,
+    /// Files that the job caches must not outlast it.
+    pub leaves_no_trace: bool,
+    /// The settings that natron cannot obey, and the work that each stops.
+    pub refusals: Refusals,
+    /// The most bytes that are captured from one command.
+    pub max_output: Option<u64>,
+    /// The pillar is known to be empty, so no grains need be gathered for it.
+    pub has_no_pillar: bool,
+    /// Verdicts are counted, so reports may carry [`Outcome::DRIFTED`](super::Outcome::DRIFTED), which Salt's lack.
+    pub marks_drift: bool,
+    /// An event says which state is starting.
+    pub reports_progress: bool,
+    /// Events carry a command's output while it runs.
+    pub streams_output: bool,
+    /// A function that the user named in `mine.get`, which `mine.update` runs beside the `mine_functions`.
+    pub typed_mine_function: Option<String>,
+}

@@ -1,0 +1,53 @@
+//! What a job asks of its upstream, beside files.
+
+use serde::Serialize;
+
+use serde::Deserialize;
+
+use crate::base::{Map, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Refresh {
+    pub grains: bool,
+    pub pillar: bool,
+    /// Whether a master is to pass over its pillar cache.
+    pub clean_cache: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PillarRequest {
+    /// As the host reports them.
+    pub grains: Map,
+    pub saltenv: Option<String>,
+    pub pillarenv: Option<String>,
+    /// From `pillar=`.
+    pub overrides: Map,
+    /// Whether a minion may give the pillar that it holds, as Salt's `pillar.get` does.
+    pub may_be_held: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum MineRequest {
+    Get {
+        target: Value,
+        target_type: String,
+        function: String,
+    },
+    /// `clear` drops what the host stored before.
+    Store {
+        data: Map,
+        clear: bool,
+    },
+    Delete {
+        function: String,
+    },
+    Flush,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MineAnswer {
+    /// By host.
+    pub values: Map,
+    /// The hosts that should have answered, each with the reason why it did not.
+    pub missing: Map,
+}

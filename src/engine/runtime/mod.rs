@@ -1,0 +1,163 @@
+//! Runs one job with every function that natron has.
+
+mod local;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::engine::{JobPolicy, registry};
+
+pub use local::{LocalFiles, Masterless};
+
+use crate::base::config::Use;
+use crate::base::job::{Request, Return};
+use crate::base::{Error, ErrorKind, Map, Result, Value, secrets};
+use crate::engine::grains::HostGrains;
+use crate::engine::{Ctx, GrainChange, Grains, Identity, PillarRequest, Signature, Upstream, pillar};
+use crate::host::{Host, process};
+
+/// An error's message is what `salt-call` would print on stderr.
+pub fn run(request: &Request, identity: Identity, upstream: &dyn Upstream) -> Result<Return> {
+    let grains = HostGrains::new(&identity);
+    // A request without a jid is natron's own: for the grains that a target needs, or for the mine.
+    let run = |cx: &Ctx| {
+        cx.policy.refusals.admit(&[Use::Jobs])?;
+        let call = if request.jid.is_empty() { Ctx::call } else { Ctx::call_named };
+        Ok(conclude(cx, call(cx, &request.function, request.arguments.clone())))
+    };
+    with_context(request, &identity, &grains, upstream, run).map_err(|error| attribute(error, &request.function))?
+}
+
+/// A panic in `work` becomes an error.
+pub fn with_context<T>(
+    request: &Request,
+    identity: &Identity,
+    grains: &dyn Grains,
+    upstream: &dyn Upstream,
+    work: impl FnOnce(&Ctx) -> Result<T>,
+) -> Result<T> {
+    // The machine of a controller that compiles for a host is not the one that the job is for.
+    let host = if upstream.remote_host().is_some() { Host::new(None, true) } else { job_host(&identity.policy) };
+    let cx = Ctx::new(request, identity, grains, upstream, host);
+    note_arguments(request, &cx.secrets);
+    catch_unwind(AssertUnwindSafe(|| work(&cx))).unwrap_or_else(|panic| Err(Error::of_panic(&*panic)))
+}
+
+fn job_host(policy: &JobPolicy) -> Host {
+    Host::new(policy.max_output.and_then(|bytes| bytes.try_into().ok()), policy.read_only)
+}
+
+/// For a program's own work outside any job, such as the installer's.
+pub fn own_host() -> Host {
+    Host::new(None, false)
+}
+
+/// The job's result, given that of its function. Its secrets are masked here, so that nothing which prints or stores
+/// it ever has them.
+pub fn conclude(cx: &Ctx, outcome: Result<Value>) -> Result<Return> {
+    let request = cx.request;
+    let mut value = outcome.map_err(|error| attribute(cx.secrets.masker().error(error), &request.function))?;
+    // A function may have taken a stopped tool for a missing one.
+    process::refuse_if_stopped()?;
+    let reports_failure = ["result", "success"].iter().any(|key| value.get(key).is_some_and(|flag| !flag.is_truthy()));
+    let retcode = if cx.retcode() == 0 { i32::from(reports_failure) } else { cx.retcode() };
+    if request.function.starts_with("state.show_") {
+        cx.secrets.add_argument("", &value);
+    }
+    let asked_for = secrets::is_asked_for(request).then(|| value.clone());
+    let is_masked = cx.secrets.masker().value(&mut value);
+    Ok(match asked_for.filter(|_| is_masked) {
+        Some(shown) => Return { value: shown, retcode, masked: Some(value) },
+        None => Return { value, retcode, masked: None },
+    })
+}
+
+/// Adds the passwords among a job's arguments, even if the function will refuse them.
+pub fn note_arguments(Request { function, arguments, .. }: &Request, secrets: &secrets::Secrets) {
+    secrets.add_arguments(arguments);
+    let parameters = signature(function).map(Signature::flattened).unwrap_or_default();
+    let by_position = arguments.iter().filter(|given| given.name.is_none());
+    for (parameter, given) in parameters.iter().take_while(|parameter| parameter.is_named()).zip(by_position) {
+        secrets.add_parameter(parameter.name(), given);
+    }
+}
+
+/// One host's pillar, with what went wrong under `_errors`. Its templates' functions run on this machine, with
+/// `upstream` for `salt://` files, so this may block.
+pub fn compile_pillar(source: &pillar::Source, id: &str, mut query: PillarRequest, upstream: &dyn Upstream) -> Map {
+    let mut grains = std::mem::take(&mut query.grains);
+    // A host may report any grains, but not another's id.
+    grains.insert("id".into(), id.into());
+    let mut identity = Identity { id: id.into(), opts: source.opts.clone(), ..Identity::default() };
+    identity.policy.refusals = source.refusals.clone();
+    identity.opts.insert("id".into(), id.into());
+    let request = Request { jid: String::new(), function: "pillar.items".into(), arguments: Vec::new() };
+    pillar::compile(
+        source,
+        &query,
+        &Ctx::new(&request, &identity, &Reported(grains), upstream, job_host(&identity.policy)),
+    )
+}
+
+/// The grains of another machine.
+struct Reported(Map);
+
+impl Grains for Reported {
+    fn get(&self, name: &str) -> Result<Option<Value>> {
+        Ok(self.0.get(name).cloned())
+    }
+
+    fn all(&self) -> Result<Map> {
+        Ok(self.0.clone())
+    }
+
+    fn store(&self, _: &Host, _: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()> {
+        Err(Error::unsupported("a pillar file cannot set grains"))
+    }
+}
+
+/// Every function's name, sorted.
+pub fn function_names() -> Vec<&'static str> {
+    registry::function_names()
+}
+
+pub fn signature(name: &str) -> Result<&'static Signature> {
+    registry::function(name).map(|entry| &entry.signature)
+}
+
+pub fn state_signature(name: &str) -> Option<&'static Signature> {
+    registry::state(name).map(|entry| &entry.signature)
+}
+
+/// What `sys.doc` says of one function.
+pub fn doc(name: &str) -> Option<String> {
+    registry::function(name).ok().map(|entry| entry.signature.doc())
+}
+
+fn attribute(mut error: Error, function: &str) -> Error {
+    match error.kind {
+        ErrorKind::UnknownFunction | ErrorKind::InvalidArguments | ErrorKind::Interrupted => return error,
+        // Elsewhere these two kinds speak of the controller's own files.
+        ErrorKind::Io | ErrorKind::Config => error.kind = ErrorKind::Execution,
+        _ => {}
+    }
+    error.at(format_args!("Error running '{function}'"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Effect;
+    use crate::engine::remote::Placement;
+
+    #[test]
+    fn what_the_controller_runs_for_a_host_exists_and_changes_nothing() {
+        for (placement, name) in Placement::listed() {
+            let is_meant = |known: &&str| crate::base::pattern::glob_matches(name, known);
+            let functions: Vec<_> = function_names().into_iter().filter(is_meant).collect();
+            assert!(!functions.is_empty(), "{name}");
+            for function in functions.into_iter().filter(|_| placement != Placement::RunsStates) {
+                assert_eq!(signature(function).unwrap().effect, Effect::Reads, "{function}");
+            }
+        }
+    }
+}

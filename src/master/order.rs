@@ -1,0 +1,87 @@
+//! What a local command asks of the master.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::job::{self, Argument};
+use crate::base::{Map, Value, map};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Order {
+    pub job: Job,
+    pub purpose: Purpose,
+    /// `None` if the command does not wait for the returns.
+    pub timeouts: Option<Timeouts>,
+    /// Believed only of the master's owners.
+    pub sudo_user: Option<String>,
+    /// The command's own settings ask for read-only mode.
+    pub read_only: bool,
+    /// The logs that the command expects the job in.
+    pub audit_logs: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// Publish it, and wait for the returns.
+    #[default]
+    Follow,
+    /// Publish it, and leave.
+    Start,
+    /// If the job is allowed, ping its minions instead.
+    RollCall,
+    /// Only tell which minions it means.
+    Preview,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Timeouts {
+    /// Before those that have not returned are asked whether they are working.
+    pub timeout: Duration,
+    /// For their answers.
+    pub gather: Duration,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Job {
+    pub target: Value,
+    pub target_type: String,
+    pub delimiter: Option<String>,
+    /// Each function with its arguments. A preview may have none.
+    pub calls: Vec<(String, Vec<Argument>)>,
+    /// Salt's other fields, such as `metadata` and `ret`, which only minions read.
+    pub options: Map,
+}
+
+impl Job {
+    pub fn new(target: impl Into<Value>, target_type: &str) -> Self {
+        Self { target: target.into(), target_type: target_type.into(), ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn calling(mut self, function: &str, arguments: Vec<Argument>) -> Self {
+        self.calls.push((function.into(), arguments));
+        self
+    }
+
+    /// The same job for just these minions.
+    #[must_use]
+    pub fn narrowed(&self, ids: &[String]) -> Self {
+        Self { target: ids.iter().collect(), target_type: "list".into(), ..self.clone() }
+    }
+
+    /// In Salt's fields, as it is published.
+    pub fn to_load(&self) -> Map {
+        let mut load = map! { "tgt" => self.target.clone(), "tgt_type" => &self.target_type };
+        load.extend(self.delimiter.iter().map(|delimiter| ("delimiter".into(), delimiter.into())));
+        let (mut functions, mut lists): (Vec<Value>, Vec<Value>) =
+            self.calls.iter().map(|(function, given)| (function.into(), job::arguments::to_list(given))).unzip();
+        match functions.len() {
+            0 => {}
+            1 => load.extend(map! { "fun" => functions.pop(), "arg" => lists.pop() }),
+            _ => load.extend(map! { "fun" => functions, "arg" => lists }),
+        }
+        load.extend(self.options.clone());
+        load
+    }
+}

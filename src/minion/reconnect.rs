@@ -1,0 +1,160 @@
+//! Keeps the minion connected: to all its masters at once, or to one after another.
+
+use std::cell::RefCell;
+use std::convert::Infallible;
+use std::future::pending;
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+use tokio::sync::{Mutex, Notify};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use super::client::{MasterClient, reach, sign_in};
+use super::clock::{Moment, jittered, random, up_to};
+use super::config::Config;
+use super::grains::{self, refresh};
+use super::link::{Link, Place, Problem};
+use super::state::Minion;
+use super::status::State;
+use super::{publishes, requests};
+use crate::base::Result;
+use crate::base::daemon::release_memory;
+use crate::engine::Refresh;
+use crate::transport::zmq::Subscriber;
+
+pub async fn keep_connected(minion: &Rc<Minion>) -> Infallible {
+    let config = &minion.config;
+    sleep(up_to(config.startup_delay)).await;
+    grains::gather_first(minion).await;
+    let order = order(config);
+    let mut tasks = JoinSet::new();
+    for group in order.chunks(if config.failover { order.len() } else { 1 }) {
+        tasks.spawn_local(keep_one_connected(minion.clone(), group.to_vec()));
+    }
+    tokio::task::spawn_local(publishes::run_startup_states(minion.clone()));
+    tokio::task::spawn_local(crate::minion::reconnect::keep_fresh(minion.clone()));
+    // A task ends only by a panic. A minion that looks alive and hears nothing is worse than one that init restarts.
+    match tasks.join_next().await {
+        Some(Err(failure)) if failure.is_panic() => std::panic::resume_unwind(failure.into_panic()),
+        _ => pending().await,
+    }
+}
+
+/// The indices of the masters, as they are tried. The one to fail back to stays first.
+pub fn order(config: &Config) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..config.masters.len()).collect();
+    if config.shuffle {
+        order[usize::from(config.failback.is_some())..].sort_by_cached_key(|_| random());
+    }
+    order
+}
+
+/// Goes round `group`, and stays with a master for as long as it is there.
+async fn keep_one_connected(minion: Rc<Minion>, group: Vec<usize>) {
+    let (config, masters) = (&minion.config, &minion.masters);
+    let (mut turn, mut failed_rounds, mut waits) = (0, 0, Vec::new());
+    loop {
+        let index = group[turn % group.len()];
+        match crate::minion::reconnect::connect(&minion, index).await {
+            Ok(connection) => {
+                let lost = stay(&minion, index, connection).await;
+                turn = group.iter().position(|index| *index == lost).unwrap_or(turn);
+                (failed_rounds, waits) = (0, Vec::new());
+                // All minions lose a master at the same moment.
+                sleep(jittered(config.reconnect.first)).await;
+            }
+            Err(problem) => {
+                masters.set_failed(index, &problem);
+                let backoff = if problem.state == State::Connecting { config.reconnect } else { config.acceptance };
+                waits.push(backoff.after(failed_rounds));
+            }
+        }
+        turn = (turn + 1) % group.len();
+        if waits.len() == group.len() {
+            sleep(jittered(waits.drain(..).min().unwrap_or_default())).await;
+            failed_rounds = failed_rounds.saturating_add(1);
+        }
+    }
+}
+
+/// Takes jobs until the connection is lost. Returns the master that was in use by then.
+async fn stay(minion: &Rc<Minion>, mut index: usize, mut connection: (Rc<Link>, Subscriber)) -> usize {
+    loop {
+        let (link, subscriber) = connection;
+        minion.masters.set_connected(index, &link);
+        release_memory();
+        tokio::select! {
+            problem = publishes::listen(minion, &link, subscriber) => {
+                minion.masters.set_failed(index, &problem);
+                return index;
+            }
+            never = super::mine::keep_updated(minion, &link) => match never {},
+            first = fail_back(minion, index) => {
+                minion.masters.set(index, None, |master| master.state = State::Connecting);
+                (index, connection) = (0, first);
+            }
+        }
+    }
+}
+
+/// Ends once the first master is back. Only a whole sign-in counts, since anyone can answer Salt's clear ping.
+async fn fail_back(minion: &Minion, in_use: usize) -> (Rc<Link>, Subscriber) {
+    let Some(interval) = minion.config.failback.filter(|_| in_use != 0) else { return pending().await };
+    loop {
+        sleep(jittered(interval)).await;
+        match crate::minion::reconnect::connect(minion, 0).await {
+            Ok(connection) => return connection,
+            Err(problem) => minion.masters.set_failed(0, &problem),
+        }
+    }
+}
+
+/// `grains_refresh_every`. As in Salt, the masters hear only of grains that have changed.
+pub async fn keep_fresh(minion: Rc<Minion>) {
+    let Some(interval) = minion.config.grains_refresh else { return };
+    loop {
+        tokio::time::sleep(interval).await;
+        let before = minion.grains.values().clone();
+        let refreshed = async {
+            refresh(&minion).await?;
+            let has_changed = *minion.grains.values() != before;
+            requests::refresh(&minion, Refresh { grains: false, pillar: has_changed, clean_cache: false }).await
+        };
+        refreshed.await.unwrap_or_else(|error| log::warn!("The grains could not be refreshed: {error}"));
+    }
+}
+
+/// Once this succeeds, the subscriber gets every job that the master publishes.
+pub async fn connect(minion: &Minion, index: usize) -> Result<(Rc<Link>, Subscriber), Problem> {
+    let config = &minion.config;
+    let (place, mut requester) = reach(config, &config.masters[index]).await?;
+    let session = sign_in(minion, &place, &mut requester).await?;
+    let peer = SocketAddr::new(place.peer.ip(), config.publish_port.unwrap_or(session.publish_port));
+    let publisher = Place { peer, ..place.clone() };
+    let made = Moment::now();
+    let subscriber = Subscriber::connect(peer, config.auth_timeout, config.alive_interval).await;
+    let subscriber = subscriber.map_err(|error| publisher.lost(error))?;
+    let link = Rc::new(Link {
+        place,
+        publisher,
+        pillar: RefCell::default(),
+        made_at: session.clock.map_or(0, |(shown, _)| shown).into(),
+        made: made.into(),
+        session: Rc::new(session).into(),
+        replaced_keys: RefCell::default(),
+        renewing: Mutex::default(),
+        fault: RefCell::default(),
+        faulted: Notify::new(),
+    });
+    let mut client = MasterClient { minion, link: &link, requester: Some(requester) };
+    let introduced = async {
+        requests::refresh_pillar(&mut client, false).await?;
+        requests::announce_start(&mut client).await
+    };
+    if let Err(error) = introduced.await {
+        let lost = Problem { state: State::Connecting, address: Some(peer.ip()), error };
+        return Err(link.fault.take().unwrap_or(lost));
+    }
+    Ok((link.clone(), subscriber))
+}

@@ -1,0 +1,112 @@
+//! Helpers that several modules share.
+
+use crate::base::{Map, Result, Value};
+use crate::engine::args;
+use crate::engine::{Ctx, FromArgument, OneOrMany, Probe};
+use crate::host::Tool;
+
+/// For the functions that answer a failure with `False`, as Salt's do. The reason goes to the log, and the job fails.
+pub fn succeeded(cx: &Ctx, result: Result<()>) -> bool {
+    let Err(error) = result else { return true };
+    log::error!("{error}");
+    if cx.is_called_directly() {
+        cx.set_retcode(1);
+    }
+    false
+}
+
+/// Makes a state that does nothing until something that it watches changes, and then acts as the state in its field.
+macro_rules! waiting {
+    ($state:ty, $field:ident: $acting:ty) => {
+        impl State for $state {
+            type Plan = <$acting as State>::Plan;
+            const REACTS: bool = true;
+
+            fn check(&self, _: &Probe) -> Result<Check<Self::Plan>> {
+                Ok(Check::Satisfied(String::new()))
+            }
+
+            fn check_reaction(&self, probe: &Probe) -> Result<Check<Self::Plan>> {
+                self.$field.check(probe)
+            }
+
+            fn apply(&self, plan: Self::Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
+                self.$field.apply(plan, cx, changes)
+            }
+
+            fn sources(&self) -> Vec<String> {
+                self.$field.sources()
+            }
+        }
+    };
+}
+pub(super) use waiting;
+
+/// A map from names with spaces between them, and a value for each.
+pub fn named(names: &str, values: impl IntoIterator<Item: Into<Value>>) -> Map {
+    names.split(' ').map(Value::from).zip(values.into_iter().map(Into::into)).collect()
+}
+
+/// The second word that `PROGRAM --version` prints.
+pub fn version(cx: &Ctx, program: &str) -> Result<Option<String>> {
+    Ok(cx.host().query(Tool::new(program).args(["--version"]))?.checked()?.split_whitespace().nth(1).map(Into::into))
+}
+
+/// Empty if there is no such grain.
+pub fn text_grain(probe: &Probe, name: &str) -> Result<String> {
+    Ok(probe.grain(name, ":")?.map(|grain| grain.to_string()).unwrap_or_default())
+}
+
+/// A module's setting, from the minion's configuration or else the pillar.
+pub fn option(probe: &Probe, name: &str) -> Result<Value> {
+    match probe.opts().get(name) {
+        Some(value) => Ok(value.clone()),
+        None => Ok(probe.pillar()?.get(name).cloned().unwrap_or_default()),
+    }
+}
+
+/// A value for which empty text and `False` mean the same as leaving it out, as templates often give them.
+pub struct Given<T>(pub Option<T>);
+
+impl<T: FromArgument> FromArgument for Given<T> {
+    const KIND: &'static str = T::KIND;
+
+    fn from_argument(value: Value, spelling: Option<String>) -> Result<Self, String> {
+        let is_blank = !value.is_truthy() && !matches!(value, Value::Int(_));
+        if is_blank { Ok(Self(None)) } else { T::from_argument(value, spelling).map(|given| Self(Some(given))) }
+    }
+}
+
+/// On, off, or left as it is. Empty text and `None`, which a template writes for a missing value, leave it.
+pub struct Toggle(pub Option<bool>);
+
+impl FromArgument for Toggle {
+    const KIND: &'static str = bool::KIND;
+
+    fn from_argument(value: Value, spelling: Option<String>) -> Result<Self, String> {
+        let is_missing = matches!(value.as_str(), Some("" | "None"));
+        if is_missing { Ok(Self(None)) } else { Option::from_argument(value, spelling).map(Self) }
+    }
+}
+
+/// A list of names, or text with commas between them.
+pub struct Names(pub Vec<String>);
+
+impl FromArgument for Names {
+    const KIND: &'static str = "list";
+
+    fn from_argument(value: Value, spelling: Option<String>) -> Result<Self, String> {
+        match value {
+            Value::Str(text) => Ok(Self(text.split(',').filter(|name| !name.is_empty()).map(Into::into).collect())),
+            Value::Bool(false) => Ok(Self(Vec::new())),
+            other => OneOrMany::from_argument(other, spelling).map(|names| Self(names.0)),
+        }
+    }
+}
+
+args! {
+    pub struct Named {
+        /// The user's name.
+        pub name: String,
+    }
+}

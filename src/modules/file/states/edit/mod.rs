@@ -1,0 +1,18 @@
+//! States that edit text within a file.
+
+pub mod append;
+pub mod comment;
+pub mod keyvalue;
+mod presence;
+pub mod replace;
+mod sources;
+
+use super::{fail, require_absolute};
+use crate::base::Result;
+use crate::engine::Probe;
+use crate::modules::file::functions::paths::Name;
+
+fn require_file(name: &Name, state: &str, probe: &Probe) -> Result<()> {
+    require_absolute(name, state)?;
+    if probe.host().info(name, true)?.is_some() { Ok(()) } else { fail(format!("{name}: file not found")) }
+}

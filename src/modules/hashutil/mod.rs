@@ -1,0 +1,3 @@
+//! Salt's `hashutil` module: hashes, signatures and base64.
+
+pub mod functions;

@@ -1,0 +1,3 @@
+//! Salt's `mine` module.
+
+pub mod functions;

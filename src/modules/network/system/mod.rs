@@ -1,0 +1,4 @@
+//! What the kernel says of links and sockets.
+
+pub mod netlink;
+pub mod sockets;

@@ -1,0 +1,3 @@
+//! Salt's `shadow` module: password hashes and their ageing.
+
+pub mod functions;

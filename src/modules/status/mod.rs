@@ -1,0 +1,3 @@
+//! Salt's `status` module: the state of the host, from /proc.
+
+pub mod functions;

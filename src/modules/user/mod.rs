@@ -1,0 +1,4 @@
+//! Salt's `user` module: user accounts.
+
+pub mod functions;
+pub mod states;
