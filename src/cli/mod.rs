@@ -1,4 +1,5 @@
-//! The command line: flags, printing and exit statuses.
+//! The command line: flags, prompts, printing and exit statuses.
+//! It never knows what a job may do or how it runs: `controller`, `master` and `engine` decide that.
 
 mod audit;
 mod bootstrap;
@@ -7,14 +8,14 @@ mod call;
 mod connections;
 mod cp;
 mod evidence;
-pub mod exec;
+mod exec;
 mod flags;
 mod hosts;
 mod install;
 mod key;
 mod master;
 mod minion;
-pub mod output;
+mod output;
 mod page;
 mod prompt;
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! What a function is, and what it may reach while it runs.
+//! What a job runs on: declarations and their registry, [`Ctx`], files, grains, pillar, and the compiler and runner of
+//! states. It never knows any one module, or how an [`Upstream`] is reached.
 
 mod allowed;
 mod bind;
@@ -6,7 +7,7 @@ pub mod compile;
 mod context;
 mod convert;
 mod declare;
-pub mod dispatch;
+mod dispatch;
 mod dry_run;
 pub mod files;
 pub mod fileserver;
@@ -31,7 +32,7 @@ mod signature;
 mod state;
 mod templates;
 #[cfg(test)]
-pub mod tests;
+mod tests;
 mod turns;
 mod upstream;
 #[cfg(feature = "controller")]

@@ -1,12 +1,13 @@
 //! A file's next content. Until it is committed, nobody sees it and the old file is untouched.
 
+use super::ownership::ownership;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, Stat};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::bind_mounts::may_be_mounted;
@@ -198,11 +199,6 @@ impl Draft {
         // The kernel's own files cannot be synced.
         old.sync_all().or_else(|cause| if cause.kind() == io::ErrorKind::InvalidInput { Ok(()) } else { Err(cause) })
     }
-}
-
-#[allow(clippy::useless_conversion, reason = "a mode is narrower on some systems")]
-pub(super) fn ownership(stat: &Stat) -> Ownership {
-    Ownership { uid: Some(stat.st_uid), gid: Some(stat.st_gid), mode: Some(u32::from(stat.st_mode) & 0o7777) }
 }
 
 fn own_path(file: &impl AsRawFd) -> String {

@@ -1,4 +1,5 @@
-//! The managed machine. Functions, grains and states reach it only through here.
+//! The only door to the managed machine: processes, files, accounts and downloads, which all modules share.
+//! It never knows a function, a state or a job.
 
 pub mod accounts;
 pub mod actor;
@@ -23,10 +24,10 @@ pub mod queries;
 pub mod run_lock;
 mod selinux;
 mod space;
-pub mod system;
+mod system;
 #[cfg(test)]
 mod tests;
-pub mod text_file;
+mod text_file;
 mod tool;
 pub mod web;
 
@@ -49,7 +50,7 @@ pub struct Host {
 }
 
 impl Host {
-    /// Starts the programs that an [`Observer`] asks, in read-only mode too. It never leaves this folder.
+    /// Starts the programs that an [`Observer`] asks, in read-only mode too.
     pub const FOR_QUERIES: Self = Self { max_output: None, is_read_only: false };
 
     /// Only `engine::runtime` calls this, so no function gets round its job's limits. The layer test sees to that.

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
-use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Uid};
+use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Stat, Uid};
 use rustix::io::Errno;
 
 use super::place::{Place, kind};
@@ -84,4 +84,9 @@ impl Ownership {
         let failed = unsafe { libc::fchmodat(folder, name.as_ptr(), mode as _, libc::AT_SYMLINK_NOFOLLOW) } != 0;
         if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
+}
+
+#[allow(clippy::useless_conversion, reason = "a mode is narrower on some systems")]
+pub fn ownership(stat: &Stat) -> Ownership {
+    Ownership { uid: Some(stat.st_uid), gid: Some(stat.st_gid), mode: Some(u32::from(stat.st_mode) & 0o7777) }
 }

@@ -1,7 +1,8 @@
-//! The daemon that minions sign in to, and what its commands need to reach it.
+//! The daemon that minions sign in to, with the event bus, job cache and audit log that `natron ssh` shares.
+//! It never knows flags, or how a result is printed.
 //!
-//! Connections are tasks ([`ports`] for minions, [`desk`] for local commands). All that computes or touches the disk
-//! runs on the threads of [`pools`].
+//! Connections are tasks ([`ports`] for minions, [`control_socket`] for local commands). All that computes or touches
+//! the disk runs in [`worker_pools`].
 
 mod acl;
 mod admission;

@@ -1,7 +1,7 @@
-//! The daemon that takes jobs from Salt masters.
+//! The daemon that takes jobs from Salt masters, and its [`installer`]. It never knows any one function.
 //!
-//! It has one thread and runs no function itself. Each job gets a process ([`worker`]), which asks the daemon for
-//! what only a master has ([`job_socket_task`]) and leaves its return in the [`outbox`].
+//! It has one thread. Each job gets a process ([`worker`]), which asks the daemon for what only a master has
+//! ([`job_socket`]) and leaves its return in the [`outbox`].
 
 mod checks;
 mod client;
@@ -31,7 +31,7 @@ mod requests;
 mod returns;
 mod served;
 mod state;
-pub mod status;
+mod status;
 #[cfg(test)]
 mod tests;
 mod worker;

@@ -1,9 +1,9 @@
-//! What `iptables.*` and `nftables.*` share.
+//! What the `iptables` and `nftables` modules share.
 
-use crate::base::Value;
-use crate::base::{Error, Map, Result, map};
+use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Check, Keywords, Outcome};
 use crate::host::{Observer, TextFile};
+use std::fmt::Display;
 
 /// The keywords of `build_rule`, less those that a state passes along with them.
 pub fn rule_options(given: Keywords) -> Map {
@@ -24,4 +24,41 @@ pub fn pending<Plan>(plan: Plan, comment: String) -> Check<Plan> {
 /// Salt's own key for a changed firewall.
 pub fn changed(name: impl Into<Value>) -> Map {
     map! { "locale" => name.into() }
+}
+
+/// For a state whose check is one question.
+pub fn unless_done(is_done: bool, done: String, to_do: String) -> Check<()> {
+    if is_done { Check::Satisfied(done) } else { pending((), to_do) }
+}
+
+/// A chain, as the comments of both modules name it.
+pub struct ChainName<'a> {
+    pub module: &'static str,
+    pub name: &'a str,
+    pub table: &'a str,
+    pub family: &'a dyn Display,
+}
+
+impl ChainName<'_> {
+    /// `state` is `exist` or `absent`.
+    pub fn already(&self, state: &str) -> String {
+        let Self { module, name, table, family } = self;
+        format!("{module} {name} chain is already {state} in {table} table for {family}")
+    }
+
+    /// The comment and changes for an attempt to `create` or `delete` it.
+    pub fn report(&self, verb: &str, attempt: Result<()>, changes: &mut Map) -> Result<String> {
+        let Self { module, name, table, family } = self;
+        let failure = |why| format!("Failed to {verb} {name} chain in {table} table: {why} for {family}");
+        attempt.map_err(|why| Error::execution(failure(why)))?;
+        *changes = changed(*name);
+        Ok(format!("{module} {name} chain in {table} table {verb} success for {family}"))
+    }
+
+    pub fn check_policy(&self, policy: &str, is_set: bool) -> Check<()> {
+        let Self { module, name, table, family } = self;
+        let said =
+            |what| format!("{module} default policy for chain {name} on table {table} for {family} {what} to {policy}");
+        unless_done(is_set, said("already set"), said("needs to be set"))
+    }
 }

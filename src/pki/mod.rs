@@ -1,4 +1,5 @@
 //! Salt's keys: RSA, the AES envelope, and the folders in which masters and minions keep them.
+//! It never knows Salt's messages.
 
 mod crypticle;
 mod files;

@@ -1,4 +1,5 @@
-//! Jinja and the renderer pipes. Files, grains, pillar and `salt[...]` arrive through [`World`].
+//! Jinja and the renderer pipes.
+//! It never knows where files, grains, pillar and `salt[...]` come from: they arrive through [`World`].
 
 #[cfg(all(feature = "controller", any(test, fuzzing)))]
 pub mod fuzzing;

@@ -1,4 +1,4 @@
-//! Roster sources, turned into typed hosts. Opens no connection.
+//! Roster sources, turned into typed hosts. It never knows a connection, and opens none.
 
 mod ansible;
 mod flat;

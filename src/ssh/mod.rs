@@ -1,4 +1,5 @@
-//! SSH connections: settings, host keys, authentication, jump hosts and channels. Knows nothing of jobs.
+//! SSH connections: settings, host keys, authentication, jump hosts, channels, and the keeper of logins.
+//! It never knows a job or a roster.
 
 mod algorithms;
 mod auth;
@@ -8,7 +9,7 @@ mod channel;
 mod client;
 mod config;
 mod connection;
-pub mod credentials;
+mod credentials;
 mod files;
 mod forward;
 #[cfg(any(test, fuzzing))]
@@ -17,7 +18,7 @@ mod handler;
 mod host_keys;
 mod jump;
 pub mod keeper;
-pub mod keeper_protocol;
+mod keeper_protocol;
 mod keys;
 mod known_hosts;
 mod login;
@@ -26,7 +27,7 @@ mod portable;
 mod route;
 mod session;
 mod socket;
-pub mod tcp;
+mod tcp;
 #[cfg(test)]
 mod tests;
 mod throttle;

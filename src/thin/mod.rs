@@ -1,4 +1,5 @@
 //! The program that runs jobs on a target, and the protocol that it speaks with the controller.
+//! It never knows SSH: it has standard input and output.
 
 mod bridge;
 #[cfg(feature = "payload")]

@@ -1,4 +1,5 @@
-//! Salt's messages between minion and master, version 3. There are no sockets here.
+//! Salt's messages between minion and master, version 3, and in [`zmq`] the sockets that carry them.
+//! It never knows what a job does.
 
 #[cfg(all(feature = "controller", any(test, fuzzing)))]
 pub mod fuzzing;

@@ -10,7 +10,7 @@ mod options;
 pub mod page;
 mod pprint;
 mod printer;
-pub mod state_style;
+mod state_style;
 #[cfg(test)]
 mod tests;
 mod txt;

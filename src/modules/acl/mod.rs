@@ -1,5 +1,5 @@
 //! Salt's `acl` module: POSIX access control lists.
 
-pub mod functions;
-pub mod states;
-pub mod system;
+mod functions;
+mod states;
+mod system;

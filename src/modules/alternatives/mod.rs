@@ -1,5 +1,5 @@
 //! Salt's `alternatives` module: which program provides a generic name.
 
-pub mod functions;
-pub mod states;
-pub mod system;
+mod functions;
+mod states;
+mod system;

@@ -1,4 +1,4 @@
 //! Salt's `archive` module: lists, packs and unpacks archives.
 
-pub mod functions;
-pub mod states;
+mod functions;
+mod states;

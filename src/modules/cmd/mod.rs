@@ -1,4 +1,4 @@
 //! Salt's `cmd` module: run commands.
 
-pub mod functions;
-pub mod states;
+mod functions;
+mod states;

@@ -1,3 +1,3 @@
 //! Salt's `config` module: one look-up through the settings, the grains and the pillar.
 
-pub mod functions;
+mod functions;

@@ -1,5 +1,5 @@
 //! Salt's `cron` module: users' crontabs.
 
 pub mod functions;
-pub mod states;
-pub mod system;
+mod states;
+mod system;

@@ -1,5 +1,5 @@
 //! Salt's `debconf` module: answers to the questions of Debian's packages.
 
-pub mod functions;
-pub mod states;
-pub mod system;
+mod functions;
+mod states;
+mod system;

@@ -1,3 +1,3 @@
 //! Salt's `defaults` module: a formula's default values, and merging others over them.
 
-pub mod functions;
+mod functions;

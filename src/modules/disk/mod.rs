@@ -1,3 +1,3 @@
 //! Salt's `disk` module: how full the file systems are, and what is on a device.
 
-pub mod functions;
+mod functions;

@@ -1,3 +1,3 @@
 //! Salt's `dig` and `dnsutil` modules: the addresses of a name.
 
-pub mod functions;
+mod functions;

@@ -1,4 +1,4 @@
 //! Salt's `environ` module: natron's own environment variables.
 
-pub mod functions;
-pub mod states;
+mod functions;
+mod states;

@@ -1,4 +1,4 @@
 //! Salt's `event` module: events for the master's bus, or for whoever listens to `natron ssh`.
 
-pub mod functions;
-pub mod states;
+mod functions;
+mod states;

@@ -1,5 +1,5 @@
 //! Salt's `git` module.
 
-pub mod functions;
-pub mod states;
+mod functions;
+mod states;
 pub mod system;

@@ -1,4 +1,4 @@
 //! Salt's `grains` module: read and store facts about the host.
 
 pub mod functions;
-pub mod states;
+mod states;

@@ -1,4 +1,4 @@
 //! Salt's `group` module: groups of users.
 
-pub mod functions;
-pub mod states;
+mod functions;
+mod states;

@@ -1,5 +1,5 @@
 //! Salt's `ini` module: options and sections of INI files.
 
-pub mod functions;
-pub mod states;
-pub mod system;
+mod functions;
+mod states;
+mod system;

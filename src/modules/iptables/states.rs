@@ -5,8 +5,8 @@ use super::system::{Chain, Family, Rule, rule_lines};
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Check, Ctx, FromArgument, Keywords, OneOrMany, Probe, State, states};
 use crate::host::TextFile;
-use crate::modules::firewall::changed;
-use crate::modules::firewall::pending;
+use crate::modules::firewall::ChainName;
+use crate::modules::firewall::{changed, pending, unless_done};
 
 states! {
     /// Have a rule in a chain. A new one goes at the end.
@@ -272,26 +272,24 @@ macro_rules! rule_states {
 }
 rule_states!(Append, Insert, Delete);
 
+impl Table {
+    fn named<'a>(&'a self, chain: &'a str) -> ChainName<'a> {
+        ChainName { module: "iptables", name: chain, table: &self.table, family: &self.family }
+    }
+}
+
 impl State for ChainPresent {
     type Plan = ();
 
     fn check(&self, probe: &Probe) -> Result<Check<()>> {
         let Self { name, table: Table { table, family } } = self;
-        Ok(match self.table.chain(name).describe(probe.host())? {
-            Some(_) => {
-                Check::Satisfied(format!("iptables {name} chain is already exist in {table} table for {family}"))
-            }
-            None => pending((), format!("iptables {name} chain in {table} table needs to be set for {family}")),
-        })
+        let exists = self.table.chain(name).describe(probe.host())?.is_some();
+        let to_do = format!("iptables {name} chain in {table} table needs to be set for {family}");
+        Ok(unless_done(exists, self.table.named(name).already("exist"), to_do))
     }
 
     fn apply(&self, (): (), cx: &Ctx, changes: &mut Map) -> Result<String> {
-        let Self { name, table: Table { table, family } } = self;
-        let failure =
-            |why| Error::execution(format!("Failed to create {name} chain in {table} table: {why} for {family}"));
-        self.table.chain(name).create(cx.host()).map_err(failure)?;
-        *changes = changed(name);
-        Ok(format!("iptables {name} chain in {table} table create success for {family}"))
+        self.table.named(&self.name).report("create", self.table.chain(&self.name).create(cx.host()), changes)
     }
 }
 
@@ -300,25 +298,16 @@ impl State for ChainAbsent {
 
     fn check(&self, probe: &Probe) -> Result<Check<()>> {
         let Self { name, table: Table { table, family } } = self;
-        Ok(match self.table.chain(name).describe(probe.host())? {
-            Some(_) => pending((), format!("iptables {name} chain in {table} table needs to be removed {family}")),
-            None => Check::Satisfied(format!("iptables {name} chain is already absent in {table} table for {family}")),
-        })
+        let is_gone = self.table.chain(name).describe(probe.host())?.is_none();
+        let to_do = format!("iptables {name} chain in {table} table needs to be removed {family}");
+        Ok(unless_done(is_gone, self.table.named(name).already("absent"), to_do))
     }
 
     fn apply(&self, (): (), cx: &Ctx, changes: &mut Map) -> Result<String> {
-        let (Self { name, table: Table { table, family } }, host) = (self, cx.host());
-        let failure =
-            |why| Error::execution(format!("Failed to delete {name} chain in {table} table: {why} for {family}"));
-        let chain = self.table.chain(name);
+        let (chain, host) = (self.table.chain(&self.name), cx.host());
         // A chain that cannot go must keep its rules.
-        chain
-            .refuse_if_in_use(host)
-            .and_then(|()| chain.flush(host))
-            .and_then(|()| chain.remove(host))
-            .map_err(failure)?;
-        *changes = changed(name);
-        Ok(format!("iptables {name} chain in {table} table delete success for {family}"))
+        let attempt = chain.refuse_if_in_use(host).and_then(|()| chain.flush(host)).and_then(|()| chain.remove(host));
+        self.table.named(&self.name).report("delete", attempt, changes)
     }
 }
 
@@ -326,12 +315,8 @@ impl State for SetPolicy {
     type Plan = ();
 
     fn check(&self, probe: &Probe) -> Result<Check<()>> {
-        let Self { chain, policy, table: Table { table, family }, .. } = self;
-        let said = |what| {
-            format!("iptables default policy for chain {chain} on table {table} for {family} {what} to {policy}")
-        };
-        let is_set = self.table.chain(chain).policy(probe.host())?.as_ref() == Some(policy);
-        Ok(if is_set { Check::Satisfied(said("already set")) } else { pending((), said("needs to be set")) })
+        let Self { chain, policy, table, .. } = self;
+        Ok(table.named(chain).check_policy(policy, table.chain(chain).policy(probe.host())?.as_ref() == Some(policy)))
     }
 
     fn apply(&self, (): (), cx: &Ctx, changes: &mut Map) -> Result<String> {

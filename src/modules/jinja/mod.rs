@@ -1,3 +1,3 @@
 //! Salt's `jinja` module: show what a template would import.
 
-pub mod functions;
+mod functions;

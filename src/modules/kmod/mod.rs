@@ -1,5 +1,5 @@
 //! Salt's `kmod` module: kernel modules.
 
-pub mod functions;
-pub mod states;
-pub mod system;
+mod functions;
+mod states;
+mod system;

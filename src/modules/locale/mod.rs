@@ -1,5 +1,5 @@
 //! Salt's `locale` module: the system's locale, and generating others.
 
-pub mod functions;
-pub mod states;
-pub mod system;
+mod functions;
+mod states;
+mod system;

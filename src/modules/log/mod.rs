@@ -1,3 +1,3 @@
 //! Salt's `log` module: write to the log from a template.
 
-pub mod functions;
+mod functions;

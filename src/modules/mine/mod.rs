@@ -1,3 +1,3 @@
 //! Salt's `mine` module.
 
-pub mod functions;
+mod functions;

@@ -1,3 +1,3 @@
 //! Salt's `module` module: states that call execution functions.
 
-pub mod states;
+mod states;

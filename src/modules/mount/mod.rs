@@ -1,5 +1,5 @@
 //! Salt's `mount` module: mounted file systems, swap and fstab.
 
-pub mod functions;
-pub mod states;
-pub mod system;
+mod functions;
+mod states;
+mod system;

@@ -1,5 +1,5 @@
 //! Salt's `nftables` module: the kernel's firewall, through nft. Most return a map with `result` and `comment`.
 
-pub mod functions;
-pub mod states;
-pub mod system;
+mod functions;
+mod states;
+mod system;

@@ -3,9 +3,9 @@
 use super::functions::{Base, Within, flush, need_chain};
 use super::system::{self, Chain, Rule, Table};
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Keywords, Probe, State};
-use crate::modules::firewall::{changed, pending};
+use crate::engine::{Check, Ctx, Keywords, Probe, State, states};
+use crate::modules::firewall::ChainName;
+use crate::modules::firewall::{changed, pending, unless_done};
 
 states! {
     /// Have a table.
@@ -134,10 +134,8 @@ impl State for TablePresent {
     type Plan = ();
 
     fn check(&self, probe: &Probe) -> Result<Check<()>> {
-        Ok(match self.table.get().exists(probe.host())? {
-            true => Check::Satisfied(self.table.said("already exists in")),
-            false => pending((), self.table.said("would be created in")),
-        })
+        let exists = self.table.get().exists(probe.host())?;
+        Ok(unless_done(exists, self.table.said("already exists in"), self.table.said("would be created in")))
     }
 
     fn apply(&self, (): (), cx: &Ctx, changes: &mut Map) -> Result<String> {
@@ -149,10 +147,8 @@ impl State for TableAbsent {
     type Plan = ();
 
     fn check(&self, probe: &Probe) -> Result<Check<()>> {
-        Ok(match self.table.get().exists(probe.host())? {
-            true => pending((), self.table.said("would be deleted from")),
-            false => Check::Satisfied(self.table.said("is already absent from")),
-        })
+        let is_gone = !self.table.get().exists(probe.host())?;
+        Ok(unless_done(is_gone, self.table.said("is already absent from"), self.table.said("would be deleted from")))
     }
 
     fn apply(&self, (): (), cx: &Ctx, changes: &mut Map) -> Result<String> {
@@ -160,26 +156,25 @@ impl State for TableAbsent {
     }
 }
 
+impl Within {
+    fn named<'a>(&'a self, table: &'a str, chain: &'a str) -> ChainName<'a> {
+        ChainName { module: "nftables", name: chain, table, family: &self.family }
+    }
+}
+
 impl State for ChainPresent {
     type Plan = ();
 
     fn check(&self, probe: &Probe) -> Result<Check<()>> {
-        let Self { name, table, within: Within { family }, .. } = self;
-        Ok(match self.within.chain(table, name).describe(probe.host())? {
-            Some(_) => {
-                Check::Satisfied(format!("nftables {name} chain is already exist in {table} table for {family}"))
-            }
-            None => pending((), format!("nftables chain {name} would be created in table {table} for family {family}")),
-        })
+        let Self { name, table, within, .. } = self;
+        let exists = within.chain(table, name).describe(probe.host())?.is_some();
+        let to_do = format!("nftables chain {name} would be created in table {table} for family {}", within.family);
+        Ok(unless_done(exists, within.named(table, name).already("exist"), to_do))
     }
 
     fn apply(&self, (): (), cx: &Ctx, changes: &mut Map) -> Result<String> {
-        let Self { name, table, within: Within { family }, .. } = self;
-        let failure =
-            |why| Error::execution(format!("Failed to create {name} chain in {table} table: {why} for {family}"));
-        self.base.create(cx, &self.within.chain(table, name)).map_err(failure)?;
-        *changes = changed(name);
-        Ok(format!("nftables {name} chain in {table} table create success for {family}"))
+        let Self { name, table, within, .. } = self;
+        within.named(table, name).report("create", self.base.create(cx, &within.chain(table, name)), changes)
     }
 }
 
@@ -187,22 +182,15 @@ impl State for ChainAbsent {
     type Plan = ();
 
     fn check(&self, probe: &Probe) -> Result<Check<()>> {
-        let Self { name, table, within: Within { family } } = self;
-        Ok(match self.within.chain(table, name).describe(probe.host())? {
-            Some(_) => {
-                pending((), format!("nftables chain {name} would be deleted from table {table} for family {family}"))
-            }
-            None => Check::Satisfied(format!("nftables {name} chain is already absent in {table} table for {family}")),
-        })
+        let Self { name, table, within } = self;
+        let is_gone = within.chain(table, name).describe(probe.host())?.is_none();
+        let to_do = format!("nftables chain {name} would be deleted from table {table} for family {}", within.family);
+        Ok(unless_done(is_gone, within.named(table, name).already("absent"), to_do))
     }
 
     fn apply(&self, (): (), cx: &Ctx, changes: &mut Map) -> Result<String> {
-        let Self { name, table, within: Within { family } } = self;
-        let failure =
-            |why| Error::execution(format!("Failed to delete {name} chain in {table} table: {why} for {family}"));
-        self.within.chain(table, name).remove(cx.host(), true).map_err(failure)?;
-        *changes = changed(name);
-        Ok(format!("nftables {name} chain in {table} table delete success for {family}"))
+        let Self { name, table, within } = self;
+        within.named(table, name).report("delete", within.chain(table, name).remove(cx.host(), true), changes)
     }
 }
 
@@ -319,12 +307,9 @@ impl State for SetPolicy {
     type Plan = ();
 
     fn check(&self, probe: &Probe) -> Result<Check<()>> {
-        let Self { table, chain, policy, within: Within { family }, .. } = self;
-        let said = |what| {
-            format!("nftables default policy for chain {chain} on table {table} for {family} {what} to {policy}")
-        };
-        let is_set = self.within.chain(table, chain).policy(probe.host())? == Some(policy.to_lowercase());
-        Ok(if is_set { Check::Satisfied(said("already set")) } else { pending((), said("needs to be set")) })
+        let Self { table, chain, policy, within, .. } = self;
+        let is_set = within.chain(table, chain).policy(probe.host())? == Some(policy.to_lowercase());
+        Ok(within.named(table, chain).check_policy(policy, is_set))
     }
 
     fn apply(&self, (): (), cx: &Ctx, changes: &mut Map) -> Result<String> {

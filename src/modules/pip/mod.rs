@@ -1,5 +1,5 @@
 //! Salt's `pip` module.
 
 pub mod functions;
-pub mod states;
+mod states;
 pub mod system;

@@ -1,5 +1,5 @@
 //! Salt's `pkg` module: what is installed and on offer, and changing it. The states share the helpers here.
 
-pub mod functions;
-pub mod states;
-pub mod system;
+mod functions;
+mod states;
+mod system;

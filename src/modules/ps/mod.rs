@@ -1,3 +1,3 @@
 //! Salt's `ps` module: finding and signalling processes.
 
-pub mod functions;
+mod functions;

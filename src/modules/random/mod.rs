@@ -1,3 +1,3 @@
 //! Salt's `random` module: random values, and values that a seed fixes.
 
-pub mod functions;
+mod functions;

@@ -1,5 +1,5 @@
 //! Salt's `service` module: services, under systemd, OpenRC or SysV init.
 
-pub mod functions;
-pub mod states;
+mod functions;
+mod states;
 pub mod system;

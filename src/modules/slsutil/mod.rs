@@ -1,3 +1,3 @@
 //! Salt's `slsutil` module: tools for state files.
 
-pub mod functions;
+mod functions;

@@ -1,5 +1,5 @@
 //! Salt's `ssh` module: authorized keys, known hosts, and the keys of the host and its users.
 
-pub mod functions;
-pub mod states;
+mod functions;
+mod states;
 pub mod system;

@@ -1,3 +1,3 @@
 //! Salt's `sys` module: what the functions are, and what they take.
 
-pub mod functions;
+mod functions;

@@ -1,4 +1,4 @@
 //! Salt's `test` module: check that a host answers, and see how arguments and failures travel.
 
-pub mod functions;
-pub mod states;
+mod functions;
+mod states;

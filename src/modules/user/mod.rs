@@ -1,4 +1,4 @@
 //! Salt's `user` module: user accounts.
 
 pub mod functions;
-pub mod states;
+mod states;

@@ -1,4 +1,4 @@
 //! Salt's `virtualenv` module: Python's virtual environments.
 
-pub mod functions;
-pub mod states;
+mod functions;
+mod states;

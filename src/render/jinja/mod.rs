@@ -5,7 +5,7 @@ mod interpreter;
 mod library;
 mod limits;
 mod object;
-pub mod output;
+mod output;
 mod run;
 mod syntax;
 mod text;

@@ -92,7 +92,7 @@ fn no_indirect_call_runs_and_its_state_is_not_known() {
         &format!("ssh_pre_hook: {touch}"),
         &format!("ssh_pre_flight: {}", script.display()),
         &format!("mine_functions: {{cmd.run: [{touch}]}}"),
-        "minion_opts: {__read_only: false, test: false}",
+        "minion_opts: {read_only: false, test: false}",
     ]);
     sandbox.write("srv/salt/all.sls", format!("#!yaml{}", STATES.replace("@TOUCH@", &touch).replace("@FILE@", &file)));
     let output = read_only(&sandbox, &["state.apply", "all", "test=True", "concurrent=True"]).success();

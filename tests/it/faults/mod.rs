@@ -87,7 +87,7 @@ mod as_root {
 
     /// Every message is a list that starts with its name.
     fn frame(length: u32, rest: &[u8]) -> Vec<u8> {
-        [&length.to_be_bytes()[..], b"\x92\xa4Done", rest].concat()
+        [&length.to_be_bytes()[..], b"\x81\xa4Done", rest].concat()
     }
 
     struct Fleet {

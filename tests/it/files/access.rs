@@ -138,8 +138,8 @@ fn frame(message: Value) -> Vec<u8> {
 fn lies() -> Vec<Value> {
     let grains = json!([{"id": "db1"}, []]);
     let call = |function: &str, words: &[&str]| {
-        let arguments: Vec<_> = words.iter().map(|word| json!([[], word, [word]])).collect();
-        json!(["Call", [function, arguments, 0, grains]])
+        let arguments: Vec<_> = words.iter().map(|word| json!([null, word, word])).collect();
+        json!({"Call": [[function, arguments, 0, grains]]})
     };
     let mut lies = vec![
         call("cp.list_master", &[]),
@@ -151,18 +151,18 @@ fn lies() -> Vec<Value> {
     ];
     for origin in ["salt://web/page", "salt://web/init.sls", "contents"] {
         let variables = json!({"part": "hush-other", "port": 1, "tpldir": "hush-db"});
-        lies.push(json!(["Explain", [[["page", origin, "base", variables, []]], grains]]));
+        lies.push(json!({"Explain": [[[["page", origin, "base", variables, []]], grains]]}));
     }
     let paths = UNRELATED.map(|(path, _)| path).into_iter().chain(["web/static/../map.jinja"]);
     let all: Vec<_> = paths.collect();
     for path in &all {
-        lies.push(json!(["Fetch", "base", path]));
-        lies.extend(["Info", "Content"].map(|need| json!(["Gather", ["base", [need, path], [], []]])));
+        lies.push(json!({"Fetch": ["base", path]}));
+        lies.extend(["Info", "Content"].map(|need| json!({"Gather": [["base", {need: [path]}, [], []]]})));
     }
     lies.extend(
-        ["", "web", "web/static/..", "web/static"].map(|at| json!(["Gather", ["base", ["Listing", at], [], []]])),
+        ["", "web", "web/static/..", "web/static"].map(|at| json!({"Gather": [["base", {"Listing": [at]}, [], []]]})),
     );
-    lies.push(json!(["Gather", ["base", ["Environments"], all, all]]));
+    lies.push(json!({"Gather": [["base", "Environments", all, all]]}));
     lies
 }
 
@@ -183,10 +183,10 @@ fn a_script_with_arguments_and_a_template_with_a_slot_for_its_context_get_their_
 #[test]
 fn a_thin_that_lies_gets_no_more() {
     let site = Site::start();
-    let pillar = json!(["Pillar", [{}, [], [], {}, false]]);
+    let pillar = json!({"Pillar": [[{}, null, null, {}, false]]});
     let compile = |function: &str| {
-        let call = json!(["Call", [function, [[[], "web", ["web"]]], 0, [{"id": "db1"}, []]]]);
-        vec![pillar.clone(), call, json!(["Answer", 1, [[true, "Linux"], 0, [], false]])]
+        let call = json!({"Call": [[function, [[null, "web", "web"]], 0, [{"id": "db1"}, []]]]});
+        vec![pillar.clone(), call, json!({"Answer": [1, [{"Ok": "Linux"}, 0, null, false]]})]
     };
     for (job, opening, own) in [
         (&["cmd.run", "true"][..], vec![], None),
@@ -195,9 +195,9 @@ fn a_thin_that_lies_gets_no_more() {
         (&["state.show_sls", "web"], compile("state.show_sls"), Some("cmd.run")),
         (&["state.apply", "web"], compile("state.apply"), Some("named-head")),
     ] {
-        let fetches = ["web/motd", "web/parts/head", "last-lie"].map(|path| json!(["Fetch", "base", path]));
+        let fetches = ["web/motd", "web/parts/head", "last-lie"].map(|path| json!({"Fetch": ["base", path]}));
         let frames = opening.into_iter().chain(lies()).chain(fetches).flat_map(frame);
-        site.server.files.write("end", frame(json!(["Done", [true, [true, 0, []]]])));
+        site.server.files.write("end", frame(json!({"Done": [{"Ok": [true, 0, null]}]})));
         site.server.files.write("lies", frames.collect::<Vec<_>>());
         let (output, received) = site.run(job);
         output.success();

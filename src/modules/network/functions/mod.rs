@@ -1,8 +1,8 @@
 //! `network.*`: the host's addresses, and sums on networks.
 
-pub mod hostname;
-pub mod links;
-pub mod reach;
+mod hostname;
+mod links;
+mod reach;
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;

@@ -1,7 +1,7 @@
 //! `ps.*`: finding and signalling processes.
 
 mod details;
-pub mod machine;
+mod machine;
 
 use self::details::{CPU_TIMES, MEMORY, detail};
 use crate::base::pattern::Regex;

@@ -1,4 +1,4 @@
 //! `ssh_auth.*` and `ssh_known_hosts.*`.
 
-pub mod auth;
-pub mod known_hosts;
+mod auth;
+mod known_hosts;

@@ -3,7 +3,7 @@
 mod apply;
 mod coverage;
 mod lock;
-pub mod needs;
+mod needs;
 mod pieces;
 mod show;
 mod switches;

@@ -1,10 +1,10 @@
 //! States that edit text within a file.
 
-pub mod append;
-pub mod comment;
-pub mod keyvalue;
+mod append;
+mod comment;
+mod keyvalue;
 mod presence;
-pub mod replace;
+mod replace;
 mod sources;
 
 use super::{fail, require_absolute};
