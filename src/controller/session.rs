@@ -249,9 +249,9 @@ impl Session {
     }
 
     fn take_frame(&mut self) -> Result<Option<FromThin>> {
-        let Some((header, &[list, name, ..])) = self.received.split_first_chunk() else { return Ok(None) };
-        // A message is a list that starts with its name. Other text would pass for the length of a huge one.
-        if !matches!((Marker::from_u8(list), Marker::from_u8(name)), (Marker::FixArray(_), Marker::FixStr(_))) {
+        let Some((header, &[map, name, ..])) = self.received.split_first_chunk() else { return Ok(None) };
+        // A message is a map whose one key is its name. Other text would pass for the length of a huge one.
+        if !matches!((Marker::from_u8(map), Marker::from_u8(name)), (Marker::FixMap(1), Marker::FixStr(_))) {
             let start = self.received[..self.received.len().min(GARBAGE_SHOWN)].escape_ascii();
             return Err(Error::protocol(format!("the host sent \"{start}\" in place of a message")).hint(GARBLED));
         }

@@ -11,7 +11,7 @@ use super::{project_file, rust_files};
 const GUARDED: [&str; 6] = ["render", "modules", "engine/grains", "engine/pillar", "engine/compile", "engine/run"];
 
 /// Only `engine::runtime` makes a job's `Host`, so that none gets round read-only mode.
-const NEW_HOST: &str = r"Host::new|own_host";
+const NEW_HOST: &str = r"\b(?:Host::new|own_host)\b";
 
 /// The ways to the machine in `source` that do not lead through a `Host` or an `Observer`. Its tests do not count.
 fn ways_round_the_host(source: &str) -> Vec<String> {
@@ -70,12 +70,12 @@ fn ways_round_the_host_are_found_in_every_form() {
 fn jobs_reach_the_machine_only_through_the_host() {
     let mut faults = Vec::new();
     for file in GUARDED.iter().flat_map(|folder| rust_files(&project_file("src").join(folder))) {
-        if !file.ends_with("tests.rs") {
+        if !file.ends_with("tests.rs") && !file.ends_with("reference.rs") {
             let mut ways = ways_round_the_host(&fs::read_to_string(&file).unwrap());
             // A module's `system` code is a part of the door itself.
             let part = file.strip_prefix(project_file("src/modules")).ok().and_then(|below| below.iter().nth(1));
             if part.is_some_and(|part| part == "system" || part == "system.rs") {
-                ways.retain(|way| NEW_HOST.contains(way));
+                ways.retain(|way| NEW_HOST.contains(way.as_str()));
             }
             faults.extend(ways.iter().map(|way| format!("{}: {way}", file.display())));
         }

@@ -1,7 +1,5 @@
 //! `ssh_transport: openssh`: each command is one run of the system's ssh.
 
-mod arguments;
-
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -14,7 +12,6 @@ use tokio::sync::oneshot;
 
 use super::channel::diagnosis::read_log;
 
-pub use self::arguments::arguments;
 pub use super::channel::diagnosis::failure;
 use super::socket::command::{Environment, carrier};
 use super::throttle::Throttle;

@@ -1,5 +1,7 @@
 //! Everything that decides how one host is reached: Salt's settings, then `ssh_options`, then the ssh configuration.
 
+mod openssh;
+
 use serde::Serialize;
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -13,7 +15,7 @@ use super::credentials::Credentials;
 use super::forward::Forwarding;
 use super::host_keys::HostKeyRules;
 use super::login::Hop;
-use super::{HostKeyPolicy, Identity, Login, Transport, openssh};
+use super::{HostKeyPolicy, Identity, Login, Transport};
 use crate::base::{Error, Result, ssh_pattern};
 
 /// Salt's defaults.
