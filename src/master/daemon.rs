@@ -41,7 +41,7 @@ pub fn run(flags: Map) -> Result<()> {
 
 struct Sockets {
     ports: [TcpListener; 2],
-    desk: UnixListener,
+    control: UnixListener,
     intake: UnixListener,
     outlet: UnixListener,
 }
@@ -63,7 +63,7 @@ fn start(settings: &Settings, log_file: Option<&Path>) -> Result<()> {
             ports,
             intake: sockets::bind(&folder.join(sockets::INTAKE), 0o600)?,
             outlet: sockets::bind(&folder.join(sockets::OUTLET), 0o600)?,
-            desk: sockets::bind(&folder.join(client::SOCKET), if is_open_to_all { 0o666 } else { 0o600 })?,
+            control: sockets::bind(&folder.join(client::SOCKET), if is_open_to_all { 0o666 } else { 0o600 })?,
         })
     };
     let Some((service, listening)) = Service::start(settings, "/var/run/salt-master.pid", prepare)? else {
@@ -107,7 +107,7 @@ async fn serve(master: Arc<Master>, listening: Sockets, service: &Service) -> Re
             port,
         ));
     }
-    tasks.spawn(control_socket::accept(master.clone(), local(listening.desk)?));
+    tasks.spawn(control_socket::accept(master.clone(), local(listening.control)?));
     tasks.spawn(pass_events_out(master.clone(), local(listening.outlet)?));
     tasks.spawn(repeat(master.clone(), LOOK_AT_KEYS_EVERY, |master| {
         master.survey_keys().and_then(|_| master.publish_key().map(drop))

@@ -29,7 +29,7 @@ const ROW_BYTES: u64 = 4096;
 
 pub struct Jobs {
     pub cache: Mutex<JobCache>,
-    /// So that a crowd's returns do not each read and parse their job.
+    /// So that thousands of returns do not each read and parse their job.
     at_hand: Mutex<IndexMap<String, Arc<Known>>>,
     /// For each minion, when its period began and what it has spent.
     unasked: Mutex<HashMap<String, (Instant, u64)>>,

@@ -52,7 +52,7 @@ impl Watch {
                 event = self.job.returns.next() => {
                     let event = event.ok_or_else(|| self.fell_behind())?;
                     self.waiting.remove(sender(&event));
-                    // A crowd that is fetching a new key returns little by little.
+                    // Minions that are fetching a new key return little by little.
                     self.deadline = self.deadline.max(Instant::now() + self.time_limit.timeout);
                     return Ok(Some(event));
                 }

@@ -1,4 +1,4 @@
-//! Bounded pools for blocking work. Each kind has its own, so that a crowd in one does not stall the others.
+//! Bounded pools for blocking work. Each kind has its own, so that a backlog in one does not stall the others.
 
 use std::sync::Arc;
 

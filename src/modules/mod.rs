@@ -3,6 +3,7 @@
 //! or locally, and a state never knows whether this is a dry run.
 
 mod acl;
+mod aliases;
 mod alternatives;
 mod archive;
 mod cmd;

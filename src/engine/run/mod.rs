@@ -305,7 +305,7 @@ impl<'r, 's, 'a> Run<'r, 's, 'a> {
             Verdict::React(triggers) => order(Some(triggers)).preview(self.cx),
             Verdict::Run | Verdict::RunUnmoved => order(None).preview(self.cx),
         };
-        let preview = self.doubted(index, preview);
+        let preview = self.mark_unknown(index, preview);
         self.previews[index] = Some(preview);
     }
 
@@ -347,7 +347,7 @@ impl<'r, 's, 'a> Run<'r, 's, 'a> {
     }
 
     fn settle(&mut self, index: usize, report: Map) {
-        let mut report = self.doubted(index, report);
+        let mut report = self.mark_unknown(index, report);
         self.shared.owed.incur(index, &report);
         self.shared.owed.settle(&self.chunks[index], &mut report);
         self.shared.reporter.finished(index, &self.chunks[index], &report);

@@ -7,7 +7,7 @@ use crate::engine::compile::{Chunk, Requisite};
 use crate::engine::{Ctx, Outcome};
 
 impl Run<'_, '_, '_> {
-    pub(super) fn doubted(&mut self, index: usize, mut report: Map) -> Map {
+    pub(super) fn mark_unknown(&mut self, index: usize, mut report: Map) -> Map {
         if !self.cx.is_read_only() || is_failure(&report) {
             return report;
         }

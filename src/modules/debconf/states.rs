@@ -1,11 +1,11 @@
 //! `debconf.*` states.
 
-use super::functions::load;
-use super::system::Answer;
+use super::system::LastListing;
 use crate::base::value::merge;
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, FromArgument, Ignored, Keywords, Outcome, Probe, State};
+use crate::engine::{states, Check, Ctx, FromArgument, Ignored, Keywords, Outcome, Probe, State};
+use super::functions::load;
+use super::system::Answer;
 
 states! {
     /// Have a package's questions answered.
@@ -61,7 +61,8 @@ impl State for Set {
     type Plan = (Vec<Answer>, String);
 
     fn check(&self, probe: &Probe) -> Result<Check<Self::Plan>> {
-        let current = probe.host().debconf_answers()?;
+        let listing = probe.run_data().cache::<LastListing>();
+        let current = listing.answers(probe.host())?;
         let wanted = self.data.iter().map(|(question, given)| self.answer(question, given));
         let (right, wrong): (Vec<_>, Vec<_>) =
             wanted.collect::<Result<Vec<_>>>()?.into_iter().partition(|answer| current.contains(answer));

@@ -1,5 +1,9 @@
 //! Debian's database of answers to packages' questions.
 
+use std::cell::RefCell;
+use std::os::unix::fs::MetadataExt;
+use std::rc::Rc;
+
 use crate::base::{Error, Result};
 use crate::host::{Host, Observer, Tool};
 
@@ -43,6 +47,29 @@ impl Answer {
     }
 }
 
+/// The answers as a run last listed them, since listing starts Perl.
+#[derive(Default)]
+pub struct LastListing(RefCell<Option<(Vec<FileVersion>, Rc<[Answer]>)>>);
+
+/// An inode, and when it last changed.
+type FileVersion = Option<(u64, i64, i64)>;
+
+impl LastListing {
+    pub fn answers(&self, host: &Observer) -> Result<Rc<[Answer]>> {
+        let files = ["config", "passwords", "templates"].map(|name| format!("/var/cache/debconf/{name}.dat"));
+        let version = |file: &String| host.info(file.as_ref(), true).ok()?.map(|it| (it.ino(), it.ctime(), it.ctime_nsec()));
+        let now: Vec<_> = files.iter().map(version).collect();
+        // The database may be anywhere else.
+        let is_there = host.peek("/etc/debconf.conf").is_some_and(|text| files.iter().all(|file| text.contains(file)));
+        let answers = match self.0.take().filter(|(then, _)| is_there && *then == now) {
+            Some((_, answers)) => answers,
+            None => host.debconf_answers()?.into(),
+        };
+        self.0.replace(Some((now, answers.clone())));
+        Ok(answers)
+    }
+}
+
 impl Observer {
     pub fn debconf_answers(&self) -> Result<Vec<Answer>> {
         const LISTER: &str = "debconf-get-selections";
@@ -67,8 +94,8 @@ impl Host {
 mod tests {
     use proptest::prelude::*;
 
-    use super::*;
     use crate::base::testing::{any_text, seeded};
+    use super::*;
 
     proptest! {
         #![proptest_config(seeded(300))]

@@ -28,10 +28,10 @@ from benchmarks.system import TOOLS, Argv, BenchError, note, salt_program
 FIGURES = {
     "ping": "test.ping on 10 minions, natron's master and minions against Salt's",
     "memory": "those idle masters' proportional set size",
-    "crowd": "5,000 simulated minions: signing in, a ping, a rotation, and the master's peak memory",
+    "scale": "5,000 simulated minions: signing in, a ping, a rotation, and the master's peak memory",
 }
 MINIONS = 10
-CROWD = 5000
+MANY = 5000
 COMMON = "sock_dir: /s\nenable_fqdns_grains: False\nacceptance_wait_time: 1\n"
 
 
@@ -120,11 +120,11 @@ def within(name: str, work: str, seconds: float, limit: float) -> Figure:
     return Figure(name, work, "", "", f"{seconds:.2f} s", f"<= {limit:g} s", seconds <= limit)
 
 
-def crowd(settings: Settings) -> Iterator[Figure]:
-    count = settings.hosts(CROWD)
+def scale(settings: Settings) -> Iterator[Figure]:
+    count = settings.hosts(MANY)
     with master([settings.natron, "master"], settings.port + 1) as running:
         note(f"Making {count} minions")
-        argv: Argv = [salt_program("python"), "-I", TOOLS / "benchmarks/crowd.py"]
+        argv: Argv = [salt_program("python"), "-I", TOOLS / "benchmarks/simulated_minions.py"]
         argv = [*argv, str(running.port), str(count), running.pki_dir]
         with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as minions:
             if not minions.stdin or not minions.stdout or minions.stdout.readline() != "ready\n":
@@ -133,26 +133,26 @@ def crowd(settings: Settings) -> Iterator[Figure]:
             minions.stdin.write("go\n")
             if minions.stdout.readline() != "in\n":
                 raise BenchError("the simulated minions did not sign in")
-            yield within("master.crowd", f"{count} minions sign in", time.perf_counter() - start, 60)
+            yield within("master.scale", f"{count} minions sign in", time.perf_counter() - start, 60)
 
             ping = running.ping("natron", [settings.natron, "exec"], [f"sim{index}" for index in range(count)])
             yield within(
-                "master.crowd", "the slowest ping to all", max(race([ping], settings.runs)["natron"].seconds), 2
+                "master.scale", "the slowest ping to all", max(race([ping], settings.runs)["natron"].seconds), 2
             )
 
             (running.folder / "var/cache/salt/master/.dfn").touch()
             taken = f"{ping.run():.1f} s"
-            yield Figure("master.crowd", "the first ping after a rotation", taken, "", "0 lost", "0 lost", met=True)
+            yield Figure("master.scale", "the first ping after a rotation", taken, "", "0 lost", "0 lost", met=True)
             status = Path(f"/proc/{running.pid}/status").read_text()
             peak = next(int(line.split()[1]) * 1024 for line in status.splitlines() if line.startswith("VmHWM:"))
-            yield size("master.crowd", "the master's peak memory", peak, at_most_mb=1000)
+            yield size("master.scale", "the master's peak memory", peak, at_most_mb=1000)
 
 
 def run(settings: Settings, wanted: Set[str]) -> Iterator[Figure]:
-    if wanted - {"crowd"}:
+    if wanted - {"scale"}:
         yield from side_by_side(settings, wanted)
-    if "crowd" in wanted:
-        yield from crowd(settings)
+    if "scale" in wanted:
+        yield from scale(settings)
 
 
 SUITE = Suite(FIGURES, run)

@@ -27,6 +27,7 @@ class Tree:
 
 TREES = {
     "acl": Tree("acl.present: [name: /srv/f{{ n }}, acl_type: user, acl_name: ops, perms: r]", "touch $(seq -f f%g 0 200)"),
+    "alias": Tree("alias.present: [name: a{{ n }}, target: root]"),
     "alternatives": Tree("alternatives.install: [name: a{{ n }}, link: /srv/a{{ n }}, path: /bin/sh, priority: 1]"),
     "archive": Tree("archive.extracted: [name: /srv/x{{ n }}, source: /srv/a.tar]", "tar cf a.tar -C / etc/skel"),
     "cmd": Tree("cmd.run: [name: 'true']"),
@@ -41,7 +42,8 @@ TREES = {
     "host": Tree("host.present: [name: h{{ n }}, ip: " + ADDRESS + "]"),
     "ini": Tree("ini.options_present: [name: /srv/a.ini, sections: {s{{ n }}: {k: v}}]", "touch a.ini"),
     "iptables": Tree("iptables.append: [chain: FORWARD, jump: DROP, source: " + ADDRESS + "]"),
-    "kmod": Tree("kmod.absent: [name: m{{ n }}]"),
+    # A lab host has no kernel of its own to ask.
+    "kmod": Tree("kmod.absent: [name: m{{ n }}]", "ln -s /bin/true /usr/local/bin/lsmod"),
     "locale": Tree("locale.present: [name: C.UTF-8]"),
     "module": Tree("module.run: [name: test.ping]"),
     "mount": Tree("mount.mounted: [name: /mnt/m{{ n }}, device: tmpfs, fstype: tmpfs, mkmnt: true]"),

@@ -1,6 +1,6 @@
 """Thousands of simulated minions, each with its own id, key and two connections. It needs Salt's venv.
 
-    crowd.py PORT COUNT PKI_DIR
+    simulated_minions.py PORT COUNT PKI_DIR
 
 It accepts their keys in PKI_DIR and prints `ready`. After a line on stdin they sign in, fetch their pillar and announce
 their start, and it prints `in`. From then until stdin ends they answer every job with True.
