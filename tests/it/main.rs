@@ -44,3 +44,4 @@ mod ssh_support;
 mod states;
 mod system_settings;
 mod template_functions;
+mod upgrade;

@@ -1,11 +1,11 @@
 //! `debconf.*` states.
 
+use super::functions::load;
+use super::system::Answer;
 use super::system::LastListing;
 use crate::base::value::merge;
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::{states, Check, Ctx, FromArgument, Ignored, Keywords, Outcome, Probe, State};
-use super::functions::load;
-use super::system::Answer;
+use crate::engine::{Check, Ctx, FromArgument, Ignored, Keywords, Outcome, Probe, State, states};
 
 states! {
     /// Have a package's questions answered.

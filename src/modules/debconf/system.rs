@@ -57,7 +57,8 @@ type FileVersion = Option<(u64, i64, i64)>;
 impl LastListing {
     pub fn answers(&self, host: &Observer) -> Result<Rc<[Answer]>> {
         let files = ["config", "passwords", "templates"].map(|name| format!("/var/cache/debconf/{name}.dat"));
-        let version = |file: &String| host.info(file.as_ref(), true).ok()?.map(|it| (it.ino(), it.ctime(), it.ctime_nsec()));
+        let version =
+            |file: &String| host.info(file.as_ref(), true).ok()?.map(|it| (it.ino(), it.ctime(), it.ctime_nsec()));
         let now: Vec<_> = files.iter().map(version).collect();
         // The database may be anywhere else.
         let is_there = host.peek("/etc/debconf.conf").is_some_and(|text| files.iter().all(|file| text.contains(file)));
@@ -94,8 +95,8 @@ impl Host {
 mod tests {
     use proptest::prelude::*;
 
-    use crate::base::testing::{any_text, seeded};
     use super::*;
+    use crate::base::testing::{any_text, seeded};
 
     proptest! {
         #![proptest_config(seeded(300))]

@@ -10,4 +10,5 @@ mod as_root {
     mod readiness;
     mod services;
     mod site;
+    mod upgrade;
 }

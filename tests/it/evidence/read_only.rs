@@ -28,7 +28,7 @@ unknown-find: {test.nop: [onlyif: [{fun: file.find, path: /, maxdepth: 0, exec: 
 unknown-undeclared: {pip.installed: [name: six]}
 unknown-onchanges: {cmd.run: [name: '@TOUCH@', onchanges: [unknown-unless]]}
 unknown-in-turn: {cmd.wait: [name: '@TOUCH@', watch: [unknown-onchanges]]}
-unknown-prereq: {cmd.run: [name: '@TOUCH@', prereq: [unknown-check]]}
+unknown-prereq: {cmd.run: [name: '@TOUCH@', prereq: [unknown-function]]}
 right-listener: {cmd.wait: [name: '@TOUCH@', listen: [unknown-onlyif]]}
 "#;
 

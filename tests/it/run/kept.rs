@@ -365,7 +365,7 @@ mod as_root {
         sandbox.program("chmod").arg("-R").arg("a+rwX").arg(sandbox.path("")).run().success();
         let ask = "import os, socket, sys; os.seteuid(int(sys.argv[2])); s = socket.socket(socket.AF_UNIX)
 s.connect(sys.argv[1])
-try: s.send(b'\\0\\0\\0\\x0a\\x92\\xa4List\\x92\\xa1*\\x90'); print(b'web1' in s.recv(999))
+try: s.send(b'\\0\\0\\0\\x0b\\x81\\xa4List\\x91\\x92\\xa1*\\xc0'); print(b'web1' in s.recv(999))
 except OSError: print(False)";
         for (uid, is_answered) in [("0", "True\n"), ("65534", "False\n")] {
             sandbox.program("python3").args(["-c", ask]).arg(&socket).arg(uid).run().success().stdout_is(is_answered);
