@@ -95,11 +95,7 @@ fn sources_in(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 fn build_payloads(target: &Target, toolchains: &Toolchains, out: &Path, release: bool) -> Result<PathBuf> {
-    let profile = match env::var("OPT_LEVEL")?.as_str() {
-        _ if !release => "payload-dev",
-        "3" => "payload-dist",
-        _ => "payload",
-    };
+    let profile = if release { "payload" } else { "payload-dev" };
     // OUT_DIR moves with every change of features or dependencies, and differs between `build` and `test`.
     let lasting = out.ancestors().nth(2).filter(|_| !release);
     let folder = lasting.unwrap_or(out).join("natron-payloads");

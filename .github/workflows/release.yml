@@ -36,12 +36,12 @@ jobs:
             --target x86_64-unknown-linux-musl --target aarch64-unknown-linux-musl
       - name: Build
         run: |
-          cargo build --profile dist --locked --target "$TARGET"
+          cargo build --release --locked --target "$TARGET"
           mkdir dist
-          tar -czf "dist/natron-$TARGET.tar.gz" LICENSE README.md -C "target/$TARGET/dist" natron
-          "target/$TARGET/dist/natron" bundle dist/natron-payloads.tar.gz
+          tar -czf "dist/natron-$TARGET.tar.gz" LICENSE README.md -C "target/$TARGET/release" natron
+          "target/$TARGET/release/natron" bundle dist/natron-payloads.tar.gz
       - name: Run the thin over SSH
-        run: target/"$TARGET"/dist/natron ssh -c examples --demo web1 state.apply
+        run: target/"$TARGET"/release/natron ssh -c examples --demo web1 state.apply
       - uses: actions/upload-artifact@v4
         with:
           name: linux-x86_64
@@ -68,9 +68,9 @@ jobs:
           sudo apt-get update
           sudo apt-get install -y --no-install-recommends musl-tools
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
-          cargo build --profile dist --locked --target "$TARGET"
+          cargo build --release --locked --target "$TARGET"
           mkdir dist
-          cp "target/$TARGET/dist/natron" linux/natron-payloads.tar.gz .
+          cp "target/$TARGET/release/natron" linux/natron-payloads.tar.gz .
           tar -czf "dist/natron-$TARGET.tar.gz" LICENSE README.md natron natron-payloads.tar.gz
       - name: Run the bundle's thin over SSH
         run: |
@@ -95,9 +95,9 @@ jobs:
       - name: Build
         run: |
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-          cargo build --profile dist --locked
+          cargo build --release --locked
           mkdir dist
-          cp target/dist/natron linux/natron-payloads.tar.gz .
+          cp target/release/natron linux/natron-payloads.tar.gz .
           tar -czf dist/natron-aarch64-apple-darwin.tar.gz LICENSE README.md natron natron-payloads.tar.gz
       - name: Log in over SSH, and check that the bundle fits
         run: |

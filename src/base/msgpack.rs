@@ -81,12 +81,9 @@ pub fn read(bytes: &[u8]) -> Result<Value> {
 }
 
 pub fn read_at_most(bytes: &[u8], most_values: usize) -> Result<Value> {
-    Reader { rest: bytes, values_left: most_values, most_values, keeps_values: true }.whole()
-}
-
-/// Fails where [`read`] would, but holds nothing in memory.
-pub fn check(bytes: &[u8]) -> Result<()> {
-    Reader { rest: bytes, values_left: MAX_VALUES, most_values: MAX_VALUES, keeps_values: false }.whole().map(drop)
+    let mut reader = Reader { rest: bytes, values_left: most_values, most_values };
+    let value = reader.value(0)?;
+    if reader.rest.is_empty() { Ok(value) } else { Err(malformed("it has bytes after its end")) }
 }
 
 fn malformed(why: impl std::fmt::Display) -> Error {
@@ -97,16 +94,9 @@ struct Reader<'a> {
     rest: &'a [u8],
     values_left: usize,
     most_values: usize,
-    /// If not, texts and containers come back empty.
-    keeps_values: bool,
 }
 
 impl<'a> Reader<'a> {
-    fn whole(mut self) -> Result<Value> {
-        let value = self.value(0)?;
-        if self.rest.is_empty() { Ok(value) } else { Err(malformed("it has bytes after its end")) }
-    }
-
     fn take(&mut self, count: usize) -> Result<&'a [u8]> {
         self.rest.split_off(..count).ok_or_else(|| malformed("it is cut short"))
     }
@@ -133,7 +123,7 @@ impl<'a> Reader<'a> {
 
     fn body(&mut self, marker: Marker) -> Result<&'a [u8]> {
         let length = self.length(marker)?;
-        Ok(Some(self.take(length)?).filter(|_| self.keeps_values).unwrap_or_default())
+        self.take(length)
     }
 
     /// A container's length, once it is known that its `values_each` values an entry are affordable.
@@ -150,7 +140,7 @@ impl<'a> Reader<'a> {
 
     fn value(&mut self, depth: usize) -> Result<Value> {
         use Marker::*;
-        let (marker, keeps) = (Marker::from_u8(self.unsigned(1)? as u8), self.keeps_values);
+        let marker = Marker::from_u8(self.unsigned(1)? as u8);
         Ok(match marker {
             Null => Value::Null,
             True | False => Value::Bool(marker == True),
@@ -163,13 +153,11 @@ impl<'a> Reader<'a> {
             FixStr(_) | Str8 | Str16 | Str32 => String::from_utf8(self.body(marker)?.to_vec())
                 .map_or_else(|bad| Value::Bytes(bad.into_bytes()), Value::Str),
             Bin8 | Bin16 | Bin32 => Value::Bytes(self.body(marker)?.to_vec()),
-            FixArray(_) | Array16 | Array32 => (0..self.entries(marker, 1, depth)?)
-                .map(|_| self.value(depth + 1))
-                .filter(|item| keeps || item.is_err())
-                .collect::<Result<_>>()?,
+            FixArray(_) | Array16 | Array32 => {
+                (0..self.entries(marker, 1, depth)?).map(|_| self.value(depth + 1)).collect::<Result<_>>()?
+            }
             FixMap(_) | Map16 | Map32 => (0..self.entries(marker, 2, depth)?)
                 .map(|_| Ok((self.key(depth + 1)?, self.value(depth + 1)?)))
-                .filter(|entry| keeps || entry.is_err())
                 .collect::<Result<Map>>()?
                 .into(),
             FixExt1 | FixExt2 | FixExt4 | FixExt8 | FixExt16 | Ext8 | Ext16 | Ext32 => self.extension(marker, depth)?,
@@ -229,7 +217,6 @@ mod tests {
 
         #[test]
         fn any_bytes_give_a_value_or_a_protocol_error(bytes in prop::collection::vec(any::<u8>(), 0..40)) {
-            prop_assert_eq!(check(&bytes).err(), read(&bytes).err());
             prop_assert!(read(&bytes).err().is_none_or(|error| error.kind == crate::base::ErrorKind::Protocol));
         }
     }

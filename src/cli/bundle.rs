@@ -8,8 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
 use super::flags::option;
 use super::screen;
 use crate::base::{Error, Result};
-use crate::controller::bundle;
-use crate::controller::payload;
+use crate::controller::{bundle, payload};
 
 pub fn define() -> Command {
     let file = Arg::new("FILE").value_parser(value_parser!(PathBuf)).value_hint(ValueHint::FilePath);

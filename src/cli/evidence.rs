@@ -5,9 +5,8 @@ use std::path::Path;
 
 use clap::Arg;
 
-use super::audit;
 use super::flags::{self, option, switch, under};
-use super::page;
+use super::{audit, page};
 use crate::base::config::Settings;
 use crate::base::{Error, Result};
 use crate::cli::output::Format;

@@ -1,10 +1,9 @@
 //! Gives each way a host can end the value and exit status that salt-ssh gives it.
 
 use super::raw::Output;
-use crate::base::Cause;
 use crate::base::job::{HostResult, Return};
 use crate::base::secrets::Secrets;
-use crate::base::{Error, ErrorKind, Map, Value, json, map, text};
+use crate::base::{Cause, Error, ErrorKind, Map, Value, json, map, text};
 use crate::engine::progress::RunProgress;
 use crate::engine::runtime;
 

@@ -105,7 +105,8 @@ fn one_line(mut script: String, sections: &[&str]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::{Host, process::Command};
+    use crate::host::Host;
+    use crate::host::process::Command;
 
     /// Only a release carries a thin packed with xz, so a script stands in for it here.
     #[test]

@@ -42,11 +42,14 @@ pub trait State: Declared {
         Vec::new()
     }
 
-    /// The functions that it will call, each with its arguments. Over SSH a host may ask only for these.
-    fn calls(&self) -> Vec<(String, Vec<Argument>)> {
+    /// The functions that it will call. Over SSH a host may ask only for these.
+    fn calls(&self) -> Calls {
         Vec::new()
     }
 }
+
+/// Functions, each with its arguments.
+pub type Calls = Vec<(String, Vec<Argument>)>;
 
 pub enum Check<Plan> {
     /// Nothing to do; the comment.
@@ -131,7 +134,7 @@ pub struct StateEntry {
     pub defers: &'static [&'static str],
     run: fn(&mut Bound, &Ctx, Mode, &dyn Fn()) -> Result<Outcome>,
     sources: fn(&mut Bound) -> Result<Vec<String>>,
-    calls: fn(&mut Bound) -> Result<Vec<(String, Vec<Argument>)>>,
+    calls: fn(&mut Bound) -> Result<Calls>,
 }
 
 impl StateEntry {
@@ -160,7 +163,7 @@ impl StateEntry {
         self.bind(arguments).and_then(|mut bound| (self.sources)(&mut bound)).unwrap_or_default()
     }
 
-    pub fn calls(&self, arguments: Vec<Argument>) -> Vec<(String, Vec<Argument>)> {
+    pub fn calls(&self, arguments: Vec<Argument>) -> Calls {
         self.bind(arguments).and_then(|mut bound| (self.calls)(&mut bound)).unwrap_or_default()
     }
 

@@ -1,5 +1,6 @@
 //! Starts and stops the master.
 
+use crate::base::daemon::release_memory;
 use std::net::{SocketAddr, TcpListener};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
@@ -112,9 +113,7 @@ async fn serve(master: Arc<Master>, listening: Sockets, service: &Service) -> Re
     tasks.spawn(repeat(master.clone(), LOOK_AT_KEYS_EVERY, |master| {
         master.survey_keys().and_then(|_| master.publish_key().map(drop))
     }));
-    tasks.spawn(repeat(master.clone(), EXPIRE_EVERY, |master| {
-        master.expire_jobs().map(|()| crate::base::daemon::release_memory())
-    }));
+    tasks.spawn(repeat(master.clone(), EXPIRE_EVERY, |master| master.expire_jobs().map(|()| release_memory())));
     let taking = master.clone();
     sockets::take_in(listening.intake, move |event| {
         if event.tag == runners::FILES_CHANGED {

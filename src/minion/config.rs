@@ -74,7 +74,7 @@ pub struct Config {
 
 impl Config {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let is_on = |key| Ok::<_, Error>(settings.is_on(key)?);
+        let is_on = |key| settings.is_on(key);
         // As in Salt, 0 means that the setting is off.
         let time = |key| Ok::<_, Error>(settings.seconds(key)?.filter(|time| !time.is_zero()));
         let seconds = |key, usual| Ok::<_, Error>(time(key)?.unwrap_or(Duration::from_secs(usual)).max(SHORTEST_WAIT));

@@ -1,8 +1,7 @@
 //! Helpers that several modules share.
 
 use crate::base::{Map, Result, Value};
-use crate::engine::args;
-use crate::engine::{Ctx, FromArgument, OneOrMany, Probe};
+use crate::engine::{Ctx, FromArgument, OneOrMany, Probe, args};
 use crate::host::Tool;
 
 /// For the functions that answer a failure with `False`, as Salt's do. The reason goes to the log, and the job fails.

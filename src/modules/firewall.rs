@@ -1,9 +1,10 @@
 //! What the `iptables` and `nftables` modules share.
 
 use crate::base::{Error, Map, Result, Value, map};
+use std::fmt::Display;
+
 use crate::engine::{Check, Keywords, Outcome};
 use crate::host::{Observer, TextFile};
-use std::fmt::Display;
 
 /// The keywords of `build_rule`, less those that a state passes along with them.
 pub fn rule_options(given: Keywords) -> Map {

@@ -1,8 +1,7 @@
 //! The words after the function's name on a command line.
 
 use super::Argument;
-use crate::base::Map;
-use crate::base::{Value, yaml};
+use crate::base::{Map, Value, yaml};
 
 /// Types each word as Salt does. The values of the keywords in `no_parse` stay text; of a repeated keyword, the last
 /// value counts.

@@ -2,8 +2,7 @@
 
 use crate::base::config::Settings;
 use crate::base::{Error, Result, job, yaml};
-use crate::cli::flags;
-use crate::cli::hosts;
+use crate::cli::{flags, hosts};
 use crate::master::order::Job;
 
 /// A job with no function yet.

@@ -18,12 +18,10 @@ mod txt;
 use std::fmt;
 use std::io::{self, BufWriter, Write};
 
-use crate::base::text;
-
 use crate::base::job::HostResult;
 use crate::base::value::python::{self, Entry};
 use crate::base::yaml::dump;
-use crate::base::{Value, json};
+use crate::base::{Value, json, text};
 pub use options::{Format, Indent, Options};
 use printer::Printer;
 

@@ -1,5 +1,6 @@
 //! Runs the functions that a host leaves to the controller. Each has a thread, which waits while the host answers it.
 
+use crate::engine::compile::python_modules;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, mpsc as blocking};
 
@@ -101,11 +102,7 @@ impl Calls {
                 &CallContext::default(),
                 |cx| {
                     if let Value::Map(results) = &mut outcome.value {
-                        crate::engine::compile::python_modules::annotate(
-                            cx,
-                            saltenvs.iter().map(String::as_str),
-                            results,
-                        );
+                        python_modules::annotate(cx, saltenvs.iter().map(String::as_str), results);
                     }
                     Ok(outcome)
                 },

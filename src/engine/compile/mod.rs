@@ -11,12 +11,11 @@ pub mod top;
 pub mod tree;
 pub mod verify;
 
+use crate::base::{Map, Value};
 pub use chunk::{Chunk, Requisite, Targets};
 use extend::NewModules;
 use high::High;
 use order::Ordered;
-
-use crate::base::{Map, Value};
 
 /// Salt reports all that is wrong with a tree at once, as a list of messages.
 pub type Compiled<T> = Result<T, Vec<String>>;

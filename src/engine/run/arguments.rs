@@ -6,8 +6,7 @@ use crate::base::text::nearest;
 use crate::base::value::python;
 use crate::base::{Error, Result, Value};
 use crate::engine::compile::Chunk;
-use crate::engine::registry;
-use crate::engine::{Ctx, Parameter, Shape, StateEntry};
+use crate::engine::{Ctx, Parameter, Shape, StateEntry, registry};
 
 /// What any state takes. A function gets one of these only if it declares it.
 #[rustfmt::skip]

@@ -9,7 +9,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use limits::Limits;
-use limits::MAX_MESSAGE_BYTES;
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
 use tokio::io::BufReader;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
@@ -21,6 +20,7 @@ use crate::base::{Context, Error, Result};
 use crate::master::bus::ByteSize;
 use crate::transport::serve;
 use crate::transport::zmq::zmtp::{self, Arrival, Header, refusal};
+use limits::MAX_MESSAGE_BYTES;
 
 const BACKLOG: i32 = 8192;
 const READ_BUFFER_BYTES: usize = 2048;

@@ -1,5 +1,6 @@
 //! `state.event` and `event.send`.
 
+use crate::base::terminal::printable_line;
 use std::path::PathBuf;
 
 use super::{Entry, Run, Runner};
@@ -51,7 +52,7 @@ impl Runner for Listen {
             match event.data() {
                 Ok(_) if self.quiet => {}
                 Ok(data) => {
-                    let tag = crate::base::terminal::printable_line(&event.tag);
+                    let tag = printable_line(&event.tag);
                     if !(run.print)(&format!("{tag}\t{}", json::to_string(&data, &style))) {
                         break;
                     }

@@ -1,6 +1,7 @@
 //! Which keys are let in, which minions a job means, and who may publish it.
 
 use super::*;
+use crate::transport::publish;
 
 #[test]
 fn a_key_goes_through_salts_states() {
@@ -222,7 +223,7 @@ fn returns_that_nobody_asked_for_cannot_fill_the_disk() {
 
 #[test]
 fn one_failed_function_of_several_fails_the_job() {
-    let status = |text| crate::transport::publish::status_of(&data(text).into());
+    let status = |text| publish::status_of(&data(text).into());
     assert_eq!(status("{retcode: {a.b: 0}, success: {a.b: true, no.such: false}}"), 1);
     assert_eq!(status("{retcode: [0, 0], success: [true, false]}"), 1);
     assert_eq!(status("{retcode: [0, 3], success: [true, true]}"), 3);

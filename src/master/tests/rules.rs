@@ -1,5 +1,6 @@
 //! What a minion or a stranger must not be able to do.
 
+use crate::transport;
 use proptest::prelude::*;
 
 use super::*;
@@ -140,7 +141,7 @@ fn rule_5_files_stay_inside_their_roots_and_uploads_inside_their_folder() {
         reply
             .ok()
             .flatten()
-            .and_then(|reply| Some(crate::transport::as_bytes(reply.get("data")?)?.to_vec()))
+            .and_then(|reply| Some(transport::as_bytes(reply.get("data")?)?.to_vec()))
             .unwrap_or_default()
     };
     assert_eq!([served("open", "base"), served("link", "base")], [b"ext", b"ext"]);
@@ -279,7 +280,7 @@ fn rule_10_strangers_get_bounded_room_and_learn_nothing_from_a_token() {
             panic!()
         };
         message["load"] = message["load"].as_map().unwrap().clone().with("token", Value::Bytes(token)).into();
-        let field = |value: Value, key| crate::transport::as_bytes(value.get(key).unwrap()).unwrap().to_vec();
+        let field = |value: Value, key| transport::as_bytes(value.get(key).unwrap()).unwrap().to_vec();
         let load = msgpack::read(&field(msgpack::read(&site.send(packed(message))).unwrap(), "load")).unwrap();
         KEYS[1].decrypt(Wrapping::default(), &field(load, "token")).unwrap()
     };

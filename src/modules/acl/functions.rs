@@ -2,8 +2,7 @@
 
 use super::system::{Class, Listing, Rights, Subject};
 use crate::base::{Map, Result, Value, map};
-use crate::engine::functions;
-use crate::engine::{Ctx, Ignored, Rest};
+use crate::engine::{Ctx, Ignored, Rest, functions};
 
 functions! {
     /// Return the version of getfacl.

@@ -2,8 +2,7 @@
 
 use super::system::Change;
 use crate::base::{Result, Value};
-use crate::engine::Ctx;
-use crate::engine::functions;
+use crate::engine::{Ctx, functions};
 use crate::host::Reply;
 
 functions! {

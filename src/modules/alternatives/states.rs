@@ -3,8 +3,7 @@
 use super::functions::{Candidate, Choice};
 use super::system::Change;
 use crate::base::{Error, Map, Result, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
 
 states! {
     /// Have a program registered as a candidate for a generic name.

@@ -3,8 +3,7 @@
 use crate::base::pattern::glob_matches;
 use crate::base::value::merge::Strategy;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::Ctx;
-use crate::engine::functions;
+use crate::engine::{Ctx, functions};
 use crate::modules::pillar::functions::intact;
 use crate::render::World;
 

@@ -3,8 +3,7 @@
 use super::system::{self, Crontab, Effect, Job};
 use crate::base::value::merge;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, Unsupported};
+use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, Unsupported, states};
 use crate::modules::file::functions::changes;
 use crate::modules::file::functions::paths::Name;
 use crate::modules::file::states::Verifying;

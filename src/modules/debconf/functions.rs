@@ -3,8 +3,7 @@
 use super::system::Answer;
 use crate::base::value::merge;
 use crate::base::{Map, Result, Value};
-use crate::engine::functions;
-use crate::engine::{Ctx, Keywords, Rest, Url};
+use crate::engine::{Ctx, Keywords, Rest, Url, functions};
 
 functions! {
     /// Return each package's answers, as lists of question, type and value.

@@ -1,8 +1,7 @@
 //! `debconf.*` states.
 
 use super::functions::load;
-use super::system::Answer;
-use super::system::LastListing;
+use super::system::{Answer, LastListing};
 use crate::base::value::merge;
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::{Check, Ctx, FromArgument, Ignored, Keywords, Outcome, Probe, State, states};

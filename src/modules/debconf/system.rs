@@ -49,10 +49,10 @@ impl Answer {
 
 /// The answers as a run last listed them, since listing starts Perl.
 #[derive(Default)]
-pub struct LastListing(RefCell<Option<(Vec<FileVersion>, Rc<[Answer]>)>>);
+pub struct LastListing(RefCell<Option<(Versions, Rc<[Answer]>)>>);
 
-/// An inode, and when it last changed.
-type FileVersion = Option<(u64, i64, i64)>;
+/// Of each of the database's files, its inode and when it last changed.
+type Versions = Vec<Option<(u64, i64, i64)>>;
 
 impl LastListing {
     pub fn answers(&self, host: &Observer) -> Result<Rc<[Answer]>> {

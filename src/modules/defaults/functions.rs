@@ -2,8 +2,7 @@
 
 use crate::base::value::merge::recursive_with;
 use crate::base::{Error, Map, Result, Value, json, yaml};
-use crate::engine::Ctx;
-use crate::engine::functions;
+use crate::engine::{Ctx, functions};
 
 functions! {
     /// Return a value from a formula's `defaults.yaml` or `defaults.json`.

@@ -1,8 +1,7 @@
 //! `disk.*`: how full the file systems are, and what is on a device.
 
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::Ctx;
-use crate::engine::functions;
+use crate::engine::{Ctx, functions};
 use crate::host::{Observer, Tool};
 use crate::modules::common::named;
 

@@ -1,8 +1,7 @@
 //! `dig.*` and `dnsutil.*`: the addresses of a name.
 
 use crate::base::{Error, Result, Value};
-use crate::engine::Ctx;
-use crate::engine::functions;
+use crate::engine::{Ctx, functions};
 
 functions! {
     struct Question {

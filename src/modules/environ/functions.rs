@@ -1,8 +1,7 @@
 //! `environ.*`: natron's own environment variables.
 
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::Identity;
-use crate::engine::{Ctx, Ignored, OneOrMany, functions};
+use crate::engine::{Ctx, Identity, Ignored, OneOrMany, functions};
 use crate::host::Observer;
 
 functions! {

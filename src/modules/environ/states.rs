@@ -2,8 +2,8 @@
 
 use super::functions::{SetOptions, variables};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
+use crate::modules::environ::functions::set;
 
 states! {
     /// Set environment variables for the rest of the run.
@@ -41,7 +41,7 @@ impl State for Setenv {
         if all.is_empty() {
             return Ok("Environ values were already set with the correct values".into());
         }
-        *changes = crate::modules::environ::functions::set(cx, all)?;
+        *changes = set(cx, all)?;
         Ok("Environ values were set".into())
     }
 }

@@ -1,8 +1,7 @@
 //! `event.*`: events for the master's bus, or for whoever listens to `natron ssh`.
 
 use crate::base::{Map, Result, Value};
-use crate::engine::functions;
-use crate::engine::{Ctx, Keywords, Unsupported};
+use crate::engine::{Ctx, Keywords, Unsupported, functions};
 
 functions! {
     /// Fire an event, and do not wait. The master drops one whose tag is reserved for it, or for another minion.

@@ -2,8 +2,7 @@
 
 use crate::base::job::Argument;
 use crate::base::{Map, Result, Value, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, states};
 
 states! {
     /// Fire an event.

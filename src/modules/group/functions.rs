@@ -1,8 +1,7 @@
 //! `group.*`: groups of users.
 
 use crate::base::{Map, Result, map};
-use crate::engine::functions;
-use crate::engine::{Ctx, Ignored, Unsupported};
+use crate::engine::{Ctx, Ignored, Unsupported, functions};
 use crate::host::Observer;
 use crate::host::accounts::{Group, GroupChange};
 use crate::modules::common::{Given, Names, succeeded};

@@ -2,8 +2,7 @@
 
 use super::functions::{describe, find};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
 use crate::host::accounts::{Group, GroupChange};
 use crate::modules::common::{Given, Names};
 

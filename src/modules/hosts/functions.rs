@@ -2,8 +2,8 @@
 
 use super::system::{HostsFile, Listing};
 use crate::base::{Map, Result, Value, map};
-use crate::engine::functions;
-use crate::engine::{Ctx, OneOrMany, Probe};
+use crate::engine::{Ctx, OneOrMany, Probe, functions};
+use crate::modules::common::option;
 
 functions! {
     /// Return each address in the hosts file with its names.
@@ -103,7 +103,7 @@ fn set_comment(args: SetComment, cx: &Ctx) -> Result<bool> {
 }
 
 pub fn open(probe: &Probe) -> Result<HostsFile> {
-    HostsFile::open(probe.host(), crate::modules::common::option(probe, "hosts.file")?.as_str().unwrap_or("/etc/hosts"))
+    HostsFile::open(probe.host(), option(probe, "hosts.file")?.as_str().unwrap_or("/etc/hosts"))
 }
 
 fn read(cx: &Ctx) -> Result<HostsFile> {

@@ -1,5 +1,6 @@
 //! INI files. One that changes is laid out afresh, as Salt does: `key = value`, and a blank line before each section.
 
+use crate::host::lines::one_line;
 use std::fmt::{self, Display};
 
 use crate::base::{Error, Map, Result, Value};
@@ -191,7 +192,7 @@ impl Ini {
 
     /// Whether it was missing.
     pub fn add_section(&mut self, name: &str) -> Result<bool> {
-        crate::host::lines::one_line("A section's name", name)?;
+        one_line("A section's name", name)?;
         let is_new = !self.has_section(name);
         self.sections.extend(is_new.then(|| Section { name: name.into(), lines: Vec::new() }));
         Ok(is_new)

@@ -3,8 +3,7 @@
 use super::system::{Chain, Family, Rule, parse};
 use crate::base::pattern::Regex;
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::functions;
-use crate::engine::{Ctx, FromArgument, Keywords, OneOrMany, Probe};
+use crate::engine::{Ctx, FromArgument, Keywords, OneOrMany, Probe, functions};
 use crate::host::Observer;
 use crate::modules::common::{option, text_grain, version};
 use crate::modules::firewall::{read_saved, rule_options};

@@ -5,8 +5,7 @@ use super::system::{Chain, Family, Rule, rule_lines};
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Check, Ctx, FromArgument, Keywords, OneOrMany, Probe, State, states};
 use crate::host::TextFile;
-use crate::modules::firewall::ChainName;
-use crate::modules::firewall::{changed, pending, unless_done};
+use crate::modules::firewall::{ChainName, changed, pending, unless_done};
 
 states! {
     /// Have a rule in a chain. A new one goes at the end.

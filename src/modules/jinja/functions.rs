@@ -1,8 +1,7 @@
 //! `jinja.*`: show what a template would import.
 
 use crate::base::{Error, Result, Value, json, map};
-use crate::engine::Ctx;
-use crate::engine::functions;
+use crate::engine::{Ctx, functions};
 use crate::render::Template;
 
 functions! {

@@ -2,8 +2,7 @@
 
 use super::system::{self, BootList, Loaded, name_of};
 use crate::base::{Map, Result, Value, map};
-use crate::engine::functions;
-use crate::engine::{Ctx, Probe};
+use crate::engine::{Ctx, Probe, functions};
 
 functions! {
     /// Return the modules that the running kernel has or can load.

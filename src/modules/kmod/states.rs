@@ -3,8 +3,7 @@
 use super::functions::boot_list;
 use super::system::{self, BootList, Names, name_of};
 use crate::base::{Error, Map, Result};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, OneOrMany, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, OneOrMany, Outcome, Probe, State, states};
 
 states! {
     /// Have kernel modules loaded. One that is built in counts as loaded.

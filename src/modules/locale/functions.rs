@@ -2,9 +2,9 @@
 
 use super::system::{self, Platform};
 use crate::base::{Result, Value};
-use crate::engine::functions;
-use crate::engine::{Ctx, Probe};
+use crate::engine::{Ctx, Probe, functions};
 use crate::modules::common::text_grain;
+use crate::modules::cron::functions::report;
 
 functions! {
     /// Return the locales that are ready for use.
@@ -52,7 +52,7 @@ fn set_locale(args: SetLocale, cx: &Ctx) -> Result<bool> {
 
 fn gen_locale(args: GenLocale, cx: &Ctx) -> Result<Value> {
     Ok(match system::generate(cx.host(), &platform(&Probe::new(cx))?, &args.locale)? {
-        Some(reply) if args.verbose => Value::Map(crate::modules::cron::functions::report(&reply)),
+        Some(reply) if args.verbose => Value::Map(report(&reply)),
         reply => Value::Bool(reply.is_some_and(|reply| reply.succeeded())),
     })
 }

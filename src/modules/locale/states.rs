@@ -3,8 +3,7 @@
 use super::functions::platform;
 use super::system;
 use crate::base::{Error, Map, Result, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
 
 states! {
     /// Set the system's `LANG`.

@@ -2,9 +2,9 @@
 
 use crate::base::pattern::Regex;
 use crate::base::{Error, Result};
-use crate::host::TextFile;
+use crate::host::lines::joined;
 use crate::host::lines::{assigned, with_assignment};
-use crate::host::{Host, Observer, Reply, Tool};
+use crate::host::{Host, Observer, Reply, TextFile, Tool};
 
 /// The grains that decide where the settings are.
 pub struct Platform {
@@ -164,6 +164,6 @@ fn enabled(text: &str, line: &str) -> Result<String> {
     } else if commented.occurs_in(text)? {
         commented.replace_all(text, &format!("{line}\n"))?
     } else {
-        crate::host::lines::joined(text.lines().chain([line, ""]))
+        joined(text.lines().chain([line, ""]))
     })
 }

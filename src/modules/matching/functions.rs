@@ -3,8 +3,7 @@
 use crate::base::target::Kind;
 use crate::base::value::merge::recursive_with;
 use crate::base::{Error, ErrorKind, Map, Result, Value};
-use crate::engine::functions;
-use crate::engine::{Ctx, OneOrMany, Rest};
+use crate::engine::{Ctx, OneOrMany, Rest, functions};
 
 functions! {
     struct ById {

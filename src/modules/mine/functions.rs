@@ -2,8 +2,7 @@
 
 use crate::base::job::Argument;
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
-use crate::engine::mine::ACL_DATA;
-use crate::engine::mine::ACL_MARK;
+use crate::engine::mine::{ACL_DATA, ACL_MARK};
 use crate::engine::{Ctx, Keywords, MineRequest, OneOrMany, Rest, Unsupported, functions, registry};
 
 /// Stands for a value that read-only mode kept from being gathered.

@@ -2,9 +2,8 @@
 
 use crate::base::job::Argument;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::registry;
 use crate::engine::run::conditions::CONDITION_OPTIONS;
-use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, Shape, Signature, State, states};
+use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, Shape, Signature, State, registry, states};
 
 states! {
     /// Call functions. They run every time, unless a condition or a requisite says otherwise.

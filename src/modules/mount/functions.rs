@@ -3,8 +3,7 @@
 use super::system::fstab::{self, Effect, Fstab, plain};
 use super::system::mounts::{self, Mounted, Request, Swap};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::functions;
-use crate::engine::{Ctx, FromArgument, OneOrMany, Unsupported};
+use crate::engine::{Ctx, FromArgument, OneOrMany, Unsupported, functions};
 use crate::host::Observer;
 use crate::host::lines::escape;
 

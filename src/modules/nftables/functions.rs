@@ -2,8 +2,7 @@
 
 use super::system::{self, Chain, Family, Rule, SAVED_RULES, Table};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::functions;
-use crate::engine::{Ctx, FromArgument, Ignored, Keywords};
+use crate::engine::{Ctx, FromArgument, Ignored, Keywords, functions};
 use crate::host::Observer;
 use crate::modules::firewall::{read_saved, rule_options};
 

@@ -4,8 +4,7 @@ use super::functions::{Base, Within, flush, need_chain};
 use super::system::{self, Chain, Rule, Table};
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::{Check, Ctx, Keywords, Probe, State, states};
-use crate::modules::firewall::ChainName;
-use crate::modules::firewall::{changed, pending, unless_done};
+use crate::modules::firewall::{ChainName, changed, pending, unless_done};
 
 states! {
     /// Have a table.

@@ -3,8 +3,7 @@
 use super::system::Pip;
 use super::system::requirement::normalize;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::functions;
-use crate::engine::{Ctx, Ignored, OneOrMany, Probe, Unsupported, Url, Words};
+use crate::engine::{Ctx, Ignored, OneOrMany, Probe, Unsupported, Url, Words, functions};
 use crate::host::files::Scratch;
 use crate::host::web::proxy_setting;
 use crate::host::{Observer, Reply, Tool};

@@ -4,8 +4,7 @@ use super::functions::{Installation, Python, Session, items, upgrade};
 use super::system::Pip;
 use super::system::requirement::{Requirement, Version, normalize};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Ignored, Keywords, Outcome, Probe, State, Unsupported};
+use crate::engine::{Check, Ctx, Ignored, Keywords, Outcome, Probe, State, Unsupported, states};
 use crate::host::Reply;
 use crate::modules::git::system::redacted;
 

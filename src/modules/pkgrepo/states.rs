@@ -3,8 +3,7 @@
 use super::functions::{Family, Repository, RepositoryPlan, Settings, has_ppas, keys};
 use super::system::Edit;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
 
 const CAVEAT: &str = "This may cause pkg states to behave differently than stated if this action is repeated without \
                       test=True, due to the differences in the configured repositories.";

@@ -3,8 +3,7 @@
 use super::system::{Action, Listing, Service, Systemd};
 use crate::base::pattern::glob_matches;
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::functions;
-use crate::engine::{Ctx, Ignored, Keywords, Unsupported};
+use crate::engine::{Ctx, Ignored, Keywords, Unsupported, functions};
 use crate::host::{Host, Observer};
 use crate::modules::common::succeeded;
 

@@ -1,8 +1,7 @@
 //! `shadow.*`: password hashes and their ageing.
 
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::functions;
-use crate::engine::{Ctx, FromArgument, Ignored, Unsupported};
+use crate::engine::{Ctx, FromArgument, Ignored, Unsupported, functions};
 use crate::host::accounts::crypt::{self, Method};
 use crate::host::accounts::{Age, Shadow};
 use crate::modules::common::{Named, succeeded};

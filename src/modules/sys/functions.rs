@@ -2,8 +2,7 @@
 
 use crate::base::pattern::glob_matches;
 use crate::base::{Map, Result, Value, map};
-use crate::engine::FunctionEntry;
-use crate::engine::{Ctx, Rest, Shape, functions, registry};
+use crate::engine::{Ctx, FunctionEntry, Rest, Shape, functions, registry};
 
 functions! {
     /// Return the documentation of functions.

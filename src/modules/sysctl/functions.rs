@@ -2,8 +2,7 @@
 
 use super::system::{self, Parameter};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::Ctx;
-use crate::engine::functions;
+use crate::engine::{Ctx, functions};
 use crate::host::{TextFile, Tool};
 
 functions! {

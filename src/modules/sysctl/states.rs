@@ -2,8 +2,7 @@
 
 use super::system::Parameter;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
 
 states! {
     /// Set a kernel parameter, now and at boot.

@@ -1,9 +1,8 @@
 //! The pretty name in /etc/machine-info.
 
 use crate::base::Result;
-use crate::host::TextFile;
 use crate::host::lines::{one_line, with_assignment};
-use crate::host::{Host, Observer, Tool};
+use crate::host::{Host, Observer, TextFile, Tool};
 
 const FILE: &str = "/etc/machine-info";
 const VARIABLE: &str = "PRETTY_HOSTNAME";

@@ -2,8 +2,7 @@
 
 use super::system;
 use crate::base::{Error, Result};
-use crate::engine::functions;
-use crate::engine::{Ctx, Probe};
+use crate::engine::{Ctx, Probe, functions};
 use crate::host::Tool;
 use crate::modules::common::text_grain;
 

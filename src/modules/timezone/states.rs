@@ -2,8 +2,7 @@
 
 use super::system;
 use crate::base::{Map, Result};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
 use crate::modules::common::text_grain;
 
 states! {

@@ -4,8 +4,7 @@ use crate::base::{Error, Map, Result, map};
 use crate::engine::{Ctx, Ignored, Unsupported, functions};
 use crate::host::accounts::{DETAILS, NewUser, User, UserChange};
 use crate::host::{Host, Observer};
-use crate::modules::common::Named;
-use crate::modules::common::{Given, Names, succeeded};
+use crate::modules::common::{Given, Named, Names, succeeded};
 
 functions! {
     pub struct Details {

@@ -3,8 +3,7 @@
 use super::functions::Creation;
 use crate::base::job::Argument;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::registry;
-use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, Url, states};
+use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, Url, registry, states};
 use crate::host::Observer;
 use crate::host::actor::Actor;
 use crate::modules::pip::functions::items;

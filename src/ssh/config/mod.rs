@@ -17,11 +17,10 @@ use self::file::{Blocks, Condition, Item, Reader};
 pub use self::line::Line;
 pub use self::options::{Options, refusal};
 pub use self::tokens::{LocalUser, Tokens, expand_variables, shell};
-use crate::base::ssh_pattern;
 use sha2::Digest;
 
 use super::cache::Cache;
-use crate::base::{Context, Result};
+use crate::base::{Context, Result, ssh_pattern};
 
 const SYSTEM_FOLDER: &str = "/etc/ssh";
 

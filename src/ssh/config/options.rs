@@ -3,8 +3,7 @@
 use super::keywords::{self, Support};
 use super::line::Line;
 use super::tokens;
-use crate::base::ssh_pattern;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, ssh_pattern};
 use crate::ssh::USE_OPENSSH;
 
 #[derive(Default)]

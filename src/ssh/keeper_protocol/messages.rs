@@ -147,8 +147,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::base::testing;
-    use crate::base::{Secret, message};
+    use crate::base::{Secret, message, testing};
     use crate::ssh::{Client, ClientSettings, Login, Transport};
     use crate::thin::protocol::{self, HEADER_BYTES};
 

@@ -2,12 +2,11 @@
 
 mod openssh;
 
-use serde::Serialize;
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::algorithms::Algorithms;
 use super::config::{Config, Line, Options, Query, Tokens, expand_variables};

@@ -2,8 +2,7 @@
 
 use super::fail;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
 use crate::host::{Follow, Ownership};
 use crate::modules::file::functions::checksum;
 use crate::modules::file::functions::paths::Name;

@@ -3,8 +3,7 @@
 use super::content::Content;
 use super::fail;
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::args;
-use crate::engine::{Ignored, Probe, Unsupported, Url};
+use crate::engine::{Ignored, Probe, Unsupported, Url, args};
 use crate::modules::file::functions::changes::is_binary;
 use crate::modules::file::functions::checksum::{self, Hasher, Subject, Sum};
 use crate::modules::file::functions::paths::Name;

@@ -2,8 +2,7 @@
 
 use super::{Access, Caller, Login, Options};
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::functions;
-use crate::engine::{Ctx, Probe};
+use crate::engine::{Ctx, Probe, functions};
 use crate::modules::git::system::{Git, redacted};
 
 functions! {

@@ -2,8 +2,7 @@
 
 use super::fail;
 use crate::base::{Map, Result, Value, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
 use crate::host::Observer;
 use crate::modules::git::functions::{Caller, setting_values};
 use crate::modules::git::system::Git;

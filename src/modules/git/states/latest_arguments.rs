@@ -2,8 +2,7 @@
 
 use super::Checkout;
 use crate::base::{Result, Value};
-use crate::engine::FromArgument;
-use crate::engine::states;
+use crate::engine::{FromArgument, states};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reset {

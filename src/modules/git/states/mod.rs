@@ -14,6 +14,7 @@ use super::system::{Git, redacted};
 use crate::base::{Error, Result};
 use crate::engine::{Probe, args};
 use crate::host::{Host, Observer};
+use crate::modules::file::functions::tree;
 
 args! {
     struct Checkout {
@@ -84,7 +85,7 @@ fn with_folder_emptied(host: &Host, folder: &str, work: impl FnOnce() -> Result<
     let folder = host.real_path(Path::new(folder));
     let Some(parent) = folder.parent() else { return fail("Refusing to empty the root directory") };
     let paths: Vec<_> = host.children(&folder)?.into_iter().map(|(path, _)| path).collect();
-    crate::modules::file::functions::tree::with_paths_cleared(host, &paths, parent, work)
+    tree::with_paths_cleared(host, &paths, parent, work)
 }
 
 fn sentences(parts: &[String]) -> String {

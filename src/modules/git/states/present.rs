@@ -2,8 +2,7 @@
 
 use super::{Checkout, fail, is_repository, sentences, with_folder_emptied};
 use crate::base::{Error, Map, Result, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
 use crate::modules::file::functions::tree::with_paths_cleared;
 use crate::modules::git::functions::{Caller, Initial};
 use crate::modules::git::system::{Git, redacted};

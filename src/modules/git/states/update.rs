@@ -1,8 +1,7 @@
 //! `git.latest` on a clone that exists. Only `force_reset` and `force_checkout` lead to a command that can lose work.
 
 use super::goal::{Done, Goal, Kind, default_branch};
-use super::latest_arguments::Latest;
-use super::latest_arguments::Reset;
+use super::latest_arguments::{Latest, Reset};
 use super::{fail, sentences, short};
 use crate::base::{Map, Result, map};
 use crate::engine::{Check, Outcome};

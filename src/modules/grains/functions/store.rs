@@ -1,8 +1,7 @@
 //! The functions that write the grains file.
 
 use crate::base::{Map, Result, Value, map};
-use crate::engine::functions;
-use crate::engine::{Ctx, GrainChange, Ignored};
+use crate::engine::{Ctx, GrainChange, Ignored, functions};
 
 functions! {
     /// Store grains in the grains file, and return them.

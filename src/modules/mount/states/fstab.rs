@@ -1,8 +1,7 @@
 //! `mount.fstab_present` and `mount.fstab_absent`.
 
 use crate::base::{Error, Map, Result, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Ignored, OneOrMany, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Ignored, OneOrMany, Outcome, Probe, State, states};
 use crate::host::Observer;
 use crate::modules::mount::functions::{Options, entry, word};
 use crate::modules::mount::system::fstab::{Effect, Fstab, plain};

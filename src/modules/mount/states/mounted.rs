@@ -3,8 +3,7 @@
 use super::options::{Comparison, dropped, is_flag, raised};
 use crate::base::pattern::Regex;
 use crate::base::{Error, Map, Result};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, states};
 use crate::host::{Host, Observer};
 use crate::modules::mount::functions::{Options, entry};
 use crate::modules::mount::system::fstab::{Effect, Fstab, plain};

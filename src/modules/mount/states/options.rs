@@ -1,8 +1,7 @@
 //! Which of the wanted mount options are not in force. The kernel hides some, and respells others.
 
 use crate::base::{Map, Value};
-use crate::engine::OneOrMany;
-use crate::engine::args;
+use crate::engine::{OneOrMany, args};
 use crate::host::Observer;
 use crate::modules::mount::functions::Options;
 use crate::modules::mount::system::mounts::{Mounted, page_size};

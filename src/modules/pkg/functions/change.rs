@@ -5,8 +5,7 @@ use super::{refresh, refresh_if};
 use crate::base::job::Argument;
 use crate::base::pattern::glob_matches;
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::functions;
-use crate::engine::{Ctx, Ignored, OneOrMany, Probe};
+use crate::engine::{Ctx, Ignored, OneOrMany, Probe, functions};
 use crate::modules::pkg::system::{Manager, PackageFile, Packages, Requirement, Want};
 
 functions! {

@@ -3,8 +3,7 @@
 use super::arguments::{read_list, wanted};
 use crate::base::pattern::Regex;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::functions;
-use crate::engine::{Ctx, Keywords, Outcome, Probe, Unsupported};
+use crate::engine::{Ctx, Keywords, Outcome, Probe, Unsupported, functions};
 use crate::host::Host;
 use crate::modules::pkg::system::{Manager, Packages, Want, dpkg};
 

@@ -4,8 +4,7 @@ use super::arguments::Choices;
 use super::change::refresh_by_default;
 use crate::base::pattern::glob_matches;
 use crate::base::{Map, Result, Value, map};
-use crate::engine::functions;
-use crate::engine::{Ctx, Keywords, Probe, Rest, Unsupported};
+use crate::engine::{Ctx, Keywords, Probe, Rest, Unsupported, functions};
 use crate::modules::pkg::system::{Candidates, Manager, Packages, Versions, dpkg, rpm, without_epoch};
 
 functions! {

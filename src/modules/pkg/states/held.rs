@@ -2,8 +2,7 @@
 
 use super::{is_empty_list, verdict};
 use crate::base::{Map, Result, Value, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, states};
 use crate::modules::pkg::functions::arguments::wanted;
 use crate::modules::pkg::functions::hold::{compare_hold, report, set_hold};
 use crate::modules::pkg::functions::packages;

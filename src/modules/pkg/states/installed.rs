@@ -5,8 +5,7 @@ use super::{
     undecided, verdict, while_installing,
 };
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Ignored, Outcome, Probe, State, Unsupported};
+use crate::engine::{Check, Ctx, Ignored, Outcome, Probe, State, Unsupported, states};
 use crate::modules::common::Given;
 use crate::modules::pkg::functions::arguments::{Choices, names_of, read_list, shown_source, wanted};
 use crate::modules::pkg::functions::hold::{compare_hold, set_hold};

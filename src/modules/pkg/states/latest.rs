@@ -5,8 +5,7 @@ use super::{
     rehearsal, sorted_names, undecided, verdict, with_others_removed,
 };
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Ignored, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Ignored, Outcome, Probe, State, states};
 use crate::modules::pkg::functions::arguments::{Choices, read_list, wanted};
 use crate::modules::pkg::functions::refresh_if;
 use crate::modules::pkg::system::{Candidates, Manager, Packages, Transaction, Want};

@@ -2,8 +2,7 @@
 
 use super::{change, is_empty_list, joined, rehearsal, sorted_names, undecided, with_others_removed};
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Outcome, Probe, State, Unsupported};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, Unsupported, states};
 use crate::modules::pkg::functions::arguments::{Choices, wanted};
 use crate::modules::pkg::functions::change::removable;
 use crate::modules::pkg::system::{Packages, Transaction, Want};

@@ -1,8 +1,7 @@
 //! `ps.*`: the use of processors, memory, disks and the network.
 
 use crate::base::{Map, Result, Value, map};
-use crate::engine::functions;
-use crate::engine::{Ctx, Seconds};
+use crate::engine::{Ctx, Seconds, functions};
 use crate::host::Observer;
 use crate::host::procfs::{TICKS_A_SECOND, number_after, numbers_after};
 use crate::modules::common::named;

@@ -3,8 +3,7 @@
 use super::{Fingerprints, users_or_all};
 use crate::base::known_hosts::decode;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::functions;
-use crate::engine::{Ctx, Files, FromArgument, Ignored, Keywords, OneOrMany, Url};
+use crate::engine::{Ctx, Files, FromArgument, Ignored, Keywords, OneOrMany, Url, functions};
 use crate::host::{Host, Observer};
 use crate::modules::ssh::system::KeyFile;
 use crate::modules::ssh::system::authorized_keys::{AuthorizedKey, AuthorizedKeys, Presence};

@@ -1,8 +1,7 @@
 //! `ssh_auth.*`: the keys that may log in as a user.
 
 use crate::base::{Error, Map, Result, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Ignored, Keywords, OneOrMany, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Ignored, Keywords, OneOrMany, Outcome, Probe, State, states};
 use crate::modules::common::Given;
 use crate::modules::ssh::functions::auth::{Config, advice, assemble, no_keys, removal, source_keys};
 use crate::modules::ssh::system::authorized_keys::{AuthorizedKey, AuthorizedKeys, Presence};

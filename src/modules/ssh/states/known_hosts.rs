@@ -1,8 +1,7 @@
 //! `ssh_known_hosts.present` and `ssh_known_hosts.absent`.
 
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
 use crate::modules::ssh::functions::Fingerprints;
 use crate::modules::ssh::functions::known_hosts::{Config, Setting, Trust, Whose, find, full_name, remove};
 use crate::modules::ssh::system::KeyFile;

@@ -5,8 +5,7 @@ use crate::base::pattern::glob_matches;
 use crate::base::{Error, Result, Value};
 use crate::engine::compile::high::High;
 use crate::engine::compile::{Chunk, Requisite};
-use crate::engine::functions;
-use crate::engine::{Ctx, Ignored, OneOrMany};
+use crate::engine::{Ctx, Ignored, OneOrMany, functions};
 
 functions! {
     /// Arguments of the functions that apply SLS files

@@ -15,7 +15,7 @@ use crate::base::text::nearest;
 use crate::base::{Cause, Error, Map, Result, Value, map};
 use crate::engine::compile::high::High;
 use crate::engine::compile::tree::{Matches, Tree};
-use crate::engine::compile::{Chunk, Compiled, python_modules};
+use crate::engine::compile::{Chunk, Compiled, python_modules, text_list};
 use crate::engine::remote::Reply;
 use crate::engine::run::{self, remote};
 use crate::engine::{Ctx, FromArgument, Ignored, Keywords, PillarRequest, Unsupported, args};
@@ -252,7 +252,7 @@ impl Session<'_> {
 
     /// States that are rendered from half a pillar would do harm.
     fn check_pillar(&self) -> Result<(), Stop> {
-        let errors = crate::engine::compile::text_list(self.cx.pillar()?.get("_errors"));
+        let errors = text_list(self.cx.pillar()?.get("_errors"));
         if errors.is_empty() { Ok(()) } else { Err(Stop::Pillar(errors)) }
     }
 

@@ -2,9 +2,8 @@
 
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::compile::Chunk;
-use crate::engine::registry;
 use crate::engine::run::Function;
-use crate::engine::{Ctx, Parameter, Shape, Url};
+use crate::engine::{Ctx, Parameter, Shape, Url, registry};
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gap {

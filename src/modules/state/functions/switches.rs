@@ -3,9 +3,8 @@
 use super::{Names, Stop, lock};
 use crate::base::pattern::glob_matches;
 use crate::base::{Map, Result, Value, map};
-use crate::engine::Ctx;
 use crate::engine::compile::{Chunk, text_list};
-use crate::engine::functions;
+use crate::engine::{Ctx, functions};
 
 const GRAIN: &str = "state_runs_disabled";
 

@@ -2,8 +2,7 @@
 
 use crate::base::value::python;
 use crate::base::{Map, Result, Value, map};
-use crate::engine::functions;
-use crate::engine::{Ctx, Keywords, Rest};
+use crate::engine::{Ctx, Keywords, Rest, functions};
 
 functions! {
     struct Arguments {

@@ -6,8 +6,7 @@ use crate::render::jinja::library::Arguments;
 use crate::render::jinja::limits;
 use crate::render::jinja::object::frames::Frame;
 use crate::render::jinja::object::{self, Dict, Object, Opaque, Style};
-use crate::render::jinja::syntax::tree::Constant;
-use crate::render::jinja::syntax::tree::{Applied, Expr, Form, Name};
+use crate::render::jinja::syntax::tree::{Applied, Constant, Expr, Form, Name};
 
 impl Interpreter<'_> {
     pub(super) fn evaluate(&self, expr: &Expr, frame: &Frame) -> Outcome<Object> {

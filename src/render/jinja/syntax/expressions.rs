@@ -2,8 +2,7 @@
 
 use super::literals::Token;
 use super::tokens::Parser;
-use super::tree::Constant;
-use super::tree::{Applied, Arguments, Expr, Form, Passing};
+use super::tree::{Applied, Arguments, Constant, Expr, Form, Passing};
 use crate::render::jinja::fault::Outcome;
 
 /// Of operators, filters and look-ups that apply to each other's results.

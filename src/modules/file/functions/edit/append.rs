@@ -2,8 +2,7 @@
 
 use super::{Backup, Edit, end_last_line};
 use crate::base::Result;
-use crate::engine::functions;
-use crate::engine::{Ctx, OneOrMany, Rest};
+use crate::engine::{Ctx, OneOrMany, Rest, functions};
 use crate::modules::file::functions::paths::Name;
 
 functions! {

@@ -3,8 +3,7 @@
 use super::{Backup, Edit, end_last_line, lines};
 use crate::base::pattern::Regex;
 use crate::base::{Error, Result, Value};
-use crate::engine::Ctx;
-use crate::engine::functions;
+use crate::engine::{Ctx, functions};
 use crate::modules::file::functions::paths::Name;
 
 functions! {

@@ -4,8 +4,7 @@ use super::append::add_lines;
 use super::{Backup, Edit, lines};
 use crate::base::pattern::{Regex, glob_matches};
 use crate::base::{Error, Result, Value};
-use crate::engine::functions;
-use crate::engine::{Ctx, FromArgument, Ignored};
+use crate::engine::{Ctx, FromArgument, Ignored, functions};
 use crate::modules::file::functions::paths::Name;
 
 functions! {

@@ -2,8 +2,7 @@
 
 use super::{fail, require_file};
 use crate::base::{Map, Result, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
 use crate::modules::file::functions::edit::Edit;
 use crate::modules::file::functions::edit::comment::Commenting;
 use crate::modules::file::functions::edit::replace::matches_multiline;

@@ -2,8 +2,7 @@
 
 use super::{fail, require_absolute};
 use crate::base::{Map, Result, Value, map};
-use crate::engine::states;
-use crate::engine::{Check, Ctx, Outcome, Probe, State, Unsupported};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, Unsupported, states};
 use crate::modules::file::functions::edit::{Backup, Edit, end_last_line, lines};
 use crate::modules::file::functions::paths::Name;
 

@@ -3,8 +3,7 @@
 use super::fail;
 use crate::base::value::merge;
 use crate::base::{Map, Result, text};
-use crate::engine::args;
-use crate::engine::{OneOrMany, Probe, Url};
+use crate::engine::{OneOrMany, Probe, Url, args};
 use crate::modules::file::functions::checksum::{Subject, Sum};
 use crate::render::Template;
 use crate::render::salt_filters::digests::hex_digest;

@@ -1,12 +1,14 @@
 //! natron's own messages: types that derive serde, as MessagePack. Fields go by position, since both ends come from one
 //! source. A sender may be hostile, so a message has the limits of [`msgpack`].
 
+mod from_value;
+
 use std::fmt;
 use std::io::{self, Write};
 
 use serde::de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_bytes::{ByteArray, Bytes};
+use serde_bytes::Bytes;
 
 use super::msgpack::{self, WIDE_INTEGER};
 use super::{Error, Map, Result, Value};
@@ -26,9 +28,8 @@ pub fn to_bytes(message: &impl Serialize) -> Result<Vec<u8>> {
 }
 
 pub fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    msgpack::check(bytes)?;
-    // The library's own words may quote the message.
-    rmp_serde::from_slice(bytes).map_err(|_| Error::protocol("a message has an unknown shape"))
+    // serde's own words may quote the message.
+    T::deserialize(msgpack::read(bytes)?).map_err(|_| Error::protocol("a message has an unknown shape"))
 }
 
 impl Serialize for Value {
@@ -89,21 +90,14 @@ impl<'de> Visitor<'de> for ValueVisitor {
         out.write_str("a value")
     }
 
-    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_f64: f64, visit_str: &str, visit_string: String);
 
     fn visit_unit<E>(self) -> Result<Value, E> {
         Ok(Value::Null)
     }
 
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Value, E> {
-        Ok(Value::Bytes(bytes.into()))
-    }
-
-    fn visit_newtype_struct<D: Deserializer<'de>>(self, extension: D) -> Result<Value, D::Error> {
-        match <(i8, ByteArray<16>)>::deserialize(extension)? {
-            (WIDE_INTEGER, bytes) => Ok(Value::Int(i128::from_be_bytes(*bytes))),
-            _ => Err(de::Error::custom("an unknown extension")),
-        }
+    fn visit_byte_buf<E>(self, bytes: Vec<u8>) -> Result<Value, E> {
+        Ok(Value::Bytes(bytes))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
