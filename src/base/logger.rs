@@ -3,9 +3,9 @@
 use std::fmt::Arguments;
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{PoisonError, RwLock};
+use std::sync::{OnceLock, PoisonError, RwLock};
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
@@ -75,7 +75,12 @@ pub fn configure(settings: &Settings, file_key: &str, usual: Option<&str>) -> Re
     let (path, in_file) = (std::path::absolute(&path).unwrap_or(path), level(settings, "log_level_logfile")?);
     let opened = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| open(&path));
     match opened.context(|| format!("cannot open the log file {}", path.display())) {
-        Ok(_) => {
+        Ok(file) => {
+            // A pipe's reader would take the first close for the end.
+            static PIPE: OnceLock<File> = OnceLock::new();
+            if file.metadata().is_ok_and(|it| it.file_type().is_fifo()) {
+                PIPE.get_or_init(|| file);
+            }
             change(|outputs| outputs.file = Some((path.clone(), in_file.unwrap_or(console))));
             Ok(Some(path))
         }

@@ -91,7 +91,8 @@ impl JobPlan {
             grain_cache: GrainCache::new(settings.cache_dir(), if keeps_records { lifetime } else { Duration::ZERO }),
             payloads: Payloads::read(settings)?,
             caching: caching(&job.work, read_only, settings)?,
-            closes_kept: settings.is_on("ssh_wipe")? || matches!(&job.work, Work::Bootstrap(it) if it.removes()),
+            closes_kept: settings.is_on("ssh_wipe")?
+                || matches!(&job.work, Work::Bootstrap(it) if it.removes() && !it.test),
             deadline: settings.seconds("ssh_deadline")?.filter(|deadline| !deadline.is_zero()),
             always_pre_flight: settings.is_on("ssh_run_pre_flight")?,
             deploy_key: deploy_key && !read_only && !matches!(&job.work, Work::Bootstrap(it) if it.test),

@@ -7,6 +7,7 @@ use crate::base::{Error, Result, Value};
 use crate::engine::{Effect, runtime};
 use crate::master::audit::secrets::RAW;
 use crate::roster::Host;
+use std::path::Path;
 
 /// Fails if a setting that natron cannot obey would matter to the work.
 pub fn admit(work: &Work, refusals: &Refusals) -> Result<()> {
@@ -60,4 +61,22 @@ pub fn leave_out_scripts<'a>(hosts: impl Iterator<Item = &'a mut Host>) {
         0 => {}
         count => log::warn!("read-only mode leaves out ssh_pre_flight and ssh_pre_hook, on {count} of the hosts"),
     }
+}
+
+pub fn refuse_to_overwrite(log: &Path, settings: &Settings) -> Result<()> {
+    for (key, flag) in [
+        ("report_file", "--report"),
+        ("output_file", "--out-file"),
+        ("ssh_log_file", "ssh_log_file"),
+        ("typed_log_file", "--log-file"),
+    ] {
+        if settings
+            .path(key)?
+            .and_then(|path| path.canonicalize().ok())
+            .is_some_and(|path| log.canonicalize().is_ok_and(|log| log == path))
+        {
+            return Err(Error::usage(format!("{flag} would overwrite the audit log {}", log.display())));
+        }
+    }
+    Ok(())
 }

@@ -26,15 +26,23 @@ pub struct Run {
 
 impl Run {
     /// Contacts no host. Fails if an audit log cannot be opened, or if the settings forbid the job.
-    pub fn prepare(job: Job, roster: &Roster, settings: &Settings, frontend: Frontend) -> Result<Self> {
+    pub fn prepare(
+        job: Job,
+        roster: &Roster,
+        settings: &Settings,
+        frontend: impl FnOnce(&Job) -> Result<Frontend>,
+    ) -> Result<Self> {
         let target = Target::parse(&job.target, Kind::from_name(&job.target_type)?, &roster.target_options(settings)?)?;
-        let (request, trail) = (job.describe(), Trail::open(&audit::logs(settings)?)?);
+        let (request, logs) = (job.describe(), audit::logs(settings)?);
+        let trail = Trail::open(&logs)?;
+        logs.iter().try_for_each(|log| policy::refuse_to_overwrite(log, settings))?;
         if audit::is_read_only(settings)?
             && let Err(refusal) = policy::admit_read_only(&job.work, &request, settings)
         {
             let intent = Intent { request: &request, target: &job.target, is_read_only: true };
             return trail.refuse(&intent, &refusal).and(Err(refusal));
         }
+        let frontend = frontend(&job)?;
         let source =
             format!("{:?} {:?}", settings.list("roster")?, std::path::absolute(roster::file_path(settings)?).ok());
         let last_run = frontend.keeps_records.then(|| LastRun::new(settings.cache_dir(), &source, &job.work));

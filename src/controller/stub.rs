@@ -43,7 +43,7 @@ impl Stub<'_> {
                 .map(|is_on| if is_on { "1" } else { "" });
         let (thins, timeout) = (self.cached(&payload::ALL), self.timeout.map(|it| it.to_string()).unwrap_or_default());
         let inputs = format!(
-            r#"{}; thins="{thins}" wipe={wipe} wipe_cached={wipe_cached} prune={prune} timeout={timeout} stay={stay}"#,
+            r#"{}; thins="{thins}" wipe={wipe} wipe_cached={wipe_cached} prune={prune} idle_limit={timeout} stay={stay}"#,
             self.folder_inputs()
         );
         one_line(inputs, &["folders", if self.timeout.is_some() { "guard" } else { "no-guard" }, "find"])
@@ -73,7 +73,7 @@ impl Stub<'_> {
 
     fn folder_inputs(&self) -> String {
         let user = self.user.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
-        format!("w=$PWD; name=natron-{user} thin_dir={}", self.thin_dir_word().unwrap_or_default())
+        format!("w=$PWD; folder_name=natron-{user} thin_dir={}", self.thin_dir_word().unwrap_or_default())
     }
 
     /// `thin_dir` as a shell word that gives an absolute path.

@@ -12,13 +12,13 @@
 ## inputs
 # This section is never sent: stub.rs sets these in its place.
 # The folder where the login began, the name of the thin's folder, and the roster's thin_dir.
-w=$PWD name=natron-root thin_dir=''
+w=$PWD folder_name=natron-root thin_dir=''
 # The cached thins that may be started, each as FILE:CRC32.
 thins=''
 # Not empty: remove this run's own folder; the cached one too; what was made of thin_dir.
 wipe='' wipe_cached='' prune=''
 # Seconds without input after which all is given up. Not empty: the thin waits for later commands.
-timeout='' stay=''
+idle_limit='' stay=''
 # For the installer: the thin as FILE:CRC32, its digest, its name while it arrives, and the programs that can unpack it.
 thin='' sha256='' upload='' unpackers=''
 
@@ -26,7 +26,7 @@ thin='' sha256='' upload='' unpackers=''
 nonce=$1
 # Calls $1 with each folder in $d, the best first, until it succeeds.
 in_usual_folders() {
-    for d in "/var/tmp/$name" "$HOME/.$name" "/tmp/$name" "${XDG_RUNTIME_DIR:-/run}/$name" "/dev/shm/$name" "/var/cache/$name"; do
+    for d in "/var/tmp/$folder_name" "$HOME/.$folder_name" "/tmp/$folder_name" "${XDG_RUNTIME_DIR:-/run}/$folder_name" "/dev/shm/$folder_name" "/var/cache/$folder_name"; do
         "$1" && return
     done
 }
@@ -52,7 +52,7 @@ unguard() {
 }
 
 ## guard
-# Watches from the background until `unguard`. Once the upload has not grown for $timeout seconds it kills the script,
+# Watches from the background until `unguard`. Once the upload has not grown for $idle_limit seconds it kills the script,
 # at which the server ends the input of any program that is reading it. It has a signal of its own, since one that the
 # script traps could be lost just after the fork.
 upload=/dev/null g=''
@@ -69,7 +69,7 @@ guard() {
             size=$(wc -c <"$upload")
             [ "$before" = "$size" ] || i=0
             before=$size i=$((i + 1))
-            [ $i -le "$timeout" ] || { kill -9 $$; break; }
+            [ $i -le "$idle_limit" ] || { kill -9 $$; break; }
         done
         tidy
     ) </dev/null >/dev/null 2>&1 & g=$!
@@ -83,7 +83,7 @@ unguard() {
 # As much of thin_dir as was there before this run.
 existed=$thin_dir
 start() {
-    exec "./${1%:*}" serve "$nonce" "${1#*:}" "$w" ${wipe:+--wipe "$d"} ${wipe_cached:+--wipe "${d%-"$nonce"}"} ${prune:+--prune "$thin_dir" "$existed"} ${timeout:+--timeout "$timeout"} ${stay:+--stay}
+    exec "./${1%:*}" serve "$nonce" "${1#*:}" "$w" ${wipe:+--wipe "$d"} ${wipe_cached:+--wipe "${d%-"$nonce"}"} ${prune:+--prune "$thin_dir" "$existed"} ${idle_limit:+--timeout "$idle_limit"} ${stay:+--stay}
 }
 enter() {
     cd "$d" 2>/dev/null && [ -O . ] && [ ! -h "$d" ]
@@ -98,7 +98,7 @@ look() {
     [ -n "$thins" ] && enter && start_cached
 }
 if [ -n "$thin_dir" ]; then
-    d=$thin_dir/$name
+    d=$thin_dir/$folder_name
     look
 else
     in_usual_folders look
@@ -168,7 +168,7 @@ take() {
 }
 trap 'fail interrupted' HUP PIPE TERM
 if [ -n "$thin_dir" ]; then
-    d=$thin_dir/$name made=$thin_dir chosen=1
+    d=$thin_dir/$folder_name made=$thin_dir chosen=1
     while [ ! -d "$existed" ] && [ "$existed" != "${existed%/*}" ]; do
         existed=${existed%/*}
     done

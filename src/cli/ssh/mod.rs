@@ -116,10 +116,10 @@ fn read_job(mut words: Vec<String>, settings: &Settings) -> Result<Option<Job>> 
 
 async fn execute(job: Option<Job>, roster: &Roster, settings: &Settings, keeps_records: bool) -> Result<u8> {
     let Some(job) = job else { return list_hosts(roster, settings) };
-    let (stream, counts_verdicts) = (stream::read(&job.work, settings)?, evidence::wants_verdicts(settings)?);
-    let frontend = Frontend { client: hosts::client(settings)?, stream, counts_verdicts, keeps_records };
-    let mut run = Run::prepare(job, roster, settings, frontend)?;
-    evidence::refuse_to_overwrite_logs(settings)?;
+    let mut run = Run::prepare(job, roster, settings, |job| {
+        let (stream, counts_verdicts) = (stream::read(&job.work, settings)?, evidence::wants_verdicts(settings)?);
+        Ok(Frontend { client: hosts::client(settings)?, stream, counts_verdicts, keeps_records })
+    })?;
     if settings.was_typed("retry_failed") && !run.hosts.is_empty() {
         screen::say(&run.keep_failed_hosts()?);
         if run.hosts.is_empty() {

@@ -110,7 +110,8 @@ async fn converse(master: &Arc<Master>, stream: TcpStream, address: IpAddr, port
     stream.set_nodelay(true)?;
     SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
     let (reader, writer) = stream.into_split();
-    let (reader, writer) = (zmtp::Reader(BufReader::with_capacity(READ_BUFFER_BYTES, reader)), Writer::new(writer));
+    let (reader, writer) =
+        (zmtp::Reader::new(BufReader::with_capacity(READ_BUFFER_BYTES, reader)), Writer::new(writer));
     match port {
         Port::Publisher => publish(master, reader, &writer).await,
         Port::Requests => answer(master, reader, &writer, address).await,

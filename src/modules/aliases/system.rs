@@ -14,13 +14,13 @@ impl Aliases {
     }
 
     /// Each name with its target.
-    pub fn all(&self) -> impl Iterator<Item = (&str, String)> {
+    pub fn all(&self) -> impl Iterator<Item = (String, String)> {
         entries(&self.0.text).into_iter().filter_map(parse)
     }
 
-    /// Of a name's entries the mail server uses the first.
+    /// Of a name's entries the mail server uses the first, in any letter case.
     pub fn target(&self, name: &str) -> Option<String> {
-        self.all().find(|(known, _)| *known == name).map(|(_, target)| target)
+        self.all().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, target)| target)
     }
 
     /// `None` removes the alias.
@@ -42,35 +42,41 @@ impl Aliases {
 pub fn target(name: &str, targets: &[String]) -> Result<String> {
     let target = targets.join(", ").trim().to_owned();
     one_word("An alias", name).and_then(|()| one_line("An alias's target", &target))?;
-    if name.contains(':') || target.is_empty() || target.contains('#') {
-        return Err(Error::execution("An alias needs a name without ':', and a target without '#'"));
+    if name.contains(':') || target.is_empty() || !split_comment(&target).1.is_empty() {
+        return Err(Error::execution("An alias needs a name without ':', and a target without '#' outside quotes"));
     }
     Ok(target)
 }
 
-/// The whole text in pieces: a line, with the indented lines that continue it.
+/// A line's content, and its comment with the space before it. Within double quotes, `#` starts none.
+fn split_comment(line: &str) -> (&str, &str) {
+    let start = line.match_indices('#').map(|(at, _)| at).find(|at| line[..*at].matches('"').count() % 2 == 0);
+    line.split_at(line[..start.unwrap_or(line.len())].trim_end().len())
+}
+
+/// The whole text in pieces: a line, with the indented lines that continue it and the comments up to the next.
 fn entries(text: &str) -> Vec<&str> {
-    let starts = text.match_indices('\n').map(|(at, _)| at + 1).filter(|at| !text[*at..].starts_with([' ', '\t']));
+    let starts = text.match_indices('\n').map(|(at, _)| at + 1);
+    let starts = starts.filter(|at| text[*at..].starts_with(|c: char| c != '#' && !c.is_whitespace()));
     let bounds: Vec<_> = [0].into_iter().chain(starts).chain([text.len()]).collect();
     bounds.windows(2).map(|pair| &text[pair[0]..pair[1]]).collect()
 }
 
-fn parse(entry: &str) -> Option<(&str, String)> {
-    let (name, target) = entry.split_once(':').filter(|(name, _)| !name.contains(['#', '\n']))?;
-    let lines = target.lines().filter_map(|line| line.split('#').next()).map(str::trim);
-    Some((name.trim(), lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")))
+fn parse(entry: &str) -> Option<(String, String)> {
+    let lines: Vec<_> = entry.lines().map(|line| split_comment(line).0.trim()).filter(|it| !it.is_empty()).collect();
+    lines.join(" ").split_once(':').map(|(name, target)| (name.trim().into(), target.trim().into()))
 }
 
-/// The name's first entry keeps its place and its comment; its others go.
+/// The name's first entry keeps its place and its comment; its others go. Lines of comment stay.
 fn edited(text: &str, name: &str, mut target: Option<&str>) -> String {
     let mut edited = String::new();
     for entry in entries(text) {
-        if parse(entry).is_none_or(|(known, _)| known != name) {
-            edited += entry;
-        } else if let Some(target) = target.take() {
-            let line = entry.lines().next().unwrap_or_default();
-            let comment = line.find('#').map_or("", |at| &line[line[..at].trim_end().len()..]);
-            edited += &format!("{name}: {target}{comment}\n");
+        let is_meant = parse(entry).is_some_and(|(known, _)| known.eq_ignore_ascii_case(name));
+        for line in entry.split_inclusive('\n') {
+            match split_comment(line.trim_end()) {
+                (content, _) if !is_meant || content.is_empty() => edited += line,
+                (_, comment) => edited.extend(target.take().map(|target| format!("{name}: {target}{comment}\n"))),
+            }
         }
     }
     let gap = if edited.is_empty() || edited.ends_with('\n') { "" } else { "\n" };
@@ -87,9 +93,9 @@ mod tests {
 
     #[test]
     fn an_entry_is_replaced_with_the_lines_that_continue_it() {
-        let text = "# ops: nobody\nops: ann,  # on call\n  bob\nwww:\troot\nops: old";
-        assert_eq!(entries(text).into_iter().find_map(parse), Some(("ops", "ann, bob".into())));
-        assert_eq!(edited(text, "ops", Some("eve")), "# ops: nobody\nops: eve  # on call\nwww:\troot\n");
+        let text = "# ops: nobody\nOps: ann,  # on call\n# carol,\n  \"|post #b\"\nwww:\troot\nops: old";
+        assert_eq!(entries(text).into_iter().find_map(parse), Some(("Ops".into(), "ann, \"|post #b\"".into())));
+        assert_eq!(edited(text, "ops", Some("eve")), "# ops: nobody\nops: eve  # on call\n# carol,\nwww:\troot\n");
     }
 
     proptest! {

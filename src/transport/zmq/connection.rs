@@ -19,18 +19,25 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// `own` is our socket type; the peer must have one of `partners`.
-    pub async fn open(peer: SocketAddr, own: &str, partners: &[&str]) -> Result<Self> {
+    /// `own` is our socket type; the peer must have one of `partners`. No transfer is given up before `limit`.
+    pub async fn open(peer: SocketAddr, own: &str, partners: &[&str], limit: Duration) -> Result<Self> {
         let unreachable = |cause| Error::new(ErrorKind::Unreachable, text::os_error(&cause));
         let stream = TcpStream::connect(peer).await.map_err(unreachable)?;
         stream.set_nodelay(true).map_err(lost)?;
         let (reader, writer) = stream.into_split();
-        let (mut reader, writer) = (zmtp::Reader(BufReader::new(reader)), zmtp::Writer::new(writer));
-        reader.shake_hands(&writer, own, partners).await.map_err(|cause| {
+        let mut connection =
+            Self { reader: zmtp::Reader::new(BufReader::new(reader)), writer: zmtp::Writer::new(writer) };
+        connection.allow(limit);
+        connection.reader.shake_hands(&connection.writer, own, partners).await.map_err(|cause| {
             Error::new(ErrorKind::Handshake, format!("the ZeroMQ handshake failed: {}", text::os_error(&cause)))
                 .hint("is this the right port, and is the master's `transport` zeromq?")
         })?;
-        Ok(Self { reader, writer })
+        Ok(connection)
+    }
+
+    pub fn allow(&mut self, limit: Duration) {
+        self.reader.grace = limit + zmtp::GRACE;
+        self.writer.grace = self.reader.grace;
     }
 }
 

@@ -15,12 +15,13 @@ pub struct Requester(Connection);
 
 impl Requester {
     pub async fn connect(peer: SocketAddr, limit: Duration) -> Result<Self> {
-        let opening = Connection::open(peer, "DEALER", &["ROUTER", "REP", "DEALER"]);
+        let opening = Connection::open(peer, "DEALER", &["ROUTER", "REP", "DEALER"], limit);
         timeout(limit, opening).await.map_err(|_| silent(limit))?.map(Self)
     }
 
     /// After an error a late reply may still come, so the requester must not be used again.
     pub async fn ask(&mut self, question: Vec<u8>, limit: Duration) -> Result<Vec<u8>> {
+        self.0.allow(limit);
         let reply = timeout(limit, self.exchange(question)).await.map_err(|_| silent(limit))?.map_err(broken)?;
         reply.ok_or_else(|| Error::protocol("a reply's frames have an unknown form"))
     }

@@ -37,7 +37,7 @@ impl Subscriber {
     /// as lost.
     pub async fn connect(peer: SocketAddr, time_limit: Duration, ping: Duration) -> Result<Self> {
         let subscribing = async {
-            let mut connection = Connection::open(peer, "SUB", &["PUB", "XPUB"]).await?;
+            let mut connection = Connection::open(peer, "SUB", &["PUB", "XPUB"], time_limit).await?;
             let first = connection.subscribe().await.map_err(broken)?;
             Ok::<_, Error>((connection, first))
         };

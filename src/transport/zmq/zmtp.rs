@@ -14,7 +14,7 @@ const MORE: u8 = 1;
 const LONG: u8 = 2;
 const COMMAND: u8 = 4;
 const MAX_COMMAND_BYTES: u64 = 2048;
-/// A transfer may take this long, and longer by its size at the least rate.
+/// By default a transfer may take this long, and longer by its size at the least rate.
 pub const GRACE: Duration = Duration::from_secs(15);
 const LEAST_BYTES_PER_SECOND: f64 = 16_384.0;
 const PIECE_BYTES: usize = 64 << 10;
@@ -37,8 +37,8 @@ pub fn refusal(why: &str) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, why)
 }
 
-fn deadline(start: Instant, bytes_done: u64) -> Instant {
-    start + GRACE + Duration::from_secs_f64(bytes_done as f64 / LEAST_BYTES_PER_SECOND)
+fn deadline(start: Instant, grace: Duration, bytes_done: u64) -> Instant {
+    start + grace + Duration::from_secs_f64(bytes_done as f64 / LEAST_BYTES_PER_SECOND)
 }
 
 fn push_frame(out: &mut Vec<u8>, flags: u8, body: &[u8]) {
@@ -88,11 +88,14 @@ fn socket_type(mut properties: &[u8]) -> Option<&[u8]> {
 }
 
 /// Shared between the task that answers pings and the one that sends messages.
-pub struct Writer<W>(Mutex<W>);
+pub struct Writer<W> {
+    stream: Mutex<W>,
+    pub grace: Duration,
+}
 
 impl<W: AsyncWrite + Unpin> Writer<W> {
     pub fn new(stream: W) -> Self {
-        Self(Mutex::new(stream))
+        Self { stream: Mutex::new(stream), grace: GRACE }
     }
 
     pub async fn send(&self, bytes: &[u8]) -> io::Result<()> {
@@ -101,18 +104,25 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
 
     /// Nothing comes between the two, and `bytes` are not copied.
     pub async fn send_after(&self, lead: &[u8], bytes: &[u8]) -> io::Result<()> {
-        let mut stream = self.0.lock().await;
+        let mut stream = self.stream.lock().await;
         let start = Instant::now();
         for (index, piece) in lead.chunks(PIECE_BYTES).chain(bytes.chunks(PIECE_BYTES)).enumerate() {
-            timeout_at(deadline(start, (index * PIECE_BYTES) as u64), stream.write_all(piece)).await??;
+            timeout_at(deadline(start, self.grace, (index * PIECE_BYTES) as u64), stream.write_all(piece)).await??;
         }
         Ok(())
     }
 }
 
-pub struct Reader<R>(pub R);
+pub struct Reader<R> {
+    stream: R,
+    pub grace: Duration,
+}
 
 impl<R: AsyncRead + Unpin> Reader<R> {
+    pub fn new(stream: R) -> Self {
+        Self { stream, grace: GRACE }
+    }
+
     /// `own` is our socket type; the peer must have one of `partners`.
     pub async fn shake_hands<W: AsyncWrite + Unpin>(
         &mut self,
@@ -123,11 +133,12 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         let mut ours = b"\xff\0\0\0\0\0\0\0\x01\x7f\x03\x01NULL".to_vec();
         ours.resize(GREETING_BYTES, 0);
         let property = [b"\x0bSocket-Type", &(own.len() as u32).to_be_bytes()[..], own.as_bytes()].concat();
+        let grace = self.grace;
         let exchange = async {
             writer.send(&ours).await?;
-            let mut theirs = [self.0.read_u8().await?; GREETING_BYTES];
+            let mut theirs = [self.stream.read_u8().await?; GREETING_BYTES];
             if theirs[0] == 0xff {
-                self.0.read_exact(&mut theirs[1..]).await?;
+                self.stream.read_exact(&mut theirs[1..]).await?;
             }
             if theirs[0] != 0xff || theirs[9] & 1 == 0 || theirs[10] < 3 || theirs[MECHANISM] != ours[MECHANISM] {
                 return Err(refusal("it does not speak ZeroMQ 4 without encryption; is its `transport` zeromq?"));
@@ -141,7 +152,7 @@ impl<R: AsyncRead + Unpin> Reader<R> {
                 _ => Err(refusal("its kind of socket does not suit this port; are the two ports swapped?")),
             }
         };
-        timeout(GRACE, exchange).await?
+        timeout(grace, exchange).await?
     }
 
     /// Answers pings on the way.
@@ -162,11 +173,12 @@ impl<R: AsyncRead + Unpin> Reader<R> {
     }
 
     async fn header(&mut self) -> io::Result<(u8, Header)> {
-        let flags = self.0.read_u8().await?;
+        let flags = self.stream.read_u8().await?;
         if flags & !(MORE | LONG | COMMAND) != 0 {
             return Err(refusal("it sent a frame with unknown flags"));
         }
-        let length = if flags & LONG == 0 { self.0.read_u8().await?.into() } else { self.0.read_u64().await? };
+        let length =
+            if flags & LONG == 0 { self.stream.read_u8().await?.into() } else { self.stream.read_u64().await? };
         Ok((flags, Header { has_more: flags & MORE != 0, length }))
     }
 
@@ -192,7 +204,7 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         let mut piece = vec![0; length.min(PIECE_BYTES as u64) as usize];
         while done < length {
             let wanted = (length - done).min(PIECE_BYTES as u64) as usize;
-            let count = timeout_at(deadline(start, done), self.0.read(&mut piece[..wanted])).await??;
+            let count = timeout_at(deadline(start, self.grace, done), self.stream.read(&mut piece[..wanted])).await??;
             if count == 0 {
                 return Err(ErrorKind::UnexpectedEof.into());
             }
@@ -215,12 +227,12 @@ mod tests {
     fn read_all(bytes: &[u8]) -> (Vec<(bool, Vec<u8>)>, Vec<u8>) {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
         runtime.block_on(async {
-            let (mut reader, writer, mut frames) = (Reader(bytes), Writer::new(Vec::new()), Vec::new());
+            let (mut reader, writer, mut frames) = (Reader::new(bytes), Writer::new(Vec::new()), Vec::new());
             while let Ok(Arrival::Frame(header)) = reader.next(&writer).await {
                 let Ok(body) = reader.small_body(header).await else { break };
                 frames.push((header.has_more, body));
             }
-            (frames, writer.0.into_inner())
+            (frames, writer.stream.into_inner())
         })
     }
 
