@@ -41,6 +41,9 @@ pub fn joined(lines: impl IntoIterator<Item: AsRef<str>>) -> String {
 
 /// Undoes the `\040` with which the kernel, fstab and getfacl spell awkward characters.
 pub fn unescape(text: &str) -> String {
+    if !text.contains('\\') {
+        return text.into();
+    }
     let (mut bytes, mut rest) = (Vec::new(), text.as_bytes());
     loop {
         rest = match rest {

@@ -80,9 +80,16 @@ impl AuthorizedKeys {
         lines(&self.0).filter_map(AuthorizedKey::of_bytes).filter(|found| decode(&found.key).is_some())
     }
 
+    /// Each state looks for its own key, so the other lines are not parsed.
+    fn with_key(&self, key: &str) -> Vec<AuthorizedKey> {
+        let finder = memchr::memmem::Finder::new(key);
+        let candidates = lines(&self.0).filter(|line| finder.find(line).is_some()).filter_map(AuthorizedKey::of_bytes);
+        candidates.filter(|found| found.key == key && decode(key).is_some()).collect()
+    }
+
     /// sshd takes the first line that lets a key in, so every line with the key counts.
     pub fn presence(&self, wanted: &AuthorizedKey) -> Presence {
-        match &self.keys().filter(|found| found.key == wanted.key).collect::<Vec<_>>()[..] {
+        match &self.with_key(&wanted.key)[..] {
             [] => Presence::Missing,
             found if found.iter().all(|found| found.means(wanted)) => Presence::Same,
             _ => Presence::Differs,
@@ -102,7 +109,7 @@ impl AuthorizedKeys {
 
     /// Returns whether it was there.
     pub fn remove(&mut self, key: &str) -> bool {
-        let is_there = self.keys().any(|found| found.key == key);
+        let is_there = !self.with_key(key).is_empty();
         if is_there {
             self.replace(key, "");
         }

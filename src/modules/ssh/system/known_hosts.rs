@@ -34,7 +34,14 @@ pub struct KnownHosts(pub Vec<u8>);
 
 impl KnownHosts {
     pub fn find(&self, name: &str) -> Vec<HostKey> {
-        lines(&self.0).filter_map(HostKey::parse).filter(|it| it.is_for(name) && decode(&it.key).is_some()).collect()
+        // Each state looks for its own host, so a line that spells out others is not parsed.
+        let may_name_it = |line: &&[u8]| {
+            let names = line.trim_ascii_start().split(u8::is_ascii_whitespace).next().unwrap_or_default();
+            names.iter().any(|byte| b"|*?".contains(byte) || !byte.is_ascii())
+                || names.split(|byte| *byte == b',').any(|other| other.eq_ignore_ascii_case(name.as_bytes()))
+        };
+        let candidates = lines(&self.0).filter(may_name_it).filter_map(HostKey::parse);
+        candidates.filter(|it| it.is_for(name) && decode(&it.key).is_some()).collect()
     }
 
     /// Removes the name's keys, or those of one kind. A line for other hosts too stays, without this one. Returns the

@@ -23,7 +23,8 @@ pub struct KeyFile {
 
 /// Each with its line break.
 fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    bytes.split_inclusive(|byte| *byte == b'\n')
+    let ends = memchr::memchr_iter(b'\n', bytes).map(|at| at + 1).chain([bytes.len()]);
+    ends.scan(0, |start, end| Some(&bytes[std::mem::replace(start, end)..end])).filter(|line| !line.is_empty())
 }
 
 fn append(bytes: &mut Vec<u8>, line: &str) {
