@@ -69,7 +69,7 @@ guard() {
             size=$(wc -c <"$upload")
             [ "$before" = "$size" ] || i=0
             before=$size i=$((i + 1))
-            [ $i -le "$idle_limit" ] || { kill -9 $$; break; }
+            [ "$i" -le "$idle_limit" ] || { kill -9 $$; break; }
         done
         tidy
     ) </dev/null >/dev/null 2>&1 & g=$!

@@ -32,7 +32,9 @@ class Lab:
 
 
 @contextmanager
-def started(count: int, port: int, kind: str = "debian", packages: str = "", shown: Path | None = None) -> Iterator[Lab]:
+def started(
+    count: int, port: int, kind: str = "debian", packages: str = "", shown: Path | None = None
+) -> Iterator[Lab]:
     """Hosts on the `count` ports after `port`, with further Debian `packages`, and a folder of ours that is `shown`."""
     name = "bench" + str(os.getpid()).translate(str.maketrans("0123456789", "abcdefghij"))
     ports = {f"{name}{index}": port + index for index in range(1, count + 1)}

@@ -58,7 +58,13 @@ def build_simulator() -> Path:
 @contextmanager
 def simulated(count: int) -> Iterator[Path]:
     """A Salt config dir, whose roster has one line for each host."""
-    argv: list[str | Path] = [build_simulator(), "--ignored", "--exact", "--nocapture", "controller::demo::fleet::serve"]
+    argv: list[str | Path] = [
+        build_simulator(),
+        "--ignored",
+        "--exact",
+        "--nocapture",
+        "controller::demo::fleet::serve",
+    ]
     note(f"Starting {count} simulated hosts")
     with tempfile.TemporaryDirectory(prefix="natron-fleet-") as folder:
         environment = {"PATH": os.defpath, "HOME": folder, "NATRON_FLEET_DIR": folder, "NATRON_FLEET_HOSTS": str(count)}

@@ -26,7 +26,9 @@ class Tree:
 
 
 TREES = {
-    "acl": Tree("acl.present: [name: /srv/f{{ n }}, acl_type: user, acl_name: ops, perms: r]", "touch $(seq -f f%g 0 200)"),
+    "acl": Tree(
+        "acl.present: [name: /srv/f{{ n }}, acl_type: user, acl_name: ops, perms: r]", "touch $(seq -f f%g 0 200)"
+    ),
     "alias": Tree("alias.present: [name: a{{ n }}, target: root]"),
     "alternatives": Tree("alternatives.install: [name: a{{ n }}, link: /srv/a{{ n }}, path: /bin/sh, priority: 1]"),
     "archive": Tree("archive.extracted: [name: /srv/x{{ n }}, source: /srv/a.tar]", "tar cf a.tar -C / etc/skel"),
@@ -35,7 +37,10 @@ TREES = {
     "debconf": Tree("debconf.set: [name: p, data: {p/q{{ n }}: {type: string, value: a}}]"),
     "environ": Tree("environ.setenv: [name: V{{ n }}, value: a]"),
     "event": Tree("event.wait: [name: e{{ n }}]"),
-    "file": Tree("file.replace: [name: /srv/conf, pattern: '^k{{ n }}=.*', repl: k{{ n }}=1, append_if_not_found: true]", "touch conf"),
+    "file": Tree(
+        "file.replace: [name: /srv/conf, pattern: '^k{{ n }}=.*', repl: k{{ n }}=1, append_if_not_found: true]",
+        "touch conf",
+    ),
     "git": Tree("git.config_set: [name: a.k{{ n }}, value: v, repo: /srv/repo]", "git init -q repo"),
     "grains": Tree("grains.present: [name: g{{ n }}, value: a]"),
     "group": Tree("group.present: [name: g{{ n }}]"),
