@@ -50,7 +50,7 @@ pub fn target(name: &str, targets: &[String]) -> Result<String> {
 
 /// A line's content, and its comment with the space before it. Within double quotes, `#` starts none.
 fn split_comment(line: &str) -> (&str, &str) {
-    let start = line.match_indices('#').map(|(at, _)| at).find(|at| line[..*at].matches('"').count() % 2 == 0);
+    let start = line.match_indices('#').map(|(at, _)| at).find(|at| line[..*at].matches('"').count().is_multiple_of(2));
     line.split_at(line[..start.unwrap_or(line.len())].trim_end().len())
 }
 
