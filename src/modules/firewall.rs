@@ -1,8 +1,11 @@
 //! What the `iptables` and `nftables` modules share.
 
-use crate::base::{Error, Map, Result, Value, map};
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fmt::Display;
+use std::rc::Rc;
 
+use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Check, Keywords, Outcome};
 use crate::host::{Observer, TextFile};
 
@@ -16,6 +19,22 @@ pub fn rule_options(given: Keywords) -> Map {
 pub fn read_saved(host: &Observer, path: &str) -> Result<String> {
     let file = Some(TextFile::open(host, path)?).filter(|file| file.exists);
     Ok(file.ok_or_else(|| Error::execution(format!("File not found: {path}")))?.text)
+}
+
+/// What has been read of nf_tables, for as long as the kernel says that nothing has changed there.
+#[derive(Default)]
+pub struct Listings<T>(RefCell<HashMap<String, (u32, Rc<T>)>>);
+
+impl<T> Listings<T> {
+    pub fn get(&self, host: &Observer, name: String, read: impl FnOnce() -> Result<T>) -> Result<Rc<T>> {
+        let generation = host.ruleset_generation();
+        if let Some((_, listing)) = self.0.borrow().get(&name).filter(|(known, _)| Some(*known) == generation) {
+            return Ok(listing.clone());
+        }
+        let listing = Rc::new(read()?);
+        self.0.borrow_mut().extend(generation.map(|generation| (name, (generation, listing.clone()))));
+        Ok(listing)
+    }
 }
 
 pub fn pending<Plan>(plan: Plan, comment: String) -> Check<Plan> {

@@ -1,7 +1,7 @@
 //! `iptables.*`: rules, chains and policies.
 
 use super::functions::{command_line, save, save_filters, saved_file};
-use super::system::{Chain, Family, Rule, rule_lines};
+use super::system::{Chain, Family, PlainRules, Rule, rule_lines};
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Check, Ctx, FromArgument, Keywords, OneOrMany, Probe, State, states};
 use crate::host::TextFile;
@@ -141,7 +141,9 @@ impl Task {
         if self.rule.may_name_a_program() {
             probe.withhold("iptables with --modprobe")?;
         }
-        Ok(self.rule.is_empty() || self.chain.has(probe.host(), &self.rule)? == (self.action == Action::Delete))
+        let (Self { chain, rule, .. }, host, plain) = (self, probe.host(), probe.run_data().cache::<PlainRules>());
+        let is_there = || Ok::<_, Error>(plain.surely_include(host, chain, rule)? || chain.has(host, rule)?);
+        Ok(rule.is_empty() || is_there()? == (self.action == Action::Delete))
     }
 
     /// Whether the rules in force are to be saved even if this one needs no change.

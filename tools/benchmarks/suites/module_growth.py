@@ -74,13 +74,14 @@ def usage(settings: Settings, lab: Lab, tree: Tree, count: int) -> dict[str, flo
     """The CPU seconds and peak megabytes of a run on a host that is as the states want it."""
     sls = each("s{{ n }}: { " + tree.state + " }").replace("COUNT", str(count))
     call = f"{settings.natron} call --local --state-output=terse state.apply main"
-    timed = f"/usr/bin/time --format='%U %S %M' --output=/srv/usage {call} >&3; cat /srv/usage"
+    # GNU time counts only hundredths of a second, and bash knows nothing of memory.
+    measured = f"/usr/bin/time --format=%M --output=/srv/memory {call} >&3 2>&3"
+    timed = f"""printf '%s ' $(bash -c 'TIMEFORMAT="%3U %3S"; time {measured}' 2>&1); cat /srv/memory"""
     script = f"""mkdir -p /etc/salt /srv/salt; printf 'id: bench\\nenable_fqdns_grains: false' >/etc/salt/minion
         printf %s {shlex.quote(sls)} >/srv/salt/main.sls; exec 3>/srv/report
         {call} >&3 || {{ head -n 20 /srv/report >&2; exit 1; }}; {timed}; {timed}"""
     runs = [[float(word) for word in line.split()] for line in lab.sh(lab.hosts[0], script).splitlines()]
-    # GNU time counts in hundredths of a second.
-    return {"time": max(0.01, min(user + system for user, system, _ in runs)), "memory": runs[0][2] / 1e3}
+    return {"time": min(user + system for user, system, _ in runs), "memory": runs[0][2] / 1e3}
 
 
 def require_every_module(settings: Settings) -> None:

@@ -3,12 +3,43 @@
 mod rule;
 mod saved;
 
+use std::cell::OnceCell;
+use std::collections::HashSet;
+
 pub use self::rule::Rule;
 pub use self::saved::{parse, rule_lines};
 use crate::base::pattern::Regex;
 use crate::base::{Error, Result, Value};
 use crate::host::lines::one_word;
 use crate::host::{Host, Observer, TextFile, Tool};
+use crate::modules::firewall::Listings;
+
+/// One run's lists of the plain rules in force, each as its chain and then [`rule::plain_form`].
+#[derive(Default)]
+pub struct PlainRules {
+    /// Whether each family's program drives nf_tables, which alone says when a list is out of date.
+    on_nf_tables: [OnceCell<bool>; 2],
+    by_table: Listings<HashSet<Vec<String>>>,
+}
+
+impl PlainRules {
+    /// `iptables --check` reads the whole chain for each rule. `false` leaves the question to it.
+    pub fn surely_include(&self, host: &Observer, chain: &Chain, rule: &Rule) -> Result<bool> {
+        let Chain { family, table, name } = chain;
+        let version = || host.consult(Tool::new(family.program()).args(["--version"]));
+        let on_nf_tables = || version().is_ok_and(|reply| reply.stdout.contains("(nf_tables)"));
+        let wanted = rule::plain_form(name, &rule.words);
+        let Some(wanted) = wanted.filter(|_| *self.on_nf_tables[*family as usize].get_or_init(on_nf_tables)) else {
+            return Ok(false);
+        };
+        let plain =
+            |(_, line): (&str, &str)| shlex::split(line)?.split_first().and_then(|it| rule::plain_form(it.0, it.1));
+        let read = || {
+            Ok(rule_lines(&family.dump(host, Some(table)).unwrap_or_default()).into_iter().filter_map(plain).collect())
+        };
+        Ok(self.by_table.get(host, format!("{family} {table}"), read)?.contains(&wanted))
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Family {

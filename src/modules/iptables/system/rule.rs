@@ -1,5 +1,6 @@
 //! A rule's words, from a state's arguments and in Salt's order.
 
+use super::saved::long_name;
 use crate::base::{Error, Map, Result, Value};
 use crate::host::lines::one_line;
 
@@ -170,6 +171,26 @@ impl Rule {
     }
 }
 
+/// The chain, and then each option in one spelling and order. `None` if the rule has an option that is not listed
+/// here. Two rules with the same form are the same rule.
+pub(super) fn plain_form(chain: &str, words: &[String]) -> Option<Vec<String>> {
+    const PLAIN: &str = "source destination in-interface out-interface protocol jump match source_port \
+        destination_port state comment";
+    let mut form = Vec::new();
+    for pair in words.chunks(2) {
+        let [option, value] = pair else { return None };
+        let name = PLAIN.split(' ').find(|name| option.starts_with('-') && *name == long_name(option))?;
+        let bare = value.strip_suffix(if value.contains(':') { "/128" } else { "/32" });
+        form.push([name, bare.filter(|_| matches!(name, "source" | "destination")).unwrap_or(value)]);
+    }
+    // A port loads the match of its protocol.
+    let has_port = form.iter().any(|[name, _]| name.ends_with("_port"));
+    let implied = form.iter().find(|[name, _]| has_port && *name == "protocol").map(|[_, value]| ["match", *value]);
+    form.retain(|pair| Some(*pair) != implied);
+    form.sort_by_key(|[name, _]| *name);
+    Some([chain].into_iter().chain(form.concat()).map(Into::into).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -182,6 +203,18 @@ mod tests {
     fn each_start_of_modprobe_may_name_a_program() {
         let names = |option: &str| Rule::build(map! { option => "x" }).unwrap().may_name_a_program();
         assert_eq!(["mo", "mod", "modprobe", "mode"].map(names), [true, true, true, false]);
+    }
+
+    #[test]
+    fn only_spellings_of_one_rule_share_a_plain_form() {
+        let form = |text: &str| plain_form("INPUT", &Rule::parse(text).unwrap().words);
+        let saved = form("-s 10.0.0.1/32 -p tcp -m tcp --dport 22 -j ACCEPT").unwrap();
+        assert_eq!(form("-p tcp --dport 22 --source 10.0.0.1 --jump ACCEPT").unwrap(), saved);
+        for other in ["-p tcp --sport 22 -s 10.0.0.1 -j ACCEPT", "-p tcp --dport 22 -d 10.0.0.1 -j ACCEPT"] {
+            assert_ne!(form(other).unwrap(), saved);
+        }
+        assert_ne!(form("-s fd00::/32 -j DROP"), form("-s fd00:: -j DROP"));
+        assert_eq!([form("! -s 10.0.0.1 -j DROP"), form("-j REJECT --reject-with tcp-reset")], [None, None]);
     }
 
     proptest! {

@@ -65,7 +65,7 @@ fn options(rule: &str) -> Map {
     grouped.into_iter().map(|(name, values)| (name.into(), Value::from(values))).collect()
 }
 
-fn long_name(option: &str) -> &str {
+pub(super) fn long_name(option: &str) -> &str {
     match option {
         "-p" => "protocol",
         "-s" => "source",

@@ -85,11 +85,7 @@ impl Mounted {
         let (mut fstab, wanted) = (Fstab::open(host, &self.config)?, &self.opts.0);
         let mut entry = entry(&self.device, &self.folder(), &self.fstype, &self.opts, [self.dump, self.pass_num]);
         entry.options.retain(|option| option != "remount");
-        let mut old = fstab
-            .entries()
-            .find(|old| old.is(&entry.name, Some(&entry.device)))
-            .map(|old| old.options)
-            .unwrap_or_default();
+        let mut old = fstab.entries_for(&entry).next().map(|old| old.options).unwrap_or_default();
         if let Some(source) =
             if wanted.iter().any(|it| it == "bind") { mounts::holding(host, &entry.device)? } else { None }
         {

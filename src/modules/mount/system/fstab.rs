@@ -1,10 +1,10 @@
 //! /etc/fstab.
 
-use crate::host::lines::escape;
 use std::fmt::{self, Display};
 
+use super::mounts::lines_mentioning;
 use crate::base::{Error, Result};
-use crate::host::lines::{joined, unescape};
+use crate::host::lines::{escape, joined, unescape};
 use crate::host::{Host, Observer, TextFile};
 
 const FIELDS: [&str; 6] = ["device", "name", "fstype", "opts", "dump", "pass_num"];
@@ -103,6 +103,12 @@ impl Fstab {
         self.lines.iter().filter_map(|line| Entry::parse(line))
     }
 
+    /// The entries for a mount point and a device.
+    pub fn entries_for(&self, Entry { name, device, .. }: &Entry) -> impl Iterator<Item = Entry> {
+        let lines = self.lines.iter().flat_map(|line| lines_mentioning(line, name.trim_end_matches('/')));
+        lines.filter_map(Entry::parse).filter(|old| old.is(name, Some(device)))
+    }
+
     /// Puts the entry in place of those that agree with it in the fields `match_on`, or else at the end.
     pub fn set(&mut self, entry: &Entry, match_on: &[String], keep_existing: bool) -> Result<Effect> {
         if !self.file.exists {
@@ -122,8 +128,12 @@ impl Fstab {
         if match_on.is_empty() {
             return Err(Error::execution("match_on names no field, so it would match every entry"));
         }
-        let is_listed = self.entries().any(|old| old.is(&entry.name, Some(&entry.device)));
         let (wanted, mut effect, mut is_placed) = (entry.fields(), Effect::New, false);
+        let listed: Vec<_> = self.entries_for(entry).collect();
+        let is_listed = !listed.is_empty();
+        if is_auto && is_listed && listed.iter().all(|old| old.fields() == wanted) {
+            return Ok(Effect::Present);
+        }
         self.lines.retain_mut(|line| {
             let is_meant = |old: &Entry| match is_auto {
                 // Where a disk or a place has several entries already, this one must not replace the others.

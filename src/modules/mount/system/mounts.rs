@@ -44,17 +44,29 @@ fn parse(line: &str) -> Option<Mounted> {
 
 /// From the lowest to the topmost.
 pub fn active(host: &Observer) -> Result<Vec<Mounted>> {
-    let text = host.peek("/proc/self/mountinfo").ok_or_else(|| Error::execution("cannot read /proc/self/mountinfo"))?;
-    Ok(text.lines().filter_map(parse).collect())
+    Ok(table(host)?.lines().filter_map(parse).collect())
+}
+
+fn table(host: &Observer) -> Result<String> {
+    host.peek("/proc/self/mountinfo").ok_or_else(|| Error::execution("cannot read /proc/self/mountinfo"))
 }
 
 /// The topmost file system on a folder. An automounter's placeholder is none.
 pub fn at(host: &Observer, name: &str) -> Result<Option<Mounted>> {
-    let all = active(host)?;
-    let find = |path: &Path| all.iter().rfind(|it| Path::new(&it.name) == path && it.fstype != "autofs").cloned();
+    let table = table(host)?;
+    let on = |path: &Path| -> Vec<_> {
+        let last = path.file_name().unwrap_or_default().to_string_lossy();
+        lines_mentioning(&table, &last).filter_map(parse).filter(|it| Path::new(&it.name) == path).collect()
+    };
     // Resolving a path waits for its server, so try it as it is first.
-    let is_listed = all.iter().any(|it| Path::new(&it.name) == Path::new(name));
-    Ok(if is_listed { find(name.as_ref()) } else { find(&host.real_path(name.as_ref())) })
+    let stack = Some(on(name.as_ref())).filter(|stack| !stack.is_empty());
+    Ok(stack.unwrap_or_else(|| on(&host.real_path(name.as_ref()))).into_iter().rfind(|it| it.fstype != "autofs"))
+}
+
+/// Each state looks for its own mount point, so only the lines that may spell it are worth parsing.
+pub fn lines_mentioning<'t>(table: &'t str, word: &str) -> impl Iterator<Item = &'t str> {
+    let has_escapes = table.contains('\\');
+    table.lines().filter(move |line| line.contains(word) || (has_escapes && line.contains('\\')))
 }
 
 /// The file system that holds a path.

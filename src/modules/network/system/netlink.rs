@@ -12,6 +12,7 @@ const GET_LINK: u16 = 18;
 const GET_ADDRESS: u16 = 22;
 const GET_ROUTE: u16 = 26;
 const GET_NEIGHBOUR: u16 = 30;
+const GET_GENERATION: u16 = 0x0a10;
 const IPV4: u8 = libc::AF_INET as u8;
 const IPV6: u8 = libc::AF_INET6 as u8;
 
@@ -126,7 +127,7 @@ impl Message {
     }
 }
 
-/// A question that is only a header asks for everything of its kind.
+/// In the routing tables, a question that is only a header asks for everything of its kind.
 #[cfg(target_os = "linux")]
 fn ask(kind: u16, question: &[u8], header_length: usize) -> io::Result<Vec<Message>> {
     use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
@@ -136,11 +137,12 @@ fn ask(kind: u16, question: &[u8], header_length: usize) -> io::Result<Vec<Messa
     const ERROR: u16 = 2;
     const DONE: u16 = 3;
 
-    let is_dump = question.len() == header_length;
+    let protocol = (kind == GET_GENERATION).then_some(rustix::net::netlink::NETFILTER);
+    let is_dump = protocol.is_none() && question.len() == header_length;
     let flags = if is_dump { REQUEST | DUMP } else { REQUEST };
     let length = (ENVELOPE + question.len()) as u32;
     let request = [&length.to_ne_bytes()[..], &kind.to_ne_bytes(), &flags.to_ne_bytes(), &[0; 8], question].concat();
-    let socket = rustix::net::socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, None)?;
+    let socket = rustix::net::socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, protocol)?;
     rustix::net::send(&socket, &request, SendFlags::empty())?;
     let (mut messages, mut buffer) = (Vec::new(), vec![0; 64 << 10]);
     loop {
@@ -170,6 +172,11 @@ fn all(kind: u16, header_length: usize, subject: &str) -> Result<Vec<Message>> {
 }
 
 impl Observer {
+    /// A number that nf_tables raises with each change of its rules.
+    pub fn ruleset_generation(&self) -> Option<u32> {
+        Some(u32::from_be_bytes(field(ask(GET_GENERATION, &[0; 4], 4).ok()?.first()?.get(1)?, 0)))
+    }
+
     pub fn links(&self) -> Result<Vec<Link>> {
         let [hardware_address, name, parent, parents_namespace] = [1, 3, 5, 37];
         let link = |message: &Message| Link {

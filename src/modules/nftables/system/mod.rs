@@ -2,16 +2,26 @@
 
 mod rule;
 
+use std::collections::HashMap;
+
 pub use self::rule::Rule;
 use crate::base::pattern::glob_matches;
 use crate::base::{Error, Result, Value, json};
 use crate::host::{Host, Observer, TextFile, Tool};
+use crate::modules::firewall::Listings;
 
 const FAMILIES: [&str; 6] = ["ip", "ip6", "inet", "arp", "bridge", "netdev"];
 pub const SAVED_RULES: &str = "/etc/nftables";
 /// What the service loads: on Red Hat, SUSE, Alpine, and Debian or Arch.
 const BOOT_SCRIPTS: [&str; 4] =
     ["/etc/sysconfig/nftables.conf", "/etc/nftables/rules/main.nft", "/etc/nftables.nft", "/etc/nftables.conf"];
+
+/// A chain's rules, by what they say.
+type Handles = HashMap<Vec<String>, Vec<u64>>;
+
+thread_local! {
+    static HANDLES: Listings<Handles> = Listings::default();
+}
 
 /// It displays as the user spelled it.
 #[derive(Clone)]
@@ -185,14 +195,20 @@ impl Chain {
 
     /// The handles of the rules that say the same as this one.
     pub fn find(&self, host: &Observer, rule: &Rule) -> Result<Vec<u64>> {
-        if self.describe(host)?.is_none() {
-            return Ok(Vec::new());
-        }
-        let listing = host.consult(nft(&["--handle"], &format!("list chain {}", self.path()?)))?.checked()?;
         let services = host.peek("/etc/services").unwrap_or_default();
-        let wanted = rule::essence(&rule.0, &services);
-        let rules = listing.lines().filter_map(with_handle);
-        Ok(rules.filter(|(text, _)| rule::essence(text, &services) == wanted).map(|(_, handle)| handle).collect())
+        let handles = HANDLES.with(|all| all.get(host, self.path()?, || self.handles(host, &services)))?;
+        Ok(handles.get(&rule::essence(&rule.0, &services)).cloned().unwrap_or_default())
+    }
+
+    fn handles(&self, host: &Observer, services: &str) -> Result<Handles> {
+        let mut handles = Handles::new();
+        if self.describe(host)?.is_some() {
+            let listing = host.consult(nft(&["--handle"], &format!("list chain {}", self.path()?)))?.checked()?;
+            for (text, handle) in listing.lines().filter_map(with_handle) {
+                handles.entry(rule::essence(text, services)).or_default().push(handle);
+            }
+        }
+        Ok(handles)
     }
 
     /// `verb` is `add` or `insert`, and `position` a handle. `false` if the chain turns out to have the rule
