@@ -1,9 +1,8 @@
 //! The one error type: a stable kind, a message for people, and perhaps the cure.
 
-use serde::Serialize;
 use std::fmt::{self, Display};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

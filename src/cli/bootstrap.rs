@@ -1,6 +1,5 @@
 //! `natron bootstrap`: its flags, and the work that follows from them.
 
-use crate::controller::Work;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use super::flags::{self, checked, option, switch, under};
@@ -8,6 +7,7 @@ use super::ssh::{self, definition};
 use super::{evidence, hosts};
 use crate::base::Result;
 use crate::base::config::{Role, Setting, Use};
+use crate::controller::Work;
 use crate::controller::bootstrap::{Bootstrap, KeyFolders, Template};
 use crate::minion::Master;
 use crate::pki::MasterKeys;

@@ -1,6 +1,5 @@
 //! `natron bundle`, and the flag that gives its file to another natron.
 
-use crate::controller::BUNDLE_KEY;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
@@ -8,7 +7,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
 use super::flags::option;
 use super::screen;
 use crate::base::{Error, Result};
-use crate::controller::{bundle, payload};
+use crate::controller::{BUNDLE_KEY, bundle, payload};
 
 pub fn define() -> Command {
     let file = Arg::new("FILE").value_parser(value_parser!(PathBuf)).value_hint(ValueHint::FilePath);

@@ -1,6 +1,5 @@
 //! `--persist`, and `natron connections`, which lists and closes what it keeps.
 
-use crate::controller::PERSIST_KEY;
 use std::io::{self, Write};
 
 use clap::{Arg, ArgMatches, Command};
@@ -11,6 +10,7 @@ use crate::base::config::{Setting, Settings};
 use crate::base::terminal::printable_line;
 use crate::base::{Context, Map, Result, Value};
 use crate::cli::output;
+use crate::controller::PERSIST_KEY;
 use crate::ssh::keeper::{self, Choice};
 
 pub fn persist_flags() -> Vec<Arg> {

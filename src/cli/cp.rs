@@ -1,6 +1,5 @@
 //! `natron cp`: copies files to minions inside jobs, as `salt-cp` does.
 
-use crate::base::job::Argument;
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{Read, Write};
@@ -16,7 +15,7 @@ use super::flags::{self, switch};
 use super::screen::Screen;
 use super::{EXIT_ERROR, hosts};
 use crate::base::config::{Role, Settings};
-use crate::base::job::HostResult;
+use crate::base::job::{Argument, HostResult};
 use crate::base::{Context, Error, Map, Result, Value, map};
 use crate::cli::output;
 use crate::master::client::Client;

@@ -1,7 +1,5 @@
 //! The flags for the audit log, read-only mode and reports.
 
-use crate::master::audit::READ_ONLY_KEY;
-
 use clap::Arg;
 
 use super::flags::{self, option, switch, under};
@@ -9,6 +7,7 @@ use super::{audit, page};
 use crate::base::Result;
 use crate::base::config::Settings;
 use crate::cli::output::Format;
+use crate::master::audit::READ_ONLY_KEY;
 
 /// No flag, and no `--demo`, lifts these.
 pub const SAFEGUARDS: [&str; 2] = [audit::KEY, READ_ONLY_KEY];

@@ -1,12 +1,11 @@
 //! What ends a host's work early: a signal, or its deadline.
 
-use crate::base::Cause;
 use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use crate::base::{Error, ErrorKind, Result};
+use crate::base::{Cause, Error, ErrorKind, Result};
 
 /// How long a host is given to confirm that its processes have stopped.
 pub const STOP_GRACE: Duration = Duration::from_secs(5);

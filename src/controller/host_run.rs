@@ -1,6 +1,5 @@
 //! One host's part in a run, from login to result.
 
-use super::plan::JobPlan;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use tokio::sync::mpsc::Sender;
 use super::cancel::{Cancel, Heartbeats, silence_limit};
 use super::mine::Gather;
 use super::outcome::Answer;
+use super::plan::JobPlan;
 use super::raw::Runner;
 use super::serve::{AskMine, Server};
 use super::session::Session;

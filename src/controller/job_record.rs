@@ -1,9 +1,9 @@
 //! Puts a run over SSH into the job cache and on the event bus, as a master does with its own jobs.
 
-use super::Job;
 use std::sync::mpsc::{self, SyncSender};
 use std::thread::JoinHandle;
 
+use super::Job;
 use crate::base::config::Settings;
 use crate::base::job::{HostResult, arguments};
 use crate::base::{Context, Error, Map, Result, Value, map, msgpack};

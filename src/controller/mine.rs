@@ -1,6 +1,5 @@
 //! The mine of a roster. A host's part is gathered when some job first reads it, and lasts for the run.
 
-use crate::engine::mine;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -12,7 +11,7 @@ use super::capacity;
 use crate::base::target::{self, KnownGrains, Target};
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::mine::Stored;
-use crate::engine::{Identity, MineAnswer, MineRequest};
+use crate::engine::{Identity, MineAnswer, MineRequest, mine};
 use crate::roster::Host;
 
 /// Logins for the mine come on top of the run's own.

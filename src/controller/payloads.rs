@@ -1,6 +1,5 @@
 //! All the builds that a run can give its hosts: the embedded ones, and then those in bundles.
 
-use super::bundle::USUAL_NAME;
 use std::path::PathBuf;
 
 use indexmap::IndexSet;
@@ -8,6 +7,7 @@ use tokio::sync::OnceCell;
 
 use super::blocking::blocking;
 use super::bundle;
+use super::bundle::USUAL_NAME;
 use super::payload::{ALL, Payload};
 use crate::base::config::{Settings, expand_home};
 use crate::base::{Error, ErrorKind, Result};

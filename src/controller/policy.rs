@@ -1,5 +1,7 @@
 //! What the controller refuses or leaves out before any login. The engine guards the rest.
 
+use std::path::Path;
+
 use super::job::Work;
 use crate::base::config::{Refusals, Settings, Use};
 use crate::base::job::Request;
@@ -7,7 +9,6 @@ use crate::base::{Error, Result, Value};
 use crate::engine::{Effect, runtime};
 use crate::master::audit::secrets::RAW;
 use crate::roster::Host;
-use std::path::Path;
 
 /// Fails if a setting that natron cannot obey would matter to the work.
 pub fn admit(work: &Work, refusals: &Refusals) -> Result<()> {

@@ -1,6 +1,5 @@
 //! Answers what a running job asks for. Nothing here believes a host about who it is.
 
-use crate::master::audit::Purpose;
 use std::fs::File;
 use std::sync::Arc;
 
@@ -15,6 +14,7 @@ use crate::engine::fileserver::{Bundle, Wanted};
 use crate::engine::progress::RunProgress;
 use crate::engine::{Identity, MineAnswer, MineRequest, PROGRESS, PillarRequest};
 use crate::host::DEFAULT_MAX_OUTPUT;
+use crate::master::audit::Purpose;
 
 /// Something that a job reports while it runs.
 pub struct HostEvent {

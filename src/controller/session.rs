@@ -1,6 +1,5 @@
 //! The controller's side of the conversation with a running thin.
 
-use crate::base::message;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +12,7 @@ use super::serve::Server;
 use super::shell::{Script, await_exit};
 use super::stream::Source;
 use crate::base::job::{Request, Return};
-use crate::base::{Context, Error, ErrorKind, Result, Value};
+use crate::base::{Context, Error, ErrorKind, Result, Value, message};
 use crate::engine::{OUTPUT, RUN};
 use crate::ssh::{Channel, Event};
 use crate::thin::protocol::{self, FromThin, HEADER_BYTES, NOT_ALL_STOPPED, Setup, ToThin};

@@ -1,7 +1,6 @@
 //! The modules that a host's settings leave usable: the two whitelists, `disable_modules` and `disable_states`.
 
-use super::Ctx;
-use super::registry;
+use super::{Ctx, registry};
 use crate::base::job::Argument;
 use crate::base::{Error, ErrorKind, Result, Value};
 

@@ -1,6 +1,5 @@
 //! Matches a call's arguments to a function's parameters, as Python does.
 
-use crate::base::Cause;
 use std::collections::VecDeque;
 
 use super::signature::TEXT;
@@ -8,7 +7,7 @@ use super::{Parameter, Shape, Signature};
 use crate::base::job::Argument;
 use crate::base::secrets::Secrets;
 use crate::base::text::nearest;
-use crate::base::{Error, Result};
+use crate::base::{Cause, Error, Result};
 
 /// A call's arguments in declaration order, defaults included. Each field takes its own from the front.
 pub struct Bound {

@@ -1,12 +1,11 @@
 //! What a running function may reach.
 
-use super::JobPolicy;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use super::remote::{CallContext, Question};
 use super::turns::Turns;
-use super::{Files, Grains, Identity, PillarRequest, Scope, Upstream, opts};
+use super::{Files, Grains, Identity, JobPolicy, PillarRequest, Scope, Upstream, opts};
 use crate::base::job::{Argument, Request};
 use crate::base::secrets::Secrets;
 use crate::base::{Error, Map, Result, Value};

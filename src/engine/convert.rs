@@ -1,10 +1,10 @@
 //! The types that a declared parameter can have.
 
-use super::signature::TEXT;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::bind::invalid;
+use super::signature::TEXT;
 use super::{Bound, Field, Shape};
 use crate::base::job::Argument;
 use crate::base::{Error, Map, Result, Value};

@@ -68,4 +68,6 @@ macro_rules! args {
     )*};
     ($($declarations:tt)*) => { $crate::engine::args! { @unregistered $($declarations)* } };
 }
-pub(crate) use {args, functions, states};
+pub(crate) use args;
+pub(crate) use functions;
+pub(crate) use states;

@@ -1,10 +1,9 @@
 //! Sends each call to the side that must run it.
 
-use super::registry;
 use std::rc::Rc;
 
-use super::Bound;
 use super::remote::{Answer, Call, GatheredGrains, Placement, Question, Reply};
+use super::{Bound, registry};
 use crate::base::job::Argument;
 use crate::base::{Error, Result, Value};
 use crate::engine::Ctx;

@@ -1,8 +1,8 @@
 //! Salt's test flag, as functions find it. A state has only a `Probe`, and never sees it.
 
-use super::scope::Unmade;
 use std::path::Path;
 
+use super::scope::Unmade;
 use super::{Ctx, Effect, Signature};
 use crate::base::job::Argument;
 use crate::base::{Result, Value};

@@ -1,8 +1,7 @@
 //! One host's entries in the mine, wherever they are kept.
 
-use crate::base::target;
 use crate::base::target::{Kind, KnownGrains, Target};
-use crate::base::{Map, Result, Value};
+use crate::base::{Map, Result, Value, target};
 use crate::engine::{Identity, MineRequest};
 
 /// How Salt marks an entry that only some hosts may read.

@@ -38,8 +38,7 @@ mod upstream;
 #[cfg(feature = "controller")]
 pub mod verdict;
 
-pub use bind::Bound;
-pub use bind::{Declared, Field};
+pub use bind::{Bound, Declared, Field};
 pub use context::Ctx;
 pub use convert::{FromArgument, Ignored, Keywords, OneOrMany, Rest, Seconds, Unsupported, Words, mismatch};
 pub(crate) use declare::{args, functions, states};
@@ -49,8 +48,7 @@ pub use probe::Probe;
 pub use registry::FunctionEntry;
 pub use requests::{MineAnswer, MineRequest, PillarRequest, Refresh};
 pub use run_data::RunData;
-pub use scope::Misspelling;
-pub use scope::Scope;
+pub use scope::{Misspelling, Scope};
 pub use signature::{Effect, Parameter, Shape, Signature};
 pub use state::{Check, Mode, Outcome, State, StateEntry};
 pub use upstream::{OUTPUT, PROGRESS, RUN, Upstream};

@@ -1,7 +1,6 @@
 //! What a job may do, and what it must report. Whoever starts the job decides; no roster entry or setting can undo it.
 
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::base::config::Refusals;
 

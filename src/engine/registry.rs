@@ -1,10 +1,9 @@
 //! Every declared function and state, by name.
 
-use super::Signature;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use super::{Bound, Ctx, StateEntry};
+use super::{Bound, Ctx, Signature, StateEntry};
 use crate::base::text::nearest;
 use crate::base::{Error, ErrorKind, Result, Value};
 

@@ -1,8 +1,6 @@
 //! What a job asks of its upstream, beside files.
 
-use serde::Serialize;
-
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::base::{Map, Value};
 

@@ -1,8 +1,6 @@
 //! What the running state has set for all that it does.
 
-use crate::base::Result;
-
-use crate::base::Error;
+use crate::base::{Error, Result};
 use crate::host::Host;
 
 /// What the running state has set for all that it does.

@@ -1,10 +1,9 @@
 //! Where a job's files, pillar and mine come from: the controller, a master, or this machine.
 
-use super::requests::Refresh;
 use std::io::Write;
 
 use super::remote::{Controller, RemoteHost};
-use super::requests::{MineAnswer, MineRequest, PillarRequest};
+use super::requests::{MineAnswer, MineRequest, PillarRequest, Refresh};
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::fileserver::{Bundle, Wanted};
 

@@ -1,6 +1,5 @@
 //! A file's next content. Until it is committed, nobody sees it and the old file is untouched.
 
-use super::ownership::ownership;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Seek, Write};
@@ -11,7 +10,7 @@ use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::bind_mounts::may_be_mounted;
-use super::ownership::Ownership;
+use super::ownership::{Ownership, ownership};
 use super::place::{Follow, Place, kind};
 use super::process::{refuse_if_stopped, running};
 use super::{Host, attributes, selinux};

@@ -1,6 +1,5 @@
 //! Files, folders and links as entries of a folder: what they are, whose they are, and making and removing them.
 
-use super::ownership::Ownership;
 use std::ffi::OsStr;
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
@@ -12,6 +11,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 
+use super::ownership::Ownership;
 use super::place::{Follow, Place, kind};
 use super::process::{refuse_if_stopped, running};
 use super::{Host, Observer, selinux};

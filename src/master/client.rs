@@ -1,6 +1,5 @@
 //! Submits jobs to the master on this machine, and reads their returns.
 
-use crate::transport::publish::status_of;
 use std::io::{self, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -12,6 +11,7 @@ use crate::base::config::Settings;
 use crate::base::job::HostResult;
 use crate::base::{Context, Error, ErrorKind, Map, Result, Value, map, message, msgpack};
 use crate::master::bus::sockets;
+use crate::transport::publish::status_of;
 
 pub(super) const SOCKET: &str = "natron.sock";
 pub(super) const PROTOCOL: i32 = 3;

@@ -1,6 +1,5 @@
 //! The local socket on which jobs are submitted. The kernel says who is calling; [`super::client`] is the other end.
 
-use super::order::Order;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +11,7 @@ use tokio::time::timeout;
 use super::Master;
 use super::acl::{self, Caller};
 use super::client::{MAX_FRAME_BYTES, PROTOCOL, frame};
+use super::order::Order;
 use super::watch::Watch;
 use crate::base::{Context, Error, Map, Result, Value, map, message, msgpack};
 use crate::host::Observer;

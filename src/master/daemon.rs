@@ -1,6 +1,5 @@
 //! Starts and stops the master.
 
-use crate::base::daemon::release_memory;
 use std::net::{SocketAddr, TcpListener};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
@@ -14,7 +13,7 @@ use super::config::{self, Config};
 use super::ports::{self, Port};
 use super::{Master, client, control_socket, runners};
 use crate::base::config::{Role, Settings, Sources};
-use crate::base::daemon::Service;
+use crate::base::daemon::{Service, release_memory};
 use crate::base::{Context, Error, Map, Result, logger};
 use crate::host::Observer;
 use crate::host::accounts::User;

@@ -1,6 +1,5 @@
 //! `read_only` and `audit_log`, for the jobs that minions get.
 
-use crate::transport::publish::status_of;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -15,7 +14,7 @@ use crate::base::job::{Argument, HostResult, Request};
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::{Effect, runtime};
 use crate::master::audit::{self, Intent, Purpose, Trail};
-use crate::transport::publish::{READ_ONLY, READ_ONLY_EXECUTOR};
+use crate::transport::publish::{READ_ONLY, READ_ONLY_EXECUTOR, status_of};
 
 /// Each holds its logs open. Past this, the oldest job is ended without the returns that it lacks.
 const MOST_OPEN_JOBS: usize = 128;

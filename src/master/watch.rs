@@ -1,6 +1,5 @@
 //! Follows a job until each expected minion has returned, or none that is left is still working on it.
 
-use super::order::Timeouts;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -8,6 +7,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Master;
 use super::jobs::Started;
+use super::order::Timeouts;
 use super::targeting::Selection;
 use crate::base::{Error, Result, Value, map};
 use crate::master::bus::{Event, Subscription};

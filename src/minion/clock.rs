@@ -2,8 +2,9 @@
 //! serial is, but each jid is a reading of its clock. So earlier jids, and the time that has surely passed since, give
 //! the least that this clock can show. The minion's own time of day counts only while the kernel vouches for it.
 
-use jiff::civil::DateTime;
 use std::time::Duration;
+
+use jiff::civil::DateTime;
 
 use crate::base::{Value, map};
 use crate::host::Observer;

@@ -1,6 +1,5 @@
 //! Starts and stops the daemon.
 
-use super::state::Minion;
 use std::cell::RefCell;
 use std::fs::File;
 use std::path::PathBuf;
@@ -13,7 +12,7 @@ use super::config::Config;
 use super::masters::Masters;
 use super::queue::Queue;
 use super::replay::Seen;
-use super::state::{Delivery, Grains, load_settings};
+use super::state::{Delivery, Grains, Minion, load_settings};
 use super::{VERSION, checks, delivery, files, identity, job_socket, status};
 use crate::base::config::Settings;
 use crate::base::daemon::Service;

@@ -1,6 +1,5 @@
 //! Brings returns to the masters, and tries for as long as that takes.
 
-use super::files;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use super::client::MasterClient;
 use super::clock::jittered;
 use super::config::Backoff;
 use super::state::Minion;
-use super::{outbox, returns};
+use super::{files, outbox, returns};
 use crate::base::daemon::release_memory;
 use crate::base::{Context, Error, ErrorKind, Map, Result, Value};
 use crate::host::Observer;

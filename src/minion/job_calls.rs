@@ -1,6 +1,5 @@
 //! The calls by which a job's process reaches the daemon, at both ends.
 
-use crate::base::message;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
@@ -12,7 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
 use super::files;
-use crate::base::{Context, Result};
+use crate::base::{Context, Result, message};
 use crate::thin::protocol::{self, FromThin, HEADER_BYTES, ToThin};
 
 pub const SOCKET: &str = "jobs.sock";

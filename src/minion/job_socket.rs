@@ -1,6 +1,5 @@
 //! Takes the calls of jobs' processes. Each is a connection of its own, so a job carries on with the next daemon.
 
-use super::job_calls::SOCKET;
 use std::os::unix::net as blocking;
 use std::path::Path;
 use std::rc::Rc;
@@ -8,7 +7,7 @@ use std::time::Duration;
 
 use tokio::net::UnixListener;
 
-use super::job_calls::{Call, Caller, PROTOCOL, with_path};
+use super::job_calls::{Call, Caller, PROTOCOL, SOCKET, with_path};
 use super::state::Minion;
 use super::{delivery, files, requests};
 use crate::base::daemon::release_memory;

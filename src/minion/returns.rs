@@ -1,9 +1,8 @@
 //! A job's outcome in the form that a minion of Salt's gives it.
 
-use crate::base::Cause;
 use crate::base::job::Return;
 use crate::base::secrets::{MASKED_RETURN, Secrets};
-use crate::base::{Error, ErrorKind, Map, Result, Value, map};
+use crate::base::{Cause, Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::runtime;
 use crate::transport::publish;
 

@@ -1,7 +1,6 @@
 //! A job's process: this same program, started again. It needs the daemon only for what a master has, so it outlives
 //! a stop or restart.
 
-use super::files;
 use std::cell::RefCell;
 use std::io::{self, BufWriter};
 use std::os::unix::net::UnixStream;
@@ -16,7 +15,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
 use super::job_calls::{Call, PROTOCOL};
-use super::{outbox, returns, served};
+use super::{files, outbox, returns, served};
 use crate::base::config::{self, Use};
 use crate::base::job::{Request, Return};
 use crate::base::{Context, Error, Map, Result, Value, daemon, secrets};

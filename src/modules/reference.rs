@@ -1,11 +1,10 @@
 //! Keeps the references of functions and of states, and the coverage table, equal to the declarations.
 
-use crate::engine::FunctionEntry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use crate::base::Value;
-use crate::engine::{Effect, Parameter, Shape, Signature, StateEntry};
+use crate::engine::{Effect, FunctionEntry, Parameter, Shape, Signature, StateEntry};
 
 const MARKER: &str = "<!-- The rest is generated. To refresh it, run: UPDATE_DOCS=1 cargo test --lib reference -->\n";
 

@@ -1,6 +1,5 @@
 //! RSA keys, and the three paddings that Salt uses with them.
 
-use super::fingerprint::by_name;
 use std::fmt;
 use std::ops::RangeInclusive;
 
@@ -15,6 +14,7 @@ use sha1::Sha1;
 use sha2::Sha224;
 
 use super::HashType;
+use super::fingerprint::by_name;
 use crate::base::{Error, Result};
 
 /// Several times the longest private key.

@@ -1,9 +1,8 @@
 //! The `flat` roster, one YAML file, and the `dir` roster, one YAML file a host.
 
-use super::spelling::ANSIBLE_HINT;
 use std::path::{Path, PathBuf};
 
-use super::spelling::KEYS;
+use super::spelling::{ANSIBLE_HINT, KEYS};
 use super::{Draft, Entry, Severity, file_path, template};
 use crate::base::config::{Setting, Settings};
 use crate::base::yaml::{self, Content};

@@ -1,13 +1,12 @@
 //! A host's keys, and who wins: its entry, then `roster_defaults`, then the settings.
 
-use super::spelling::KEYS;
 use std::net::Ipv6Addr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::spelling::{note_if_unknown, note_misspelled_settings};
+use super::spelling::{KEYS, note_if_unknown, note_misspelled_settings};
 use super::{Entry, Problems, Severity};
 use crate::base::config::{Refusals, Role, Setting, Settings, Use, expand_home, rename_environment};
 use crate::base::yaml::{Content, NO_BREAK_SPACE, RETYPE_SPACES};

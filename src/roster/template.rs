@@ -1,13 +1,12 @@
 //! A roster's file through its renderer pipe: Jinja, then YAML, then perhaps gpg.
 
-use crate::base::Cause;
 use std::io::Read;
 use std::rc::Rc;
 
 use crate::base::config::Settings;
 use crate::base::job::Argument;
 use crate::base::yaml::{Content, Node};
-use crate::base::{Context, Error, Map, Result, Value};
+use crate::base::{Cause, Context, Error, Map, Result, Value};
 use crate::engine::fileserver::{FileRoots, Withheld};
 use crate::render::{Renderer, Template, World, gpg};
 

@@ -1,12 +1,12 @@
 //! Which algorithms are offered, and in what order.
 
-use crate::ssh::portable;
 use russh::keys::Algorithm;
 use russh::{Preferred, compression};
 use serde::{Deserialize, Serialize};
 
 use super::config::{Options, refusal};
 use crate::base::{Result, ssh_pattern};
+use crate::ssh::portable;
 
 struct Family {
     default: &'static str,

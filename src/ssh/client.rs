@@ -1,6 +1,5 @@
 //! What all the hosts of a run share, and the way from a route to a connection.
 
-use super::login::Prompt;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -16,6 +15,7 @@ use super::connection::Backend;
 use super::host_keys::HostKeys;
 use super::jump::{self, Jumps};
 use super::keys::{self, KeyFile, Keyring};
+use super::login::Prompt;
 use super::openssh::OpenSsh;
 use super::route::{Router, TcpRules, Via};
 use super::session::{LoginFailure, Session};

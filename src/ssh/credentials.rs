@@ -1,13 +1,12 @@
 //! What may be used to log in to one host.
 
-use crate::ssh::portable;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Result, Secret};
 use crate::ssh::config::{Line, Options, Tokens};
-use crate::ssh::{Identity, Login};
+use crate::ssh::{Identity, Login, portable};
 
 const DEFAULT_KEYS: [&str; 5] = ["id_ed25519", "id_ecdsa", "id_rsa", "id_ed25519_sk", "id_ecdsa_sk"];
 

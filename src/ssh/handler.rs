@@ -1,6 +1,5 @@
 //! Answers what a server does of its own accord. It gets no channel that we did not offer.
 
-use crate::base::Error;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -12,7 +11,7 @@ use super::cache::lock;
 use super::forward::{self, Address, Forward};
 use super::host_keys::{Admitted, Verifier};
 use super::keys::connect_agent;
-use crate::base::{Context, ErrorKind, Result, text};
+use crate::base::{Context, Error, ErrorKind, Result, text};
 
 type Channel = russh::Channel<Msg>;
 

@@ -1,6 +1,5 @@
 //! Decides whether a host is the one that it claims to be.
 
-use super::algorithms::Algorithms;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
@@ -8,6 +7,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use russh::keys::{Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
 use serde::{Deserialize, Serialize};
 
+use super::algorithms::Algorithms;
 use super::cache::Cache;
 use super::config::{Line, Options, Tokens};
 use super::known_hosts::{Entry, KnownHosts, fingerprint};

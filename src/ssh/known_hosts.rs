@@ -1,6 +1,5 @@
 //! One known_hosts file: looking a name up, and adding to it.
 
-use crate::base::ssh_pattern;
 use std::collections::HashMap;
 use std::fs::{DirBuilder, File};
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -14,7 +13,7 @@ use sha2::{Digest, Sha256};
 
 use super::files::read_if_present;
 use crate::base::known_hosts::{Line, Marker, Names, are_spelled_out, decode, hash_name};
-use crate::base::{Context, Result, text};
+use crate::base::{Context, Result, ssh_pattern, text};
 
 #[derive(Clone, Debug)]
 pub struct Entry {

@@ -37,8 +37,7 @@ pub use client::{Client, ClientSettings};
 pub use config::{host_aliases, users_and_ports};
 pub use connection::Connection;
 pub use known_hosts::plain_hosts;
-pub use login::Prompt;
-pub use login::{HostKeyPolicy, Identity, Login, Transport};
+pub use login::{HostKeyPolicy, Identity, Login, Prompt, Transport};
 pub use route::Route;
 
 const USE_OPENSSH: &str = "set `ssh_transport: openssh` to connect through the system's ssh";

@@ -1,6 +1,5 @@
 //! One SSH connection of our own, from the first byte to the last.
 
-use super::handler::lost;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::auth::{self, Failure};
 use super::cache::lock;
 use super::forward::{Address, Forward, Forwarding};
-use super::handler::{Handler, Shared};
+use super::handler::{Handler, Shared, lost};
 use super::host_keys::{Admitted, Verifier};
 use super::keys::{KeyFile, Keyring};
 use super::socket::command::Proxy;

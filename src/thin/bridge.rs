@@ -1,7 +1,8 @@
 //! A job's [`Upstream`], as frames. The thin and a minion's job process differ only in where those travel.
 
-use serde::de::DeserializeOwned;
 use std::io::{self, Read, Write};
+
+use serde::de::DeserializeOwned;
 
 use super::protocol::{self, FromThin, HEADER_BYTES, ToThin};
 use crate::base::{Context, Error, Map, Result, Value, message};

@@ -1,11 +1,11 @@
 //! The thin's frames, YAML and JSON.
 
-use serde::de::DeserializeOwned;
 use std::fmt::Debug;
 
-use crate::base::yaml;
+use serde::de::DeserializeOwned;
+
 use crate::base::yaml::dump::{self, Flow};
-use crate::base::{ErrorKind, Value, json, message, msgpack};
+use crate::base::{ErrorKind, Value, json, message, msgpack, yaml};
 use crate::thin::protocol::{self, FromThin, HEADER_BYTES, ToThin};
 use crate::thin::read_frame;
 

@@ -3,13 +3,12 @@
 //! The thin first writes a line `NONCE:ready ARCH`; whatever came before it is the login's noise. From then on each
 //! message is a frame: a 4-byte big-endian length, then MessagePack.
 
-use crate::base::message;
 use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::job::{Request, Return};
-use crate::base::{Error, ErrorKind, Map, Result, Value, msgpack};
+use crate::base::{Error, ErrorKind, Map, Result, Value, message, msgpack};
 use crate::engine::fileserver::{Bundle, Wanted};
 use crate::engine::remote::{Answer, Call, Explanation, Question, Reply};
 use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest, Refresh};

@@ -1,7 +1,6 @@
 //! What a command or a function does, as far as a setting can stop it.
 
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::base::Error;
 use crate::base::job::Argument;

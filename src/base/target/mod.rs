@@ -11,10 +11,10 @@ use std::net::IpAddr;
 
 use indexmap::IndexSet;
 use ipnet::IpNet;
+use subdict::Query;
 
 use crate::base::pattern::{Regex, glob_matches};
 use crate::base::{Error, Map, Result, Value};
-use subdict::Query;
 
 /// What [`Target::grain_names`] gives for an expression that may read any grain.
 pub const ANY_GRAIN: &str = "*";

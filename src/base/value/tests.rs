@@ -3,9 +3,8 @@ use proptest::prelude::*;
 use super::*;
 use crate::base::pattern::{Regex, glob_matches};
 use crate::base::testing::{answers_as_salt, any_text, any_value, seeded};
-use crate::base::yaml;
 use crate::base::yaml::dump::{self, Flow};
-use crate::base::{ErrorKind, json};
+use crate::base::{ErrorKind, json, yaml};
 
 fn text_of(value: &Value) -> &str {
     value.as_str().unwrap()

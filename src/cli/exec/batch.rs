@@ -1,6 +1,5 @@
 //! Keeps a job running on only so many minions at once. Each batch is a job of its own.
 
-use crate::master::order::Job;
 use std::collections::VecDeque;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -10,7 +9,7 @@ use super::tally::Tally;
 use crate::base::job::HostResult;
 use crate::base::{Error, ErrorKind, Result};
 use crate::master::client::Client;
-use crate::master::order::Purpose;
+use crate::master::order::{Job, Purpose};
 
 pub struct Batches {
     pub size: usize,

@@ -4,6 +4,7 @@ mod change;
 mod generate;
 mod show;
 
+use change::Change;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
 
 use super::flags::{self, checked, option, switch, under};
@@ -13,7 +14,6 @@ use crate::base::pattern::glob_matches;
 use crate::base::{Error, Map, Result, Value};
 use crate::cli::output;
 use crate::pki::{KeyStore, MasterKeys, State};
-use change::Change;
 
 const EXAMPLES: &str = "Examples:
   natron key                   list all keys

@@ -1,10 +1,9 @@
 //! The flags of `natron ssh`.
 
-use crate::cli::flags::share;
 use clap::{Arg, ArgAction, Command};
 
 use crate::base::config::Setting;
-use crate::cli::flags::{self, checked, option, switch, under};
+use crate::cli::flags::{self, checked, option, share, switch, under};
 use crate::cli::{connections, evidence, hosts};
 
 const EXAMPLES: &str = "Examples:

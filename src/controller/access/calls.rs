@@ -1,6 +1,5 @@
 //! Runs the functions that a host leaves to the controller. Each has a thread, which waits while the host answers it.
 
-use crate::engine::compile::python_modules;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, mpsc as blocking};
 
@@ -10,6 +9,7 @@ use super::Access;
 use super::context::{Answers, HostContext};
 use crate::base::job::Return;
 use crate::base::{Context, Error, Result, Value};
+use crate::engine::compile::python_modules;
 use crate::engine::remote::{Answer, Call, CallContext, Explanation, GatheredGrains, Question, Reply};
 use crate::engine::runtime;
 

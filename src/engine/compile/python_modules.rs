@@ -1,8 +1,7 @@
 //! A tree's own `_modules`, `_states` and `_grains` are Python, which natron cannot run. Whatever fails for want of
 //! them says so.
 
-use crate::base::Cause;
-use crate::base::{Error, ErrorKind, Map, Value};
+use crate::base::{Cause, Error, ErrorKind, Map, Value};
 use crate::engine::{Ctx, registry};
 
 const MOST_NAMED: usize = 8;

@@ -1,9 +1,8 @@
 //! What a job asks about `salt://` files, and what it is told. One answer covers many files, to save round trips.
 
-use serde::Serialize;
 use std::io::{self, Read, Write};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::with_folders_above;

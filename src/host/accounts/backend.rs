@@ -1,7 +1,6 @@
 //! The changes to accounts, and the interface of the tools that make them.
 
-use crate::base::Error;
-use crate::base::Result;
+use crate::base::{Error, Result};
 use crate::host::Host;
 
 #[derive(Clone, Copy)]

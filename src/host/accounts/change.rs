@@ -1,7 +1,6 @@
 //! Changes to users and groups, whichever tools the host has for them.
 
-use super::backend::Backend;
-use super::backend::{GroupChange, NewUser, UserChange, check_field};
+use super::backend::{Backend, GroupChange, NewUser, UserChange, check_field};
 use super::plain_files::PlainFiles;
 use super::shadow_utils::ShadowUtils;
 use crate::base::{Error, Result, Value};

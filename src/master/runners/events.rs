@@ -1,9 +1,9 @@
 //! `state.event` and `event.send`.
 
-use crate::base::terminal::printable_line;
 use std::path::PathBuf;
 
 use super::{Entry, Run, Runner};
+use crate::base::terminal::printable_line;
 use crate::base::{Error, Map, Result, Value, json};
 use crate::engine::{Unsupported, args};
 use crate::master::autosign::fits;

@@ -1,6 +1,5 @@
 //! `jobs.*`: the job cache, in Salt's shapes.
 
-use crate::master::order;
 use jiff::civil::DateTime;
 
 use super::{Entry, Run, Runner};
@@ -9,6 +8,7 @@ use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::{Ignored, OneOrMany, Unsupported, args};
 use crate::master::client::Client;
 use crate::master::jobcache::{Job, JobCache};
+use crate::master::order;
 use crate::transport::publish::status_of;
 
 pub(super) const RUNNERS: &[Entry] = &[

@@ -1,6 +1,5 @@
 //! `manage.*`: which minions answer.
 
-use crate::master::order;
 use std::cmp::Ordering;
 
 use super::{Entry, Run, Runner};
@@ -8,6 +7,7 @@ use crate::base::{Map, Result, Value, map};
 use crate::engine::grains::SALT_VERSION;
 use crate::engine::{Ignored, Seconds, args};
 use crate::master::client::{Client, has_returned};
+use crate::master::order;
 use crate::pki::{MasterKeys, State};
 
 pub(super) const RUNNERS: &[Entry] =

@@ -1,11 +1,11 @@
 //! What a minion or a stranger must not be able to do.
 
-use crate::transport;
 use proptest::prelude::*;
 
 use super::*;
 use crate::base::testing::{any_binary_value, seeded};
 use crate::pki::Crypticle;
+use crate::transport;
 
 #[test]
 fn rule_1_the_clear_channel_has_only_sign_in_and_ping() {

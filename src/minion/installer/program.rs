@@ -1,6 +1,5 @@
 //! The `main` of the payload, which is the thin, the installer or the minion by how it is started.
 
-use crate::base::message;
 use std::process::ExitCode;
 
 use super::plan::InstallPlan;
@@ -9,7 +8,7 @@ use super::steps::{FUNCTION, Step};
 use super::{install, remove};
 use crate::base::job::{Argument, Return};
 use crate::base::message::to_bytes;
-use crate::base::{Error, ErrorKind, Result, Value};
+use crate::base::{Error, ErrorKind, Result, Value, message};
 use crate::engine::runtime;
 use crate::minion;
 use crate::thin::{self, Link};

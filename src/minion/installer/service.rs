@@ -1,12 +1,11 @@
 //! The four ways in which a host can keep a daemon running.
 
-use crate::host::Init;
 use std::path::{Path, PathBuf};
 
 use super::disk::Content;
 use super::processes::{self, run};
 use crate::base::{Error, Result};
-use crate::host::Observer;
+use crate::host::{Init, Observer};
 use crate::modules::service::system::{Boot, Manager as _, OpenRc, SysV};
 
 pub const NAME: &str = "natron-minion";

@@ -1,7 +1,6 @@
 //! What the controller asks of the installer. A step travels as the one argument of a thin's request.
 
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::base::Map;
 

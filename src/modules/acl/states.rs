@@ -1,11 +1,10 @@
 //! `acl.*`: entries in POSIX access control lists.
 
-use crate::engine::states;
 use std::slice;
 
 use super::system::{Class, Listing, Rights, Subject};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Check, Ctx, Ignored, OneOrMany, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Ignored, OneOrMany, Outcome, Probe, State, states};
 use crate::host::Observer;
 
 const RIGHT: &str = "Permissions are in the desired state";

@@ -1,12 +1,11 @@
 //! `archive.*`: lists, packs and unpacks archives.
 
-use crate::engine::functions;
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::base::job::Argument;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Ctx, Ignored, Unsupported, Url, Words};
+use crate::engine::{Ctx, Ignored, Unsupported, Url, Words, functions};
 use crate::host::archive::{Archive, Format, Kind, Member, Selection, Unpacking};
 use crate::host::{Follow, Ownership, Reply, Tool};
 use crate::modules::file::functions::paths::expand_glob;

@@ -1,12 +1,11 @@
 //! `cmd.*`: states that run a command or a script.
 
-use crate::engine::states;
 use std::path::{Path, PathBuf};
 
 use super::functions::{self, CommandLine, Options};
 use crate::base::value::merge;
 use crate::base::{Error, Map, Result, Value, json, map};
-use crate::engine::{Check, Ctx, FromArgument, Keywords, Outcome, Probe, State, Unsupported};
+use crate::engine::{Check, Ctx, FromArgument, Keywords, Outcome, Probe, State, Unsupported, states};
 
 states! {
     struct Common {

@@ -1,11 +1,10 @@
 //! `cron.*`: users' crontabs.
 
-use crate::engine::functions;
 use std::path::PathBuf;
 
 use super::system::{self, Crontab, Effect, FIELDS, Job};
 use crate::base::{Error, Map, Result, Value, map, text};
-use crate::engine::Ctx;
+use crate::engine::{Ctx, functions};
 use crate::host::{Host, Reply};
 
 functions! {

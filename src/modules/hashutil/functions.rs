@@ -1,6 +1,5 @@
 //! `hashutil.*`: hashes, signatures and base64.
 
-use crate::engine::functions;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
@@ -8,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 
 use crate::base::{Error, Result, Value};
-use crate::engine::{Ctx, FromArgument};
+use crate::engine::{Ctx, FromArgument, functions};
 use crate::host::{Follow, Ownership};
 use crate::render::salt_filters::digests::{base64_lines, from_base64, hex_digest, sign};
 

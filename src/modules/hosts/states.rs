@@ -1,12 +1,11 @@
 //! `host.*`: names and addresses in /etc/hosts.
 
-use crate::engine::states;
 use std::cell::RefCell;
 
 use super::functions::open;
 use super::system::{HostsFile, is_address};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Bound, Check, Ctx, Effect, Field, OneOrMany, Outcome, Probe, Shape, Signature, State};
+use crate::engine::{Bound, Check, Ctx, Effect, Field, OneOrMany, Outcome, Probe, Shape, Signature, State, states};
 
 states! {
     /// Give a name its addresses in the hosts file.

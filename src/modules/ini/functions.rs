@@ -1,11 +1,10 @@
 //! `ini.*`: options and sections of INI files.
 
-use crate::engine::functions;
 use std::path::{Path, PathBuf};
 
 use super::system::Ini;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::Ctx;
+use crate::engine::{Ctx, functions};
 use crate::host::{Host, Observer, TextFile};
 
 functions! {

@@ -1,13 +1,12 @@
 //! `ini.*`: options and sections of INI files.
 
-use crate::engine::states;
 use std::path::PathBuf;
 
 use super::functions::{Document, Format, change, update};
 use super::system::Ini;
 use crate::base::value::merge;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Check, Ctx, FromArgument, OneOrMany, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, FromArgument, OneOrMany, Outcome, Probe, State, states};
 
 states! {
     /// Set options in an INI file.

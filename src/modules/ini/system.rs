@@ -1,9 +1,9 @@
 //! INI files. One that changes is laid out afresh, as Salt does: `key = value`, and a blank line before each section.
 
-use crate::host::lines::one_line;
 use std::fmt::{self, Display};
 
 use crate::base::{Error, Map, Result, Value};
+use crate::host::lines::one_line;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ini {

@@ -2,8 +2,7 @@
 
 use crate::base::pattern::Regex;
 use crate::base::{Error, Result};
-use crate::host::lines::joined;
-use crate::host::lines::{assigned, with_assignment};
+use crate::host::lines::{assigned, joined, with_assignment};
 use crate::host::{Host, Observer, Reply, TextFile, Tool};
 
 /// The grains that decide where the settings are.

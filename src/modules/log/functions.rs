@@ -1,10 +1,9 @@
 //! `log.*`: write to the log from a template.
 
-use crate::engine::functions;
 use log::Level;
 
 use crate::base::{Result, Value};
-use crate::engine::Ctx;
+use crate::engine::{Ctx, functions};
 
 functions! {
     struct Line {

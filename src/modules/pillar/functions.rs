@@ -1,13 +1,12 @@
 //! `pillar.*`: the data that the master keeps for this host. A job's result shows it masked, unless `unmask` is set.
 
-use crate::engine::functions;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use crate::base::secrets::MASK;
 use crate::base::value::merge;
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::{Ctx, PillarRequest, Rest, Unsupported};
+use crate::engine::{Ctx, PillarRequest, Rest, Unsupported, functions};
 use crate::modules::grains::functions::choose;
 use crate::render::World;
 

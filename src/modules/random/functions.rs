@@ -1,11 +1,10 @@
 //! `random.*`: random values, and values that a seed fixes.
 
-use crate::engine::functions;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use crate::base::{Error, Result, Value};
-use crate::engine::{Ctx, Unsupported};
+use crate::engine::{Ctx, Unsupported, functions};
 use crate::modules::hashutil::functions::Data;
 use crate::render::salt_filters::digests::hex_digest;
 use crate::render::salt_filters::random::{Random, sample};

@@ -1,11 +1,10 @@
 //! `saltutil.*`: a minion's running jobs, and what it remembers between jobs.
 
-use crate::engine::functions;
 use std::path::Path;
 
 use crate::base::pattern::glob_matches;
 use crate::base::{Map, Result, Value, map};
-use crate::engine::{Ctx, Ignored, Refresh};
+use crate::engine::{Ctx, Ignored, Refresh, functions};
 use crate::host::jobs::JobRecord;
 
 functions! {

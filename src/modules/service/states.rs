@@ -1,12 +1,11 @@
 //! `service.*`: whether a service runs, starts at boot, or is masked.
 
-use crate::engine::states;
 use std::time::Duration;
 
 use super::functions::{Unmasking, is_glob, systemd};
 use super::system::{Action, Service, Status};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Check, Ctx, Ignored, Keywords, Outcome, Probe, Seconds, State, Unsupported};
+use crate::engine::{Check, Ctx, Ignored, Keywords, Outcome, Probe, Seconds, State, Unsupported, states};
 use crate::host::{Host, Observer};
 use crate::modules::common::{Given, Toggle};
 

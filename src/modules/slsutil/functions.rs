@@ -1,9 +1,8 @@
 //! `slsutil.*`: tools for state files.
 
 use crate::base::value::merge::{Strategy, recursive_with};
-use crate::base::yaml;
 use crate::base::yaml::dump::{self, Flow};
-use crate::base::{Error, Map, Result, Value, json, map};
+use crate::base::{Error, Map, Result, Value, json, map, yaml};
 use crate::engine::{Ctx, Keywords, OneOrMany, Url, functions};
 use crate::render::Template;
 use crate::render::salt_filters::normal_path;

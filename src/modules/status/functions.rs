@@ -1,6 +1,5 @@
 //! `status.*`: the state of the host, from /proc.
 
-use crate::modules::common::named;
 use std::collections::HashMap;
 
 use jiff::Timestamp;
@@ -10,6 +9,7 @@ use crate::base::{Map, Result, Value, map};
 use crate::engine::{Ctx, Rest, functions};
 use crate::host::procfs::{Stat, Task};
 use crate::host::{Host, Observer, Tool};
+use crate::modules::common::named;
 use crate::modules::file::functions::owner::user_name;
 use crate::render::salt_filters::format_now;
 

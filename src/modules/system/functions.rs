@@ -1,11 +1,10 @@
 //! `system.*`: restarting and stopping the machine, its clock and its description.
 
-use crate::engine::functions;
 use jiff::SignedDuration;
 
 use super::machine;
 use crate::base::{Error, Result};
-use crate::engine::Ctx;
+use crate::engine::{Ctx, functions};
 use crate::host::Tool;
 
 functions! {

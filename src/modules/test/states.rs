@@ -1,10 +1,9 @@
 //! `test.*`: states that only report, for trying out requisites and for checking pillar.
 
-use crate::engine::states;
 use indexmap::IndexMap;
 
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Check, Ctx, Ignored, Keywords, OneOrMany, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Ignored, Keywords, OneOrMany, Outcome, Probe, State, states};
 
 states! {
     struct Common {

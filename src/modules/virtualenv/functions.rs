@@ -1,9 +1,8 @@
 //! `virtualenv.*`: Python's virtual environments.
 
-use crate::base::Map;
 use std::path::Path;
 
-use crate::base::{Error, Result, Value};
+use crate::base::{Error, Map, Result, Value};
 use crate::engine::{Ctx, Ignored, Words, functions};
 use crate::host::{Reply, Tool};
 use crate::modules::pip::functions::report;

@@ -1,9 +1,8 @@
 //! Rendered text that can tell which line of which template wrote a part of it.
 
-use crate::base::Cause;
 use std::rc::Rc;
 
-use crate::base::{Result, Value, yaml};
+use crate::base::{Cause, Result, Value, yaml};
 use crate::render::jinja::fault::{Fault, Outcome, Source};
 use crate::render::jinja::limits::{Charge, MAX_ITEMS};
 

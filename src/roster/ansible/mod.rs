@@ -13,10 +13,11 @@ mod yaml;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use inventory::{Inventory, Variables};
+
 use super::{Draft, Problems, file_path, flat};
 use crate::base::config::Settings;
 use crate::base::{Error, Result, Value};
-use inventory::{Inventory, Variables};
 
 const EXPORT_HINT: &str = "save its result with `ansible-inventory -i FILE --list --yaml`, and name that file";
 /// Files that Ansible passes over in an inventory folder.

@@ -1,6 +1,5 @@
 //! Reads a configuration file, and those it includes, into blocks.
 
-use crate::base::ssh_pattern;
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -11,7 +10,7 @@ use super::criteria::{self, Criterion};
 use super::line::Line;
 use super::tokens::{LocalUser, expand_variables};
 use crate::base::pattern::glob_matches;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, ssh_pattern};
 use crate::ssh::files::read_if_present;
 
 /// As in OpenSSH.

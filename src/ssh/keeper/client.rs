@@ -1,6 +1,5 @@
 //! A command's side: starting the keeper, borrowing logins from it, and listing or closing them.
 
-use crate::ssh::borrowed::Borrowed;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -15,7 +14,7 @@ use tokio::time::timeout;
 
 use super::{Choice, KEEPER_WORD, LoginRequest};
 use crate::base::{Context, Error, ErrorKind, Map, Result};
-use crate::ssh::borrowed::{TIMEOUT, exchange};
+use crate::ssh::borrowed::{Borrowed, TIMEOUT, exchange};
 use crate::ssh::channel::kept::Notes;
 use crate::ssh::connection::Backend;
 use crate::ssh::keeper_protocol::{FromKeeper, Reader, ToKeeper, Writer, socket};

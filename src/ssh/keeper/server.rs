@@ -1,6 +1,5 @@
 //! The keeper's process: it takes calls until it holds no login and serves no command.
 
-use super::state::State;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -17,7 +16,7 @@ use tokio::task::JoinSet;
 use super::lease;
 use super::login_digest::LoginDigester;
 use super::pool::close_all;
-use super::state::{Run, WARNINGS};
+use super::state::{Run, State, WARNINGS};
 use crate::base::{Error, Secret};
 use crate::host::open_files;
 use crate::ssh::cache::lock;

@@ -1,10 +1,9 @@
 //! What a command and the keeper say to each other. Each build has a keeper of its own, so only `List`, `Close` and
 //! their answer pass between versions; a change to those needs a new `socket::FORMAT`.
 
-use serde::Serialize;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, Map};
 use crate::ssh::Route;

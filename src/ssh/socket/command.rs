@@ -1,6 +1,5 @@
 //! A connection through `ProxyCommand`.
 
-use crate::ssh::portable;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -14,6 +13,7 @@ use tokio::task::JoinHandle;
 use super::Stream;
 use crate::base::{Context, Error, Result, text};
 use crate::ssh::config::shell;
+use crate::ssh::portable;
 
 const MAX_COMPLAINT_BYTES: u64 = 4096;
 const COMPLAINT_WAIT: Duration = Duration::from_millis(500);

@@ -112,7 +112,6 @@ fn no_indirect_call_runs_and_its_state_is_not_known() {
 
 mod as_root {
     use super::*;
-
     use crate::support::{Key, Kind, Lab};
 
     const SERVER: &str = "#!yaml

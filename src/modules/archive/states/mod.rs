@@ -6,6 +6,10 @@ mod source;
 
 use std::path::{Path, PathBuf};
 
+use layout::Layout;
+use options::Options;
+use source::{Origin, Source};
+
 use super::functions::{Listing, trim_limit, trimmed};
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Check, Ctx, Ignored, Keywords, Outcome, Probe, State, states};
@@ -15,9 +19,6 @@ use crate::modules::file::functions::owner::Owner;
 use crate::modules::file::functions::paths::normpath;
 use crate::modules::file::functions::tree::{refuse_to_lose, with_paths_cleared};
 use crate::modules::file::states::candidates;
-use layout::Layout;
-use options::Options;
-use source::{Origin, Source};
 
 const PRESENT: &str = "All files in archive are already present";
 

@@ -1,12 +1,11 @@
 //! Where an archive comes from, its copy in the cache, and the record of what was last extracted.
 
-use crate::engine::args;
 use std::path::{Path, PathBuf};
 
 use crate::base::{Error, Result, Value};
 use crate::engine::files::cache::cache_folder;
 use crate::engine::fileserver::FileInfo;
-use crate::engine::{Ctx, Ignored, Probe, Unsupported, Url};
+use crate::engine::{Ctx, Ignored, Probe, Unsupported, Url, args};
 use crate::host::web::redact;
 use crate::host::{Follow, Host, Observer, Ownership};
 use crate::modules::cp::functions::cache_path;

@@ -1,6 +1,5 @@
 //! The arguments that all of `cmd.*` share, and how they shape a command and its result.
 
-use crate::engine::args;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
@@ -8,7 +7,7 @@ use super::stream::Stream;
 use crate::base::pattern::glob_matches;
 use crate::base::value::python;
 use crate::base::{Error, Map, Result, Value, map, text};
-use crate::engine::{Ctx, FromArgument, Ignored, OneOrMany, Seconds, mismatch};
+use crate::engine::{Ctx, FromArgument, Ignored, OneOrMany, Seconds, args, mismatch};
 use crate::host::Host;
 use crate::host::accounts::User;
 use crate::host::process::{Command, Credentials, Environment, Output};

@@ -1,12 +1,11 @@
 //! Commands whose code arrives with the job, and rests in a private file while it runs.
 
-use crate::engine::functions;
 use std::path::{Path, PathBuf};
 
 use super::options::{Options, Outcome, Program};
 use super::{CommandLine, split_words};
 use crate::base::{Error, Map, Result, map};
-use crate::engine::{Ctx, OneOrMany, Url};
+use crate::engine::{Ctx, OneOrMany, Url, functions};
 use crate::host::files::Scratch;
 
 functions! {

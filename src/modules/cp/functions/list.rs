@@ -1,11 +1,10 @@
 //! The functions of `cp` that copy nothing.
 
-use crate::engine::functions;
 use std::collections::BTreeSet;
 
 use super::environment;
 use crate::base::{Map, Result, Value, map};
-use crate::engine::{Ctx, Url};
+use crate::engine::{Ctx, Url, functions};
 
 functions! {
     /// Return a source's SHA-256 as `hsum` and `hash_type`, or nothing if there is no such file.

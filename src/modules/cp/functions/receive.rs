@@ -1,6 +1,5 @@
 //! What `natron cp` and `salt-cp` call on a minion.
 
-use crate::engine::functions;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use crate::base::{Context, Error, Map, Result, Value};
-use crate::engine::Ctx;
+use crate::engine::{Ctx, functions};
 use crate::host::{Follow, Ownership};
 
 const MAX_PIECE_BYTES: u64 = 64 << 20;

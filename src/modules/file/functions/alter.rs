@@ -1,6 +1,5 @@
 //! Functions that make, change and remove whole files.
 
-use crate::engine::functions;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -10,7 +9,7 @@ use super::paths::{Name, basename, dirname, normpath, text};
 use super::tree;
 use crate::base::text::os_error;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Ctx, Ignored, Keywords, Rest, Seconds};
+use crate::engine::{Ctx, Ignored, Keywords, Rest, Seconds, functions};
 use crate::host::{Follow, Host, Ownership};
 
 const NOT_ABSOLUTE: &str = "File path must be absolute.";

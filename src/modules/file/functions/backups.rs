@@ -1,13 +1,12 @@
 //! The old contents that `backup: minion` keeps.
 
-use crate::engine::functions;
 use std::path::{Path, PathBuf};
 
 use jiff::civil::DateTime;
 
 use super::paths::{Name, basename, dirname, text};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::Ctx;
+use crate::engine::{Ctx, functions};
 use crate::host::{Follow, Ownership};
 
 /// The length of a stamp such as `_Fri_Dec_25_08:00:00_000000_2026`.

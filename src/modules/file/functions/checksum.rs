@@ -1,6 +1,5 @@
 //! Checksums of files, and the many ways to give a `source_hash`.
 
-use crate::engine::functions;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -8,7 +7,7 @@ use sha2::digest::DynDigest;
 
 use super::paths::{Name, basename};
 use crate::base::{Context, Error, Map, Result, map};
-use crate::engine::{Ctx, Files, Ignored, Unsupported, Url};
+use crate::engine::{Ctx, Files, Ignored, Unsupported, Url, functions};
 use crate::host::Observer;
 
 /// Each kind, and its length in hex digits.

@@ -1,6 +1,5 @@
 //! `file.find`.
 
-use crate::engine::functions;
 use std::fs::Metadata;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::MetadataExt;
@@ -12,7 +11,7 @@ use super::paths::{Name, basename, expand_glob, text};
 use crate::base::pattern::Regex;
 use crate::base::value::python;
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::{Ctx, Keywords, Rest};
+use crate::engine::{Ctx, Keywords, Rest, functions};
 use crate::host::process::refuse_if_stopped;
 use crate::host::{Host, Observer, Tool};
 

@@ -1,6 +1,5 @@
 //! Functions that read files and their facts.
 
-use crate::engine::functions;
 use std::fs::Metadata;
 use std::io::Read as _;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
@@ -11,7 +10,7 @@ use super::{changes, checksum};
 use crate::base::text::MAX_FILE_BYTES;
 use crate::base::value::merge;
 use crate::base::{Context, Error, Map, Result, Value, diff, map};
-use crate::engine::{Ctx, Ignored, Unsupported, Url};
+use crate::engine::{Ctx, Ignored, Unsupported, Url, functions};
 use crate::host::Observer;
 use crate::render::Template;
 

@@ -1,6 +1,5 @@
 //! Device nodes and named pipes.
 
-use crate::engine::functions;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 
@@ -9,7 +8,7 @@ use rustix::fs::FileType;
 use super::owner::{Mode, Owner};
 use super::paths::Name;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::Ctx;
+use crate::engine::{Ctx, functions};
 use crate::host::{Follow, Host, Observer};
 
 functions! {

@@ -1,13 +1,12 @@
 //! Paths as text, by the rules of Python's `os.path`.
 
-use crate::engine::functions;
 use std::fmt::{self, Display};
 use std::ops::Deref;
 use std::path::Path;
 
 use crate::base::pattern::glob_matches;
 use crate::base::{Error, Result, Value};
-use crate::engine::{Ctx, FromArgument, Rest};
+use crate::engine::{Ctx, FromArgument, Rest, functions};
 use crate::host::Observer;
 
 /// A path argument, with `~` and `~user` expanded. It prints as it was written.

@@ -1,6 +1,5 @@
 //! Functions on how a file is stored: its bytes at an offset, its length and flags, the room it takes, who holds it.
 
-use crate::engine::functions;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -10,7 +9,7 @@ use super::paths::{Name, text};
 use super::tree;
 use crate::base::text::MAX_FILE_BYTES;
 use crate::base::{Context, Error, Map, Result, Value, map};
-use crate::engine::{Ctx, Rest, Unsupported};
+use crate::engine::{Ctx, Rest, Unsupported, functions};
 use crate::host::{Follow, Host, Observer};
 use crate::modules::common::named;
 use crate::modules::hashutil::functions::Data;

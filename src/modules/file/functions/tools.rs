@@ -1,11 +1,10 @@
 //! Functions that are a call of `grep`, `patch` or one of SELinux's tools.
 
-use crate::engine::functions;
 use std::path::Path;
 
 use super::paths::{Name, expand_glob};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Ctx, OneOrMany, Rest, Unsupported};
+use crate::engine::{Ctx, OneOrMany, Rest, Unsupported, functions};
 use crate::host::{Follow, Observer, Reply, Tool};
 
 functions! {

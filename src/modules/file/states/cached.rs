@@ -1,13 +1,12 @@
 //! `file.cached` and `file.not_cached`.
 
-use crate::engine::states;
 use std::path::{Path, PathBuf};
 
 use super::content::Content;
 use super::fail;
 use super::source::Verifying;
 use crate::base::{Error, Map, Result, map};
-use crate::engine::{Check, Ctx, Outcome, Probe, State, Url};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, Url, states};
 use crate::host::{Follow, Observer, Ownership};
 use crate::modules::cp::functions::{PRIVATE_FOLDER, cache_path};
 use crate::modules::file::functions::checksum::{self, Hasher, Sum};

@@ -1,10 +1,9 @@
 //! What `clean: True` removes.
 
-use super::layout::Patterns;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::layout::{Layout, Selection};
+use super::layout::{Layout, Patterns, Selection};
 use crate::base::pattern::glob_matches;
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::{Ctx, FromArgument, Probe};

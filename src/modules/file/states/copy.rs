@@ -1,12 +1,11 @@
 //! `file.copy` and `file.touch`.
 
-use crate::engine::states;
 use std::fs::Metadata;
 use std::path::Path;
 
 use super::{fail, require_absolute, user_or_owner};
 use crate::base::{Map, Result, Value, map};
-use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, states};
 use crate::host::{Follow, Ownership};
 use crate::modules::file::functions::owner::{Mode, Owner, folder_mode};
 use crate::modules::file::functions::paths::{Name, basename, dirname, join};

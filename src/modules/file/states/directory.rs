@@ -1,6 +1,5 @@
 //! `file.directory`.
 
-use crate::engine::states;
 use std::fmt::Write;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
@@ -9,7 +8,7 @@ use super::clean::{self, Kept};
 use super::layout::Patterns;
 use super::{Windows, fail, require_absolute, user_or_owner};
 use crate::base::{Map, Result, Value, map};
-use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, states};
 use crate::host::{Follow, Ownership};
 use crate::modules::file::functions::owner::{Mode, Owner};
 use crate::modules::file::functions::paths::{Name, text};

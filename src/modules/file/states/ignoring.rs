@@ -1,10 +1,9 @@
 //! Changes to a managed file that are written, but set off no other state.
 
-use crate::engine::args;
 use std::cell::Cell;
 
 use crate::base::{Map, Result, map};
-use crate::engine::{Bound, Field, OneOrMany, Shape};
+use crate::engine::{Bound, Field, OneOrMany, Shape, args};
 
 args! {
     struct Rules {

@@ -1,11 +1,10 @@
 //! Which files, folders and links `file.recurse` takes from its sources, and where each goes.
 
-use crate::base::pattern::Regex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::fail;
-use crate::base::pattern::glob_matches;
+use crate::base::pattern::{Regex, glob_matches};
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::{FromArgument, OneOrMany, Probe, Url, args};
 use crate::modules::file::functions::paths::{normpath, text};

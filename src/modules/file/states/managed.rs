@@ -1,6 +1,5 @@
 //! `file.managed`.
 
-use crate::engine::states;
 use std::os::unix::fs::MetadataExt;
 
 use super::content::{Content, as_lines};
@@ -11,7 +10,7 @@ use super::{Windows, fail, user_or_owner};
 use crate::base::job::Argument;
 use crate::base::value::merge;
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
-use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, Unsupported, Url};
+use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, Unsupported, Url, states};
 use crate::modules::file::functions::encoding::encode;
 use crate::modules::file::functions::owner::{Mode, Owner, mode_text};
 use crate::modules::file::functions::paths::Name;

@@ -1,6 +1,5 @@
 //! States that give a file another name: `file.hardlink` and `file.rename`.
 
-use crate::engine::states;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -8,7 +7,7 @@ use super::{fail, require_absolute, require_name, user_or_owner};
 use crate::base::pattern::Regex;
 use crate::base::text::random_hex;
 use crate::base::{Map, Result, Value, map};
-use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, states};
 use crate::host::{Follow, Observer, Ownership};
 use crate::modules::file::functions::owner::{Mode, Owner};
 use crate::modules::file::functions::paths::{Name, basename, dirname};

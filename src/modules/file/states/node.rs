@@ -1,11 +1,10 @@
 //! `file.mknod`.
 
-use crate::engine::states;
 use rustix::fs::FileType;
 
 use super::{fail, require_name};
 use crate::base::{Map, Result};
-use crate::engine::{Check, Ctx, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
 use crate::host::{Follow, Ownership};
 use crate::modules::file::functions::nodes::{Node, device_numbers, kind_of};
 

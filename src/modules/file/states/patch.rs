@@ -1,13 +1,12 @@
 //! `file.patch`.
 
-use crate::engine::states;
 use std::path::Path;
 
 use super::source::{Verifying, served};
 use super::{fail, require_absolute};
 use crate::base::value::merge;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, states};
 use crate::host::{Observer, Tool};
 use crate::modules::file::functions::paths::Name;
 use crate::modules::file::functions::tools::{aim, patcher, report, split_options};

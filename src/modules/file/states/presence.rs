@@ -1,11 +1,10 @@
 //! States about whether a path exists at all.
 
-use crate::engine::states;
 use std::convert::Infallible;
 
 use super::{fail, require_absolute, require_name};
 use crate::base::{Map, Result, map};
-use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, states};
 use crate::host::Follow;
 use crate::modules::file::functions::paths::{Name, normpath};
 

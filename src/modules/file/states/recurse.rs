@@ -1,6 +1,5 @@
 //! `file.recurse`.
 
-use crate::engine::states;
 use std::path::{Path, PathBuf};
 
 use super::clean::{self, Kept};
@@ -10,7 +9,7 @@ use super::managed::Shared;
 use super::symlink::Link;
 use super::{fail, require_absolute};
 use crate::base::{Map, Result, Value, map};
-use crate::engine::{Check, Ctx, Expect, OneOrMany, Outcome, Probe, State, Url};
+use crate::engine::{Check, Ctx, Expect, OneOrMany, Outcome, Probe, State, Url, states};
 use crate::host::process::refuse_if_stopped;
 use crate::modules::file::functions::owner::{Mode, Owner};
 use crate::modules::file::functions::paths::{Name, text};

@@ -1,6 +1,5 @@
 //! `file.retention_schedule`.
 
-use crate::engine::states;
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -12,7 +11,7 @@ use jiff::tz::TimeZone;
 use super::{fail, require_name};
 use crate::base::pattern::Regex;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Check, Ctx, Outcome, Probe, State, Unsupported};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, Unsupported, states};
 use crate::host::Follow;
 use crate::modules::file::functions::paths::{Name, basename, text};
 

@@ -1,16 +1,14 @@
 //! `file.serialize`.
 
-use crate::engine::states;
 use std::fmt::Write;
 
 use super::content::Content;
 use super::update::{Update, Writing};
 use super::{fail, require_absolute, toml};
 use crate::base::value::merge;
-use crate::base::yaml;
 use crate::base::yaml::dump::{self, Flow};
-use crate::base::{Error, Map, Result, Value, json, map};
-use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, Unsupported};
+use crate::base::{Error, Map, Result, Value, json, map, yaml};
+use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, Unsupported, states};
 use crate::modules::file::functions::changes::HIDDEN;
 use crate::modules::file::functions::encoding::encode;
 use crate::modules::file::functions::owner::{Mode, Owner};

@@ -1,12 +1,11 @@
 //! `file.symlink`.
 
-use crate::engine::states;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{Windows, fail, require_absolute, user_or_owner};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Check, Ctx, Ignored, Keywords, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Ignored, Keywords, Outcome, Probe, State, states};
 use crate::host::{Follow, Ownership};
 use crate::modules::file::functions::owner::{Mode, Owner, group_name, user_name};
 use crate::modules::file::functions::paths::{Name, dirname, normpath, text};

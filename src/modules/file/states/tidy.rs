@@ -1,6 +1,5 @@
 //! States that thin a directory out: `file.tidied` and `file.pruned`.
 
-use crate::engine::states;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -12,7 +11,7 @@ use jiff::tz::TimeZone;
 use super::{fail, require_absolute};
 use crate::base::pattern::Regex;
 use crate::base::{Map, Result, Value, map};
-use crate::engine::{Check, Ctx, FromArgument, Keywords, OneOrMany, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, FromArgument, Keywords, OneOrMany, Outcome, Probe, State, states};
 use crate::host::{Follow, Observer};
 use crate::modules::file::functions::alter::Pruning;
 use crate::modules::file::functions::paths::{Name, basename, text};

@@ -1,6 +1,5 @@
 //! Compares one file with what it should be, and makes it so. `managed`, `recurse` and `serialize` share this.
 
-use crate::engine::args;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -9,7 +8,7 @@ use super::content::Content;
 use super::fail;
 use crate::base::job::Argument;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Ctx, Probe};
+use crate::engine::{Ctx, Probe, args};
 use crate::host::{Follow, Ownership};
 use crate::modules::file::functions::backups;
 use crate::modules::file::functions::changes::{HIDDEN, OBFUSCATED, are_obfuscated};

@@ -1,11 +1,10 @@
 //! The `git.*` functions that change a repository.
 
-use crate::base::Map;
 use std::path::Path;
 
 use super::inspect::{Repository, remote};
 use super::{Access, Caller, Login, Options, setting_values};
-use crate::base::{Error, Result, Value};
+use crate::base::{Error, Map, Result, Value};
 use crate::engine::{Ctx, Probe, Unsupported, Words, functions};
 use crate::host::{Host, Reply};
 use crate::modules::file::functions::paths::join;

@@ -1,10 +1,9 @@
 //! `network.mod_hostname`.
 
-use crate::engine::functions;
 use std::path::Path;
 
 use crate::base::{Error, Result};
-use crate::engine::Ctx;
+use crate::engine::{Ctx, functions};
 use crate::host::{Follow, Ownership, Tool};
 use crate::modules::file::functions::edit::{Backup, Edit, lines};
 

@@ -1,10 +1,9 @@
 //! `network.*`: interfaces, routes and neighbours, as `ip` shows them.
 
-use crate::engine::functions;
 use std::net::IpAddr;
 
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::Ctx;
+use crate::engine::{Ctx, functions};
 use crate::host::Observer;
 use crate::host::network::hardware_text;
 use crate::modules::network::system::netlink::{Link, LinkAddress, Route};

@@ -1,12 +1,11 @@
 //! `network.*`: open sockets, and reaching other hosts.
 
-use crate::engine::functions;
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use crate::base::{Context, Error, Map, Result, Value, map};
-use crate::engine::{Ctx, Seconds};
+use crate::engine::{Ctx, Seconds, functions};
 use crate::host::{Host, Observer, Tool};
 use crate::modules::common::named;
 use crate::modules::network::system::sockets::Socket;

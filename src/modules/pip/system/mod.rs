@@ -4,11 +4,12 @@ pub mod requirement;
 
 use std::path::Path;
 
+use requirement::normalize;
+
 use crate::base::{Error, Map, Result, Value, json};
 use crate::host::actor::Actor;
 use crate::host::{Observer, Tool};
 use crate::modules::git::system::redacted;
-use requirement::normalize;
 
 pub struct Pip {
     pub actor: Actor,

@@ -1,10 +1,9 @@
 //! The arguments that the `pkg` functions and states share.
 
-use crate::engine::args;
 use std::time::Duration;
 
 use crate::base::{Error, Result, Value};
-use crate::engine::{Ctx, Ignored, Keywords, OneOrMany, Probe, Seconds, Unsupported, Url};
+use crate::engine::{Ctx, Ignored, Keywords, OneOrMany, Probe, Seconds, Unsupported, Url, args};
 use crate::modules::pkg::system::{Manager, Options, PackageFile, Packages, Want};
 
 args! {

@@ -1,11 +1,10 @@
 //! Installing, removing and holding, with any manager. What changed is read from the database afterwards.
 
-use super::backend::Want;
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 
-use super::backend::{Action, Step};
+use super::backend::{Action, Step, Want};
 use super::{Hold, Inventory, Manager, Packages, Requirement, Versions, dpkg, require_name, without_epoch};
 use crate::base::{Cause, Context, Error, Map, Result, Value, map};
 use crate::host::files::ScratchFolder;

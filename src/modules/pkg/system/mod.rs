@@ -21,8 +21,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use backend::Backend;
-pub use backend::Transaction;
-pub use backend::Want;
+pub use backend::{Transaction, Want};
 pub use change::PackageFile;
 pub use version::{Requirement, without_epoch};
 

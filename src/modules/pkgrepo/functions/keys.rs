@@ -1,10 +1,9 @@
 //! The keys of apt's repositories.
 
-use crate::base::Map;
 use std::path::{Path, PathBuf};
 
 use super::Settings;
-use crate::base::{Error, Result, Value};
+use crate::base::{Error, Map, Result, Value};
 use crate::engine::{Ctx, Ignored, Probe, Unsupported, Url, functions};
 use crate::host::Observer;
 use crate::host::web::proxy_setting;

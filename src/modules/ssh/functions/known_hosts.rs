@@ -1,13 +1,12 @@
 //! The host keys that a user, or the whole system, trusts.
 
-use crate::engine::functions;
 use std::path::Path;
 
 use super::Fingerprints;
 use super::auth::full_kind;
 use crate::base::known_hosts::{decode, hash_name};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::Ctx;
+use crate::engine::{Ctx, functions};
 use crate::host::{Follow, Host, Observer, Ownership};
 use crate::modules::common::Given;
 use crate::modules::ssh::system::KeyFile;

@@ -1,10 +1,8 @@
 //! The lines of a known_hosts file, found and changed as `ssh-keygen` would.
 
-use crate::base::known_hosts::hash_name;
-
 use super::{append, lines};
 use crate::base::Result;
-use crate::base::known_hosts::{Line, Marker, Names, are_spelled_out, decode};
+use crate::base::known_hosts::{Line, Marker, Names, are_spelled_out, decode, hash_name};
 use crate::host::{Observer, Tool};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,6 +1,5 @@
 //! `sys.coverage`: what a tree needs that natron lacks.
 
-use crate::engine::registry;
 use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
@@ -9,7 +8,7 @@ use super::needs::{self, Gap};
 use super::{Common, Names, Session, Stop, Unused};
 use crate::base::{Map, Result, Value, map, text};
 use crate::engine::compile::{Chunk, compile, low, python_modules};
-use crate::engine::{Ctx, Rest, Url, functions};
+use crate::engine::{Ctx, Rest, Url, functions, registry};
 
 functions! {
     /// List what a tree uses and natron lacks, each with the places that use it. No state runs, but templates do.

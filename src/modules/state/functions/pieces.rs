@@ -1,13 +1,12 @@
 //! Applying states that are given in the call, or in a local file.
 
-use crate::engine::registry;
 use std::path::Path;
 
 use super::{Common, Session, Stop, Unused};
 use crate::base::{Map, Result, Value, map};
 use crate::engine::compile::Chunk;
 use crate::engine::compile::high::{High, split_function};
-use crate::engine::{Ctx, Keywords, functions, run};
+use crate::engine::{Ctx, Keywords, functions, registry, run};
 use crate::render::Template;
 
 functions! {

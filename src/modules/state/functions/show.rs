@@ -1,15 +1,14 @@
 //! Showing what would be applied. None of these waits for a run in progress.
 
-use crate::engine::functions;
 use indexmap::IndexSet;
 
 use super::{Common, Names, Session, Stop, Unused, Work};
 use crate::base::{Map, Result, Value, map};
-use crate::engine::Ctx;
 use crate::engine::compile::high::High;
 use crate::engine::compile::order::Ordered;
 use crate::engine::compile::verify::verify;
 use crate::engine::compile::{Chunk, compile, lower};
+use crate::engine::{Ctx, functions};
 
 functions! {
     struct Showing {

@@ -1,11 +1,10 @@
 //! What natron is, and how it is set up.
 
-use crate::engine::functions;
 use std::fmt::Write;
 
 use crate::base::{Map, Result, Value, map};
-use crate::engine::Ctx;
 use crate::engine::grains::SALT_VERSION;
+use crate::engine::{Ctx, functions};
 
 functions! {
     /// Return the release of Salt that natron follows.

@@ -1,12 +1,11 @@
 //! `user.present`.
 
-use crate::engine::states;
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::password::{Password, REDACTED};
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::{Check, Ctx, Ignored, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Ignored, Outcome, Probe, State, states};
 use crate::host::accounts::{DETAILS, NewUser, User, UserChange};
 use crate::host::{Follow, Host, Observer, Ownership};
 use crate::modules::common::{Given, Names};

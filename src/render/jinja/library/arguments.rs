@@ -1,7 +1,6 @@
 //! A call's arguments, matched to parameters as Python does.
 
 use crate::base::value::python::is_space;
-
 use crate::base::{Map, Value};
 use crate::render::jinja::fault::{Outcome, fail};
 use crate::render::jinja::interpreter::Interpreter;

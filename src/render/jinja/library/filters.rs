@@ -1,7 +1,6 @@
 //! Finds a filter by its name. Those on numbers, and those that only pick a value, are here too.
 
-use super::arguments::bare_number;
-use super::arguments::{self, Arguments, Filter, flag, to_float};
+use super::arguments::{self, Arguments, Filter, bare_number, flag, to_float};
 use super::salt::traverse;
 use super::{list_filters, serializers, text_filters};
 use crate::render::jinja::fault::{Fault, Outcome, fail};

@@ -1,7 +1,6 @@
 //! Jinja's filters on lists and dicts.
 
-use super::arguments::Filter;
-use super::arguments::{self, Arguments, flag, given};
+use super::arguments::{self, Arguments, Filter, flag, given};
 use super::text_methods;
 use crate::render::jinja::fault::{Fault, Outcome, fail};
 use crate::render::jinja::interpreter::Interpreter;

@@ -1,10 +1,8 @@
 //! The filters that write and read YAML, JSON and Python's literals.
 
-use super::arguments::Filter;
-use super::arguments::{Arguments, flag, given};
-use crate::base::yaml;
+use super::arguments::{Arguments, Filter, flag, given};
 use crate::base::yaml::dump::{self, Flow};
-use crate::base::{json, pprint};
+use crate::base::{json, pprint, yaml};
 use crate::render::jinja::fault::{Fault, Outcome, YAML_LEAD, fail};
 use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::limits;

@@ -1,6 +1,5 @@
 //! The values that hold a part of a running template: macros, loops, blocks and imported modules.
 
-use crate::render::jinja::output::Output;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -8,6 +7,7 @@ use std::rc::Rc;
 use super::scope::Scope;
 use crate::render::jinja::fault::Source;
 use crate::render::jinja::object::{Object, Sequence};
+use crate::render::jinja::output::Output;
 use crate::render::jinja::syntax::tree::{Block, For, Macro, Name, Parsed};
 
 /// Where a statement runs.

@@ -1,13 +1,12 @@
 //! Calls, and macros.
 
-use crate::render::jinja::object::frames::Closure;
 use std::rc::Rc;
 
 use crate::render::jinja::fault::{Outcome, fail};
 use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::library::Arguments;
 use crate::render::jinja::limits::Level;
-use crate::render::jinja::object::frames::Frame;
+use crate::render::jinja::object::frames::{Closure, Frame};
 use crate::render::jinja::object::{Dict, Object, Opaque};
 use crate::render::jinja::output::Output;
 use crate::render::jinja::syntax::tree::{self, Expr, Form, Macro, Passing};

@@ -1,6 +1,5 @@
 //! `for`, and its `loop` variable.
 
-use crate::render::jinja::object::frames::Loop;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
@@ -9,7 +8,7 @@ use crate::render::jinja::fault::{Outcome, fail};
 use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::library::Arguments;
 use crate::render::jinja::limits::{self, Level};
-use crate::render::jinja::object::frames::Frame;
+use crate::render::jinja::object::frames::{Frame, Loop};
 use crate::render::jinja::object::{Kind, Object, Opaque, Sequence};
 use crate::render::jinja::output::Output;
 use crate::render::jinja::syntax::tree::For;

@@ -1,6 +1,5 @@
 //! Templates that use each other: import, include and inheritance.
 
-use crate::render::jinja::interpreter::Loaded;
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -8,7 +7,7 @@ use super::Scope;
 use super::context::place_of;
 use crate::base::Error;
 use crate::render::jinja::fault::{Fault, Outcome, YAML_LEAD};
-use crate::render::jinja::interpreter::Interpreter;
+use crate::render::jinja::interpreter::{Interpreter, Loaded};
 use crate::render::jinja::library::Arguments;
 use crate::render::jinja::limits::{self, Level};
 use crate::render::jinja::object::frames::{BlockRef, Frame, Inheritance, Module};

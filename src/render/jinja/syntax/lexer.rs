@@ -1,8 +1,8 @@
 //! Splits a template into text and the tokens of its tags, and applies whitespace control.
 
-use super::literals::Token;
 use std::rc::Rc;
 
+use super::literals::Token;
 use super::{Options, literals};
 use crate::base::value::python::is_space;
 use crate::render::jinja::fault::{Fault, Outcome, Source};

@@ -1,9 +1,9 @@
 //! A parsed template.
 
-use crate::render::jinja::text::Text;
 use std::rc::Rc;
 
 use crate::render::jinja::fault::Source;
+use crate::render::jinja::text::Text;
 
 pub type Name = Rc<str>;
 pub type Body = Vec<Statement>;

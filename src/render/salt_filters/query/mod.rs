@@ -5,11 +5,12 @@ mod parse;
 
 use std::cmp::Ordering;
 
+use parse::Node;
+
 use super::call::{fault, identity, text};
 use super::{Table, table};
 use crate::base::value::python;
 use crate::base::{Result, Value};
-use parse::Node;
 
 pub const FILTERS: Table = table! {
     "json_query"("expr") => |call| Search::default().find(&parse::parse(text(call.required("expr")?)?)?, call.value),

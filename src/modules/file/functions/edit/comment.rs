@@ -1,12 +1,11 @@
 //! `file.comment` and `file.uncomment`.
 
-use crate::engine::functions;
 use std::path::Path;
 
 use super::{Backup, Edit, lines};
 use crate::base::pattern::Regex;
 use crate::base::{Result, Value, diff};
-use crate::engine::Ctx;
+use crate::engine::{Ctx, functions};
 use crate::modules::file::functions::paths::Name;
 
 functions! {

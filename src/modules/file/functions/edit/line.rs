@@ -1,12 +1,11 @@
 //! `file.line`.
 
-use crate::engine::functions;
 use std::collections::HashSet;
 
 use super::{Backup, Edit, lines};
 use crate::base::pattern::Regex;
 use crate::base::{Error, Result, Value};
-use crate::engine::Ctx;
+use crate::engine::{Ctx, functions};
 use crate::modules::file::functions::paths::Name;
 
 functions! {

@@ -1,12 +1,11 @@
 //! `file.replace`, `file.blockreplace` and `file.line`.
 
-use crate::engine::states;
 use std::collections::HashSet;
 
 use super::sources::Sources;
 use super::{fail, require_absolute, require_file};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Check, Ctx, Outcome, Probe, State};
+use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
 use crate::host::{Follow, Ownership};
 use crate::modules::file::functions::edit::block::Block;
 use crate::modules::file::functions::edit::line::LineEdit;
