@@ -1,4 +1,5 @@
 //! Builds the static payloads from this same package and leaves them, compressed, for `controller::payload`.
+//! Also lists the files of the Python shim.
 
 #[path = "build/targets.rs"]
 mod targets;
@@ -18,6 +19,7 @@ use toolchains::Toolchains;
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const PROGRAM: &str = "natron-thin";
+const SHIM: &str = "src/engine/extensions/shim";
 /// Editing these folders leaves the payloads as they are.
 const CONTROLLER_ONLY: &[&str] = &["cli", "controller", "master", "roster", "ssh"];
 /// A fixed address spares each start its relocations.
@@ -25,14 +27,24 @@ const COMPILER_FLAGS: [&str; 2] = ["-Ctarget-feature=+crt-static", "-Crelocation
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-changed={SHIM}");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("shim.rs"), format!("&[\n{}]\n", shim_rows(SHIM.as_ref())?))?;
     if env::var_os("CARGO_FEATURE_CONTROLLER").is_none() {
         return Ok(());
     }
-    let out = PathBuf::from(env::var("OUT_DIR")?);
     let runs_no_host = only_linting() || env::var_os("CARGO_CFG_FUZZING").is_some();
     let (source, rows) = if runs_no_host { Default::default() } else { (digest_sources()?, payload_rows(&out)?) };
     println!("cargo::rustc-env=NATRON_PAYLOAD_SOURCE={source}");
     Ok(fs::write(out.join("payloads.rs"), format!("Vec::from([\n{rows}])\n"))?)
+}
+
+fn shim_rows(path: &Path) -> Result<String> {
+    if path.is_dir() {
+        return sources_in(path)?.iter().map(|below| shim_rows(below)).collect();
+    }
+    let row = format!("({:?}, include_str!({:?})),\n", path.strip_prefix(SHIM)?, path.canonicalize()?);
+    Ok(if path.extension().is_some_and(|it| it == "py") { row } else { String::new() })
 }
 
 fn payload_rows(out: &Path) -> Result<String> {
@@ -84,7 +96,7 @@ fn digest_tree(path: &Path, hasher: &mut Sha256) -> Result<()> {
 
 /// Sorted, without what editors and file managers leave.
 fn sources_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let is_source = |name: &str| !name.starts_with(['.', '#']) && !name.ends_with('~');
+    let is_source = |name: &str| !name.starts_with(['.', '#']) && !name.ends_with('~') && name != "__pycache__";
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;

@@ -13,9 +13,11 @@ use super::page::{self, Page};
 use super::screen::{self, Screen};
 use crate::base::config::{MissingRoots, Role, Settings, Use};
 use crate::base::job::{self, HostResult, Request, Return};
-use crate::base::{Error, ErrorKind, Result, Value};
+use crate::base::secrets::Secrets;
+use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::cli::output::{self, Format};
 use crate::engine::fileserver::FileRoots;
+use crate::engine::runtime::returners;
 use crate::engine::{pillar, runtime};
 use crate::host::{Observer, process};
 use crate::minion;
@@ -30,15 +32,7 @@ const EXAMPLES: &str = "Examples:
   natron call -d cmd.run";
 
 /// Salt's flags that natron refuses, and whether each takes a value.
-const UNSUPPORTED: [(&str, bool); 7] = [
-    ("master", true),
-    ("return", true),
-    ("module-dirs", true),
-    ("states-dir", true),
-    ("priv", true),
-    ("set-metadata", true),
-    ("metadata", false),
-];
+const UNSUPPORTED: [(&str, bool); 4] = [("master", true), ("priv", true), ("set-metadata", true), ("metadata", false)];
 
 pub fn define() -> Command {
     let job = [
@@ -47,6 +41,12 @@ pub fn define() -> Command {
         option("file_root", "file-root", "DIR", "Find salt:// files here; may be repeated").action(ArgAction::Append),
         option("pillar_root", "pillar-root", "DIR", "Find pillar files here; may be repeated")
             .action(ArgAction::Append),
+        option("module_dirs", "module-dirs", "DIR", "Find Python extensions below here; may be repeated")
+            .short('m')
+            .action(ArgAction::Append),
+        option("states_dirs", "states-dir", "DIR", "Find Python states here; may be repeated")
+            .action(ArgAction::Append),
+        option("return", "return", "NAMES", "Also give the result to these returners of the tree; commas between"),
         option("no_parse", "no-parse", "NAMES", "Keep the values of these keywords as text; commas between"),
         option("max_output", "max-output", "SIZE", "Stop a command that writes more than this; 256M by default"),
         switch("retcode_passthrough", "retcode-passthrough", "Exit with the function's own status"),
@@ -113,7 +113,9 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     })?;
     process::adopt_orphans();
     let start = Instant::now();
-    let outcome = runtime::run(&request, identity, &upstream);
+    let returners = returners::names(identity.opts.get("return"));
+    returners::require(&returners, &identity, &upstream)?;
+    let outcome = runtime::run(&request, identity.clone(), &upstream);
     bar.inspect(|bar| bar.finish_and_clear());
     if let Err(stopped) = process::refuse_if_stopped() {
         if let Some(value) = upstream.progress.results(&stopped.message, true) {
@@ -138,7 +140,23 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     };
     let result = show(&mut screen, &request.function, outcome, start.elapsed().as_secs_f64());
     page.iter_mut().for_each(|page| page.add(&result));
-    screen.close().and(page.map_or(Ok(()), Page::finish)).map(|()| status)
+    screen.close().and(page.map_or(Ok(()), Page::finish))?;
+    if !returners.is_empty() {
+        returners::send(&returners, &for_returners(&request, &identity.id, &result), &identity, &upstream)?;
+    }
+    Ok(status)
+}
+
+fn for_returners(request: &Request, id: &str, result: &HostResult) -> Map {
+    let (secrets, mut arguments) = (Secrets::default(), job::arguments::to_list(&request.arguments));
+    runtime::note_arguments(request, &secrets);
+    secrets.masker().value(&mut arguments);
+    let failure = result.error.as_ref().filter(|_| result.retcode.is_none()).map(|error| error.to_string().into());
+    map! {
+        "id" => id, "jid" => &request.jid, "fun" => &request.function, "fun_args" => arguments,
+        "return" => failure.unwrap_or_else(|| result.to_keep().clone()),
+        "retcode" => result.retcode.unwrap_or(1), "success" => result.error.is_none(),
+    }
 }
 
 fn refuse_unsupported_use(settings: &Settings, needs_master: bool) -> Result<()> {
@@ -170,11 +188,11 @@ fn typed_roots(settings: &Settings, key: &str) -> Result<Option<IndexMap<String,
     Ok((!typed.is_empty()).then(|| [("base".into(), typed)].into()))
 }
 
-fn file_roots(settings: &Settings) -> Result<FileRoots> {
+pub fn file_roots(settings: &Settings) -> Result<FileRoots> {
     FileRoots::new(typed_roots(settings, "file_root")?.map_or_else(|| settings.file_roots(), Ok)?).with_rules(settings)
 }
 
-fn pillar_source(settings: &Settings) -> Result<pillar::Source> {
+pub fn pillar_source(settings: &Settings) -> Result<pillar::Source> {
     let source = pillar::Source::new(settings)?;
     let Some(roots) = typed_roots(settings, "pillar_root")? else { return Ok(source) };
     Ok(pillar::Source { roots, missing: MissingRoots::default(), ..source })

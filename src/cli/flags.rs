@@ -8,6 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches, ValueHint};
 use crate::base::config::{Role, Setting, Settings, Sources};
 use crate::base::{Error, Map, Result, Value, logger};
 use crate::cli::output::{Format, Indent};
+use crate::engine::runtime;
 use crate::render::gpg;
 
 pub fn switch(key: &'static str, long: &'static str, help: &'static str) -> Arg {
@@ -129,7 +130,7 @@ pub fn settings(matches: &ArgMatches, salt_name: &str, role: Role) -> Result<Set
     logger::set_level(&Settings::from_flags(flags.clone()))?;
     let sources =
         Sources { config_dir: path("config_dir"), saltfile: path("saltfile"), command: salt_name, role, flags };
-    let settings = Settings::load(&sources)?;
+    let settings = runtime::load_settings(&sources)?;
     logger::configure(&settings, if salt_name == "salt-ssh" { "ssh_log_file" } else { "typed_log_file" }, None)?;
     keep_keys_out_of_git(&settings)?;
     Ok(settings)

@@ -7,6 +7,7 @@ mod bundle;
 mod call;
 mod connections;
 mod cp;
+mod doctor;
 mod evidence;
 mod exec;
 mod flags;
@@ -53,6 +54,7 @@ struct Subcommand {
 
 const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: Some("salt-ssh"), define: ssh::define, run: ssh::run },
+    Subcommand { salt_name: None, define: doctor::define, run: doctor::run },
     Subcommand { salt_name: None, define: bootstrap::define, run: bootstrap::run },
     Subcommand { salt_name: None, define: connections::define, run: connections::run },
     Subcommand { salt_name: None, define: roster::define, run: roster::run },

@@ -18,6 +18,7 @@ use super::{Caching, HostEvent, Work, audit, deploy, kept, key_deploy, pre_fligh
 use crate::base::job::{Argument, HostResult, Request};
 use crate::base::target::{ANY_GRAIN, KnownGrains};
 use crate::base::{Error, ErrorKind, Map, Result, Value};
+use crate::engine::extensions::TreeExtensions;
 use crate::engine::{Identity, JobPolicy, PillarRequest};
 use crate::master::audit::Purpose;
 use crate::roster::Host;
@@ -161,7 +162,7 @@ impl HostRun {
         let runner = Runner { connection: &connection, cancel, max_output: plan.max_output, sink: None };
         let mut identity = self.identity(plan);
         identity.policy.typed_mine_function = typed_function(&plan.job.work);
-        let job = |function: &str| Request { jid: String::new(), function: function.into(), arguments: Vec::new() };
+        let job = |function: &str| Request::own(function);
         let work = async {
             let stub = deploy::stub_for(&self.host, &route.user, plan.caching);
             let pre_flight_due = pre_flight::is_due(&runner, &self.host, &stub, false).await?;
@@ -244,7 +245,9 @@ impl HostRun {
             functions.extend(host.mine_functions.clone());
             opts.insert("mine_functions".into(), functions.into());
         }
-        Identity { id: host.id.clone(), grains: host.grains.clone(), opts, policy, published: None }
+        let withheld = plan.sources.files.withheld_from(&host.id, &host.grains);
+        let extensions = TreeExtensions::Listed(withheld.leave_out_of(plan.extensions.clone()));
+        Identity { id: host.id.clone(), grains: host.grains.clone(), opts, policy, published: None, extensions }
     }
 
     fn setup(&self, identity: Identity, heartbeats: Option<Heartbeats>) -> Setup {

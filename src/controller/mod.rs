@@ -10,6 +10,7 @@ mod cancel;
 mod capacity;
 pub mod demo;
 mod deploy;
+pub mod doctor;
 mod fleet;
 mod grain_cache;
 mod host_run;

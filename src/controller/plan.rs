@@ -11,7 +11,8 @@ use super::{Caching, GrainCache, Interrupt, Stream};
 use crate::base::config::Settings;
 use crate::base::target::Target;
 use crate::base::{Error, Map, Result};
-use crate::engine::JobPolicy;
+use crate::engine::extensions::{Index, Side};
+use crate::engine::{JobPolicy, registry};
 use crate::host::DEFAULT_MAX_OUTPUT;
 use crate::master::audit::{self, Trail};
 use crate::roster::Roster;
@@ -43,6 +44,8 @@ pub struct JobPlan {
     pub opts: Map,
     /// Each host's starts from this.
     pub policy: JobPolicy,
+    /// Those of the tree that are for hosts.
+    pub extensions: Index,
     pub mine: Mine,
     pub grain_cache: GrainCache,
     pub payloads: Payloads,
@@ -74,6 +77,11 @@ impl JobPlan {
         if deploy_key && read_only {
             log::warn!("read-only mode leaves out ssh_key_deploy");
         }
+        let (opts, mut extensions) = (settings.for_hosts(), Index::default());
+        if let Work::Function(request) = &job.work {
+            extensions = sources.files.extensions(&registry::tree_needs(request, &opts));
+            extensions.files.retain(|file| file.kind.side() != Side::Master && file.kind.admits(&file.path, &opts));
+        }
         Ok(Self {
             keeper: if keeps_records { keeper(settings)? } else { None },
             policy: JobPolicy {
@@ -86,7 +94,8 @@ impl JobPlan {
                 ..JobPolicy::default()
             },
             sources: sources.into(),
-            opts: settings.for_hosts(),
+            opts,
+            extensions,
             mine: Mine::new(roster.shared_hosts(), roster.target_options(settings)?),
             grain_cache: GrainCache::new(settings.cache_dir(), if keeps_records { lifetime } else { Duration::ZERO }),
             payloads: Payloads::read(settings)?,

@@ -143,7 +143,9 @@ impl Session {
                     let table = self.meanwhile(self.server.clone().pillar(request)).await?;
                     self.send(ToThin::Table { table }).await?;
                 }
-                FromThin::Settings => return Err(Error::protocol("the thin asks for what only a minion needs")),
+                FromThin::Settings | FromThin::Tops => {
+                    return Err(Error::protocol("the thin asks for what only a minion needs"));
+                }
                 FromThin::Mine { request } => {
                     let answer = self.meanwhile(self.server.clone().mine(request)).await?;
                     self.send(ToThin::Mined { answer }).await?;
@@ -164,7 +166,7 @@ impl Session {
                 FromThin::Done { outcome: Err(error) } if error.kind == ErrorKind::OutputTooLarge => {
                     return Err(too_large(self.max_output));
                 }
-                FromThin::Done { outcome } => return Ok(calls.finish(outcome).await),
+                FromThin::Done { outcome } => return Ok(calls.finish(outcome)),
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The modules that a host's settings leave usable: the two whitelists, `disable_modules` and `disable_states`.
 
+use super::extensions::Kind;
 use super::{Ctx, registry};
 use crate::base::job::Argument;
 use crate::base::{Error, ErrorKind, Result, Value};
@@ -42,6 +43,16 @@ fn module_of(name: &str) -> &str {
     name.split('.').next().unwrap_or(name)
 }
 
+/// The module of functions that a state works through.
+pub(super) fn worker_of(state: &str) -> &str {
+    WORKERS.iter().find(|(module, _)| *module == module_of(state)).map_or(module_of(state), |(_, worker)| worker)
+}
+
+/// The module in one of Salt's files.
+pub(super) fn module_in_file(file: &str) -> &str {
+    FILES.iter().find(|(name, ..)| *name == file).map_or(file, |(_, module, _)| module)
+}
+
 impl Ctx<'_> {
     /// Calls a function that a user has named: in a job, a template, a condition, a slot or `module.run`.
     /// As in Salt, `whitelist_modules` does not bind the calls that natron's own functions make.
@@ -51,7 +62,13 @@ impl Ctx<'_> {
     }
 
     pub fn offers_function(&self, name: &str) -> bool {
-        self.require_function(name).is_ok() && registry::has_function(name)
+        // A module that does not load says why when it is called. A replay has no host to ask.
+        let is_defined = || {
+            let is_replay = self.upstream.remote_host().is_some_and(|host| host.is_replay());
+            self.may_be_extension(Kind::Modules, name)
+                && (is_replay || !matches!(self.definition(Kind::Modules, name), Ok(None)))
+        };
+        self.require_function(name).is_ok() && (registry::has_function(name) || is_defined())
     }
 
     /// Passes for a function that natron lacks.
@@ -65,8 +82,7 @@ impl Ctx<'_> {
     }
 
     pub fn require_state(&self, name: &str) -> Result<()> {
-        let module = module_of(name);
-        let worker = WORKERS.iter().find(|(state, _)| *state == module).map_or(module, |(_, worker)| worker);
+        let (module, worker) = (module_of(name), worker_of(name));
         self.require_listed("whitelist_state_modules", name)?;
         self.require_enabled("disable_states", module, name)?;
         // Salt's `test` states need no function.

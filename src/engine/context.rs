@@ -3,6 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
+use super::extensions::Extensions;
 use super::remote::{CallContext, Question};
 use super::turns::Turns;
 use super::{Files, Grains, Identity, JobPolicy, PillarRequest, Scope, Upstream, opts};
@@ -10,7 +11,7 @@ use crate::base::job::{Argument, Request};
 use crate::base::secrets::Secrets;
 use crate::base::{Error, Map, Result, Value};
 use crate::host::Host;
-use crate::render::{Renderer, Template, World};
+use crate::render::{Python, Renderer, Template, World};
 
 /// How deeply functions may call each other.
 const MAX_DEPTH: u32 = 64;
@@ -27,6 +28,7 @@ pub struct Ctx<'a> {
     pub upstream: &'a dyn Upstream,
     pub files: Files<'a>,
     pub run_data: RefCell<super::RunData>,
+    pub extensions: Rc<Extensions>,
     /// The call of the running state function, until the controller is asked to compile for it.
     pub(super) to_delegate: RefCell<Option<(String, Vec<Argument>)>>,
     /// What must not show in anything that the job reports.
@@ -64,6 +66,7 @@ impl<'a> Ctx<'a> {
             grains,
             upstream,
             run_data: RefCell::default(),
+            extensions: Rc::default(),
             files: Files::new(upstream, opts, grains),
             to_delegate: RefCell::default(),
             secrets: Secrets::default(),
@@ -251,6 +254,7 @@ impl<'a> Ctx<'a> {
             self.scope.replace(scope);
             self.depth.set(depth);
             work();
+            self.extensions.end_thread();
         };
         // SAFETY: whoever can reach a `Ctx` has the turn, and the caller vouches for the captures.
         let begun = unsafe { self.turns.spawn(threads, Box::new(work)) }?;
@@ -337,6 +341,10 @@ impl World for Ctx<'_> {
 
     fn set_in_machine_file(&self, is_inside: bool) {
         self.upstream.remote_host().into_iter().for_each(|host| host.set_running_its_code(is_inside));
+    }
+
+    fn python(&self) -> Option<&dyn Python> {
+        Some(self)
     }
 
     fn gpg_settings(&self) -> &Map {

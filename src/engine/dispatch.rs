@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::extensions::Kind;
 use super::remote::{Answer, Call, GatheredGrains, Placement, Question, Reply};
 use super::{Bound, registry};
 use crate::base::job::Argument;
@@ -12,7 +13,18 @@ use crate::render::{self, World};
 impl Ctx<'_> {
     /// [`Self::call`], on this side of an SSH connection.
     pub fn call_here(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
-        let entry = registry::function(name)?;
+        if self.upstream.remote_host().is_none() && self.may_be_extension(Kind::Modules, name) {
+            self.require_enabled_function(name)?;
+            if let Some((result, _)) = self.call_if_defined(Kind::Modules, name, &arguments)? {
+                return Ok(result);
+            }
+        }
+        self.call_built_in(name, arguments)
+    }
+
+    /// natron's own function, even if the tree replaces it.
+    pub(super) fn call_built_in(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
+        let entry = registry::function(name).map_err(|error| self.why_absent(Kind::Modules, name).unwrap_or(error))?;
         self.require_enabled_function(name)?;
         self.policy.refusals.admit_call(name, &arguments)?;
         self.admit(name, &entry.signature)?;
@@ -22,9 +34,24 @@ impl Ctx<'_> {
         self.nested(|| (entry.call)(&mut bound, self))
     }
 
+    fn placement(&self, name: &str, arguments: &[Argument]) -> Placement {
+        let (usual, is_on_host) = (Placement::of(name, arguments), self.upstream.remote_host().is_none());
+        // The controller cannot know what Python will ask for, and these need none of its listings.
+        let needs_no_tree = ["state.single", "state.low", "state.high", "state.template_str"].contains(&name);
+        let is_pythons = is_on_host && self.extensions.is_running() && (usual == Placement::ReadsTree || needs_no_tree);
+        let may_be_replaced = (is_on_host || usual == Placement::Either) && self.may_be_extension(Kind::Modules, name);
+        let is_replaced =
+            may_be_replaced && (!usual.is_delegated() || !matches!(self.definition(Kind::Modules, name), Ok(None)));
+        match usual {
+            _ if self.is_masters_secret(name, arguments) => Placement::Either,
+            _ if is_pythons || is_replaced => Placement::Host,
+            usual => usual,
+        }
+    }
+
     pub(in crate::engine) fn route(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
         if let Some(host) = self.upstream.remote_host() {
-            let placement = Placement::of(name, &arguments);
+            let placement = self.placement(name, &arguments);
             if placement.is_delegated() && host.is_running_its_code() {
                 return Err(Error::execution(format!(
                     "{name} reads the state tree, so a file of the host cannot call it"
@@ -42,7 +69,7 @@ impl Ctx<'_> {
             return self.call_here(name, arguments);
         }
         let traces = self.files.traces();
-        match Placement::of(name, &arguments) {
+        match self.placement(name, &arguments) {
             Placement::Host => traces.record(name, || self.call_here(name, arguments)),
             Placement::Either => self.call_here(name, arguments),
             Placement::ReadsTree if traces.is_in_template() => self.call_here(name, arguments),
@@ -111,6 +138,10 @@ impl Ctx<'_> {
     fn look_up(&self, question: Question) -> Result<Value> {
         match question {
             Question::Function { name, arguments } => self.call(&name, arguments),
+            Question::Describe { name } => self.describe_function(&name),
+            Question::Extension { name, arguments } => {
+                Ok(self.call_if_defined(Kind::Modules, &name, &arguments)?.map(<[_; 2]>::from).map(Vec::from).into())
+            }
             Question::Filter { name, value, positional, keywords } => {
                 render::salt_filters::apply(&name, &value, &positional, &keywords)
             }

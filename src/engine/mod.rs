@@ -9,8 +9,10 @@ mod convert;
 mod declare;
 mod dispatch;
 mod dry_run;
+pub mod extensions;
 pub mod files;
 pub mod fileserver;
+pub mod git;
 pub mod grains;
 mod matching;
 pub mod mine;
@@ -20,6 +22,7 @@ pub mod pillar;
 mod policy;
 mod probe;
 pub mod progress;
+mod python;
 mod read_only;
 pub mod registry;
 pub mod remote;
@@ -28,13 +31,16 @@ pub mod run;
 mod run_data;
 pub mod runtime;
 mod scope;
+pub mod sdb;
 mod signature;
 mod state;
 mod templates;
 #[cfg(test)]
 mod tests;
+mod tops;
 mod turns;
 mod upstream;
+mod vault;
 #[cfg(feature = "controller")]
 pub mod verdict;
 
@@ -50,7 +56,7 @@ pub use requests::{MineAnswer, MineRequest, PillarRequest, Refresh};
 pub use run_data::RunData;
 pub use scope::{Misspelling, Scope};
 pub use signature::{Effect, Parameter, Shape, Signature};
-pub use state::{Check, Mode, Outcome, State, StateEntry};
+pub use state::{Check, GLOBAL_ARGUMENTS, Mode, Outcome, State, StateEntry};
 pub use upstream::{OUTPUT, PROGRESS, RUN, Upstream};
 
 use serde::{Deserialize, Serialize};
@@ -69,6 +75,7 @@ pub struct Identity {
     pub policy: JobPolicy,
     /// On a minion, the job as its master published it.
     pub published: Option<Map>,
+    pub extensions: extensions::TreeExtensions,
 }
 
 /// The facts about this machine. Each is gathered when it is first asked for.

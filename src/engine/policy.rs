@@ -16,6 +16,8 @@ pub struct JobPolicy {
     pub max_output: Option<u64>,
     /// The pillar is known to be empty, so no grains need be gathered for it.
     pub has_no_pillar: bool,
+    /// The work is a master's own, or a controller's, and no host's.
+    pub is_on_master: bool,
     /// Verdicts are counted, so reports may carry [`Outcome::DRIFTED`](super::Outcome::DRIFTED), which Salt's lack.
     pub marks_drift: bool,
     /// An event says which state is starting.

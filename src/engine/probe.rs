@@ -35,6 +35,15 @@ impl<'a> Probe<'a> {
         self.0.offers_function(name)
     }
 
+    pub fn state_function(&self) -> String {
+        self.0.scope().function
+    }
+
+    /// Calls a function of the tree's `_serializers`; `None` if there is none.
+    pub fn call_serializer(&self, name: &str, arguments: &[crate::base::job::Argument]) -> Result<Option<Value>> {
+        Ok(self.0.call_if_defined(super::extensions::Kind::Serializers, name, arguments)?.map(|(result, _)| result))
+    }
+
     pub fn state_id(&self) -> String {
         self.0.scope().id
     }

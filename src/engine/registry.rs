@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use super::fileserver::TreeNeeds;
 use super::{Bound, Ctx, Signature, StateEntry};
+use crate::base::config::Use;
+use crate::base::job::Request;
 use crate::base::text::nearest;
-use crate::base::{Error, ErrorKind, Result, Value};
+use crate::base::{Error, ErrorKind, Map, Result, Value};
 
 pub struct FunctionEntry {
     pub signature: Signature,
@@ -47,18 +50,29 @@ pub fn state_names() -> Vec<&'static str> {
     STATES.keys().copied().collect()
 }
 
+/// A built-in function that reads no file need not wait for git only to learn whether the tree replaces it.
+pub fn tree_needs(Request { function, arguments, .. }: &Request, opts: &Map) -> TreeNeeds {
+    let named = arguments.iter().find(|given| given.name.as_deref() == Some("saltenv")).map(|given| &given.value);
+    let saltenv = named.into_iter().chain(opts.get("saltenv")).find_map(Value::as_str).unwrap_or("base").into();
+    let reads_tree = !Use::of_call(function, arguments).is_empty() || function.starts_with("saltutil.");
+    TreeNeeds { saltenv, is_current: reads_tree || !has_function(function) }
+}
+
 /// "did you mean ...?", for a state that natron lacks.
 pub fn near_states(typed: &str) -> Option<String> {
     near_names(typed, &state_names())
 }
 
+pub fn near_functions(typed: &str) -> Option<String> {
+    near_names(typed, &function_names())
+}
+
 fn advice(typed: &str) -> String {
-    let names = function_names();
-    if let Some(advice) = near_names(typed, &names) {
+    if let Some(advice) = near_functions(typed) {
         return advice;
     }
     let module = typed.split('.').next();
-    match module.filter(|_| names.iter().any(|name| name.split('.').next() == module)) {
+    match module.filter(|_| FUNCTIONS.keys().any(|name| name.split('.').next() == module)) {
         Some(module) => format!("`sys.list_functions {module}` lists that module's functions"),
         None => "`sys.list_functions` lists the functions that natron has".to_owned(),
     }

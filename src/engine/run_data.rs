@@ -12,6 +12,8 @@ use crate::base::{Map, Value};
 pub struct RunData {
     /// The arguments of the states that others must know of: see [`RunData::keeps`].
     pub lowstate: Vec<Map>,
+    /// The reports so far, by tag, if a state in Python reads them.
+    pub reports: Option<Map>,
     /// By file, then by name.
     pub accumulators: HashMap<String, IndexMap<String, Accumulator>>,
     /// The next `pkg` state that installs refreshes them first, unless it says `refresh: False`.

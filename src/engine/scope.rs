@@ -8,6 +8,8 @@ use crate::host::Host;
 pub struct Scope {
     /// The state's id.
     pub id: String,
+    /// Its function, by the name that its SLS file uses.
+    pub function: String,
     /// The user of the commands that name none.
     pub runas: Option<String>,
     /// The process's umask before the state set its own.

@@ -3,6 +3,8 @@
 use std::fmt::Write;
 
 use crate::base::Value;
+use crate::base::job::Argument;
+use crate::base::secrets::Secrets;
 
 pub struct Signature {
     /// The function's name, then its aliases.
@@ -43,6 +45,9 @@ pub enum Shape {
 }
 
 impl Signature {
+    /// For a function of which nothing is known.
+    pub const UNKNOWN: Self = Self { names: &[""], effect: Effect::Changes, doc: "", parameters: &[] };
+
     /// The parameters in positional order, with groups opened.
     pub fn flattened(&self) -> Vec<&'static Parameter> {
         fn open(parameters: &'static [Parameter], into: &mut Vec<&'static Parameter>) {
@@ -56,6 +61,16 @@ impl Signature {
         let mut all = Vec::new();
         open(self.parameters, &mut all);
         all
+    }
+
+    /// Adds the passwords among a call's arguments, even if the function will refuse them.
+    pub fn note_secrets(&self, arguments: &[Argument], secrets: &Secrets) {
+        secrets.add_arguments(arguments);
+        let by_position = arguments.iter().filter(|given| given.name.is_none());
+        for (parameter, given) in self.flattened().iter().take_while(|parameter| parameter.is_named()).zip(by_position)
+        {
+            secrets.add_parameter(parameter.name(), given);
+        }
     }
 
     /// The description, without the space that follows each `///`.

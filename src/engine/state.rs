@@ -2,7 +2,18 @@
 
 use super::{Bound, Ctx, Declared, Probe, Signature};
 use crate::base::job::Argument;
-use crate::base::{Error, ErrorKind, Map, Result, map};
+use crate::base::{Error, ErrorKind, Map, Result, Value, map};
+
+/// What any state takes. A function gets one of these only if it declares it.
+#[rustfmt::skip]
+pub const GLOBAL_ARGUMENTS: &[&str] = &[
+    "require", "require_any", "require_in", "watch", "watch_any", "watch_in", "onchanges", "onchanges_any",
+    "onchanges_in", "onfail", "onfail_any", "onfail_all", "onfail_in", "onfail_stop", "prereq", "prereq_in",
+    "prerequired", "listen", "listen_in", "use", "use_in",
+    "onlyif", "unless", "creates", "check_cmd", "cmd_opts_exclude", "retry", "failhard", "parallel", "order",
+    "name_order", "runas", "runas_password", "umask", "saltenv", "test", "no_log", "fire_event", "aggregate",
+    "reload_modules", "force_reload_modules", "reload_grains", "reload_pillar", "state", "fun", "sfun",
+];
 
 /// A state function: its declared arguments, how it compares them with the host, and how it closes the gap.
 ///
@@ -103,6 +114,24 @@ impl Outcome {
 
     pub fn settled(result: bool, comment: impl Into<String>, changes: Map) -> Self {
         Self { result: Some(result), ..Self::pending(comment, changes) }
+    }
+
+    /// The report that a state in Python returns. The error completes a sentence that starts with its name.
+    pub fn from_report(report: Value) -> Result<Self, String> {
+        let Value::Map(mut extra) = report else { return Err(format!("returned {}, not a dict", report.kind())) };
+        if let Some(key) = ["name", "result", "changes", "comment"].iter().find(|key| !extra.contains_key(**key)) {
+            return Err(format!("returned no '{key}'"));
+        }
+        let [result, changes, comment] =
+            ["result", "changes", "comment"].map(|key| extra.shift_remove(key).unwrap_or_default());
+        let Value::Map(changes) = changes else {
+            return Err(format!("returned {} as 'changes', not a dict", changes.kind()));
+        };
+        let lines = comment.as_list().unwrap_or(std::slice::from_ref(&comment)).iter().map(Value::to_string);
+        let parts = extra.get("sub_state_run").and_then(Value::as_list).unwrap_or_default();
+        let has_failed_part = parts.iter().any(|part| part.get("result") == Some(&false.into()));
+        let result = if has_failed_part { Some(false) } else { (!result.is_null()).then(|| result.is_truthy()) };
+        Ok(Self { result, comment: lines.collect::<Vec<_>>().join("\n"), changes, extra })
     }
 
     /// For an `apply` that has a whole report.

@@ -2,10 +2,13 @@
 
 use std::io::Write;
 
+use super::Grains;
+use super::extensions::Index;
 use super::remote::{Controller, RemoteHost};
 use super::requests::{MineAnswer, MineRequest, PillarRequest, Refresh};
+use crate::base::job::Argument;
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::fileserver::{Bundle, Wanted};
+use crate::engine::fileserver::{Bundle, TreeNeeds, Wanted};
 
 /// The tag of the event that says which state is starting.
 pub const PROGRESS: &str = "natron_progress";
@@ -20,6 +23,30 @@ pub trait Upstream {
 
     /// Answers one need about files, perhaps with more than was asked for.
     fn gather(&self, wanted: Wanted) -> Result<Bundle>;
+
+    /// The tree's extensions, where its files are at hand.
+    fn extensions(&self, _needs: &TreeNeeds) -> Index {
+        Index::default()
+    }
+
+    /// What `master_tops` gives this host: SLS names by environment.
+    fn tops(&self, _grains: &dyn Grains) -> Result<Map> {
+        Ok(Map::new())
+    }
+
+    /// On a master: the runners that one in Python may call.
+    fn runner_names(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    fn runner(&self, name: &str, _arguments: Vec<Argument>) -> Result<Value> {
+        Err(Error::unsupported(format!("only a runner can call the runner {name}")))
+    }
+
+    /// Shows what Python has printed.
+    fn printed(&self, text: &str) {
+        log::info!("{text}");
+    }
 
     /// Compiles this host's pillar. Its faults are under `_errors`, as in Salt.
     fn pillar(&self, _request: PillarRequest) -> Result<Map> {

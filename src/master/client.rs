@@ -87,7 +87,11 @@ impl Client {
 
     /// Runs a function without arguments, and waits.
     pub fn ask(&self, function: &str, target: Job) -> Result<Vec<HostResult>> {
-        self.submit(target.calling(function, Vec::new()), Purpose::Follow)?.collect()
+        self.follow(target.calling(function, Vec::new()))
+    }
+
+    pub fn follow(&self, job: Job) -> Result<Vec<HostResult>> {
+        self.submit(job, Purpose::Follow)?.collect()
     }
 
     fn unreachable(&self, cause: io::Error) -> Error {

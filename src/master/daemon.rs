@@ -15,6 +15,7 @@ use super::{Master, client, control_socket, runners};
 use crate::base::config::{Role, Settings, Sources};
 use crate::base::daemon::{Service, release_memory};
 use crate::base::{Context, Error, Map, Result, logger};
+use crate::engine::runtime;
 use crate::host::Observer;
 use crate::host::accounts::User;
 use crate::master::bus::sockets;
@@ -34,7 +35,11 @@ pub fn run(flags: Map) -> Result<()> {
     let path = |key| flags.get(key).map(|path| PathBuf::from(path.to_string()));
     let sources =
         Sources { config_dir: path("config_dir"), saltfile: None, command: "salt-master", role: Role::Master, flags };
-    let settings = Settings::load(&sources)?;
+    let mut settings = runtime::load_settings(&sources)?;
+    // A master serves what it last fetched in any case.
+    if settings.get("git_allow_stale").is_none() {
+        settings.set("git_allow_stale", "true");
+    }
     let log_file = logger::configure(&settings, "log_file", Some("/var/log/salt/master"))?;
     start(&settings, log_file.as_deref()).inspect_err(logger::note_in_file)
 }
@@ -113,6 +118,8 @@ async fn serve(master: Arc<Master>, listening: Sockets, service: &Service) -> Re
         master.survey_keys().and_then(|_| master.publish_key().map(drop))
     }));
     tasks.spawn(repeat(master.clone(), EXPIRE_EVERY, |master| master.expire_jobs().map(|()| release_memory())));
+    let fetching = master.clone();
+    std::thread::Builder::new().spawn(move || fetching.sources.keep_fetching()).context(|| "cannot start a thread")?;
     let taking = master.clone();
     sockets::take_in(listening.intake, move |event| {
         if event.tag == runners::FILES_CHANGED {

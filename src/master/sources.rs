@@ -10,7 +10,9 @@ use crate::base::config::{Setting, Settings};
 use crate::base::pattern::Regex;
 use crate::base::target::{self, Target};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::fileserver::{Bundle, FileRoots, Listing, Need, Packer, Wanted};
+use crate::engine::extensions::Index;
+use crate::engine::fileserver::{Bundle, FileRoots, Listing, Need, Packer, TreeNeeds, Wanted};
+use crate::engine::git::{Repository, fetch_all};
 use crate::engine::mine::Stored;
 use crate::engine::runtime::{self, LocalFiles};
 use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest, Upstream, pillar};
@@ -18,6 +20,7 @@ use crate::pki::KeyStore;
 
 /// For runs that no job of this master started. Each publish drops the listings as well.
 const LISTING_LIFETIME: Duration = Duration::from_secs(20);
+const FETCH_EVERY: Duration = Duration::from_secs(60);
 
 pub struct Sources {
     pub data: MinionData,
@@ -41,7 +44,7 @@ impl Sources {
             data: MinionData::open(settings)?,
             target_options: target::Options { nodegroups: settings.map("nodegroups")?, ..Default::default() },
             settings: settings.clone(),
-            files: (FileRoots::new(settings.file_roots()?).with_rules(settings)?.into(), None).into(),
+            files: (FileRoots::read(settings)?.into(), None).into(),
             pillar: pillar::Source::new(settings)?,
             mine_rules: mine_rules.transpose()?,
             changing_mine: Mutex::default(),
@@ -55,7 +58,7 @@ impl Sources {
     pub fn files(&self) -> Result<Arc<FileRoots>> {
         let (files, since) = &mut *lock(&self.files);
         if since.is_none_or(|since| since.elapsed() > LISTING_LIFETIME) {
-            let fresh = FileRoots::new(self.settings.file_roots()?).with_rules(&self.settings)?;
+            let fresh = FileRoots::read(&self.settings)?;
             (*files, *since) = (fresh.with_hashes_of(files).into(), Some(Instant::now()));
         }
         Ok(files.clone())
@@ -70,7 +73,31 @@ impl Sources {
 
     /// With `__env__`, which tells a minion that any name will do.
     pub fn environments(&self) -> Result<Vec<String>> {
-        Ok(self.settings.file_roots()?.into_keys().collect())
+        let files = self.files()?;
+        Ok(files.environments()?.into_iter().chain(files.takes_any_environment().then(|| "__env__".into())).collect())
+    }
+
+    /// Returns at once if there is nothing in git, and else never.
+    pub fn keep_fetching(&self) {
+        let Ok(files) = self.files() else { return };
+        let interval =
+            |key| self.settings.seconds(key).ok().flatten().unwrap_or(FETCH_EVERY).max(Duration::from_secs(1));
+        let repeat = |all: Vec<&Repository>, interval| {
+            while !all.is_empty() {
+                fetch_all(all.iter().copied(), Repository::fetch)
+                    .unwrap_or_else(|error| log::error!("{}", error.message));
+                std::thread::sleep(interval);
+            }
+        };
+        std::thread::scope(|threads| {
+            threads.spawn(|| repeat(self.pillar.repositories().collect(), interval("git_pillar_update_interval")));
+            repeat(files.git.repositories().collect(), interval("gitfs_update_interval"));
+        });
+    }
+
+    pub fn tops(&self, id: &str, grains: Map) -> Result<Map> {
+        let identity = Identity { id: id.into(), ..Identity::default() };
+        runtime::master_tops(&self.pillar, id, &runtime::Reported(grains), &LocalFiles::new(self.files()?, &identity))
     }
 
     pub fn listing(&self, id: Option<&str>, saltenv: &str) -> Result<Listing> {
@@ -167,6 +194,10 @@ impl Upstream for ForPillar<'_> {
 
     fn gather(&self, wanted: Wanted) -> Result<Bundle> {
         self.files.gather(wanted)
+    }
+
+    fn extensions(&self, needs: &TreeNeeds) -> Index {
+        self.files.extensions(needs)
     }
 
     fn mine(&self, request: MineRequest) -> Result<MineAnswer> {

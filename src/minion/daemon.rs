@@ -17,6 +17,8 @@ use super::{VERSION, checks, delivery, files, identity, job_socket, status};
 use crate::base::config::Settings;
 use crate::base::daemon::Service;
 use crate::base::{Context, Error, Map, Result, logger};
+use crate::engine::Identity;
+use crate::engine::extensions::TreeExtensions;
 use crate::pki;
 use crate::transport::Credentials;
 
@@ -73,7 +75,7 @@ impl Minion {
         let minion = Self {
             config_dir: settings.was_typed("config_dir").then(|| settings.config_dir().into()),
             credentials,
-            identity: identity.into(),
+            identity: Identity { extensions: TreeExtensions::Synced, ..identity }.into(),
             grains: Grains::default(),
             masters: Masters::new(&config),
             seen: Seen::load(&config.cache_dir).into(),

@@ -3,6 +3,7 @@
 //! It has one thread. Each job gets a process ([`worker`]), which asks the daemon for what only a master has
 //! ([`job_socket`]) and leaves its return in the [`outbox`].
 
+mod beacons;
 mod checks;
 mod client;
 mod clock;
@@ -17,9 +18,9 @@ mod job_calls;
 mod job_socket;
 mod link;
 mod masters;
-mod mine;
 mod name;
 mod outbox;
+mod periodic;
 mod probe;
 #[cfg(feature = "payload")]
 mod program;

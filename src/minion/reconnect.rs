@@ -89,7 +89,8 @@ async fn stay(minion: &Rc<Minion>, mut index: usize, mut connection: (Rc<Link>, 
                 minion.masters.set_failed(index, &problem);
                 return index;
             }
-            never = super::mine::keep_updated(minion, &link) => match never {},
+            never = super::periodic::keep_mine_updated(minion, &link) => match never {},
+            never = super::periodic::keep_beacons_running(minion, &link) => match never {},
             first = fail_back(minion, index) => {
                 minion.masters.set(index, None, |master| master.state = State::Connecting);
                 (index, connection) = (0, first);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::client::MasterClient;
 use super::job_calls::Caller;
 use super::state::Minion;
-use super::{grains, served};
+use super::{beacons, grains, served};
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::{PillarRequest, Refresh};
 use crate::thin::protocol::{FromThin, ToThin};
@@ -39,8 +39,13 @@ pub async fn answer(minion: &Minion, master: &str, request: FromThin, caller: &m
         }
         FromThin::Pillar { request } => ToThin::Table { table: async { pillar(&mut client?, request).await }.await },
         FromThin::Settings => ToThin::Table { table: async { served::settings(&mut client?).await }.await },
+        FromThin::Tops => ToThin::Table { table: async { served::tops(&mut client?).await }.await },
         FromThin::Mine { request } => {
             ToThin::Mined { answer: async { served::mine(&mut client?, request).await }.await }
+        }
+        // In a batch, an event's data is not wrapped.
+        FromThin::Event { tag, data } if tag.starts_with(beacons::TAG) => {
+            return fire(&mut client?, "", &map! { "events" => vec![map! { "tag" => tag, "data" => data }] }).await;
         }
         FromThin::Event { tag, data } => return fire(&mut client?, &tag, &map! { "data" => data }).await,
         _ => return Err(Error::protocol("a job's result belongs in the outbox")),

@@ -130,3 +130,11 @@ pub fn without_secrets(job: &Map) -> Map {
     }
     job
 }
+
+/// What a returner gets of a return. It is a store, so it gets no secret.
+pub fn for_returners(id: &str, job: &Map, mut load: Map) -> Map {
+    let masked = load.shift_remove(MASKED_RETURN).map(|masked| ("return".into(), masked));
+    let options = ["ret_config", "ret_kwargs"].into_iter().filter_map(|key| Some((key.into(), job.get(key)?.clone())));
+    load.extend(masked.into_iter().chain(options));
+    load.with("id", id.into())
+}

@@ -11,9 +11,6 @@ use crate::engine::{MineAnswer, MineRequest, PillarRequest};
 use crate::thin::protocol::ToThin;
 use crate::transport::{as_bytes, request};
 
-/// A key in what [`settings`] gives: the master has states for us that no top file lists.
-pub const HAS_MASTER_TOPS: &str = "__has_master_tops";
-
 /// Sends a file to `caller`, if there is one. Returns its SHA-256 and size; `None` if there is no such file.
 pub async fn fetch(
     client: &mut MasterClient<'_>,
@@ -135,13 +132,13 @@ pub async fn mine(client: &mut MasterClient<'_>, request: MineRequest) -> Result
 }
 
 pub async fn settings(client: &mut MasterClient<'_>) -> Result<Map> {
-    let mut settings =
-        client.ask("_master_opts", Map::new).await?.as_map().cloned().ok_or_else(|| unserved("settings"))?;
+    client.ask("_master_opts", Map::new).await?.as_map().cloned().ok_or_else(|| unserved("settings"))
+}
+
+pub async fn tops(client: &mut MasterClient<'_>) -> Result<Map> {
     let Minion { config, credentials, grains, .. } = client.minion;
     let opts =
         map! { "id" => &credentials.id, "grains" => grains.values().clone(), "saltenv" => config.saltenv.as_ref() };
     let tops = client.ask("_master_tops", || map! { "opts" => opts.clone() }).await?;
-    let has_states = tops.as_map().is_some_and(|by_saltenv| by_saltenv.values().any(Value::is_truthy));
-    settings.extend(has_states.then(|| (HAS_MASTER_TOPS.into(), true.into())));
-    Ok(settings)
+    tops.as_map().cloned().ok_or_else(|| unserved("states of master_tops"))
 }

@@ -15,7 +15,7 @@ use super::queue::Queue;
 use super::replay::Seen;
 use crate::base::config::{Role, Settings, Sources};
 use crate::base::{Map, Result};
-use crate::engine::Identity;
+use crate::engine::{Identity, runtime};
 use crate::transport::Credentials;
 
 pub struct Minion {
@@ -37,7 +37,7 @@ pub struct Minion {
 }
 
 pub fn load_settings(config_dir: Option<PathBuf>, flags: Map) -> Result<Settings> {
-    Settings::load(&Sources { config_dir, saltfile: None, command: "salt-minion", role: Role::Minion, flags })
+    runtime::load_settings(&Sources { config_dir, saltfile: None, command: "salt-minion", role: Role::Minion, flags })
 }
 
 #[derive(Default)]

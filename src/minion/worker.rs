@@ -15,13 +15,13 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
 use super::job_calls::{Call, PROTOCOL};
-use super::{files, outbox, returns, served};
-use crate::base::config::{self, Use};
+use super::{beacons, files, outbox, returns};
+use crate::base::config;
 use crate::base::job::{Request, Return};
 use crate::base::{Context, Error, Map, Result, Value, daemon, secrets};
-use crate::engine::grains::HostGrains;
 use crate::engine::progress::RunProgress;
-use crate::engine::{Grains, Identity, RUN, Refresh, Upstream, runtime};
+use crate::engine::runtime::{NoFiles, returners};
+use crate::engine::{Ctx, Identity, RUN, Refresh, Upstream, runtime};
 use crate::host::jobs::JobRecord;
 use crate::host::{Observer, process};
 use crate::thin::protocol::{self, FromThin, ToThin};
@@ -67,15 +67,21 @@ pub enum Order {
         identity: Identity,
         master: String,
     },
+    Beacons {
+        identity: Identity,
+        master: String,
+    },
 }
 
 /// Starts the process, from the daemon.
 pub async fn start(order: Order, stdout: Stdio) -> Result<Child> {
+    let is_endless = matches!(order, Order::Beacons { .. });
     let (doing, mut frame) = (|| "cannot start a job's process", Vec::new());
     protocol::write_frame(&mut frame, order).context(doing)?;
     // This is the daemon's own build even after an upgrade has replaced its file.
     let own = Some(PathBuf::from("/proc/self/exe")).filter(|own| own.exists());
     let mut command = Command::new(own.or(std::env::args_os().next().map(Into::into)).unwrap_or_default());
+    command.kill_on_drop(is_endless);
     command.arg0(&*NAME.to_string_lossy()).arg(FLAG).env_remove(daemon::NOTIFY_SOCKET).process_group(0);
     let mut child = command.stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::null()).spawn().context(doing)?;
     if let Some(mut input) = child.stdin.take() {
@@ -95,9 +101,14 @@ pub fn main_if_asked() -> Option<ExitCode> {
     process::adopt_orphans();
     let outcome = read_frame(&mut io::stdin().lock()).context(|| "cannot read the job").and_then(|order| match order {
         Order::Job { job } => run(job),
-        Order::Mine { identity, master } => update_mine(identity, &master),
+        Order::Mine { identity, master } => {
+            work_unasked(&identity, &master, "mine", |cx| cx.call("mine.update", Vec::new()).map(drop))
+        }
+        Order::Beacons { identity, master } => {
+            work_unasked(&identity, &master, "beacons", |cx| match beacons::run(cx)? {})
+        }
         Order::Grains { identity } => {
-            let grains = HostGrains::new(&identity).all();
+            let grains = runtime::with_job(&Request::own("grains.items"), &identity, &NoFiles, |cx| cx.grains.all());
             protocol::write_frame(&mut BufWriter::new(io::stdout()), grains).context(|| "cannot answer")
         }
     });
@@ -118,17 +129,24 @@ fn run(job: Job) -> Result<()> {
     let record =
         JobRecord { jid: jid.clone(), pid, master: job.master.clone(), load: returns::without_secrets(&job.load) };
     let _running = record.register(&cache_dir).inspect_err(|error| log::warn!("{error}"));
-    if let Some(returner) = job.load.get("ret").filter(|name| name.is_truthy()) {
-        log::error!("The returner '{returner}' is not supported: the return goes only to the master");
-    }
+    let returners = returners::names([job.load.get("ret"), job.identity.opts.get("return")].into_iter().flatten());
 
     let daemon = |time_limit| Daemon::new(&cache_dir, &job.master, time_limit, progress.clone());
     let grains_before = Observer.peek(&grains_file);
     let outcomes = publish::requests(jid, &job.load)?.into_iter().map(|request| {
-        let result = permit(&job, &request).and_then(|()| perform(&request, job.identity.clone(), &daemon(TIMEOUT)));
+        // These fetch the returners, or are how a master watches a job.
+        let needed = if request.function.starts_with("saltutil.") { &[][..] } else { &returners };
+        let result = permit(&job, &request)
+            .and_then(|()| returners::require(needed, &job.identity, &daemon(TIMEOUT)))
+            .and_then(|()| perform(&request, job.identity.clone(), &daemon(TIMEOUT)));
         returns::of_function(&request.function, result)
     });
     let load = returns::build(&job.load, outcomes.collect(), job.is_ordered);
+    if !returners.is_empty() {
+        let result = returns::for_returners(&job.identity.id, &job.load, load.clone());
+        returners::send(&returners, &result, &job.identity, &daemon(TIMEOUT))
+            .unwrap_or_else(|error| log::error!("{error}"));
+    }
     if process::refuse_if_stopped().is_err() {
         // It ends the process, with the signal's status.
         let _ = watcher.join();
@@ -142,25 +160,22 @@ fn run(job: Job) -> Result<()> {
     hand_in(&cache_dir, &job, load)
 }
 
-fn update_mine(identity: Identity, master: &str) -> Result<()> {
+/// For what no master has published. `name` stands for its jid in the log.
+fn work_unasked(identity: &Identity, master: &str, name: &str, work: fn(&Ctx) -> Result<()>) -> Result<()> {
     let cache_dir = PathBuf::from(identity.opts.get("cachedir").and_then(Value::as_str).unwrap_or_default());
-    if log::set_boxed_logger(Box::new(Forwarder { cache_dir: cache_dir.clone(), jid: "mine".into() })).is_ok() {
+    if log::set_boxed_logger(Box::new(Forwarder { cache_dir: cache_dir.clone(), jid: name.into() })).is_ok() {
         log::set_max_level(log::LevelFilter::Warn);
     }
-    let request = Request { jid: String::new(), function: "mine.update".into(), arguments: Vec::new() };
     let daemon = Daemon::new(&cache_dir, master, TIMEOUT, RunProgress::default());
-    runtime::run(&request, identity, &daemon).map(drop)
+    runtime::with_job(&Request::own(name), identity, &daemon, |cx| {
+        cx.policy.refusals.admit(&[config::Use::Jobs])?;
+        work(cx).map_err(|error| cx.secrets.masker().error(error))
+    })
 }
 
 fn perform(request: &Request, mut identity: Identity, daemon: &Daemon) -> Result<Return> {
     if request.function.starts_with("state.") {
-        let settings = daemon.table(FromThin::Settings)?;
-        if settings.contains_key(served::HAS_MASTER_TOPS) {
-            let error =
-                Error::unsupported("the master's `master_tops` gives this minion states, which would be missing");
-            identity.policy.refusals.add(Use::Top, error.hint("list them in the top file, or keep salt-minion"));
-        }
-        config::adopt_from_master(&mut identity.opts, settings);
+        config::adopt_from_master(&mut identity.opts, daemon.table(FromThin::Settings)?);
     }
     runtime::run(request, identity, daemon)
 }

@@ -32,6 +32,7 @@ mod matching;
 mod mine;
 mod module;
 mod mount;
+mod nacl;
 mod network;
 mod nftables;
 mod pillar;
@@ -41,6 +42,7 @@ mod pkgrepo;
 mod ps;
 mod random;
 mod saltutil;
+mod sdb;
 pub mod service;
 mod shadow;
 mod slsutil;
@@ -53,9 +55,11 @@ mod system;
 mod test;
 mod timezone;
 mod user;
+mod vault;
 mod virtualenv;
 
 mod common;
 mod firewall;
+pub mod needs;
 #[cfg(test)]
 mod reference;

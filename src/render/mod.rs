@@ -5,12 +5,16 @@
 pub mod fuzzing;
 pub mod gpg;
 mod jinja;
+pub mod nacl;
 mod pipe;
 pub mod salt_filters;
 #[cfg(test)]
 mod tests;
 
 use std::rc::Rc;
+
+pub use jinja::faults as jinja_faults;
+pub use pipe::names as pipe_of;
 
 use crate::base::job::Argument;
 use crate::base::secrets::Secrets;
@@ -55,6 +59,27 @@ pub trait World {
     fn gpg_settings(&self) -> &Map {
         self.settings()
     }
+
+    fn python(&self) -> Option<&dyn Python> {
+        None
+    }
+}
+
+/// The Python that a job has.
+pub trait Python {
+    /// Whether the tree's `_renderers` has it.
+    fn has_renderer(&self, name: &str) -> bool;
+
+    /// One step of a pipe: `py`, `pydsl`, `pyobjects`, or one of the tree's.
+    fn render_stage(&self, renderer: &str, options: &str, input: Value, template: &Template) -> Result<Value>;
+
+    /// `template: py`
+    fn render_template(&self, template: &Template) -> Result<String>;
+
+    fn may_define(&self, function: &str) -> bool;
+
+    /// `Null` unless the tree defines it. Else a list of its result and, if it has changed any, all its arguments.
+    fn call_in_place(&self, function: &str, arguments: Vec<Argument>) -> Result<Value>;
 }
 
 pub fn read_local(path: &str) -> Result<Option<String>> {
@@ -93,10 +118,11 @@ impl Renderer {
 
     /// Renders a file's content with `template: ENGINE`.
     pub fn text(&self, world: &dyn World, engine: &str, template: &Template) -> Result<String> {
-        if engine != "jinja" {
-            return Err(pipe::refusal(engine, "template engine"));
+        match (engine, world.python()) {
+            ("jinja", _) => Ok(self.jinja.render(world, template, template.text)?.text),
+            ("py", Some(python)) => python.render_template(template),
+            _ => Err(pipe::refusal(engine, "template engine")),
         }
-        Ok(self.jinja.render(world, template, template.text)?.text)
     }
 
     /// Renders Jinja, and gives for each line of the result the line of `template` that wrote it.

@@ -1,23 +1,32 @@
 //! Renderer pipes such as `#!jinja|yaml|gpg`.
 
 use super::jinja::{Output, Shared};
-use super::{Template, World, gpg};
+use super::{Template, World, gpg, nacl};
 use crate::base::secrets::Secrets;
 use crate::base::text::nearest;
 use crate::base::{Error, Map, Result, Value, json};
 
-#[derive(Clone, Copy)]
+#[derive(PartialEq)]
 enum Stage {
     Jinja,
     Yaml,
     Json,
     Gpg,
+    Nacl,
     Text,
+    /// With its name and options.
+    Python(String, String),
 }
 
-const STAGES: [(&str, Stage); 5] =
-    [("jinja", Stage::Jinja), ("yaml", Stage::Yaml), ("json", Stage::Json), ("gpg", Stage::Gpg), ("text", Stage::Text)];
-const IN_PYTHON: [&str; 7] = ["py", "pydsl", "pyobjects", "mako", "wempy", "cheetah", "genshi"];
+const STAGES: [(&str, Stage); 6] = [
+    ("jinja", Stage::Jinja),
+    ("yaml", Stage::Yaml),
+    ("json", Stage::Json),
+    ("gpg", Stage::Gpg),
+    ("nacl", Stage::Nacl),
+    ("text", Stage::Text),
+];
+const IN_PYTHON: [&str; 3] = ["py", "pydsl", "pyobjects"];
 
 enum Flowing {
     Text(Output),
@@ -31,20 +40,22 @@ fn shebang(text: &str) -> Option<&str> {
 
 pub fn refusal(name: &str, role: &str) -> Error {
     let error = Error::unsupported(format!("the '{name}' {role} is not supported"));
-    match nearest(name, STAGES.map(|(name, _)| name)).filter(|near| *near != name && name != "yamlex") {
-        _ if IN_PYTHON.contains(&name) => error.hint("it runs Python, which natron lacks; write the file in Jinja"),
+    match nearest(name, STAGES.map(|(name, _)| name).into_iter().chain(IN_PYTHON)).filter(|near| *near != name && name != "yamlex") {
         Some(near) => error.hint(format!("did you mean {near}?")),
-        None => error.hint("templates are in jinja; a renderer pipe may also have yaml, json and gpg"),
+        None => error.hint("templates are in jinja or py; a pipe may also have yaml, json, gpg, nacl, pydsl, pyobjects, and the tree's _renderers"),
     }
 }
 
-fn stages(pipe: &str, settings: &Map) -> Result<Vec<Stage>> {
+fn stages(pipe: &str, world: &dyn World) -> Result<Vec<Stage>> {
+    let is_python = |name: &str| world.python().is_some_and(|it| IN_PYTHON.contains(&name) || it.has_renderer(name));
     let pipe = match pipe.trim().split_once('_') {
-        Some((format @ ("yaml" | "json" | "yamlex"), engine)) if !engine.contains('|') => format!("{engine}|{format}"),
+        Some((format @ ("yaml" | "json" | "yamlex"), engine)) if !engine.contains('|') && !is_python(pipe.trim()) => {
+            format!("{engine}|{format}")
+        }
         _ => pipe.into(),
     };
     let listed = |setting: &str, name: &str| {
-        let names = settings.get(setting)?.as_list().filter(|names| !names.is_empty())?;
+        let names = world.settings().get(setting)?.as_list().filter(|names| !names.is_empty())?;
         Some(names.contains(&name.into()))
     };
     let stage = |part: &str| {
@@ -52,7 +63,10 @@ fn stages(pipe: &str, settings: &Map) -> Result<Vec<Stage>> {
         if listed("renderer_whitelist", name) == Some(false) || listed("renderer_blacklist", name) == Some(true) {
             return Err(Error::config(format!("The renderer \"{name}\" is disallowed by configuration")));
         }
-        match STAGES.iter().find(|(known, _)| *known == name).ok_or_else(|| refusal(name, "renderer"))?.1 {
+        if is_python(name) {
+            return Ok(Stage::Python(name.into(), options.trim().into()));
+        }
+        match STAGES.into_iter().find(|(known, _)| *known == name).ok_or_else(|| refusal(name, "renderer"))?.1 {
             Stage::Jinja if !["", "-s"].contains(&options.trim()) => {
                 Err(Error::config(format!("Unknown renderer option: {}", options.trim())))
             }
@@ -60,6 +74,15 @@ fn stages(pipe: &str, settings: &Map) -> Result<Vec<Stage>> {
         }
     };
     pipe.split('|').map(stage).collect()
+}
+
+/// The renderers of a file, if all can be used.
+pub fn names(world: &dyn World, default_pipe: &str, text: &str) -> Result<Vec<String>> {
+    let name = |stage| match stage {
+        Stage::Python(name, _) => name,
+        _ => STAGES.into_iter().filter(|(_, known)| *known == stage).map(|(name, _)| name).collect(),
+    };
+    Ok(stages(shebang(text).unwrap_or(default_pipe), world)?.into_iter().map(name).collect())
 }
 
 pub fn render(shared: &Shared, world: &dyn World, default_pipe: &str, template: &Template) -> Result<Value> {
@@ -70,7 +93,7 @@ pub fn render(shared: &Shared, world: &dyn World, default_pipe: &str, template: 
     let pipe = shebang(text).unwrap_or(default_pipe);
     let mut flowing = Flowing::Text(Output::verbatim(origin, text));
     let mut decrypted_text = Value::Null;
-    for stage in stages(pipe, world.settings()).map_err(|error| error.at(origin))? {
+    for stage in stages(pipe, world).map_err(|error| error.at(origin))? {
         flowing = match (stage, flowing) {
             (Stage::Text, flowing) => flowing,
             (Stage::Jinja, Flowing::Text(input)) => Flowing::Text(shared.render(world, template, &input.text)?),
@@ -78,9 +101,19 @@ pub fn render(shared: &Shared, world: &dyn World, default_pipe: &str, template: 
             (Stage::Json, Flowing::Text(input)) => {
                 Flowing::Data(from_json(&input.text).map_err(|error| error.at(origin))?)
             }
-            (Stage::Gpg, flowing) => {
-                let found = Secrets::default();
-                let plain = gpg::decrypt(flowing.into_value(), world.gpg_settings(), &found);
+            (Stage::Python(name, options), flowing) => {
+                let python = world.python().ok_or_else(|| refusal(&name, "renderer"))?;
+                match python.render_stage(&name, &options, flowing.into_value(), template)? {
+                    Value::Str(text) => Flowing::Text(Output::untraced(text)),
+                    data => Flowing::Data(data),
+                }
+            }
+            (stage @ (Stage::Gpg | Stage::Nacl), flowing) => {
+                let (found, mut value, settings) = (Secrets::default(), flowing.into_value(), world.gpg_settings());
+                let plain = match stage {
+                    Stage::Gpg => gpg::decrypt(value, settings, &found),
+                    _ => nacl::Keys::new(settings, Map::new()).decrypt_within(&mut value, &found).map(|()| value),
+                };
                 world.secrets().inspect(|secrets| secrets.add_all(&found.to_value()));
                 match plain.map_err(|error| error.at(origin))? {
                     Value::Str(text) => {

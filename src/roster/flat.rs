@@ -27,7 +27,11 @@ fn parse(text: &str, origin: &str, settings: &Settings, draft: &mut Draft) -> Re
     let has_sections = || text.lines().any(|line| line.starts_with('[') && line.trim_end().ends_with(']'));
     let node = template::load(text, origin, settings, yaml::parse_with_text_keys)
         .map_err(|error| if has_sections() { error.hint(ANSIBLE_HINT) } else { error })?;
-    let document = Setting::document("roster", node, origin);
+    add_hosts(Setting::document("roster", node, origin), settings, draft)
+}
+
+pub fn add_hosts(mut document: Setting, settings: &Settings, draft: &mut Draft) -> Result<()> {
+    crate::engine::runtime::fill_from_sdb(&mut document, settings)?;
     let hosts = document.entries().map_err(|error| match document.node.content {
         Content::Map(_) => error,
         _ => Error::config("a roster is a map from ids to hosts")

@@ -5,6 +5,7 @@ mod flat;
 mod host;
 mod openssh;
 mod problems;
+mod python;
 mod select;
 mod spelling;
 mod template;
@@ -123,7 +124,8 @@ impl Draft {
                 "sshconfig" => openssh::read_config(settings, &mut draft),
                 "sshknownhosts" => openssh::read_known_hosts(settings, &mut draft),
                 "ansible" => ansible::read(settings, &mut draft),
-                other => Err(unknown_type(other)),
+                other => python::read(other, settings, &mut draft)
+                    .and_then(|found| found.then_some(()).ok_or_else(|| unknown_type(other))),
             };
             draft.problems.keep(outcome);
         }
@@ -163,7 +165,7 @@ fn roster_types(settings: &Settings) -> Result<Vec<String>> {
 }
 
 fn unknown_type(name: &str) -> Error {
-    let types = format!("the roster types are {}", TYPES.join(", "));
+    let types = format!("the roster types are {}, and those in the tree's _roster", TYPES.join(", "));
     if UNSUPPORTED_TYPES.contains(&name) {
         return Error::unsupported(format!("the {name} roster is not supported")).hint(types);
     }

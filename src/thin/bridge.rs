@@ -8,7 +8,7 @@ use super::protocol::{self, FromThin, HEADER_BYTES, ToThin};
 use crate::base::{Context, Error, Map, Result, Value, message};
 use crate::engine::fileserver::{Bundle, Wanted};
 use crate::engine::remote::Controller;
-use crate::engine::{MineAnswer, MineRequest, PillarRequest, Refresh, Upstream};
+use crate::engine::{Grains, MineAnswer, MineRequest, PillarRequest, Refresh, Upstream};
 
 pub trait Channel {
     fn send(&self, message: FromThin) -> Result<()>;
@@ -71,6 +71,10 @@ impl<C: Channel> Upstream for C {
 
     fn pillar(&self, request: PillarRequest) -> Result<Map> {
         self.table(FromThin::Pillar { request })
+    }
+
+    fn tops(&self, _: &dyn Grains) -> Result<Map> {
+        self.table(FromThin::Tops)
     }
 
     fn mine(&self, request: MineRequest) -> Result<MineAnswer> {

@@ -53,7 +53,7 @@ pub enum ToThin {
     Gathered {
         bundle: Result<Bundle>,
     },
-    /// Answers `Pillar` or `Settings`.
+    /// Answers `Pillar`, `Settings` or `Tops`.
     Table {
         table: Result<Map>,
     },
@@ -123,6 +123,8 @@ pub enum FromThin {
     Refresh {
         what: Refresh,
     },
+    /// What a minion's `master_tops` gives it.
+    Tops,
     Log {
         level: String,
         message: String,

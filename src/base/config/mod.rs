@@ -19,6 +19,7 @@ use indexmap::IndexMap;
 
 use crate::base::{Error, Map, Result};
 use files::Layer;
+pub use files::matching_paths;
 use folders::Environment;
 pub use folders::expand_home;
 pub use missing_roots::MissingRoots;
@@ -192,6 +193,22 @@ impl Settings {
     /// Every key that is set, with its value.
     pub fn to_map(&self) -> Map {
         self.values.iter().map(|(key, setting)| (key.into(), setting.node.to_value())).collect()
+    }
+
+    /// The same, with the folders that are in use, and without the passwords for SSH.
+    pub fn to_opts(&self) -> Map {
+        let mut opts = self.to_map();
+        opts.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with("ssh_") && key.ends_with("passwd")));
+        for (key, folder) in
+            [("config_dir", &self.config_dir), ("cachedir", &self.cache_dir), ("pki_dir", &self.pki_dir)]
+        {
+            opts.entry(key.into()).or_insert(folder.display().to_string().into());
+        }
+        opts
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Setting> {
+        self.values.values_mut()
     }
 
     pub fn was_typed(&self, key: &str) -> bool {

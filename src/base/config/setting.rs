@@ -42,6 +42,22 @@ impl Setting {
         Self { key: key.to_owned(), node, origin: self.origin.clone(), line: self.line }
     }
 
+    /// Wherever `replace` gives a value for a text in it, that takes the text's place.
+    pub fn replace_texts(&mut self, replace: &dyn Fn(&str) -> Result<Option<Value>>) -> Result<()> {
+        let mut pending = vec![&mut self.node];
+        while let Some(Node { line, content }) = pending.pop() {
+            if let Content::Scalar { value: Value::Str(text), .. } = content {
+                let replaced = replace(text).map_err(|error| error.at(format_args!("{}:{line}", self.origin)))?;
+                replaced.into_iter().for_each(|value| *content = node_of(&value).content);
+            } else if let Content::List(items) = content {
+                pending.extend(items);
+            } else if let Content::Map(pairs) = content {
+                pending.extend(pairs.iter_mut().map(|(_, value)| value));
+            }
+        }
+        Ok(())
+    }
+
     /// `file:line`
     pub fn place(&self) -> String {
         if self.line == 0 { self.origin.to_string() } else { format!("{}:{}", self.origin, self.line) }
@@ -69,9 +85,8 @@ impl Setting {
     pub fn text(&self) -> Result<Option<String>> {
         match &self.node.content {
             Content::Scalar { value: Value::Null, .. } => Ok(None),
-            Content::Scalar { spelling, .. } if spelling.starts_with("sdb://") => {
-                Err(Error::unsupported(format!("`{}`: sdb:// values are not supported", self.key)).at(self.place()))
-            }
+            Content::Scalar { spelling, .. } if spelling.starts_with("sdb://") => Err(self
+                .fault("is an sdb:// address whose profile the settings do not have, or that they are needed to read")),
             Content::Scalar { spelling, .. } => Ok(Some(spelling.clone()).filter(|text| !text.is_empty())),
             _ => Err(self.expected("text").hint("put the value in quotes")),
         }

@@ -24,17 +24,20 @@ const FROM_MASTER: [&str; 15] = [
 
 /// Those that also count under salt-ssh, which compiles states with the master's configuration, and those that
 /// restrict a job.
-const OVER_SSH: [&str; 26] = [
+const OVER_SSH: [&str; 29] = [
     "allow_undefined",
     "disable_modules",
     "disable_states",
     "disabled_requisites",
     "environment",
+    "extmod_blacklist",
+    "extmod_whitelist",
     "features",
     "global_state_conditions",
     "grains_blacklist",
     "hash_type",
     "lock_saltenv",
+    "master_tops_first",
     "mine_functions",
     "pillar_mask_output",
     "pillar_merge_lists",

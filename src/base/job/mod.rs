@@ -25,6 +25,13 @@ pub struct Argument {
     pub spelling: Option<String>,
 }
 
+impl Request {
+    /// A call that natron makes for itself, and so has no jid.
+    pub fn own(function: &str) -> Self {
+        Self { jid: String::new(), function: function.into(), arguments: Vec::new() }
+    }
+}
+
 impl Argument {
     pub fn positional(value: impl Into<Value>) -> Self {
         Self { name: None, value: value.into(), spelling: None }

@@ -9,8 +9,7 @@ use super::Access;
 use super::context::{Answers, HostContext};
 use crate::base::job::Return;
 use crate::base::{Context, Error, Result, Value};
-use crate::engine::compile::python_modules;
-use crate::engine::remote::{Answer, Call, CallContext, Explanation, GatheredGrains, Question, Reply};
+use crate::engine::remote::{Answer, Call, CallContext, Explanation, Question, Reply};
 use crate::engine::runtime;
 
 /// As deep as functions may call each other.
@@ -88,27 +87,9 @@ impl Calls {
     }
 
     /// The job's result, given the host's.
-    pub async fn finish(&mut self, of_host: Result<Return>) -> Result<Return> {
+    pub fn finish(&mut self, of_host: Result<Return>) -> Result<Return> {
         self.waiting.clear();
-        let (job_result, saltenvs) = (self.job_result.take(), self.access.known().saltenvs.clone());
-        let mut outcome = of_host.and_then(|of_host| job_result.unwrap_or(Ok(of_host)))?;
-        if outcome.retcode == 0 || saltenvs.is_empty() {
-            return Ok(outcome);
-        }
-        let access = self.access.clone();
-        crate::controller::blocking::blocking(move || {
-            let no_host = |_| Err(Error::protocol("the job has ended"));
-            HostContext::new(&access, GatheredGrains::default(), Answers::Live(&no_host)).run(
-                &CallContext::default(),
-                |cx| {
-                    if let Value::Map(results) = &mut outcome.value {
-                        python_modules::annotate(cx, saltenvs.iter().map(String::as_str), results);
-                    }
-                    Ok(outcome)
-                },
-            )
-        })
-        .await
+        of_host.and_then(|of_host| self.job_result.take().unwrap_or(Ok(of_host)))
     }
 
     async fn next(&mut self, mut thread: Thread) -> Result<Step> {

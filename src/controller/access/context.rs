@@ -4,11 +4,12 @@ use std::cell::{Cell, RefCell};
 use std::io::Write;
 use std::sync::Arc;
 
-use super::Access;
 use super::named::Named;
+use super::{Access, extensions};
 use crate::base::job::Argument;
 use crate::base::value::merge;
 use crate::base::{Error, Map, Result, Value};
+use crate::engine::extensions::Kind;
 use crate::engine::fileserver::{Bundle, Need, Wanted};
 use crate::engine::remote::{Answer, CallContext, GatheredGrains, Question, RemoteHost, States};
 use crate::engine::runtime::{self, LocalFiles};
@@ -122,7 +123,8 @@ impl RemoteHost for HostContext<'_> {
     }
 
     fn allow_state(&self, id: &str, function: &str, arguments: &Map, context: &Arc<CallContext>) {
-        self.access.known().saltenvs.insert(context.saltenv.clone());
+        let Access { identity, .. } = self.access;
+        extensions::allow_named_by(identity, Kind::States, function, &context.saltenv, &mut self.access.known().files);
         self.access.allow(id, Named::of_state(function, arguments, context));
     }
 
@@ -154,6 +156,10 @@ impl Upstream for HostContext<'_> {
             None if self.is_replay() => Err(Error::execution("the host has not read this pillar yet")),
             None => Ok(self.access.pillar(request)),
         }
+    }
+
+    fn tops(&self, grains: &dyn Grains) -> Result<Map> {
+        runtime::master_tops(&self.access.sources.pillar, &self.access.identity.id, grains, &self.files)
     }
 
     fn remote_host(&self) -> Option<&dyn RemoteHost> {

@@ -3,6 +3,7 @@
 
 mod calls;
 mod context;
+mod extensions;
 mod named;
 mod replay;
 mod sources;
@@ -10,8 +11,6 @@ mod sources;
 use std::collections::HashMap;
 use std::fs::File;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-use indexmap::IndexSet;
 
 pub use calls::{Calls, Step};
 pub use context::host_being_served;
@@ -21,6 +20,7 @@ pub use sources::Sources;
 use crate::base::job::{Argument, Request};
 use crate::base::secrets::Secrets;
 use crate::base::{Error, Map, Result, Value};
+use crate::engine::extensions::Kind;
 use crate::engine::fileserver::{Allowed, Bundle, Packer, Wanted};
 use crate::engine::remote::{CallContext, Placement};
 use crate::engine::runtime::{self, LocalFiles};
@@ -48,8 +48,6 @@ struct Known {
     templated: HashMap<String, Vec<Arc<Named>>>,
     /// Files that templates are about to read, by environment. They go out with the next answer.
     expected: HashMap<String, Vec<String>>,
-    /// The environments of the states that the host was sent.
-    saltenvs: IndexSet<String>,
     /// How many times the host's templates have had to be followed.
     explanations: usize,
     /// What the host was sent last for each request, less its grains.
@@ -69,6 +67,7 @@ impl Access {
         let packer = Packer::new(sources.files.clone(), sources.files.withheld_from(&identity.id, &identity.grains));
         let mut known = Known::default();
         sources.extra_filerefs.iter().for_each(|entry| named::allow_extra(entry, &mut known.files));
+        extensions::allow_sources(&identity, &mut known.files);
         Self { sources, identity, packer, known: known.into(), secrets: Secrets::default() }
     }
 
@@ -119,11 +118,12 @@ impl Access {
             let entries = extra.flat_map(|given| named::entries(&given.value));
             return entries.for_each(|entry| named::allow_extra(&entry, &mut known.files));
         }
+        extensions::allow_named_by(&self.identity, Kind::Modules, function, &context.saltenv, &mut self.known().files);
         self.allow("", Named::of_call(function, arguments, self.configured_saltenv(), context));
     }
 
-    fn allow(&self, state_id: &str, named: Option<Named>) {
-        let (Some(named), mut known) = (named, self.known()) else { return };
+    fn allow(&self, state_id: &str, named: Named) {
+        let mut known = self.known();
         named.allow(&mut known.files);
         if named.is_templated {
             let all = known.templated.entry(state_id.into()).or_default();

@@ -30,9 +30,9 @@ pub struct Named {
 }
 
 impl Named {
-    pub fn of_state(function: &str, arguments: &Map, context: &Arc<CallContext>) -> Option<Self> {
-        let signature = runtime::state_signature(function)?;
-        Some(Self::new(signature, arguments, vec![context.saltenv.clone()], context))
+    pub fn of_state(function: &str, arguments: &Map, context: &Arc<CallContext>) -> Self {
+        let signature = runtime::state_signature(function).unwrap_or(&Signature::UNKNOWN);
+        Self::new(signature, arguments, vec![context.saltenv.clone()], context)
     }
 
     pub fn of_call(
@@ -40,8 +40,8 @@ impl Named {
         arguments: &[Argument],
         configured_saltenv: &str,
         context: &Arc<CallContext>,
-    ) -> Option<Self> {
-        let signature = runtime::signature(function).ok()?;
+    ) -> Self {
+        let signature = runtime::signature(function).unwrap_or(&Signature::UNKNOWN);
         let mut positions = signature.flattened().into_iter().take_while(|parameter| parameter.is_named());
         let mut by_name = Map::new();
         for (index, Argument { name, value, spelling }) in arguments.iter().enumerate() {
@@ -56,17 +56,20 @@ impl Named {
             // Some functions go by the running state, and others by the settings.
             None => vec![context.saltenv.clone(), configured_saltenv.into()],
         };
-        Some(Self::new(signature, &by_name, saltenvs, context))
+        Self::new(signature, &by_name, saltenvs, context)
     }
 
     fn new(signature: &Signature, arguments: &Map, saltenvs: Vec<String>, context: &Arc<CallContext>) -> Self {
         let function = signature.names[0];
-        let is_templated = function == ALWAYS_TEMPLATED || argument(signature, arguments, "template").is_some();
+        // An extension may do anything with a path that it is given.
+        let is_extension = function.is_empty() && arguments.values().any(|value| value.to_string().contains("salt://"));
+        let is_templated =
+            is_extension || function == ALWAYS_TEMPLATED || argument(signature, arguments, "template").is_some();
         let mut named = Self {
             arguments: if is_templated { arguments.clone() } else { Map::new() },
             sources: Vec::new(),
             saltenvs,
-            takes_folders: TAKE_FOLDERS.contains(&function),
+            takes_folders: is_extension || TAKE_FOLDERS.contains(&function),
             is_templated,
             context: context.clone(),
         };

@@ -19,7 +19,7 @@ impl Sources {
     pub fn read(settings: &Settings) -> Result<Self> {
         Ok(Self {
             pillar: pillar::Source::new(settings)?,
-            files: FileRoots::new(settings.file_roots()?).with_rules(settings)?.into(),
+            files: FileRoots::read(settings)?.into(),
             extra_filerefs: extra_filerefs(settings)?,
         })
     }

@@ -9,12 +9,13 @@ use super::high::{High, declarations, field, first_entry, is_internal};
 use super::inverse::list_in;
 use super::order::OVERRIDDEN;
 use crate::base::{Map, Value, map};
+use crate::engine::Ctx;
 
 /// Salt's state modules that have a `mod_watch`. The list is fixed, so that a tree compiles alike whichever of them
 /// natron has.
 const WATCHING_MODULES: [&str; 9] = ["at", "cmd", "etcd", "event", "module", "mount", "pkg", "service", "test"];
 
-pub fn chunks(high: High, errors: &mut Vec<String>) -> Vec<Chunk> {
+pub fn chunks(high: High, cx: &Ctx, errors: &mut Vec<String>) -> Vec<Chunk> {
     // Of two entries of `names` with one name, the later counts.
     let mut by_tag = IndexMap::new();
     for (id, body) in high.states.into_iter().filter(|(id, _)| !is_internal(id)) {
@@ -37,7 +38,9 @@ pub fn chunks(high: High, errors: &mut Vec<String>) -> Vec<Chunk> {
             for mut low in lows {
                 low.insert("fun".into(), fun.into());
                 let (state, id) = (state.to_string(), id.to_string());
-                demote_watches(&state, &mut low);
+                if !WATCHING_MODULES.contains(&state.as_str()) && !cx.may_react_in_python(&state) {
+                    demote_watches(&mut low);
+                }
                 let chunk = Chunk { state, fun: fun.into(), id, low, requisites: Vec::new() };
                 by_tag.insert(chunk.tag(), chunk);
             }
@@ -94,10 +97,7 @@ fn one_for_each_name(low: Map, names: &[&Value]) -> Option<Vec<Map>> {
     names.iter().enumerate().map(named).collect()
 }
 
-fn demote_watches(state: &str, low: &mut Map) {
-    if WATCHING_MODULES.contains(&state) {
-        return;
-    }
+fn demote_watches(low: &mut Map) {
     for (watch, require) in [("watch", "require"), ("watch_any", "require_any")] {
         if let Some(Value::List(references)) = low.get(watch).cloned() {
             list_in(low, &require.into()).extend(references);

@@ -6,12 +6,12 @@ pub mod high;
 pub mod inverse;
 pub mod low;
 pub mod order;
-pub mod python_modules;
 pub mod top;
 pub mod tree;
 pub mod verify;
 
 use crate::base::{Map, Value};
+use crate::engine::Ctx;
 pub use chunk::{Chunk, Requisite, Targets};
 use extend::NewModules;
 use high::High;
@@ -20,22 +20,22 @@ use order::Ordered;
 /// Salt reports all that is wrong with a tree at once, as a list of messages.
 pub type Compiled<T> = Result<T, Vec<String>>;
 
-pub fn compile(mut high: High, opts: &Map) -> Compiled<Ordered> {
+pub fn compile(mut high: High, cx: &Ctx) -> Compiled<Ordered> {
     let mut errors = Vec::new();
     high.apply_extends(NewModules::Allowed, &mut errors);
     verify::verify(&high, &mut errors);
     if errors.is_empty() {
-        high.invert_requisites(&disabled_requisites(opts), &mut errors);
+        high.invert_requisites(&disabled_requisites(cx.opts), &mut errors);
         high.apply_excludes();
     }
-    if errors.is_empty() { lower(high, opts) } else { Err(errors) }
+    if errors.is_empty() { lower(high, cx) } else { Err(errors) }
 }
 
 /// The last step of [`compile`].
-pub fn lower(high: High, opts: &Map) -> Compiled<Ordered> {
+pub fn lower(high: High, cx: &Ctx) -> Compiled<Ordered> {
     let mut errors = Vec::new();
-    let chunks = low::chunks(high, &mut errors);
-    if errors.is_empty() { order::order(chunks, &disabled_requisites(opts)) } else { Err(errors) }
+    let chunks = low::chunks(high, cx, &mut errors);
+    if errors.is_empty() { order::order(chunks, &disabled_requisites(cx.opts)) } else { Err(errors) }
 }
 
 fn disabled_requisites(opts: &Map) -> Vec<String> {

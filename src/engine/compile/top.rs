@@ -13,7 +13,7 @@ type Top = IndexMap<String, Map>;
 /// For each environment, its top file and those that it includes. An empty one does not count.
 type Files = IndexMap<String, Vec<Top>>;
 
-/// What the top files give this host. With a `saltenv`, only that environment's file and section count.
+/// What the top files and `master_tops` give this host. With a `saltenv`, only that environment's file and section count.
 pub fn matches(tree: &Tree, saltenv: Option<&str>, top_file: Option<&str>) -> Result<Matches> {
     let setting = |key| tree.cx.opts.get(key).filter(|value| value.is_truthy()).map(Value::to_string);
     let path = top_file.map(String::from).or_else(|| setting("state_top")).unwrap_or_else(|| "top.sls".into());
@@ -37,6 +37,12 @@ pub fn matches(tree: &Tree, saltenv: Option<&str>, top_file: Option<&str>) -> Re
     let mut matches = Matches::new();
     for (saltenv, targets) in &top {
         targets.iter().try_for_each(|(target, items)| select(tree, saltenv, target, items, &mut matches))?;
+    }
+    let come_first = setting("master_tops_first").is_some();
+    for (saltenv, names) in tree.cx.upstream.tops(tree.cx.grains)?.iter().filter(|(_, names)| names.is_truthy()) {
+        let known = matches.entry(saltenv.to_string()).or_default();
+        let at = if come_first { 0 } else { known.len() };
+        known.splice(at..at, text_list(Some(names)));
     }
     Ok(matches)
 }

@@ -10,7 +10,6 @@ use super::high::{High, Origin, first_entry};
 use super::text_list;
 use crate::base::pattern::glob_matches;
 use crate::base::{Map, Result, Value, text};
-use crate::engine::compile::python_modules;
 use crate::engine::{Ctx, Expect, Url};
 use crate::render::Template;
 
@@ -181,8 +180,7 @@ impl<'a> Loader<'a> {
                 return Ok(High::default());
             }
             Err(error) => {
-                let note = python_modules::note_on_rendering(self.tree.cx, saltenv, &error);
-                self.errors.push(format!("Rendering SLS '{saltenv}:{sls}' failed: {error}{note}"));
+                self.errors.push(format!("Rendering SLS '{saltenv}:{sls}' failed: {error}"));
                 return Ok(High::default());
             }
         };
@@ -266,7 +264,7 @@ impl<'a> Loader<'a> {
 }
 
 /// `.b` in `a/init.sls` or `a/c.sls` is `a.b`, and each further dot climbs a folder. `None` above the root.
-fn absolute(name: &str, sls: &str, is_init: bool) -> Option<String> {
+pub fn absolute(name: &str, sls: &str, is_init: bool) -> Option<String> {
     let rest = name.trim_start_matches('.');
     let levels = name.len() - rest.len();
     if levels == 0 {

@@ -1,7 +1,8 @@
-//! Resolves `salt://` paths inside `file_roots`. No other place does.
+//! Resolves `salt://` paths inside `file_roots` and `gitfs_remotes`. No other place does.
 
 mod allowed;
 mod bundle;
+mod extensions;
 mod links;
 mod packing;
 mod rules;
@@ -19,8 +20,11 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use crate::base::config::{MissingRoots, Settings};
 use crate::base::{Context, Error, Map, Result};
+use crate::engine::extensions::Index;
+use crate::engine::git::{Gitfs, Snapshots};
 pub use allowed::{Allowed, with_folders_above};
 pub use bundle::{Bundle, BundledFile, FileInfo, Hashing, Listing, MAX_BUNDLED_FILE, Need, Wanted};
+pub use extensions::TreeNeeds;
 use indexmap::IndexMap;
 pub use packing::Packer;
 use rules::Rules;
@@ -42,7 +46,11 @@ pub struct FileRoots {
     folders: IndexMap<String, Vec<PathBuf>>,
     real_folders: Vec<PathBuf>,
     missing: MissingRoots,
+    pub git: Gitfs,
+    /// As `fileserver_backend` orders them.
+    is_git_first: bool,
     rules: Rules,
+    indexes: Shared<TreeNeeds, Index>,
     trees: Shared<String, Arc<Tree>>,
     hashes: Arc<Shared<Edition, FileInfo>>,
 }
@@ -54,11 +62,22 @@ impl FileRoots {
         Self { folders, real_folders, ..Self::default() }
     }
 
+    pub fn read(settings: &Settings) -> Result<Self> {
+        Self::new(settings.file_roots()?).with_rules(settings)
+    }
+
+    /// Adds the rules, and git's remotes.
     pub fn with_rules(self, settings: &Settings) -> Result<Self> {
         // Folders from the command line replace those of the settings.
         let is_configured = self.folders == settings.file_roots()?;
         let missing = if is_configured { MissingRoots::find(settings, "file_roots")? } else { MissingRoots::default() };
-        Ok(Self { rules: Rules::read(settings)?, missing, ..self })
+        let backends = settings.list("fileserver_backend")?;
+        let [roots, git] =
+            [["roots"; 2], ["git", "gitfs"]].map(|names| backends.iter().position(|it| names.contains(&&**it)));
+        let base =
+            if roots.is_none() && git.is_some() && is_configured { Self::default() } else { Self { missing, ..self } };
+        let (is_git_first, git) = (git < roots, git.map(|_| Gitfs::read(settings)).transpose()?.unwrap_or_default());
+        Ok(Self { rules: Rules::read(settings)?, git, is_git_first, ..base })
     }
 
     /// Spares it hashing large files again.
@@ -70,8 +89,25 @@ impl FileRoots {
         Self { hashes: earlier.hashes.clone(), ..self }
     }
 
-    pub fn environments(&self) -> Vec<String> {
-        self.folders.keys().filter(|name| *name != ANY_ENVIRONMENT).cloned().collect()
+    pub fn environments(&self) -> Result<Vec<String>> {
+        Ok(self
+            .folder_environments()
+            .chain(self.git.environments()?.into_iter().filter(|name| !self.folders.contains_key(name)))
+            .collect())
+    }
+
+    pub fn folder_environments(&self) -> impl Iterator<Item = String> {
+        self.folders.keys().filter(|name| *name != ANY_ENVIRONMENT).cloned()
+    }
+
+    /// Whether `file_roots` has `__env__`.
+    pub fn takes_any_environment(&self) -> bool {
+        self.folders.contains_key(ANY_ENVIRONMENT)
+    }
+
+    /// Where a file lies on this machine, if that is in `file_roots`.
+    pub fn local_path(&self, saltenv: &str, path: &str) -> Option<PathBuf> {
+        self.roots(saltenv).ok()?.iter().map(|root| root.join(path)).find(|file| file.is_file())
     }
 
     /// `id` and `grains` must not come from the host itself.
@@ -81,12 +117,32 @@ impl FileRoots {
 
     /// Opens `path`, which comes from an untrusted host; `None` if no root of `saltenv` has it for that host.
     pub fn open(&self, withheld: &Withheld, saltenv: &str, path: &str) -> Result<Option<File>> {
+        self.open_in(withheld, saltenv, path, &|| self.git.snapshots(saltenv, true))
+    }
+
+    fn open_in(
+        &self,
+        withheld: &Withheld,
+        saltenv: &str,
+        path: &str,
+        git: &dyn Fn() -> Result<Snapshots>,
+    ) -> Result<Option<File>> {
         self.rules.admit()?;
-        let path = &normalize(path)?;
-        let roots = self.roots(saltenv)?;
+        let (path, roots) = (&normalize(path)?, self.roots(saltenv)?);
         if withheld.covers(path) {
             return Ok(None);
         }
+        let in_git = || {
+            let found = git()?.iter().find_map(|snapshot| snapshot.open(path).transpose()).transpose()?;
+            Ok(found.filter(|(_, real)| !self.rules.ignores(path) && !withheld.covers(real)).map(|(file, _)| file))
+        };
+        let in_folders = || self.open_in_folders(withheld, &roots, path);
+        let backends: [&dyn Fn() -> Result<_>; 2] =
+            if self.is_git_first { [&in_git, &in_folders] } else { [&in_folders, &in_git] };
+        backends.iter().find_map(|open| open().transpose()).transpose()
+    }
+
+    fn open_in_folders(&self, withheld: &Withheld, roots: &[PathBuf], path: &str) -> Result<Option<File>> {
         for root in roots.iter().filter(|root| !self.ignores(root, path)) {
             let real = match root.join(path).canonicalize() {
                 Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) => continue,
@@ -132,11 +188,11 @@ impl FileRoots {
     }
 
     fn tree(&self, saltenv: &str) -> Result<Arc<Tree>> {
-        let roots = self.roots(saltenv)?;
-        if !roots.iter().any(|root| root.exists()) {
+        let (roots, snapshots) = (self.roots(saltenv)?, self.git.snapshots(saltenv, true)?);
+        if snapshots.is_empty() && !roots.iter().any(|root| root.exists()) {
             return Ok(Arc::default());
         }
-        once(&self.trees, saltenv.into(), || Tree::walk(self, &roots).map(Arc::new))
+        once(&self.trees, saltenv.into(), || Tree::walk(self, &roots, &snapshots, None).map(Arc::new))
     }
 
     fn bundled(&self, mut file: File, path: &str, content_below: u64, hash_below: u64) -> Result<Option<BundledFile>> {

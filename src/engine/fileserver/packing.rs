@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Allowed, Bundle, BundledFile, FileRoots, Listing, MAX_BUNDLED_FILE, Need, Wanted, Withheld};
+use super::{Allowed, Bundle, BundledFile, FileRoots, Listing, MAX_BUNDLED_FILE, Need, TreeNeeds, Wanted, Withheld};
 use crate::base::Result;
+use crate::engine::extensions::Index;
 
 /// The most content in one answer.
 const BUNDLE_BYTES: u64 = 4 << 20;
@@ -20,6 +21,10 @@ impl Packer {
         Self { roots, withheld }
     }
 
+    pub fn extensions(&self, needs: &TreeNeeds) -> Index {
+        self.withheld.leave_out_of(self.roots.extensions(needs))
+    }
+
     pub fn open(&self, saltenv: &str, path: &str) -> Result<Option<std::fs::File>> {
         self.roots.open(&self.withheld, saltenv, path)
     }
@@ -29,7 +34,7 @@ impl Packer {
         self.roots.rules.admit()?;
         let mut bundle = Bundle::default();
         match need {
-            Need::Environments => bundle.environments = Some(self.roots.environments()),
+            Need::Environments => bundle.environments = Some(self.roots.environments()?),
             Need::Listing { .. } => bundle.listing = Some(self.listing(saltenv, |_| true)?),
             Need::Info { path } => bundle.bundled_files.extend(self.bundled(saltenv, path, 0, u64::MAX)?),
             Need::Content { path } => {
@@ -45,7 +50,7 @@ impl Packer {
         let Wanted { saltenv, need, infos_soon, contents_soon } = wanted;
         let mut bundle = match need {
             Need::Environments => {
-                let named = self.roots.environments().into_iter().filter(|name| allowed.names_environment(name));
+                let named = self.roots.environments()?.into_iter().filter(|name| allowed.names_environment(name));
                 Bundle { environments: Some(named.collect()), ..Bundle::default() }
             }
             Need::Listing { folder } => {

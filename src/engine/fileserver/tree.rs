@@ -1,4 +1,4 @@
-//! Walks an environment's folders.
+//! Walks an environment's folders and commits.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{FileRoots, Listing, Withheld, links};
 use crate::base::{Context, Error, Result};
+use crate::engine::git::Snapshot;
 
 /// Links can make a small tree look enormous.
 const MAX_ENTRIES: usize = 500_000;
@@ -17,20 +18,27 @@ pub struct Tree {
     dirs: BTreeMap<String, Node>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Node {
     real: PathBuf,
     link: Option<String>,
 }
 
 impl Tree {
-    pub fn walk(server: &FileRoots, roots: &[PathBuf]) -> Result<Self> {
+    /// With `only`, just those folders of the root.
+    pub fn walk(server: &FileRoots, roots: &[PathBuf], git: &[Snapshot], only: Option<&[String]>) -> Result<Self> {
         let real_roots: Vec<_> = roots.iter().filter_map(|root| root.canonicalize().ok()).collect();
-        let mut walk = Walk { server, real_roots: &real_roots, tree: Self::default(), above: Vec::new() };
+        let mut walk = Walk { server, real_roots: &real_roots, only, tree: Self::default(), above: Vec::new() };
+        let (before, after) = git.split_at(if server.is_git_first { git.len() } else { 0 });
+        before.iter().try_for_each(|snapshot| walk.snapshot(snapshot))?;
         for (root, real) in roots.iter().filter_map(|root| Some((root, root.canonicalize().ok()?))) {
             walk.folder(root, "", real)?;
         }
-        Ok(walk.tree)
+        after.iter().try_for_each(|snapshot| walk.snapshot(snapshot)).map(|()| walk.tree)
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        self.files.keys()
     }
 
     pub fn listing(&self, server: &FileRoots, withheld: &Withheld, keep: &dyn Fn(&str) -> bool) -> Listing {
@@ -50,12 +58,30 @@ impl Tree {
 struct Walk<'a> {
     server: &'a FileRoots,
     real_roots: &'a [PathBuf],
+    only: Option<&'a [String]>,
     tree: Tree,
     /// The real folders on the way here; a link to one of them is not followed.
     above: Vec<PathBuf>,
 }
 
 impl Walk<'_> {
+    fn is_wanted(&self, path: &str) -> bool {
+        self.only.is_none_or(|folders| folders.iter().any(|folder| path.split('/').next() == Some(folder)))
+    }
+
+    fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
+        for path in snapshot.files() {
+            if self.is_wanted(&path) && !self.server.rules.ignores(&path) && !self.tree.files.contains_key(&path) {
+                for (end, _) in path.match_indices('/') {
+                    self.tree.dirs.entry(path[..end].into()).or_default();
+                }
+                let node = Node { real: PathBuf::new(), link: snapshot.link(&path)? };
+                self.tree.files.insert(path, node);
+            }
+        }
+        Ok(())
+    }
+
     fn folder(&mut self, root: &Path, prefix: &str, real_folder: PathBuf) -> Result<()> {
         let entries = match fs::read_dir(&real_folder) {
             Err(cause) if cause.kind() == std::io::ErrorKind::NotADirectory => return Ok(()),
@@ -71,6 +97,9 @@ impl Walk<'_> {
         for entry in entries {
             let entry = entry.context(|| format!("cannot list salt://{prefix}"))?;
             let path = format!("{prefix}{}", entry.file_name().to_string_lossy());
+            if !self.is_wanted(&path) {
+                continue;
+            }
             if self.tree.files.len() + self.tree.dirs.len() == MAX_ENTRIES {
                 return Err(Error::config(format!("an environment of file_roots has more than {MAX_ENTRIES} paths")));
             }

@@ -10,6 +10,7 @@ mod virtualization;
 
 use std::cell::{OnceCell, RefCell};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -75,19 +76,52 @@ impl Gathered {
     }
 }
 
-/// From the strongest: what this job stored, the identity's grains, the grains file, and what the machine says.
+/// A tree's `_grains`.
+pub trait CustomGrains {
+    /// Whether they may set this one of the machine's own grains, or with no name any grain.
+    fn may_replace(&self, name: Option<&str>) -> bool;
+
+    /// What each function gives, in order.
+    fn gather(&self) -> Result<Vec<Map>>;
+}
+
+/// From the strongest: what this job stored, the identity's grains, the grains file, the tree's `_grains`, and what the
+/// machine says.
 pub struct HostGrains<'a> {
     identity: &'a Identity,
     host: Observer,
     gathered: Gathered,
     file: RefCell<Option<Map>>,
     changed: RefCell<IndexMap<Value, Option<Value>>>,
+    pub custom: Option<&'a dyn CustomGrains>,
+    custom_values: RefCell<Option<Result<Rc<Map>>>>,
 }
 
 impl<'a> HostGrains<'a> {
     pub fn new(identity: &'a Identity) -> Self {
-        let gathered = Gathered::new();
-        Self { identity, host: Observer, gathered, file: RefCell::default(), changed: RefCell::default() }
+        let (file, changed, custom_values) = Default::default();
+        Self { identity, host: Observer, gathered: Gathered::new(), file, changed, custom: None, custom_values }
+    }
+
+    /// Empty if the tree's `_grains` cannot have a say in this grain, so that Python need not start.
+    fn custom(&self, name: Option<&str>) -> Result<Rc<Map>> {
+        let is_core = |name: &&str| groups().any(|group| group.names.split(' ').any(|known| known == *name));
+        if let Some(known) = self.custom_values.borrow().clone() {
+            return known;
+        }
+        let Some(custom) = self.custom.filter(|it| it.may_replace(None) && it.may_replace(name.filter(is_core))) else {
+            return Ok(Rc::default());
+        };
+        let add = |mut all: Map, part| {
+            if self.merges_deeply() {
+                merge::recursive(&mut all, part)
+            } else {
+                all.extend(part)
+            }
+            all
+        };
+        let values = custom.gather().map(|parts| Rc::new(parts.into_iter().fold(Map::new(), add)));
+        self.custom_values.borrow_mut().insert(values).clone()
     }
 
     fn gather<'s>(&'s self, group: &Group, cell: &'s OnceCell<Map>) -> &'s Map {
@@ -185,12 +219,15 @@ impl<'a> HostGrains<'a> {
         if written.is_some() && !self.merges_deeply() {
             return Ok(written);
         }
-        Ok(self.overlay(name.as_str().and_then(|name| self.core(name)).cloned(), written))
+        let (core, custom) = (name.as_str().and_then(|name| self.core(name)).cloned(), self.custom(name.as_str())?);
+        Ok(self.overlay(self.overlay(core, custom.get(name).cloned()), written))
     }
 
     fn written_names(&self) -> Result<Vec<Value>> {
-        let changed = self.changed.borrow();
-        self.with_file(|file| file.keys().chain(self.identity.grains.keys()).chain(changed.keys()).cloned().collect())
+        let (custom, changed, configured) = (self.custom(None)?, self.changed.borrow(), &self.identity.grains);
+        self.with_file(|file| {
+            custom.keys().chain(file.keys()).chain(configured.keys()).chain(changed.keys()).cloned().collect()
+        })
     }
 
     fn all_but(&self, left_out: &[String]) -> Result<Map> {
@@ -236,6 +273,7 @@ impl Grains for HostGrains<'_> {
 
     fn forget(&self) {
         self.file.take();
+        self.custom_values.take();
         self.gathered.latest().next.get_or_init(|| Gathered::new().into());
     }
 

@@ -7,6 +7,7 @@ use crate::base::{Value, map};
 
 pub(super) const GROUPS: &[Group] = &[
     Group { names: "id server_id master append_domain saltversion saltversioninfo pythonversion", gather: identity },
+    Group { names: "pythonexecutable", gather: python },
     Group { names: "kernel kernelrelease kernelversion cpuarch nodename localhost", gather: kernel },
     Group { names: "kernelparams", gather: kernel_parameters },
     Group { names: "pid uid gid cwd path systempath shell", gather: process },
@@ -141,4 +142,10 @@ fn selinux(facts: &HostGrains, found: &mut Found) {
         state.set_if_any("enforced", facts.ask(&["getenforce"]));
         found.set("selinux", state.0);
     }
+}
+
+/// The one that would run the tree's extensions.
+fn python(grains: &HostGrains, found: &mut Found) {
+    let python = crate::engine::extensions::find_python(&grains.identity.opts, "");
+    found.set_if_any("pythonexecutable", python.ok().map(|path| path.display().to_string()));
 }

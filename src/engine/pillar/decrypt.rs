@@ -1,8 +1,9 @@
-//! The `decrypt_pillar` setting: parts of the finished pillar that go through gpg.
+//! The `decrypt_pillar` setting: parts of the finished pillar that go through gpg or nacl.
 
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::Ctx;
 use crate::render::gpg;
+use crate::render::nacl::Keys;
 
 /// A part that cannot be decrypted becomes `None`, so that nothing takes its ciphertext for the secret.
 pub fn decrypt(pillar: &mut Map, Ctx { opts, secrets, .. }: &Ctx, errors: &mut Vec<String>) -> Result<()> {
@@ -10,12 +11,13 @@ pub fn decrypt(pillar: &mut Map, Ctx { opts, secrets, .. }: &Ctx, errors: &mut V
     for (path, renderer) in wanted(opts.get("decrypt_pillar"))? {
         let path = path.to_string();
         let Some(part) = find(pillar, &path, text("decrypt_pillar_delimiter", ":")) else { continue };
-        let encrypted = std::mem::take(part);
+        let mut encrypted = std::mem::take(part);
         let plain = match renderer.as_str().unwrap_or(text("decrypt_pillar_default", "gpg")) {
             "gpg" => gpg::decrypt(encrypted, opts, secrets),
-            other => {
-                Err(Error::unsupported(format!("'{other}' is not a valid decryption renderer. Valid choices are: gpg")))
-            }
+            "nacl" => Keys::new(opts, Map::new()).decrypt_within(&mut encrypted, secrets).map(|()| encrypted),
+            other => Err(Error::unsupported(format!(
+                "'{other}' is not a valid decryption renderer. Valid choices are: gpg, nacl"
+            ))),
         };
         match plain {
             Ok(plain) => *part = plain,

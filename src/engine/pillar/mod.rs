@@ -3,12 +3,16 @@
 mod decrypt;
 mod external;
 mod file_tree;
+mod git;
 mod sls;
 mod source;
+mod stack;
 mod top;
+mod vault;
 
 use std::rc::Rc;
 
+pub use external::EXTERNAL;
 pub use source::Source;
 
 use crate::base::config::Use;
@@ -17,7 +21,7 @@ use crate::base::secrets::{self, Secrets};
 use crate::base::value::merge::Strategy;
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::{Ctx, PillarRequest};
-use crate::render::{Renderer, Template, World};
+use crate::render::{Python, Renderer, Template, World};
 
 /// What went wrong is listed under `_errors`, as in Salt, and what was decrypted under
 /// [`secrets::IN_PILLAR`]. `cx` has the host's id and grains, and the master's settings.
@@ -148,5 +152,9 @@ impl World for Compiler<'_> {
 
     fn settings(&self) -> &Map {
         self.cx.settings()
+    }
+
+    fn python(&self) -> Option<&dyn Python> {
+        Some(self.cx)
     }
 }

@@ -96,7 +96,9 @@ impl Environment<'_> {
         let Some((path, text)) = compiler.find(sls, saltenv).map_err(failure)? else {
             return match compiler.source.folders(saltenv, compiler.dynamic_env())[..] {
                 _ if self.matches.optional.contains(sls) => Ok(None),
-                [] => Err(format!("No matching pillar environment for environment '{saltenv}' found")),
+                [] if compiler.source.snapshots.is_empty() => {
+                    Err(format!("No matching pillar environment for environment '{saltenv}' found"))
+                }
                 _ => {
                     Err(format!("Specified SLS '{sls}' in environment '{saltenv}' is not available on the salt master"))
                 }

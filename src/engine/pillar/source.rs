@@ -1,12 +1,15 @@
 //! The folders and settings that every host's pillar is compiled from.
 
 use std::collections::BTreeSet;
+use std::io::Read;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::base::config::{MissingRoots, Refusals, Role, Settings, Use};
-use crate::base::{Error, Map, Result, Value, map, text};
+use crate::base::config::{MissingRoots, Refusals, Role, Setting, Settings, Use};
+use crate::base::{Context, Error, Map, Result, Value, map, text};
+use crate::engine::git::{Remote, Repository, Section, Snapshot};
 
 /// Deeper folders are taken for a loop of links.
 pub(super) const MAX_FOLDER_DEPTH: usize = 32;
@@ -20,22 +23,43 @@ pub struct Source {
     /// The master's settings, which templates see as `opts`.
     pub opts: Map,
     pub refusals: Refusals,
+    pub is_masters: bool,
+    /// Each `git` of `ext_pillar` as it is written, with its remotes.
+    pub git_remotes: Vec<(Value, Arc<[Remote]>)>,
+    /// For the `git` pillar's own compile: its commits, in place of folders.
+    pub snapshots: Vec<Arc<Snapshot>>,
     /// With `pillar_opts`, what each pillar holds under `master`.
     pub shown_settings: Option<Map>,
 }
 
 impl Source {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let mut opts = settings.to_map();
-        opts.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with("ssh_") && key.ends_with("passwd")));
-        opts.entry("config_dir".into()).or_insert(settings.config_dir().display().to_string().into());
+        let mut opts = settings.to_opts();
         let roots = settings.roots("pillar_roots", "pillar")?;
         let listed = |folders: &[PathBuf]| folders.iter().map(|folder| folder.display().to_string()).collect();
         let resolved: Map = roots.iter().map(|(name, folders)| (name.into(), listed(folders))).collect();
         opts.insert("pillar_roots".into(), resolved.into());
         let shown_settings = (settings.is_on("pillar_opts")?).then(|| shown(settings, &opts)).transpose()?;
         let refusals = settings.refusals().stopping();
-        Ok(Self { roots, missing: MissingRoots::find(settings, "pillar_roots")?, opts, refusals, shown_settings })
+        let external = settings.get("ext_pillar").into_iter().flat_map(Setting::items);
+        let git = external.flat_map(|source| source.entries().unwrap_or_default()).filter(|source| source.key == "git");
+        let remotes = |listed: Setting| {
+            Ok((listed.node.to_value(), Remote::read_all(&listed, Section::Pillar, settings)?.into()))
+        };
+        Ok(Self {
+            missing: MissingRoots::find(settings, "pillar_roots")?,
+            is_masters: settings.role() == Role::Master,
+            git_remotes: git.map(remotes).collect::<Result<_>>()?,
+            snapshots: Vec::new(),
+            roots,
+            opts,
+            refusals,
+            shown_settings,
+        })
+    }
+
+    pub fn repositories(&self) -> impl Iterator<Item = &Repository> {
+        self.git_remotes.iter().flat_map(|(_, remotes)| remotes.iter()).map(|remote| &*remote.repository)
     }
 
     /// Whether every host's pillar is empty, so that none need send its grains.
@@ -52,13 +76,13 @@ impl Source {
     }
 
     /// `base` first. `dynamic` is the name that `__env__` takes.
-    pub(super) fn environments(&self, dynamic: &str) -> Vec<String> {
+    pub fn environments(&self, dynamic: &str) -> Vec<String> {
         let named = self.roots.keys().map(|name| if name == ANY_ENVIRONMENT { dynamic } else { name });
         let all: indexmap::IndexSet<_> = std::iter::once("base").chain(named).collect();
         all.into_iter().map(str::to_owned).collect()
     }
 
-    pub(super) fn folders(&self, saltenv: &str, dynamic: &str) -> Vec<PathBuf> {
+    pub fn folders(&self, saltenv: &str, dynamic: &str) -> Vec<PathBuf> {
         if let Some(folders) = self.roots.get(saltenv) {
             return folders.clone();
         }
@@ -73,11 +97,18 @@ impl Source {
     }
 
     /// A path may be made from a host's grains, so it must stay below the roots.
-    pub(super) fn read(&self, saltenv: &str, dynamic: &str, path: &str) -> Result<Option<String>> {
+    pub fn read(&self, saltenv: &str, dynamic: &str, path: &str) -> Result<Option<String>> {
         if !Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
             return Err(Error::execution(format!("{path} leads outside pillar_roots")));
         }
         self.missing.refuse(saltenv)?;
+        if let Some((file, _)) =
+            self.snapshots.iter().find_map(|snapshot| snapshot.open(path).transpose()).transpose()?
+        {
+            let mut bytes = Vec::new();
+            file.take(text::MAX_FILE_BYTES).read_to_end(&mut bytes).context(|| format!("cannot read {path}"))?;
+            return text::decode(bytes, path).map(Some);
+        }
         // A file that we may not look at must fail, not count as absent.
         let is_there = |file: &PathBuf| match file.metadata() {
             Ok(info) => info.is_file(),
@@ -88,8 +119,10 @@ impl Source {
     }
 
     /// The dotted name of every SLS file, sorted.
-    pub(super) fn names(&self, saltenv: &str, dynamic: &str) -> BTreeSet<String> {
-        let mut names = BTreeSet::new();
+    pub fn names(&self, saltenv: &str, dynamic: &str) -> BTreeSet<String> {
+        let name = |path: String| Some(path.strip_suffix("/init.sls").or(path.strip_suffix(".sls"))?.replace('/', "."));
+        let mut names: BTreeSet<_> =
+            self.snapshots.iter().flat_map(|snapshot| snapshot.files()).filter_map(name).collect();
         self.folders(saltenv, dynamic).iter().for_each(|root| collect_names(root, "", 0, &mut names));
         names
     }
@@ -107,7 +140,8 @@ fn shown(settings: &Settings, opts: &Map) -> Result<Map> {
         shown.extend(map! { "interface" => "0.0.0.0", "publish_port" => 4505, "ret_port" => 4506 });
     }
     shown.extend(opts.clone());
-    shown.retain(|key, _| !settings.was_typed(&key.to_string()));
+    let has_login = |key: &str| ["git", "vault", "nacl.", "ext_pillar"].iter().any(|start| key.starts_with(start));
+    shown.retain(|key, _| !settings.was_typed(&key.to_string()) && !has_login(&key.to_string()));
     shown.extend(map! {
         "cachedir" => text(settings.cache_dir()), "pki_dir" => text(settings.pki_dir()),
         "file_roots" => settings.file_roots()?.into_iter().map(folders).collect::<Map>(),

@@ -100,6 +100,15 @@ pub enum Question {
         name: String,
         arguments: Vec<Argument>,
     },
+    /// Calls a function only if the tree's Python defines it: see [`crate::render::Python::call_in_place`].
+    Extension {
+        name: String,
+        arguments: Vec<Argument>,
+    },
+    /// Whether the tree's Python defines a function, and how.
+    Describe {
+        name: String,
+    },
     Filter {
         name: String,
         value: Value,
@@ -121,6 +130,7 @@ impl Question {
     pub fn subject(&self) -> &str {
         match self {
             Self::Function { name, .. } | Self::Filter { name, .. } | Self::File { path: name } => name,
+            Self::Extension { name, .. } | Self::Describe { name } => name,
             Self::Grain { name } => name.as_deref().unwrap_or_default(),
         }
     }

@@ -37,7 +37,7 @@ const PLACEMENTS: [(Placement, &str); 5] = [
     (
         Placement::ListsTree,
         "cp.envs cp.list_master cp.list_master_dirs cp.list_master_symlinks cp.list_states slsutil.dir_exists \
-         slsutil.file_exists slsutil.findup slsutil.path_exists saltutil.sync_*",
+         slsutil.file_exists slsutil.findup slsutil.path_exists",
     ),
     (
         Placement::ShowsStates,

@@ -6,59 +6,79 @@ use crate::base::text::nearest;
 use crate::base::value::python;
 use crate::base::{Error, Result, Value};
 use crate::engine::compile::Chunk;
-use crate::engine::{Ctx, Parameter, Shape, StateEntry, registry};
-
-/// What any state takes. A function gets one of these only if it declares it.
-#[rustfmt::skip]
-pub const GLOBAL: &[&str] = &[
-    "require", "require_any", "require_in", "watch", "watch_any", "watch_in", "onchanges", "onchanges_any",
-    "onchanges_in", "onfail", "onfail_any", "onfail_all", "onfail_in", "onfail_stop", "prereq", "prereq_in",
-    "prerequired", "listen", "listen_in", "use", "use_in",
-    "onlyif", "unless", "creates", "check_cmd", "cmd_opts_exclude", "retry", "failhard", "parallel", "order",
-    "name_order", "runas", "runas_password", "umask", "saltenv", "test", "no_log", "fire_event", "aggregate",
-    "reload_modules", "force_reload_modules", "reload_grains", "reload_pillar", "state", "fun", "sfun",
-];
+use crate::engine::extensions::Kind;
+use crate::engine::python::Definition;
+use crate::engine::{Ctx, GLOBAL_ARGUMENTS, Parameter, Shape, StateEntry, registry};
 
 /// The function of a chunk that only reacts; `sfun` names the real one.
 pub const REACTION: &str = "mod_watch";
 
 pub struct Function {
-    pub entry: &'static StateEntry,
+    /// `None` for a state in Python.
+    pub entry: Option<&'static StateEntry>,
+    pub reacts: bool,
     pub is_reaction: bool,
+    /// The keywords that a state in Python may read, though it does not declare them.
+    pub may_read: Vec<String>,
     parameters: Vec<&'static Parameter>,
 }
 
+/// A reaction's chunk names it in `sfun`.
+pub fn real_function(chunk: &Chunk) -> String {
+    chunk
+        .low
+        .get("sfun")
+        .filter(|_| chunk.fun == REACTION)
+        .map_or(chunk.function(), |real| format!("{}.{real}", chunk.state))
+}
+
 impl Function {
-    /// The error is the state's comment.
+    /// natron's own. The error is the state's comment.
     pub fn of(chunk: &Chunk) -> Result<Self, String> {
+        Self::new(chunk, None, None)
+    }
+
+    /// The tree's, or else natron's. This may start Python, so it waits for the state's turn: an earlier one may
+    /// install what the module needs.
+    pub fn find(chunk: &Chunk, cx: &Ctx) -> Result<Result<Self, String>> {
+        let name = real_function(chunk);
+        let python = cx.python_state(&name)?;
+        let is_absent = python.is_none() && registry::state(&name).is_none();
+        Ok(Self::new(chunk, python, is_absent.then(|| cx.why_absent(Kind::States, &name)).flatten()))
+    }
+
+    fn new(chunk: &Chunk, python: Option<Definition>, why_absent: Option<Error>) -> Result<Self, String> {
         let (name, function) = (chunk.name(), chunk.function());
         if name.is_truthy() && name.as_str().is_none() {
             let place = chunk.sls().map(|sls| format!("in SLS '{sls}' ")).unwrap_or_default();
             return Err(format!("ID '{name}' {place}is not formed as a string, but is a {}", python::type_name(name)));
         }
-        let real = chunk.low.get("sfun").filter(|_| chunk.fun == REACTION);
-        let entry = match real {
-            Some(real) => registry::state(&format!("{}.{real}", chunk.state)).filter(|entry| entry.reacts),
-            None => registry::state(&function),
+        let is_reaction = real_function(chunk) != function;
+        let found = match python {
+            Some(Definition { signature, reacts, quoted }) => {
+                Some(Self { entry: None, reacts, is_reaction, may_read: quoted, parameters: signature.flattened() })
+            }
+            None => registry::state(&real_function(chunk)).map(|entry| {
+                let mut parameters = entry.signature.flattened();
+                parameters.retain(|parameter| !entry.defers.contains(&parameter.name()));
+                Self { entry: Some(entry), reacts: entry.reacts, is_reaction, may_read: Vec::new(), parameters }
+            }),
         };
-        let entry = entry.ok_or_else(|| {
+        let found = found.filter(|found| found.reacts || !is_reaction).ok_or_else(|| {
             let hint = registry::near_states(&function).map(|advice| format!("\nhint: {advice}")).unwrap_or_default();
-            match chunk.sls() {
-                Some(sls) => format!(
+            match (chunk.sls(), why_absent) {
+                (Some(sls), Some(why)) => format!("State '{function}' was not found in SLS '{sls}'\nReason: {why}"),
+                (Some(sls), None) => format!(
                     "State '{function}' was not found in SLS '{sls}'\nReason: '{function}' is not available.{hint}"
                 ),
-                None => format!("Specified state '{function}' was not found{hint}"),
+                (None, Some(why)) => format!("Specified state '{function}' was not found\nReason: {why}"),
+                (None, None) => format!("Specified state '{function}' was not found{hint}"),
             }
         })?;
-        let mut parameters = entry.signature.flattened();
-        parameters.retain(|parameter| !entry.defers.contains(&parameter.name()));
-        let missing = parameters.iter().filter(|it| it.is_required() && !chunk.low.contains_key(it.name()));
+        let missing = found.parameters.iter().filter(|it| it.is_required() && !chunk.low.contains_key(it.name()));
         let missing: Vec<_> =
             missing.map(|it| format!("Missing parameter {} for state {function}", it.name())).collect();
-        if !missing.is_empty() {
-            return Err(missing.join("\n"));
-        }
-        Ok(Self { entry, is_reaction: real.is_some(), parameters })
+        if missing.is_empty() { Ok(found) } else { Err(missing.join("\n")) }
     }
 
     pub fn takes(&self, name: &str) -> bool {
@@ -67,7 +87,7 @@ impl Function {
 
     /// Whether it is an argument of the function or of the runner.
     pub fn knows(&self, name: &str) -> bool {
-        self.takes(name) || GLOBAL.contains(&name) || name.starts_with("__")
+        self.takes(name) || GLOBAL_ARGUMENTS.contains(&name) || name.starts_with("__")
     }
 
     /// The function's arguments, and the names of those that neither it nor the runner knows.
@@ -76,7 +96,7 @@ impl Function {
         let (mut arguments, mut unknown) = (Vec::new(), Vec::new());
         for (key, value) in &chunk.low {
             let key = key.to_string();
-            let is_global = GLOBAL.contains(&key.as_str()) || key.starts_with("__");
+            let is_global = GLOBAL_ARGUMENTS.contains(&key.as_str()) || key.starts_with("__");
             // The process has the state's umask, and a command inherits it.
             if if is_global { key != "umask" && self.takes(&key) } else { takes_any || self.takes(&key) } {
                 arguments.push(Argument { name: Some(key), value: value.clone(), spelling: None });
@@ -88,17 +108,22 @@ impl Function {
     }
 
     pub fn arguments(&self, chunk: &Chunk) -> Result<Vec<Argument>> {
-        let ((arguments, unknown), function) = (self.sort_arguments(chunk), chunk.function());
-        let mut error = Error::invocation(match unknown.as_slice() {
-            [] => return Ok(arguments),
+        let (arguments, unknown) = self.sort_arguments(chunk);
+        if unknown.is_empty() { Ok(arguments) } else { Err(self.refusal(chunk, &unknown)) }
+    }
+
+    pub fn refusal(&self, chunk: &Chunk, unknown: &[String]) -> Error {
+        let function = chunk.function();
+        let mut error = Error::invocation(match unknown {
+            [] => String::new(),
             [only] => format!("'{only}' is an invalid keyword argument for '{function}'"),
             [most @ .., last] => {
                 format!("'{}' and '{last}' are invalid keyword arguments for '{function}'", most.join("', '"))
             }
         });
-        let known = || self.parameters.iter().map(|parameter| parameter.name()).chain(GLOBAL.iter().copied());
+        let known = || self.parameters.iter().map(|parameter| parameter.name()).chain(GLOBAL_ARGUMENTS.iter().copied());
         error.hint = unknown.iter().find_map(|key| nearest(key, known())).map(|near| format!("did you mean {near}?"));
-        Err(error)
+        error
     }
 }
 
@@ -127,6 +152,6 @@ pub fn require_allowed(chunk: &Chunk, cx: &Ctx) -> Result<(), String> {
     })
 }
 
-pub fn reacts(chunk: &Chunk) -> bool {
-    Function::of(chunk).is_ok_and(|function| function.entry.reacts)
+pub fn reacts(chunk: &Chunk, cx: &Ctx) -> bool {
+    Function::of(chunk).is_ok_and(|function| function.reacts) || cx.may_react_in_python(&chunk.state)
 }

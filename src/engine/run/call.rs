@@ -50,7 +50,7 @@ impl Order<'_> {
         // A reaction that works must not hide the failure, but it may be what a `check_cmd` is waiting for.
         let has_failed = is_failure(&done.report) && !is_set(&self.chunk.low, "check_cmd");
         if let Some(triggers) = self.triggers
-            && call.function.entry.reacts
+            && call.function.reacts
             && !has_failed
             && (still_reacts || !is_set(&done.report, "changes"))
             && !is_set(&done.report, "skip_watch")
@@ -103,7 +103,14 @@ impl<'c, 'a> Call<'c, 'a> {
         };
         let umask = arguments::umask(chunk).map_err(refuse)?;
         arguments::require_allowed(chunk, cx).map_err(refuse)?;
-        let function = Function::of(chunk).map_err(refuse)?;
+        let function = match Function::find(chunk, cx) {
+            Ok(found) => found.map_err(refuse)?,
+            Err(error) if error.kind == ErrorKind::ReadOnly => {
+                cx.set_scope(Scope { withheld: None, ..cx.scope() });
+                return Err(not_known(chunk, &error.message));
+            }
+            Err(error) => return Err(report(chunk, Outcome::of(Err(error), Map::new()), &Clock::start())),
+        };
         let asks_for_dry_run = chunk.low.get("test") == Some(&true.into()) && !function.takes("test");
         let mode = Mode { dry_run: options.test || asks_for_dry_run, reacting: function.is_reaction };
         Ok(Self {
@@ -138,9 +145,16 @@ impl<'c, 'a> Call<'c, 'a> {
         let (cx, low) = (self.cx, &self.chunk.low);
         let runas = low.get("runas").filter(|name| !name.is_null()).map(Value::to_string);
         let outer_umask = cx.scope().outer_umask;
-        let (id, triggers) = (self.chunk.id.clone(), self.triggers.clone());
-        let outer_scope =
-            cx.set_scope(Scope { id, runas, outer_umask, triggers, is_dry_run: self.mode.dry_run, ..Scope::default() });
+        let (id, function, triggers) = (self.chunk.id.clone(), self.chunk.function(), self.triggers.clone());
+        let outer_scope = cx.set_scope(Scope {
+            id,
+            function,
+            runas,
+            outer_umask,
+            triggers,
+            is_dry_run: self.mode.dry_run,
+            ..Scope::default()
+        });
         let outer_saltenv = cx.set_saltenv(&arguments::saltenv(self.chunk, cx));
         // One state's fault must not lose the reports of those that have already changed the host.
         let outcome = catch_unwind(AssertUnwindSafe(|| self.guarded()))
@@ -181,7 +195,12 @@ impl<'c, 'a> Call<'c, 'a> {
                 refuse_if_stopped()?;
                 let _umask = self.umask.map(|mask| Umask::set(cx, mask));
                 let before_change = || self.marker.iter().for_each(|marker| marker.set(cx));
-                let mut outcome = self.function.entry.run(arguments, cx, self.mode, &before_change)?;
+                let mut outcome = if let Some(entry) = self.function.entry {
+                    entry.run(arguments, cx, self.mode, &before_change)?
+                } else {
+                    (!self.mode.dry_run).then(before_change);
+                    cx.run_python_state(&arguments::real_function(self.chunk), low, arguments, self.mode)?
+                };
                 if let Some(name) = name {
                     outcome.extra.entry("name".into()).or_insert(name);
                 }
@@ -193,7 +212,9 @@ impl<'c, 'a> Call<'c, 'a> {
         if let Some(commands) = low.get("check_cmd").filter(|_| !self.function.takes("check_cmd") && !is_decided) {
             conditions::check_afterwards(cx, commands, &mut outcome);
         }
-        // Modules are built in, so `reload_modules` has nothing to do.
+        if is_set(low, "force_reload_modules") || (!outcome.changes.is_empty() && may_supply_python(self.chunk)) {
+            cx.extensions.reload();
+        }
         if is_set(low, "reload_grains") {
             cx.grains.forget();
         }
@@ -219,6 +240,14 @@ impl<'c, 'a> Call<'c, 'a> {
         }
         outcome
     }
+}
+
+/// Whether a change that it makes may be what a module in Python has lacked.
+fn may_supply_python(chunk: &Chunk) -> bool {
+    let is_library = chunk.name().as_str().is_some_and(|name| name.ends_with(".py") || name.ends_with(".so"));
+    ["reload_modules", "reload_grains", "reload_pillar"].iter().any(|key| is_set(&chunk.low, key))
+        || matches!((&*chunk.state, &*chunk.fun), ("pkg" | "pip", _) | ("file", "recurse" | "symlink"))
+        || is_library
 }
 
 /// The state's umask holds until this is dropped.

@@ -28,7 +28,10 @@ pub fn suspects(chunk: &Chunk, function: &Function) -> Vec<Misspelling> {
         // `create: True` is an argument of other file states.
         (meant != "creates" || value.as_bool().is_none()).then(|| Misspelling { typed: typed.into(), meant })
     };
-    unknown.filter(|(name, _)| !function.knows(name)).filter_map(suspect).collect()
+    unknown
+        .filter(|(name, _)| !function.knows(name) && !function.may_read.iter().any(|word| word == name))
+        .filter_map(suspect)
+        .collect()
 }
 
 /// One slip, or two in a long word. Another first letter makes another word, as `node` is to `mode`.

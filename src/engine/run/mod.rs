@@ -5,7 +5,7 @@ mod call;
 pub mod conditions;
 mod events;
 mod listen;
-mod misspelling;
+pub mod misspelling;
 mod owed;
 mod parallel;
 pub mod remote;
@@ -19,7 +19,7 @@ use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use indexmap::IndexSet;
 
-pub use self::arguments::{Function, GLOBAL, saltenv};
+pub use self::arguments::{Function, saltenv};
 use self::call::{Order, Performed};
 use self::events::Reporter;
 use self::owed::{Owed, Reaction};
@@ -28,6 +28,7 @@ use self::requisites::{Digests, Verdict};
 use super::compile::{Chunk, Requisite};
 use crate::base::job::Argument;
 use crate::base::{Map, Result, Value, secrets};
+use crate::engine::extensions::Kind;
 use crate::engine::{Ctx, Expect, RunData, Url};
 use crate::host::process::refuse_if_stopped;
 
@@ -44,9 +45,11 @@ pub struct Options {
 /// Returns each state's report under its tag, and sets the job's retcode. It fails only if the job is stopped.
 pub fn run(chunks: &[Chunk], cx: &Ctx, options: Options) -> Result<Map> {
     let cleans = chunks.iter().any(|chunk| is_set(&chunk.low, "clean"));
-    let known = chunks.iter().filter(|chunk| RunData::keeps(&chunk.state, &chunk.fun, cleans));
+    let is_read_by_python = cx.index().modules(Kind::States, "").any(|file| file.reads_run);
+    let known = chunks.iter().filter(|chunk| is_read_by_python || RunData::keeps(&chunk.state, &chunk.fun, cleans));
     let lowstate = known.map(|chunk| chunk.low.clone()).collect();
-    let outer = cx.run_data.replace(RunData { lowstate, ..RunData::default() });
+    let outer =
+        cx.run_data.replace(RunData { lowstate, reports: is_read_by_python.then(Map::new), ..RunData::default() });
     let results = run_all(chunks, cx, options);
     cx.run_data.replace(outer);
     results
@@ -97,8 +100,8 @@ fn note_secrets(chunk: &Chunk, cx: &Ctx) {
 
 /// Names the files that the state will need, so that all of a run's come together.
 fn prefetch(chunk: &Chunk, cx: &Ctx) {
-    let Ok(function) = arguments::Function::of(chunk) else { return };
-    let sources = function.entry.sources(function.arguments(chunk).unwrap_or_default());
+    let Ok(function @ Function { entry: Some(entry), .. }) = &Function::of(chunk) else { return };
+    let sources = entry.sources(function.arguments(chunk).unwrap_or_default());
     let saltenv = saltenv(chunk, cx);
     let urls: Vec<_> = sources.iter().filter_map(|source| Url::parse(source, &saltenv).ok()).collect();
     let is_only_compared = chunk.function() == "file.managed" && !is_set(&chunk.low, "template");
@@ -109,8 +112,8 @@ fn prefetch(chunk: &Chunk, cx: &Ctx) {
 pub fn calls(chunk: &Chunk) -> Vec<(String, Vec<Argument>)> {
     let mut calls = conditions::calls(&chunk.low);
     chunk.low.values().for_each(|value| slots::find_calls(value, &mut calls));
-    if let Ok(function) = Function::of(chunk) {
-        calls.extend(function.entry.calls(function.sort_arguments(chunk).0));
+    if let Ok(function @ Function { entry: Some(entry), .. }) = &Function::of(chunk) {
+        calls.extend(entry.calls(function.sort_arguments(chunk).0));
     }
     calls
 }
@@ -354,6 +357,9 @@ impl<'r, 's, 'a> Run<'r, 's, 'a> {
         self.has_failed_hard |= !self.options.test && is_failure(&report) && fails_hard(&self.chunks[index], self.cx);
         self.ready.extend(self.deferred.remove(&index).into_iter().flatten().map(Reverse));
         events::finished(self.cx, &self.chunks[index], &report, self.chunks.len());
+        if let Some(reports) = &mut self.cx.run_data.borrow_mut().reports {
+            reports.insert(self.chunks[index].tag().into(), report.clone().into());
+        }
         self.settled += 1;
         self.reports[index] = Some(report);
     }

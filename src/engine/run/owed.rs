@@ -84,7 +84,8 @@ impl<'r, 'a> Owed<'r, 'a> {
                 groups.push(Vec::new());
                 groups.len() - 1
             });
-            let refuses = || Function::of(&chunks[index]).is_ok_and(|it| it.entry.refuses_to_react);
+            let refuses =
+                || Function::of(&chunks[index]).is_ok_and(|it| it.entry.is_some_and(|entry| entry.refuses_to_react));
             groups[number].extend((reaction == Reaction::Onchanges || !refuses()).then_some((reaction, index)));
         };
         for (index, chunk) in chunks.iter().enumerate() {
@@ -96,7 +97,7 @@ impl<'r, 'a> Owed<'r, 'a> {
         for (triggers, listeners) in &listening {
             listeners
                 .iter()
-                .filter(|index| reacts(&chunks[**index]))
+                .filter(|index| reacts(&chunks[**index], cx))
                 .for_each(|index| join(triggers, Reaction::Listen, *index));
         }
         let (mut seen, folder) = (HashSet::new(), lasting_cache_folder(cx.opts).map(|cache| cache.join(FOLDER)));

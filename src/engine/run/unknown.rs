@@ -11,7 +11,7 @@ impl Run<'_, '_, '_> {
         if !self.cx.is_read_only() || is_failure(&report) {
             return report;
         }
-        let (reacts, is_pending) = (reacts(&self.chunks[index]), result_of(&report).is_none());
+        let (reacts, is_pending) = (reacts(&self.chunks[index], self.cx), result_of(&report).is_none());
         let may_set_off = |kind| match kind {
             Requisite::Require | Requisite::RequireAny | Requisite::Prerequired => false,
             // These took the unknown result for no change, so work that is pending has another cause.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use crate::base::target::{self, KnownGrains};
 use crate::base::{Context, Error, Map, Result, Value, msgpack};
-use crate::engine::fileserver::{Bundle, FileRoots, Packer, Wanted};
+use crate::engine::extensions::Index;
+use crate::engine::fileserver::{Bundle, FileRoots, Packer, TreeNeeds, Wanted};
 use crate::engine::grains::HostGrains;
 use crate::engine::mine::Stored;
 use crate::engine::progress::RunProgress;
@@ -25,6 +26,11 @@ impl LocalFiles {
         let withheld = roots.withheld_from(&identity.id, &identity.grains);
         Self(Packer::new(roots, withheld))
     }
+
+    /// Nothing is withheld from a master's own work.
+    pub fn of_master(roots: Arc<FileRoots>) -> Self {
+        Self(Packer::new(roots, Default::default()))
+    }
 }
 
 impl Upstream for LocalFiles {
@@ -35,6 +41,10 @@ impl Upstream for LocalFiles {
 
     fn gather(&self, wanted: Wanted) -> Result<Bundle> {
         Ok(Bundle { is_local: true, ..self.0.answer(&wanted.saltenv, &wanted.need)? })
+    }
+
+    fn extensions(&self, needs: &TreeNeeds) -> Index {
+        self.0.extensions(needs)
     }
 }
 
@@ -93,6 +103,14 @@ impl Upstream for Masterless {
 
     fn gather(&self, wanted: Wanted) -> Result<Bundle> {
         self.files.gather(wanted)
+    }
+
+    fn extensions(&self, needs: &TreeNeeds) -> Index {
+        self.files.extensions(needs)
+    }
+
+    fn tops(&self, grains: &dyn Grains) -> Result<Map> {
+        super::master_tops(&self.pillar, &self.identity.id, grains, &self.files)
     }
 
     fn pillar(&self, request: PillarRequest) -> Result<Map> {

@@ -1,33 +1,53 @@
 //! Runs one job with every function that natron has.
 
 mod local;
+mod on_master;
+pub mod returners;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
 
 use crate::engine::{JobPolicy, registry};
 
 pub use local::{LocalFiles, Masterless};
+pub use on_master::{NoFiles, Reported, compile_pillar, fill_from_sdb, load_settings, master_tops, with_settings};
 
 use crate::base::config::Use;
 use crate::base::job::{Request, Return};
-use crate::base::{Error, ErrorKind, Map, Result, Value, secrets};
+use crate::base::{Error, ErrorKind, Result, Value, secrets};
 use crate::engine::grains::HostGrains;
-use crate::engine::{Ctx, GrainChange, Grains, Identity, PillarRequest, Signature, Upstream, pillar};
+use crate::engine::python::PythonGrains;
+use crate::engine::{Ctx, Grains, Identity, Signature, Upstream};
 use crate::host::{Host, process};
 
 /// An error's message is what `salt-call` would print on stderr.
 pub fn run(request: &Request, identity: Identity, upstream: &dyn Upstream) -> Result<Return> {
-    let grains = HostGrains::new(&identity);
     // A request without a jid is natron's own: for the grains that a target needs, or for the mine.
     let run = |cx: &Ctx| {
         cx.policy.refusals.admit(&[Use::Jobs])?;
         let call = if request.jid.is_empty() { Ctx::call } else { Ctx::call_named };
         Ok(conclude(cx, call(cx, &request.function, request.arguments.clone())))
     };
-    with_context(request, &identity, &grains, upstream, run).map_err(|error| attribute(error, &request.function))?
+    with_job(request, &identity, upstream, run).map_err(|error| attribute(error, &request.function))?
 }
 
-/// A panic in `work` becomes an error.
+/// Gives `work` the context of a job on this machine.
+pub fn with_job<T>(
+    request: &Request,
+    identity: &Identity,
+    upstream: &dyn Upstream,
+    work: impl FnOnce(&Ctx) -> Result<T>,
+) -> Result<T> {
+    let custom =
+        PythonGrains { request, identity, upstream, extensions: Rc::default(), host: job_host(&identity.policy) };
+    let mut grains = HostGrains::new(identity);
+    grains.custom = Some(&custom);
+    let mut cx = Ctx::new(request, identity, &grains, upstream, custom.host);
+    cx.extensions = custom.extensions.clone();
+    guarded(&cx, work)
+}
+
+/// The same, with grains from elsewhere.
 pub fn with_context<T>(
     request: &Request,
     identity: &Identity,
@@ -37,9 +57,13 @@ pub fn with_context<T>(
 ) -> Result<T> {
     // The machine of a controller that compiles for a host is not the one that the job is for.
     let host = if upstream.remote_host().is_some() { Host::new(None, true) } else { job_host(&identity.policy) };
-    let cx = Ctx::new(request, identity, grains, upstream, host);
-    note_arguments(request, &cx.secrets);
-    catch_unwind(AssertUnwindSafe(|| work(&cx))).unwrap_or_else(|panic| Err(Error::of_panic(&*panic)))
+    guarded(&Ctx::new(request, identity, grains, upstream, host), work)
+}
+
+/// A panic in `work` becomes an error.
+fn guarded<T>(cx: &Ctx, work: impl FnOnce(&Ctx) -> Result<T>) -> Result<T> {
+    note_arguments(cx.request, &cx.secrets);
+    catch_unwind(AssertUnwindSafe(|| work(cx))).unwrap_or_else(|panic| Err(Error::of_panic(&*panic)))
 }
 
 fn job_host(policy: &JobPolicy) -> Host {
@@ -73,46 +97,7 @@ pub fn conclude(cx: &Ctx, outcome: Result<Value>) -> Result<Return> {
 
 /// Adds the passwords among a job's arguments, even if the function will refuse them.
 pub fn note_arguments(Request { function, arguments, .. }: &Request, secrets: &secrets::Secrets) {
-    secrets.add_arguments(arguments);
-    let parameters = signature(function).map(Signature::flattened).unwrap_or_default();
-    let by_position = arguments.iter().filter(|given| given.name.is_none());
-    for (parameter, given) in parameters.iter().take_while(|parameter| parameter.is_named()).zip(by_position) {
-        secrets.add_parameter(parameter.name(), given);
-    }
-}
-
-/// One host's pillar, with what went wrong under `_errors`. Its templates' functions run on this machine, with
-/// `upstream` for `salt://` files, so this may block.
-pub fn compile_pillar(source: &pillar::Source, id: &str, mut query: PillarRequest, upstream: &dyn Upstream) -> Map {
-    let mut grains = std::mem::take(&mut query.grains);
-    // A host may report any grains, but not another's id.
-    grains.insert("id".into(), id.into());
-    let mut identity = Identity { id: id.into(), opts: source.opts.clone(), ..Identity::default() };
-    identity.policy.refusals = source.refusals.clone();
-    identity.opts.insert("id".into(), id.into());
-    let request = Request { jid: String::new(), function: "pillar.items".into(), arguments: Vec::new() };
-    pillar::compile(
-        source,
-        &query,
-        &Ctx::new(&request, &identity, &Reported(grains), upstream, job_host(&identity.policy)),
-    )
-}
-
-/// The grains of another machine.
-struct Reported(Map);
-
-impl Grains for Reported {
-    fn get(&self, name: &str) -> Result<Option<Value>> {
-        Ok(self.0.get(name).cloned())
-    }
-
-    fn all(&self) -> Result<Map> {
-        Ok(self.0.clone())
-    }
-
-    fn store(&self, _: &Host, _: &mut dyn FnMut() -> Result<Vec<GrainChange>>) -> Result<()> {
-        Err(Error::unsupported("a pillar file cannot set grains"))
-    }
+    signature(function).unwrap_or(&Signature::UNKNOWN).note_secrets(arguments, secrets);
 }
 
 /// Every function's name, sorted.

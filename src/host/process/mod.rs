@@ -2,6 +2,7 @@
 
 mod capture;
 mod environment;
+mod peer;
 mod signals;
 mod spawn;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Pid;
 
 use self::capture::{Capture, Ending};
+pub use self::peer::Peer;
 pub use self::signals::{STOP_SIGNALS, end_on_signal, is_ignored};
 pub use self::tree::adopt_orphans;
 use super::{Host, Observer};

@@ -15,7 +15,7 @@ use rustls::ClientConfig;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use ureq::config::Config;
-use ureq::http::{Response, Uri};
+use ureq::http::{Request, Response, Uri};
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{ConnectProxyConnector, Connector, NextTimeout, SocksConnector, TcpConnector};
 use ureq::{Agent, Body, Proxy, ProxyProtocol};
@@ -55,7 +55,7 @@ impl<'a> Client<'a> {
         let failure = |cause: String| Error::execution(format!("Error: {cause} reading {}", redact(address)));
         let mut next = Address::parse(address);
         for _ in 0..=MAX_REDIRECTS {
-            let response = self.get(&next).map_err(failure)?;
+            let response = self.request(&next, &[], None).map_err(failure)?;
             let status = response.status();
             let location = response.headers().get("location").filter(|_| status.is_redirection());
             if let Some(location) = location {
@@ -70,7 +70,23 @@ impl<'a> Client<'a> {
         Err(failure(format!("more than {MAX_REDIRECTS} redirects")))
     }
 
-    fn get(&self, address: &Address) -> Result<Response<Body>, String> {
+    /// A GET, or with a body a POST, whose answer is a short text. A redirect is not followed, since the headers may hold
+    /// a secret.
+    pub fn ask(&self, address: &str, headers: &[(&str, &str)], body: Option<&str>) -> Result<(u16, String)> {
+        let failure = |cause: String| Error::execution(format!("cannot reach {}: {cause}", redact(address)));
+        let mut response = self.request(&Address::parse(address), headers, body).map_err(failure)?;
+        Ok((
+            response.status().as_u16(),
+            response.body_mut().read_to_string().map_err(|cause| failure(cause.to_string()))?,
+        ))
+    }
+
+    fn request(
+        &self,
+        address: &Address,
+        headers: &[(&str, &str)],
+        body: Option<&str>,
+    ) -> Result<Response<Body>, String> {
         let seconds = |key| Duration::try_from_secs_f64(self.setting(key)?.parse().ok()?).ok();
         let mut proxy = self.proxy(address)?;
         let tls = Tls(Arc::new(self.tls([address].into_iter().chain(proxy.as_ref().map(|it| &it.0)))?));
@@ -89,11 +105,12 @@ impl<'a> Client<'a> {
             SocksConnector::default().chain(ConnectProxyConnector::default()).chain(TcpConnector::default());
         let origin = forwarder.is_some().then(|| format!("http://{}", address.authority));
         let agent = Agent::with_parts(config.build(), connector.chain(tls).chain(AbsoluteForm(origin)), HostNames);
+        let request = headers.iter().fold(Request::builder(), |request, (name, value)| request.header(*name, *value));
         let mut request = match &forwarder {
-            None => agent.get(address.to_send()),
+            None => request.uri(address.to_send()),
             Some((proxy, _)) => {
                 let at_proxy = Address { path: address.path.clone(), ..proxy.clone() };
-                agent.get(at_proxy.to_send()).header("host", &address.authority)
+                request.uri(at_proxy.to_send()).header("host", &address.authority)
             }
         };
         let proxy_login = forwarder.and_then(|it| it.0.login);
@@ -103,7 +120,11 @@ impl<'a> Client<'a> {
                     .header(header, format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(login)));
             }
         }
-        request.call().map_err(|cause| match cause {
+        let send = || match body {
+            Some(body) => agent.run(request.method("POST").body(body)?),
+            None => agent.run(request.body(())?),
+        };
+        send().map_err(|cause| match cause {
             ureq::Error::Io(cause) => certificate_fault(&cause).unwrap_or_else(|| text::os_error(&cause)),
             other => other.to_string(),
         })

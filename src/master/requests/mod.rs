@@ -55,7 +55,10 @@ fn work_for(command: &str) -> Work {
             Work::Read(|master, minion, load| master.sources.read_mine(Some(&minion.id), &load).map(Into::into))
         }
         "_master_opts" => Work::Read(|master, _, _| master.sources.state_settings().map(Into::into)),
-        "_master_tops" | "_ext_nodes" => Work::Read(|_, _, _| Ok(Map::new().into())),
+        "_master_tops" | "_ext_nodes" => Work::Read(|master, minion, load| {
+            let grains = load.get("opts").and_then(|opts| opts.get("grains")?.as_map()).cloned().unwrap_or_default();
+            master.sources.tops(&minion.id, grains).map(Into::into)
+        }),
         "_register_resources" => {
             Work::Read(|_, _, load| Ok((!load.get("resources").is_some_and(Value::is_truthy)).into()))
         }

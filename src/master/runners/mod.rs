@@ -3,6 +3,7 @@
 mod events;
 mod jobs;
 mod manage;
+mod python;
 mod served;
 
 use crate::base::config::Settings;
@@ -12,7 +13,7 @@ use crate::engine::{Bound, Declared, Signature};
 
 pub use served::FILES_CHANGED;
 
-const ALL: [&[Entry]; 4] = [events::RUNNERS, jobs::RUNNERS, manage::RUNNERS, served::RUNNERS];
+const ALL: [&[Entry]; 5] = [events::RUNNERS, jobs::RUNNERS, manage::RUNNERS, python::RUNNERS, served::RUNNERS];
 
 pub struct Run<'a> {
     pub settings: &'a Settings,
@@ -52,6 +53,11 @@ pub fn docs() -> Vec<(&'static str, String)> {
 }
 
 pub fn call(name: &str, arguments: Vec<Argument>, run: &mut Run) -> Result<Value> {
+    let is_built_in = named().any(|(known, _)| known == name);
+    python::call(name, &arguments, is_built_in, run)?.map_or_else(|| call_built_in(name, arguments, run), Ok)
+}
+
+fn call_built_in(name: &str, arguments: Vec<Argument>, run: &mut Run) -> Result<Value> {
     let Some((_, entry)) = named().find(|(known, _)| *known == name) else {
         let near = text::nearest(name, named().map(|(name, _)| name));
         return Err(Error::new(ErrorKind::UnknownFunction, format!("'{name}' is not available."))

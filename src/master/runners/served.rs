@@ -2,8 +2,9 @@
 
 use super::{Entry, Run, Runner};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::fileserver::Listing;
-use crate::engine::{Keywords, OneOrMany, PillarRequest, Unsupported, args};
+use crate::engine::fileserver::{FileRoots, Listing};
+use crate::engine::git::{Remote, Repository, fetch_all};
+use crate::engine::{Keywords, OneOrMany, PillarRequest, Unsupported, Words, args, pillar};
 use crate::master::bus::Event;
 use crate::master::bus::sockets::EventSender;
 use crate::master::masking::Masking;
@@ -21,6 +22,7 @@ pub(super) const RUNNERS: &[Entry] = &[
     Entry::of::<EmptyFolders>(),
     Entry::of::<Links>(),
     Entry::of::<Update>(),
+    Entry::of::<UpdatePillar>(),
     Entry::of::<ClearLists>(),
     Entry::of::<ClearCache>(),
     Entry::of::<Lock>(),
@@ -31,7 +33,7 @@ pub(super) const RUNNERS: &[Entry] = &[
 
 args! {
     struct Backend {
-        /// Only `roots` exists.
+        /// `roots` or `gitfs`. Whichever is named, all that the settings serve counts.
         backend: Option<OneOrMany<String>> = None,
     }
 
@@ -41,7 +43,7 @@ args! {
         source: Backend,
     }
 
-    /// List the environments of `file_roots`.
+    /// List the environments.
     struct Environments as "fileserver.envs" { source: Backend, _sources: Unsupported = false }
 
     /// List an environment's files.
@@ -56,19 +58,31 @@ args! {
     /// List an environment's links, with what they hold.
     struct Links as "fileserver.symlink_list" { tree: Tree }
 
-    /// Have a running master list its files anew, as it does for each job.
-    struct Update as "fileserver.update" { source: Backend }
+    /// Fetch `gitfs_remotes` now, and have a running master list its files anew. A remote that fails fails the command.
+    struct Update as "fileserver.update" {
+        source: Backend,
+        /// Only the remotes with one of these in their address.
+        remotes: Words = None,
+    }
 
-    /// The same as `fileserver.update`, for all environments whichever is named.
+    /// Fetch the remotes of the `git` pillar now, and say for each whether it has changed.
+    struct UpdatePillar as "git_pillar.update" {
+        /// Only the remotes of this branch.
+        branch: Option<String> = None,
+        /// Only the remote with this address.
+        repo: Option<String> = None,
+    }
+
+    /// Have a running master list its files anew, for all environments whichever is named.
     struct ClearLists as "fileserver.clear_file_list_cache" { _saltenv: crate::engine::Ignored = None, source: Backend }
 
-    /// Say that `roots` keeps no copies to clear.
+    /// Say that nothing was cleared: a fetch keeps git's copies right.
     struct ClearCache as "fileserver.clear_cache" { source: Backend }
 
-    /// Say that `roots` has no remotes to lock.
+    /// Say that nothing was locked.
     struct Lock as "fileserver.lock" { source: Backend, _remote: Unsupported = None }
 
-    /// Say that `roots` has no locks to clear.
+    /// Say that there are no locks to clear: one lasts only as long as its fetch.
     struct ClearLock as "fileserver.clear_lock" { source: Backend, _remote: Unsupported = None }
 
     /// Compile a minion's pillar, with the grains that it last reported. A fault in it fails the command.
@@ -92,11 +106,14 @@ args! {
 
 impl Backend {
     fn check(self) -> Result<()> {
-        match self.backend.into_iter().flat_map(|names| names.0).find(|name| name != "roots") {
-            Some(other) => {
-                Err(Error::unsupported(format!("the backend {other} is not supported"))
-                    .hint("only file_roots is served"))
-            }
+        match self
+            .backend
+            .into_iter()
+            .flat_map(|names| names.0)
+            .find(|name| !["roots", "git", "gitfs"].contains(&&**name))
+        {
+            Some(other) => Err(Error::unsupported(format!("the backend {other} is not supported"))
+                .hint("only file_roots and git are served")),
             None => Ok(()),
         }
     }
@@ -132,7 +149,6 @@ runners! {
     Folders(it, run) => it.tree.listing(run).map(|listing| listing.dirs),
     EmptyFolders(it, run) => it.tree.listing(run).map(|listing| sources::empty_folders(&listing)),
     Links(it, run) => it.tree.listing(run).map(|listing| listing.symlinks),
-    Update(it, run) => it.source.refresh(run).map(|()| true),
     ClearLists(it, run) => it.source.refresh(run).and_then(|()| environments(run)).map(|names| map! { "roots" => names }),
     Environments(it, run) => it.source.check().and_then(|()| environments(run)),
     ClearCache(it, _) => it.source.check().map(|()| "No cache was cleared"),
@@ -145,6 +161,39 @@ fn environments(run: &Run) -> Result<Vec<String>> {
     let mut names = Sources::open(run.settings)?.environments()?;
     names.sort();
     Ok(names)
+}
+
+impl Runner for Update {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        let (files, only) = (FileRoots::read(run.settings)?, &self.remotes.0);
+        let is_meant = |it: &&Repository| only.is_empty() || only.iter().any(|part| it.login.url.contains(part));
+        if !only.is_empty() && !files.git.repositories().any(|it| is_meant(&it)) {
+            return Err(Error::invocation(format!("no remote has {} in its address", only.join(" or "))));
+        }
+        let fetched = fetch_all(files.git.repositories().filter(is_meant), Repository::fetch);
+        self.source.refresh(run).and(fetched).map(|()| true.into())
+    }
+}
+
+impl Runner for UpdatePillar {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        let (source, mut changes) = (pillar::Source::new(run.settings)?, Map::new());
+        let fits = |wanted: &Option<String>, own: &String| wanted.as_ref().is_none_or(|wanted| wanted == own);
+        let remotes = || {
+            let all = source.git_remotes.iter().flat_map(|(_, remotes)| remotes.iter());
+            all.filter(|it| fits(&self.branch, &it.branch) && fits(&self.repo, &it.repository.login.url))
+        };
+        let before = remotes().map(|remote| remote.repository.refs()).collect::<Result<Vec<_>>>()?;
+        fetch_all(remotes().map(|remote| &*remote.repository), Repository::fetch)?;
+        for (Remote { branch, repository, .. }, before) in remotes().zip(before) {
+            changes.insert(format!("{branch} {}", repository.login.url).into(), (repository.refs()? != before).into());
+        }
+        if changes.is_empty() {
+            Err(Error::invocation("no remote of the `git` pillar is meant"))
+        } else {
+            Ok(changes.into())
+        }
+    }
 }
 
 impl Runner for ShowPillar {

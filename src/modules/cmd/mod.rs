@@ -1,4 +1,5 @@
 //! Salt's `cmd` module: run commands.
 
 mod functions;
+mod python;
 mod states;

@@ -1,9 +1,10 @@
 //! `config.*`: one look-up through the settings, the grains and the pillar.
 
+use crate::base::job::Argument;
 use crate::base::pattern::glob_matches;
 use crate::base::value::merge::Strategy;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Ctx, functions};
+use crate::engine::{Ctx, functions, sdb};
 use crate::modules::pillar::functions::intact;
 use crate::render::World;
 
@@ -162,8 +163,8 @@ fn get(args: Get, cx: &Ctx) -> Result<Value> {
         None => first(cx, omitted, &args.key, &args.delimiter)?,
         Some(strategy) => args.merged(cx, strategy)?,
     };
-    if found.as_ref().and_then(Value::as_str).is_some_and(|text| text.starts_with("sdb://")) {
-        return Err(Error::unsupported(format!("'{}' is an sdb:// address, and sdb is not supported", args.key)));
+    if let Some(address) = found.as_ref().and_then(Value::as_str).filter(|text| text.starts_with(sdb::SCHEME)) {
+        return cx.call("sdb.get", vec![Argument::positional(address)]);
     }
     Ok(found.unwrap_or(args.default))
 }

@@ -3,7 +3,7 @@
 use crate::base::job::Argument;
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::mine::{ACL_DATA, ACL_MARK};
-use crate::engine::{Ctx, Keywords, MineRequest, OneOrMany, Rest, Unsupported, functions, registry};
+use crate::engine::{Ctx, Keywords, MineRequest, OneOrMany, Rest, Unsupported, functions};
 
 /// Stands for a value that read-only mode kept from being gathered.
 const WITHHELD: &str = "__withheld__";
@@ -203,6 +203,6 @@ fn flush(_: Flush, cx: &Ctx) -> Result<bool> {
 fn valid(_: Valid, cx: &Ctx) -> Result<Option<Map>> {
     let mut functions = configured(cx)?;
     let is_configured = !functions.is_empty();
-    functions.retain(|name, given| registry::function(&Call::read(&name.to_string(), given).function).is_ok());
+    functions.retain(|name, given| cx.offers_function(&Call::read(&name.to_string(), given).function));
     Ok(is_configured.then_some(functions))
 }

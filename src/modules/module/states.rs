@@ -48,7 +48,8 @@ impl State for Run {
                 .collect();
         }
         let arguments = registry::function(&self.name).and_then(|entry| self.arguments_for(&entry.signature));
-        arguments.map(|arguments| (self.name.clone(), arguments)).into_iter().collect()
+        // Only the host knows the parameters of a function in Python.
+        vec![(self.name.clone(), arguments.unwrap_or_else(|_| self.kwargs.0.clone()))]
     }
 
     fn check(&self, probe: &Probe) -> Result<Check<()>> {
@@ -127,7 +128,7 @@ impl Run {
     fn call_by_name(&self, cx: &Ctx, changes: &mut Map) -> Result<String> {
         let name = &self.name;
         cx.set_retcode(0);
-        let answer = cx.call_named(name, self.arguments_for(&registry::function(name)?.signature)?);
+        let answer = cx.call_named(name, self.arguments_for(cx.function_signature(name)?)?);
         let answer = answer.map_err(|error| {
             Error::execution(format!("Module function {name} threw an exception. Exception: {error}"))
         })?;

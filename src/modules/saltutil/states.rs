@@ -1,41 +1,42 @@
-//! `saltutil.*`: states that trees use to copy their Python modules to a host.
+//! `saltutil.*`: states that copy a tree's extensions to a host.
 
-use crate::base::job::Argument;
-use crate::base::{Map, Result};
+use crate::base::{Map, Result, Value, map};
 use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, states};
 
-/// What they all call.
-const FUNCTION: &str = "saltutil.sync_all";
-
 states! {
-    /// Succeed if the tree has no Python modules to copy. natron runs none, so it fails if there are some.
+    /// Call the function of the same name, and report the extensions that were new or changed.
     struct Synchronize as "saltutil.sync_all" | "saltutil.sync_modules" | "saltutil.sync_states" | "saltutil.sync_grains"
         | "saltutil.sync_renderers" | "saltutil.sync_returners" | "saltutil.sync_utils" | "saltutil.sync_beacons"
         | "saltutil.sync_engines" | "saltutil.sync_executors" | "saltutil.sync_log_handlers" | "saltutil.sync_matchers"
         | "saltutil.sync_output" | "saltutil.sync_outputters" | "saltutil.sync_pillar" | "saltutil.sync_proxymodules"
         | "saltutil.sync_sdb" | "saltutil.sync_serializers" | "saltutil.sync_clouds" | "saltutil.sync_thorium"
         | "saltutil.sync_tops" | "saltutil.sync_wrapper", Reads {
-        /// Ignored.
-        _kwargs: Keywords,
+        /// The function's arguments.
+        kwargs: Keywords,
     }
 }
 
 impl State for Synchronize {
-    type Plan = ();
+    /// The function.
+    type Plan = String;
 
-    fn check(&self, _: &Probe) -> Result<Check<()>> {
-        Ok(Check::Change((), Outcome::default()))
+    fn check(&self, probe: &Probe) -> Result<Check<String>> {
+        let function = probe.state_function();
+        Ok(Check::Change(function.clone(), Outcome::pending(format!("{function} would have been run"), Map::new())))
     }
 
-    fn calls(&self) -> Vec<(String, Vec<Argument>)> {
-        vec![(FUNCTION.into(), Vec::new())]
-    }
-
-    fn dry_run(&self, cx: &Ctx) -> Option<Outcome> {
-        Some(Outcome::of(self.apply((), cx, &mut Map::new()), Map::new()))
-    }
-
-    fn apply(&self, (): (), cx: &Ctx, _: &mut Map) -> Result<String> {
-        cx.call(FUNCTION, Vec::new()).map(|_| "No updates to sync".into())
+    fn apply(&self, function: String, cx: &Ctx, changes: &mut Map) -> Result<String> {
+        let arguments = self.kwargs.0.iter().filter(|given| given.name.as_deref() != Some("name")).cloned();
+        let kind = function.trim_start_matches("saltutil.sync_");
+        *changes = match cx.call(&function, arguments.collect())? {
+            Value::Map(by_kind) => by_kind,
+            names => map! { kind => names },
+        };
+        changes.retain(|_, names| names.is_truthy());
+        Ok(match (changes.is_empty(), kind) {
+            (true, _) => "No updates to sync".into(),
+            (_, "all") => "Sync performed".into(),
+            _ => format!("Updated {kind}."),
+        })
     }
 }

@@ -1,9 +1,10 @@
 //! `slsutil.*`: tools for state files.
 
+use crate::base::job::Argument;
 use crate::base::value::merge::{Strategy, recursive_with};
 use crate::base::yaml::dump::{self, Flow};
 use crate::base::{Error, Map, Result, Value, json, map, yaml};
-use crate::engine::{Ctx, Keywords, OneOrMany, Url, functions};
+use crate::engine::{Ctx, Keywords, OneOrMany, Probe, Url, functions};
 use crate::render::Template;
 use crate::render::salt_filters::normal_path;
 
@@ -63,7 +64,7 @@ functions! {
 
     /// Write a value as YAML or JSON.
     struct Serialize as "slsutil.serialize", Reads => serialize {
-        /// `yaml` or `json`.
+        /// `yaml`, `json`, or one of the tree's `_serializers`.
         serializer: String,
         /// The value.
         obj: Value,
@@ -83,7 +84,7 @@ functions! {
 
     /// Read YAML or JSON.
     struct Deserialize as "slsutil.deserialize", Reads => deserialize {
-        /// `yaml` or `json`.
+        /// `yaml`, `json`, or one of the tree's `_serializers`.
         serializer: String,
         /// The text.
         stream_or_string: String,
@@ -198,10 +199,15 @@ fn renderer(args: Renderer, cx: &Ctx) -> Result<Value> {
 }
 
 fn unknown_serializer(name: &str) -> Error {
-    Error::unsupported(format!("the serializer '{name}' is not supported")).hint("use yaml or json")
+    Error::unsupported(format!("the serializer '{name}' is not supported"))
+        .hint("use yaml or json, or one of the tree's _serializers")
 }
 
-fn serialize(args: Serialize, _: &Ctx) -> Result<String> {
+fn serialize(args: Serialize, cx: &Ctx) -> Result<String> {
+    let (own, data) = (format!("{}.serialize", args.serializer), [Argument::positional(args.obj.clone())]);
+    if let Some(text) = Probe::new(cx).call_serializer(&own, &data)? {
+        return Ok(text.to_string());
+    }
     let indent = args.indent.map(|spaces| spaces.min(MAX_WIDTH) as usize);
     let escape_if = |only_ascii: bool| only_ascii.then_some((|_| true) as fn(char) -> bool);
     match args.serializer.as_str() {
@@ -228,7 +234,11 @@ fn serialize(args: Serialize, _: &Ctx) -> Result<String> {
     }
 }
 
-fn deserialize(args: Deserialize, _: &Ctx) -> Result<Value> {
+fn deserialize(args: Deserialize, cx: &Ctx) -> Result<Value> {
+    let (own, text) = (format!("{}.deserialize", args.serializer), [Argument::positional(&args.stream_or_string)]);
+    if let Some(data) = Probe::new(cx).call_serializer(&own, &text)? {
+        return Ok(data);
+    }
     match args.serializer.as_str() {
         "json" => json::parse(&args.stream_or_string),
         "yaml" => yaml::load(&args.stream_or_string, "the text"),

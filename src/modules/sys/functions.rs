@@ -1,8 +1,11 @@
 //! `sys.*`: what the functions are, and what they take.
 
+use std::collections::BTreeSet;
+
 use crate::base::pattern::glob_matches;
 use crate::base::{Map, Result, Value, map};
-use crate::engine::{Ctx, FunctionEntry, Rest, Shape, functions, registry};
+use crate::engine::extensions::Kind;
+use crate::engine::{Ctx, Rest, Shape, Signature, functions, registry};
 
 functions! {
     /// Return the documentation of functions.
@@ -43,7 +46,7 @@ functions! {
         module: String = "",
     }
 
-    /// Do nothing: natron's modules are built in.
+    /// Load the tree's extensions anew, for the rest of this job.
     struct ReloadModules as "sys.reload_modules", Reads => reload_modules {}
 }
 
@@ -51,65 +54,67 @@ fn module_of(name: &str) -> &str {
     name.split('.').next().unwrap_or(name)
 }
 
-/// The names that any of the patterns select, sorted.
-fn select(cx: &Ctx, patterns: &[String]) -> Vec<&'static str> {
-    select_from(
-        registry::function_names().into_iter().filter(|name| cx.require_function(name).is_ok()).collect(),
-        patterns,
-    )
-}
-
-fn select_from(mut names: Vec<&'static str>, patterns: &[String]) -> Vec<&'static str> {
+/// The names of natron's and the tree's functions or states that any of the patterns select, sorted.
+fn select(cx: &Ctx, kind: Kind, patterns: &[String]) -> Result<Vec<String>> {
+    let built_in = if kind == Kind::States { registry::state_names() } else { registry::function_names() };
+    let mut names: BTreeSet<String> = built_in.into_iter().map(Into::into).collect();
+    // Python need not start for a module that the tree has no part in.
+    for module in patterns.iter().map(|pattern| module_of(pattern)).chain(patterns.is_empty().then_some("")) {
+        names.extend(cx.extension_names(kind, if module.contains(['*', '?', '[']) { "" } else { module })?);
+    }
     let selects = |pattern: &String, name| {
         pattern.is_empty() || pattern.trim_end_matches('.') == module_of(name) || glob_matches(pattern, name)
     };
-    names.retain(|name| patterns.is_empty() || patterns.iter().any(|pattern| selects(pattern, name)));
-    names
+    let is_usable =
+        |name: &str| if kind == Kind::States { cx.require_state(name) } else { cx.require_function(name) }.is_ok();
+    let is_selected = |name| patterns.is_empty() || patterns.iter().any(|pattern| selects(pattern, name));
+    Ok(names.iter().filter(|name| is_usable(name) && is_selected(name)).cloned().collect())
 }
 
-fn describe(cx: &Ctx, patterns: &[String], description: fn(&FunctionEntry) -> Value) -> Result<Map> {
-    select(cx, patterns).into_iter().map(|name| Ok((name.into(), description(registry::function(name)?)))).collect()
+fn modules(names: Vec<String>) -> Vec<String> {
+    let mut modules: Vec<_> = names.iter().map(|name| module_of(name).into()).collect();
+    modules.dedup();
+    modules
+}
+
+fn describe(cx: &Ctx, patterns: &[String], description: fn(&Signature) -> Value) -> Result<Map> {
+    select(cx, Kind::Modules, patterns)?
+        .iter()
+        .map(|name| Ok((name.into(), description(cx.function_signature(name)?))))
+        .collect()
 }
 
 fn doc(args: Doc, cx: &Ctx) -> Result<Map> {
-    describe(cx, &args.args.0, |entry| entry.signature.doc().into())
+    describe(cx, &args.args.0, |signature| signature.doc().into())
 }
 
-fn list_functions(args: ListFunctions, cx: &Ctx) -> Result<Vec<&'static str>> {
-    Ok(select(cx, &args.args.0))
+fn list_functions(args: ListFunctions, cx: &Ctx) -> Result<Vec<String>> {
+    select(cx, Kind::Modules, &args.args.0)
 }
 
-fn list_modules(args: ListModules, cx: &Ctx) -> Result<Vec<&'static str>> {
-    let mut modules: Vec<_> = select(cx, &args.args.0).into_iter().map(module_of).collect();
-    modules.dedup();
-    Ok(modules)
-}
-
-impl StateSelection {
-    fn names(&self, cx: &Ctx) -> Vec<&'static str> {
-        let usable = registry::state_names().into_iter().filter(|name| cx.require_state(name).is_ok());
-        select_from(usable.collect(), &self.args.0)
-    }
+fn list_modules(args: ListModules, cx: &Ctx) -> Result<Vec<String>> {
+    select(cx, Kind::Modules, &args.args.0).map(modules)
 }
 
 fn state_doc(args: StateDoc, cx: &Ctx) -> Result<Map> {
-    let doc = |name| registry::state(name).map(|entry| entry.signature.doc());
-    Ok(args.selection.names(cx).into_iter().map(|name| (name.into(), doc(name).into())).collect())
+    let doc = |name: &String| {
+        let own = cx.definition(Kind::States, name)?.map(|definition| definition.signature);
+        Ok((name.into(), own.or(registry::state(name).map(|entry| &entry.signature)).map(Signature::doc).into()))
+    };
+    select(cx, Kind::States, &args.selection.args.0)?.iter().map(doc).collect()
 }
 
-fn list_state_functions(args: ListStateFunctions, cx: &Ctx) -> Result<Vec<&'static str>> {
-    Ok(args.selection.names(cx))
+fn list_state_functions(args: ListStateFunctions, cx: &Ctx) -> Result<Vec<String>> {
+    select(cx, Kind::States, &args.selection.args.0)
 }
 
-fn list_state_modules(args: ListStateModules, cx: &Ctx) -> Result<Vec<&'static str>> {
-    let mut modules: Vec<_> = args.selection.names(cx).into_iter().map(module_of).collect();
-    modules.dedup();
-    Ok(modules)
+fn list_state_modules(args: ListStateModules, cx: &Ctx) -> Result<Vec<String>> {
+    select(cx, Kind::States, &args.selection.args.0).map(modules)
 }
 
 fn argspec(args: Argspec, cx: &Ctx) -> Result<Map> {
-    describe(cx, &[args.module], |entry| {
-        let parameters = entry.signature.flattened();
+    describe(cx, &[args.module], |signature| {
+        let parameters = signature.flattened();
         let named = || parameters.iter().filter(|parameter| parameter.is_named());
         let or_none = |value: Value| if value.is_truthy() { value } else { Value::Null };
         let specification = map! {
@@ -122,6 +127,7 @@ fn argspec(args: Argspec, cx: &Ctx) -> Result<Map> {
     })
 }
 
-fn reload_modules(_: ReloadModules, _: &Ctx) -> Result<Value> {
+fn reload_modules(_: ReloadModules, cx: &Ctx) -> Result<Value> {
+    cx.extensions.reload();
     Ok(Value::Null)
 }

@@ -91,6 +91,11 @@ impl Fault {
         self
     }
 
+    /// Without the excerpt.
+    pub fn into_line_and_error(self) -> (usize, Error) {
+        (self.0.places.first().map_or(0, |(.., line)| *line), self.0.error)
+    }
+
     pub fn into_error(self) -> Error {
         let Inner { mut error, mut places, .. } = *self.0;
         places.dedup_by(|a, b| Rc::ptr_eq(&a.1, &b.1) && a.2 == b.2);

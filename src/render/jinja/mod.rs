@@ -15,7 +15,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::{Template, World};
-use crate::base::{Result, Value, json};
+use crate::base::{Error, Result, Value, json};
 use fault::{Fault, Outcome, Source};
 use interpreter::Interpreter;
 use limits::Level;
@@ -98,6 +98,23 @@ impl Shared {
         kept.take_if(|kept| !Rc::ptr_eq(&kept.source, &source));
         let view = || Dict::lazy(Pending::Shared(source.clone(), Vec::new()));
         Ok(kept.get_or_insert_with(|| Pillars { source: source.clone(), of_sls: view(), of_functions: view() }).clone())
+    }
+}
+
+/// What is wrong with a template whatever it is rendered with, by line.
+pub fn faults(world: &dyn World, template: &Template) -> Vec<(usize, Error)> {
+    let parse = || {
+        let (mut options, text) = (Options::from_settings(world.settings(), true)?, unix_lines(template.text));
+        let header = read_header(&text, &mut options)?;
+        Shared::default().parse(template.origin, text, header, &options)
+    };
+    let unknown =
+        |(name, line): &(_, usize)| (*line, Error::unsupported(format!("natron has no filter or test '{name}'")));
+    match parse() {
+        Ok(parsed) => {
+            parsed.applied.iter().filter(|(name, _)| !library::has_filter_or_test(name)).map(unknown).collect()
+        }
+        Err(fault) => vec![fault.into_line_and_error()],
     }
 }
 

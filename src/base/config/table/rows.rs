@@ -22,6 +22,19 @@ pub const ROWS: &[Row] = &[
         renderer_blacklist renderer_whitelist state_auto_order state_events state_max_parallel state_queue state_top \
         state_top_saltenv top_file_merging_strategy"),
     obeyed(Both, &[Files], "extra_filerefs file_acl file_ignore_glob file_ignore_regex file_roots"),
+    obeyed(Both, &[Files], "git_allow_stale gitfs_base gitfs_disable_saltenv_mapping gitfs_env_blacklist gitfs_env_whitelist \
+        gitfs_fallback gitfs_insecure_auth gitfs_mountpoint gitfs_passphrase gitfs_password gitfs_privkey gitfs_proxy \
+        gitfs_ref_types gitfs_refspecs gitfs_remotes gitfs_root gitfs_saltenv gitfs_saltenv_blacklist \
+        gitfs_saltenv_whitelist gitfs_ssl_verify gitfs_update_interval gitfs_user"),
+    obeyed(Both, &[Pillar], "git_pillar_base git_pillar_branch git_pillar_env git_pillar_fallback git_pillar_includes \
+        git_pillar_insecure_auth git_pillar_passphrase git_pillar_password git_pillar_privkey git_pillar_proxy \
+        git_pillar_ref_types git_pillar_refspecs git_pillar_root git_pillar_ssl_verify git_pillar_update_interval \
+        git_pillar_user nacl.config pillar_dirs"),
+    obeyed(Both, &[Top], "master_tops master_tops_first top_dirs"),
+    obeyed(Both, &[Jobs], "autoload_dynamic_modules beacons_dirs clean_dynamic_modules extension_modules extmod_blacklist \
+        extmod_whitelist grains_dirs module_dirs python_interpreter render_dirs returner_dirs sdb_dirs serializers_dirs \
+        states_dirs utils_dirs"),
+    obeyed(Both, &[], "roster_dirs runner_dirs vault"),
     obeyed(Both, &[Pillar], "decrypt_pillar decrypt_pillar_default decrypt_pillar_delimiter exclude_ext_pillar \
         ext_pillar ext_pillar_first gpg_keydir pillar_includes_override_sls pillar_merge_lists pillar_opts \
         pillar_roots pillar_safe_render_error pillar_source_merging_strategy"),
@@ -58,17 +71,16 @@ pub const ROWS: &[Row] = &[
         recon_max request_channel_timeout"),
     obeyed(MinionFile, &[Jobs], "aliases.file backup_mode ca_bundle cmd_blacklist_glob cmd_safe cmd_whitelist_glob \
         grains grains_deep_merge hosts.file iptables.save_filters no_proxy obfuscate_templates proxy_host \
-        proxy_password proxy_port proxy_username venv_bin verify_ssl"),
+        proxy_password proxy_port proxy_username return venv_bin verify_ssl"),
 
-    refused(Both, &[Files], "only file_roots is served",
-        "fileserver_backend=roots gitfs_remotes hgfs_remotes svnfs_remotes disable_fileservers"),
+    refused(Both, &[Files], "only file_roots and git are served",
+        "fileserver_backend=roots|git|gitfs hgfs_remotes svnfs_remotes disable_fileservers"),
     refused(Both, &[Files], "links that stay inside file_roots would be served",
         "fileserver_followsymlinks=true fileserver_ignoresymlinks"),
-    refused(Both, &[Top], "the states from that source would be missing", "master_tops"),
-    refused(Both, &[Pillar], "gpg would still decrypt, and nothing else would", "decrypt_pillar_renderers=gpg"),
+    refused(Both, &[Pillar], "gpg and nacl would still decrypt, and nothing else would", "decrypt_pillar_renderers=gpg|nacl"),
     refused(Both, &[Pillar], "those external pillars would be used", "disable_pillars"),
     refused(Both, &[States, Pillar], "files would be rendered in another way",
-        "disable_renders render_dirs use_yamlloader_old"),
+        "disable_renders use_yamlloader_old"),
     refused(Both, &[Ssh, Master, Minion, Publish], "algorithms would not be restricted", "fips_mode"),
     refused(Both, &[Master, Minion], "natron speaks only zeromq, without TLS", "ssl transport=zeromq"),
     refused(Both, &[Master, Minion], "nothing would run on a schedule or on an event", "engines reactor schedule"),
@@ -89,23 +101,20 @@ pub const ROWS: &[Row] = &[
     refused(MasterFile, &[Master], "minions can neither publish jobs nor call runners", "peer peer_run"),
     refused(MasterFile, &[Master], "those events would not be fired", "fileserver_events presence_events"),
     refused(MasterFile, &[Master], "version 3 of the protocol would be let in", "minimum_auth_version=0|1|2|3"),
-    refused(MasterFile, &[States, Pillar], "modules in Python are not loaded", "module_dirs states_dirs"),
     refused(MasterFile, &[Ssh], "those would be usable", "disable_rosters disable_wrappers"),
     refused(MasterFile, &[Runners], "those runners would be usable", "disable_runners"),
 
     refused(MinionFile, &[Jobs], "jobs would run directly, as the minion's own user",
         "module_executors=direct_call sudo_user"),
-    refused(MinionFile, &[Jobs], "modules and grains in Python are not loaded", "grains_dirs module_dirs"),
-    refused(MinionFile, &[States], "states in Python are not loaded", "states_dirs"),
     refused(MinionFile, &[Jobs], "the grains would be other than asked for", "disable_grains fibre_channel_grains \
         grain_opts iscsi_grains metadata_server_grains nvme_grains"),
-    refused(MinionFile, &[Jobs], "returns would not be stored there", "ext_job_cache return"),
+    refused(MinionFile, &[Jobs], "returns would not be stored there", "ext_job_cache"),
     refused(MinionFile, &[Named], "the usual modules would be used", "providers"),
     refused(MinionFile, &[Module("pkg")], "the usual package manager would be used", "yum_provider"),
     refused(MinionFile, &[States], "no snapshot would be taken", "snapper_states"),
     refused(MinionFile, &[States, Module("cp")], "larger downloads would be taken", "http_max_body=107374182400"),
     refused(MinionFile, &[Jobs], "jobs could take more memory", "modules_max_memory=-1"),
-    refused(MinionFile, &[Minion], "no beacon would run", "beacons"),
+    refused(MinionFile, &[Minion], "only the beacons in the tree's _beacons would run", "beacons"),
     refused(MinionFile, &[Minion], "the minion would take its files from the master", "file_client=remote"),
     refused(MinionFile, &[Call], "`natron call` never asks a master", "use_master_when_local"),
     refused(MinionFile, &[Minion, Call], "other keys and another cache would be used", "append_minionid_config_dirs"),
@@ -115,15 +124,17 @@ pub const ROWS: &[Row] = &[
     refused(MinionFile, &[Minion], "the system would pick the address and the ports",
         "source_address source_interface_name source_publish_port source_ret_port"),
 
-    ignored(Both, "They only adjust a file server or pillar that is refused", "git_pillar_* gitfs_* hgfs_* minionfs_* \
-        s3fs_* svnfs_* fileserver_verify_config pillar_gitfs_ssl_verify master_tops_first"),
+    ignored(Both, "They only adjust a file server or pillar that is refused", "hgfs_* minionfs_* s3fs_* \
+        svnfs_* fileserver_verify_config"),
+    ignored(Both, "The system's git fetches whole histories, under a lock that cannot go stale", "git_pillar_* gitfs_* \
+        pillar_gitfs_ssl_verify"),
     ignored(Both, "They only adjust something else that is refused", "beacons_before_connect cluster_* \
         disable_aes_with_tls event_return_* master_job_cache.* reactor_* scheduler_before_connect \
         snapper_states_config tcp_authentication_retries tcp_reconnect_backoff thorium_* thoriumenv transport_opts"),
     ignored(Both, "What they adjust fails when a job, file or flag names it", "disable_returners docker.* \
-        extension_modules master_roots on_demand_ext_pillar outputter_dirs pass_dir pass_gnupghome pass_strict_fetch \
-        pass_variable_prefix queue_dirs range_server resource_index_* resource_pillar_key returner_dirs roster_dirs \
-        roster_order runner_dirs sqlite_queue_dir ssh_scan_ports ssh_scan_timeout utils_dirs cache_jobs \
+        master_roots on_demand_ext_pillar outputter_dirs pass_dir pass_gnupghome pass_strict_fetch \
+        pass_variable_prefix queue_dirs range_server resource_index_* resource_pillar_key \
+        roster_order sqlite_queue_dir ssh_scan_ports ssh_scan_timeout cache_jobs \
         update_restart_services update_url"),
     ignored(Both, "They are for Salt's other programs: the API, syndic, proxy, cloud and spm",
         "add_proxymodule_to_opts \
@@ -133,8 +144,8 @@ pub const ROWS: &[Row] = &[
     ignored(Both, "They are for Windows", "win_gitrepos win_repo win_repo_* winrepo_*"),
     ignored(Both, "Only `publisher_acl` grants access, and `--auth` is refused", "client_acl_verify django_auth_* \
         eauth_* external_auth keep_acl_in_token permissive_acl token_expire token_expire_user_override"),
-    ignored(Both, "No Python runs, and the thin is one static program", "autoload_dynamic_modules \
-        clean_dynamic_modules cython_enable enable_zip_modules extmod_blacklist extmod_whitelist \
+    ignored(Both, "Only plain Python files are loaded, and the thin is one static program", "cython_enable \
+        enable_zip_modules \
         lazy_loader_strict_matching min_extra_mods optimization_order relenv saltpip_* ssh_ext_alternatives \
         thin_exclude_saltexts thin_extra_mods thin_saltext_allowlist thin_saltext_blocklist yaml_utf8"),
     ignored(Both, "natron always does the safer thing: it signs and checks jobs, checks keys, and fails on what does \

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use super::content::Content;
 use super::update::{Update, Writing};
 use super::{fail, require_absolute, toml};
+use crate::base::job::Argument;
 use crate::base::value::merge;
 use crate::base::yaml::dump::{self, Flow};
 use crate::base::{Error, Map, Result, Value, json, map, yaml};
@@ -23,7 +24,7 @@ states! {
         dataset: Value = None,
         /// The pillar key that holds the data.
         dataset_pillar: Option<String> = None,
-        /// yaml, json, toml or configparser; yaml unless given.
+        /// yaml, json, toml, configparser, or one of the tree's `_serializers`; yaml unless given.
         serializer: Option<String> = None,
         /// Another name for `serializer`.
         formatter: Option<String> = None,
@@ -85,7 +86,7 @@ impl State for Serialize {
         }
         let is_kept = old.as_ref() == Some(&data) || (!self.replace && host.is_file(name));
         let unquote = |text: String, date: &String| text.replace(&format!("'{date}'"), date);
-        let text = dates.iter().fold(self.text(&format, &data)? + "\n", unquote);
+        let text = dates.iter().fold(self.text(probe, &format, &data)? + "\n", unquote);
         let Writing { encoding, encoding_errors, show_changes, .. } = &self.writing;
         let content = Content::of(encode(text, encoding.as_deref(), encoding_errors)?);
         let owner = Owner::new(host, &self.user, &self.group, self.mode.bits);
@@ -126,6 +127,9 @@ impl Serialize {
             return Ok((None, Vec::new()));
         }
         let text = probe.host().read_text(&self.name)?.unwrap_or_default();
+        if let Some(data) = probe.call_serializer(&format!("{format}.deserialize"), &[Argument::positional(&text)])? {
+            return Ok((Some(data), Vec::new()));
+        }
         let data = match format {
             "yaml" => yaml::load_standard(&text, &self.name.0),
             "json" => json::parse(&text).map(|data| (data, Vec::new())),
@@ -140,8 +144,13 @@ impl Serialize {
     }
 
     /// Without the last newline.
-    fn text(&self, format: &str, data: &Value) -> Result<String> {
+    fn text(&self, probe: &Probe, format: &str, data: &Value) -> Result<String> {
         let mut options: Map = self.serializer_opts.0.iter().flat_map(Map::clone).collect();
+        let named = options.iter().map(|(name, value)| Argument::named(&name.to_string(), value.clone()));
+        let arguments: Vec<_> = [Argument::positional(data.clone())].into_iter().chain(named).collect();
+        if let Some(text) = probe.call_serializer(&format!("{format}.serialize"), &arguments)? {
+            return text.as_str().map(Into::into).ok_or_else(|| Error::unsupported("a serializer must return text"));
+        }
         let mut take = |key: &str, usual: Value| options.shift_remove(key).unwrap_or(usual);
         let beyond_ascii: fn(char) -> bool = |c| !c.is_ascii();
         let text = match format {

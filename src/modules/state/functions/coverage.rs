@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
 
-use super::needs::{self, Gap};
 use super::{Common, Names, Session, Stop, Unused};
 use crate::base::{Map, Result, Value, map, text};
-use crate::engine::compile::{Chunk, compile, low, python_modules};
-use crate::engine::{Ctx, Rest, Url, functions, registry};
+use crate::engine::compile::{Chunk, compile, low};
+use crate::engine::extensions::{Kind, Side};
+use crate::engine::{Ctx, Rest, Url, functions};
+use crate::modules::needs::{self, Gap};
 
 functions! {
     /// List what a tree uses and natron lacks, each with the places that use it. No state runs, but templates do.
@@ -38,13 +39,22 @@ fn coverage(args: Coverage, cx: &Ctx) -> Result<Value> {
         let (chunks, rendered) = cx.files.noting_reads(|| findings.compile(session, &mods));
         let mut templates: IndexSet<Url> = rendered.into_iter().collect();
         for chunk in &chunks? {
-            findings.add_state(chunk);
+            findings.add_state(chunk, cx);
             templates.extend(needs::templates(chunk, cx));
         }
         findings.add_templates(cx, templates)?;
         // Commands that templates ran have left their own statuses, which do not count.
         cx.set_retcode(0);
-        Ok(findings.report(python_modules::listed(cx, session.saltenv_or_base())).into())
+        Ok(findings
+            .report(
+                cx.index()
+                    .files
+                    .iter()
+                    .filter(|file| file.kind.side() == Side::Nowhere)
+                    .map(|file| file.origin.clone())
+                    .collect(),
+            )
+            .into())
     })
 }
 
@@ -57,10 +67,10 @@ impl Findings {
             errors.push("No top file names an SLS for this host: give some, as in sys.coverage '*'".into());
         }
         let high = session.tree.load(&matches, &mut errors)?;
-        let chunks = compile(high.clone(), session.cx.opts).map_or_else(
+        let chunks = compile(high.clone(), session.cx).map_or_else(
             |more| {
                 errors.extend(more);
-                low::chunks(high, &mut Vec::new())
+                low::chunks(high, session.cx, &mut Vec::new())
             },
             |ordered| ordered.chunks,
         );
@@ -68,10 +78,10 @@ impl Findings {
         Ok(chunks)
     }
 
-    fn add_state(&mut self, chunk: &Chunk) {
+    fn add_state(&mut self, chunk: &Chunk, cx: &Ctx) {
         let place = format!("{}: {}", chunk.sls().unwrap_or_default(), chunk.id);
         self.checked += 1;
-        match needs::of_state(chunk) {
+        match needs::of_state(chunk, cx) {
             Ok(gaps) => gaps.into_iter().for_each(|gap| self.add(gap, place.clone())),
             Err(error) => drop(self.errors.insert(error.at(place).to_string())),
         }
@@ -85,7 +95,9 @@ impl Findings {
             let Some(content) = cx.files.load(&url)? else { continue };
             let text = text::lossy(content.to_vec());
             for (line, name) in needs::functions_named(&text) {
-                if registry::function(name).is_err() {
+                if let Err(error) = cx.definition(Kind::Modules, name) {
+                    self.errors.insert(error.to_string());
+                } else if !cx.offers_function(name) {
                     self.add(Gap::Function(name.into()), format!("{url}:{line}"));
                 }
             }

@@ -3,22 +3,20 @@
 mod apply;
 mod coverage;
 mod lock;
-mod needs;
 mod pieces;
 mod show;
 mod switches;
-
-use indexmap::IndexSet;
 
 use crate::base::job::Argument;
 use crate::base::text::nearest;
 use crate::base::{Cause, Error, Map, Result, Value, map};
 use crate::engine::compile::high::High;
 use crate::engine::compile::tree::{Matches, Tree};
-use crate::engine::compile::{Chunk, Compiled, python_modules, text_list};
+use crate::engine::compile::{Chunk, Compiled, text_list};
 use crate::engine::remote::Reply;
 use crate::engine::run::{self, remote};
 use crate::engine::{Ctx, FromArgument, Ignored, Keywords, PillarRequest, Unsupported, args};
+use crate::modules::saltutil::sync;
 
 const COMPILE_FAILED: i32 = 1;
 const STATE_FAILED: i32 = 2;
@@ -195,13 +193,18 @@ impl Common {
         let is_own_pillar = cx.is_called_directly() || query != PillarRequest::default();
         let query_before = is_own_pillar.then(|| cx.override_pillar(query));
         let saltenv_before = saltenv.as_ref().map(|saltenv| cx.set_saltenv(saltenv));
-        let outcome = is_dry_run(cx, &self.test).map_err(Stop::Error).and_then(|test| {
-            let test_before = cx.set_dry_run(test);
-            let outcome =
-                work(&Session { cx, tree: Tree::new(cx), saltenv, options: run::Options { test, mock: self.mock } });
-            cx.set_dry_run(test_before);
-            outcome
-        });
+        let outcome =
+            sync::before_states(cx).and_then(|()| is_dry_run(cx, &self.test)).map_err(Stop::Error).and_then(|test| {
+                let test_before = cx.set_dry_run(test);
+                let outcome = work(&Session {
+                    cx,
+                    tree: Tree::new(cx),
+                    saltenv,
+                    options: run::Options { test, mock: self.mock },
+                });
+                cx.set_dry_run(test_before);
+                outcome
+            });
         saltenv_before.map(|saltenv| cx.set_saltenv(&saltenv));
         query_before.map(|query| cx.override_pillar(query));
         report(cx, outcome)
@@ -278,18 +281,12 @@ impl Session<'_> {
     }
 
     fn compile(&self, high: High) -> Result<Vec<Chunk>, Stop> {
-        Ok(crate::engine::compile::compile(high, self.cx.opts)?.chunks)
+        Ok(crate::engine::compile::compile(high, self.cx)?.chunks)
     }
 
     fn run(&self, chunks: Vec<Chunk>) -> Result<Map, Stop> {
         self.show_templates(self.saltenv.as_deref());
         switches::refuse_disabled_functions(self.cx, &chunks)?;
-        let mut results = run::run(&chunks, self.cx, self.options)?;
-        // A host sees no listing, so its controller does this.
-        if self.cx.upstream.controller().is_none() {
-            let saltenvs: IndexSet<_> = chunks.iter().map(|chunk| run::saltenv(chunk, self.cx)).collect();
-            python_modules::annotate(self.cx, saltenvs.iter().map(String::as_str), &mut results);
-        }
-        Ok(results)
+        Ok(run::run(&chunks, self.cx, self.options)?)
     }
 }

@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use super::{Common, Session, Stop, Unused};
+use crate::base::text::nearest;
 use crate::base::{Map, Result, Value, map};
 use crate::engine::compile::Chunk;
 use crate::engine::compile::high::{High, split_function};
-use crate::engine::{Ctx, Keywords, functions, registry, run};
+use crate::engine::extensions::Kind;
+use crate::engine::{Ctx, GLOBAL_ARGUMENTS, Keywords, functions, registry, run};
 use crate::render::Template;
 
 functions! {
@@ -55,7 +57,7 @@ functions! {
 }
 
 /// A chunk that no compiler has seen, so its requisites mean nothing.
-fn alone(mut low: Map) -> Result<Vec<Chunk>, Stop> {
+fn alone(mut low: Map, cx: &Ctx) -> Result<Vec<Chunk>, Stop> {
     let missing = ["state", "fun", "name"].into_iter().filter(|key| !low.contains_key(*key));
     let errors: Vec<_> = missing.map(|key| format!("Missing \"{key}\" data")).collect();
     if !errors.is_empty() {
@@ -64,6 +66,9 @@ fn alone(mut low: Map) -> Result<Vec<Chunk>, Stop> {
     let name = low["name"].clone();
     let id = low.entry("__id__".into()).or_insert(name).to_string();
     let chunk = Chunk { state: low["state"].to_string(), fun: low["fun"].to_string(), id, low, requisites: Vec::new() };
+    if cx.may_be_extension(Kind::States, &chunk.function()) {
+        return Ok(vec![chunk]);
+    }
     run::Function::of(&chunk).map_err(|why| why.lines().map(String::from).collect::<Vec<_>>())?;
     Ok(vec![chunk])
 }
@@ -85,17 +90,21 @@ fn single(mut args: Single, cx: &Ctx) -> Result<Value> {
     args.common.adopt_test(&mut args.kwargs);
     let declared = registry::state(&args.fun).map(|entry| entry.signature.flattened()).unwrap_or_default();
     let names = args.kwargs.0.iter().filter_map(|given| given.name.as_deref());
-    let is_known = |name: &&str| run::GLOBAL.contains(name) || declared.iter().any(|known| known.name() == *name);
+    // A state in Python may well have an argument that is called `check`.
+    let may_be_own = |name: &str| cx.may_be_extension(Kind::States, &args.fun) && nearest(name, ["test"]).is_none();
+    let is_known = |name: &&str| {
+        may_be_own(name) || GLOBAL_ARGUMENTS.contains(name) || declared.iter().any(|known| known.name() == *name)
+    };
     names.filter(|name| !is_known(name)).try_for_each(super::refuse_misspelling)?;
     let mut low = args.kwargs.into_map();
     low.extend(map! { "state" => state, "fun" => fun, "__id__" => &args.name, "name" => &args.name });
-    args.common.applying(cx, &mut |_| alone(std::mem::take(&mut low)))
+    args.common.applying(cx, &mut |_| alone(std::mem::take(&mut low), cx))
 }
 
 fn low(mut args: Low, cx: &Ctx) -> Result<Value> {
     args.ignored.check()?;
     let only_result = |results: Map| results.into_values().next().unwrap_or_default();
-    args.common.applying_as(cx, &mut |_| alone(std::mem::take(&mut args.data)), &only_result)
+    args.common.applying_as(cx, &mut |_| alone(std::mem::take(&mut args.data), cx), &only_result)
 }
 
 fn high_data(mut args: HighData, cx: &Ctx) -> Result<Value> {

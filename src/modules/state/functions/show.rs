@@ -92,7 +92,7 @@ fn verified(session: &Session, mods: &Names) -> Result<High, Stop> {
 }
 
 fn compiled_highstate(session: &Session) -> Result<Ordered, Stop> {
-    Ok(compile(session.load(&session.top(None)?)?, session.cx.opts)?)
+    Ok(compile(session.load(&session.top(None)?)?, session.cx)?)
 }
 
 fn listed(Ordered { chunks, steps }: Ordered) -> Value {
@@ -104,7 +104,7 @@ fn show_sls(args: ShowSls, cx: &Ctx) -> Result<Value> {
 }
 
 fn show_low_sls(args: ShowLowSls, cx: &Ctx) -> Result<Value> {
-    args.showing.show(cx, &mut |session| Ok(listed(lower(verified(session, &args.mods)?, cx.opts)?)))
+    args.showing.show(cx, &mut |session| Ok(listed(lower(verified(session, &args.mods)?, cx)?)))
 }
 
 fn show_highstate(args: ShowHighstate, cx: &Ctx) -> Result<Value> {

@@ -46,19 +46,7 @@ functions! {
 /// The keywords, with those that Salt adds to a job's own function.
 fn with_job(keywords: Keywords, cx: &Ctx) -> Map {
     let mut all = keywords.into_map();
-    if !cx.is_called_directly() {
-        return all;
-    }
-    if let Some(published) = &cx.identity.published {
-        all.extend(published.iter().map(|(name, value)| (format!("__pub_{name}").into(), value.clone())));
-    } else {
-        all.extend(map! {
-            "__pub_fun" => &cx.request.function,
-            "__pub_pid" => cx.host().own_pid(),
-            "__pub_jid" => &cx.request.jid,
-            "__pub_tgt" => "salt-call",
-        });
-    }
+    all.extend(cx.is_called_directly().then(|| cx.published_keywords()).into_iter().flatten());
     all
 }
 

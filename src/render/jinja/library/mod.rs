@@ -19,6 +19,10 @@ use super::fault::{Outcome, fail};
 use super::interpreter::Interpreter;
 use super::object::{Kind, Object, Opaque};
 
+pub fn has_filter_or_test(name: &str) -> bool {
+    filters::exists(name) || predicates::exists(name)
+}
+
 pub fn has_method(owner: &Object, name: &str) -> bool {
     let names = match (owner, owner.thing()) {
         (Object::Str(_), _) => text_methods::NAMES,

@@ -26,7 +26,7 @@ fn leaves(value: &Object, divisor: &Object, rest: i128) -> Outcome<bool> {
     binary("%", value, divisor)?.equals(&Object::Int(rest))
 }
 
-fn exists(name: &str) -> bool {
+pub fn exists(name: &str) -> bool {
     plain(name).is_some()
         || comparison(name).is_some()
         || WITH_ARGUMENT.contains(&name)

@@ -12,6 +12,7 @@ use crate::render::jinja::object::{Dict, Kind, Object, Opaque};
 
 const LOADER: &str = "salt.utils.templates.AliasedLoader object";
 const LOOKUPS: [&str; 5] = ["grains.get", "pillar.get", "config.get", "config.option", "defaults.get"];
+const PROBLEM: &str = "Problem running salt function in Jinja template: ";
 const STAND_IN: &str = "\0default";
 
 impl Interpreter<'_> {
@@ -24,11 +25,14 @@ impl Interpreter<'_> {
     pub fn absent_function(&self, module: &str, name: &str) -> Object {
         let dot = if module.is_empty() { "" } else { "." };
         self.undefined(format!(
-            "'{LOADER}' has no attribute '{module}{dot}{name}': natron has no such function, and cannot run _modules"
+            "'{LOADER}' has no attribute '{module}{dot}{name}': natron has no such function, and no module of the tree gives it"
         ))
     }
 
     pub fn salt_function(&self, name: &str, arguments: Arguments) -> Outcome<Object> {
+        if let Some(result) = self.python_function(name, &arguments)? {
+            return Ok(result);
+        }
         let live = match name {
             "pillar.get" => self.pillar_get(arguments.clone()),
             "config.get" => self.config_get(arguments.clone()),
@@ -44,6 +48,19 @@ impl Interpreter<'_> {
         live?.map_or_else(|| self.call_real(name, arguments), Ok)
     }
 
+    /// `None` unless the tree defines it. What it changes in its arguments changes in the template's own objects.
+    fn python_function(&self, name: &str, arguments: &Arguments) -> Outcome<Option<Object>> {
+        let Some(python) = self.world.python().filter(|python| python.may_define(name)) else { return Ok(None) };
+        let objects = || arguments.positional.iter().chain(arguments.keywords.iter().map(|(_, value)| value));
+        objects().try_for_each(|object| self.fill(object, None))?;
+        let answer = python.call_in_place(name, plain(arguments)?).map_err(|error| Fault::led_by(PROBLEM, error))?;
+        let Some([result, changed]) = answer.as_list() else { return Ok(None) };
+        for (object, value) in objects().zip(changed.as_list().unwrap_or_default()) {
+            assign(object, value)?;
+        }
+        Ok(Some(Object::from_value(result, false)))
+    }
+
     fn call_real(&self, name: &str, mut arguments: Arguments) -> Outcome<Object> {
         // A look-up's default comes back as the same object, and may be undefined as long as it is not used.
         let mut default = None;
@@ -54,12 +71,8 @@ impl Interpreter<'_> {
             *place = Object::from_value(&sent, false);
             default = Some((sent.repr(), own));
         }
-        let (positional, keywords) = arguments.to_values()?;
-        let named = keywords.into_iter().map(|(name, value)| (Some(name.to_string()), value));
-        let all = positional.into_iter().map(|value| (None, value)).chain(named);
-        let result = (self.world)
-            .call_function(name, all.map(|(name, value)| Argument { name, value, spelling: None }).collect())
-            .map_err(|error| Fault::led_by("Problem running salt function in Jinja template: ", error))?;
+        let result =
+            self.world.call_function(name, plain(&arguments)?).map_err(|error| Fault::led_by(PROBLEM, error))?;
         if let Some((_, own)) = default.filter(|(sent, _)| *sent == result.repr()) {
             return Ok(own);
         }
@@ -158,6 +171,33 @@ impl Interpreter<'_> {
             extra => updated(found, &extra.deep_copy(0)?, false)?,
         }))
     }
+}
+
+fn plain(arguments: &Arguments) -> Outcome<Vec<Argument>> {
+    let (positional, keywords) = arguments.to_values()?;
+    let named = keywords.into_iter().map(|(name, value)| Argument::named(&name.to_string(), value));
+    Ok(positional.into_iter().map(Argument::positional).chain(named).collect())
+}
+
+/// Makes a dict or a list equal to `value`, and keeps the dicts and lists inside it. `false` for any other object.
+fn assign(object: &Object, value: &Value) -> Outcome<bool> {
+    match (object, object.as_sequence(Kind::List), value) {
+        (Object::Dict(dict), _, Value::Map(map)) => {
+            let old = Dict::of(false, dict.pairs());
+            dict.clear();
+            for (key, value) in map {
+                let key = Object::from_value(key, false);
+                let kept =
+                    old.get(&key).map(|inner| assign(&inner, value).map(|fits| fits.then_some(inner))).transpose()?;
+                dict.insert(key, kept.flatten().unwrap_or_else(|| Object::from_value(value, false)))?;
+            }
+        }
+        (_, Some(list), Value::List(items)) if object.to_value()? != *value => {
+            list.change(|own| *own = items.iter().map(|item| Object::from_value(item, false)).collect());
+        }
+        (_, list, _) => return Ok(list.is_some() && value.as_list().is_some()),
+    }
+    Ok(true)
 }
 
 /// Salt's `traverse_dict_and_list`, as [`Value::traverse`] has it.

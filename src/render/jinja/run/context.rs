@@ -74,7 +74,7 @@ impl Interpreter<'_> {
     }
 
     /// Makes `grains` or `opts` hold this key, or with `None` every key. Other objects need nothing.
-    pub(super) fn fill(&self, object: &Object, key: Option<&str>) -> Outcome<()> {
+    pub(in crate::render::jinja) fn fill(&self, object: &Object, key: Option<&str>) -> Outcome<()> {
         let Object::Dict(dict) = object else { return Ok(()) };
         let convert = |_, value: &_| Object::from_value(value, false);
         let value = match (dict.pending(), key) {

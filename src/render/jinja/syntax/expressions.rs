@@ -134,6 +134,7 @@ impl Parser {
         while self.eat(".") {
             name = format!("{name}.{}", self.name()?).into();
         }
+        self.applied.push((name.clone(), self.line()));
         Ok(Applied { name, arguments: if self.sees("(") { self.arguments()? } else { Vec::new() } })
     }
 

@@ -18,5 +18,5 @@ pub fn parse(source: Rc<Source>, options: &Options) -> Outcome<tree::Parsed> {
     let tokens = lexer::tokens(&source, options)?;
     let mut parser = tokens::Parser::new(tokens, source.clone());
     let (body, _) = parser.body(&[])?;
-    Ok(tree::Parsed { source, body, blocks: parser.blocks })
+    Ok(tree::Parsed { source, body, blocks: parser.blocks, applied: parser.applied })
 }

@@ -17,6 +17,7 @@ pub struct Parser {
     nesting: usize,
     pub source: Rc<Source>,
     pub blocks: Vec<Rc<Block>>,
+    pub applied: Vec<(Name, usize)>,
     /// No expression that is being built is taller than this.
     pub height: usize,
     pub specials: Specials,
@@ -27,7 +28,16 @@ impl Parser {
     pub fn new(mut tokens: Vec<(Token, usize)>, source: Rc<Source>) -> Self {
         tokens.reverse();
         let specials = Specials::default();
-        Self { tokens, nesting: 0, source, blocks: Vec::new(), height: 0, specials, in_loop: false }
+        Self {
+            tokens,
+            nesting: 0,
+            source,
+            blocks: Vec::new(),
+            applied: Vec::new(),
+            height: 0,
+            specials,
+            in_loop: false,
+        }
     }
 
     pub fn peek(&self) -> &Token {

@@ -12,6 +12,8 @@ pub struct Parsed {
     pub source: Rc<Source>,
     pub body: Body,
     pub blocks: Vec<Rc<Block>>,
+    /// Each filter and test that it names, with its line.
+    pub applied: Vec<(Name, usize)>,
 }
 
 pub struct Statement {

@@ -2,6 +2,7 @@
 
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::compile::Chunk;
+use crate::engine::extensions::Kind;
 use crate::engine::run::Function;
 use crate::engine::{Ctx, Parameter, Shape, Url, registry};
 
@@ -19,9 +20,12 @@ impl Gap {
 }
 
 /// An error means that nothing is lacking, but the state would refuse its arguments.
-pub fn of_state(chunk: &Chunk) -> Result<Vec<Gap>> {
+pub fn of_state(chunk: &Chunk, cx: &Ctx) -> Result<Vec<Gap>> {
     let name = chunk.function();
-    let mut gaps: Vec<_> = calls(chunk).iter().flat_map(|(function, given)| of_call(function, given)).collect();
+    let mut gaps: Vec<_> = calls(chunk).iter().flat_map(|(function, given)| of_call(function, given, cx)).collect();
+    if cx.may_be_extension(Kind::States, &name) {
+        return Ok(gaps);
+    }
     let Some(entry) = registry::state(&name) else {
         gaps.push(Gap::State(name));
         return Ok(gaps);
@@ -30,7 +34,8 @@ pub fn of_state(chunk: &Chunk) -> Result<Vec<Gap>> {
     let (arguments, unknown) = function.sort_arguments(chunk);
     let refused = entry.signature.flattened().into_iter().filter(|parameter| is_refused(parameter, &chunk.low));
     gaps.extend(refused.map(|it| it.name().to_owned()).chain(unknown).map(|it| Gap::argument(&name, it)));
-    if let Some(engine) = chunk.low.get("template").and_then(Value::as_str).filter(|it| !["", "jinja"].contains(it))
+    if let Some(engine) =
+        chunk.low.get("template").and_then(Value::as_str).filter(|it| !["", "jinja", "py"].contains(it))
         && function.takes("template")
     {
         gaps.push(Gap::argument(&name, format!("template={engine}")));
@@ -47,7 +52,10 @@ fn is_refused(parameter: &Parameter, given: &Map) -> bool {
         && given.get(parameter.name()).is_some_and(|it| parameter.is_changed_by(it))
 }
 
-fn of_call(function: &str, given: &Map) -> Vec<Gap> {
+fn of_call(function: &str, given: &Map, cx: &Ctx) -> Vec<Gap> {
+    if cx.may_be_extension(Kind::Modules, function) {
+        return Vec::new();
+    }
     let Ok(entry) = registry::function(function) else { return vec![Gap::Function(function.into())] };
     let refused = entry.signature.flattened().into_iter().filter(|parameter| is_refused(parameter, given));
     refused.map(|parameter| Gap::argument(function, parameter.name())).collect()
@@ -137,7 +145,9 @@ pub fn functions_named(template: &str) -> impl Iterator<Item = (usize, &str)> {
 pub fn files_named(template: &str) -> impl Iterator<Item = &str> {
     template.split("{%").skip(1).filter_map(|tag| {
         let (word, rest) = tag.trim_start_matches(['-', '+']).trim_start().split_once(char::is_whitespace)?;
-        ["from", "import", "include", "extends"].contains(&word).then(|| quoted(rest.trim_start()))?
+        ["from", "import", "include", "extends", "import_yaml", "import_json", "import_text"]
+            .contains(&word)
+            .then(|| quoted(rest.trim_start()))?
     })
 }
 

@@ -1,9 +1,10 @@
-//! Keeps this minion's part of a master's mine up to date.
+//! What a minion does unasked while it has a master: it keeps its mine up to date, and its beacons running.
 
 use std::convert::Infallible;
 use std::process::Stdio;
 use std::time::Duration;
 
+use super::beacons;
 use super::link::Link;
 use super::state::Minion;
 use super::worker::{self, Order};
@@ -14,7 +15,7 @@ const DEFAULT_MINUTES: f64 = 60.0;
 const CHECK_EVERY: Duration = Duration::from_secs(60);
 
 /// Runs `mine.update` now and every `mine_interval`.
-pub async fn keep_updated(minion: &Minion, link: &Link) -> Infallible {
+pub async fn keep_mine_updated(minion: &Minion, link: &Link) -> Infallible {
     loop {
         let identity = minion.identity.borrow().clone();
         let setting = |key: &str| identity.opts.get(key);
@@ -35,5 +36,20 @@ pub async fn keep_updated(minion: &Minion, link: &Link) -> Infallible {
             log::warn!("The mine was not updated: {error}");
         }
         tokio::time::sleep(interval.max(Duration::from_secs(1))).await;
+    }
+}
+
+/// Starts their process once the settings or the pillar have any, and again if it ends.
+pub async fn keep_beacons_running(minion: &Minion, link: &Link) -> Infallible {
+    const PAUSE: Duration = Duration::from_secs(5);
+    loop {
+        if !beacons::configured(&minion.identity.borrow().opts, &link.pillar.borrow()).is_empty() {
+            let order = Order::Beacons { identity: minion.identity.borrow().clone(), master: link.place.name.clone() };
+            let running =
+                async { worker::start(order, Stdio::null()).await?.wait().await.context(|| "cannot wait for it") };
+            let ending = running.await.map_or_else(|error| error.to_string(), |status| status.to_string());
+            log::warn!("The beacons' process has ended, and will be started again: {ending}");
+        }
+        tokio::time::sleep(PAUSE).await;
     }
 }

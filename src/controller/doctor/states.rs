@@ -1,0 +1,348 @@
+//! The state tree: top files, includes, states, their arguments and sources, and the templates that they render.
+
+use std::collections::HashSet;
+
+use indexmap::IndexSet;
+
+use super::outline::{self, UNKNOWN, entries, items, literal};
+use super::references::{Reference, References};
+use super::report::Report;
+use super::templates::{self, File, Rendered, is_defined, lacking};
+use crate::base::pattern::glob_matches;
+use crate::base::yaml::Node;
+use crate::base::{Error, Map, Result, Value, map, text};
+use crate::engine::compile::Chunk;
+use crate::engine::compile::tree::{Tree, absolute};
+use crate::engine::compile::verify::is_requisite;
+use crate::engine::extensions::Kind;
+use crate::engine::fileserver::FileRoots;
+use crate::engine::run::{Function, misspelling};
+use crate::engine::{Ctx, Url, registry};
+use crate::modules::needs::{self, Gap};
+
+/// What these hold is written or rendered, never fetched.
+const NOT_SOURCES: [&str; 5] = ["contents", "context", "dataset", "defaults", "text"];
+
+struct Examination<'a> {
+    cx: &'a Ctx<'a>,
+    tree: Tree<'a>,
+    files: &'a FileRoots,
+    report: &'a mut Report,
+    references: References,
+    /// Each an environment and a path.
+    templates: IndexSet<(String, String)>,
+}
+
+pub fn examine<'a>(cx: &'a Ctx<'a>, files: &'a FileRoots, tries_keys: bool, report: &'a mut Report) -> Result<()> {
+    let (references, templates) = Default::default();
+    let mut exam = Examination { cx, tree: Tree::new(cx), files, report, references, templates };
+    let top = cx.opts.get("state_top").and_then(Value::as_str).unwrap_or("top.sls").trim_start_matches("salt://");
+    // Of git's branches, only those that a top file names.
+    let (mut saltenvs, mut outlines) = (IndexSet::from(["base".to_owned()]), Vec::new());
+    saltenvs.extend(files.folder_environments());
+    let mut next = 0;
+    while let Some(saltenv) = saltenvs.get_index(next).cloned() {
+        next += 1;
+        let listing = cx.files.listing(&saltenv)?;
+        for path in
+            listing.files.iter().filter(|path| path.ends_with(".sls") && (*path == top || sls_name(path).is_some()))
+        {
+            let Some(file) = exam.read(&saltenv, path) else { continue };
+            exam.report.count("SLS files", 1);
+            match templates::examine_pipe(cx, &file, tries_keys, exam.report) {
+                Rendered::Data(outline, code) => {
+                    exam.follow_imports(&file, &code);
+                    if path == top {
+                        saltenvs.extend(exam.top(&file, &outline)?)
+                    } else {
+                        outlines.push((file, outline))
+                    }
+                }
+                rendered => {
+                    matches!(rendered, Rendered::Python)
+                        .then(|| super::extensions::examine_python(cx, &file, exam.report));
+                    exam.references.declare(&sls_name(path).unwrap_or_default(), "", &UNKNOWN.to_string());
+                }
+            }
+        }
+    }
+    if outlines.is_empty() && exam.report.counts.get("SLS files").is_none() {
+        exam.report.error(
+            "",
+            Error::config("the tree has no SLS file").hint("see `file_roots`, or name the tree with --file-root"),
+        );
+    }
+    exam.finish(&outlines, &saltenvs)
+}
+
+/// `None` for a path that no name leads to.
+fn sls_name(path: &str) -> Option<String> {
+    let stem = path.strip_suffix("/init.sls").or(path.strip_suffix(".sls"))?;
+    (!stem.contains('.')).then(|| stem.replace('/', "."))
+}
+
+/// Each state function of an ID, with its line and its arguments.
+fn declarations(body: &Node) -> Vec<(String, usize, &[Node])> {
+    let alone = outline::text(body).map(|function| (function.into(), body.line, &[][..]));
+    let declared = entries(body).filter(|(key, ..)| !key.starts_with("__")).map(|(key, line, listed)| {
+        let function = items(listed).iter().filter(|_| !key.contains('.')).find_map(outline::text);
+        let name = function.map_or(key.into(), |function| format!("{key}.{function}"));
+        (name, line, items(listed))
+    });
+    alone.into_iter().chain(declared).collect()
+}
+
+impl Examination<'_> {
+    fn read(&mut self, saltenv: &str, path: &str) -> Option<File> {
+        let shown = templates::shown_path(self.files, saltenv, path).unwrap_or_else(|| format!("salt://{path}"));
+        let text = self
+            .cx
+            .files
+            .read(saltenv, path)
+            .and_then(|it| it.map(|bytes| text::decode(bytes.to_vec(), &shown)).transpose());
+        let text = text.map_err(|error| self.report.error("", error)).ok()??;
+        Some(File { shown, saltenv: saltenv.into(), path: path.into(), text: text.replace("\r\n", "\n") })
+    }
+
+    fn finish(mut self, outlines: &[(File, Node)], saltenvs: &IndexSet<String>) -> Result<()> {
+        // A file that others import may hold mere data, and what it does declare is the importer's.
+        let imported: HashSet<_> = self.templates.iter().cloned().collect();
+        for (file, outline) in outlines {
+            self.sls(file, outline, imported.contains(&(file.saltenv.clone(), file.path.clone())))?;
+        }
+        let mut next = 0;
+        while let Some((saltenv, path)) = self.templates.get_index(next).cloned() {
+            next += 1;
+            let Some(file) = self.read(&saltenv, &path) else { continue };
+            self.report.count("templates", 1);
+            let parts = templates::examine_jinja(self.cx, &file, self.report);
+            self.follow_imports(&file, &parts.code);
+            if parts.code.contains("macro ") {
+                self.sls(&file, &outline::read(&parts.data), true)?;
+            }
+        }
+        let names = saltenvs.iter().map(|saltenv| self.tree.names(saltenv)).collect::<Result<Vec<_>>>()?;
+        self.references
+            .examine(&|glob| names.iter().flat_map(|it| it.iter()).any(|name| glob_matches(glob, name)), self.report);
+        Ok(())
+    }
+
+    fn follow_imports(&mut self, file: &File, code: &str) {
+        for (line, text) in (1..).zip(code.lines()) {
+            for name in needs::files_named(text).filter(|name| !name.starts_with('/')) {
+                let folder = file.path.rsplit_once('/').map_or("", |(folder, _)| folder);
+                let path = if name.starts_with('.') { format!("{folder}/{name}") } else { name.into() };
+                let Ok(Url::Salt { saltenv, path }) = Url::salt(&file.saltenv, &path) else { continue };
+                let is_computed = text
+                    .split(name)
+                    .nth(1)
+                    .is_some_and(|after| after[1..].trim_start().starts_with(['~', '+', '%', '.', '|']));
+                if self.cx.files.listing(&saltenv).is_ok_and(|listing| listing.has_file(&path)) {
+                    self.templates.insert((saltenv, path));
+                } else if !is_computed && !text.contains("ignore missing") {
+                    self.report.error_at(
+                        &file.shown,
+                        line,
+                        Error::config(format!("there is no file {name} to import")),
+                    );
+                }
+            }
+        }
+    }
+
+    /// Returns the names that it means.
+    fn require_sls(&mut self, file: &File, line: usize, saltenv: &str, pattern: &str) -> Result<Vec<String>> {
+        let (known, glob) = (self.tree.names(saltenv)?, pattern.replace(UNKNOWN, "*").replace('/', "."));
+        let names: Vec<_> = known.iter().filter(|name| glob_matches(&glob, name)).cloned().collect();
+        if names.is_empty() && !pattern.contains(UNKNOWN) {
+            let mut error = Error::config(format!("there is no SLS file {pattern} in the environment {saltenv}"));
+            error.hint =
+                text::nearest(pattern, known.iter().map(String::as_str)).map(|near| format!("did you mean {near}?"));
+            self.report.error_at(&file.shown, line, error);
+        }
+        Ok(names)
+    }
+
+    /// Returns its environments.
+    fn top(&mut self, file: &File, outline: &Node) -> Result<Vec<String>> {
+        let sections = || entries(outline).filter(|(saltenv, ..)| *saltenv != "include");
+        for (saltenv, _, targets) in sections() {
+            let saltenv = if saltenv.contains(UNKNOWN) { &file.saltenv } else { saltenv };
+            for item in entries(targets).flat_map(|(.., listed)| items(listed)) {
+                outline::text(item).map(|name| self.require_sls(file, item.line, saltenv, name)).transpose()?;
+            }
+        }
+        Ok(sections().map(|(saltenv, ..)| saltenv.to_owned()).filter(|name| !name.contains(UNKNOWN)).collect())
+    }
+
+    fn sls(&mut self, file: &File, outline: &Node, is_imported: bool) -> Result<()> {
+        let sls = sls_name(&file.path).unwrap_or_default();
+        // A line that is all Jinja may print states.
+        if outline::split(&file.text).data.lines().any(|line| line.trim_end().strip_prefix(UNKNOWN) == Some(""))
+            || file.text.contains("{% include")
+        {
+            self.references.declare(&sls, "", &UNKNOWN.to_string());
+        }
+        for (id, _, body) in entries(outline) {
+            match id {
+                "include" if !is_imported => self.includes(file, &sls, body)?,
+                "include" | "exclude" => {}
+                "extend" => {
+                    for (function, _, arguments) in entries(body).flat_map(|(.., body)| declarations(body)) {
+                        self.note_references(file, &sls, &function, None, arguments);
+                    }
+                }
+                _ => {
+                    for (function, line, arguments) in declarations(body) {
+                        self.note_references(file, &sls, &function, Some(id), arguments);
+                        let is_name = function.split('.').count() == 2
+                            && function.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c));
+                        if is_name && (!is_imported || registry::state(&function).is_some()) {
+                            self.state(file, id, &function, line, arguments);
+                        }
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn includes(&mut self, file: &File, sls: &str, listed: &Node) -> Result<()> {
+        for item in items(listed) {
+            let (saltenv, node) =
+                entries(item).next().map_or((file.saltenv.as_str(), item), |(saltenv, _, name)| (saltenv, name));
+            let name = outline::text(node).and_then(|name| absolute(name, sls, file.path.ends_with("/init.sls")));
+            if let Some(name) = name.filter(|_| !saltenv.contains(UNKNOWN)) {
+                let names = self.require_sls(file, item.line, saltenv, &name)?;
+                self.references.includes.entry(sls.into()).or_default().extend(names);
+            }
+        }
+        Ok(())
+    }
+
+    fn note_references(&mut self, file: &File, sls: &str, function: &str, id: Option<&str>, arguments: &[Node]) {
+        let module = function.split('.').next().filter(|module| !module.contains(UNKNOWN)).unwrap_or_default();
+        id.into_iter().for_each(|id| self.references.declare(sls, module, id));
+        for (key, _, value) in arguments.iter().flat_map(entries) {
+            for item in items(value) {
+                let pair = entries(item).next();
+                if matches!(key, "name" | "names") {
+                    let name = pair.map(|(name, ..)| name).or(outline::text(item));
+                    self.references.declare(sls, module, name.unwrap_or(&UNKNOWN.to_string()));
+                } else if is_requisite(key.trim_end_matches("_in")) || matches!(key, "use" | "use_in") {
+                    let (module, name) =
+                        pair.map_or(("id", literal(item)), |(module, _, name)| (module, literal(name)));
+                    let Some(name) = name.filter(|_| !module.contains(UNKNOWN) && key != "onfail_stop") else {
+                        continue;
+                    };
+                    let (file, line, sls) = (file.shown.clone(), item.line, sls.into());
+                    self.references.all.push(Reference { file, line, sls, module: module.into(), name: name.into() });
+                }
+            }
+        }
+    }
+
+    fn state(&mut self, file: &File, id: &str, function: &str, line: usize, arguments: &[Node]) {
+        self.report.count("states", 1);
+        let given: Vec<_> = arguments.iter().flat_map(entries).filter(|(key, ..)| !key.contains(UNKNOWN)).collect();
+        given
+            .iter()
+            .filter(|(key, ..)| !NOT_SOURCES.contains(key))
+            .for_each(|(.., value)| self.sources(file, value, function));
+        if !is_defined(self.cx, Kind::States, function) {
+            return self.report.error_at(&file.shown, line, lacking(Kind::States, function));
+        }
+        let mut low = map! { "name" => id, "__env__" => &file.saltenv };
+        low.extend(
+            given.iter().filter(|(key, ..)| *key != "names").map(|(key, _, value)| ((*key).into(), value.to_value())),
+        );
+        // Another file may extend it with these.
+        for parameter in
+            registry::state(function).iter().flat_map(|entry| entry.signature.flattened()).filter(|it| it.is_required())
+        {
+            low.entry(parameter.name().into()).or_insert(UNKNOWN.to_string().into());
+        }
+        let (state, fun) = function.split_once('.').unwrap_or_default();
+        let chunk = Chunk { state: state.into(), fun: fun.into(), id: id.into(), low, requisites: Vec::new() };
+        let line_of =
+            |name: &str| given.iter().find(|(key, ..)| name.split('=').next() == Some(key)).map_or(line, |it| it.1);
+        for (name, error) in self.faults(&chunk) {
+            self.report.error_at(&file.shown, line_of(&name), error);
+        }
+        for url in needs::templates(&chunk, self.cx) {
+            let Url::Salt { saltenv, path } = url else { continue };
+            self.templates.insert((saltenv, path));
+        }
+    }
+
+    /// Each with the argument that it is about.
+    fn faults(&self, chunk: &Chunk) -> Vec<(String, Error)> {
+        let is_known = |low: &Map| {
+            !low.values().any(|value| value.to_string().contains(UNKNOWN) || value.repr().contains("\\ue000"))
+        };
+        let gaps = match needs::of_state(chunk, self.cx) {
+            Ok(gaps) => gaps,
+            Err(error) if is_known(&chunk.low) => return vec![(String::new(), error.at(chunk.function()))],
+            Err(_) => Vec::new(),
+        };
+        let function = Function::of(chunk).ok().filter(|_| !self.cx.may_be_extension(Kind::States, &chunk.function()));
+        let gaps = gaps.into_iter().filter_map(|gap| match gap {
+            Gap::Function(name) | Gap::State(name) => {
+                (!name.contains(UNKNOWN)).then(|| (name.clone(), lacking(Kind::Modules, &name)))
+            }
+            Gap::Argument { function: owner, argument } => {
+                let value = chunk.low.get(argument.split('=').next()?);
+                let takes_it = function
+                    .as_ref()
+                    .is_some_and(|function| function.takes(argument.split('=').next().unwrap_or_default()));
+                if takes_it && value.is_some_and(|value| value.to_string().contains(UNKNOWN)) {
+                    return None;
+                }
+                let error = match &function {
+                    Some(function) if !takes_it && owner == chunk.function() => {
+                        function.refusal(chunk, std::slice::from_ref(&argument))
+                    }
+                    _ => Error::unsupported(format!("natron does not support '{argument}' in {owner}")),
+                };
+                Some((argument, error))
+            }
+        });
+        let mut faults: Vec<_> = gaps.collect();
+        let texts: Vec<_> =
+            needs::templates(chunk, self.cx).iter().filter_map(|url| self.cx.files.load(url).ok()?).collect();
+        let is_read = |word: &str| texts.iter().any(|text| memchr::memmem::find(text, word.as_bytes()).is_some());
+        for suspect in function.iter().flat_map(|function| misspelling::suspects(chunk, function)) {
+            let may_be_read = chunk.low.contains_key("template") && (texts.is_empty() || is_read(&suspect.typed));
+            if !may_be_read && !faults.iter().any(|(name, _)| *name == suspect.typed) {
+                faults.push((suspect.typed.clone(), suspect.error()));
+            }
+        }
+        faults
+    }
+
+    /// Of a list of sources, one must exist.
+    fn sources(&mut self, file: &File, value: &Node, function: &str) {
+        let written = items(value).iter().map(|item| entries(item).next().map(|(key, ..)| key).or(outline::text(item)));
+        let Some(written) = written.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty()) else { return };
+        let is_missing = |address: &&str| {
+            let address =
+                if function.starts_with("cmd.") { address.split(' ').next().unwrap_or_default() } else { address };
+            let Ok(Url::Salt { saltenv, path }) = Url::parse(address, &file.saltenv) else { return false };
+            let is_there = self
+                .cx
+                .files
+                .listing(&saltenv)
+                .is_ok_and(|it| it.has_file(&path) || it.has_dir(&path) || path.is_empty());
+            !is_there
+                && !address.contains([UNKNOWN, '\n', ','])
+                && !self.cx.files.hash(&Url::Salt { saltenv, path }).is_ok_and(|it| it.is_some())
+        };
+        if written.iter().all(is_missing) {
+            self.report.error_at(
+                &file.shown,
+                value.line,
+                Error::config(format!("there is no source {}", written.join(" or "))),
+            );
+        }
+    }
+}

@@ -1,0 +1,35 @@
+import platform
+import sys
+
+
+def is_linux() -> bool:
+    return sys.platform.startswith("linux")
+
+
+def is_darwin() -> bool:
+    return sys.platform.startswith("darwin")
+
+
+def is_aarch64() -> bool:
+    return platform.machine() in ("aarch64", "arm64")
+
+
+def is_fedora() -> bool:
+    import distro
+
+    return distro.id() == "fedora"
+
+
+def is_photonos() -> bool:
+    import distro
+
+    return distro.id() == "photon"
+
+
+def _never() -> bool:
+    """natron runs on none of these."""
+    return False
+
+
+is_windows = is_proxy = is_junos = is_aix = is_sunos = is_freebsd = is_netbsd = is_openbsd = _never
+is_smartos = is_smartos_zone = is_smartos_globalzone = _never

@@ -1,0 +1,26 @@
+from typing import Any
+
+import yaml
+
+from natron import codec
+from natron.engine import ask
+
+YAMLError = yaml.YAMLError
+
+
+def safe_load(stream: Any) -> Any:
+    """As an SLS file is read."""
+    text = stream.read() if hasattr(stream, "read") else stream
+    result = ask("read_yaml", text=text.decode() if isinstance(text, bytes) else text, as_salt=True)
+    if "problem" in result:
+        raise YAMLError(result["problem"])
+    return result["data"]
+
+
+def safe_dump(data: Any, stream: Any = None, **kwargs: Any) -> Any:
+    # The way there and back leaves only plain types, which is all that PyYAML's safe dumper takes.
+    plain = codec.decode(codec.encode({"data": data}))["data"]
+    return yaml.safe_dump(plain, stream, **{"allow_unicode": True, "default_flow_style": None, **kwargs})
+
+
+load, dump = safe_load, safe_dump

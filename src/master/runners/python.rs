@@ -1,0 +1,162 @@
+//! The tree's `_runners`, and the runners that reach functions for them.
+
+use std::cell::RefCell;
+use std::io::Write;
+
+use super::{Entry, Run, Runner};
+use crate::base::job::{Argument, Request, new_jid};
+use crate::base::{Map, Result, Value};
+use crate::engine::extensions::{Index, Kind};
+use crate::engine::fileserver::{Bundle, FileRoots, TreeNeeds, Wanted};
+use crate::engine::runtime::{self, LocalFiles};
+use crate::engine::{Ctx, Ignored, Keywords, OneOrMany, Rest, Seconds, Upstream, args};
+use crate::master::client::Client;
+use crate::master::order::Job;
+
+pub(super) const RUNNERS: &[Entry] =
+    &[Entry::of::<Execute>(), Entry::of::<Local>(), Entry::of::<SdbGet>(), Entry::of::<Sync>()];
+
+args! {
+    /// Run a function on minions, and return their results. A minion that does not answer fails the command.
+    struct Execute as "salt.execute" {
+        /// Which minions.
+        tgt: Value,
+        /// The function.
+        fun: String,
+        /// Its arguments.
+        arg: OneOrMany<Value> = None,
+        /// How long minions have to answer.
+        timeout: Option<Seconds> = None,
+        /// The kind of target.
+        tgt_type: String = "glob",
+        /// The function's keywords.
+        kwarg: Option<Map> = None,
+    }
+
+    /// Run a function on this machine, with the master's settings.
+    struct Local as "salt.cmd" {
+        /// The function.
+        fun: String,
+        /// Its arguments.
+        args: Rest<Value>,
+        /// Its keywords.
+        kwargs: Keywords,
+    }
+
+    /// Return the value at an `sdb://` address.
+    struct SdbGet as "sdb.get" {
+        /// `sdb://PROFILE/KEY`, where the master's settings have the profile.
+        uri: String,
+    }
+
+    /// Copy nothing, and say so: the master reads its extensions from the tree each time.
+    struct Sync as "saltutil.sync_all" | "saltutil.sync_runners" | "saltutil.sync_pillar" | "saltutil.sync_modules"
+        | "saltutil.sync_utils" | "saltutil.sync_roster" | "saltutil.sync_tops" | "saltutil.sync_renderers"
+        | "saltutil.sync_sdb" | "saltutil.sync_serializers" | "saltutil.sync_states" | "saltutil.sync_grains"
+        | "saltutil.sync_returners" {
+        _saltenv: Ignored = None,
+    }
+}
+
+/// What a runner in Python can reach.
+struct ForRunner<'r, 'a> {
+    files: LocalFiles,
+    run: RefCell<&'r mut Run<'a>>,
+}
+
+impl Upstream for ForRunner<'_, '_> {
+    fn fetch(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool> {
+        self.files.fetch(saltenv, path, sink)
+    }
+
+    fn gather(&self, wanted: Wanted) -> Result<Bundle> {
+        self.files.gather(wanted)
+    }
+
+    fn extensions(&self, needs: &TreeNeeds) -> Index {
+        self.files.extensions(needs)
+    }
+
+    fn runner_names(&self) -> Vec<&'static str> {
+        super::named().map(|(name, _)| name).collect()
+    }
+
+    fn runner(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
+        super::call_built_in(name, arguments, &mut self.run.borrow_mut())
+    }
+
+    fn printed(&self, text: &str) {
+        (self.run.borrow_mut().print)(text);
+    }
+}
+
+/// Gives `work` a context on this machine. A status that it leaves fails the command.
+fn on_master<T>(run: &mut Run, request: &Request, work: impl FnOnce(&Ctx) -> Result<T>) -> Result<T> {
+    let settings = run.settings;
+    let files = LocalFiles::of_master(FileRoots::read(settings)?.into());
+    let upstream = ForRunner { files, run: run.into() };
+    let (answer, retcode) = runtime::with_settings(settings, request, &upstream, |cx| Ok((work(cx)?, cx.retcode())))?;
+    upstream.run.borrow_mut().has_failed |= retcode != 0;
+    Ok(answer)
+}
+
+/// `None` unless the tree defines it.
+pub(super) fn call(name: &str, arguments: &[Argument], is_built_in: bool, run: &mut Run) -> Result<Option<Value>> {
+    // As for any built-in function, git's remotes are then taken as they are.
+    let function = if is_built_in { "test.ping" } else { name };
+    let request = Request { jid: new_jid(), function: function.into(), arguments: Vec::new() };
+    on_master(run, &request, |cx| {
+        let (module, function) = name.split_once('.').unwrap_or((name, ""));
+        if is_built_in && !cx.index().modules(Kind::Runners, module).any(|file| file.may_define(function)) {
+            return Ok(None);
+        }
+        let Some((mut answer, _)) = cx.call_if_defined(Kind::Runners, name, arguments)? else {
+            return cx.why_absent(Kind::Runners, name).filter(|_| !is_built_in).map_or(Ok(None), Err);
+        };
+        cx.secrets.masker().value(&mut answer);
+        Ok(Some(answer))
+    })
+}
+
+impl Runner for Execute {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        let mut client = Client::new(run.settings)?;
+        client.timeout = self.timeout.map_or(client.timeout, |time| time.0);
+        let named = self.kwarg.into_iter().flatten().map(|(name, value)| Argument::named(&name.to_string(), value));
+        let arguments = self.arg.0.into_iter().map(Argument::positional).chain(named).collect();
+        let results = client.follow(Job::new(self.tgt, &self.tgt_type).calling(&self.fun, arguments))?;
+        run.has_failed |= results.iter().any(|result| result.retcode.is_none());
+        Ok(Value::Map(
+            results.into_iter().map(|it| (it.id.into(), it.retcode.map_or(false.into(), |_| it.value))).collect(),
+        ))
+    }
+}
+
+impl Runner for Local {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        let arguments = self.args.0.into_iter().map(Argument::positional).chain(self.kwargs.0).collect();
+        let request = Request { jid: new_jid(), function: self.fun, arguments };
+        if crate::master::audit::is_read_only(run.settings)? {
+            return Err(crate::base::Error::withheld("salt.cmd"));
+        }
+        on_master(run, &request, |cx| {
+            let done = runtime::conclude(cx, cx.call_named(&request.function, request.arguments.clone()))?;
+            cx.set_retcode(done.retcode);
+            Ok(done.value)
+        })
+    }
+}
+
+impl Runner for SdbGet {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        on_master(run, &Request::own("sdb.get"), |cx| cx.sdb_get(&self.uri))
+    }
+}
+
+impl Runner for Sync {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        on_master(run, &Request::own("saltutil.sync"), |cx| {
+            cx.index().fault.clone().map_or(Ok(Value::List(Vec::new())), Err)
+        })
+    }
+}

@@ -1,0 +1,3 @@
+//! Salt's `nacl` functions: values for the nacl renderer.
+
+mod functions;

@@ -1,0 +1,3 @@
+//! The `vault` functions that read secrets.
+
+mod functions;
