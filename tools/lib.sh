@@ -8,7 +8,7 @@ SALT_LTS_VERSION=3006.28
 LAB_TOOLS=(debootstrap:debootstrap systemd-container:systemd-nspawn busybox-static:busybox dropbear-bin:dropbear
   openssh-client:ssh-keygen openssl:openssl procps:pgrep socat:socat iproute2:ip)
 TEST_TOOLS=(openssh-server:sshd openssh-client:ssh dropbear-bin:dropbear putty-tools:puttygen gnupg:gpg openssl:openssl
-  iproute2:ip libnss-wrapper:libnss_wrapper.so xz-utils:xz chromium:chromium)
+  iproute2:ip libnss-wrapper:libnss_wrapper.so xz-utils:xz git:git chromium:chromium)
 PATH=$PATH:/usr/sbin:/sbin
 
 die() {
@@ -79,5 +79,20 @@ venv() { # NAME REQUIREMENT...
   local folder
   folder=$(lab_home)/$1
   locked "$folder.lock" build_venv "$folder" "${@:2}"
+  echo "$folder/bin"
+}
+
+build_conda() { # FOLDER PACKAGE=VERSION
+  [[ ! -e $1.finished ]] || return 0
+  command -v micromamba >/dev/null || die "install micromamba first: it brings $2"
+  micromamba create --quiet --yes --prefix "$1" --channel conda-forge "$2"
+  touch "$1.finished"
+} >&2
+
+# Prints the bin folder of a cached package that Debian lacks.
+conda_package() { # PACKAGE=VERSION
+  local folder
+  folder=$(lab_home)/${1/=/-}
+  locked "$folder.lock" build_conda "$folder" "$1"
   echo "$folder/bin"
 }

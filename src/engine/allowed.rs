@@ -35,6 +35,8 @@ const FILES: [(&str, &str, Option<Grain>); 23] = [
     ("zypperpkg", "pkg", Some(("os_family", "Suse"))),
 ];
 
+const RENAMED_STATES: [&str; 5] = ["debconfmod", "ini_manage", "linux_acl", "pip_state", "virtualenv_mod"];
+
 /// States that do their work through a module of another name.
 const WORKERS: [(&str, &str); 4] =
     [("host", "hosts"), ("pkgrepo", "pkg"), ("ssh_auth", "ssh"), ("ssh_known_hosts", "ssh")];
@@ -51,6 +53,13 @@ pub(super) fn worker_of(state: &str) -> &str {
 /// The module in one of Salt's files.
 pub(super) fn module_in_file(file: &str) -> &str {
     FILES.iter().find(|(name, ..)| *name == file).map_or(file, |(_, module, _)| module)
+}
+
+/// Whether Salt has this module in a file of the same name. Its loader tries such a file first.
+pub(super) fn has_own_file(kind: Kind, module: &str) -> bool {
+    let is_renamed =
+        |(file, name, _): &(&str, &str, _)| *name == module && (kind != Kind::States || RENAMED_STATES.contains(file));
+    !FILES.iter().any(is_renamed)
 }
 
 impl Ctx<'_> {

@@ -114,7 +114,7 @@ fn errors_name_their_cause_and_place() {
         ("#!jinja|yaml\n#jinja2: {}\n{{ pillar.no }}", &["'dict object' has no attribute 'no'", "init.sls:3"]),
         ("{% import_yaml 'a/bad.yaml' as d %}", &["loading yaml", "c: }    <===", "bad.yaml:5\nimported from"]),
         ("{% include 'salt://a/inc.txt' %}", &["TemplateNotFound", "write it as 'a/inc.txt'"]),
-        ("{{ salt['no.such']() }}", &["has no attribute 'no.such'", "_modules"]),
+        ("{{ salt['no.such']() }}", &["has no attribute 'no.such'", "no module of the tree"]),
         ("{{ salt.mine.get() }}", &["Problem running salt function in Jinja template: the master has gone"]),
         ("a: 1\n{% for i in [1, 2] %}\nb: {{ i }}\n{% endfor %}", &["b: {{ i }}    <===", "line 5 of the", "sls:3"]),
         ("#!yaml\na: 1\n\tb: 2", &["tab", "init.sls:3"]),

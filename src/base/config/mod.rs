@@ -207,8 +207,9 @@ impl Settings {
         opts
     }
 
-    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Setting> {
-        self.values.values_mut()
+    /// Those from files. What was typed includes a job's arguments.
+    pub fn written_mut(&mut self) -> impl Iterator<Item = &mut Setting> {
+        self.values.iter_mut().filter(|(key, _)| !self.typed.contains(*key)).map(|(_, setting)| setting)
     }
 
     pub fn was_typed(&self, key: &str) -> bool {

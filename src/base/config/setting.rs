@@ -86,7 +86,8 @@ impl Setting {
         match &self.node.content {
             Content::Scalar { value: Value::Null, .. } => Ok(None),
             Content::Scalar { spelling, .. } if spelling.starts_with("sdb://") => Err(self
-                .fault("is an sdb:// address whose profile the settings do not have, or that they are needed to read")),
+                .fault("is an sdb:// address that was not looked up")
+                .hint("define its profile in the settings, or write the value itself")),
             Content::Scalar { spelling, .. } => Ok(Some(spelling.clone()).filter(|text| !text.is_empty())),
             _ => Err(self.expected("text").hint("put the value in quotes")),
         }

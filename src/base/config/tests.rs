@@ -164,11 +164,11 @@ fn file_roots_expand_wildcards() {
 #[test]
 fn a_refusal_names_the_included_file_or_the_saltfile() {
     let files =
-        [("etc/salt/master.d/git.conf", "\ngitfs_remotes: [x]"), ("work/Saltfile", "salt-ssh: {fips_mode: true}")];
+        [("etc/salt/master.d/hg.conf", "\nhgfs_remotes: [x]"), ("work/Saltfile", "salt-ssh: {fips_mode: true}")];
     let machine = Machine::with(&files);
     let settings = machine.load().unwrap();
     let refusal = |of| settings.admit(&[of]).unwrap_err().into_details().message;
-    assert!(refusal(Use::Files).contains("master.d/git.conf:2: `gitfs_remotes` is not supported"));
+    assert!(refusal(Use::Files).contains("master.d/hg.conf:2: `hgfs_remotes` is not supported"));
     assert!(refusal(Use::Ssh).contains("work/Saltfile:1: `fips_mode` is not supported"));
     assert_eq!(settings.admit(&[Use::Keys, Use::Pillar]), Ok(()));
 }
@@ -190,7 +190,7 @@ fn a_wrong_value_is_refused_and_not_shown() {
     assert_eq!(setting("hunter2").flag().unwrap_err().message, "file:1: `key` must be true or false");
     assert_eq!(setting("[a]").text().unwrap_err().message, "file:1: `key` must be text, not a list");
     assert_eq!(setting("70000").number::<u16>().unwrap_err().message, "file:1: `key` cannot be 70000");
-    assert_eq!(setting("sdb://vault/x").text().unwrap_err().kind, ErrorKind::Unsupported);
+    assert_eq!(setting("sdb://vault/x").text().unwrap_err().kind, ErrorKind::Config);
     for text in ["-1", "1e400", "99999999999d", "5 weeks"] {
         assert!(setting(text).seconds().is_err(), "{text}");
     }

@@ -21,13 +21,21 @@ fn quoted(text: &str) -> impl Iterator<Item = &str> {
     between.filter(|part| part.starts_with(is_in_name) && !part.contains(char::is_whitespace))
 }
 
+/// The start of each value that a function of the file may return.
+fn returned_by<'t>(text: &'t str, function: &'t str) -> impl Iterator<Item = &'t str> {
+    let is_head = move |line: &&str| line.starts_with("def ") && words(line).nth(1) == Some(function);
+    let is_inside = move |line: &&str| is_head(line) || line.is_empty() || line.starts_with([' ', '\t', '#', ')']);
+    let body = text.lines().skip_while(move |line| !is_head(line)).take_while(is_inside);
+    let values = body.flat_map(|line| ["return ", "return(", " else "].map(|word| Some(line.split_once(word)?.1)));
+    values.flatten().map(|value| value.trim_start_matches(['(', ' ']))
+}
+
 /// The values of `__virtualname__` and `__virtual_aliases__`, and what `__virtual__` returns.
 fn virtual_names(text: &str) -> Vec<&str> {
-    let is_inside = |line: &&str| line.is_empty() || line.starts_with([' ', '\t', '#']);
-    let body = text.lines().skip_while(|line| !line.starts_with("def __virtual__")).skip(1).take_while(is_inside);
-    let returned = body.flat_map(|line| ["return ", " else "].map(|word| Some(line.split_once(word)?.1)));
+    let helpers = returned_by(text, "__virtual__").filter_map(|value| words(value).next());
+    let returned = helpers.chain(["__virtual__"]).flat_map(|function| returned_by(text, function));
     let (mut names, mut variables) = (Vec::new(), vec!["__virtualname__", "__virtual_aliases__"]);
-    for value in returned.flatten().map(|value| value.trim_start_matches(['(', ' '])) {
+    for value in returned {
         if value.starts_with(['"', '\'']) {
             names.extend(quoted(value).next())
         } else {
@@ -111,6 +119,8 @@ mod tests {
             "def __virtual__():\n\n    if x:\n        return 'pkg'\n    return (False, 'no')",
             "NAME = 'pkg'\ndef __virtual__():\n    return NAME if which('git') else False",
             "NAME = 'pkg'\n__virtualname__ = NAME",
+            "def __virtual__(): return('pkg')",
+            "def _name():\n    return 'pkg'\ndef __virtual__():\n    return _name()",
         ] {
             assert_eq!(scan(text).modules, ["mine", "pkg"], "{text}");
         }

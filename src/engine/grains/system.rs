@@ -7,7 +7,7 @@ use crate::base::{Value, map};
 
 pub(super) const GROUPS: &[Group] = &[
     Group { names: "id server_id master append_domain saltversion saltversioninfo pythonversion", gather: identity },
-    Group { names: "pythonexecutable", gather: python },
+    Group { names: "pythonexecutable saltpath", gather: python },
     Group { names: "kernel kernelrelease kernelversion cpuarch nodename localhost", gather: kernel },
     Group { names: "kernelparams", gather: kernel_parameters },
     Group { names: "pid uid gid cwd path systempath shell", gather: process },
@@ -147,5 +147,7 @@ fn selinux(facts: &HostGrains, found: &mut Found) {
 /// The one that would run the tree's extensions.
 fn python(grains: &HostGrains, found: &mut Found) {
     let python = crate::engine::extensions::find_python(&grains.identity.opts, "");
+    // Trees patch Salt's files below it. Nothing is there, so that such a state changes no other program.
+    found.set("saltpath", "/usr/lib/natron/salt");
     found.set_if_any("pythonexecutable", python.ok().map(|path| path.display().to_string()));
 }

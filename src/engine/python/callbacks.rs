@@ -58,7 +58,11 @@ fn look_up(cx: &Ctx, interpreter: &Interpreter, mut question: Question) -> Resul
         "call" => call(cx, question)?,
         "grain" => Value::Map(cx.grains.get(name)?.map(|grain| (name.into(), grain)).into_iter().collect()),
         "grains" => cx.grains.all()?.into(),
-        "pillar" => Value::clone(interpreter.pillar.borrow_mut().insert(cx.whole_pillar().and_then(intact)?)),
+        "pillar" => {
+            // Compiling it may take Python.
+            let pillar = cx.whole_pillar().and_then(intact)?;
+            Value::clone(interpreter.pillar.borrow_mut().insert(pillar))
+        }
         "opts" => cx.settings().clone().into(),
         "running" => cx.run_data.borrow().reports.clone().unwrap_or_default().into(),
         "lowstate" => cx.run_data.borrow().lowstate.clone().into(),

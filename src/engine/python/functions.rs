@@ -5,7 +5,7 @@ use crate::base::job::Argument;
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::extensions::{Extension, Kind};
 use crate::engine::remote::Question;
-use crate::engine::{Ctx, Signature, registry};
+use crate::engine::{Ctx, Signature, allowed, registry};
 
 /// On a host, these name folders that its controller cannot look into.
 const OWN_FOLDERS: [&str; 3] = ["module_dirs", "states_dirs", "extension_modules"];
@@ -23,7 +23,8 @@ impl Ctx<'_> {
     /// functions costs no Python unless a file spells it.
     pub(super) fn candidates(&self, kind: Kind, name: &str) -> Vec<Extension> {
         let (index, (module, function)) = (self.index(), name.split_once('.').unwrap_or((name, "")));
-        let may_have = |file: &&Extension| file.may_define(function) || !is_built_in(kind, name);
+        let may_replace = |file: &Extension| file.stem() == module || !allowed::has_own_file(kind, module);
+        let may_have = |file: &&Extension| !is_built_in(kind, name) || (file.may_define(function) && may_replace(file));
         index.modules(kind, module).filter(may_have).cloned().collect()
     }
 

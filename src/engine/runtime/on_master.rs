@@ -61,7 +61,7 @@ pub fn with_settings<T>(
 pub fn load_settings(sources: &Sources) -> Result<Settings> {
     let mut settings = Settings::load(sources)?;
     let written = settings.clone();
-    settings.values_mut().try_for_each(|setting| fill_from_sdb(setting, &written))?;
+    settings.written_mut().try_for_each(|setting| fill_from_sdb(setting, &written))?;
     Ok(settings)
 }
 

@@ -105,7 +105,7 @@ impl Shared {
 pub fn faults(world: &dyn World, template: &Template) -> Vec<(usize, Error)> {
     let parse = || {
         let (mut options, text) = (Options::from_settings(world.settings(), true)?, unix_lines(template.text));
-        let header = read_header(&text, &mut options)?;
+        let (header, _level) = (read_header(&text, &mut options)?, Level::enter()?);
         Shared::default().parse(template.origin, text, header, &options)
     };
     let unknown =

@@ -142,7 +142,7 @@ fn problems_name_the_line_and_the_cure() {
         ("a:\n  host:x\n  passwd:hunter2", "Fatal roster:1: 'host...' is not a host name"),
         ("a:\n  sudo: hunter2", "Fatal roster:2: `sudo` must be true or false"),
         ("a:\n  cmd_umask: 0089", "Fatal roster:2: `cmd_umask` must be a umask"),
-        ("a:\n  passwd: sdb://x/y", "Fatal roster:2: `passwd`: sdb:// values are not supported"),
+        ("a:\n  passwd: sdb://x/y", "Fatal roster:2: `passwd` is an sdb:// address that was not looked up"),
         ("a:\nhost: x", "Fatal roster:2: `host` is a host's key, but stands where an id should"),
         ("a:\n  host: x\npasswd: hunter2", "Fatal roster:3: `passwd` is a host's key"),
         ("roster_defaults:\n  user: x", "Fatal roster:1: `roster_defaults` belongs in the master file"),

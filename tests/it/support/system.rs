@@ -34,6 +34,11 @@ pub fn tool(name: &str) -> PathBuf {
     found.unwrap_or_else(|| panic!("this test needs `{name}`; `sudo tools/test` installs it"))
 }
 
+/// The programs of a conda-forge package, such as `vault=2.0.1`. A test that uses one has `from_conda` in its name.
+pub fn conda_package(package: &str) -> PathBuf {
+    stdout_of(Command::new(project_path("tools/lab")).args(["conda", package])).into()
+}
+
 /// A file of the checkout.
 pub fn project_path(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)

@@ -63,7 +63,10 @@ fn the_code_names_each_key_that_is_obeyed() {
     let mut code = String::new();
     gather(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), &mut code);
     let obeyed = ENTRIES.iter().filter(|entry| entry.row.verdict == Verdict::Obeyed).map(|entry| entry.name);
-    assert_eq!(obeyed.filter(|name| !code.contains(&format!("\"{name}\""))).collect::<Vec<_>>(), [""; 0]);
+    // A git remote's option is read under either prefix.
+    let key = |name: &'static str| name.trim_start_matches("gitfs_").trim_start_matches("git_pillar_");
+    let is_named = |name| [name, key(name)].iter().any(|it| code.contains(&format!("\"{it}\"")));
+    assert_eq!(obeyed.filter(|name| !is_named(name)).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
@@ -78,9 +81,9 @@ fn a_setting_stops_what_it_affects_and_no_more() {
         found(text, Role::Minion).stopping().admit_call(function, &words.map(argument).collect::<Vec<_>>()).is_err()
     };
     for (text, stopped, passed) in [
-        ("gitfs_remotes: [x]", "state.apply web,cp.list_master,cmd.script salt://a", "test.ping,pillar.items,cp.recv"),
+        ("hgfs_remotes: [x]", "state.apply web,cp.list_master,cmd.script salt://a", "test.ping,pillar.items,cp.recv"),
         ("fileserver_followsymlinks: no", "cp.get_file", "cmd.run ls"),
-        ("master_tops: {a: b}", "state.apply test=1,state.show_top,state.highstate", "state.apply web,state.sls web"),
+        ("master_top: {a: b}", "state.apply test=1,state.show_top,state.highstate", "state.apply web,state.sls web"),
         ("providers: {pkg: yumpkg}", "pkg.install", "service.start"),
         ("pilar_roots: {}", "pillar.items,state.apply", "test.ping,cp.list_master"),
     ] {
@@ -97,7 +100,7 @@ fn a_value_that_changes_nothing_passes() {
     let own = "schedule: {__mine_interval: {function: mine.update}, enabled: true}";
     let text = format!("{own}\ntransport: ZeroMQ\nfileserver_backend: roots\nmaster_tops: {{}}\nfips_mode: no\nssl:");
     assert!(found(&text, Role::Minion).is_empty());
-    for text in ["schedule: {__a: {}, nightly: {}}", "fileserver_backend: [roots, git]", "fileserver_backend: []"] {
+    for text in ["schedule: {__a: {}, nightly: {}}", "fileserver_backend: [roots, hg]", "fileserver_backend: []"] {
         assert!(!found(text, Role::Minion).is_empty(), "{text}");
     }
 }

@@ -40,11 +40,28 @@ def _is_ours(file: str) -> bool:
     return file.startswith(("<natron>", "<frozen importlib", "<string>"))
 
 
-def _users_place() -> str:
+def _users_frame() -> Any:
     frame: Any = sys._getframe()
     while frame and _is_ours(frame.f_code.co_filename):
         frame = frame.f_back
+    return frame
+
+
+def _users_place() -> str:
+    frame = _users_frame()
     return f"{frame.f_code.co_filename}:{frame.f_lineno}: " if frame else ""
+
+
+def is_in_try_block() -> bool:
+    """Whether the user's code that is running has a plan for a failure. So has any library."""
+    import ast
+
+    frame = _users_frame()
+    if not frame or not frame.f_globals.get("__name__", "").startswith("_"):
+        return True
+    nodes = ast.walk(ast.parse("".join(linecache.getlines(frame.f_code.co_filename))))
+    tried = (inner for node in nodes if isinstance(node, ast.Try) for part in node.body for inner in ast.walk(part))
+    return any(getattr(node, "lineno", None) == frame.f_lineno for node in tried)
 
 
 def remember_source(origin: str, text: str) -> None:

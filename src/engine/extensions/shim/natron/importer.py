@@ -63,7 +63,7 @@ class Importer:
             origin = origins.get(stem + "/__init__.py") or origins.get(stem + ".py")
             if origin or is_package:
                 return ModuleSpec(name, loader, origin=origin, loader_state=kind, is_package=is_package)
-        is_absent = name in BUNDLED or isinstance(sys.modules.get(top), Absent)
+        is_absent = (name in BUNDLED and not errors.is_in_try_block()) or isinstance(sys.modules.get(top), Absent)
         return ModuleSpec(name, loader, is_package=True) if is_absent else None
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:

@@ -1,5 +1,6 @@
 """Takes the engine's requests."""
 
+import builtins
 import importlib
 import io
 import logging
@@ -82,6 +83,7 @@ def _handle(request: Message) -> Message:
 
 
 def serve(connection: socket.socket, reader: BinaryIO) -> None:
+    vars(builtins)["__salt_system_encoding__"] = "utf-8"
     logging.setLoggerClass(SaltLogger)
     logging.getLogger().addHandler(Forwarder())
     sys.stdout = sys.stderr = io.TextIOWrapper(io.BufferedWriter(Printed()), "utf-8", "replace", line_buffering=True)

@@ -1,0 +1,2 @@
+def rack():
+    return {"rack": "r7"}

@@ -1,0 +1,6 @@
+def __virtual__():
+    return False, "it needs a mainframe"
+
+
+def ping():
+    return True

@@ -1,0 +1,3 @@
+def count(target):
+    answers = __salt__["salt.execute"](target, "test.ping")
+    return {"answering": sorted(answers)}

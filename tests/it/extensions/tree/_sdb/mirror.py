@@ -1,0 +1,2 @@
+def get(key, profile=None):
+    return profile["prefix"] + key[::-1]

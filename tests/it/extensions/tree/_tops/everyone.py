@@ -1,0 +1,2 @@
+def top(**kwargs):
+    return {"base": ["plain"]}

@@ -1,0 +1,6 @@
+include:
+  - kinds.jinja
+  - kinds.python
+  - kinds.objects
+  - kinds.dsl
+  - kinds.lines

@@ -1,0 +1,2 @@
+#!jinja|lines
+{{ pillar.folder }}/lines by a renderer

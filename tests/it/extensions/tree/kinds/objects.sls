@@ -1,0 +1,6 @@
+#!pyobjects
+
+folder = pillar("folder")
+
+with File.directory(folder + "/objects"):
+    File.managed(folder + "/objects/inner", contents=grains("rack"))

@@ -1,0 +1,2 @@
+def run():
+    return f"port {context['port']} of {grains['rack']}\n"

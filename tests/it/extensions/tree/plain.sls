@@ -1,0 +1,2 @@
+plain:
+  test.succeed_without_changes
