@@ -22,6 +22,7 @@ const FAULTS: &[(&str, &str, &str)] = &[
     ("salt/a.sls", "a: b\n c: [", "a.sls:2: "),
     ("salt/a.sls", "include:\n  - fien", "a.sls:2: there is no SLS file fien"),
     ("salt/a.sls", "{% from 'map.jinja' import a %}", "a.sls:1: there is no file map.jinja"),
+    ("salt/a.sls", "a:\n  cmd.run:\n    - user: ann", "a.sls:3: Salt ignores `user`"),
     ("salt/a.sls", "#!mako|yaml\n", "a.sls:1: "),
     ("salt/top.sls", "base:\n  '*':\n    - gone", "top.sls:3: there is no SLS file gone"),
     ("salt/_modules/a.py", "\nprint 'old'", "a.py:2: it is not Python 3"),
@@ -50,12 +51,18 @@ fn a_sound_tree_passes_and_nothing_of_it_runs() {
     let sls = "{% do salt['cmd.run']('touch ran') %}\n{% for name in pillar.names %}\nuser-{{ name }}:\n  user.present:\n    \
         - uid: {{ loop.index }}\n{% endfor %}\nb:\n  own.thing:\n    - require:\n      - user: user-ann";
     sandbox.write("srv/salt/a.sls", sls);
+    sandbox.write("srv/salt/b/init.sls", "{{ pillar.admin }}: user.present");
+    sandbox.write("srv/salt/c.sls", "include: [b.init]\nc: {test.nop: [require: [sls: b.init]]}");
+    sandbox.write("srv/salt/d.sls", "/d: {file.managed: [source: salt://d, template: jinja, require: [user: bob]]}");
+    sandbox.write("srv/salt/d", b"\0\xff");
+    sandbox.write("srv/salt/pillar/a.sls", "admin: bob\nsites: {example.org: []}");
+    sandbox.write("config/master.d/a.conf", "pillar_roots: {base: [salt/pillar]}");
     sandbox.write("srv/salt/_states/own.py", "import requests\nopen('ran', 'w')\ndef thing(name): pass");
     doctor(&sandbox, &[]).success().stdout_has("note: salt/_states/own.py:1: it imports requests");
     assert!(!sandbox.path("srv/ran").exists());
     assert_eq!(doctor(&sandbox, &["--out=json"]).json()["safe"], true);
     let tree = project_path("tests/it/extensions/tree");
-    sandbox.natron(&["doctor", "--lint", "--file-root"]).arg(tree).run().success();
+    sandbox.natron(&["doctor", "--lint", "--file-root"]).arg(tree).current_dir(sandbox.path("srv")).run().success();
 }
 
 #[test]

@@ -33,8 +33,8 @@ pub fn examine(
     runtime::with_settings(settings, &Request::own("state.apply"), &LocalFiles::of_master(files.clone()), |cx| {
         settings::examine_sources(settings, cx, report);
         extensions::examine(cx, &files, report);
-        states::examine(cx, &files, tries_keys, report).unwrap_or_else(|error| report.error("", error));
-        pillar::examine(cx, pillar, tries_keys, report);
+        let pillar_files = pillar::examine(cx, pillar, tries_keys, report);
+        states::examine(cx, &files, &pillar_files, tries_keys, report).unwrap_or_else(|error| report.error("", error));
         Ok(())
     })
 }

@@ -10,9 +10,11 @@ use crate::base::{Error, Result};
 use crate::engine::Ctx;
 use crate::engine::pillar::Source;
 
-pub fn examine(cx: &Ctx, source: &Source, tries_keys: bool, report: &mut Report) {
+/// Returns the files that it has read.
+pub fn examine(cx: &Ctx, source: &Source, tries_keys: bool, report: &mut Report) -> Vec<File> {
+    let mut files = Vec::new();
     for saltenv in source.environments("base") {
-        tree(cx, source, &saltenv, tries_keys, report).unwrap_or_else(|error| report.error("", error));
+        files.extend(tree(cx, source, &saltenv, tries_keys, report).map_err(|error| report.error("", error)));
     }
     for remotes in source.git_remotes.iter().map(|(_, remotes)| remotes) {
         let mut all = Source::default();
@@ -27,13 +29,14 @@ pub fn examine(cx: &Ctx, source: &Source, tries_keys: bool, report: &mut Report)
                 remote.repository.fetch().and_then(|()| remote.snapshot(branch)?.ok_or_else(|| remote.lacks(branch)));
             all.snapshots.extend(snapshot.map(Arc::new).map_err(|error| report.error("", error)));
         }
-        tree(cx, &all, "base", tries_keys, report).unwrap_or_else(|error| report.error("", error));
+        files.extend(tree(cx, &all, "base", tries_keys, report).map_err(|error| report.error("", error)));
     }
+    files.concat()
 }
 
-fn tree(cx: &Ctx, source: &Source, saltenv: &str, tries_keys: bool, report: &mut Report) -> Result<()> {
+fn tree(cx: &Ctx, source: &Source, saltenv: &str, tries_keys: bool, report: &mut Report) -> Result<Vec<File>> {
     source.missing.refuse(saltenv)?;
-    let names = source.names(saltenv, saltenv);
+    let (names, mut files) = (source.names(saltenv, saltenv), Vec::new());
     for path in names.iter().flat_map(|name| [".sls", "/init.sls"].map(|end| name.replace('.', "/") + end)) {
         let Some(text) = source.read(saltenv, saltenv, &path).map_err(|error| report.error("", error)).ok().flatten()
         else {
@@ -50,7 +53,11 @@ fn tree(cx: &Ctx, source: &Source, saltenv: &str, tries_keys: bool, report: &mut
                 for (.., listed) in own.flat_map(|(.., targets)| entries(targets)) {
                     let may_lack = items(listed).iter().flat_map(entries).any(|(key, ..)| key == "ignore_missing");
                     for (item, name) in items(listed).iter().filter_map(|item| Some((item, outline::literal(item)?))) {
-                        if !may_lack && !names.iter().any(|known| glob_matches(&name.replace('/', "."), known)) {
+                        if !may_lack
+                            && !names
+                                .iter()
+                                .any(|known| glob_matches(name.replace('/', ".").trim_end_matches(".init"), known))
+                        {
                             report.error_at(
                                 &file.shown,
                                 item.line,
@@ -63,6 +70,7 @@ fn tree(cx: &Ctx, source: &Source, saltenv: &str, tries_keys: bool, report: &mut
             Rendered::Python => super::extensions::examine_python(cx, &file, report),
             _ => {}
         }
+        files.push(file);
     }
-    Ok(())
+    Ok(files)
 }

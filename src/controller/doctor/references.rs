@@ -24,6 +24,8 @@ pub struct References {
     known: HashMap<String, HashSet<String>>,
     /// Those that Jinja has a part in: the SLS name, the module, and a glob.
     patterns: Vec<(String, String, String)>,
+    /// The texts from which Jinja or Python may take a name: the pillar, imported files, and SLS files in Python.
+    pub data: String,
     pub includes: HashMap<String, Vec<String>>,
 }
 
@@ -50,16 +52,20 @@ impl References {
         reached
     }
 
-    /// A name that is wholly unknown counts only near the requisite, or else it would excuse every mistake.
+    /// A name that is wholly unknown counts only near the requisite, or if data spells it; else it would excuse every mistake.
     fn is_met(&self, Reference { sls, module, name, .. }: &Reference) -> bool {
         let (known, is_glob) = (self.known.get(module), name.contains(['*', '?', '[']));
         if known.is_some_and(|known| known.contains(name) || (is_glob && known.iter().any(|it| glob_matches(name, it))))
         {
             return true;
         }
+        let is_apart = |side: Option<char>| !side.is_some_and(|c| c.is_alphanumeric() || c == '_');
+        let is_in_data = self.data.match_indices(name).any(|(at, _)| {
+            is_apart(self.data[..at].chars().next_back()) && is_apart(self.data[at + name.len()..].chars().next())
+        });
         let near = self.reach(sls);
         self.patterns.iter().any(|(home, own, pattern)| {
-            let is_telling = pattern.contains(char::is_alphanumeric) || near.contains(home.as_str());
+            let is_telling = is_in_data || pattern.contains(char::is_alphanumeric) || near.contains(home.as_str());
             (own.is_empty() || own == module || module == "id")
                 && is_telling
                 && (is_glob || glob_matches(pattern, name))

@@ -33,9 +33,18 @@ struct Examination<'a> {
     templates: IndexSet<(String, String)>,
 }
 
-pub fn examine<'a>(cx: &'a Ctx<'a>, files: &'a FileRoots, tries_keys: bool, report: &'a mut Report) -> Result<()> {
+pub fn examine<'a>(
+    cx: &'a Ctx<'a>,
+    files: &'a FileRoots,
+    pillar: &[File],
+    tries_keys: bool,
+    report: &'a mut Report,
+) -> Result<()> {
     let (references, templates) = Default::default();
     let mut exam = Examination { cx, tree: Tree::new(cx), files, report, references, templates };
+    exam.references.data.extend(pillar.iter().flat_map(|file| [file.text.as_str(), "\n"]));
+    // The pillar's folder may lie inside the tree.
+    let of_pillar: HashSet<_> = pillar.iter().map(|file| &file.shown).collect();
     let top = cx.opts.get("state_top").and_then(Value::as_str).unwrap_or("top.sls").trim_start_matches("salt://");
     // Of git's branches, only those that a top file names.
     let (mut saltenvs, mut outlines) = (IndexSet::from(["base".to_owned()]), Vec::new());
@@ -47,7 +56,9 @@ pub fn examine<'a>(cx: &'a Ctx<'a>, files: &'a FileRoots, tries_keys: bool, repo
         for path in
             listing.files.iter().filter(|path| path.ends_with(".sls") && (*path == top || sls_name(path).is_some()))
         {
-            let Some(file) = exam.read(&saltenv, path) else { continue };
+            let Some(file) = exam.read(&saltenv, path).filter(|file| !of_pillar.contains(&file.shown)) else {
+                continue;
+            };
             exam.report.count("SLS files", 1);
             match templates::examine_pipe(cx, &file, tries_keys, exam.report) {
                 Rendered::Data(outline, code) => {
@@ -61,6 +72,7 @@ pub fn examine<'a>(cx: &'a Ctx<'a>, files: &'a FileRoots, tries_keys: bool, repo
                 rendered => {
                     matches!(rendered, Rendered::Python)
                         .then(|| super::extensions::examine_python(cx, &file, exam.report));
+                    exam.references.data += &file.text;
                     exam.references.declare(&sls_name(path).unwrap_or_default(), "", &UNKNOWN.to_string());
                 }
             }
@@ -81,6 +93,11 @@ fn sls_name(path: &str) -> Option<String> {
     (!stem.contains('.')).then(|| stem.replace('/', "."))
 }
 
+/// As a glob. `a/b`, `a.b.` and `a.b.init` all lead to `a.b`.
+fn usual_name(written: &str) -> String {
+    written.replace(UNKNOWN, "*").replace('/', ".").trim_end_matches('.').trim_end_matches(".init").into()
+}
+
 /// Each state function of an ID, with its line and its arguments.
 fn declarations(body: &Node) -> Vec<(String, usize, &[Node])> {
     let alone = outline::text(body).map(|function| (function.into(), body.line, &[][..]));
@@ -95,11 +112,11 @@ fn declarations(body: &Node) -> Vec<(String, usize, &[Node])> {
 impl Examination<'_> {
     fn read(&mut self, saltenv: &str, path: &str) -> Option<File> {
         let shown = templates::shown_path(self.files, saltenv, path).unwrap_or_else(|| format!("salt://{path}"));
-        let text = self
-            .cx
-            .files
-            .read(saltenv, path)
-            .and_then(|it| it.map(|bytes| text::decode(bytes.to_vec(), &shown)).transpose());
+        // A binary file is copied as it is, whatever `template` says.
+        let is_rendered = |bytes: &[u8]| path.ends_with(".sls") || !bytes.contains(&0);
+        let text = self.cx.files.read(saltenv, path).and_then(|it| {
+            it.filter(|bytes| is_rendered(bytes)).map(|bytes| text::decode(bytes.to_vec(), &shown)).transpose()
+        });
         let text = text.map_err(|error| self.report.error("", error)).ok()??;
         Some(File { shown, saltenv: saltenv.into(), path: path.into(), text: text.replace("\r\n", "\n") })
     }
@@ -115,6 +132,7 @@ impl Examination<'_> {
             next += 1;
             let Some(file) = self.read(&saltenv, &path) else { continue };
             self.report.count("templates", 1);
+            self.references.data += &file.text;
             let parts = templates::examine_jinja(self.cx, &file, self.report);
             self.follow_imports(&file, &parts.code);
             if parts.code.contains("macro ") {
@@ -122,8 +140,10 @@ impl Examination<'_> {
             }
         }
         let names = saltenvs.iter().map(|saltenv| self.tree.names(saltenv)).collect::<Result<Vec<_>>>()?;
-        self.references
-            .examine(&|glob| names.iter().flat_map(|it| it.iter()).any(|name| glob_matches(glob, name)), self.report);
+        self.references.examine(
+            &|glob| names.iter().flat_map(|it| it.iter()).any(|name| glob_matches(&usual_name(glob), name)),
+            self.report,
+        );
         Ok(())
     }
 
@@ -152,7 +172,7 @@ impl Examination<'_> {
 
     /// Returns the names that it means.
     fn require_sls(&mut self, file: &File, line: usize, saltenv: &str, pattern: &str) -> Result<Vec<String>> {
-        let (known, glob) = (self.tree.names(saltenv)?, pattern.replace(UNKNOWN, "*").replace('/', "."));
+        let (known, glob) = (self.tree.names(saltenv)?, usual_name(pattern));
         let names: Vec<_> = known.iter().filter(|name| glob_matches(&glob, name)).cloned().collect();
         if names.is_empty() && !pattern.contains(UNKNOWN) {
             let mut error = Error::config(format!("there is no SLS file {pattern} in the environment {saltenv}"));
@@ -223,7 +243,7 @@ impl Examination<'_> {
     fn note_references(&mut self, file: &File, sls: &str, function: &str, id: Option<&str>, arguments: &[Node]) {
         let module = function.split('.').next().filter(|module| !module.contains(UNKNOWN)).unwrap_or_default();
         id.into_iter().for_each(|id| self.references.declare(sls, module, id));
-        for (key, _, value) in arguments.iter().flat_map(entries) {
+        for (key, start, value) in arguments.iter().flat_map(entries) {
             for item in items(value) {
                 let pair = entries(item).next();
                 if matches!(key, "name" | "names") {
@@ -232,7 +252,11 @@ impl Examination<'_> {
                 } else if is_requisite(key.trim_end_matches("_in")) || matches!(key, "use" | "use_in") {
                     let (module, name) =
                         pair.map_or(("id", literal(item)), |(module, _, name)| (module, literal(name)));
-                    let Some(name) = name.filter(|_| !module.contains(UNKNOWN) && key != "onfail_stop") else {
+                    // After an `else`, a bare word may belong to the list before the `if`.
+                    let mut between = file.text.lines().take(item.line).skip(start);
+                    let is_sure = pair.is_some() || !between.any(|line| line.contains("{%") && line.contains(" el"));
+                    let Some(name) = name.filter(|_| is_sure && !module.contains(UNKNOWN) && key != "onfail_stop")
+                    else {
                         continue;
                     };
                     let (file, line, sls) = (file.shown.clone(), item.line, sls.into());
@@ -308,6 +332,11 @@ impl Examination<'_> {
             }
         });
         let mut faults: Vec<_> = gaps.collect();
+        let runs_as = chunk.low.get("runas").map_or("root".into(), Value::to_string);
+        if let Some(user) = chunk.low.get("user").filter(|user| chunk.state == "cmd" && user.to_string() != runs_as) {
+            let error = Error::config("Salt ignores `user` in a cmd state, and natron refuses it");
+            faults.extend((!user.to_string().contains(UNKNOWN)).then(|| ("user".into(), error.hint("write `runas`"))));
+        }
         let texts: Vec<_> =
             needs::templates(chunk, self.cx).iter().filter_map(|url| self.cx.files.load(url).ok()?).collect();
         let is_read = |word: &str| texts.iter().any(|text| memchr::memmem::find(text, word.as_bytes()).is_some());

@@ -25,7 +25,8 @@ pub fn shown_path(files: &FileRoots, saltenv: &str, path: &str) -> Option<String
 }
 
 pub fn relative(file: &std::path::Path) -> String {
-    file.strip_prefix(std::env::current_dir().unwrap_or_default()).unwrap_or(file).display().to_string()
+    let file = std::path::absolute(file).unwrap_or_else(|_| file.into());
+    file.strip_prefix(std::env::current_dir().unwrap_or_default()).unwrap_or(&file).display().to_string()
 }
 
 /// What is to be done with a file after [`examine_pipe`].

@@ -169,7 +169,8 @@ impl<'c, 'a> Call<'c, 'a> {
         refuse_if_stopped()?;
         let mut arguments = self.function.arguments(self.chunk)?;
         let suspects = misspelling::suspects(self.chunk, &self.function);
-        if let Some(suspect) = suspects.first().filter(|_| !is_set(low, "template")) {
+        let may_be_read = is_set(low, "template") && (self.chunk.state != "cmd" || self.function.takes("source"));
+        if let Some(suspect) = suspects.first().filter(|_| !may_be_read) {
             return Err(suspect.error());
         }
         let skip = match conditions::reason_to_skip(cx, self.chunk) {

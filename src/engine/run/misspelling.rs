@@ -12,6 +12,8 @@ const OF_ANY_STATE: &str = "require require_any require_in watch watch_any watch
 const OF_SOME_STATES: &str = "source source_hash contents contents_pillar contents_grains dataset dataset_pillar \
     template context defaults replace user group mode file_mode dir_mode \
     backup exclude_pat options version hold";
+/// These decide what a command does, or how it is judged.
+const OF_COMMANDS: &str = "args cwd env shell stateful stdin success_retcodes timeout umask";
 
 /// The arguments that its function takes without knowing them, and that look like one that matters.
 pub fn suspects(chunk: &Chunk, function: &Function) -> Vec<Misspelling> {
@@ -20,7 +22,8 @@ pub fn suspects(chunk: &Chunk, function: &Function) -> Vec<Misspelling> {
         return Vec::new();
     }
     // `users` beside `user` is another thing, but `requires` beside `require` is not.
-    let own = OF_SOME_STATES.split(' ').filter(|name| function.takes(name) && !chunk.low.contains_key(*name));
+    let own = OF_SOME_STATES.split(' ').chain(OF_COMMANDS.split(' ').filter(|_| chunk.state == "cmd"));
+    let own = own.filter(|name| function.takes(name) && !chunk.low.contains_key(*name));
     let meant: Vec<_> = OF_ANY_STATE.split(' ').chain(own).collect();
     let unknown = chunk.low.iter().filter_map(|(name, value)| Some((name.as_str()?, value)));
     let suspect = |(typed, value): (&str, &crate::base::Value)| {

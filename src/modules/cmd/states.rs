@@ -20,7 +20,11 @@ states! {
         /// Salt ignores this. It is accepted only if it names the user that the command runs as.
         user: Option<String> = None,
         _root: Unsupported = None,
+        _pillar: Unsupported = None,
+        _pillarenv: Unsupported = None,
         options: Options,
+        /// Ignored, as in Salt, unless one looks like a misspelling. A script's template has them as variables.
+        kwargs: Keywords,
     }
 
     /// Run a command in a shell. It runs every time, unless a condition or a requisite says otherwise.
@@ -46,8 +50,6 @@ states! {
         /// Variables for the template, which win over `defaults`.
         context: Option<Map> = None,
         common: Common,
-        /// With `template`, further variables.
-        kwargs: Keywords,
     }
 
     /// Run a script only when a watched state changes.
@@ -200,7 +202,7 @@ impl Command for Script {
 
     fn execute(&self, cx: &Ctx, name: &str) -> Result<(String, Map)> {
         let Common { cwd, stdin, options, .. } = &self.common;
-        let further = self.kwargs.0.iter().map(|given| (given.name.clone().into(), given.value.clone()));
+        let further = self.common.kwargs.0.iter().map(|given| (given.name.clone().into(), given.value.clone()));
         let variables = further.chain(merge::shallow(self.defaults.as_ref(), self.context.as_ref()));
         let in_name = || name.split_once(' ').map(|(_, arguments)| CommandLine::Text(arguments.into()));
         let source = self.source(name);
@@ -244,10 +246,6 @@ impl State for Script {
     const REACTS: bool = true;
 
     fn check(&self, _: &Probe) -> Result<Check<()>> {
-        if let Some(unknown) = self.kwargs.0.first().filter(|_| self.common.options.template.is_none()) {
-            let name = unknown.name.as_deref().unwrap_or_default();
-            return Err(Error::invocation(format!("'{name}' is an invalid keyword argument for 'cmd.script'")));
-        }
         Ok(self.preview(format!("Command '{}' would have been executed", self.name), Map::new()))
     }
 

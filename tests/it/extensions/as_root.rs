@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::{SHOW_FILES, answer, check_each_kind, fixture, host_settings, master_settings};
-use crate::support::{Kind, Lab, Master, Output, Sandbox, wait_until};
+use crate::support::{Kind, Lab, Master, Output, Sandbox, pypi_package, wait_until};
 
 const NATRON: &str = env!("CARGO_BIN_EXE_natron");
 const SCRATCH: &str = "/srv/scratch";
@@ -151,4 +151,33 @@ fn a_provider_serves_the_package_states() {
     sandbox.write("srv/salt/_modules/toypkg.py", provider);
     let reports = answer(sandbox.ssh(&["--out=json", "web1", "state.single", "pkg.installed", "name=toy"]).run());
     assert_eq!(reports["pkg_|-toy_|-toy_|-installed"]["changes"], json!({"toy": {"old": "", "new": "1"}}));
+}
+
+#[test]
+fn salts_apache_extension_works_unchanged() {
+    let lab = Lab::start(Kind::Debian, 1, "apache2");
+    let (sandbox, package) = (lab.sandbox(&[]), pypi_package("saltext-apache==1.0.1").join("saltext/apache"));
+    for kind in ["modules", "states"] {
+        sandbox
+            .program("cp")
+            .arg("-r")
+            .arg(package.join(kind))
+            .arg(sandbox.path(&format!("srv/salt/_{kind}")))
+            .run()
+            .success();
+    }
+    let sls = "rewrite: apache_module.enabled\n000-default: apache_site.disabled\ncharset: apache_conf.disabled\n\
+        /etc/apache2/own.conf: {apache.configfile: [config: [VirtualHost: {this: '*:80', ServerName: [a.test]}]]}";
+    sandbox.write("srv/salt/web.sls", sls);
+    let job = |words: &[&str]| answer(sandbox.ssh(&["--out=json", "web1"]).args(words).run());
+    let changing = |test| {
+        let reports = job(&["state.apply", "web", test]);
+        reports.as_object().unwrap().values().filter(|report| report["changes"] != json!({})).count()
+    };
+    assert_eq!(["test=True", "test=False", "test=False"].map(changing), [4, 4, 0]);
+    let left = lab.sh(1, "cd /etc/apache2; ls mods-enabled/rew* sites-enabled; grep Name own.conf");
+    assert_eq!(left, "mods-enabled/rewrite.load\n\nsites-enabled:\nServerName a.test");
+    lab.sh(1, "mkdir -p /run/lock");
+    assert!(job(&["apache.version"]).as_str().unwrap().starts_with("Apache/2.4"));
+    assert_eq!(job(&["apache.check_mod_enabled", "rewrite"]), true);
 }

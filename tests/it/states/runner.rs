@@ -76,6 +76,8 @@ next: {grains.present: [value: 1]}",
 fn what_a_state_lacks_fails_it_by_name() {
     let files = minion_with(
         "misspelt: {cmd.run: [name: touch @DIR@/ran, unles: 'true', check_cmd: 'true']}
+misplaced: {cmd.run: [name: touch @DIR@/ran, cdw: /, template: jinja]}
+idle: {cmd.run: [name: 'true', show_changes: false]}
 lacking: {cmd.run: [name: touch @DIR@/ran, root: /mnt, check_cmd: 'true']}
 other-user: {cmd.run: [name: touch @DIR@/ran, user: nobody]}
 bad-slot: {cmd.run: [name: touch @DIR@/ran, cwd: '__slot__:salt:test.none()']}
@@ -85,7 +87,8 @@ dry: {cmd.run: [name: touch @DIR@/ran, test: true]}",
     );
     let reports = apply(&files);
     for (id, comment) in [
-        ("misspelt", "'unles' is an invalid keyword argument for 'cmd.run'\nhint: did you mean unless?"),
+        ("misspelt", "'unles' is not an argument of this state, and nothing reads it\nhint: did you mean unless?"),
+        ("misplaced", "did you mean cwd?"),
         ("lacking", "'root'"),
         ("other-user", "runas: nobody"),
         ("bad-slot", "'test.none' is not available"),
@@ -95,7 +98,7 @@ dry: {cmd.run: [name: touch @DIR@/ran, test: true]}",
         let report = &reports[id];
         assert!(report["result"] == false && report["comment"].as_str().unwrap().contains(comment), "{report}");
     }
-    assert_eq!(reports["dry"]["result"], Value::Null);
+    assert_eq!([&reports["dry"]["result"], &reports["idle"]["result"]], [&Value::Null, &true.into()]);
     assert!(!files.path("home/ran").exists());
 }
 

@@ -39,6 +39,12 @@ pub fn conda_package(package: &str) -> PathBuf {
     stdout_of(Command::new(project_path("tools/lab")).args(["conda", package])).into()
 }
 
+/// The `site-packages` that holds a package from PyPI, without what it depends on.
+pub fn pypi_package(package: &str) -> PathBuf {
+    let python = stdout_of(Command::new(project_path("tools/lab")).args(["pypi", package])) + "/python";
+    stdout_of(Command::new(python).args(["-c", "import site; print(site.getsitepackages()[0])"])).into()
+}
+
 /// A file of the checkout.
 pub fn project_path(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)

@@ -28,15 +28,15 @@ pub use source::{Verifying, candidates};
 
 use super::functions::paths::Name;
 use crate::base::{Error, Result, Value};
-use crate::engine::{Keywords, Unsupported};
+use crate::engine::{Ignored, Keywords};
 
 args! {
     struct Windows {
-        _win_owner: Unsupported = None,
-        _win_perms: Unsupported = None,
-        _win_deny_perms: Unsupported = None,
-        _win_inheritance: Unsupported = true,
-        _win_perms_reset: Unsupported = false,
+        _win_owner: Ignored = None,
+        _win_perms: Ignored = None,
+        _win_deny_perms: Ignored = None,
+        _win_inheritance: Ignored = true,
+        _win_perms_reset: Ignored = false,
     }
 }
 

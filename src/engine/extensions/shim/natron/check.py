@@ -66,7 +66,7 @@ def check(text: str, origin: str) -> List[Dict[str, Any]]:
         for name in names:
             top = name.partition(".")[0]
             lacking = _lacking_in_salt(name) if top == "salt" else None if top in own or _is_standard(top) else top
-            if lacking and lacking not in seen:
+            if lacking and lacking not in seen and not lacking.startswith("salt.utils.win"):
                 seen.add(lacking)
                 findings.append({"kind": "salt" if top == "salt" else "library", "line": node.lineno, "name": lacking})
     return findings

@@ -1,4 +1,4 @@
-"""`__opts__`, `__grains__` and `__pillar__`, which are fetched when they are first read, and the running state's data."""
+"""`__opts__`, `__grains__` and `__pillar__`, each fetched when it is first read, and the running state's data."""
 
 import copy
 from collections.abc import MutableMapping
@@ -40,7 +40,8 @@ class Lazy(MutableMapping):  # type: ignore[type-arg]
         del self.value()[key]
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.value())
+        keys: Iterator[Any] = iter(self.value())
+        return keys
 
     def __len__(self) -> int:
         return len(self.value())

@@ -5,7 +5,20 @@ from typing import Any, Callable, Dict, List, Optional
 
 from natron import errors, importer
 
-REQUISITES = "listen require watch prereq use listen_in require_in watch_in prereq_in use_in onchanges onfail".split()
+REQUISITES = [
+    "listen",
+    "require",
+    "watch",
+    "prereq",
+    "use",
+    "listen_in",
+    "require_in",
+    "watch_in",
+    "prereq_in",
+    "use_in",
+    "onchanges",
+    "onfail",
+]
 
 
 class Function:

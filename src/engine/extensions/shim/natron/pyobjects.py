@@ -10,7 +10,9 @@ from typing import Any, Callable, Dict, List, NamedTuple
 from natron import importer, loader
 
 SALT_IMPORT = re.compile(r"^[ \t]*(?:import\s+(salt://\S+)|from\s+(salt://\S+)\s+import (.*?))[ \t\r]*$", re.MULTILINE)
-REQUISITES = [kind + end for kind in ("listen", "onchanges", "onfail", "require", "watch", "use") for end in ("", "_in")]
+REQUISITES = [
+    kind + end for kind in ("listen", "onchanges", "onfail", "require", "watch", "use") for end in ("", "_in")
+]
 
 
 class Extension(NamedTuple):
@@ -84,11 +86,13 @@ class StateModule:
 
 
 class Map:
-    """A subclass takes the attributes of each inner class that a grain matches, then those of the pillar key `merge`."""
+    """A subclass takes the attributes of each inner class that a grain matches, then those of pillar key `merge`."""
 
     def __init_subclass__(cls) -> None:
         salt, order = loader.functions("modules"), list(getattr(cls, "priority", ()))
-        cases = [(getattr(it, "__grain__", "os_family"), name, it) for name, it in vars(cls).items() if _is_case(name, it)]
+        cases = [
+            (getattr(it, "__grain__", "os_family"), name, it) for name, it in vars(cls).items() if _is_case(name, it)
+        ]
         cases.sort(key=lambda case: order.index(case[0]) if case[0] in order else len(order))
         values = {}
         for grain, name, case in cases:
@@ -105,7 +109,7 @@ def _is_case(name: str, value: Any) -> bool:
 
 
 def _state_modules(text: str, origin: str) -> Dict[str, StateModule]:
-    """Any name such as `SshAuth` that is otherwise unknown, so that a file compiles alike whichever states natron has."""
+    """Any name such as `SshAuth` that is unknown, so that a file compiles alike whichever states natron has."""
     names = {node.id for node in ast.walk(ast.parse(text, origin)) if isinstance(node, ast.Name)}
     wanted = [name for name in names if re.fullmatch(r"([A-Z][a-z0-9]+)+", name) and not hasattr(builtins, name)]
     return {name: StateModule(re.sub(r"\B(?=[A-Z])", "_", name).lower()) for name in wanted}

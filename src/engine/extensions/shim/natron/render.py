@@ -31,7 +31,9 @@ def _run_function(text: str, file: Dict[str, Any], variables: Dict[str, Any]) ->
     importer.run(text, file["origin"], names)
     own = {"salt": names["__salt__"], "saltenv": file["saltenv"], "sls": file["sls"], "opts": data.opts}
     # People give these to `json.dumps`, which takes only a real dict.
-    own.update({name: it.value() for name, it in [("grains", data.grains), ("pillar", data.pillar)] if _names(text, name)})
+    own.update(
+        {name: it.value() for name, it in [("grains", data.grains), ("pillar", data.pillar)] if _names(text, name)}
+    )
     # What the file has defined or imported under one of these names stays.
     names.update({name: value for name, value in {**own, "context": variables}.items() if name not in names})
     names.update(variables)

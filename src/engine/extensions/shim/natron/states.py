@@ -30,7 +30,9 @@ def run(name: str, kwargs: Dict[str, Any], low: Dict[str, Any], saltenv: str, is
         if module not in _initialised and "mod_init" in own and own["mod_init"](low):
             _initialised.add(module)
         if is_reaction:
-            return own["mod_watch"](**calls.accepted(own["mod_watch"], {"name": low["name"], **kwargs, "sfun": function}))
+            return own["mod_watch"](
+                **calls.accepted(own["mod_watch"], {"name": low["name"], **kwargs, "sfun": function})
+            )
         return own[function](**kwargs)
     finally:
         importer.share("states", outer)

@@ -43,13 +43,43 @@ class SaltCloudConfigError(SaltCloudException):
     pass
 
 
+class CommandNotFoundError(SaltException):
+    pass
+
+
 # These differ only in their names.
 globals().update(
     (name, type(name, (SaltException,), {}))
-    for name in """AuthenticationError AuthorizationError CodePageError CommandNotFoundError FileLockError
-    FileserverConfigError InvalidEntityError InvalidKeyError LoaderError MinionError NotImplemented PkgParseError
-    SaltCacheError SaltClientError SaltClientTimeout SaltCloudExecutionFailure SaltCloudExecutionTimeout
-    SaltCloudNotFound SaltCloudSystemExit SaltConfigurationError SaltDaemonNotRunning SaltDeserializationError
-    SaltMasterError SaltNoMinionsFound SaltReqTimeoutError SaltRunnerError SaltWheelError TemplateError
-    TimedProcTimeoutError TimeoutError UnsupportedAlgorithm""".split()
+    for name in [
+        "AuthenticationError",
+        "AuthorizationError",
+        "CodePageError",
+        "FileLockError",
+        "FileserverConfigError",
+        "InvalidEntityError",
+        "InvalidKeyError",
+        "LoaderError",
+        "MinionError",
+        "NotImplemented",
+        "PkgParseError",
+        "SaltCacheError",
+        "SaltClientError",
+        "SaltClientTimeout",
+        "SaltCloudExecutionFailure",
+        "SaltCloudExecutionTimeout",
+        "SaltCloudNotFound",
+        "SaltCloudSystemExit",
+        "SaltConfigurationError",
+        "SaltDaemonNotRunning",
+        "SaltDeserializationError",
+        "SaltMasterError",
+        "SaltNoMinionsFound",
+        "SaltReqTimeoutError",
+        "SaltRunnerError",
+        "SaltWheelError",
+        "TemplateError",
+        "TimedProcTimeoutError",
+        "TimeoutError",
+        "UnsupportedAlgorithm",
+    ]
 )

@@ -49,7 +49,9 @@ def installed(name: str, version: Any = None, pkgs: Optional[List[Any]] = None, 
     refuse({"version: latest": "latest" in wanted.values()}, "version: latest")
 
     def install(packages: List[str]) -> Any:
-        return salt["pkg.install"](name=None, pkgs=[{it: wanted[it]} if wanted[it] else it for it in packages], **kwargs)
+        return salt["pkg.install"](
+            name=None, pkgs=[{it: wanted[it]} if wanted[it] else it for it in packages], **kwargs
+        )
 
     return _converge(name, "installed", lambda: sorted(set(wanted).difference(_installed(wanted))), install)
 
@@ -68,7 +70,9 @@ def latest(name: str, pkgs: Optional[List[Any]] = None, refresh: bool = True, **
 
 def removed(name: str, version: Any = None, pkgs: Optional[List[Any]] = None, **kwargs: Any) -> Report:
     wanted = _wanted(name, version, pkgs)
-    return _converge(name, "removed", lambda: _installed(wanted), lambda it: salt["pkg.remove"](name, pkgs=it, **kwargs))
+    return _converge(
+        name, "removed", lambda: _installed(wanted), lambda it: salt["pkg.remove"](name, pkgs=it, **kwargs)
+    )
 
 
 def purged(name: str, version: Any = None, pkgs: Optional[List[Any]] = None, **kwargs: Any) -> Report:

@@ -36,7 +36,9 @@ def deep_diff(old: Dict[Any, Any], new: Dict[Any, Any], ignore: Any = None) -> D
 class RecursiveDictDiffer:
     NONE_VALUE = "<_null_>"
 
-    def __init__(self, past_dict: Dict[Any, Any], current_dict: Dict[Any, Any], ignore_missing_keys: bool = True) -> None:
+    def __init__(
+        self, past_dict: Dict[Any, Any], current_dict: Dict[Any, Any], ignore_missing_keys: bool = True
+    ) -> None:
         self.current_dict, self.past_dict = current_dict, past_dict
         # Each with its keys from the top down, its old value and its new one.
         self._changes = list(self._compare((), past_dict, current_dict, ignore_missing_keys))

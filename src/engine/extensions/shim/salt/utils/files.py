@@ -9,7 +9,7 @@ from typing import IO, Any, Iterator, Optional
 def fopen(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> IO[Any]:
     if "b" not in mode and len(args) < 2:
         kwargs = {"encoding": "utf-8", "newline": "", **kwargs}
-    opened: IO[Any] = open(file, mode, *args, **kwargs)
+    opened: IO[Any] = open(file, mode, *args, **kwargs)  # noqa: SIM115
     return opened
 
 

@@ -1,3 +1,4 @@
+import importlib
 import platform
 import sys
 
@@ -14,16 +15,16 @@ def is_aarch64() -> bool:
     return platform.machine() in ("aarch64", "arm64")
 
 
-def is_fedora() -> bool:
-    import distro
+def _distribution() -> str:
+    return str(importlib.import_module("distro").id())
 
-    return distro.id() == "fedora"
+
+def is_fedora() -> bool:
+    return _distribution() == "fedora"
 
 
 def is_photonos() -> bool:
-    import distro
-
-    return distro.id() == "photon"
+    return _distribution() == "photon"
 
 
 def _never() -> bool:

@@ -48,7 +48,11 @@ def version_cmp(pkg1: Any, pkg2: Any, ignore_epoch: bool = False) -> int:
 
 
 def compare(
-    ver1: Any = "", oper: str = "==", ver2: Any = "", cmp_func: Optional[Callable[..., Any]] = None, ignore_epoch: Any = False
+    ver1: Any = "",
+    oper: str = "==",
+    ver2: Any = "",
+    cmp_func: Optional[Callable[..., Any]] = None,
+    ignore_epoch: Any = False,
 ) -> bool:
     orders = {"<": [-1], "<=": [-1, 0], "==": [0], ">=": [0, 1], ">": [1], "!=": [-1, 1]}
     order = (cmp_func or version_cmp)(ver1, ver2, ignore_epoch=ignore_epoch)

@@ -1,6 +1,6 @@
 from typing import Any
 
-import yaml
+import yaml  # type: ignore[import-untyped]
 
 from natron import codec
 from natron.engine import ask
