@@ -90,8 +90,10 @@ pub struct Extension {
     pub saltenv: String,
     /// The names that it may load under. A package's inner file has none.
     pub modules: Vec<String>,
-    /// The functions that it may define, or for grains the words that it quotes. `None` if they could be any.
+    /// The functions that it may define, or for grains the keys that it spells. `None` if they could be any.
     pub names: Option<Vec<String>>,
+    /// For grains: whether it may set some that it does not spell.
+    pub computes_names: bool,
     /// Whether it reads `__running__` or `__lowstate__`.
     pub reads_run: bool,
     /// The `salt://` paths and the functions that it spells out. A host has no need of these.

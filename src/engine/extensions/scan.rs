@@ -73,6 +73,25 @@ fn functions(text: &str) -> Option<Vec<&str>> {
     Some(names)
 }
 
+/// The `a` of `dict(a=1)`.
+fn keywords(text: &str) -> impl Iterator<Item = &str> {
+    text.split_inclusive('=').filter_map(|part| part.strip_suffix('=')?.rsplit(|c| !is_in_name(c)).next())
+}
+
+/// Only a plain map with quoted keys, or one that is filled by quoted keys, is taken to hide nothing.
+fn may_compute_key(line: &str) -> bool {
+    let ends_quoted = |text: &str| text.trim_end().ends_with(['"', '\'']) && !text.contains(['+', '%']);
+    let code = line.split('#').next().unwrap_or_default().trim();
+    let returned = code.split_once("return ").map_or("", |it| it.1);
+    let keys = code.split_once('{').into_iter().flat_map(|it| it.1.split(',')).filter_map(|it| it.split_once(':'));
+    let is_entry = code.ends_with(',') && !code.starts_with(['"', '\'']) && code.contains(": ") && !code.contains('{');
+    ["load", "update(", "setdefault(", "**", "dict(", "f\"", "f'", "import *"].iter().any(|it| code.contains(it))
+        || (returned.contains(['(', '[', '.']) && !returned.starts_with('{'))
+        || code.split_once("] =").is_some_and(|(key, _)| !ends_quoted(key))
+        || keys.into_iter().any(|(key, _)| !ends_quoted(key))
+        || is_entry
+}
+
 fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     names.into_iter().collect::<IndexSet<_>>().into_iter().map(Into::into).collect()
 }
@@ -82,7 +101,7 @@ impl Extension {
         let stem = path.trim_end_matches(".py").trim_end_matches("/__init__");
         let is_module = !stem.contains(['/', '.']) && !stem.starts_with('_');
         let names = if kind == Kind::Grains {
-            Some(quoted(text).filter(|word| word.chars().all(is_in_name)).collect())
+            Some(quoted(text).filter(|word| word.chars().all(is_in_name)).chain(keywords(text)).collect())
         } else {
             functions(text)
         };
@@ -93,6 +112,7 @@ impl Extension {
             saltenv: saltenv.into(),
             modules: distinct([stem].into_iter().chain(virtual_names(text)).filter(|_| is_module)),
             names: names.map(distinct),
+            computes_names: kind == Kind::Grains && text.lines().any(may_compute_key),
             reads_run: text.contains("__running__") || text.contains("__lowstate__"),
             references: distinct(quoted(text).filter(|word| word.contains(['.', ':']))),
         }
@@ -135,6 +155,17 @@ mod tests {
         let file = scan("__func_alias__ = {\n 'list_': 'list'}\nstop = start\ndef start():\n    run = 1\n");
         assert_eq!(["list", "stop", "start", "run"].map(|name| file.may_define(name)), [true, true, true, false]);
         assert!(scan("from other import *").may_define("run"));
+    }
+
+    #[test]
+    fn tells_spelled_grains_from_computed_ones() {
+        for line in ["return {'a': f(1), \"b\": 2}", "grains['a'] = 1", "return grains", "def a():"] {
+            assert!(!may_compute_key(line), "{line}");
+        }
+        for line in ["return json.load(f)", "g[key] = 1", "return {k: v for k, v in x}", "return _facts()", "NAME: 1,"]
+        {
+            assert!(may_compute_key(line), "{line}");
+        }
     }
 
     proptest! {

@@ -4,7 +4,10 @@ use crate::base::job::Argument;
 use crate::base::yaml::dump::{self, Flow};
 use crate::base::{Error, Map, Result, Value, map, text, yaml};
 use crate::engine::extensions::{Interpreter, KINDS, Kind, Side};
-use crate::engine::{Ctx, Expect, Url, allowed, registry};
+use crate::engine::files::cache::cache_folder;
+use crate::engine::run::misspelling::is_near;
+use crate::engine::{Ctx, Expect, GLOBAL_ARGUMENTS, Url, allowed, registry};
+use crate::host::{Follow, Ownership};
 use crate::render::{Template, World};
 
 struct Question(Map);
@@ -64,6 +67,8 @@ fn look_up(cx: &Ctx, interpreter: &Interpreter, mut question: Question) -> Resul
             Value::clone(interpreter.pillar.borrow_mut().insert(pillar))
         }
         "opts" => cx.settings().clone().into(),
+        "cachedir" => cachedir(cx)?,
+        "state_keywords" => GLOBAL_ARGUMENTS.iter().copied().collect(),
         "running" => cx.run_data.borrow().reports.clone().unwrap_or_default().into(),
         "lowstate" => cx.run_data.borrow().lowstate.clone().into(),
         "render" => render(cx, &question.take("file")).map(|_| Value::Null)?,
@@ -72,6 +77,16 @@ fn look_up(cx: &Ctx, interpreter: &Interpreter, mut question: Question) -> Resul
         "write_yaml" => write_yaml(question)?.into(),
         other => return Err(Error::protocol(format!("Python asks for '{other}'"))),
     })
+}
+
+/// Modules write there, so it must exist.
+fn cachedir(cx: &Ctx) -> Result<Value> {
+    if cx.upstream.remote_host().is_some() {
+        return Ok(cx.own_settings().get("cachedir").cloned().into());
+    }
+    let folder = cache_folder(cx.identity)?;
+    cx.host().make_folders(&folder, Follow::Trusted, Ownership { mode: Some(0o700), ..Ownership::default() })?;
+    Ok(folder.display().to_string().into())
 }
 
 /// A pillar that failed to render must not pass for a small one.
@@ -125,9 +140,27 @@ fn call(cx: &Ctx, mut question: Question) -> Result<Value> {
     match question.kind() {
         Kind::States => cx.nested(|| cx.run_built_in_state(name, arguments)),
         Kind::Runners => cx.upstream.runner(name, arguments),
-        _ if question.is("only_built_in") && cx.upstream.remote_host().is_none() => cx.call_built_in(name, arguments),
-        _ => cx.call(name, arguments),
+        _ => {
+            let (arguments, retcode) = (without_idle_keywords(name, arguments), cx.retcode());
+            let is_built_in = question.is("only_built_in") && cx.upstream.remote_host().is_none();
+            let answer = if is_built_in { cx.call_built_in(name, arguments) } else { cx.call(name, arguments) };
+            // Python judges the commands that it runs, so their status does not fail the state that called it.
+            if !cx.scope().id.is_empty() {
+                cx.set_retcode(retcode);
+            }
+            answer
+        }
     }
+}
+
+/// Modules pass their own keywords on to `cmd.*`, which ignores them in Salt. What looks meant is still refused.
+fn without_idle_keywords(function: &str, mut arguments: Vec<Argument>) -> Vec<Argument> {
+    if let Some(entry) = function.starts_with("cmd.").then(|| registry::function(function).ok()).flatten() {
+        let declared = entry.signature.flattened();
+        let known = || declared.iter().map(|it| it.name()).chain(["user", "pillar", "pillarenv"]);
+        arguments.retain(|it| it.name.as_deref().is_none_or(|key| known().any(|own| own == key || is_near(key, own))));
+    }
+    arguments
 }
 
 fn render(cx: &Ctx, file: &Value) -> Result<Value> {

@@ -113,7 +113,7 @@ impl Ctx<'_> {
         }
     }
 
-    /// Returns its result, and a list of all its arguments if it has changed any.
+    /// Returns its result, and a map: all its `arguments` if it has changed any, and whether the result `is_tuple`.
     pub fn call_if_defined(&self, kind: Kind, name: &str, arguments: &[Argument]) -> Result<Option<(Value, Value)>> {
         let Some(Definition { signature, .. }) = self.definition(kind, name)? else { return Ok(None) };
         signature.note_secrets(arguments, &self.secrets);

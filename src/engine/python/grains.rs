@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::base::job::Request;
 use crate::base::{Map, Result, Value, map};
-use crate::engine::extensions::{Extensions, Kind};
+use crate::engine::extensions::{Extension, Extensions, Kind, find_python};
 use crate::engine::grains::{CustomGrains, HostGrains};
 use crate::engine::{Ctx, Identity, Upstream};
 use crate::host::Host;
@@ -31,7 +31,10 @@ impl CustomGrains for PythonGrains<'_> {
     fn may_replace(&self, name: Option<&str>) -> bool {
         let known = self.extensions.index.borrow().clone();
         let index = known.unwrap_or_else(|| self.with_context(|cx| cx.index()));
-        index.modules(Kind::Grains, "").any(|file| name.is_none_or(|name| file.may_define(name)))
+        // A host without Python must still know its system, or it could not install one.
+        let has_python = || find_python(&self.identity.opts, "").is_ok();
+        let may_set = |file: &Extension, name| file.may_define(name) || (file.computes_names && has_python());
+        index.modules(Kind::Grains, "").any(|file| name.is_none_or(|name| may_set(file, name)))
     }
 
     fn gather(&self) -> Result<Vec<Map>> {

@@ -103,6 +103,9 @@ impl Ctx<'_> {
                 continue;
             }
             self.set_retcode(incoming.get("retcode").and_then(Value::as_int).unwrap_or(1));
+            for (name, value) in incoming.get("variables").and_then(Value::as_map).into_iter().flatten() {
+                self.host().set_variable(&name.to_string(), value.as_str())?;
+            }
             let Value::Map(message) = incoming else { return Err(Error::protocol("Python's message is not a map")) };
             if !message.contains_key("ask") {
                 return Ok(message);

@@ -76,6 +76,10 @@ impl Ctx<'_> {
         let declared = entry.signature.flattened();
         let is_runners = |key: &str| key.starts_with("__") || GLOBAL_ARGUMENTS.contains(&key);
         let is_dry_run = self.is_dry_run() || given("test") == Some(true.into());
+        // Salt's states all start with `name`, even those that have no use for it.
+        if given("name").is_none() && !arguments.is_empty() && declared.first().is_none_or(|it| it.name() != "name") {
+            arguments[0].name.get_or_insert_with(|| "name".into());
+        }
         arguments.retain(|it| {
             it.name.as_deref().is_none_or(|key| !is_runners(key) || declared.iter().any(|it| it.name() == key))
         });

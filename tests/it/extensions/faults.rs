@@ -70,6 +70,8 @@ fn a_missing_import_names_the_module_the_host_and_the_cure() {
         ("_modules/a.py", "import os\nimport absent_library\ndef f(): pass"),
         ("_modules/b.py", "import salt.utils.cloud\ndef f(): pass"),
         ("_modules/e.py", "try:\n    import zmq\nexcept ImportError:\n    zmq = None\ndef f(): return zmq is None"),
+        ("_modules/f.py", "import zmq\ndef f():\n    try: zmq.Context()\n    except zmq.Again: pass"),
+        ("_modules/g.py", "def f():\n    import d\n    return d.f()"),
         ("_modules/c.py", "def f(:\n"),
         ("_modules/d.py", "\u{feff}def f():\r\n    return 'saved on Windows'\r\n"),
     ]);
@@ -78,7 +80,8 @@ fn a_missing_import_names_the_module_the_host_and_the_cure() {
     job("b.f").exits(1).stderr_has("salt.utils.cloud").stderr_has("install Salt on web1");
     job("c.f").exits(1).stderr_has("salt://_modules/c.py\", line 1");
     assert_eq!(answer(job("e.f")), true);
-    assert_eq!(answer(job("d.f")), "saved on Windows");
+    job("f.f").exits(1).stderr_has("No module named 'zmq'");
+    assert_eq!(["d.f", "g.f"].map(|function| answer(job(function))), ["saved on Windows"; 2]);
 }
 
 #[test]

@@ -127,6 +127,26 @@ fn salts_own_package_serves_where_it_is_installed() {
 }
 
 #[test]
+fn common_idioms_work_as_in_salt() {
+    let state = "def relay(name):\n    return __states__['test.show_notification'](name, 'relayed')";
+    let sls = "probe: {module.run: [idioms.probe: []]}\n'{{ '%s-%s' % salt['idioms.pair']() }}': own.relay";
+    let sandbox = with_files(&[
+        ("_modules/idioms.py", include_str!("idioms.py")),
+        ("_states/own.py", state),
+        ("_grains/facts.py", "import json\ndef facts():\n    return json.loads('{\"osrel' + 'ease\": \"99\"}')"),
+        ("a.sls", sls),
+    ]);
+    let salt = Salt::version(Master::V3006);
+    let by_salt = |words: &[&str]| answer(salt.program("salt-call", &sandbox).arg("--out=json").args(words).run());
+    by_salt(&["saltutil.sync_all"]);
+    for words in [&["idioms.everything"][..], &["grains.get", "osrelease"]] {
+        assert_eq!(answer(call(&sandbox, words).run()), by_salt(words));
+    }
+    let reports = answer(call(&sandbox, &["state.apply", "a"]).run());
+    assert_eq!(reports["own_|-1-2_|-1-2_|-relay"]["comment"], "relayed");
+}
+
+#[test]
 fn a_sync_lists_what_has_changed() {
     let sandbox = with_files(&[("_modules/a.py", "def f(): return 1"), ("_states/b.py", "")]);
     let job = |words: &[&str]| answer(call(&sandbox, words).run());

@@ -1,12 +1,25 @@
 """Every suite, by the name that selects it."""
 
 from benchmarks.suite import Suite
-from benchmarks.suites import bootstrap, files, fleet, growth, master, module_growth, persist, server, ssh, states
+from benchmarks.suites import (
+    bootstrap,
+    files,
+    fleet,
+    growth,
+    master,
+    module_growth,
+    persist,
+    python,
+    server,
+    ssh,
+    states,
+)
 
 SUITES: dict[str, Suite] = {
     "ssh": ssh.SUITE,
     "persist": persist.SUITE,
     "states": states.SUITE,
+    "python": python.SUITE,
     "growth": growth.SUITE,
     "module_growth": module_growth.SUITE,
     "files": files.SUITE,

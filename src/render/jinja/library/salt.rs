@@ -8,7 +8,7 @@ use crate::base::{Value, yaml};
 use crate::render::jinja::fault::{Fault, Outcome, fail};
 use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::limits;
-use crate::render::jinja::object::{Dict, Kind, Object, Opaque};
+use crate::render::jinja::object::{Dict, Kind, Object, Opaque, Sequence};
 
 const LOADER: &str = "salt.utils.templates.AliasedLoader object";
 const LOOKUPS: [&str; 5] = ["grains.get", "pillar.get", "config.get", "config.option", "defaults.get"];
@@ -54,11 +54,12 @@ impl Interpreter<'_> {
         let objects = || arguments.positional.iter().chain(arguments.keywords.iter().map(|(_, value)| value));
         objects().try_for_each(|object| self.fill(object, None))?;
         let answer = python.call_in_place(name, plain(arguments)?).map_err(|error| Fault::led_by(PROBLEM, error))?;
-        let Some([result, changed]) = answer.as_list() else { return Ok(None) };
-        for (object, value) in objects().zip(changed.as_list().unwrap_or_default()) {
+        let Some([result, more]) = answer.as_list() else { return Ok(None) };
+        for (object, value) in objects().zip(more.get("arguments").and_then(Value::as_list).unwrap_or_default()) {
             assign(object, value)?;
         }
-        Ok(Some(Object::from_value(result, false)))
+        let (result, is_tuple) = (Object::from_value(result, false), more.get("is_tuple") == Some(&true.into()));
+        Ok(Some(if is_tuple { Object::Sequence(Sequence::new(Kind::Tuple, result.items()?)) } else { result }))
     }
 
     fn call_real(&self, name: &str, mut arguments: Arguments) -> Outcome<Object> {

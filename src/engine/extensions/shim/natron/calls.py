@@ -50,7 +50,7 @@ def accepted(function: loader.Function, kwargs: Dict[str, Any]) -> Dict[str, Any
 
 
 def call(kind: str, name: str, args: List[Any], kwargs: Dict[str, Any], optional: Dict[str, Any]) -> List[Any]:
-    """Returns its result, and all its arguments if it has changed any. It gets `optional` if it takes them."""
+    """Returns its result, and what else a template must know. It gets `optional` if it takes them."""
     function, before = loader.functions(kind)[name], codec.plain([args, kwargs])
     all_kwargs = {**accepted(function, optional), **kwargs} if optional else kwargs
     try:
@@ -61,7 +61,7 @@ def call(kind: str, name: str, args: List[Any], kwargs: Dict[str, Any], optional
             raise errors.WrongCall(f"Passed invalid arguments: {error}.") from None
         raise
     has_changed = codec.plain([args, kwargs]) != before
-    return [result, [*args, *kwargs.values()] if has_changed else None]
+    return [result, {"arguments": [*args, *kwargs.values()] * has_changed, "is_tuple": isinstance(result, tuple)}]
 
 
 def gather_grains(machine: str) -> List[Dict[str, Any]]:

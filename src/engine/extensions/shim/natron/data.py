@@ -43,6 +43,9 @@ class Lazy(MutableMapping):  # type: ignore[type-arg]
         keys: Iterator[Any] = iter(self.value())
         return keys
 
+    def __reversed__(self) -> Any:
+        return reversed(self.value())
+
     def __len__(self) -> int:
         return len(self.value())
 
@@ -71,6 +74,8 @@ class Opts(Lazy):
     """`test` differs from state to state, and a module may set it for the calls that it makes."""
 
     is_dry_run = False
+    # `isinstance` takes it for the dict that it is in Salt.
+    __class__: Any = dict
 
     def value(self) -> Any:
         super().value()["test"] = self.is_dry_run
@@ -79,6 +84,8 @@ class Opts(Lazy):
     def __getitem__(self, key: Any) -> Any:
         if key == "test":
             return self.is_dry_run
+        if key == "cachedir":
+            return ask("cachedir")
         return {"grains": grains, "pillar": pillar}[key] if key in ("grains", "pillar") else self.value()[key]
 
     def __setitem__(self, key: Any, item: Any) -> None:
@@ -88,6 +95,17 @@ class Opts(Lazy):
 
 
 grains, pillar, opts = Grains(), Lazy(lambda: ask("pillar")), Opts(lambda: ask("opts"))
+NOTHING = object()
+
+
+def own_value(function: str, args: Any) -> Any:
+    """What `grains.get` or `pillar.get` finds here, where a module may have changed the data."""
+    source = {"grains.get": grains._assigned, "pillar.get": pillar._value}.get(function)
+    if not source or not args:
+        return NOTHING
+    from salt.utils.data import traverse_dict_and_list
+
+    return traverse_dict_and_list(source, args[0], NOTHING)
 
 
 def _note(message: Message) -> None:

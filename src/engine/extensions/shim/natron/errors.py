@@ -1,6 +1,8 @@
 """Exceptions to natron's errors, and back."""
 
+import errno
 import linecache
+import os
 import sys
 from typing import Any, Dict, List, Optional
 
@@ -115,3 +117,21 @@ def exception_for(error: Dict[str, Any]) -> BaseException:
     if kind in ("unsupported", "interrupted", "read_only", "protocol", "unknown_function"):
         return Unsupported(text)
     return (exceptions.SaltInvocationError if kind == "invalid_arguments" else exceptions.CommandExecutionError)(text)
+
+
+def as_salt_raises(error: Exception, function: str, args: Any) -> Exception:
+    """Many of Salt's `file` functions let the system's error through, so modules catch that."""
+    if not function.startswith("file.") or isinstance(error, TypeError) or not args:
+        return error
+    is_missing = isinstance(args[0], str) and not os.path.exists(args[0])
+    both: Any = type(type(error).__name__, (type(error), FileNotFoundError if is_missing else OSError), {})
+    made = both(str(error))
+    made.errno = errno.ENOENT if is_missing else None
+    both.__str__ = lambda self: str(error)
+    return made  # type: ignore[no-any-return]
+
+
+def importing_kind() -> List[str]:
+    """The kind of the extension whose code is running, if it is one."""
+    spec = _users_frame() and _users_frame().f_globals.get("__spec__")
+    return [spec.loader_state] if isinstance(getattr(spec, "loader_state", None), str) else []

@@ -46,8 +46,6 @@ class Importer:
     def __init__(self) -> None:
         # By kind, then by the path below the kind's folder.
         self.origins: Dict[str, Dict[str, str]] = {}
-        # As in Salt, a module may import its neighbours by their bare names while it loads.
-        self.kinds_loading: List[str] = []
         self.globals_for: Callable[[str], Dict[str, Any]] = lambda kind: {}
         self.imported: List[str] = []
         # Further globals for the modules of a kind.
@@ -57,7 +55,8 @@ class Importer:
         loader: Any = self
         top, _, below = name.partition(".")
         is_qualified = top.startswith("_") and top[1:] in self.origins
-        for kind in [top[1:]] if is_qualified else ["utils", *self.kinds_loading[-1:]]:
+        # As in Salt, a module may import its neighbours by their bare names.
+        for kind in [top[1:]] if is_qualified else ["utils", *errors.importing_kind()]:
             stem, origins = (below if is_qualified else name).replace(".", "/"), self.origins.get(kind, {})
             is_package = not stem or any(file.startswith(stem + "/") for file in origins)
             origin = origins.get(stem + "/__init__.py") or origins.get(stem + ".py")
@@ -76,11 +75,7 @@ class Importer:
             return
         given = {**self.globals_for(kind), **self.shared.get(kind, {})}
         vars(module).update(given, __file__=origin)
-        self.kinds_loading.append(kind)
-        try:
-            run(decode_source(ask("source", origin=origin)), origin, vars(module))
-        finally:
-            self.kinds_loading.pop()
+        run(decode_source(ask("source", origin=origin)), origin, vars(module))
         # Modules give these a value of their own for linters, or as defaults.
         if vars(module)["__opts__"] is not given["__opts__"]:
             for key, default in dict(module.__opts__ or {}).items():

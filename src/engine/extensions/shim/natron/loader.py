@@ -37,9 +37,11 @@ class Loaded:
         self.names, self.reason = [name, *own.get("__virtual_aliases__", ())], None
         for attribute in own.get("__load__") or own.get("__all__") or sorted(own):
             function = own.get(attribute)
+            if not all(is_met() for is_met in getattr(function, "__dict__", {}).get("natron_depends", ())):
+                function = vars(function)["natron_fallback"]
             is_function = isinstance(function, (FunctionType, functools.partial))
-            if is_function and not attribute.startswith("_") and not _is_imported(function):
-                self.functions[own.get("__func_alias__", {}).get(attribute, attribute)] = own[attribute]
+            if function and is_function and not attribute.startswith("_") and not _is_imported(function):
+                self.functions[own.get("__func_alias__", {}).get(attribute, attribute)] = function
 
 
 def _is_imported(function: Any) -> bool:
@@ -66,7 +68,13 @@ def load(kind: str, stem: str) -> Optional[Loaded]:
 def built_in(kind: str, name: str, only_built_in: bool = False) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
         kwargs = {key: value for key, value in kwargs.items() if not key.startswith("__pub_")}
-        return ask("call", kind=kind, name=name, args=args, kwargs=kwargs, only_built_in=only_built_in)
+        own = data.own_value(name, args) if kwargs.keys() <= {"default"} and len(args) < 3 else data.NOTHING
+        if own is not data.NOTHING:
+            return own
+        try:
+            return ask("call", kind=kind, name=name, args=args, kwargs=kwargs, only_built_in=only_built_in)
+        except Exception as error:
+            raise errors.as_salt_raises(error, name, args) from None
 
     call.__name__ = name.rpartition(".")[2]
     return call

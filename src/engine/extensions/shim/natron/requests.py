@@ -7,7 +7,7 @@ import logging
 import os
 import socket
 import sys
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Dict
 
 from natron import codec, data, errors, loader
 from natron.engine import Message, engine
@@ -47,10 +47,25 @@ class Printed(io.RawIOBase):
         return len(written)
 
 
+# The environment as the engine has it.
+_shared = dict(os.environb)
+
+
+def _tell_variables(message: Message) -> None:
+    """What a module puts in `os.environ` holds for the commands that follow."""
+    now: Dict[bytes, bytes] = vars(os.environb)["_data"]
+    if now != _shared:
+        changed = [name for name in {**_shared, **now} if now.get(name) != _shared.get(name)]
+        message["variables"] = {os.fsdecode(name): os.environ.get(os.fsdecode(name)) for name in changed}
+        _shared.clear()
+        _shared.update(now)
+
+
 def _follow_job(message: Message) -> None:
     if "environment" in message:
-        os.environb.clear()
-        os.environb.update(message["environment"])
+        for variables in (os.environb, _shared):
+            variables.clear()
+            variables.update(message["environment"])
     if "log_level" in message:
         logging.getLogger().setLevel(LEVELS.get(message["log_level"], logging.CRITICAL + 1))
 
@@ -72,7 +87,7 @@ def _handle(request: Message) -> Message:
             raise raised[before]
         return {"value": value}
     except BaseException as error:
-        return {"error": errors.describe(error, request["machine"])}
+        return {"error": errors.describe((*raised[before:], error)[0], request["machine"])}
     finally:
         if os.getpid() != engine.pid:
             os._exit(0)
@@ -89,4 +104,5 @@ def serve(connection: socket.socket, reader: BinaryIO) -> None:
     sys.stdout = sys.stderr = io.TextIOWrapper(io.BufferedWriter(Printed()), "utf-8", "replace", line_buffering=True)
     engine.connection, engine.reader, engine.handle = connection, reader, _handle
     engine.on_receive.append(_follow_job)
+    engine.on_send.append(_tell_variables)
     engine.serve()

@@ -4,7 +4,7 @@ import importlib
 from typing import Any, Dict, Optional, Set
 
 from natron import calls, data, loader
-from natron.engine import ask
+from natron.engine import ask, engine
 from natron.importer import importer
 
 _initialised: Set[str] = set()
@@ -27,6 +27,8 @@ def run(name: str, kwargs: Dict[str, Any], low: Dict[str, Any], saltenv: str, is
     running.update(__running__=data.Lazy(lambda: ask("running")), __lowstate__=data.Lazy(lambda: ask("lowstate")))
     outer = importer.share("states", running)
     try:
+        if low.get("aggregate") and "mod_aggregate" in own:
+            engine.log("WARN", f"natron does not call {module}.mod_aggregate, so each {name} runs by itself")
         if module not in _initialised and "mod_init" in own and own["mod_init"](low):
             _initialised.add(module)
         if is_reaction:

@@ -1,5 +1,7 @@
 from typing import Any
 
+from salt.output import nested
+
 
 class SaltException(Exception):
     def __init__(self, message: Any = "") -> None:
@@ -11,7 +13,8 @@ class CommandExecutionError(SaltException):
     def __init__(self, message: Any = "", info: Any = None) -> None:
         self.error, self.info = message, info
         self.strerror_without_changes = str(message)
-        super().__init__(f"{str(message).rstrip('.')}. Additional info follows:\n\n{info}" if info else message)
+        more = f"{str(message).rstrip('.')}. Additional info follows:\n\n{nested.output(info)}"
+        super().__init__(more if info else message)
 
 
 class SaltInvocationError(SaltException, TypeError):

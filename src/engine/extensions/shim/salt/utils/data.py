@@ -8,8 +8,8 @@ _NOTHING = object()
 
 def is_true(value: Any = None) -> bool:
     try:
-        return float(value) > 0
-    except (TypeError, ValueError):
+        return int(float(value)) > 0
+    except (TypeError, ValueError, OverflowError):
         return value.lower() == "true" if isinstance(value, str) else bool(value)
 
 
@@ -136,3 +136,15 @@ def encode(
 
 decode_dict = decode_list = decode
 encode_dict = encode_list = encode
+
+
+def filter_falsey(data: Any, recurse_depth: int = 0, ignore_types: Any = ()) -> Any:
+    def inner(value: Any) -> Any:
+        return filter_falsey(value, recurse_depth - 1, ignore_types) if recurse_depth else value
+
+    def is_kept(value: Any) -> bool:
+        return bool(value) or isinstance(value, tuple(ignore_types))
+
+    if isinstance(data, dict):
+        return type(data)(pair for pair in zip(data, map(inner, data.values())) if is_kept(pair[1]))
+    return type(data)(filter(is_kept, map(inner, data))) if is_iter(data) else data

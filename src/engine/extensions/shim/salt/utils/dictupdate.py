@@ -63,3 +63,7 @@ def extend_dict_key_value(in_dict: Any, keys: str, value: Any, delimiter: str = 
 
 def append_dict_key_value(in_dict: Any, keys: str, value: Any, delimiter: str = ":", ordered_dict: bool = False) -> Any:
     return extend_dict_key_value(in_dict, keys, [value], delimiter)
+
+
+def merge_list(obj_a: Any, obj_b: Any) -> Any:
+    return {key: [value, obj_b[key]] if key in obj_b else value for key, value in obj_a.items()}

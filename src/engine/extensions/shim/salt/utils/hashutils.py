@@ -39,3 +39,11 @@ def base64_b64decode(instr: Any) -> Any:
         return decoded.decode()
     except UnicodeDecodeError:
         return decoded
+
+
+def base64_encodestring(instr: Any) -> str:
+    return base64.encodebytes(to_bytes(instr)).decode()
+
+
+def base64_decodestring(instr: Any) -> Any:
+    return base64_b64decode(instr)

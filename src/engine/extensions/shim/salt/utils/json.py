@@ -1,4 +1,5 @@
 import json
+import re
 from typing import Any
 
 load, loads = json.load, json.loads
@@ -17,11 +18,10 @@ def import_json() -> Any:
 
 
 def find_json(raw: str) -> Any:
-    """The first document that starts a line."""
-    lines = raw.splitlines()
-    for start in (number for number, line in enumerate(lines) if line.lstrip().startswith(("{", "["))):
+    """The first document in the text."""
+    for start in re.finditer(r"[{\[]", raw):
         try:
-            return json.JSONDecoder().raw_decode("\n".join(lines[start:]).lstrip())[0]
+            return json.JSONDecoder().raw_decode(raw, start.start())[0]
         except ValueError:
             continue
     raise ValueError("there is no JSON in the text")

@@ -82,3 +82,22 @@ def mac2eui64(mac: str, prefix: Optional[str] = None) -> Optional[str]:
         return f"{network[number]}/{network.prefixlen}"
     except (ValueError, IndexError):
         return None
+
+
+def is_ipv4_subnet(cidr: str) -> bool:
+    return "/" in cidr and _version(cidr, ipaddress.ip_network) == 4
+
+
+def is_ipv6_subnet(cidr: str) -> bool:
+    return "/" in cidr and _version(cidr, ipaddress.ip_network) == 6
+
+
+def get_net_start(ipaddr: str, netmask: str) -> str:
+    return str(ipaddress.ip_network(f"{ipaddr}/{netmask}", strict=False).network_address)
+
+
+def host_to_ips(host: str) -> Any:
+    try:
+        return [found[4][0] for found in socket.getaddrinfo(host, 0, socket.AF_UNSPEC, socket.SOCK_STREAM)]
+    except OSError:
+        return None

@@ -11,7 +11,7 @@ def which(exe: Optional[str] = None) -> Optional[str]:
 
 
 def which_bin(exes: Iterable[str]) -> Optional[str]:
-    return next(filter(None, map(which, exes)), None)
+    return next(filter(None, map(which, [exes] if isinstance(exes, str) else exes)), None)
 
 
 def join(*parts: str, **kwargs: Any) -> str:

@@ -1,7 +1,7 @@
 import functools
 import re
 import sys
-from typing import Any, Callable, List, Optional, Tuple
+from typing import Any, Callable, List, Optional
 
 
 @functools.total_ordering
@@ -10,8 +10,8 @@ class LooseVersion:
         self.vstring = str(vstring)
         self.version = [int(it) if it.isdigit() else it for it in re.findall(r"\d+|[a-z]+|[^\da-z.]+", self.vstring)]
 
-    def _key(self) -> List[Tuple[bool, Any]]:
-        return [(isinstance(part, str), part) for part in self.version]
+    def _key(self) -> List[Any]:
+        return [part if isinstance(part, str) else str(part).zfill(32) for part in self.version]
 
     def __eq__(self, other: object) -> bool:
         return self._key() == type(self)(other)._key()
@@ -29,20 +29,29 @@ class LooseVersion:
 class Version(LooseVersion):
     """Trailing zeros do not count, and `1.0rc1` comes before `1.0`."""
 
-    STAGES = ("dev", "a", "b", "rc", "", "post")
+    STAGES = {"dev": 0, "a": 1, "alpha": 1, "b": 2, "beta": 2, "c": 3, "pre": 3, "rc": 3, "": 4, "post": 5, "-": 5}
+    FORM = r"v?(\d+(?:\.\d+)*)(?:[-._]?(dev|alpha|a|beta|b|c|pre|rc|post|-(?=\d))[-._]?(\d*))?(?:\+.*)?"
 
-    def _key(self) -> List[Any]:
-        found = re.fullmatch(r"v?([\d.]*\d)(?:[-._]?(dev|a|b|rc|post)[-._]?(\d*))?(?:\+.*)?", self.vstring.lower())
+    def __init__(self, vstring: Any = "") -> None:
+        super().__init__(vstring)
+        found = re.fullmatch(self.FORM, self.vstring.strip().lower())
         if not found:
             raise ValueError(f"Invalid version: {self.vstring!r}")
-        release = tuple(map(int, re.sub(r"(\.0+)+$", "", found.group(1)).split(".")))
-        return [release, self.STAGES.index(found.group(2) or ""), int(found.group(3) or 0)]
+        self.release = tuple(map(int, found.group(1).split(".")))
+        self.major, self.minor, self.micro = (*self.release, 0, 0)[:3]
+        significant = list(map(int, re.sub(r"(\.0+)+$", "", found.group(1)).split(".")))
+        self._order = [significant, self.STAGES[found.group(2) or ""], int(found.group(3) or 0)]
+
+    def _key(self) -> List[Any]:
+        return self._order
 
 
 parse = StrictVersion = Version
 
 
-def version_cmp(pkg1: Any, pkg2: Any, ignore_epoch: bool = False) -> int:
+def version_cmp(pkg1: Any, pkg2: Any, ignore_epoch: bool = False) -> Optional[int]:
+    if "" in (pkg1, pkg2):
+        return None
     first, second = (LooseVersion(str(it).split(":", 1)[-1] if ignore_epoch else it) for it in (pkg1, pkg2))
     return (second < first) - (first < second)
 

@@ -16,7 +16,13 @@ def depends(*dependencies: Any, fallback_function: Optional[Function] = None) ->
             return dependency in known and not isinstance(known[dependency], importer.Absent)
         return bool(dependency)
 
-    return lambda function: function if all(map(is_met, dependencies)) else fallback_function
+    def mark(function: Function) -> Function:
+        # The loader asks once the whole file has run.
+        vars(function).setdefault("natron_depends", []).append(lambda: all(map(is_met, dependencies)))
+        vars(function)["natron_fallback"] = fallback_function
+        return function
+
+    return mark
 
 
 def memoize(func: Function) -> Function:

@@ -1,0 +1,2 @@
+NOT_SET = object()
+DEFAULT_TARGET_DELIM = ":"
