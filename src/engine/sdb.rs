@@ -43,7 +43,8 @@ impl Ctx<'_> {
         let driver = profile.as_ref().and_then(|profile| profile.get("driver")).map(Value::to_string);
         let (Some(profile), Some(driver)) = (profile, driver) else {
             let error = Error::config(format!("{address}: there is no profile '{name}' in the settings or the pillar"));
-            return Err(error.hint(format!("add `{name}: {{driver: env}}`, or yaml, or vault")));
+            let advice = "over SSH, the master's profiles serve only SLS files and the pillar";
+            return Err(error.hint(format!("add `{name}: {{driver: env}}`, or yaml, or vault; {advice}")));
         };
         let function = format!("{driver}.get");
         self.nested(|| match driver.as_str() {

@@ -35,7 +35,11 @@ impl Vault {
             Some(Value::Str(file)) => map! { "ca_bundle" => file },
             _ => Map::new(),
         });
-        Ok(Self { config, url, opts, token: OnceCell::new(), mounts: RefCell::default() })
+        let vault = Self { config, url, opts, token: OnceCell::new(), mounts: RefCell::default() };
+        match vault.setting(&["auth:method"]).as_deref() {
+            None | Some("token" | "approle") => Ok(vault),
+            Some(other) => Err(Error::unsupported(format!("natron logs in to Vault by token or approle, not {other}"))),
+        }
     }
 
     fn setting(&self, paths: &[&str]) -> Option<String> {
@@ -74,17 +78,14 @@ impl Vault {
         if let Some(token) = self.token.get() {
             return Ok(token);
         }
-        let token = match self.setting(&["auth:method"]).as_deref().unwrap_or("token") {
-            "token" => self.setting(&["auth:token"]),
-            "approle" => {
-                let mount = self.setting(&["auth:approle_mount"]).unwrap_or("approle".into());
-                let login = map! { "role_id" => self.setting(&["auth:role_id"]), "secret_id" => self.setting(&["auth:secret_id"]) };
-                let answer = self.request(&format!("auth/{mount}/login"), None, Some(login))?;
-                answer.and_then(|it| it.traverse("auth:client_token", ":").map(Value::to_string))
-            }
-            other => {
-                return Err(Error::unsupported(format!("natron logs in to Vault by token or approle, not {other}")));
-            }
+        let token = if self.setting(&["auth:method"]).as_deref() == Some("approle") {
+            let mount = self.setting(&["auth:approle_mount"]).unwrap_or("approle".into());
+            let [role, secret] = ["auth:role_id", "auth:secret_id"].map(|key| self.setting(&[key]));
+            let login = map! { "role_id" => role, "secret_id" => secret };
+            let answer = self.request(&format!("auth/{mount}/login"), None, Some(login))?;
+            answer.and_then(|it| it.traverse("auth:client_token", ":").map(Value::to_string))
+        } else {
+            self.setting(&["auth:token"])
         };
         let token = token.ok_or_else(|| Error::config("there is no token for Vault").hint("see `vault:auth`"))?;
         Ok(self.token.get_or_init(|| token))

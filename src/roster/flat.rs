@@ -31,7 +31,8 @@ fn parse(text: &str, origin: &str, settings: &Settings, draft: &mut Draft) -> Re
 }
 
 pub fn add_hosts(mut document: Setting, settings: &Settings, draft: &mut Draft) -> Result<()> {
-    crate::engine::runtime::fill_from_sdb(&mut document, settings)?;
+    // Else a mistyped key would log in with a default, such as the user root.
+    crate::engine::runtime::fill_from_sdb(&mut document, settings, true)?;
     let hosts = document.entries().map_err(|error| match document.node.content {
         Content::Map(_) => error,
         _ => Error::config("a roster is a map from ids to hosts")

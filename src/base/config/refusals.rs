@@ -64,6 +64,11 @@ impl Refusals {
         self.0.iter().filter(|refusal| refusal.is_slip || !refusal.stops.is_empty()).map(|refusal| &refusal.error)
     }
 
+    /// Those that stop nothing else.
+    pub fn only_for(&self, stopped: Use) -> Vec<&Error> {
+        self.0.iter().filter(|refusal| refusal.stops == [stopped.word()]).map(|refusal| &refusal.error).collect()
+    }
+
     /// Those that a job has to know of.
     pub fn stopping(&self) -> Self {
         Self(self.0.iter().filter(|refusal| !refusal.stops.is_empty()).cloned().collect())

@@ -22,7 +22,7 @@ pub fn examine(cx: &Ctx, files: &FileRoots, report: &mut Report) {
         }
         match Url::parse(&extension.origin, &extension.saltenv).and_then(|url| cx.files.load(&url)) {
             Ok(content) => {
-                let text = text::lossy(content.unwrap_or_default().to_vec());
+                let text = text::lossy(content.unwrap_or_default().to_vec()).trim_start_matches('\u{feff}').into();
                 let file = File { shown, saltenv: extension.saltenv.clone(), path: path.into(), text };
                 examine_python(cx, &file, report);
                 // A runner's `__salt__` holds runners.

@@ -1,5 +1,6 @@
 //! `natron doctor`: what in a Salt configuration would not work under natron. It reads, and renders no template.
 
+mod arguments;
 mod extensions;
 mod outline;
 mod pillar;

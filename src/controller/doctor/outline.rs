@@ -146,6 +146,11 @@ pub fn literal(node: &Node) -> Option<&str> {
     text(node).filter(|text| !text.contains(UNKNOWN))
 }
 
+/// An SLS name as a glob. `a/b`, `a.b.` and `a.b.init` all lead to `a.b`.
+pub fn usual_name(written: &str) -> String {
+    written.replace(UNKNOWN, "*").replace('/', ".").trim_end_matches('.').trim_end_matches(".init").into()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -4,24 +4,20 @@ use std::collections::HashSet;
 
 use indexmap::IndexSet;
 
-use super::outline::{self, UNKNOWN, entries, items, literal};
+use super::arguments;
+use super::outline::{self, UNKNOWN, entries, items, literal, usual_name};
 use super::references::{Reference, References};
 use super::report::Report;
-use super::templates::{self, File, Rendered, is_defined, lacking};
+use super::templates::{self, File, Rendered, is_defined};
 use crate::base::pattern::glob_matches;
 use crate::base::yaml::Node;
-use crate::base::{Error, Map, Result, Value, map, text};
-use crate::engine::compile::Chunk;
+use crate::base::{Error, Result, Value, target, text};
 use crate::engine::compile::tree::{Tree, absolute};
 use crate::engine::compile::verify::is_requisite;
 use crate::engine::extensions::Kind;
 use crate::engine::fileserver::FileRoots;
-use crate::engine::run::{Function, misspelling};
 use crate::engine::{Ctx, Url, registry};
-use crate::modules::needs::{self, Gap};
-
-/// What these hold is written or rendered, never fetched.
-const NOT_SOURCES: [&str; 5] = ["contents", "context", "dataset", "defaults", "text"];
+use crate::modules::needs;
 
 struct Examination<'a> {
     cx: &'a Ctx<'a>,
@@ -46,9 +42,15 @@ pub fn examine<'a>(
     // The pillar's folder may lie inside the tree.
     let of_pillar: HashSet<_> = pillar.iter().map(|file| &file.shown).collect();
     let top = cx.opts.get("state_top").and_then(Value::as_str).unwrap_or("top.sls").trim_start_matches("salt://");
-    // Of git's branches, only those that a top file names.
+    // Of git's branches, only those that a top file names: base's, or their own.
     let (mut saltenvs, mut outlines) = (IndexSet::from(["base".to_owned()]), Vec::new());
     saltenvs.extend(files.folder_environments());
+    for saltenv in exam.tree.environments()?.iter() {
+        let own = exam.read(saltenv, top).map(|file| outline::read(&outline::split(&file.text).data));
+        if own.iter().flat_map(entries).any(|(section, ..)| section == saltenv || section.contains(UNKNOWN)) {
+            saltenvs.insert(saltenv.clone());
+        }
+    }
     let mut next = 0;
     while let Some(saltenv) = saltenvs.get_index(next).cloned() {
         next += 1;
@@ -93,9 +95,26 @@ fn sls_name(path: &str) -> Option<String> {
     (!stem.contains('.')).then(|| stem.replace('/', "."))
 }
 
-/// As a glob. `a/b`, `a.b.` and `a.b.init` all lead to `a.b`.
-fn usual_name(written: &str) -> String {
-    written.replace(UNKNOWN, "*").replace('/', ".").trim_end_matches('.').trim_end_matches(".init").into()
+/// Fills in `tpldir` and its kin where they are printed, or put before a text.
+fn with_own_names(text: &str, path: &str) -> String {
+    let (folder, sls) = (path.rsplit_once('/').map_or("", |it| it.0), sls_name(path));
+    let mut names = vec![("tplroot", folder.split('/').next().unwrap_or_default().to_owned())];
+    // An imported file may have the importer's.
+    if let Some(sls) = sls {
+        let dotted = folder.replace('/', ".");
+        names.extend([("tpldir", folder.into()), ("slspath", folder.into()), ("slsdotpath", dotted), ("sls", sls)]);
+    }
+    let is_usual = |name: &str| {
+        let assignment = format!("set {name} ");
+        let mut set = text.split(&assignment).skip(1);
+        !folder.is_empty() && set.all(|value| name == "tplroot" && value.starts_with("= tpldir.split("))
+    };
+    names.iter().filter(|(name, _)| is_usual(name)).fold(text.into(), |text, (name, value)| {
+        let printed = text.replace(&format!("{{{{ {name} }}}}"), value).replace(&format!("{{{{{name}}}}}"), value);
+        ["~ \"", "~ '", "+ \"", "+ '"]
+            .iter()
+            .fold(printed, |text, joint| text.replace(&format!(" {name} {joint}"), &format!(" {}{value}", &joint[2..])))
+    })
 }
 
 /// Each state function of an ID, with its line and its arguments.
@@ -118,7 +137,12 @@ impl Examination<'_> {
             it.filter(|bytes| is_rendered(bytes)).map(|bytes| text::decode(bytes.to_vec(), &shown)).transpose()
         });
         let text = text.map_err(|error| self.report.error("", error)).ok()??;
-        Some(File { shown, saltenv: saltenv.into(), path: path.into(), text: text.replace("\r\n", "\n") })
+        Some(File {
+            shown,
+            saltenv: saltenv.into(),
+            path: path.into(),
+            text: with_own_names(&text.replace("\r\n", "\n"), path),
+        })
     }
 
     fn finish(mut self, outlines: &[(File, Node)], saltenvs: &IndexSet<String>) -> Result<()> {
@@ -189,6 +213,10 @@ impl Examination<'_> {
         for (saltenv, _, targets) in sections() {
             let saltenv = if saltenv.contains(UNKNOWN) { &file.saltenv } else { saltenv };
             for item in entries(targets).flat_map(|(.., listed)| items(listed)) {
+                let matcher = entries(item).find(|(key, ..)| *key == "match").and_then(|(.., name)| literal(name));
+                if let Some(Err(error)) = matcher.map(target::Kind::from_name) {
+                    self.report.error_at(&file.shown, item.line, error);
+                }
                 outline::text(item).map(|name| self.require_sls(file, item.line, saltenv, name)).transpose()?;
             }
         }
@@ -203,6 +231,9 @@ impl Examination<'_> {
         {
             self.references.declare(&sls, "", &UNKNOWN.to_string());
         }
+        // A pillar's example may lie in the tree, and has the same shape as a state's long form.
+        let functions = entries(outline).flat_map(|(.., body)| declarations(body));
+        let has_states = functions.into_iter().any(|(function, ..)| is_defined(self.cx, Kind::States, &function));
         for (id, _, body) in entries(outline) {
             match id {
                 "include" if !is_imported => self.includes(file, &sls, body)?,
@@ -213,12 +244,22 @@ impl Examination<'_> {
                     }
                 }
                 _ => {
+                    let has_no_list = |(key, _, listed): &(&str, _, &Node)| {
+                        registry::state(key).is_some() && entries(listed).next().is_some() && !is_imported
+                    };
+                    for (key, line, _) in entries(body).filter(has_no_list) {
+                        let error = Error::config(format!("the arguments of {key} are not a list"));
+                        self.report.error_at(&file.shown, line, error.hint("start each with a dash"));
+                    }
                     for (function, line, arguments) in declarations(body) {
                         self.note_references(file, &sls, &function, Some(id), arguments);
                         let is_name = function.split('.').count() == 2
                             && function.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c));
-                        if is_name && (!is_imported || registry::state(&function).is_some()) {
-                            self.state(file, id, &function, line, arguments);
+                        let is_meant = has_states || file.text.contains(&format!(" {function}"));
+                        if is_name && is_meant && (!is_imported || registry::state(&function).is_some()) {
+                            arguments::examine(self.cx, file, id, &function, (line, arguments), self.report)
+                                .into_iter()
+                                .for_each(|template| _ = self.templates.insert(template));
                         }
                     }
                 }
@@ -263,115 +304,6 @@ impl Examination<'_> {
                     self.references.all.push(Reference { file, line, sls, module: module.into(), name: name.into() });
                 }
             }
-        }
-    }
-
-    fn state(&mut self, file: &File, id: &str, function: &str, line: usize, arguments: &[Node]) {
-        self.report.count("states", 1);
-        let given: Vec<_> = arguments.iter().flat_map(entries).filter(|(key, ..)| !key.contains(UNKNOWN)).collect();
-        given
-            .iter()
-            .filter(|(key, ..)| !NOT_SOURCES.contains(key))
-            .for_each(|(.., value)| self.sources(file, value, function));
-        if !is_defined(self.cx, Kind::States, function) {
-            return self.report.error_at(&file.shown, line, lacking(Kind::States, function));
-        }
-        let mut low = map! { "name" => id, "__env__" => &file.saltenv };
-        low.extend(
-            given.iter().filter(|(key, ..)| *key != "names").map(|(key, _, value)| ((*key).into(), value.to_value())),
-        );
-        // Another file may extend it with these.
-        for parameter in
-            registry::state(function).iter().flat_map(|entry| entry.signature.flattened()).filter(|it| it.is_required())
-        {
-            low.entry(parameter.name().into()).or_insert(UNKNOWN.to_string().into());
-        }
-        let (state, fun) = function.split_once('.').unwrap_or_default();
-        let chunk = Chunk { state: state.into(), fun: fun.into(), id: id.into(), low, requisites: Vec::new() };
-        let line_of =
-            |name: &str| given.iter().find(|(key, ..)| name.split('=').next() == Some(key)).map_or(line, |it| it.1);
-        for (name, error) in self.faults(&chunk) {
-            self.report.error_at(&file.shown, line_of(&name), error);
-        }
-        for url in needs::templates(&chunk, self.cx) {
-            let Url::Salt { saltenv, path } = url else { continue };
-            self.templates.insert((saltenv, path));
-        }
-    }
-
-    /// Each with the argument that it is about.
-    fn faults(&self, chunk: &Chunk) -> Vec<(String, Error)> {
-        let is_known = |low: &Map| {
-            !low.values().any(|value| value.to_string().contains(UNKNOWN) || value.repr().contains("\\ue000"))
-        };
-        let gaps = match needs::of_state(chunk, self.cx) {
-            Ok(gaps) => gaps,
-            Err(error) if is_known(&chunk.low) => return vec![(String::new(), error.at(chunk.function()))],
-            Err(_) => Vec::new(),
-        };
-        let function = Function::of(chunk).ok().filter(|_| !self.cx.may_be_extension(Kind::States, &chunk.function()));
-        let gaps = gaps.into_iter().filter_map(|gap| match gap {
-            Gap::Function(name) | Gap::State(name) => {
-                (!name.contains(UNKNOWN)).then(|| (name.clone(), lacking(Kind::Modules, &name)))
-            }
-            Gap::Argument { function: owner, argument } => {
-                let value = chunk.low.get(argument.split('=').next()?);
-                let takes_it = function
-                    .as_ref()
-                    .is_some_and(|function| function.takes(argument.split('=').next().unwrap_or_default()));
-                if takes_it && value.is_some_and(|value| value.to_string().contains(UNKNOWN)) {
-                    return None;
-                }
-                let error = match &function {
-                    Some(function) if !takes_it && owner == chunk.function() => {
-                        function.refusal(chunk, std::slice::from_ref(&argument))
-                    }
-                    _ => Error::unsupported(format!("natron does not support '{argument}' in {owner}")),
-                };
-                Some((argument, error))
-            }
-        });
-        let mut faults: Vec<_> = gaps.collect();
-        let runs_as = chunk.low.get("runas").map_or("root".into(), Value::to_string);
-        if let Some(user) = chunk.low.get("user").filter(|user| chunk.state == "cmd" && user.to_string() != runs_as) {
-            let error = Error::config("Salt ignores `user` in a cmd state, and natron refuses it");
-            faults.extend((!user.to_string().contains(UNKNOWN)).then(|| ("user".into(), error.hint("write `runas`"))));
-        }
-        let texts: Vec<_> =
-            needs::templates(chunk, self.cx).iter().filter_map(|url| self.cx.files.load(url).ok()?).collect();
-        let is_read = |word: &str| texts.iter().any(|text| memchr::memmem::find(text, word.as_bytes()).is_some());
-        for suspect in function.iter().flat_map(|function| misspelling::suspects(chunk, function)) {
-            let may_be_read = chunk.low.contains_key("template") && (texts.is_empty() || is_read(&suspect.typed));
-            if !may_be_read && !faults.iter().any(|(name, _)| *name == suspect.typed) {
-                faults.push((suspect.typed.clone(), suspect.error()));
-            }
-        }
-        faults
-    }
-
-    /// Of a list of sources, one must exist.
-    fn sources(&mut self, file: &File, value: &Node, function: &str) {
-        let written = items(value).iter().map(|item| entries(item).next().map(|(key, ..)| key).or(outline::text(item)));
-        let Some(written) = written.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty()) else { return };
-        let is_missing = |address: &&str| {
-            let address =
-                if function.starts_with("cmd.") { address.split(' ').next().unwrap_or_default() } else { address };
-            let Ok(Url::Salt { saltenv, path }) = Url::parse(address, &file.saltenv) else { return false };
-            let is_there = self
-                .cx
-                .files
-                .listing(&saltenv)
-                .is_ok_and(|it| it.has_file(&path) || it.has_dir(&path) || path.is_empty());
-            !is_there
-                && !address.contains([UNKNOWN, '\n', ','])
-                && !self.cx.files.hash(&Url::Salt { saltenv, path }).is_ok_and(|it| it.is_some())
-        };
-        if written.iter().all(is_missing) {
-            self.report.error_at(
-                &file.shown,
-                value.line,
-                Error::config(format!("there is no source {}", written.join(" or "))),
-            );
         }
     }
 }

@@ -69,7 +69,12 @@ pub fn examine_pipe(cx: &Ctx, file: &File, tries_keys: bool, report: &mut Report
         return Rendered::Unknown;
     }
     let is_encrypted = has(&["gpg", "nacl"]);
-    if !has_jinja
+    // Jinja that only sets variables leaves the text as it is.
+    let mut words = code.split("{%").skip(1).map(|tag| tag.trim_start_matches(['-', '+', ' ']).split(' ').next());
+    let is_fixed = !data.contains(outline::UNKNOWN)
+        && !code.contains("-%}")
+        && words.all(|word| matches!(word, Some("set" | "from" | "import" | "do")));
+    if is_fixed
         && has(&["yaml"])
         && let Err(error) = yaml::parse(&data, &file.shown)
     {

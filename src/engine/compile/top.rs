@@ -43,6 +43,7 @@ pub fn matches(tree: &Tree, saltenv: Option<&str>, top_file: Option<&str>) -> Re
         let known = matches.entry(saltenv.to_string()).or_default();
         let at = if come_first { 0 } else { known.len() };
         known.splice(at..at, text_list(Some(names)));
+        *known = IndexSet::<_>::from_iter(known.drain(..)).into_iter().collect();
     }
     Ok(matches)
 }

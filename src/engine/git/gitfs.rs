@@ -86,10 +86,12 @@ impl Gitfs {
         Ok(snapshots)
     }
 
-    /// The remotes that lack the branch of `base`, and so add nothing to it.
+    /// The remotes that add nothing to `base`, for lack of its branch or of their root.
     pub fn without_base(&self) -> impl Iterator<Item = crate::base::Error> {
-        let lacking = self.remotes.iter().filter(|remote| snapshot(remote, "base").is_ok_and(|it| it.is_none()));
-        lacking.map(|remote| remote.lacks(&remote.base).hint(BASE_HINT))
+        self.remotes.iter().filter_map(|remote| match snapshot(remote, "base").ok()? {
+            Some(found) => remote.require_root(&found, &remote.base).err(),
+            None => Some(remote.lacks(&remote.base).hint(BASE_HINT)),
+        })
     }
 }
 

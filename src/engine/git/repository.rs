@@ -56,6 +56,17 @@ pub fn fetch_all<'a>(all: impl Iterator<Item = &'a Repository>, fetch: fn(&Repos
     })
 }
 
+/// Those of a git that was killed. No other runs here while natron's own lock is held.
+fn remove_locks(folder: &Path) {
+    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if path.extension().is_some_and(|it| it == "lock") {
+            _ = fs::remove_file(path);
+        } else if path.is_dir() && !path.ends_with("repository/objects") {
+            remove_locks(&path);
+        }
+    }
+}
+
 impl Repository {
     pub(super) fn new(
         login: Login,
@@ -98,9 +109,10 @@ impl Repository {
         }
         let _turn =
             File::create(self.folder.join("lock")).and_then(|file| file.lock().map(|()| file)).context(writing)?;
-        if !self.has_copy() {
+        if !self.has_copy() || !self.folder.join("repository/HEAD").is_file() {
             self.run(self.git()?, &["init", "--quiet", "--bare", "--template="])?;
         }
+        remove_locks(&self.folder.join("repository"));
         let mut git = self.git()?;
         let _asker = self.login.prepare(&mut git)?;
         let words = ["-c", "gc.autoDetach=false", "fetch", "--quiet", "--prune", "--no-tags", "--", &self.login.url];

@@ -30,7 +30,9 @@ impl Compiler<'_> {
                     "stack" => stack.clone(), "pillar" => pillar.clone(), "minion_id" => self.cx.id,
                     "pillarenv" => self.pillarenv(), "stack_file" => file, "ymlpath" => origin,
                 };
-                renderer.text(&world, "jinja", &Template { text: &text, origin, variables, ..Template::default() })
+                // Salt's stack uses Jinja as it comes, which drops the last line break.
+                let text = text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(&text);
+                renderer.text(&world, "jinja", &Template { text, origin, variables, ..Template::default() })
             };
             let listed = render(file.as_ref(), &stack)?;
             let as_list = yaml::load(&listed, file)
@@ -169,11 +171,13 @@ impl World for Files<'_> {
     fn call_function(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
         match &arguments[..] {
             _ if name != TRAVERSE => self.cx.call_function(name, arguments),
-            [data, key, rest @ ..] if rest.len() < 2 => {
-                let found = data.value.traverse(&key.value.to_string(), ":");
+            [data, key, rest @ ..] if rest.len() < 3 => {
+                let found = data
+                    .value
+                    .traverse(&key.value.to_string(), rest.get(1).and_then(|it| it.value.as_str()).unwrap_or(":"));
                 Ok(found.or(rest.first().map(|default| &default.value)).cloned().into())
             }
-            _ => Err(Error::invocation("traverse takes the data, a key, and perhaps a default")),
+            _ => Err(Error::invocation("traverse takes the data, a key, and perhaps a default and a delimiter")),
         }
     }
 

@@ -61,15 +61,22 @@ pub fn with_settings<T>(
 pub fn load_settings(sources: &Sources) -> Result<Settings> {
     let mut settings = Settings::load(sources)?;
     let written = settings.clone();
-    settings.written_mut().try_for_each(|setting| fill_from_sdb(setting, &written))?;
+    settings.written_mut().try_for_each(|setting| fill_from_sdb(setting, &written, false))?;
     Ok(settings)
 }
 
-/// An address whose profile the settings lack stays, since `config.get` may find that in the pillar.
-pub fn fill_from_sdb(setting: &mut Setting, settings: &Settings) -> Result<()> {
+/// An address whose profile the settings lack stays, since `config.get` may find that in the pillar. With `must_exist`,
+/// one without a value is an error.
+pub fn fill_from_sdb(setting: &mut Setting, settings: &Settings, must_exist: bool) -> Result<()> {
     setting.replace_texts(&|text| {
         let profile = text.strip_prefix(sdb::SCHEME).and_then(|rest| settings.get(rest.split('/').next()?));
-        profile.map(|_| with_settings(settings, &Request::own("sdb.get"), &NoFiles, |cx| cx.sdb_get(text))).transpose()
+        let found = profile.map(|_| with_settings(settings, &Request::own("sdb.get"), &NoFiles, |cx| cx.sdb_get(text)));
+        match found.transpose()? {
+            Some(Value::Null) if must_exist => {
+                Err(Error::config(format!("{text} has no value")).hint("correct its key"))
+            }
+            found => Ok(found),
+        }
     })
 }
 

@@ -47,6 +47,8 @@ fn each_run_over_ssh_sees_the_last_commit() {
     assert_eq!(sandbox.read("made"), "master");
     job(&["state.apply", "pillarenv=dev"]);
     assert_eq!(sandbox.read("made"), "dev");
+    let killed = "for copy in $(find . -name origin); do touch $copy/master.lock; done";
+    sandbox.program("sh").args(["-ec", killed]).current_dir(sandbox.path("")).run().success();
     repository(&sandbox, "states", "save _modules/a.py 'def f(): return 7'");
     assert_eq!(job(&["a.f"]).json(), json!({"web1": 7}));
 }

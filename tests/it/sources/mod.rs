@@ -35,7 +35,7 @@ fn agreed(sandbox: &Sandbox, words: &[&str]) -> Value {
 
 /// Runs a script in a repository, which is made at first. `save FILE TEXT` commits a file. Returns its address.
 #[track_caller]
-fn repository(sandbox: &Sandbox, name: &str, script: &str) -> String {
+pub fn repository(sandbox: &Sandbox, name: &str, script: &str) -> String {
     let prelude = r#"git init -qb master "$1"; cd "$1"; git config user.name a; git config user.email a@localhost
         save() { mkdir -p "$(dirname "$1")"; printf "$2" >"$1"; git add -A; git commit -qm "$1"; }"#;
     sandbox.program("sh").args(["-ec", &format!("{prelude}\n{script}"), "sh"]).arg(sandbox.path(name)).run().success();

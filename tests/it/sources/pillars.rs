@@ -14,6 +14,7 @@ fn a_stack_merges_as_salts_does() {
         ("stack.cfg", "core.yml\nos/{{ __grains__['kernel'] }}.yml\nmissing.yml\n\nhosts/{{ minion_id }}*.yml"),
         ("core.yml", "users: {a: 1, b: 2}\nlists: {last: [1], first: [1], less: [1, 2], new: [1]}\nold: {a: 1}"),
         ("os/Linux.yml", "users: {__: remove, a: ~}\nold: {__: overwrite, b: {{ stack.users.b }} }"),
+        ("hosts/web1-c.yml", "key: |\n  x\n  y\n"),
         ("hosts/web1-a.yml", "lists: {last: [2], first: [__: merge-first, 2], less: [__: remove, 1]}"),
         ("hosts/web1-b.yml", "lists: {new: [__: overwrite, 2]}\nran: {{ __salt__['cmd.run']('echo yes') }}"),
     ] {
@@ -21,7 +22,10 @@ fn a_stack_merges_as_salts_does() {
     }
     configure(&sandbox, &format!("ext_pillar: [stack: {}]", sandbox.text_path("stack/stack.cfg")));
     let lists = json!({"last": [1, 2], "first": [2, 1], "less": [2], "new": [2]});
-    assert_eq!(agreed(&sandbox, PILLAR), json!({"users": {"b": 2}, "lists": lists, "old": {"b": 2}, "ran": true}));
+    assert_eq!(
+        agreed(&sandbox, PILLAR),
+        json!({"users": {"b": 2}, "lists": lists, "old": {"b": 2}, "ran": true, "key": "x\ny"})
+    );
     sandbox.write("stack/core.yml", "a: [");
     call(&sandbox, &["state.apply"]).exits(1).stderr_has("core.yml");
 }
@@ -43,7 +47,7 @@ fn sdb_serves_templates_settings_and_the_roster() {
     sandbox.write("srv/salt/a.sls", "{{ salt['sdb.get']('sdb://values/db:host') }}: test.nop");
     let applied = sandbox.ssh(&["web1", "state.apply", "a"]).env("THE_PORT", server.port().to_string()).run();
     applied.success().stdout_has("ID: far");
-    assert_ne!(sandbox.ssh(&["web1", "test.ping"]).run().status, 0);
+    sandbox.ssh(&["web1", "test.ping"]).run().exits(1).stderr_has("sdb://vars/THE_PORT has no value");
 
     configure(&sandbox, "shown: sdb://values/db:host");
     assert_eq!(agreed(&sandbox, &["sdb.get", "sdb://values/db:host"]), "far");
