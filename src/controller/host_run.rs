@@ -201,7 +201,7 @@ impl HostRun {
         };
         let ready = runner.cancel.guard(starting).await?;
         audit::thin(plan, &server, &ready.arch).await;
-        let setup = self.setup((*server.identity).clone(), heartbeats);
+        let setup = self.setup(server.access.identity_for_host(), heartbeats);
         let mut session = Session::new(ready, setup, heartbeats.map(|(interval, _)| interval), server)?;
         session.kept_for = kept_for;
         Ok(session)

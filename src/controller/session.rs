@@ -143,6 +143,9 @@ impl Session {
                     let table = self.meanwhile(self.server.clone().pillar(request)).await?;
                     self.send(ToThin::Table { table }).await?;
                 }
+                FromThin::Extensions {} => {
+                    self.send(ToThin::Extensions { index: self.server.access.extensions() }).await?
+                }
                 FromThin::Settings | FromThin::Tops => {
                     return Err(Error::protocol("the thin asks for what only a minion needs"));
                 }

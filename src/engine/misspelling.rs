@@ -23,3 +23,25 @@ impl Ctx<'_> {
         scope.suspects.first().filter(|_| scope.has_rendered).map_or(Ok(()), |suspect| Err(suspect.error()))
     }
 }
+
+/// One slip, or two in a long word. Another first letter makes another word, as `node` is to `mode`.
+pub fn is_near(typed: &str, meant: &str) -> bool {
+    let typed = typed.to_lowercase().replace('-', "_");
+    let starts_alike = typed.chars().take(2).any(|c| meant.starts_with(c));
+    starts_alike && strsim::osa_distance(&typed, meant) <= if meant.len() < 8 { 1 } else { 2 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slips_are_told_from_other_words() {
+        for (typed, meant) in [("contnets", "contents"), ("mdoe", "mode"), ("omde", "mode"), ("Watch-In", "watch_in")] {
+            assert!(is_near(typed, meant), "{typed}");
+        }
+        for (typed, meant) in [("node", "mode"), ("match", "watch"), ("port", "order"), ("username", "user")] {
+            assert!(!is_near(typed, meant), "{typed}");
+        }
+    }
+}

@@ -22,7 +22,7 @@ pub mod pillar;
 mod policy;
 mod probe;
 pub mod progress;
-mod python;
+pub mod python;
 mod read_only;
 pub mod registry;
 pub mod remote;

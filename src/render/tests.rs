@@ -118,7 +118,7 @@ fn errors_name_their_cause_and_place() {
         ("{{ salt.mine.get() }}", &["Problem running salt function in Jinja template: the master has gone"]),
         ("a: 1\n{% for i in [1, 2] %}\nb: {{ i }}\n{% endfor %}", &["b: {{ i }}    <===", "line 5 of the", "sls:3"]),
         ("#!yaml\na: 1\n\tb: 2", &["tab", "init.sls:3"]),
-        ("#!py\ndef run(): pass", &["init.sls: the 'py' renderer is not supported", "Python"]),
+        ("#!mako\n${a}", &["init.sls: the 'mako' renderer is not supported", "jinja or py"]),
         ("#!stateconf yaml . jinja\na: 1", &["'stateconf' renderer"]),
         ("#!jinja|ymal\na: 1", &["did you mean yaml?"]),
         ("#!yaml|jinja\na: 1", &["put jinja first"]),

@@ -12,6 +12,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use super::bridge::{Channel, out_of_turn, read_frame};
 use super::protocol::{self, FromThin, NOT_ALL_STOPPED, ToThin};
 use crate::base::{Context, Error, Result};
+use crate::engine::extensions::Index;
 use crate::engine::remote::{Answer, Call, Controller, Explanation, Question, Reply};
 use crate::host::process;
 
@@ -74,6 +75,12 @@ impl Channel for Link {
 }
 
 impl Controller for Link {
+    fn extensions(&self) -> Result<Index> {
+        self.send(FromThin::Extensions {})?;
+        let ToThin::Extensions { index } = self.receive()? else { return Err(out_of_turn()) };
+        Ok(index)
+    }
+
     fn call(&self, call: Call, answer: &mut dyn FnMut(Question) -> Answer) -> Result<Reply> {
         self.send(FromThin::Call { call })?;
         loop {

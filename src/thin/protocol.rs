@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::job::{Request, Return};
 use crate::base::{Error, ErrorKind, Map, Result, Value, message, msgpack};
+use crate::engine::extensions::Index;
 use crate::engine::fileserver::{Bundle, Wanted};
 use crate::engine::remote::{Answer, Call, Explanation, Question, Reply};
 use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest, Refresh};
@@ -52,6 +53,9 @@ pub enum ToThin {
     },
     Gathered {
         bundle: Result<Bundle>,
+    },
+    Extensions {
+        index: Index,
     },
     /// Answers `Pillar`, `Settings` or `Tops`.
     Table {
@@ -125,6 +129,8 @@ pub enum FromThin {
     },
     /// What a minion's `master_tops` gives it.
     Tops,
+    /// It has braces, since the controller takes only a map for a message.
+    Extensions {},
     Log {
         level: String,
         message: String,

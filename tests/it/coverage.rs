@@ -14,7 +14,7 @@ old: {file.managed: [name: @OUT@, template: mako, contents: x]}
 typo: {cmd.run: [name: touch @OUT@, cwdd: /, unless: [fun: lvm.lvdisplay]]}
 calls: {module.run: [test.ping: [], zfs.list: []]}
 older: {module.run: [name: zpool.status]}
-slot: {test.nop: [name: '__slot__:salt:vault.read_secret(a)']}
+slot: {test.nop: [name: '__slot__:salt:venafi.request(a)']}
 wrong: {file.directory: [name: @OUT@, makedirs: [1]]}
 ";
 
@@ -24,7 +24,7 @@ fn tree(sandbox: &Sandbox) {
     sandbox.write("srv/salt/broken.sls", "{{ salt.custom.one() }}\n{{ salt.custom.two() }}");
     sandbox.write("srv/salt/page.j2", "{% import 'lib.j2' as lib %}{{ salt['pillar.get']('a') }}");
     sandbox.write("srv/salt/lib.j2", "\n{{ salt['consul.get']('a') }}");
-    sandbox.write("srv/salt/_modules/custom.py", "");
+    sandbox.write("srv/salt/_engines/custom.py", "");
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn lists_every_gap_with_its_place() {
         "custom.two": ["salt://broken.sls:2"],
         "lvm.lvdisplay": ["web: typo"],
         "reg.read_value": ["salt://web.sls:1"],
-        "vault.read_secret": ["web: slot"],
+        "venafi.request": ["web: slot"],
         "zfs.list": ["web: calls"],
         "zpool.status": ["web: older"],
     });
@@ -51,10 +51,9 @@ fn lists_every_gap_with_its_place() {
         "cmd.run: cwdd": ["web: typo"],
         "file.managed: selinux": ["web: page"],
         "file.managed: template=mako": ["web: old"],
-        "file.managed: win_owner": ["web: page"],
     });
     assert_eq!(report["missing_arguments"], arguments);
-    assert_eq!((&report["python_modules"], &report["states_checked"]), (&json!(["_modules/custom.py"]), &json!(8)));
+    assert_eq!((&report["python_modules"], &report["states_checked"]), (&json!(["_engines/custom.py"]), &json!(8)));
     output.stdout_has("Rendering SLS 'base:broken' failed").stdout_has("web: wrong: ").stdout_has("'makedirs' must be");
     assert!(!sandbox.path("out").exists());
 }

@@ -124,7 +124,7 @@ fn a_broken_pillar_fails_whatever_reads_it() {
     }
     sandbox.ssh(&["web1", "pillar.get", "id"]).run().success();
 
-    for (external, why) in [("cmd_yaml: exit 3", "exited with status 3"), ("git: [x]", "'git' is not supported")] {
+    for (external, why) in [("cmd_yaml: exit 3", "exited with status 3"), ("hg: [x]", "'hg' is not supported")] {
         let sandbox = fleet(&server, &format!("ext_pillar: [{external}]\npillar_safe_render_error: false"));
         sandbox.ssh(&["web1", "pillar.get", "id"]).run().exits(20).stdout_has(why);
     }

@@ -91,13 +91,13 @@ disabled: {{ 'hashutil.md5_digest' in salt }}";
 #[test]
 fn a_refused_setting_stops_only_the_calls_that_it_affects() {
     let files = Sandbox::new();
-    write_minion(&files, "\ngitfs_remotes: [https://example.invalid/a.git]\nroles: [web]");
-    let refusal = "minion.d/test.conf:2: `gitfs_remotes` is not supported";
+    write_minion(&files, "\nhgfs_remotes: [https://example.invalid/a.git]\nroles: [web]");
+    let refusal = "minion.d/test.conf:2: `hgfs_remotes` is not supported";
     files.write("lazy.sls", "{% import 'web.sls' as web %}");
     for words in [&["state.apply"][..], &["cp.list_master"], &["slsutil.renderer", &files.text_path("lazy.sls")]] {
         call(&files, words).run().exits(1).stderr_has(refusal);
     }
-    assert_eq!(call(&files, &["config.get", "roles"]).run().success().lacks("gitfs").json()["local"], json!(["web"]));
+    assert_eq!(call(&files, &["config.get", "roles"]).run().success().lacks("hgfs").json()["local"], json!(["web"]));
 }
 
 #[test]
@@ -107,9 +107,9 @@ fn over_ssh_a_refusal_comes_before_any_login() {
     with_trees(&files);
     let set = |text: &str| drop(files.write("config/master.d/test.conf", text));
     for (setting, words, complaint) in [
-        ("gitfs_remotes: [x]", &["state.apply", "web"][..], "test.conf:1: `gitfs_remotes` is not supported"),
-        ("gitfs_remotes: [x]", &["cmd.script", "salt://script.sh"], "`gitfs_remotes` is not supported"),
-        ("master_tops: {ext_nodes: x}", &["state.apply"], "`master_tops` is not supported"),
+        ("hgfs_remotes: [x]", &["state.apply", "web"][..], "test.conf:1: `hgfs_remotes` is not supported"),
+        ("hgfs_remotes: [x]", &["cmd.script", "salt://script.sh"], "`hgfs_remotes` is not supported"),
+        ("master_top: {ext_nodes: x}", &["state.apply"], "did you mean `master_tops`?"),
         ("fips_mode: true", &["test.ping"], "`fips_mode` is not supported"),
         ("fips_mode: true", &["-r", "true"], "`fips_mode` is not supported"),
         ("pilar_roots: {base: [/x]}", &["state.apply", "web"], "did you mean `pillar_roots`?"),
@@ -128,17 +128,17 @@ fn over_ssh_a_refusal_comes_before_any_login() {
     assert_eq!(server.logins(), 0);
 
     files.roster(server.entry("web1", &[]));
-    set("gitfs_remotes: [x]\npilar_roots: {base: [/x]}");
-    files.ssh(&["web1", "test.ping"]).run().success().stderr_has("did you mean `pillar_roots`?").lacks("gitfs");
+    set("hgfs_remotes: [x]\npilar_roots: {base: [/x]}");
+    files.ssh(&["web1", "test.ping"]).run().success().stderr_has("did you mean `pillar_roots`?").lacks("hgfs");
     files.ssh(&["web1", "config.get", "a"]).run().stdout_has("did you mean `pillar_roots`?");
-    set("gitfs_remotes: [x]");
+    set("hgfs_remotes: [x]");
     let lazy = ["web1", "slsutil.renderer", "string={% import 'web.sls' as web %}"];
-    files.ssh(&lazy).run().stdout_has("`gitfs_remotes` is not supported");
-    files.natron(&["key", "-L", "-c", &files.text_path("config")]).run().lacks("gitfs");
-    set("master_tops: {ext_nodes: x}");
+    files.ssh(&lazy).run().stdout_has("`hgfs_remotes` is not supported");
+    files.natron(&["key", "-L", "-c", &files.text_path("config")]).run().lacks("hgfs");
+    set("master_top: {ext_nodes: x}");
     files.ssh(&["web1", "state.apply", "web"]).run().success();
     let nested = ["web1", "state.single", "module.run", "name=state.show_top"];
-    files.ssh(&nested).run().stdout_has("`master_tops` is not supported");
+    files.ssh(&nested).run().stdout_has("did you mean `master_tops`?");
 }
 
 #[test]
@@ -160,7 +160,7 @@ fn over_ssh_a_host_is_restricted_by_the_roster_or_the_master() {
 fn a_master_does_not_start_if_it_would_serve_something_else() {
     let (files, ports) = (Sandbox::new(), Ports::reserve(2));
     files.master(&format!("interface: 127.0.0.1\npublish_port: {}\nret_port: {}", ports.first(), ports.first() + 1));
-    for key in ["gitfs_remotes", "master_tops", "fips_mode", "reactor", "require_minion_sign_message"] {
+    for key in ["hgfs_remotes", "fips_mode", "reactor", "require_minion_sign_message"] {
         files.write("config/master.d/test.conf", format!("{key}: [x]"));
         files
             .natron(&["master", "-c", &files.text_path("config")])

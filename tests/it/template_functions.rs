@@ -54,7 +54,7 @@ fn a_doubtful_answer_is_an_error() {
     sandbox.write("srv/pillar/data.sls", "port: {{ undefined }}");
     for (words, message) in [
         (&["config.get", "port", "80"][..], "Pillar failed to render"),
-        (&["config.get", "token"], "sdb is not supported"),
+        (&["config.get", "token"], "there is no profile 'vault'"),
         (&["slsutil.serialize", "toml", "{a: 1}"], "the serializer 'toml' is not supported"),
         (&["slsutil.merge", "{a: 1}", "{a: 2}", "aggregate"], "'aggregate' is not supported"),
         (&["network.interface_ip", "none0"], "not in available interfaces"),

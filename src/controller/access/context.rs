@@ -124,8 +124,17 @@ impl RemoteHost for HostContext<'_> {
 
     fn allow_state(&self, id: &str, function: &str, arguments: &Map, context: &Arc<CallContext>) {
         let Access { identity, .. } = self.access;
+        if extensions::may_start_python(function, arguments.get("template")) {
+            self.allow_extensions();
+        }
         extensions::allow_named_by(identity, Kind::States, function, &context.saltenv, &mut self.access.known().files);
         self.access.allow(id, Named::of_state(function, arguments, context));
+    }
+
+    fn allow_extensions(&self) {
+        if !self.is_running_its_code() {
+            extensions::allow_sources(&self.access.identity, &mut self.access.known().files);
+        }
     }
 
     fn send_states(&self, states: States) {

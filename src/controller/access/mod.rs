@@ -20,7 +20,7 @@ pub use sources::Sources;
 use crate::base::job::{Argument, Request};
 use crate::base::secrets::Secrets;
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::extensions::Kind;
+use crate::engine::extensions::{Index, Kind, TreeExtensions};
 use crate::engine::fileserver::{Allowed, Bundle, Packer, Wanted};
 use crate::engine::remote::{CallContext, Placement};
 use crate::engine::runtime::{self, LocalFiles};
@@ -67,7 +67,9 @@ impl Access {
         let packer = Packer::new(sources.files.clone(), sources.files.withheld_from(&identity.id, &identity.grains));
         let mut known = Known::default();
         sources.extra_filerefs.iter().for_each(|entry| named::allow_extra(entry, &mut known.files));
-        extensions::allow_sources(&identity, &mut known.files);
+        if !extensions::are_on_request(&identity) {
+            extensions::allow_sources(&identity, &mut known.files);
+        }
         Self { sources, identity, packer, known: known.into(), secrets: Secrets::default() }
     }
 
@@ -76,6 +78,20 @@ impl Access {
         let context = CallContext { saltenv: self.configured_saltenv().into(), ..CallContext::default() };
         self.allow_call(&job.function, &job.arguments, &context.into());
         self.known().job = Some(job.clone());
+    }
+
+    /// The host's own, in which the tree's extensions may not yet be named.
+    pub fn identity_for_host(&self) -> Identity {
+        let mut identity = Identity::clone(&self.identity);
+        if extensions::are_on_request(&identity) {
+            identity.extensions = TreeExtensions::OnRequest;
+        }
+        identity
+    }
+
+    /// Those that the host may have so far.
+    pub fn extensions(&self) -> Index {
+        extensions::allowed(&self.identity, &self.known().files)
     }
 
     pub fn gather(&self, mut wanted: Wanted) -> Result<Bundle> {
@@ -117,6 +133,10 @@ impl Access {
             let extra = arguments.iter().filter(|given| given.name.as_deref() == Some("extra_filerefs"));
             let entries = extra.flat_map(|given| named::entries(&given.value));
             return entries.for_each(|entry| named::allow_extra(&entry, &mut known.files));
+        }
+        let template = arguments.iter().find(|given| given.name.as_deref() == Some("template"));
+        if extensions::may_start_python(function, template.map(|given| &given.value)) {
+            extensions::allow_sources(&self.identity, &mut self.known().files);
         }
         extensions::allow_named_by(&self.identity, Kind::Modules, function, &context.saltenv, &mut self.known().files);
         self.allow("", Named::of_call(function, arguments, self.configured_saltenv(), context));

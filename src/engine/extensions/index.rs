@@ -142,6 +142,8 @@ pub enum TreeExtensions {
     Served,
     /// The controller has looked.
     Listed(Index),
+    /// The controller names them once it has seen that the job uses one. None of them replaces a built-in function.
+    OnRequest,
     /// A minion has the copies that `saltutil.sync_*` or a state run made.
     Synced,
 }

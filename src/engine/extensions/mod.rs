@@ -20,6 +20,8 @@ pub use interpreter::{Interpreter, find_python};
 #[derive(Default)]
 pub struct Extensions {
     pub(super) index: RefCell<Option<Rc<Index>>>,
+    /// What the controller has sent of [`TreeExtensions::OnRequest`].
+    pub(super) received: RefCell<Index>,
     /// A parallel state has its own, as it has its own process in Salt.
     pub(super) interpreters: RefCell<HashMap<ThreadId, Rc<Interpreter>>>,
     /// What the interpreter has said of each name.

@@ -25,14 +25,11 @@ pub struct Gitfs {
 impl Gitfs {
     pub fn read(settings: &Settings) -> Result<Self> {
         let listed = settings.get("gitfs_remotes");
-        let list = |name: &str| -> Result<_> {
-            Ok([settings.list(&format!("gitfs_saltenv_{name}"))?, settings.list(&format!("gitfs_env_{name}"))?]
-                .concat())
-        };
+        let list = |newer, older| -> Result<_> { Ok([settings.list(newer)?, settings.list(older)?].concat()) };
         Ok(Self {
             remotes: listed.map_or(Ok(Vec::new()), |listed| Remote::read_all(listed, Section::Gitfs, settings))?,
-            whitelist: list("whitelist")?,
-            blacklist: list("blacklist")?,
+            whitelist: list("gitfs_saltenv_whitelist", "gitfs_env_whitelist")?,
+            blacklist: list("gitfs_saltenv_blacklist", "gitfs_env_blacklist")?,
             found: Mutex::default(),
         })
     }

@@ -5,7 +5,7 @@ use crate::base::yaml::dump::{self, Flow};
 use crate::base::{Error, Map, Result, Value, map, text, yaml};
 use crate::engine::extensions::{Interpreter, KINDS, Kind, Side};
 use crate::engine::files::cache::cache_folder;
-use crate::engine::run::misspelling::is_near;
+use crate::engine::misspelling::is_near;
 use crate::engine::{Ctx, Expect, GLOBAL_ARGUMENTS, Url, allowed, registry};
 use crate::host::{Follow, Ownership};
 use crate::render::{Template, World};

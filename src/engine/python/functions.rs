@@ -3,7 +3,7 @@
 use super::Definition;
 use crate::base::job::Argument;
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
-use crate::engine::extensions::{Extension, Kind};
+use crate::engine::extensions::{Extension, Kind, TreeExtensions};
 use crate::engine::remote::Question;
 use crate::engine::{Ctx, Signature, allowed, registry};
 
@@ -18,14 +18,38 @@ fn is_built_in(kind: Kind, name: &str) -> bool {
     }
 }
 
+pub(super) fn is_built_in_module(kind: Kind, module: &str) -> bool {
+    let names = match kind {
+        Kind::Modules => registry::function_names(),
+        Kind::States => registry::state_names(),
+        _ => Vec::new(),
+    };
+    names.iter().any(|name| name.split('.').next() == Some(module))
+}
+
+/// Whether a job may need it without naming it.
+pub fn acts_unasked(file: &Extension) -> bool {
+    matches!(file.kind, Kind::Grains | Kind::Sdb | Kind::Serializers)
+        || file.reads_run
+        || file.modules.iter().any(|module| is_built_in_module(file.kind, module))
+}
+
 impl Ctx<'_> {
     /// The files that may define `name`: a function, a module, or with no name anything. One of natron's own
     /// functions costs no Python unless a file spells it.
     pub(super) fn candidates(&self, kind: Kind, name: &str) -> Vec<Extension> {
-        let (index, (module, function)) = (self.index(), name.split_once('.').unwrap_or((name, "")));
+        let (module, function) = name.split_once('.').unwrap_or((name, ""));
+        let is_own = || if function.is_empty() { is_built_in_module(kind, module) } else { is_built_in(kind, name) };
+        let may_lack =
+            self.identity.extensions == TreeExtensions::OnRequest && matches!(kind, Kind::Modules | Kind::States);
+        let index = if may_lack && !is_own() { self.whole_index() } else { self.index() };
         let may_replace = |file: &Extension| file.stem() == module || !allowed::has_own_file(kind, module);
         let may_have = |file: &&Extension| !is_built_in(kind, name) || (file.may_define(function) && may_replace(file));
-        index.modules(kind, module).filter(may_have).cloned().collect()
+        let found: Vec<_> = index.modules(kind, module).filter(may_have).cloned().collect();
+        if let Some(host) = self.upstream.remote_host().filter(|_| kind == Kind::Modules && !found.is_empty()) {
+            host.allow_extensions();
+        }
+        found
     }
 
     pub fn may_be_extension(&self, kind: Kind, name: &str) -> bool {

@@ -9,10 +9,11 @@ mod states;
 
 use std::rc::Rc;
 
+pub use functions::acts_unasked;
 pub use grains::PythonGrains;
 pub use signature::Definition;
 
-use super::extensions::{self, Index, Interpreter, Kind, TreeExtensions};
+use super::extensions::{self, Extensions, Index, Interpreter, Kind, TreeExtensions};
 use super::files::cache::lasting_cache_folder;
 use super::{Ctx, registry};
 use crate::base::{Cause, Error, ErrorKind, Map, Result, Value, map};
@@ -23,8 +24,23 @@ impl Ctx<'_> {
         self.extensions.index.borrow_mut().get_or_insert_with(|| self.find_extensions().into()).clone()
     }
 
+    /// The same, for work that natron's own functions cannot do. Over SSH this may take a round trip.
+    pub fn whole_index(&self) -> Rc<Index> {
+        let Extensions { received, .. } = &*self.extensions;
+        let is_due = self.identity.extensions == TreeExtensions::OnRequest && !self.extensions.is_running();
+        if let Some(controller) = self.upstream.controller().filter(|_| is_due && received.borrow().files.is_empty()) {
+            let index = self.files.traces().explain().and_then(|()| controller.extensions());
+            received.replace(index.unwrap_or_else(|error| Index { files: Vec::new(), fault: Some(error) }));
+            if *received.borrow() != Index::default() {
+                self.extensions.reload();
+            }
+        }
+        self.index()
+    }
+
     fn find_extensions(&self) -> Index {
         let (mut tree, synced) = match &self.identity.extensions {
+            TreeExtensions::OnRequest => (self.extensions.received.borrow().clone(), None),
             TreeExtensions::Listed(index) => (index.clone(), None),
             TreeExtensions::Synced => (Index::default(), lasting_cache_folder(self.opts).ok()),
             TreeExtensions::Served => (self.upstream.extensions(&registry::tree_needs(self.request, self.opts)), None),
@@ -54,6 +70,7 @@ impl Ctx<'_> {
         if self.policy.read_only {
             self.withhold(subject)?;
         }
+        self.whole_index();
         let interpreter = self.interpreter().map_err(|error| error.at(subject))?;
         let (generation, scope) = (Some(self.extensions.generation.get()), self.scope());
         // Modules that are running cannot be loaded anew.

@@ -1,6 +1,7 @@
 //! A tree's states, and natron's own as Python calls them.
 
 use super::Definition;
+use super::functions::is_built_in_module;
 use crate::base::job::Argument;
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::extensions::Kind;
@@ -42,7 +43,7 @@ impl Ctx<'_> {
     /// Whether a `watch` on a state of this module may do more than order it.
     pub fn may_react_in_python(&self, module: &str) -> bool {
         let files = self.candidates(Kind::States, module);
-        let is_unknown = || !registry::state_names().iter().any(|name| name.split('.').next() == Some(module));
+        let is_unknown = || !is_built_in_module(Kind::States, module);
         files.iter().any(|file| file.may_define("mod_watch"))
             || (files.is_empty() && self.may_be_extension(Kind::States, &format!("{module}.mod_watch")) && is_unknown())
     }

@@ -20,6 +20,9 @@ pub trait Controller {
     /// `answer` answers what the controller asks meanwhile.
     fn call(&self, call: Call, answer: &mut dyn FnMut(Question) -> Answer) -> Result<Reply>;
 
+    /// None, unless the job uses one.
+    fn extensions(&self) -> Result<super::extensions::Index>;
+
     /// Says why the next request is made. It has no answer.
     fn explain(&self, explanation: Explanation) -> Result<()>;
 }
@@ -41,6 +44,9 @@ pub trait RemoteHost {
 
     /// The same for a state, given all its arguments.
     fn allow_state(&self, id: &str, function: &str, arguments: &Map, context: &Arc<CallContext>);
+
+    /// Lets the host have the tree's extensions.
+    fn allow_extensions(&self);
 
     /// Answers the host's call with states for it to run.
     fn send_states(&self, states: States);

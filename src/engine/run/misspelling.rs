@@ -3,6 +3,7 @@
 use super::Function;
 use crate::engine::Misspelling;
 use crate::engine::compile::Chunk;
+use crate::engine::misspelling::is_near;
 
 /// Every state takes these, and they decide when it runs or whether it does.
 const OF_ANY_STATE: &str = "require require_any require_in watch watch_any watch_in onchanges onchanges_any onchanges_in \
@@ -35,26 +36,4 @@ pub fn suspects(chunk: &Chunk, function: &Function) -> Vec<Misspelling> {
         .filter(|(name, _)| !function.knows(name) && !function.may_read.iter().any(|word| word == name))
         .filter_map(suspect)
         .collect()
-}
-
-/// One slip, or two in a long word. Another first letter makes another word, as `node` is to `mode`.
-pub fn is_near(typed: &str, meant: &str) -> bool {
-    let typed = typed.to_lowercase().replace('-', "_");
-    let starts_alike = typed.chars().take(2).any(|c| meant.starts_with(c));
-    starts_alike && strsim::osa_distance(&typed, meant) <= if meant.len() < 8 { 1 } else { 2 }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn slips_are_told_from_other_words() {
-        for (typed, meant) in [("contnets", "contents"), ("mdoe", "mode"), ("omde", "mode"), ("Watch-In", "watch_in")] {
-            assert!(is_near(typed, meant), "{typed}");
-        }
-        for (typed, meant) in [("node", "mode"), ("match", "watch"), ("port", "order"), ("username", "user")] {
-            assert!(!is_near(typed, meant), "{typed}");
-        }
-    }
 }

@@ -144,7 +144,8 @@ fn items(value: &Value) -> &[Value] {
 
 /// A misspelt `failhard` fails its state, and must still keep the later ones from running.
 fn fails_hard(chunk: &Chunk, cx: &Ctx) -> bool {
-    let meant = || chunk.low.iter().find(|(key, _)| misspelling::is_near(&key.to_string(), "failhard")).map(|it| it.1);
+    let meant =
+        || chunk.low.iter().find(|(key, _)| super::misspelling::is_near(&key.to_string(), "failhard")).map(|it| it.1);
     chunk.low.get("failhard").or_else(meant).or(cx.opts.get("failhard")).is_some_and(Value::is_truthy)
 }
 

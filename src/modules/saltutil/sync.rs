@@ -88,7 +88,7 @@ fn is_minion(cx: &Ctx) -> bool {
 fn served(cx: &Ctx, saltenvs: &[String]) -> Result<IndexMap<Kind, Files>> {
     let mut all = IndexMap::<_, Files>::new();
     if !is_minion(cx) {
-        let index = cx.index();
+        let index = cx.whole_index();
         index.fault.clone().map_or(Ok(()), Err)?;
         for file in index.files.iter().filter(|file| !file.saltenv.is_empty()) {
             all.entry(file.kind).or_default().insert(file.path.clone(), Url::parse(&file.origin, &file.saltenv)?);
@@ -233,7 +233,7 @@ fn sync_all(args: SyncAll, cx: &Ctx) -> Result<Map> {
 }
 
 fn list_extmods(_: ListExtmods, cx: &Ctx) -> Result<Map> {
-    let (index, mut by_kind) = (cx.index(), IndexMap::<_, Vec<_>>::new());
+    let (index, mut by_kind) = (cx.whole_index(), IndexMap::<_, Vec<_>>::new());
     index.fault.clone().map_or(Ok(()), Err)?;
     for file in index.files.iter().filter(|file| file.kind.side() != Side::Nowhere && !file.modules.is_empty()) {
         by_kind.entry(file.kind.name()).or_default().push(file.stem());

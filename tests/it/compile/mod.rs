@@ -138,27 +138,11 @@ fn disabled_states_do_not_run() {
 }
 
 #[test]
-fn python_modules_are_named_when_something_is_missing() {
+fn a_tree_without_python_has_nothing_to_sync() {
     let sandbox = tree();
-    call(&sandbox, &["saltutil.sync_all"]).run().success();
-    sandbox.write(
-        "base/a.sls",
-        "a: {saltutil.sync_all: [{refresh: true}]}\nb: {module.run: [{saltutil.sync_grains: []}]}",
-    );
+    let sls = "a: {saltutil.sync_all: [{refresh: true}]}\nb: {module.run: [{saltutil.sync_grains: []}]}";
+    sandbox.write("base/a.sls", sls);
     call(&sandbox, &["state.apply", "a"]).run().success().stdout_has("No updates to sync");
-    for path in ["base/_modules/mine.py", "base/_states/own.py", "base/_grains/rack.py"] {
-        sandbox.write(path, "");
-    }
-    call(&sandbox, &["saltutil.sync_all"]).run().exits(1).stderr_has("_modules/mine.py");
-    call(&sandbox, &["state.apply", "pkg.c"]).run().success().lacks("Python");
-    for (text, status, file) in [
-        ("a: own.present", 2, "_states/own.py"),
-        ("{{ salt['own.call']() }}", 1, "_modules/mine.py"),
-        ("{{ grains['rack'] }}", 1, "_grains/rack.py"),
-    ] {
-        sandbox.write("base/a.sls", text);
-        call(&sandbox, &["state.apply", "a"]).run().exits(status).stdout_has(file);
-    }
 }
 
 #[test]

@@ -113,3 +113,33 @@ fn a_read_only_job_runs_no_python() {
     assert_ne!(sandbox.ssh(&["--read-only", "web1", "a.f"]).run().status, 0);
     assert!(!sandbox.path("home/ran").exists());
 }
+
+#[test]
+fn over_ssh_a_module_comes_however_the_job_names_it() {
+    let server = Sshd::start();
+    let sandbox = server.sandbox(&[]);
+    let made = sandbox.text_path("made");
+    for (path, text) in [
+        ("_modules/shop.py", "def name(): return 'corner'"),
+        ("_states/shelf.py", "def full(name): return dict(name=name, result=True, changes={}, comment='corner')"),
+        ("jinja", "{{ salt['sh' ~ 'op.name']() }}"),
+        ("py", "def run(): return __salt__['shop.name']() + ' shop'"),
+    ] {
+        sandbox.write(&format!("srv/salt/{path}"), text);
+    }
+    for sls in [
+        "{{ salt.shop.name() }}: test.nop",
+        "a: shelf.full",
+        "a: {module.run: [shop.name: []]}",
+        "a: {test.show_notification: [text: '__slot__:salt:shop.name()']}",
+        "corner: {test.nop: [onlyif: [fun: shop.name]]}",
+        &format!("{made}: {{file.managed: [source: 'salt://jinja', template: jinja]}}"),
+        &format!("{made}: {{file.managed: [source: 'salt://py', template: py]}}"),
+    ] {
+        sandbox.write("made", "old");
+        sandbox.write("srv/salt/a.sls", sls);
+        sandbox.ssh(&["web1", "state.apply", "a"]).run().success().stdout_has("corner");
+    }
+    sandbox.ssh(&["web1", "sys.list_modules"]).run().success().stdout_has("shop");
+    sandbox.ssh(&["web1", "saltutil.list_extmods"]).run().success().stdout_has("shelf");
+}

@@ -105,7 +105,8 @@ fn a_host_is_sent_nothing_of_other_files() {
     check(&["state.apply", "web", "exclude=[{id: page}]"], "logo", &["named-logo"]);
     check(&["state.apply"], "page", &["named-head", "named-foot"]);
     assert_eq!(site.sandbox.read("out/page"), "named-head 80 named-foot");
-    site.run_tight(&["sys.coverage"]).0.stdout_has("hush-module.py");
+    site.serve("_engines/hush-engine.py", "");
+    site.run_tight(&["sys.coverage"]).0.stdout_has("hush-engine.py");
     site.serve("broken.sls", "{# hush-comment #}\n{{ nothing.there }}");
     site.run_tight(&["state.apply", "broken"]).0.exits(20).stdout_has("hush-comment");
 }

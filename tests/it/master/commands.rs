@@ -176,7 +176,7 @@ fn runners_show_files_and_pillars_without_a_master() {
         assert_eq!(run(&master, &runner.split(' ').collect::<Vec<_>>()), answer, "{runner}");
     }
     master.natron("run", &["pillar.show_pillar", "bad"]).run().exits(1).stdout_has("_errors");
-    master.natron("run", &["fileserver.update", "backend=git"]).run().exits(1).stderr_has("git is not supported");
+    master.natron("run", &["fileserver.update", "backend=hg"]).run().exits(1).stderr_has("hg is not supported");
     master.natron("run", &["jobs.list_jbos"]).run().exits(1).stderr_has("did you mean jobs.list_jobs?");
     master.files.natron(&["run", "-d", "manage"]).run().success().stdout_has("manage.down:");
 }

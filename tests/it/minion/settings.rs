@@ -37,7 +37,7 @@ fn it_signs_applies_its_startup_states_and_queues_jobs() {
     assert_eq!(answers[0]["return"]["args"][0]["a"][1], -300);
     assert_eq!(answers[1]["return"], "base");
     assert_eq!(answers[2]["return"], "'grains.items' is not available.");
-    assert!(answers[3]["return"].to_string().contains("`master_tops` gives this minion states"), "{}", answers[3]);
+    assert!(answers[3]["return"].to_string().contains(r#""__sls__":"boot""#), "{}", answers[3]);
 
     let start = |line: String| json!({"fun": "cmd.run", "arg": [line], "wait": false});
     let jobs = json!([

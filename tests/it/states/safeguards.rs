@@ -57,9 +57,9 @@ decided: {cmd.run: [name: touch @DIR@/no, onlyif: false]}",
 fn nothing_done_is_no_success() {
     let files = minion_with(
         "fetch: {module.run: [name: cp.get_file, path: salt://none, dest: @DIR@/none]}
-sync: saltutil.sync_modules",
+sync: saltutil.sync_engines",
     );
-    files.write("srv/salt/_modules/own.py", "");
+    files.write("srv/salt/_engines/own.py", "");
     let reports = apply(&files);
     assert_eq!(["fetch", "sync"].map(|id| &reports[id]["result"]), [false, false], "{reports}");
     call(&files).args(["cp.get_file", "salt://none", &files.text_path("home/none")]).run().exits(1);

@@ -8,6 +8,7 @@ use super::{Common, Names, Session, Stop, Unused};
 use crate::base::{Map, Result, Value, map, text};
 use crate::engine::compile::{Chunk, compile, low};
 use crate::engine::extensions::{Kind, Side};
+use crate::engine::run::{Function, misspelling};
 use crate::engine::{Ctx, Rest, Url, functions};
 use crate::modules::needs::{self, Gap};
 
@@ -81,6 +82,10 @@ impl Findings {
     fn add_state(&mut self, chunk: &Chunk, cx: &Ctx) {
         let place = format!("{}: {}", chunk.sls().unwrap_or_default(), chunk.id);
         self.checked += 1;
+        let is_own = !chunk.low.contains_key("template") && !cx.may_be_extension(Kind::States, &chunk.function());
+        for slip in Function::of(chunk).iter().filter(|_| is_own).flat_map(|it| misspelling::suspects(chunk, it)) {
+            self.add(Gap::Argument { function: chunk.function(), argument: slip.typed }, place.clone());
+        }
         match needs::of_state(chunk, cx) {
             Ok(gaps) => gaps.into_iter().for_each(|gap| self.add(gap, place.clone())),
             Err(error) => drop(self.errors.insert(error.at(place).to_string())),

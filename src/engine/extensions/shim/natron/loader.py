@@ -40,7 +40,7 @@ class Loaded:
             if not all(is_met() for is_met in getattr(function, "__dict__", {}).get("natron_depends", ())):
                 function = vars(function)["natron_fallback"]
             is_function = isinstance(function, (FunctionType, functools.partial))
-            if function and is_function and not attribute.startswith("_") and not _is_imported(function):
+            if is_function and function and not attribute.startswith("_") and not _is_imported(function):
                 self.functions[own.get("__func_alias__", {}).get(attribute, attribute)] = function
 
 
