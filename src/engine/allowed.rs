@@ -9,10 +9,12 @@ use crate::base::{Error, ErrorKind, Result, Value};
 type Grain = (&'static str, &'static str);
 
 /// Salt disables a module by the name of its file. Each of these has another name, perhaps only where a grain says so.
-const FILES: [(&str, &str, Option<Grain>); 23] = [
+const FILES: [(&str, &str, Option<Grain>); 25] = [
     ("apkpkg", "pkg", Some(("os_family", "Alpine"))),
     ("aptpkg", "pkg", Some(("os_family", "Debian"))),
     ("cmdmod", "cmd", None),
+    ("deb_apache", "apache", None),
+    ("deb_postgres", "postgres", None),
     ("debconfmod", "debconf", None),
     ("debian_service", "service", Some(("init", "sysvinit"))),
     ("groupadd", "group", None),
@@ -41,13 +43,18 @@ const RENAMED_STATES: [&str; 5] = ["debconfmod", "ini_manage", "linux_acl", "pip
 const WORKERS: [(&str, &str); 4] =
     [("host", "hosts"), ("pkgrepo", "pkg"), ("ssh_auth", "ssh"), ("ssh_known_hosts", "ssh")];
 
+/// Modules that states such as `postgres_user` work through.
+const FAMILIES: [&str; 3] = ["apache", "docker", "postgres"];
+
 fn module_of(name: &str) -> &str {
     name.split('.').next().unwrap_or(name)
 }
 
 /// The module of functions that a state works through.
 pub(super) fn worker_of(state: &str) -> &str {
-    WORKERS.iter().find(|(module, _)| *module == module_of(state)).map_or(module_of(state), |(_, worker)| worker)
+    let family = FAMILIES.into_iter().find(|family| state.split('_').next() == Some(family));
+    let named = WORKERS.iter().find(|(module, _)| *module == module_of(state)).map(|(_, worker)| *worker);
+    named.or(family).unwrap_or(module_of(state))
 }
 
 /// The module in one of Salt's files.

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::process::Command;
+use super::process::{Command, Credentials};
 use super::{Host, Observer};
 use crate::base::{Error, Result, text};
 
@@ -82,7 +82,29 @@ impl Tool {
         self
     }
 
-    /// For what few tools need: a folder, a user, a time limit.
+    /// With the user's groups and home.
+    pub fn as_user(mut self, name: &str) -> Result<Self> {
+        let user = Observer.user(name).ok_or_else(|| Error::execution(format!("User '{name}' is not available")))?;
+        let credentials = || Credentials { uid: user.uid, gid: user.gid, groups: Observer.groups_of(&user) };
+        self.command.credentials = (user.uid != Observer.own_ids().0).then(credentials);
+        Ok(self.env("HOME", &user.home).env("USER", name).env("LOGNAME", name))
+    }
+
+    /// The same, with what the user's login scripts set, since they may name another install of the tool.
+    pub fn as_user_after_login(mut self, name: &str) -> Result<Self> {
+        if let Some(user) = Observer.user(name).filter(|_| Observer.own_ids().0 == 0) {
+            let mut variables = Observer.login_environment(&user, "/bin/sh")?;
+            variables.retain(|name, _| name != "LC_ALL");
+            let folders = variables.get(OsStr::new("PATH")).into_iter().flat_map(std::env::split_paths);
+            let own =
+                folders.map(|folder| folder.join(&self.command.argv[0])).find(|file| Observer.is_executable(file));
+            own.into_iter().for_each(|program| self.command.argv[0] = program.into());
+            self.command.env.extend(variables);
+        }
+        self.as_user(name)
+    }
+
+    /// For what few tools need: a folder, a time limit.
     pub fn with(mut self, change: impl FnOnce(&mut Command)) -> Self {
         change(&mut self.command);
         self

@@ -1,7 +1,7 @@
 //! Helpers that several modules share.
 
-use crate::base::{Map, Result, Value};
-use crate::engine::{Ctx, FromArgument, OneOrMany, Probe, args};
+use crate::base::{Error, Map, Result, Value};
+use crate::engine::{Check, Ctx, FromArgument, OneOrMany, Outcome, Probe, args};
 use crate::host::Tool;
 
 /// For the functions that answer a failure with `False`, as Salt's do. The reason goes to the log, and the job fails.
@@ -12,6 +12,12 @@ pub fn succeeded(cx: &Ctx, result: Result<()>) -> bool {
         cx.set_retcode(1);
     }
     false
+}
+
+/// For a state whose program, server or user may yet come from an earlier state. A real run fails with the error.
+pub fn not_yet_known<Plan>(error: &Error) -> Check<Plan> {
+    let preview = Outcome::pending(format!("What it would do is not known: {}", error.message), Map::new());
+    Check::Unmet { why: error.to_string(), preview }
 }
 
 /// Makes a state that does nothing until something that it watches changes, and then acts as the state in its field.

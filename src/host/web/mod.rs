@@ -26,6 +26,7 @@ use certificates::Verifier;
 use transport::{AbsoluteForm, Tls};
 
 const MAX_REDIRECTS: usize = 10;
+const MAX_ANSWER: u64 = 100 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// The longest silence of a server.
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
@@ -36,6 +37,19 @@ const CA_FILES: [&str; 5] = [
     "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
     "/etc/ssl/cert.pem",
 ];
+
+pub struct Answer {
+    pub status: u16,
+    pub reason: &'static str,
+    /// Spelled as `Content-Type` is.
+    pub headers: Map,
+    pub body: Vec<u8>,
+}
+
+fn titled(name: &str) -> String {
+    let word = |word: &str| word.split_at_checked(1).map(|(first, rest)| first.to_uppercase() + rest);
+    name.split_inclusive('-').filter_map(word).collect()
+}
 
 /// Follows Salt's settings `ca_bundle`, `verify_ssl`, `proxy_*`, `no_proxy` and `http_*_timeout`.
 #[derive(Clone, Copy)]
@@ -55,7 +69,7 @@ impl<'a> Client<'a> {
         let failure = |cause: String| Error::execution(format!("Error: {cause} reading {}", redact(address)));
         let mut next = Address::parse(address);
         for _ in 0..=MAX_REDIRECTS {
-            let response = self.request(&next, &[], None).map_err(failure)?;
+            let response = self.request("GET", &next, &[], None).map_err(failure)?;
             let status = response.status();
             let location = response.headers().get("location").filter(|_| status.is_redirection());
             if let Some(location) = location {
@@ -74,15 +88,60 @@ impl<'a> Client<'a> {
     /// a secret.
     pub fn ask(&self, address: &str, headers: &[(&str, &str)], body: Option<&str>) -> Result<(u16, String)> {
         let failure = |cause: String| Error::execution(format!("cannot reach {}: {cause}", redact(address)));
-        let mut response = self.request(&Address::parse(address), headers, body).map_err(failure)?;
+        let mut response = self
+            .request(if body.is_some() { "POST" } else { "GET" }, &Address::parse(address), headers, body)
+            .map_err(failure)?;
         Ok((
             response.status().as_u16(),
             response.body_mut().read_to_string().map_err(|cause| failure(cause.to_string()))?,
         ))
     }
 
+    /// Follows redirects. Only a GET goes on to another server, and without the headers, which may hold a secret.
+    pub fn send<'m>(
+        &self,
+        mut method: &'m str,
+        address: &str,
+        mut headers: &[(&str, &str)],
+        mut body: Option<&'m str>,
+    ) -> Result<Answer> {
+        let failure = |cause: String| Error::execution(format!("cannot reach {}: {cause}", redact(address)));
+        let mut next = Address::parse(address);
+        for _ in 0..=MAX_REDIRECTS {
+            let mut response = self.request(method, &next, headers, body).map_err(failure)?;
+            let status = response.status();
+            let Some(location) = response.headers().get("location").filter(|_| status.is_redirection()) else {
+                let content = response.body_mut().with_config().limit(MAX_ANSWER).read_to_vec();
+                return Ok(Answer {
+                    status: status.as_u16(),
+                    reason: status.canonical_reason().unwrap_or("Unknown"),
+                    headers: response
+                        .headers()
+                        .iter()
+                        .map(|(name, value)| {
+                            (titled(name.as_str()).into(), text::lossy(value.as_bytes().into()).into())
+                        })
+                        .collect(),
+                    body: content.map_err(|cause| failure(cause.to_string()))?,
+                });
+            };
+            let target = next.follow(&String::from_utf8_lossy(location.as_bytes()));
+            let is_elsewhere =
+                target.authority != next.authority || (target.scheme != next.scheme && target.scheme != "https");
+            if is_elsewhere {
+                headers = &[];
+            }
+            if (is_elsewhere || status.as_u16() < 307) && method != "HEAD" {
+                (method, body) = ("GET", None);
+            }
+            next = target;
+        }
+        Err(failure(format!("more than {MAX_REDIRECTS} redirects")))
+    }
+
     fn request(
         &self,
+        method: &str,
         address: &Address,
         headers: &[(&str, &str)],
         body: Option<&str>,
@@ -121,8 +180,8 @@ impl<'a> Client<'a> {
             }
         }
         let send = || match body {
-            Some(body) => agent.run(request.method("POST").body(body)?),
-            None => agent.run(request.body(())?),
+            Some(body) => agent.run(request.method(method).body(body)?),
+            None => agent.run(request.method(method).body(())?),
         };
         send().map_err(|cause| match cause {
             ureq::Error::Io(cause) => certificate_fault(&cause).unwrap_or_else(|| text::os_error(&cause)),

@@ -179,5 +179,5 @@ fn salts_apache_extension_works_unchanged() {
     assert_eq!(left, "mods-enabled/rewrite.load\n\nsites-enabled:\nServerName a.test");
     lab.sh(1, "mkdir -p /run/lock");
     assert!(job(&["apache.version"]).as_str().unwrap().starts_with("Apache/2.4"));
-    assert_eq!(job(&["apache.check_mod_enabled", "rewrite"]), true);
+    assert!(job(&["apache.directives"]).to_string().contains("ServerName"), "natron's own module lacks this");
 }

@@ -1,5 +1,6 @@
 //! Each case in this folder runs on a throwaway host of its own, and gives what real Salt gave there.
 
+mod postgres;
 mod repos;
 
 mod as_root {

@@ -8,7 +8,7 @@ use super::recorded::{CaseFile, STEPS, compare, steady};
 use super::{Kind, Lab, Ports, Salt, Sandbox};
 
 /// Every other section is a file.
-const OWN_SECTIONS: [&str; 6] = ["host", "setup", "script", "inspect", "mask", "pillar"];
+const OWN_SECTIONS: [&str; 7] = ["host", "salt", "setup", "script", "inspect", "mask", "pillar"];
 const MOST_DIFFERENCES: usize = 40;
 
 pub struct HostCase(CaseFile);
@@ -28,7 +28,8 @@ impl HostCase {
     }
 
     pub fn record(&self) {
-        self.0.record(&Stage::new(&self.0, Some(Salt::reference())).play().into());
+        let salt = self.0.lines("salt").next().map_or_else(Salt::reference, Salt::version);
+        self.0.record(&Stage::new(&self.0, Some(salt)).play().into());
     }
 
     pub fn differences(&self) -> Vec<String> {

@@ -11,7 +11,7 @@ from benchmarks.suite import Settings, Suite
 from benchmarks.suites.growth import GROWTH, each
 from benchmarks.system import BenchError, output_of
 
-FEW, MANY = 20, 200
+FEW = 20
 PACKAGES = "acl debconf-utils git iptables locales nftables python3-venv time"
 KEY = "AAAAC3NzaC1lZDI1NTE5AAAAI{{ '%043d' | format(n) }}"
 ADDRESS = "10.0.{{ n // 250 }}.{{ n % 250 + 1 }}"
@@ -23,6 +23,18 @@ class Tree:
     """A function and its arguments, in which `n` is the state's number."""
     setup: str = ""
     kind: str = "isolated"
+    packages: str = PACKAGES
+    few: int = FEW
+    """Less where each state starts a slow program."""
+
+
+def of_apache(state: str) -> Tree:
+    return Tree(state, "mkdir -p /run/lock", packages="apache2 time")
+
+
+def of_postgres(state: str) -> Tree:
+    start = "install -d -o postgres /run/postgresql; pg_conftool 15 main set fsync off; pg_ctlcluster 15 main start"
+    return Tree(state, start + " >/dev/null 2>&1", packages="postgresql time", few=5)
 
 
 TREES = {
@@ -31,6 +43,10 @@ TREES = {
     ),
     "alias": Tree("alias.present: [name: a{{ n }}, target: root]"),
     "alternatives": Tree("alternatives.install: [name: a{{ n }}, link: /srv/a{{ n }}, path: /bin/sh, priority: 1]"),
+    "apache": of_apache("apache.configfile: [name: /srv/c{{ n }}, config: [Listen: '80']]"),
+    "apache_conf": of_apache("apache_conf.disabled: [name: c{{ n }}]"),
+    "apache_module": of_apache("apache_module.enabled: [name: rewrite]"),
+    "apache_site": of_apache("apache_site.disabled: [name: s{{ n }}]"),
     "archive": Tree("archive.extracted: [name: /srv/x{{ n }}, source: /srv/a.tar]", "tar cf a.tar -C / etc/skel"),
     "cmd": Tree("cmd.run: [name: 'true']"),
     "cron": Tree("cron.present: [name: job {{ n }}]"),
@@ -41,10 +57,12 @@ TREES = {
         "file.replace: [name: /srv/conf, pattern: '^k{{ n }}=.*', repl: k{{ n }}=1, append_if_not_found: true]",
         "touch conf",
     ),
+    "gem": Tree("gem.removed: [name: g{{ n }}]", packages="npm ruby time", few=2),
     "git": Tree("git.config_set: [name: a.k{{ n }}, value: v, repo: /srv/repo]", "git init -q repo"),
     "grains": Tree("grains.present: [name: g{{ n }}, value: a]"),
     "group": Tree("group.present: [name: g{{ n }}]"),
     "host": Tree("host.present: [name: h{{ n }}, ip: " + ADDRESS + "]"),
+    "http": Tree("http.query: [name: 'http://127.0.0.1:9/{{ n }}', status: 0]"),
     "ini": Tree("ini.options_present: [name: /srv/a.ini, sections: {s{{ n }}: {k: v}}]", "touch a.ini"),
     "iptables": Tree("iptables.append: [chain: FORWARD, jump: DROP, source: " + ADDRESS + "]"),
     # A lab host has no kernel of its own to ask.
@@ -55,9 +73,24 @@ TREES = {
     "nftables": Tree(
         "nftables.append: [table: t, chain: c, jump: drop, source: " + ADDRESS + "]", "nft 'add table t; add chain t c'"
     ),
-    "pip": Tree("pip.removed: [name: p{{ n }}, bin_env: /srv/env]", "python3 -m venv env"),
+    "npm": Tree("npm.removed: [name: p{{ n }}]", packages="npm ruby time", few=2),
+    "pip": Tree("pip.removed: [name: p{{ n }}, bin_env: /srv/env]", "python3 -m venv env", few=2),
     "pkg": Tree("pkg.installed: [name: bash]"),
     "pkgrepo": Tree("pkgrepo.managed: [name: 'deb file:/srv/r{{ n }} s main', refresh: false]"),
+    "postgres_cluster": of_postgres("postgres_cluster.absent: [name: c{{ n }}, version: 15]"),
+    "postgres_database": of_postgres("postgres_database.present: [name: d{{ n }}]"),
+    "postgres_extension": of_postgres("postgres_extension.present: [name: citext]"),
+    "postgres_group": of_postgres("postgres_group.present: [name: g{{ n }}]"),
+    "postgres_initdb": Tree(
+        "postgres_initdb.present: [name: /srv]", "touch PG_VERSION postgresql.conf", packages="postgresql time"
+    ),
+    "postgres_language": of_postgres("postgres_language.present: [name: plpgsql, maintenance_db: postgres]"),
+    "postgres_privileges": of_postgres(
+        "postgres_privileges.absent: [name: u{{ n }}, object_name: postgres, object_type: database, privileges: [ALL]]"
+    ),
+    "postgres_schema": of_postgres("postgres_schema.present: [name: s{{ n }}, dbname: postgres]"),
+    "postgres_tablespace": of_postgres("postgres_tablespace.absent: [name: t{{ n }}]"),
+    "postgres_user": of_postgres("postgres_user.present: [name: u{{ n }}, password: word]"),
     "saltutil": Tree("saltutil.sync_all: []"),
     "service": Tree("service.running: [name: cron, enable: true]", kind="systemd"),
     "ssh_auth": Tree("ssh_auth.present: [user: ops, enc: ssh-ed25519, name: " + KEY + "]"),
@@ -93,9 +126,9 @@ def require_every_module(settings: Settings) -> None:
 def run(settings: Settings, wanted: Set[str]) -> Iterator[Figure]:
     require_every_module(settings)
     for name, tree in TREES.items():
-        with started(1, settings.port, tree.kind, PACKAGES, settings.natron.parent) as lab:
+        with started(1, settings.port, tree.kind, tree.packages, settings.natron.parent) as lab:
             lab.sh(lab.hosts[0], f"cd /srv; {tree.setup}")
-            low, high = (usage(settings, lab, tree, count) for count in [FEW, MANY])
+            low, high = (usage(settings, lab, tree, count) for count in [tree.few, 10 * tree.few])
         for figure in sorted(wanted):
             ours, peer = (f"{amount[figure]:.3g} {'s' if figure == 'time' else 'MB'}" for amount in [high, low])
             ratio = high[figure] / low[figure]
@@ -103,7 +136,7 @@ def run(settings: Settings, wanted: Set[str]) -> Iterator[Figure]:
 
 
 FIGURES = {
-    "time": f"each state module with nothing to do, {MANY} states against {FEW}, in CPU time",
+    "time": f"each state module with nothing to do, {10 * FEW} states against {FEW}, in CPU time",
     "memory": "the same, in peak resident memory",
 }
 SUITE = Suite(FIGURES, run)

@@ -52,7 +52,7 @@ fn coverage(args: Coverage, cx: &Ctx) -> Result<Value> {
                     .files
                     .iter()
                     .filter(|file| file.kind.side() == Side::Nowhere)
-                    .map(|file| file.origin.clone())
+                    .map(|file| file.origin.trim_start_matches("salt://").to_owned())
                     .collect(),
             )
             .into())

@@ -1,0 +1,4 @@
+//! Salt's `http` functions and states: one request, or requests until one succeeds.
+
+mod functions;
+mod states;

@@ -1,0 +1,5 @@
+//! Salt's `postgres` functions and `postgres_*` states, through psql.
+
+mod functions;
+mod states;
+mod system;
