@@ -117,8 +117,12 @@ fn as_text(report: &Report) -> String {
 fn as_data(report: &Report) -> Map {
     let finding = |Finding { file, line, severity, message, hint }: &Finding| {
         let (file, line) = (Some(file).filter(|it| !it.is_empty()), Some(*line).filter(|it| *it > 0));
-        map! { "severity" => label(*severity), "file" => file, "line" => line, "message" => message, "hint" => hint.clone() }
+        map! {
+            "severity" => label(*severity), "file" => file, "line" => line, "message" => message, "hint" => hint.clone(),
+        }
     };
     let counts: Map = report.counts.iter().map(|(things, count)| ((*things).into(), (*count).into())).collect();
-    map! { "safe" => report.is_safe(), "findings" => report.findings.iter().map(finding).collect::<Value>(), "read" => counts }
+    map! {
+        "safe" => report.is_safe(), "findings" => report.findings.iter().map(finding).collect::<Value>(), "read" => counts,
+    }
 }

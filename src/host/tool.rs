@@ -83,7 +83,7 @@ impl Tool {
     }
 
     /// With the user's groups and home.
-    pub fn as_user(mut self, name: &str) -> Result<Self> {
+    pub fn run_by(mut self, name: &str) -> Result<Self> {
         let user = Observer.user(name).ok_or_else(|| Error::execution(format!("User '{name}' is not available")))?;
         let credentials = || Credentials { uid: user.uid, gid: user.gid, groups: Observer.groups_of(&user) };
         self.command.credentials = (user.uid != Observer.own_ids().0).then(credentials);
@@ -91,7 +91,7 @@ impl Tool {
     }
 
     /// The same, with what the user's login scripts set, since they may name another install of the tool.
-    pub fn as_user_after_login(mut self, name: &str) -> Result<Self> {
+    pub fn run_by_logged_in(mut self, name: &str) -> Result<Self> {
         if let Some(user) = Observer.user(name).filter(|_| Observer.own_ids().0 == 0) {
             let mut variables = Observer.login_environment(&user, "/bin/sh")?;
             variables.retain(|name, _| name != "LC_ALL");
@@ -101,7 +101,7 @@ impl Tool {
             own.into_iter().for_each(|program| self.command.argv[0] = program.into());
             self.command.env.extend(variables);
         }
-        self.as_user(name)
+        self.run_by(name)
     }
 
     /// For what few tools need: a folder, a time limit.

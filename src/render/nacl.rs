@@ -155,7 +155,11 @@ mod tests {
     fn keys(box_type: &str) -> Keys {
         Keys::new(
             &Map::new(),
-            map! { "sk" => "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=", "pk" => "j0DFrbaPJWJK5bIU6nZ6bslNgp09e14a0bpvPiE4KF8=", "box_type" => box_type },
+            map! {
+                "sk" => "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=",
+                "pk" => "j0DFrbaPJWJK5bIU6nZ6bslNgp09e14a0bpvPiE4KF8=",
+                "box_type" => box_type,
+            },
         )
     }
 

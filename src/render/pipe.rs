@@ -40,9 +40,14 @@ fn shebang(text: &str) -> Option<&str> {
 
 pub fn refusal(name: &str, role: &str) -> Error {
     let error = Error::unsupported(format!("the '{name}' {role} is not supported"));
-    match nearest(name, STAGES.map(|(name, _)| name).into_iter().chain(IN_PYTHON)).filter(|near| *near != name && name != "yamlex") {
+    match nearest(name, STAGES.map(|(name, _)| name).into_iter().chain(IN_PYTHON))
+        .filter(|near| *near != name && name != "yamlex")
+    {
         Some(near) => error.hint(format!("did you mean {near}?")),
-        None => error.hint("templates are in jinja or py; a pipe may also have yaml, json, gpg, nacl, pydsl, pyobjects, and the tree's _renderers"),
+        None => error.hint(
+            "templates are in jinja or py; a pipe may also have yaml, json, gpg, nacl, pydsl, \
+            pyobjects, and the tree's _renderers",
+        ),
     }
 }
 

@@ -59,7 +59,9 @@ mod tests {
 
         #[test]
         fn any_value_is_one_line_and_comes_back(value in any_binary_value(), key in any_binary_value()) {
-            let message = map! { "value" => value, "keyed" => map! { key => 1 }, "lookalike" => map! { BYTES => "YQ==" } };
+            let message = map! {
+                "value" => value, "keyed" => map! { key => 1 }, "lookalike" => map! { BYTES => "YQ==" },
+            };
             let line = encode(message.clone());
             prop_assert_eq!(line.find('\n'), Some(line.len() - 1));
             prop_assert_eq!(decode(line.as_bytes()).unwrap(), message.into());

@@ -40,7 +40,9 @@ pub(super) fn answer(cx: &Ctx, interpreter: &Interpreter, question: Map) -> Map 
     match outcome {
         Ok(value) => map! { "value" => value, "may_change_grains" => may_change_grains },
         Err(error) => {
-            map! { "error" => map! { "kind" => error.kind.name(), "message" => &error.message, "hint" => error.hint.clone() } }
+            map! {
+                "error" => map! { "kind" => error.kind.name(), "message" => &error.message, "hint" => error.hint.clone() },
+            }
         }
     }
 }

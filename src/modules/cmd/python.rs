@@ -37,7 +37,10 @@ impl State for Call {
     }
 
     fn apply(&self, (): (), cx: &Ctx, changes: &mut Map) -> Result<String> {
-        let arguments = map! { "reference" => self.func.clone(), "args" => self.args.0.clone(), "kwargs" => self.kws.clone().unwrap_or_default() };
+        let arguments = map! {
+            "reference" => self.func.clone(), "args" => self.args.0.clone(),
+            "kwargs" => self.kws.clone().unwrap_or_default(),
+        };
         let mut report = map! { "name" => &self.name, "changes" => Map::new(), "result" => false, "comment" => "" };
         report.extend(match cx.python("cmd.call", "render.call_function", arguments)? {
             Value::Map(given) => given,

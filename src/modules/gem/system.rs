@@ -35,7 +35,7 @@ fn parse_list(printed: &str) -> Map {
 impl Gem {
     pub fn new(program: &Given<String>, user: &Given<String>) -> Result<Self> {
         let gem = Tool::new(program.0.as_deref().unwrap_or("gem")).with(|command| command.cwd = Some("/".into()));
-        user.0.as_ref().map_or(Ok(gem.clone()), |user| gem.as_user_after_login(user)).map(Self)
+        user.0.as_ref().map_or(Ok(gem.clone()), |user| gem.run_by_logged_in(user)).map(Self)
     }
 
     /// Each one's versions, by its name.

@@ -23,7 +23,7 @@ pub fn split(package: &str) -> (&str, Option<&str>) {
 impl Place<'_> {
     fn npm(&self, action: &str) -> Result<Tool> {
         let npm = Tool::new("npm").args([action, "--json"]).flag("--global", self.dir.is_none());
-        let npm = self.user.map_or(Ok(npm.clone()), |user| npm.as_user_after_login(user))?;
+        let npm = self.user.map_or(Ok(npm.clone()), |user| npm.run_by_logged_in(user))?;
         let variables = self.env.iter().flat_map(|it| &it.0).flatten();
         let npm = variables.fold(npm, |npm, (name, value)| npm.env(&name.to_string(), value.to_string()));
         Ok(npm.with(|command| command.cwd = Some(self.dir.cloned().unwrap_or("/".into()))))

@@ -22,7 +22,8 @@ pub const ROWS: &[Row] = &[
         renderer_blacklist renderer_whitelist state_auto_order state_events state_max_parallel state_queue state_top \
         state_top_saltenv top_file_merging_strategy"),
     obeyed(Both, &[Files], "extra_filerefs file_acl file_ignore_glob file_ignore_regex file_roots"),
-    obeyed(Both, &[Files], "git_allow_stale gitfs_base gitfs_disable_saltenv_mapping gitfs_env_blacklist gitfs_env_whitelist \
+    obeyed(Both, &[Files], "git_allow_stale gitfs_base gitfs_disable_saltenv_mapping gitfs_env_blacklist \
+        gitfs_env_whitelist \
         gitfs_fallback gitfs_insecure_auth gitfs_mountpoint gitfs_passphrase gitfs_password gitfs_privkey gitfs_proxy \
         gitfs_ref_types gitfs_refspecs gitfs_remotes gitfs_root gitfs_saltenv gitfs_saltenv_blacklist \
         gitfs_saltenv_whitelist gitfs_ssl_verify gitfs_update_interval gitfs_user"),

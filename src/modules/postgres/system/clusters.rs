@@ -17,7 +17,9 @@ pub fn list() -> Result<Map> {
         else {
             return None;
         };
-        let about = map! { "port" => port.parse::<i64>().ok(), "status" => status, "user" => user, "datadir" => datadir, "log" => log };
+        let about = map! {
+            "port" => port.parse::<i64>().ok(), "status" => status, "user" => user, "datadir" => datadir, "log" => log,
+        };
         Some((format!("{version}/{name}").into(), about.into()))
     };
     Ok(listed.lines().filter_map(cluster).collect())

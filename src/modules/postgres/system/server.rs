@@ -61,7 +61,7 @@ pub fn program(probe: &Probe, name: &str) -> Result<Tool> {
 
 /// In `/`, since the user may not be let into natron's own folder.
 pub fn as_user(tool: Tool, name: &str) -> Result<Tool> {
-    Ok(tool.as_user(name)?.with(|command| command.cwd = Some("/".into())))
+    Ok(tool.run_by(name)?.with(|command| command.cwd = Some("/".into())))
 }
 
 #[derive(Clone)]

@@ -46,16 +46,9 @@ fn coverage(args: Coverage, cx: &Ctx) -> Result<Value> {
         findings.add_templates(cx, templates)?;
         // Commands that templates ran have left their own statuses, which do not count.
         cx.set_retcode(0);
-        Ok(findings
-            .report(
-                cx.index()
-                    .files
-                    .iter()
-                    .filter(|file| file.kind.side() == Side::Nowhere)
-                    .map(|file| file.origin.trim_start_matches("salt://").to_owned())
-                    .collect(),
-            )
-            .into())
+        let index = cx.index();
+        let not_run = index.files.iter().filter(|file| file.kind.side() == Side::Nowhere);
+        Ok(findings.report(not_run.map(|file| file.origin.trim_start_matches("salt://").into()).collect()).into())
     })
 }
 

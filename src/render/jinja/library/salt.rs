@@ -25,7 +25,8 @@ impl Interpreter<'_> {
     pub fn absent_function(&self, module: &str, name: &str) -> Object {
         let dot = if module.is_empty() { "" } else { "." };
         self.undefined(format!(
-            "'{LOADER}' has no attribute '{module}{dot}{name}': natron has no such function, and no module of the tree gives it"
+            "'{LOADER}' has no attribute '{module}{dot}{name}': natron has no such function, \
+             and no module of the tree gives it"
         ))
     }
 
