@@ -47,6 +47,7 @@ functions! {
         headers: bool = false,
         _backend: Ignored = None,
         _hide_fields: Ignored = None,
+        _ssl: Ignored = None,
         _cert: Unsupported = None,
         _cookies: Unsupported = None,
         _data_file: Unsupported = None,

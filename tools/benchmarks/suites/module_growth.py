@@ -74,7 +74,7 @@ TREES = {
         "nftables.append: [table: t, chain: c, jump: drop, source: " + ADDRESS + "]", "nft 'add table t; add chain t c'"
     ),
     "npm": Tree("npm.removed: [name: p{{ n }}]", packages="npm ruby time", few=2),
-    "pip": Tree("pip.removed: [name: p{{ n }}, bin_env: /srv/env]", "python3 -m venv env", few=2),
+    "pip": Tree("pip.removed: [name: p{{ n }}, bin_env: /srv/env]", "python3 -m venv env"),
     "pkg": Tree("pkg.installed: [name: bash]"),
     "pkgrepo": Tree("pkgrepo.managed: [name: 'deb file:/srv/r{{ n }} s main', refresh: false]"),
     "postgres_cluster": of_postgres("postgres_cluster.absent: [name: c{{ n }}, version: 15]"),
