@@ -17,6 +17,7 @@ import shlex
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -135,6 +136,13 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
         with Path(os.environ["SUITE_RESULTS"]).open("a") as file:
             print(json.dumps(result | {"calls": calls}), file=file)
         calls.clear()
+
+
+@pytest.hookimpl(trylast=True)  # type: ignore[untyped-decorator]
+def pytest_unconfigure() -> None:
+    """Some tests leave threads behind when they fail, for which Python would wait."""
+    sys.stdout.flush()
+    os._exit(0)
 
 
 socket.socket.bind = bind_in_range  # type: ignore[assignment]
