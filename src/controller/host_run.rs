@@ -4,22 +4,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use tokio::sync::mpsc::Sender;
 
+use super::blocking::blocking;
 use super::cancel::{Cancel, Heartbeats, silence_limit};
 use super::mine::Gather;
 use super::outcome::Answer;
 use super::plan::JobPlan;
 use super::raw::Runner;
-use super::serve::{AskMine, Server};
+use super::serve::{AskMine, AskPeer, Server};
 use super::session::Session;
 use super::shell::Script;
 use super::{Caching, HostEvent, Work, audit, deploy, kept, key_deploy, pre_flight};
 use crate::base::job::{Argument, HostResult, Request};
 use crate::base::target::{ANY_GRAIN, KnownGrains};
-use crate::base::{Error, ErrorKind, Map, Result, Value};
+use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::extensions::TreeExtensions;
-use crate::engine::{Identity, JobPolicy, PillarRequest};
+use crate::engine::{Identity, JobPolicy, PeerRequest, PillarRequest};
 use crate::master::audit::Purpose;
 use crate::roster::Host;
 use crate::ssh::{Connection, Route};
@@ -157,24 +159,33 @@ impl HostRun {
 
     /// Logs in only to run `mine_functions`. Returns the host's grains.
     async fn update_mine(&self, plan: &Arc<JobPlan>) -> Result<Map> {
-        let cancel = &Cancel::starting_now(plan.interrupt.clone(), plan.deadline);
-        let (route, connection) = self.connect(plan, cancel, Purpose::Mine).await?;
-        let runner = Runner { connection: &connection, cancel, max_output: plan.max_output, sink: None };
         let mut identity = self.identity(plan);
         identity.policy.typed_mine_function = typed_function(&plan.job.work);
-        let job = |function: &str| Request::own(function);
+        let grains =
+            self.run_for_another(plan, identity, &[Request::own("mine.update"), Request::own("grains.items")]).await?;
+        grains.as_map().cloned().ok_or_else(|| Error::protocol("the host's grains are not a map"))
+    }
+
+    /// Logs in on another host's behalf. Returns the last function's value.
+    async fn run_for_another(&self, plan: &Arc<JobPlan>, identity: Identity, requests: &[Request]) -> Result<Value> {
+        let (cancel, server) =
+            (&Cancel::starting_now(plan.interrupt.clone(), plan.deadline), server(plan, identity, None));
+        let (route, connection) = self.connect(plan, cancel, server.purpose()).await?;
+        let runner = Runner { connection: &connection, cancel, max_output: plan.max_output, sink: None };
         let work = async {
             let stub = deploy::stub_for(&self.host, &route.user, plan.caching);
             let pre_flight_due = pre_flight::is_due(&runner, &self.host, &stub, false).await?;
             let caching = if pre_flight_due { Caching::Private } else { plan.caching };
-            let server = server(plan, identity, None);
-            let mut session = self.start_session(plan, server, &runner, &route, caching).await?;
-            session.run(job("mine.update"), false, cancel).await??;
-            session.run(job("grains.items"), true, cancel).await?
+            let (mut session, mut value) =
+                (self.start_session(plan, server, &runner, &route, caching).await?, Value::Null);
+            for (index, request) in requests.iter().enumerate() {
+                value = session.run(request.clone(), index + 1 == requests.len(), cancel).await??.value;
+            }
+            Ok(value)
         };
-        let grains = work.await;
+        let value = work.await;
         connection.close().await;
-        grains?.value.as_map().cloned().ok_or_else(|| Error::protocol("the host's grains are not a map"))
+        value
     }
 
     async fn start_session(
@@ -288,12 +299,31 @@ fn heartbeats(work: &Work, route: &Route, host: &Host, wipes: bool) -> Option<He
 }
 
 fn server(plan: &Arc<JobPlan>, identity: Identity, events: Option<Sender<HostEvent>>) -> Server {
-    let (sources, plan) = (plan.sources.clone(), plan.clone());
+    let (sources, plan, for_peers) = (plan.sources.clone(), plan.clone(), plan.clone());
+    let peer: AskPeer = Arc::new(move |asker, request| ask_peer(for_peers.clone(), asker, request));
     let mine: AskMine = Arc::new(move |asker, request| {
         let plan = plan.clone();
         Box::pin(async move { plan.mine.answer(&asker, request, |host| gather_mine(plan.clone(), host)).await })
     });
-    Server::new(sources, mine, identity, events)
+    Server::new(sources, mine, peer, identity, events)
+}
+
+fn ask_peer(plan: Arc<JobPlan>, asker: String, request: PeerRequest) -> BoxFuture<'static, Result<Value>> {
+    Box::pin(async move {
+        let Some(host) = plan.peers.signer(&asker, &request)? else {
+            return blocking(move || plan.peers.sign_here(&asker, &request, plan.policy.read_only)).await;
+        };
+        let (host_run, _turn) = (HostRun::new(host.clone(), false), plan.peers.turn().await);
+        let identity = Identity { published: Some(map! { "id" => asker }), ..host_run.identity(&plan) };
+        let answer = Box::pin(host_run.run_for_another(&plan, identity, &[request.to_request()])).await;
+        plan.trail.left(
+            &host.id,
+            Purpose::Peer,
+            answer.as_ref().map_or_else(|error| error.kind.name(), |_| "ok"),
+            Map::new,
+        );
+        answer.map_err(|error| error.at(format_args!("ca_server {}", host.id)))
+    })
 }
 
 fn gather_mine(plan: Arc<JobPlan>, host: Host) -> Gather {

@@ -23,6 +23,7 @@ mod mine;
 mod outcome;
 pub mod payload;
 mod payloads;
+mod peers;
 mod plan;
 mod policy;
 mod pre_flight;

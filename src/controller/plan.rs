@@ -7,6 +7,7 @@ use super::access::Sources;
 use super::job::{Job, Work};
 use super::mine::Mine;
 use super::payloads::Payloads;
+use super::peers::Peers;
 use super::{Caching, GrainCache, Interrupt, Stream};
 use crate::base::config::Settings;
 use crate::base::target::Target;
@@ -47,6 +48,7 @@ pub struct JobPlan {
     /// Those of the tree that are for hosts.
     pub extensions: Index,
     pub mine: Mine,
+    pub peers: Peers,
     pub grain_cache: GrainCache,
     pub payloads: Payloads,
     pub caching: Caching,
@@ -97,6 +99,7 @@ impl JobPlan {
             opts,
             extensions,
             mine: Mine::new(roster.shared_hosts(), roster.target_options(settings)?),
+            peers: Peers::new(roster.shared_hosts(), settings),
             grain_cache: GrainCache::new(settings.cache_dir(), if keeps_records { lifetime } else { Duration::ZERO }),
             payloads: Payloads::read(settings)?,
             caching: caching(&job.work, read_only, settings)?,

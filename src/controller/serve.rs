@@ -12,7 +12,7 @@ use super::stream::OutputSink;
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::fileserver::{Bundle, Wanted};
 use crate::engine::progress::RunProgress;
-use crate::engine::{Identity, MineAnswer, MineRequest, PROGRESS, PillarRequest};
+use crate::engine::{Identity, MineAnswer, MineRequest, PROGRESS, PeerRequest, PillarRequest};
 use crate::host::DEFAULT_MAX_OUTPUT;
 use crate::master::audit::Purpose;
 
@@ -26,6 +26,9 @@ pub struct HostEvent {
 /// Answers a host's request to the mine.
 pub type AskMine = Arc<dyn Fn(Arc<Identity>, MineRequest) -> BoxFuture<'static, Result<MineAnswer>> + Send + Sync>;
 
+/// Has another host, or the controller, sign for a host.
+pub type AskPeer = Arc<dyn Fn(String, PeerRequest) -> BoxFuture<'static, Result<Value>> + Send + Sync>;
+
 /// Serves one host.
 #[derive(Clone)]
 pub struct Server {
@@ -37,7 +40,8 @@ pub struct Server {
     pub progress: RunProgress,
     pub max_output: u64,
     mine: AskMine,
-    /// `None` for a host that is contacted only for its mine.
+    peer: AskPeer,
+    /// `None` for a host that is contacted only on another's behalf.
     events: Option<mpsc::Sender<HostEvent>>,
 }
 
@@ -45,16 +49,21 @@ impl Server {
     pub fn new(
         sources: Arc<Sources>,
         mine: AskMine,
+        peer: AskPeer,
         identity: Identity,
         events: Option<mpsc::Sender<HostEvent>>,
     ) -> Self {
         let (max_output, identity) = (identity.policy.max_output.unwrap_or(DEFAULT_MAX_OUTPUT), Arc::new(identity));
         let access = Access::new(sources, identity.clone()).into();
-        Self { access, progress: RunProgress::default(), max_output, mine, identity, sink: None, events }
+        Self { access, progress: RunProgress::default(), max_output, mine, peer, identity, sink: None, events }
     }
 
     pub fn purpose(&self) -> Purpose {
-        if self.events.is_some() { Purpose::Job } else { Purpose::Mine }
+        match (&self.events, &self.identity.published) {
+            (Some(_), _) => Purpose::Job,
+            (None, Some(_)) => Purpose::Peer,
+            (None, None) => Purpose::Mine,
+        }
     }
 
     pub async fn gather(self, wanted: Wanted) -> Result<Bundle> {
@@ -87,6 +96,14 @@ impl Server {
             }
             request => (self.mine)(self.identity.clone(), request).await,
         }
+    }
+
+    pub async fn ask_peer(self, request: PeerRequest) -> Result<Value> {
+        self.note(format_args!("{:.80} from {:.80}", request.function, request.target));
+        if self.events.is_none() || !request.is_for_signing() {
+            return Err(Error::execution("over SSH, a job's host may only ask another to sign a certificate"));
+        }
+        (self.peer)(self.identity.id.clone(), request).await
     }
 
     /// Each request costs a round trip.

@@ -153,6 +153,10 @@ impl Session {
                     let answer = self.meanwhile(self.server.clone().mine(request)).await?;
                     self.send(ToThin::Mined { answer }).await?;
                 }
+                FromThin::Peer { request } => {
+                    let answer = self.meanwhile(self.server.clone().ask_peer(request)).await?;
+                    self.send(ToThin::PeerAnswered { answer }).await?;
+                }
                 FromThin::Event { tag, data } if OUTPUT.contains(&tag.as_str()) => {
                     if let (Some(sink), Value::Bytes(bytes)) = (&self.server.sink, data) {
                         sink.push(if tag == OUTPUT[0] { Source::Stdout } else { Source::Stderr }, &bytes)?;

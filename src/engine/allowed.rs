@@ -9,14 +9,16 @@ use crate::base::{Error, ErrorKind, Result, Value};
 type Grain = (&'static str, &'static str);
 
 /// Salt disables a module by the name of its file. Each of these has another name, perhaps only where a grain says so.
-const FILES: [(&str, &str, Option<Grain>); 25] = [
+const FILES: [(&str, &str, Option<Grain>); 28] = [
     ("apkpkg", "pkg", Some(("os_family", "Alpine"))),
     ("aptpkg", "pkg", Some(("os_family", "Debian"))),
+    ("augeas_cfg", "augeas", None),
     ("cmdmod", "cmd", None),
     ("deb_apache", "apache", None),
     ("deb_postgres", "postgres", None),
     ("debconfmod", "debconf", None),
     ("debian_service", "service", Some(("init", "sysvinit"))),
+    ("dockermod", "docker", None),
     ("groupadd", "group", None),
     ("ini_manage", "ini", None),
     ("linux_acl", "acl", None),
@@ -33,18 +35,19 @@ const FILES: [(&str, &str, Option<Grain>); 25] = [
     ("systemd_service", "service", Some(("init", "systemd"))),
     ("useradd", "user", None),
     ("virtualenv_mod", "virtualenv", None),
+    ("x509_v2", "x509", None),
     ("yumpkg", "pkg", Some(("os_family", "RedHat"))),
     ("zypperpkg", "pkg", Some(("os_family", "Suse"))),
 ];
 
-const RENAMED_STATES: [&str; 5] = ["debconfmod", "ini_manage", "linux_acl", "pip_state", "virtualenv_mod"];
+const RENAMED_STATES: [&str; 6] = ["debconfmod", "ini_manage", "linux_acl", "pip_state", "virtualenv_mod", "x509_v2"];
 
 /// States that do their work through a module of another name.
-const WORKERS: [(&str, &str); 4] =
-    [("host", "hosts"), ("pkgrepo", "pkg"), ("ssh_auth", "ssh"), ("ssh_known_hosts", "ssh")];
+const WORKERS: [(&str, &str); 5] =
+    [("host", "hosts"), ("pkgrepo", "pkg"), ("process", "ps"), ("ssh_auth", "ssh"), ("ssh_known_hosts", "ssh")];
 
 /// Modules that states such as `postgres_user` work through.
-const FAMILIES: [&str; 3] = ["apache", "docker", "postgres"];
+const FAMILIES: [&str; 4] = ["apache", "docker", "mysql", "postgres"];
 
 fn module_of(name: &str) -> &str {
     name.split('.').next().unwrap_or(name)

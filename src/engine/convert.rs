@@ -54,6 +54,10 @@ impl<T: FromArgument> Field for Rest<T> {
 pub struct Keywords(pub Vec<Argument>);
 
 impl Keywords {
+    pub fn to_map(&self) -> Map {
+        self.0.iter().map(|given| (given.name.clone().into(), given.value.clone())).collect()
+    }
+
     pub fn into_map(self) -> Map {
         self.0.into_iter().map(|given| (given.name.into(), given.value)).collect()
     }

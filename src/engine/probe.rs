@@ -71,6 +71,11 @@ impl<'a> Probe<'a> {
         self.0.withhold(what)
     }
 
+    /// For a request that changes nothing there either.
+    pub fn ask_peer(&self, request: super::PeerRequest) -> Result<Value> {
+        self.0.upstream.ask_peer(request)
+    }
+
     pub fn secrets(&self) -> &Secrets {
         &self.0.secrets
     }

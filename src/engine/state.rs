@@ -38,8 +38,8 @@ pub trait State: Declared {
     /// Records each change as it lands, so that a failure halfway still reports it. Returns the comment.
     fn apply(&self, plan: Self::Plan, cx: &Ctx, changes: &mut Map) -> Result<String>;
 
-    /// In place of a dry run's report of a change, where the SLS file names a command that finds out.
-    fn dry_run(&self, _cx: &Ctx) -> Option<Outcome> {
+    /// In place of a dry run's report of a change, where only a command or a trial can find out.
+    fn dry_run(&self, _plan: &Self::Plan, _cx: &Ctx) -> Option<Outcome> {
         None
     }
 
@@ -218,9 +218,8 @@ fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode, before_change: &dyn Fn
     let mut outcome = match check {
         Check::Settled(outcome) => outcome,
         Check::Satisfied(comment) => Outcome::settled(true, comment, Map::new()),
-        Check::Change(_, preview) | Check::Unmet { preview, .. } if mode.dry_run => {
-            state.dry_run(cx).unwrap_or(preview)
-        }
+        Check::Change(plan, preview) if mode.dry_run => state.dry_run(&plan, cx).unwrap_or(preview),
+        Check::Unmet { preview, .. } if mode.dry_run => preview,
         Check::Unmet { why, .. } => Outcome::settled(false, why, Map::new()),
         Check::Change(plan, mut preview) => {
             before_change();

@@ -58,6 +58,11 @@ pub trait Upstream {
         Err(Error::unsupported("there is no mine here"))
     }
 
+    /// Has another host run a function, and returns its answer.
+    fn ask_peer(&self, _request: super::PeerRequest) -> Result<Value> {
+        Err(Error::unsupported("there is no master or controller here to ask for a ca_server"))
+    }
+
     /// Reports something and does not wait. A master puts it on its bus; `natron ssh` shows it as progress.
     fn event(&self, _tag: &str, _data: Value) {}
 

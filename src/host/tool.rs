@@ -18,6 +18,7 @@ pub struct Tool {
     command: Command,
     /// The first word that [`Self::operands`] refused.
     refused: Option<OsString>,
+    is_binary: bool,
 }
 
 pub struct Reply {
@@ -26,12 +27,16 @@ pub struct Reply {
     /// The exit status, or the signal's number negated.
     pub status: i32,
     pub stdout: String,
+    /// In place of `stdout`, for a [`Tool::binary`].
+    pub bytes: Vec<u8>,
     pub stderr: String,
 }
 
 impl Tool {
     pub fn new(program: impl Into<OsString>) -> Self {
-        Self { command: Command::new([program]), refused: None }.env("LC_ALL", "C").env("LANGUAGE", "")
+        Self { command: Command::new([program]), refused: None, is_binary: false }
+            .env("LC_ALL", "C")
+            .env("LANGUAGE", "")
     }
 
     /// Our own words, or a user's text where the tool can only take it as an option's value.
@@ -82,6 +87,11 @@ impl Tool {
         self
     }
 
+    /// Its output is kept as bytes.
+    pub fn binary(self) -> Self {
+        Self { is_binary: true, ..self }
+    }
+
     /// With the user's groups and home.
     pub fn run_by(mut self, name: &str) -> Result<Self> {
         let user = Observer.user(name).ok_or_else(|| Error::execution(format!("User '{name}' is not available")))?;
@@ -129,11 +139,13 @@ impl Tool {
         let seconds = self.command.timeout.unwrap_or_default().as_secs();
         let status =
             output.status.ok_or_else(|| Error::execution(format!("{program} did not finish in {seconds} seconds")))?;
+        let (bytes, stdout) = if self.is_binary { (output.stdout, Vec::new()) } else { (Vec::new(), output.stdout) };
         Ok(Reply {
             program,
             pid: output.pid,
             status,
-            stdout: text::lossy(output.stdout),
+            stdout: text::lossy(stdout),
+            bytes,
             stderr: text::lossy(output.stderr),
         })
     }
@@ -147,6 +159,11 @@ impl Reply {
     /// What it said of its failure.
     pub fn complaint(&self) -> &str {
         if self.stderr.trim().is_empty() { self.stdout.trim() } else { self.stderr.trim() }
+    }
+
+    pub fn checked_bytes(mut self) -> Result<Vec<u8>> {
+        let bytes = std::mem::take(&mut self.bytes);
+        self.checked().map(|_| bytes)
     }
 
     /// Its output, or else an error in its own words.

@@ -19,6 +19,9 @@ pub struct Order {
     pub read_only: bool,
     /// The logs that the command expects the job in.
     pub audit_logs: Vec<String>,
+    /// The minion that asks. No local command can claim to be one.
+    #[serde(skip)]
+    pub peer: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -15,7 +15,7 @@ use crate::engine::fileserver::{Bundle, FileRoots, Listing, Need, Packer, TreeNe
 use crate::engine::git::{Repository, fetch_all};
 use crate::engine::mine::Stored;
 use crate::engine::runtime::{self, LocalFiles};
-use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest, Upstream, pillar};
+use crate::engine::{Identity, MineAnswer, MineRequest, PeerRequest, PeerRules, PillarRequest, Upstream, pillar};
 use crate::pki::KeyStore;
 
 /// For runs that no job of this master started. Each publish drops the listings as well.
@@ -25,6 +25,7 @@ const FETCH_EVERY: Duration = Duration::from_secs(60);
 pub struct Sources {
     pub data: MinionData,
     pub target_options: target::Options,
+    pub peers: PeerRules,
     settings: Settings,
     files: Mutex<(Arc<FileRoots>, Option<Instant>)>,
     pillar: pillar::Source,
@@ -43,12 +44,19 @@ impl Sources {
         Ok(Self {
             data: MinionData::open(settings)?,
             target_options: target::Options { nodegroups: settings.map("nodegroups")?, ..Default::default() },
+            peers: PeerRules::read(settings)?,
             settings: settings.clone(),
             files: (FileRoots::read(settings)?.into(), None).into(),
             pillar: pillar::Source::new(settings)?,
             mine_rules: mine_rules.transpose()?,
             changing_mine: Mutex::default(),
         })
+    }
+
+    /// `None` unless the master's own settings hold the signing policy.
+    pub fn sign(&self, asker: &str, request: &PeerRequest) -> Result<Option<Value>> {
+        let is_read_only = super::audit::is_read_only(&self.settings)?;
+        crate::engine::runtime::sign_on_master(&self.settings, asker, request, is_read_only)
     }
 
     pub fn forget_listings(&self) {

@@ -78,6 +78,7 @@ impl Master {
             job.retain(|key, _| matches!(key.as_str(), Some("tgt" | "tgt_type" | "delimiter")));
             job.extend(ping());
         }
+        job.extend(order.peer.iter().map(|id| ("id".into(), id.into())));
         job.insert("user".into(), (&caller.name).into());
         let started =
             (!selection.expected.is_empty()).then(|| self.publish(job, &selection, Some(&submission))).transpose()?;

@@ -7,7 +7,7 @@ use super::job_calls::Caller;
 use super::state::Minion;
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::fileserver::{Bundle, BundledFile, FileInfo, Listing, Need, Wanted};
-use crate::engine::{MineAnswer, MineRequest, PillarRequest};
+use crate::engine::{MineAnswer, MineRequest, PeerRequest, PillarRequest};
 use crate::thin::protocol::ToThin;
 use crate::transport::{as_bytes, request};
 
@@ -129,6 +129,29 @@ pub async fn mine(client: &mut MasterClient<'_>, request: MineRequest) -> Result
         Value::Bool(true) => Ok(MineAnswer::default()),
         _ => Err(unserved("mine")),
     }
+}
+
+/// The first answer, as Salt's `publish.publish` gets it.
+pub async fn ask_peer(client: &mut MasterClient<'_>, request: PeerRequest) -> Result<Value> {
+    const TIMEOUT_SECONDS: u64 = 60;
+    let load = map! {
+        "tgt" => &request.target, "tgt_type" => "glob", "fun" => &request.function, "arg" => request.arguments.clone(),
+        "ret" => "", "tmo" => TIMEOUT_SECONDS, "form" => "clean",
+    };
+    let published = client.ask("minion_pub", || load.clone()).await?;
+    if let Some(masters_own) = published.get("answer") {
+        return Ok(masters_own.clone());
+    }
+    let jid = published.get("jid").filter(|_| published.get("minions").is_some_and(Value::is_truthy));
+    let jid = jid.ok_or_else(|| request.unanswered())?;
+    for _ in 0..TIMEOUT_SECONDS * 10 {
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        let returns = client.ask("pub_ret", || map! { "jid" => jid.clone() }).await?;
+        if let Some(answer) = returns.as_map().and_then(Map::first).and_then(|(_, it)| it.get("ret")) {
+            return Ok(answer.clone());
+        }
+    }
+    Err(request.unanswered())
 }
 
 pub async fn settings(client: &mut MasterClient<'_>) -> Result<Map> {

@@ -1,8 +1,8 @@
 //! Helpers that several modules share.
 
-use crate::base::{Error, Map, Result, Value};
+use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Check, Ctx, FromArgument, OneOrMany, Outcome, Probe, args};
-use crate::host::Tool;
+use crate::host::{Reply, Tool};
 
 /// For the functions that answer a failure with `False`, as Salt's do. The reason goes to the log, and the job fails.
 pub fn succeeded(cx: &Ctx, result: Result<()>) -> bool {
@@ -18,6 +18,19 @@ pub fn succeeded(cx: &Ctx, result: Result<()>) -> bool {
 pub fn not_yet_known<Plan>(error: &Error) -> Check<Plan> {
     let preview = Outcome::pending(format!("What it would do is not known: {}", error.message), Map::new());
     Check::Unmet { why: error.to_string(), preview }
+}
+
+/// The report of a state that only looks, with what it saw.
+pub fn observed<Plan>(result: bool, comment: String, data: Value) -> Check<Plan> {
+    Check::Settled(Outcome { extra: Map::new().with("data", data), ..Outcome::settled(result, comment, Map::new()) })
+}
+
+/// A tool's end as `cmd.run_all` gives it. A failure fails the job.
+pub fn report_of(cx: &Ctx, reply: &Reply) -> Map {
+    let Reply { pid, status, stdout, stderr, .. } = reply;
+    let report =
+        map! { "pid" => *pid, "retcode" => *status, "stdout" => stdout.trim_end(), "stderr" => stderr.trim_end() };
+    if reply.succeeded() || !cx.is_called_directly() { report } else { cx.failing(report) }
 }
 
 /// Makes a state that does nothing until something that it watches changes, and then acts as the state in its field.

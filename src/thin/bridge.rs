@@ -8,7 +8,7 @@ use super::protocol::{self, FromThin, HEADER_BYTES, ToThin};
 use crate::base::{Context, Error, Map, Result, Value, message};
 use crate::engine::fileserver::{Bundle, Wanted};
 use crate::engine::remote::Controller;
-use crate::engine::{Grains, MineAnswer, MineRequest, PillarRequest, Refresh, Upstream};
+use crate::engine::{Grains, MineAnswer, MineRequest, PeerRequest, PillarRequest, Refresh, Upstream};
 
 pub trait Channel {
     fn send(&self, message: FromThin) -> Result<()>;
@@ -80,6 +80,12 @@ impl<C: Channel> Upstream for C {
     fn mine(&self, request: MineRequest) -> Result<MineAnswer> {
         self.send(FromThin::Mine { request })?;
         let ToThin::Mined { answer } = self.receive()? else { return Err(out_of_turn()) };
+        answer
+    }
+
+    fn ask_peer(&self, request: PeerRequest) -> Result<Value> {
+        self.send(FromThin::Peer { request })?;
+        let ToThin::PeerAnswered { answer } = self.receive()? else { return Err(out_of_turn()) };
         answer
     }
 

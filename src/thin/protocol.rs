@@ -12,7 +12,7 @@ use crate::base::{Error, ErrorKind, Map, Result, Value, message, msgpack};
 use crate::engine::extensions::Index;
 use crate::engine::fileserver::{Bundle, Wanted};
 use crate::engine::remote::{Answer, Call, Explanation, Question, Reply};
-use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest, Refresh};
+use crate::engine::{Identity, MineAnswer, MineRequest, PeerRequest, PillarRequest, Refresh};
 
 pub const READY: &str = "ready";
 pub const HEADER_BYTES: usize = 4;
@@ -63,6 +63,9 @@ pub enum ToThin {
     },
     Mined {
         answer: Result<MineAnswer>,
+    },
+    PeerAnswered {
+        answer: Result<Value>,
     },
     Refreshed {
         failure: Option<Error>,
@@ -118,6 +121,9 @@ pub enum FromThin {
     Settings,
     Mine {
         request: MineRequest,
+    },
+    Peer {
+        request: PeerRequest,
     },
     /// It has no answer.
     Event {

@@ -10,6 +10,8 @@ use std::rc::Rc;
 use crate::engine::{JobPolicy, registry};
 
 pub use local::{LocalFiles, Masterless};
+#[cfg(feature = "controller")]
+pub use on_master::sign_on_master;
 pub use on_master::{NoFiles, Reported, compile_pillar, fill_from_sdb, load_settings, master_tops, with_settings};
 
 use crate::base::config::Use;

@@ -57,6 +57,28 @@ pub fn with_settings<T>(
     })
 }
 
+/// Signs for a host with a policy of these settings; `None` if they lack the one that it names.
+#[cfg(feature = "controller")]
+pub fn sign_on_master(
+    settings: &Settings,
+    asker: &str,
+    request: &crate::engine::PeerRequest,
+    is_read_only: bool,
+) -> Result<Option<Value>> {
+    let mut identity = Identity { id: "controller".into(), opts: settings.to_opts(), ..Identity::default() };
+    (identity.policy.has_no_pillar, identity.policy.read_only) = (true, is_read_only);
+    identity.published = Some(Map::new().with("id", asker.into()));
+    let job = request.to_request();
+    let sign = |cx: &Ctx| {
+        cx.set_pillar(Map::new());
+        cx.call_built_in(&job.function, job.arguments.clone())
+    };
+    request
+        .has_policy_in(settings)
+        .then(|| with_context(&job, &identity, &HostGrains::new(&identity), &NoFiles, sign))
+        .transpose()
+}
+
 /// [`Settings::load`], and then their `sdb://` values.
 pub fn load_settings(sources: &Sources) -> Result<Settings> {
     let mut settings = Settings::load(sources)?;

@@ -2,6 +2,7 @@
 
 mod address;
 mod certificates;
+mod socket;
 mod transport;
 
 use std::io::{self, Write};
@@ -14,6 +15,7 @@ use base64::Engine;
 use rustls::ClientConfig;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+pub use socket::{SocketAnswer, SocketRequest};
 use ureq::config::Config;
 use ureq::http::{Request, Response, Uri};
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};

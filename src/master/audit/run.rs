@@ -23,6 +23,8 @@ pub enum Purpose {
     Job,
     /// Another host's job reads its `mine_functions`.
     Mine,
+    /// It signs a certificate for another host.
+    Peer,
 }
 
 pub struct Intent<'a> {
@@ -85,7 +87,9 @@ impl Trail {
     pub fn approach(&self, id: &str, purpose: Purpose) -> Result<()> {
         let failure = self.shared().failure.clone();
         let written = match purpose {
-            Purpose::Mine if failure.is_none() => self.write("mine", || map! { "host" => id }, true),
+            Purpose::Mine | Purpose::Peer if failure.is_none() => {
+                self.write(purpose.name(), || map! { "host" => id }, true)
+            }
             _ => failure.map_or(Ok(()), Err),
         };
         written.map_err(|error| error.at("not contacted"))
@@ -161,8 +165,16 @@ impl Trail {
 }
 
 impl Purpose {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Job => "job",
+            Self::Mine => "mine",
+            Self::Peer => "peer",
+        }
+    }
+
     fn of(self, id: &str) -> Map {
-        map! { "host" => id, "purpose" => if self == Self::Job { "job" } else { "mine" } }
+        map! { "host" => id, "purpose" => self.name() }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod events;
 mod files;
+mod peers;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -38,6 +39,8 @@ fn work_for(command: &str) -> Work {
         }),
         "_minion_event" => Work::Change(events::fire),
         "_file_recv" => Work::Change(files::receive),
+        "minion_pub" => Work::Change(peers::publish),
+        "pub_ret" => Work::Read(peers::returns),
         "revoke_auth" => Work::Change(revoke),
         "_mine" => Work::Change(|master, minion, mut load| {
             let Some(Value::Map(data)) = load.swap_remove("data") else { return Ok(false.into()) };

@@ -236,7 +236,7 @@ impl State for Run {
         self.run(cx, &self.name, changes)
     }
 
-    fn dry_run(&self, cx: &Ctx) -> Option<Outcome> {
+    fn dry_run(&self, (): &(), cx: &Ctx) -> Option<Outcome> {
         self.run_test_name(cx)
     }
 }
@@ -253,7 +253,7 @@ impl State for Script {
         self.run(cx, &self.name, changes)
     }
 
-    fn dry_run(&self, cx: &Ctx) -> Option<Outcome> {
+    fn dry_run(&self, (): &(), cx: &Ctx) -> Option<Outcome> {
         self.run_test_name(cx)
     }
 

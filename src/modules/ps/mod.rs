@@ -1,3 +1,4 @@
 //! Salt's `ps` module: finding and signalling processes.
 
 mod functions;
+mod states;

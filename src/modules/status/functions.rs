@@ -183,7 +183,7 @@ fn uptime(host: &Observer) -> Result<Map> {
     Ok(report)
 }
 
-fn loadavg(text: &str) -> Map {
+pub fn loadavg(text: &str) -> Map {
     named("1-min 5-min 15-min", text.split(' ').map(number))
 }
 
@@ -276,7 +276,7 @@ fn listed(host: &Observer) -> Result<Vec<Listed>> {
     Ok(host.tasks()?.into_iter().filter_map(describe).collect())
 }
 
-fn matching_ids(host: &Host, pattern: &Regex) -> Result<Vec<String>> {
+pub fn matching_ids(host: &Observer, pattern: &Regex) -> Result<Vec<String>> {
     let mut ids = Vec::new();
     for (task, user, command) in listed(host)? {
         let line = format!("{user} {} {} {command}", task.pid, task.stat(Stat::Parent));

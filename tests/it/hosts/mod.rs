@@ -2,6 +2,7 @@
 
 mod postgres;
 mod repos;
+mod servers;
 
 mod as_root {
     use std::sync::Mutex;

@@ -6,6 +6,7 @@ mod interop;
 mod operation;
 mod safeguards;
 mod secrets;
+mod signing;
 mod ssh;
 
 use std::fs;

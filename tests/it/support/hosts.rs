@@ -29,6 +29,15 @@ impl HostCase {
 
     pub fn record(&self) {
         let salt = self.0.lines("salt").next().map_or_else(Salt::reference, Salt::version);
+        for package in self.0.lines("salt").skip(1) {
+            assert!(
+                std::process::Command::new(salt.path("pip"))
+                    .args(["install", "-q", package])
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+        }
         self.0.record(&Stage::new(&self.0, Some(salt)).play().into());
     }
 
@@ -103,6 +112,7 @@ impl<'c> Stage<'c> {
     }
 
     fn fill(&self, text: &str) -> String {
+        let text = text.replace("@podman.sh@", include_str!("../hosts/podman.sh"));
         text.replace("@PORT@", &self.port.first().to_string()).replace("@HOST@", &self.lab.hostname(1))
     }
 

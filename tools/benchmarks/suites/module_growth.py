@@ -9,7 +9,7 @@ from benchmarks.figure import Figure
 from benchmarks.lab import Lab, started
 from benchmarks.suite import Settings, Suite
 from benchmarks.suites.growth import GROWTH, each
-from benchmarks.system import BenchError, output_of
+from benchmarks.system import PROJECT, BenchError, output_of
 
 FEW = 20
 PACKAGES = "acl debconf-utils git iptables locales nftables python3-venv time"
@@ -37,7 +37,48 @@ def of_postgres(state: str) -> Tree:
     return Tree(state, start + " >/dev/null 2>&1", packages="postgresql time", few=5)
 
 
+def of_server(state: str, setup: str = "", kind: str = "isolated") -> Tree:
+    return Tree(state, setup, kind, SERVERS, few=5)
+
+
+def of_docker(state: str) -> Tree:
+    return of_server(state, (PROJECT / "tests/it/hosts/podman.sh").read_text(), "debian")
+
+
+def of_mysql(state: str) -> Tree:
+    start = "install -d -o mysql /run/mysqld; setsid mariadbd --user=mysql --skip-networking >/dev/null 2>&1 &"
+    return of_server(state, start + " until mariadb -e 'CREATE USER u' 2>/dev/null; do sleep 0.1; done")
+
+
+SERVERS = "apache2-utils at augeas-tools busybox-static crun gnupg mariadb-server podman rsync supervisor time"
+CERTIFICATE = """mkdir -p /etc/letsencrypt/live/a; openssl req -x509 -newkey ed25519 -nodes -subj /CN=a -keyout key \\
+    -addext subjectAltName=DNS:a -out /etc/letsencrypt/live/a/cert.pem 2>/dev/null"""
 TREES = {
+    "acme": Tree("acme.cert: [name: a]", CERTIFICATE),
+    "at": of_server("at.absent: [tag: t{{ n }}]"),
+    "augeas": of_server("augeas.change: [context: /files/srv/a, lens: Shellvars.lns, changes: [set K{{ n }} v]]"),
+    "disk": Tree("disk.status: [name: /, maximum: 100]"),
+    "docker_container": of_docker("docker_container.absent: [name: c{{ n }}]"),
+    "docker_image": of_docker("docker_image.present: [name: tiny]"),
+    "docker_network": of_docker("docker_network.present: [name: n{{ n }}]"),
+    "docker_volume": of_docker("docker_volume.present: [name: v{{ n }}]"),
+    "gpg": of_server("gpg.absent: [name: k{{ n }}]"),
+    "keyboard": Tree("keyboard.system: [name: us]", "touch /etc/default/keyboard"),
+    "logrotate": Tree("logrotate.set: [key: /l{{ n }}, value: rotate, setting: 1, conf_file: /srv/l]", "touch l"),
+    "loop": Tree("loop.until_no_eval: [name: test.ping, expected: true]"),
+    "mysql_database": of_mysql("mysql_database.present: [name: d{{ n }}]"),
+    "mysql_grants": of_mysql("mysql_grants.present: [grant: select, database: d{{ n }}.*, user: u, host: '%']"),
+    "mysql_query": of_mysql("mysql_query.run: [database: mysql, query: SELECT 1]"),
+    "mysql_user": of_mysql("mysql_user.present: [name: u{{ n }}, password: word]"),
+    "process": Tree("process.absent: [name: nothing-{{ n }}]"),
+    "rsync": of_server("rsync.synchronized: [name: /srv/r{{ n }}, source: /etc/skel/, prepare: true]"),
+    "ssh_pki": Tree("ssh_pki.private_key_managed: [name: /srv/k{{ n }}, algo: ed25519]"),
+    "status": Tree("status.loadavg: [name: 1-min]"),
+    "supervisord": of_server("supervisord.dead: [name: p{{ n }}]", "supervisord -c /etc/supervisor/supervisord.conf"),
+    "sysfs": Tree("sysfs.present: [name: class/net/lo/type, value: 772]"),
+    "tls": Tree("tls.valid_certificate: [name: /etc/letsencrypt/live/a/cert.pem]", CERTIFICATE),
+    "webutil": of_server("webutil.user_exists: [name: u{{ n }}, password: word, htpasswd_file: /srv/users]"),
+    "x509": Tree("x509.private_key_managed: [name: /srv/k{{ n }}, algo: ec]"),
     "acl": Tree(
         "acl.present: [name: /srv/f{{ n }}, acl_type: user, acl_name: ops, perms: r]", "touch $(seq -f f%g 0 200)"
     ),

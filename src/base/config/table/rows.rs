@@ -41,6 +41,7 @@ pub const ROWS: &[Row] = &[
         pillar_roots pillar_safe_render_error pillar_source_merging_strategy"),
 
     obeyed(MasterFile, &[Ssh, Master, Publish], "audit_log read_only"),
+    obeyed(MasterFile, &[Ssh, Master], "peer"),
     obeyed(MasterFile, &[Ssh], "accept_new_host_keys ignore_host_keys known_hosts_file no_host_keys roster \
         roster_defaults roster_dir roster_domain roster_file ssh_batch_size ssh_config_file ssh_deadline ssh_grains \
         ssh_identities_only ssh_key_deploy ssh_known_hosts_file ssh_list_nodegroups ssh_max_failures ssh_max_procs \
@@ -99,7 +100,7 @@ pub const ROWS: &[Row] = &[
     refused(MasterFile, &[Master], "keys are always checked; `auto_accept` accepts new ones", "open_mode"),
     refused(MasterFile, &[Master, Publish], "the minions behind a syndic would be left out", "order_masters"),
     refused(MasterFile, &[Master, Publish], "the roster's hosts would be left out", "enable_ssh_minions"),
-    refused(MasterFile, &[Master], "minions can neither publish jobs nor call runners", "peer peer_run"),
+    refused(MasterFile, &[Master], "minions cannot call runners", "peer_run"),
     refused(MasterFile, &[Master], "those events would not be fired", "fileserver_events presence_events"),
     refused(MasterFile, &[Master], "version 3 of the protocol would be let in", "minimum_auth_version=0|1|2|3"),
     refused(MasterFile, &[Ssh], "those would be usable", "disable_rosters disable_wrappers"),

@@ -354,6 +354,9 @@ impl State for Extracted {
             Some(survey) => survey,
             None => self.origin.fetch(source, cx).and_then(|()| self.survey(&job, host))?,
         };
+        if survey.reason.is_some() {
+            self.origin.verify_signature(source, cx)?;
+        }
         if let Some(reason) = survey.reason {
             self.replace(&job, &survey, cx, changes)?;
             comment = format!("{} extracted to {}{reason}", source.shown, self.shown());

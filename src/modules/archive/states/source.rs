@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use crate::base::{Error, Result, Value};
 use crate::engine::files::cache::cache_folder;
 use crate::engine::fileserver::FileInfo;
-use crate::engine::{Ctx, Ignored, Probe, Unsupported, Url, args};
+use crate::engine::{Ctx, Ignored, Probe, Url, args};
 use crate::host::web::redact;
 use crate::host::{Follow, Host, Observer, Ownership};
 use crate::modules::cp::functions::cache_path;
 use crate::modules::file::functions::checksum::{self, Subject, Sum};
 use crate::modules::file::functions::paths::text;
-use crate::modules::file::states::candidates;
+use crate::modules::file::states::{Signatures, candidates};
 
 const PRIVATE_FOLDER: Ownership = Ownership { uid: None, gid: None, mode: Some(0o700) };
 
@@ -35,13 +35,7 @@ args! {
         keep_source: Option<bool> = None,
         /// An older name for `keep_source`.
         keep: bool = true,
-        _signature: Unsupported = None,
-        _source_hash_sig: Unsupported = None,
-        _signed_by_any: Unsupported = None,
-        _signed_by_all: Unsupported = None,
-        _keyring: Unsupported = None,
-        _gnupghome: Unsupported = None,
-        _sig_backend: Unsupported = "gpg",
+        pub signatures: Signatures,
         _list_options: Ignored = None,
     }
 }
@@ -88,8 +82,7 @@ impl Origin {
         };
         let subject =
             Subject { hash_name: self.source_hash_name.as_deref().unwrap_or_default(), file: "", source: &url };
-        let read = |hash: String| Sum::read(&hash, &subject, probe.files(), &probe.saltenv());
-        let sum = hash.filter(|_| !self.skip_verify).map(read).transpose()?;
+        let sum = self.signatures.sum(probe, hash.as_deref().filter(|_| !self.skip_verify), &subject)?;
         let key = FileInfo::of_bytes(format!("{shown}\0{destination}").as_bytes(), 0).sha256;
         let state = FileInfo::of_bytes(format!("{}\0{destination}", probe.state_id()).as_bytes(), 0).sha256;
         Ok(Source {
@@ -104,6 +97,16 @@ impl Origin {
 
     pub fn keeps_source(&self) -> bool {
         self.keep_source.unwrap_or(self.keep)
+    }
+
+    /// A copy that fails is not kept.
+    pub fn verify_signature(&self, source: &Source, cx: &Ctx) -> Result<()> {
+        let copy = |sink: &mut dyn std::io::Write| cx.files.copy_to(&Url::Local(source.path.clone()), sink).map(drop);
+        let verdict = self.signatures.verify_source(&Probe::new(cx), &copy);
+        if verdict.is_err() && !source.is_local() {
+            cx.host().remove(&source.path)?;
+        }
+        verdict
     }
 
     /// Brings the source into the cache, and checks it.

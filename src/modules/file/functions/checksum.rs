@@ -112,7 +112,7 @@ impl Sum {
     }
 
     /// The sum on the line that names the file best, or else the first.
-    fn find(list: &str, subject: &Subject) -> Option<Self> {
+    pub fn find(list: &str, subject: &Subject) -> Option<Self> {
         let lines = list.lines().map(str::trim).filter_map(|line| {
             Some((line, line.split(|c: char| !c.is_ascii_alphanumeric()).find_map(Self::of_digits)?))
         });

@@ -84,6 +84,9 @@ impl State for Cached {
 
     fn apply(&self, CachePlan { url, path, sum, old }: CachePlan, cx: &Ctx, changes: &mut Map) -> Result<String> {
         let (host, wanted) = (cx.host(), sum.as_ref().map(|sum| sum.digits.clone()));
+        let copy = |sink: &mut dyn std::io::Write| cx.files.copy_to(&url, sink).map(drop);
+        cx.files
+            .verifying(self.verifying.verify_ssl, || self.verifying.signatures.verify_source(&Probe::new(cx), &copy))?;
         if let Url::Local(path) = &url {
             return local_comment(host, path, sum, old);
         }

@@ -318,7 +318,7 @@ impl Shared {
     }
 }
 
-fn conclude(probe: &Probe, name: &Name, update: Update, mismatch: Option<String>) -> Check<ManagedPlan> {
+pub fn conclude(probe: &Probe, name: &Name, update: Update, mismatch: Option<String>) -> Check<ManagedPlan> {
     let note = "Note: No changes made, actual changes may\nbe different due to other states.";
     let preview = Outcome::pending(format!("The file {name} is set to be changed\n{note}"), update.preview());
     let is_right = || Outcome::settled(true, format!("The file {name} is in the correct state"), Map::new());

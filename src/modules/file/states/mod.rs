@@ -7,6 +7,7 @@ mod copy;
 mod decode;
 mod directory;
 mod edit;
+mod generated;
 mod ignoring;
 mod layout;
 mod managed;
@@ -17,6 +18,7 @@ mod presence;
 mod recurse;
 mod retention;
 mod serialize;
+mod signatures;
 mod source;
 mod symlink;
 mod tidy;
@@ -24,6 +26,9 @@ mod toml;
 mod update;
 
 use crate::engine::args;
+pub use generated::{GeneratedFile, Generation, Target, Verdict, are_among, differences, when};
+pub use managed::ManagedPlan;
+pub use signatures::Signatures;
 pub use source::{Verifying, candidates};
 
 use super::functions::paths::Name;

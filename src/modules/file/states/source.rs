@@ -2,15 +2,15 @@
 
 use super::content::Content;
 use super::fail;
+use super::signatures::Signatures;
 use crate::base::{Error, Map, Result, Value};
-use crate::engine::{Ignored, Probe, Unsupported, Url, args};
+use crate::engine::{Ignored, Probe, Url, args};
 use crate::modules::file::functions::changes::is_binary;
 use crate::modules::file::functions::checksum::{self, Hasher, Subject, Sum};
 use crate::modules::file::functions::paths::Name;
 use crate::render::Template;
 
 args! {
-    #[derive(Clone)]
     pub struct Verifying {
         /// The checksum of an http(s) or local source: digits, `sha256=digits`, or the place of a file of checksums.
         source_hash: Option<String> = None,
@@ -23,13 +23,7 @@ args! {
         _keep_source: Ignored = true,
         /// If false, accept any certificate of an https server.
         pub verify_ssl: bool = true,
-        _signature: Unsupported = None,
-        _source_hash_sig: Unsupported = None,
-        _signed_by_any: Unsupported = None,
-        _signed_by_all: Unsupported = None,
-        _keyring: Unsupported = None,
-        _gnupghome: Unsupported = None,
-        _sig_backend: Unsupported = "gpg",
+        pub signatures: Signatures,
     }
 }
 
@@ -88,16 +82,19 @@ impl Verifying {
     fn sum(&self, probe: &Probe, name: &Name, source: &Source) -> Result<Option<Sum>> {
         let hash_name = self.source_hash_name.as_deref().unwrap_or_default();
         let subject = Subject { hash_name, file: &name.0, source: &source.url };
-        let hash = source.hash.as_ref().filter(|_| !self.skip_verify && !matches!(source.url, Url::Salt { .. }));
-        hash.map(|hash| Sum::read(hash, &subject, probe.files(), &probe.saltenv())).transpose()
+        let is_needed = !matches!(source.url, Url::Salt { .. }) || self.signatures.covers_sum();
+        self.signatures.sum(probe, source.hash.as_deref().filter(|_| !self.skip_verify && is_needed), &subject)
     }
 
     /// The checksum that is asked of a source of any kind.
     pub fn sum_of(&self, probe: &Probe, url: &Url) -> Result<Option<Sum>> {
         let subject =
             Subject { hash_name: self.source_hash_name.as_deref().unwrap_or_default(), file: "", source: url };
-        let hash = self.source_hash.as_ref().filter(|hash| !hash.is_empty() && !self.skip_verify);
-        hash.map(|hash| Sum::read(hash, &subject, probe.files(), &probe.saltenv())).transpose()
+        self.signatures.sum(
+            probe,
+            self.source_hash.as_deref().filter(|hash| !hash.is_empty() && !self.skip_verify),
+            &subject,
+        )
     }
 
     pub fn needs_no_sum(&self) -> bool {
@@ -128,6 +125,7 @@ impl Verifying {
             content: Content::Source(url.clone(), info),
             mismatch: None,
         };
+        self.signatures.verify_source(probe, &|sink| fetched.content.write_to(files, sink))?;
         if let Some(Sum { kind, digits }) = sum {
             let mut hasher = Hasher::new(kind)?;
             fetched.content.write_to(files, &mut hasher)?;

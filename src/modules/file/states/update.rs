@@ -24,21 +24,21 @@ args! {
         /// Their mode. Unless given, whoever has a right to the file may enter them.
         pub dir_mode: Mode = None,
         /// `minion`, or any other word, keeps the old content in `file_backup` below the cache directory.
-        backup: Value = None,
+        pub backup: Value = None,
         /// If false, the report holds none of the content.
         pub show_changes: bool = true,
         /// Report a new file's content as a diff.
-        new_file_diff: bool = false,
+        pub new_file_diff: bool = false,
         /// A command that gets the path of a copy of the new content. If it fails, the file stays as it is.
-        check_cmd: Option<String> = None,
+        pub check_cmd: Option<String> = None,
         /// Where that copy goes.
-        tmp_dir: Option<Name> = None,
+        pub tmp_dir: Option<Name> = None,
         /// The end of that copy's name.
-        tmp_ext: Option<String> = None,
+        pub tmp_ext: Option<String> = None,
         /// The file's `chattr` letters, such as `ai`.
         pub attrs: Option<String> = None,
         /// If false, replace a link with the file. Unless it is given as true, a planted link is refused.
-        follow_symlinks: Option<bool> = None,
+        pub follow_symlinks: Option<bool> = None,
         /// The encoding of content that is given as text or data, or that a template makes.
         pub encoding: Option<String> = None,
         /// What to do with a character that it lacks: strict, ignore, replace or xmlcharrefreplace.

@@ -357,7 +357,7 @@ impl State for Installed {
         Ok(at_rest.filter(|outcome| outcome.result.is_some()).map_or_else(undecided, Check::Settled))
     }
 
-    fn dry_run(&self, cx: &Ctx) -> Option<Outcome> {
+    fn dry_run(&self, (): &(), cx: &Ctx) -> Option<Outcome> {
         rehearsal(self.preview(cx))
     }
 

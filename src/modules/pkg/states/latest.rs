@@ -104,7 +104,7 @@ impl State for Latest {
         Ok(if is_empty_list(&self.pkgs) { Check::Satisfied(NONE_TO_INSTALL.into()) } else { undecided() })
     }
 
-    fn dry_run(&self, cx: &Ctx) -> Option<Outcome> {
+    fn dry_run(&self, (): &(), cx: &Ctx) -> Option<Outcome> {
         rehearsal(self.preview(cx))
     }
 
@@ -194,7 +194,7 @@ impl State for Uptodate {
         Ok(undecided())
     }
 
-    fn dry_run(&self, cx: &Ctx) -> Option<Outcome> {
+    fn dry_run(&self, (): &(), cx: &Ctx) -> Option<Outcome> {
         rehearsal(self.preview(cx))
     }
 

@@ -104,7 +104,7 @@ impl State for Removed {
         self.absence.check(probe, false)
     }
 
-    fn dry_run(&self, cx: &Ctx) -> Option<Outcome> {
+    fn dry_run(&self, (): &(), cx: &Ctx) -> Option<Outcome> {
         rehearsal(self.absence.preview(cx, false))
     }
 
@@ -121,7 +121,7 @@ impl State for Purged {
         self.absence.check(probe, true)
     }
 
-    fn dry_run(&self, cx: &Ctx) -> Option<Outcome> {
+    fn dry_run(&self, (): &(), cx: &Ctx) -> Option<Outcome> {
         rehearsal(self.absence.preview(cx, true))
     }
 

@@ -154,7 +154,7 @@ fn ss(args: Ss, cx: &Ctx) -> Result<Vec<Value>> {
 
 impl Pgrep {
     /// The job's own process is left out: its command line may hold the pattern.
-    fn find(&self, host: &Host) -> Result<Vec<Task>> {
+    fn find(&self, host: &Observer) -> Result<Vec<Task>> {
         let regex = self.pattern_is_regex.then(|| Regex::new(&self.pattern)).transpose()?;
         let uid = (!self.user.is_null()).then(|| uid_of(host, &self.user).map(u64::from));
         let mut found = Vec::new();
@@ -167,6 +167,11 @@ impl Pgrep {
         }
         Ok(found)
     }
+}
+
+/// The processes whose command line holds the text.
+pub fn matching(host: &Observer, text: &str, user: &Value) -> Result<Vec<Task>> {
+    Pgrep { pattern: text.into(), user: user.clone(), full: true, pattern_is_regex: false }.find(host)
 }
 
 impl Pkill {

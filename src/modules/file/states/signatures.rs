@@ -1,0 +1,114 @@
+//! Checks the GPG signature of a source, or of the file that holds its checksum.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use crate::base::{Context, Error, Result, Value};
+use crate::engine::{Probe, Unsupported, Url, args};
+use crate::modules::common::Given;
+use crate::modules::file::functions::checksum::{Subject, Sum};
+use crate::modules::gpg::system::Place;
+use crate::modules::gpg::system::signatures::Signers;
+
+args! {
+    pub struct Signatures {
+        /// The place of the source's detached signature, or `True` if it holds its own.
+        signature: Given<Value> = None,
+        /// The same for the file that `source_hash` names.
+        source_hash_sig: Given<Value> = None,
+        signers: Signers,
+        /// The file of keys that may have signed. Unless given, the user's own keys.
+        keyring: Given<String> = None,
+        /// gpg's folder.
+        gnupghome: Given<PathBuf> = None,
+        _sig_backend: Unsupported = "gpg",
+    }
+}
+
+fn read(probe: &Probe, place: &str, noun: &str) -> Result<std::rc::Rc<[u8]>> {
+    let url = Url::parse(place, &probe.saltenv())?;
+    probe.files().load(&url)?.ok_or_else(|| Error::execution(format!("{noun} {url} not found")))
+}
+
+/// Whether a text is one signed message, with nothing around it that the signature would not cover.
+fn is_wholly_signed(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let (text, ends) = (text.trim(), text.lines().filter(|line| line.starts_with("-----END PGP")).count());
+    !text.contains("-----BEGIN PGP")
+        || (text.starts_with("-----BEGIN PGP")
+            && text.ends_with("-----")
+            && ends == 1
+            && text.lines().last().is_some_and(|it| it.starts_with("-----END PGP")))
+}
+
+impl Signatures {
+    /// Returns what an inline signature covers.
+    fn verify(
+        &self,
+        probe: &Probe,
+        signature: &Value,
+        write: &dyn Fn(&mut dyn Write) -> Result<()>,
+    ) -> Result<Vec<u8>> {
+        let detached = signature.as_str().map(|place| read(probe, place, "Detached signature file")).transpose()?;
+        let place = Place {
+            user: Given(None),
+            gnupghome: Given(self.gnupghome.0.clone()),
+            keyring: Given(self.keyring.0.clone()),
+        };
+        self.signers.verify(&place.open(probe)?, write, detached.as_deref(), None)?.require()
+    }
+
+    /// `write` gives the source's content.
+    pub fn verify_source(&self, probe: &Probe, write: &dyn Fn(&mut dyn Write) -> Result<()>) -> Result<()> {
+        let Some(signature) = &self.signature.0 else { return Ok(()) };
+        if signature.as_str().is_none() {
+            let mut bytes = Vec::new();
+            write(&mut bytes)?;
+            if !is_wholly_signed(&bytes) {
+                return Err(Error::execution(
+                    "The file's signature could not be verified: it has text outside its signature",
+                ));
+            }
+        }
+        self.verify(probe, signature, write).map(drop)
+    }
+
+    /// [`Sum::read`], if a checksum is asked for. A signature that could then count for nothing is refused.
+    pub fn sum(&self, probe: &Probe, given: Option<&str>, subject: &Subject) -> Result<Option<Sum>> {
+        let Some(signature) = &self.source_hash_sig.0 else {
+            if self.signers.are_named() && self.signature.0.is_none() {
+                return Err(Error::execution("signed_by_any and signed_by_all need `signature` or `source_hash_sig`"));
+            }
+            return given.map(|given| Sum::read(given, subject, probe.files(), &probe.saltenv())).transpose();
+        };
+        let place = given.filter(|given| given.starts_with('/') || given.contains("://"));
+        let place = place
+            .ok_or_else(|| Error::execution("source_hash_sig needs a source_hash that names a file, and is checked"))?;
+        let list = read(probe, place, "Source hash file")?;
+        let signed =
+            self.verify(probe, signature, &|sink| sink.write_all(&list).context(|| format!("cannot copy {place}")))?;
+        let sum =
+            Sum::find(&String::from_utf8_lossy(if signature.as_str().is_some() { &list } else { &signed }), subject);
+        sum.map(Some).ok_or_else(|| Error::execution(format!("The signed part of {place} has no checksum")))
+    }
+
+    pub fn covers_sum(&self) -> bool {
+        self.source_hash_sig.0.is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_around_a_signed_message_is_noticed() {
+        let signed = "-----BEGIN PGP SIGNED MESSAGE-----\n\na\n-----BEGIN PGP SIGNATURE-----\n\nb\n-----END PGP SIGNATURE-----\n";
+        assert!(is_wholly_signed(signed.as_bytes()));
+        assert!(
+            ![format!("x\n{signed}"), format!("{signed}x"), signed.repeat(2)]
+                .iter()
+                .any(|text| is_wholly_signed(text.as_bytes()))
+        );
+    }
+}

@@ -1,0 +1,3 @@
+//! Salt's `loop` states: call a function until its answer is right.
+
+mod states;

@@ -1,0 +1,5 @@
+//! `x509.*` states.
+
+mod certificate;
+mod documents;
+mod key;
