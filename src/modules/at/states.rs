@@ -2,7 +2,7 @@
 
 use super::system::{self, Filter, Job, jobs};
 use crate::base::{Error, Map, Result, map};
-use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
+use crate::engine::{Check, Ctx, Ignored, Outcome, Probe, State, states};
 use crate::modules::common::not_yet_known;
 
 states! {
@@ -27,8 +27,7 @@ states! {
 
     /// Remove jobs: with no further argument, all.
     struct Absent as "at.absent", Reads {
-        /// Any name for the state.
-        _name: crate::engine::Ignored,
+        _name: Ignored,
         /// Only the job with this number.
         jobid: Option<u32> = None,
         filter: Filter,

@@ -9,7 +9,7 @@ from benchmarks.figure import Figure
 from benchmarks.lab import Lab, started
 from benchmarks.suite import Settings, Suite
 from benchmarks.suites.growth import GROWTH, each
-from benchmarks.system import PROJECT, BenchError, output_of
+from benchmarks.system import TOOLS, BenchError, output_of
 
 FEW = 20
 PACKAGES = "acl debconf-utils git iptables locales nftables python3-venv time"
@@ -42,7 +42,7 @@ def of_server(state: str, setup: str = "", kind: str = "isolated") -> Tree:
 
 
 def of_docker(state: str) -> Tree:
-    return of_server(state, (PROJECT / "tests/it/hosts/podman.sh").read_text(), "debian")
+    return of_server(state, (TOOLS.parent / "tests/it/hosts/podman.sh").read_text(), "debian")
 
 
 def of_mysql(state: str) -> Tree:

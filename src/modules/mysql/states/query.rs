@@ -3,15 +3,14 @@
 use super::{once_reachable, pending};
 use crate::base::job::Argument;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Check, Ctx, Probe, State, Url, states};
+use crate::engine::{Check, Ctx, Ignored, Probe, State, Url, states};
 use crate::host::{Follow, Ownership};
 use crate::modules::common::not_yet_known;
 use crate::modules::mysql::system::{Connection, Server};
 
 states! {
     struct Place {
-        /// Any name for the state.
-        name: String,
+        _name: Ignored,
         /// The database that it runs in.
         database: String,
     }
