@@ -162,7 +162,7 @@ impl<'c> Stage<'c> {
         let flags = "--local --retcode-passthrough -l quiet --out=json";
         let output = self.lab.try_sh(1, &format!("LANG=C.UTF-8 {} -c {config} {flags} -- {line}", program.display()));
         match serde_json::from_str::<Value>(&output.stdout) {
-            Ok(answer) => json!({"return": answer["local"], "failed": output.status != 0}),
+            Ok(answer) => json!({"return": without_parts(answer["local"].clone()), "failed": output.status != 0}),
             Err(_) => json!({"raised": true, "why": output.stderr.lines().rfind(|line| !line.trim().is_empty())}),
         }
     }
@@ -198,6 +198,17 @@ fn shape(mut answer: Value) -> Value {
     }
     if let Some(value) = answer.get_mut("return") {
         *value = kinds(value);
+    }
+    answer
+}
+
+/// Salt reports the file below a certificate or a key as a state of its own. natron has one report for both.
+fn without_parts(mut answer: Value) -> Value {
+    if let Some(reports) = answer.as_object_mut().filter(|all| all.values().any(|it| it["__state_ran__"] == true)) {
+        reports.retain(|_, report| report["__state_ran__"] != true);
+        let mut in_order: Vec<_> = reports.values_mut().collect();
+        in_order.sort_by_key(|report| report["__run_num__"].as_u64());
+        in_order.into_iter().enumerate().for_each(|(number, report)| report["__run_num__"] = number.into());
     }
     answer
 }

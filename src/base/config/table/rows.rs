@@ -72,7 +72,7 @@ pub const ROWS: &[Row] = &[
         master_failback_interval max_output pkg_lock_timeout random_reauth_delay random_startup_delay recon_default \
         recon_max request_channel_timeout"),
     obeyed(MinionFile, &[Jobs], "aliases.file backup_mode ca_bundle cmd_blacklist_glob cmd_safe cmd_whitelist_glob \
-        grains grains_deep_merge hosts.file iptables.save_filters no_proxy obfuscate_templates proxy_host \
+        docker.url docker.version grains grains_deep_merge hosts.file iptables.save_filters no_proxy obfuscate_templates proxy_host \
         proxy_password proxy_port proxy_username return venv_bin verify_ssl"),
 
     refused(Both, &[Files], "only file_roots and git are served",

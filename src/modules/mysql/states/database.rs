@@ -42,7 +42,7 @@ impl State for Present {
                 Some(found) if found.is_empty() => {
                     return Ok(Check::Satisfied(format!("Database {name} is already present")));
                 }
-                Some(found) => format!("{found}\nDatabase {name} is going to be updated"),
+                Some(found) => found,
             };
             Ok(pending((server, now), comment))
         })
