@@ -19,7 +19,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ from salt.exceptions import CommandExecutionError, SaltInvocationError
 from saltfactories.utils import functional
 
 CALL = shlex.split(os.environ.get("SUITE_CALL", ""))
+SALT_LOADERS = functional.Loaders
 ONE_STATE = {"single", "low", "sls_id"}
 MANY_STATES = {"apply", "high", "highstate", "sls", "template", "template_str", "test", "top"}
 # These name an address that no test serves, so they never run.
@@ -58,12 +59,16 @@ def word(value: object) -> str:
 class Names:
     """Serves both `modules.file.touch` and `modules["file.touch"]`."""
 
-    def __init__(self, call: Callable[..., Any], prefix: str = "") -> None:
-        self._call, self._prefix = call, prefix
+    def __init__(self, call: Callable[..., Any], known: Callable[[], Iterable[str]], prefix: str = "") -> None:
+        self._call, self._known, self._prefix = call, known, prefix
+
+    def __iter__(self) -> Iterator[str]:
+        """Salt's own names, so that a test of a function that natron lacks fails, and is not skipped."""
+        return iter(self._known())
 
     def __getitem__(self, name: str) -> object:
         name = self._prefix + name
-        return functools.partial(self._call, name) if "." in name else Names(self._call, name + ".")
+        return functools.partial(self._call, name) if "." in name else Names(self._call, self._known, name + ".")
 
     def __getattr__(self, name: str) -> object:
         if name.startswith("_"):
@@ -74,8 +79,11 @@ class Names:
 class Loaders:
     def __init__(self, opts: dict[str, Any], loaded_base_name: str | None = None) -> None:
         self.opts, self.folder = opts, Path(tempfile.mkdtemp())
-        self.modules = Names(self.call)
-        self.states = Names(functools.partial(self.call, "state.single"))
+        # The markers that require a function add to it.
+        self._reload_all_funcs: list[Callable[[], None]] = []
+        real = functools.cache(lambda: SALT_LOADERS(opts))
+        self.modules = Names(self.call, lambda: real().modules)
+        self.states = Names(functools.partial(self.call, "state.single"), lambda: real().states)
         written = yaml.safe_load(Path(opts["conf_file"]).read_text())
         config = {key: value for key, value in written.items() if not re.match("pytest|engines|log_", key)}
         (self.folder / "minion").write_text(json.dumps(config | {"enable_fqdns_grains": False}))
