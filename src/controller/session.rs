@@ -146,7 +146,7 @@ impl Session {
                 FromThin::Extensions {} => {
                     self.send(ToThin::Extensions { index: self.server.access.extensions() }).await?
                 }
-                FromThin::Settings | FromThin::Tops => {
+                FromThin::Settings | FromThin::Tops | FromThin::Upload { .. } => {
                     return Err(Error::protocol("the thin asks for what only a minion needs"));
                 }
                 FromThin::Mine { request } => {

@@ -9,7 +9,16 @@ use crate::base::{Result, Value};
 use crate::host::Host;
 
 /// The functions that heed the flag. `docs/states.md` says how.
-const HEEDING: [&str; 6] = ["file.mkdir", "file.makedirs", "file.copy", "file.line", "file.mknod", "state."];
+const HEEDING: [&str; 8] = [
+    "file.check_perms",
+    "file.manage_file",
+    "file.mkdir",
+    "file.makedirs",
+    "file.copy",
+    "file.line",
+    "file.mknod",
+    "state.",
+];
 
 fn mentions(value: &Value, path: &str) -> bool {
     match value {

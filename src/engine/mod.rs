@@ -52,7 +52,7 @@ pub use files::{Expect, Files, Url};
 pub use policy::JobPolicy;
 pub use probe::Probe;
 pub use registry::FunctionEntry;
-pub use requests::{MineAnswer, MineRequest, PillarRequest, Refresh};
+pub use requests::{MineAnswer, MineRequest, PillarRequest, Refresh, Upload};
 pub use run_data::RunData;
 pub use scope::{Misspelling, Scope};
 pub use signature::{Effect, Parameter, Shape, Signature};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Map, Value};
+use crate::base::{Error, Map, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Refresh {
@@ -48,4 +48,23 @@ pub struct MineAnswer {
     pub values: Map,
     /// The hosts that should have answered, each with the reason why it did not.
     pub missing: Map,
+}
+
+/// A piece of a file for the master. One at offset 0 starts the file anew.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Upload {
+    /// Below the minion's folder there.
+    pub path: String,
+    pub offset: u64,
+    /// Of the whole file.
+    pub size: u64,
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
+}
+
+impl Upload {
+    pub fn refusal() -> Error {
+        Error::unsupported("natron supports cp.push and cp.push_dir only on a minion, in a job from its master")
+            .hint("over SSH, cp.get_file_str returns a file's text")
+    }
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use super::Grains;
 use super::extensions::Index;
 use super::remote::{Controller, RemoteHost};
-use super::requests::{MineAnswer, MineRequest, PillarRequest, Refresh};
+use super::requests::{MineAnswer, MineRequest, PillarRequest, Refresh, Upload};
 use crate::base::job::Argument;
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::fileserver::{Bundle, TreeNeeds, Wanted};
@@ -56,6 +56,11 @@ pub trait Upstream {
     /// Only `Get` has an answer.
     fn mine(&self, _request: MineRequest) -> Result<MineAnswer> {
         Err(Error::unsupported("there is no mine here"))
+    }
+
+    /// Only a master takes files.
+    fn upload(&self, _piece: Upload) -> Result<()> {
+        Err(Upload::refusal())
     }
 
     /// Reports something and does not wait. A master puts it on its bus; `natron ssh` shows it as progress.

@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::ErrorKind::NotFound;
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -74,7 +74,19 @@ impl Host {
         // Some network file systems have no locks; the write is still atomic there.
         let _ = rustix::fs::flock(&lock, FlockOperation::LockExclusive);
         let text = change(&self.read_text(path)?.unwrap_or_default())?;
-        replace(path, folder, text.as_bytes()).and_then(|()| lock.sync_all()).context(failure)
+        replace(path, folder, text.as_bytes(), 0o644).and_then(|()| lock.sync_all()).context(failure)
+    }
+
+    /// The same for a file that only its owner may read. `change` reads it, and gives its new content and an answer.
+    pub fn edit_private<T>(&self, path: &Path, change: impl FnOnce() -> Result<(Vec<u8>, T)>) -> Result<T> {
+        self.refuse_if_read_only()?;
+        let failure = || format!("cannot write {}", path.display());
+        let folder = path.parent().unwrap_or(Path::new("/"));
+        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+        let lock = made.and_then(|()| File::open(folder)).context(failure)?;
+        let _ = rustix::fs::flock(&lock, FlockOperation::LockExclusive);
+        let (content, answer) = change()?;
+        replace(path, folder, &content, 0o600).and_then(|()| lock.sync_all()).context(failure).map(|()| answer)
     }
 
     /// A new, empty, private file in `folder`, or in the usual one for temporary files.
@@ -120,11 +132,11 @@ impl Host {
     }
 }
 
-fn replace(path: &Path, folder: &Path, content: &[u8]) -> std::io::Result<()> {
+fn replace(path: &Path, folder: &Path, content: &[u8], mode_if_new: u32) -> std::io::Result<()> {
     // A stop waits for this, so that it cannot leave the new file behind.
     let _no_stop = running();
     let old = fs::metadata(path).ok();
-    let mode = if old.is_some() { 0o600 } else { 0o644 };
+    let mode = if old.is_some() { 0o600 } else { mode_if_new };
     let mut new =
         tempfile::Builder::new().prefix(".natron-").permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
     if let Some(old) = old {

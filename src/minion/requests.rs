@@ -43,6 +43,9 @@ pub async fn answer(minion: &Minion, master: &str, request: FromThin, caller: &m
         FromThin::Mine { request } => {
             ToThin::Mined { answer: async { served::mine(&mut client?, request).await }.await }
         }
+        FromThin::Upload { piece } => {
+            ToThin::Uploaded { failure: async { served::upload(&mut client?, piece).await }.await.err() }
+        }
         // In a batch, an event's data is not wrapped.
         FromThin::Event { tag, data } if tag.starts_with(beacons::TAG) => {
             return fire(&mut client?, "", &map! { "events" => vec![map! { "tag" => tag, "data" => data }] }).await;

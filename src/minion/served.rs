@@ -7,7 +7,7 @@ use super::job_calls::Caller;
 use super::state::Minion;
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::fileserver::{Bundle, BundledFile, FileInfo, Listing, Need, Wanted};
-use crate::engine::{MineAnswer, MineRequest, PillarRequest};
+use crate::engine::{MineAnswer, MineRequest, PillarRequest, Upload};
 use crate::thin::protocol::ToThin;
 use crate::transport::{as_bytes, request};
 
@@ -129,6 +129,16 @@ pub async fn mine(client: &mut MasterClient<'_>, request: MineRequest) -> Result
         Value::Bool(true) => Ok(MineAnswer::default()),
         _ => Err(unserved("mine")),
     }
+}
+
+pub async fn upload(client: &mut MasterClient<'_>, Upload { path, offset, size, bytes }: Upload) -> Result<()> {
+    let parts: Value = path.split('/').map(Value::from).collect();
+    let load = map! { "path" => parts, "loc" => offset, "size" => size, "data" => Value::Bytes(bytes) };
+    if client.ask("_file_recv", || load.clone()).await? == Value::Bool(true) {
+        return Ok(());
+    }
+    Err(Error::execution(format!("The master refuses the file {path}"))
+        .hint("it needs `file_recv: True`, and takes no file larger than `file_recv_max_size`"))
 }
 
 pub async fn settings(client: &mut MasterClient<'_>) -> Result<Map> {

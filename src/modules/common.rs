@@ -1,8 +1,11 @@
 //! Helpers that several modules share.
 
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::{Check, Ctx, FromArgument, OneOrMany, Outcome, Probe, args};
-use crate::host::Tool;
+use crate::host::{Observer, Tool};
 
 /// For the functions that answer a failure with `False`, as Salt's do. The reason goes to the log, and the job fails.
 pub fn succeeded(cx: &Ctx, result: Result<()>) -> bool {
@@ -55,6 +58,21 @@ pub fn named(names: &str, values: impl IntoIterator<Item: Into<Value>>) -> Map {
 /// The second word that `PROGRAM --version` prints.
 pub fn version(cx: &Ctx, program: &str) -> Result<Option<String>> {
     Ok(cx.host().query(Tool::new(program).args(["--version"]))?.checked()?.split_whitespace().nth(1).map(Into::into))
+}
+
+/// All that is below `top`, down to `levels`, with each folder before its content. No link is followed.
+pub fn walk(host: &Observer, top: &Path, levels: Option<u32>) -> Result<Vec<(PathBuf, Metadata)>> {
+    let (mut all, mut pending) = (Vec::new(), vec![(top.to_owned(), 0)]);
+    while let Some((folder, depth)) = pending.pop() {
+        if levels.is_none_or(|levels| depth < levels) && host.is_dir(&folder) {
+            let mut children = host.children(&folder)?;
+            children.sort_by_key(|(_, info)| info.is_dir());
+            let folders = children.iter().rev().filter(|(_, info)| info.is_dir());
+            pending.extend(folders.map(|(path, _)| (path.clone(), depth + 1)));
+            all.extend(children);
+        }
+    }
+    Ok(all)
 }
 
 /// Empty if there is no such grain.

@@ -11,6 +11,7 @@ mod cmd;
 mod config;
 mod cp;
 mod cron;
+mod data;
 mod debconf;
 mod defaults;
 mod disk;

@@ -8,7 +8,7 @@ use super::protocol::{self, FromThin, HEADER_BYTES, ToThin};
 use crate::base::{Context, Error, Map, Result, Value, message};
 use crate::engine::fileserver::{Bundle, Wanted};
 use crate::engine::remote::Controller;
-use crate::engine::{Grains, MineAnswer, MineRequest, PillarRequest, Refresh, Upstream};
+use crate::engine::{Grains, MineAnswer, MineRequest, PillarRequest, Refresh, Upload, Upstream};
 
 pub trait Channel {
     fn send(&self, message: FromThin) -> Result<()>;
@@ -81,6 +81,15 @@ impl<C: Channel> Upstream for C {
         self.send(FromThin::Mine { request })?;
         let ToThin::Mined { answer } = self.receive()? else { return Err(out_of_turn()) };
         answer
+    }
+
+    fn upload(&self, piece: Upload) -> Result<()> {
+        if self.as_controller().is_some() {
+            return Err(Upload::refusal());
+        }
+        self.send(FromThin::Upload { piece })?;
+        let ToThin::Uploaded { failure } = self.receive()? else { return Err(out_of_turn()) };
+        failure.map_or(Ok(()), Err)
     }
 
     fn event(&self, tag: &str, data: Value) {

@@ -12,7 +12,7 @@ use crate::base::{Error, ErrorKind, Map, Result, Value, message, msgpack};
 use crate::engine::extensions::Index;
 use crate::engine::fileserver::{Bundle, Wanted};
 use crate::engine::remote::{Answer, Call, Explanation, Question, Reply};
-use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest, Refresh};
+use crate::engine::{Identity, MineAnswer, MineRequest, PillarRequest, Refresh, Upload};
 
 pub const READY: &str = "ready";
 pub const HEADER_BYTES: usize = 4;
@@ -65,6 +65,9 @@ pub enum ToThin {
         answer: Result<MineAnswer>,
     },
     Refreshed {
+        failure: Option<Error>,
+    },
+    Uploaded {
         failure: Option<Error>,
     },
     /// Comes in place of `Replied`, as often as the call needs the host. The `Answer` repeats its number.
@@ -126,6 +129,9 @@ pub enum FromThin {
     },
     Refresh {
         what: Refresh,
+    },
+    Upload {
+        piece: Upload,
     },
     /// What a minion's `master_tops` gives it.
     Tops,

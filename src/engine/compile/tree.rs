@@ -130,7 +130,15 @@ impl<'a> Tree<'a> {
         let matches = Matches::new();
         let mut loader = Loader::new(self, &matches);
         let origin = Origin { sls: template.origin, saltenv: template.saltenv };
-        let high = loader.rendered(self.cx.render_data(template), origin, false)?;
+        let data = self.cx.render_data(template);
+        let has = |key: &&str| data.as_ref().is_ok_and(|data| data.get(key).is_some());
+        if let Some(key) = ["include", "exclude", "extends"].into_iter().find(has) {
+            let place = template.origin;
+            errors
+                .push(format!("The '{key}' declaration found on '{place}' is invalid when rendering single templates"));
+            return Ok(High::default());
+        }
+        let high = loader.rendered(data, origin, false)?;
         errors.append(&mut loader.errors);
         Ok(high)
     }

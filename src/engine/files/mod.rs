@@ -2,6 +2,7 @@
 
 pub mod cache;
 mod served;
+pub mod stored;
 mod url;
 
 use std::cell::{Cell, RefCell};
@@ -102,6 +103,14 @@ impl<'a> Files<'a> {
             },
         };
         copied.map(|_| true).context(|| format!("cannot copy {url}"))
+    }
+
+    /// Streams an http(s) source, unless it still has this ETag.
+    pub fn download_unless(&self, etag: Option<&str>, url: &Url, sink: &mut dyn Write) -> Result<web::Download> {
+        let Url::Web(address) = self.reachable(url)? else {
+            return Err(Error::execution(format!("{url} has no ETag")));
+        };
+        self.web().download_unless(etag, address, sink)
     }
 
     /// Empty for an environment that does not exist.

@@ -65,7 +65,8 @@ fn all_hold(cx: &Ctx, chunk: &Chunk, condition: &str, tests: &Value) -> Result<O
         return Err(Error::invocation(format!("{condition} is an empty list")));
     }
     let mut verdict = None;
-    for test in items(tests).iter().filter(|test| !test.is_null()) {
+    for test in items(tests).iter().filter(|test| !test.is_null() && test.as_map().is_none_or(|call| !call.is_empty()))
+    {
         let holds = match test {
             Value::Str(line) if line.trim().is_empty() => Err(Error::invocation("its command is empty")),
             Value::Str(line) => command_holds(cx, chunk, condition, line),

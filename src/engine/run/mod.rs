@@ -8,6 +8,7 @@ mod listen;
 pub mod misspelling;
 mod owed;
 mod parallel;
+pub mod pauses;
 pub mod remote;
 mod requisites;
 mod retry;
@@ -240,6 +241,15 @@ impl<'r, 's, 'a> Run<'r, 's, 'a> {
         }
         if let Some(blocker) = blocker {
             return self.deferred.entry(blocker).or_default().push(index);
+        }
+        let obstacle = match pauses::wait_before(self.cx, &chunk.id) {
+            Ok(true) => None,
+            Ok(false) => Some("The run was ended before this state, by state.soft_kill".into()),
+            Err(error) => Some(error.to_string()),
+        };
+        if let Some(comment) = obstacle {
+            self.has_failed_hard = true;
+            return self.skip(index, false, &comment);
         }
         events::starting(self.cx, chunk, self.settled, self.chunks.len());
         if is_parallel || !parallel.is_idle() {

@@ -1,6 +1,7 @@
 //! Reads tar and zip archives member by member, in constant memory.
 
 mod compression;
+mod pack;
 #[cfg(test)]
 mod tests;
 mod unpack;
@@ -11,6 +12,7 @@ use std::io::{self, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
+pub use pack::ZipWriter;
 use rustix::fs::FileType;
 use tar::EntryType;
 pub use unpack::Unpacking;

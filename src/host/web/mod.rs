@@ -46,6 +46,11 @@ pub struct Answer {
     pub body: Vec<u8>,
 }
 
+pub enum Download {
+    New { etag: Option<String> },
+    NotModified,
+}
+
 fn titled(name: &str) -> String {
     let word = |word: &str| word.split_at_checked(1).map(|(first, rest)| first.to_uppercase() + rest);
     name.split_inclusive('-').filter_map(word).collect()
@@ -66,17 +71,26 @@ impl<'a> Client<'a> {
 
     /// Streams the body into `sink`. One that ends early is an error.
     pub fn download(&self, address: &str, sink: &mut dyn Write) -> Result<()> {
+        self.download_unless(None, address, sink).map(drop)
+    }
+
+    /// The same, unless the server says that it still has this ETag.
+    pub fn download_unless(&self, etag: Option<&str>, address: &str, sink: &mut dyn Write) -> Result<Download> {
+        let condition = etag.map(|etag| ("if-none-match", etag));
         let failure = |cause: String| Error::execution(format!("Error: {cause} reading {}", redact(address)));
         let mut next = Address::parse(address);
         for _ in 0..=MAX_REDIRECTS {
-            let response = self.request("GET", &next, &[], None).map_err(failure)?;
+            let response = self.request("GET", &next, condition.as_slice(), None).map_err(failure)?;
             let status = response.status();
             let location = response.headers().get("location").filter(|_| status.is_redirection());
-            if let Some(location) = location {
+            if status.as_u16() == 304 && etag.is_some() {
+                return Ok(Download::NotModified);
+            } else if let Some(location) = location {
                 next = next.follow(&String::from_utf8_lossy(location.as_bytes()));
             } else if status.is_success() {
+                let etag = response.headers().get("etag").and_then(|etag| etag.to_str().ok()).map(Into::into);
                 let copied = io::copy(&mut response.into_body().into_reader(), sink);
-                return copied.map(drop).map_err(|cause| failure(text::os_error(&cause)));
+                return copied.map(|_| Download::New { etag }).map_err(|cause| failure(text::os_error(&cause)));
             } else {
                 return Err(failure(format!("HTTP {}: {}", status.as_u16(), status.canonical_reason().unwrap_or("?"))));
             }
@@ -229,14 +243,16 @@ impl<'a> Client<'a> {
 /// The library's words would send people to `verify_ssl: False`.
 fn certificate_fault(cause: &io::Error) -> Option<String> {
     let rustls::Error::InvalidCertificate(fault) = cause.get_ref()?.downcast_ref()? else { return None };
-    Some(match fault {
+    let why = match fault {
         rustls::CertificateError::UnknownIssuer => {
             "this host does not trust the server's certificate (add it or its authority to the host's, or set ca_bundle)".into()
         }
         rustls::CertificateError::NotValidForName => "the server's certificate is not valid for that name".into(),
         rustls::CertificateError::Expired => "the server's certificate has expired".into(),
         _ => cause.to_string(),
-    })
+    };
+    // OpenSSL's name for it, which is what people search for.
+    Some(format!("[SSL: CERTIFICATE_VERIFY_FAILED] {why}"))
 }
 
 /// The address of the proxy that the `proxy_*` settings name, with its login.

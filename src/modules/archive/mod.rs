@@ -2,3 +2,4 @@
 
 mod functions;
 mod states;
+mod zip;

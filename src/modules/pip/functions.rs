@@ -125,6 +125,41 @@ functions! {
     /// Return each outdated package's newest version.
     struct ListUpgrades as "pip.list_upgrades" => list_upgrades { python: Python }
 
+    /// Tell whether a package is outdated.
+    struct UpgradeAvailable as "pip.upgrade_available" => upgrade_available {
+        /// The package.
+        pkg: String,
+        python: Python,
+    }
+
+    /// List the versions of a package that the index has, oldest first; `None` if it has none.
+    struct ListAllVersions as "pip.list_all_versions" => list_all_versions {
+        /// The package.
+        pkg: String,
+        /// A virtual environment, a Python or a pip; the system's `python3` unless given.
+        bin_env: Option<String> = None,
+        /// Also alpha releases.
+        include_alpha: bool = false,
+        /// Also beta releases.
+        include_beta: bool = false,
+        /// Also release candidates.
+        include_rc: bool = false,
+        /// The user that runs pip.
+        user: Option<String> = None,
+        /// The folder to run in.
+        cwd: Option<String> = None,
+        /// The index, in place of PyPI.
+        index_url: Option<String> = None,
+        /// Another index.
+        extra_index_url: Option<String> = None,
+    }
+
+    /// Return a package's name as indexes spell it.
+    struct Normalize as "pip.normalize", Reads => normalize_name {
+        /// The name.
+        name: String,
+    }
+
     /// Tell whether a package is installed.
     struct IsInstalled as "pip.is_installed" => is_installed {
         /// The package.
@@ -307,6 +342,26 @@ fn list(args: List, cx: &Ctx) -> Result<Map> {
 
 fn list_upgrades(args: ListUpgrades, cx: &Ctx) -> Result<Map> {
     args.python.pip(cx.host(), None)?.upgrades()
+}
+
+fn upgrade_available(args: UpgradeAvailable, cx: &Ctx) -> Result<bool> {
+    let outdated = args.python.pip(cx.host(), None)?.upgrades()?;
+    Ok(outdated.keys().any(|name| normalize(&name.to_string()) == normalize(&args.pkg)))
+}
+
+fn list_all_versions(args: ListAllVersions, cx: &Ctx) -> Result<Option<Vec<String>>> {
+    let pip = Pip::find(cx.host().actor(args.user.as_deref())?, args.bin_env.as_deref(), args.cwd.as_deref(), None)?;
+    // The environment keeps a login in them from other users.
+    let indexes = [("PIP_INDEX_URL", &args.index_url), ("PIP_EXTRA_INDEX_URL", &args.extra_index_url)];
+    let indexes = indexes.into_iter().filter_map(|(name, address)| Some((name, address.as_ref()?)));
+    let early = [("a", args.include_alpha), ("b", args.include_beta), ("rc", args.include_rc)];
+    let mut versions = pip.offered(&args.pkg, early.iter().any(|(_, is_wanted)| *is_wanted), indexes)?;
+    versions.retain(|version| early.iter().all(|(mark, is_wanted)| *is_wanted || !version.contains(mark)));
+    Ok(if versions.is_empty() { cx.failing(None) } else { Some(versions) })
+}
+
+fn normalize_name(args: Normalize, _: &Ctx) -> Result<String> {
+    Ok(normalize(&args.name))
 }
 
 fn is_installed(args: IsInstalled, cx: &Ctx) -> Result<bool> {

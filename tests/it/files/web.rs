@@ -48,8 +48,12 @@ fn the_thin_downloads_and_a_failure_leaves_the_old_file() {
     }
 }
 
+fn call(sandbox: &Sandbox, words: &[&str]) -> Cmd {
+    sandbox.natron(&["call", "--local", "-c"]).arg(sandbox.path("config")).args(words)
+}
+
 fn get_text(sandbox: &Sandbox, address: &str) -> Cmd {
-    sandbox.natron(&["call", "--local", "-c"]).arg(sandbox.path("config")).args(["cp.get_file_str", address])
+    call(sandbox, &["cp.get_file_str", address])
 }
 
 #[test]
@@ -81,6 +85,11 @@ fn a_certificate_must_be_trusted_and_name_the_server() {
 
     sandbox.write("config/minion", "id: me");
     get("127.0.0.1").run().exits(1).stderr_has("certificate");
+    let (copy, source) = (sandbox.text_path("copy"), format!("source=https://127.0.0.1:{port}/page"));
+    let managed = ["state.single", "file.managed", &copy, &source, "skip_verify=True"];
+    call(&sandbox, &managed).run().exits(1).stdout_has("CERTIFICATE_VERIFY_FAILED");
+    call(&sandbox, &managed).arg("verify_ssl=False").run().success();
+    assert_eq!(sandbox.read("copy"), "sealed");
     get("127.0.0.1").env("SSL_CERT_FILE", sandbox.path("cert.pem")).run().success().stdout_has("sealed");
     get("localhost").env("SSL_CERT_FILE", sandbox.path("cert.pem")).run().exits(1).stderr_has("not valid for name");
     sandbox.write("config/minion", "id: me\nverify_ssl: false");

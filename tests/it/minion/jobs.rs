@@ -21,7 +21,9 @@ fn with_salt_3006() {
 
 fn live_with(version: &str, setting: &str) {
     // With `order_masters`, the master publishes even what it believes to match nobody.
-    let settings = format!("order_masters: true\nnodegroups: {{front: 'G@roles:web and web*'}}\n{setting}");
+    let settings = format!(
+        "order_masters: true\nfile_recv: true\nfile_recv_max_size: 1\nnodegroups: {{front: 'G@roles:web and web*'}}\n{setting}"
+    );
     let mut master = Master::builder(version).setting(&settings).stopped();
     master.files.write("srv/pillar/top.sls", "base: {'roles:web': [{match: grain}, app]}");
     master.files.write("srv/pillar/app.sls", "tier: front\nsince: 2024-02-29 01:02:03");
@@ -39,6 +41,8 @@ fn live_with(version: &str, setting: &str) {
     uses_the_masters_files_pillar_and_mine(&master, &minion);
     signals_whole_jobs(&master, &minion);
     a_stopped_run_tells_how_far_it_got(&master, &minion);
+    a_run_is_paused_and_ended(&master, &minion);
+    pushes_files(&master, &minion);
     master.rotate_aes_key();
     ping(&master);
     a_job_outlives_the_daemon(&master, &mut minion);
@@ -247,6 +251,48 @@ fn a_stopped_run_tells_how_far_it_got(master: &Master, minion: &Minion) {
     let of = |id: &str| reports.values().find(|report| report["__id__"] == id).unwrap();
     assert_eq!([&of("done")["result"], &of("slow")["result"]], [true, false]);
     assert_eq!(of("later")["__cut_short__"], "not_reached");
+}
+
+fn a_run_is_paused_and_ended(master: &Master, minion: &Minion) {
+    let (home, has) =
+        (minion.files.text_path("home"), |name: &str| minion.files.path(&format!("home/{name}")).exists());
+    let hold = format!("while [ -d {home} ] && [ ! -e first.go ]; do sleep 0.1; done; touch first.done");
+    let commands =
+        [("first", &*format!("touch first.began; {hold}")), ("second", "touch second"), ("third", "touch third")];
+    let states = commands.map(|(id, command)| format!("{id}: {{cmd.run: [name: '{command}', cwd: {home}]}}\n"));
+    master.files.write("srv/salt/paused.sls", states.concat());
+    let jid = publish(master, json!([{"fun": "state.apply", "arg": ["paused"], "wait": false}]))[0]["jid"].take();
+    minion.wait_until("the state to begin", || has("first.began"));
+    let jobs = json!([
+        {"fun": "state.pause", "arg": [jid, "second"]},
+        {"fun": "state.soft_kill", "arg": [jid, "third"]},
+        {"fun": "state.pause", "arg": ["1"]},
+    ]);
+    assert!(publish(master, jobs)[2]["return"].as_str().unwrap().contains("No job 1 is running"));
+    minion.files.write("home/first.go", "");
+    minion.wait_until("the state to end", || has("first.done"));
+    let pauses = publish(master, json!([{"fun": "state.get_pauses"}])).remove(0);
+    assert_eq!(pauses["return"][jid.as_str().unwrap()], json!({"second": {}, "third": {"kill": true}}));
+    assert!(!has("second"));
+    let answer = publish(master, json!([{"fun": "state.resume", "arg": [jid, "second"]}, {"collect": jid}])).remove(1);
+    assert_eq!((has("second"), has("third"), &answer["retcode"]), (true, false, &json!(2)), "{answer}");
+}
+
+fn pushes_files(master: &Master, minion: &Minion) {
+    let (folder, long) = (minion.files.text_path("home/out"), "0123456789".repeat(60_000));
+    for (name, content) in [("long.log", &*long), ("in/empty.log", ""), ("note", "hi"), ("huge", &long.repeat(2))] {
+        minion.files.write(&format!("home/out/{name}"), content);
+    }
+    let jobs = json!([
+        {"fun": "cp.push_dir", "arg": [folder, "*.log", "/logs"]},
+        {"fun": "cp.push", "arg": [format!("{folder}/note"), false, "/note", true]},
+        {"fun": "cp.push", "arg": [format!("{folder}/huge"), false, "/huge", true]},
+    ]);
+    let answers: Vec<_> = publish(master, jobs).iter().map(|answer| answer["return"].clone()).collect();
+    assert_eq!(answers, [true, true, false]);
+    let stored = |name: &str| master.files.read(&format!("{}/minions/web1/files/{name}", Master::CACHE));
+    assert_eq!(["logs/long.log", "logs/in/empty.log", "note"].map(stored), [&*long, "", "hi"]);
+    assert_eq!(["note", "huge"].map(|name| Path::new(&folder).join(name).exists()), [false, true]);
 }
 
 fn a_job_outlives_the_daemon(master: &Master, minion: &mut Minion) {

@@ -1,5 +1,6 @@
 //! `archive.extracted`.
 
+mod etag;
 mod layout;
 mod options;
 mod source;

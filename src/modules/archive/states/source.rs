@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::etag;
 use crate::base::{Error, Result, Value};
 use crate::engine::files::cache::cache_folder;
 use crate::engine::fileserver::FileInfo;
@@ -29,7 +30,7 @@ args! {
         pub skip_files_list_verify: bool = false,
         /// Check no checksum. An http(s) source is then downloaded on every run.
         pub skip_verify: bool = false,
-        /// The same, unless there is a `source_hash`.
+        /// Without a `source_hash`: accept an http(s) source, and download it again only when its ETag has changed.
         use_etag: bool = false,
         /// Keep a download in the cache.
         keep_source: Option<bool> = None,
@@ -116,6 +117,9 @@ impl Origin {
             )));
         }
         host.make_folders(path.parent().unwrap_or(path), Follow::Trusted, PRIVATE_FOLDER)?;
+        if matches!(url, Url::Web(_)) && source.sum.is_none() && self.use_etag {
+            return etag::refresh(cx, url, path);
+        }
         let mut draft = host.draft(path, Follow::Trusted, Ownership::default())?;
         if !cx.files.copy_to(url, &mut draft)? {
             return Err(Error::execution(format!("Failed to cache {shown}: there is no such file")));

@@ -1,8 +1,10 @@
 //! `cp.*`: copies and describes source files.
 
 mod list;
+mod push;
 mod receive;
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -13,8 +15,11 @@ use crate::engine::fileserver::{FileInfo, normalize};
 use crate::engine::{Ctx, Expect, Identity, Ignored, Keywords, OneOrMany, Url, functions};
 use crate::host::web::Address;
 use crate::host::{Follow, Ownership};
+use crate::modules::common::walk;
 
 pub const PRIVATE_FOLDER: Ownership = Ownership { uid: None, gid: None, mode: Some(0o700) };
+/// The folder of the cache for `cp.cache_local_file`.
+const LOCAL_FILES: &str = "localfiles";
 
 functions! {
     /// Copy a `salt://` file to the host, unless it is there already. Returns its path, or nothing if there is no such file.
@@ -115,6 +120,32 @@ functions! {
         include_pat: OneOrMany<String> = None,
         /// Leave out the paths that match.
         exclude_pat: OneOrMany<String> = None,
+    }
+
+    /// Copy every file of an environment into the host's cache. Returns their paths.
+    pub struct CacheMaster as "cp.cache_master" => cache_master {
+        /// The environment.
+        saltenv: Option<String> = None,
+    }
+
+    /// Copy a file of the host into its cache. Returns the copy's path, or nothing if there is no such file.
+    pub struct CacheLocalFile as "cp.cache_local_file" => cache_local_file {
+        /// Its absolute path.
+        path: String,
+    }
+
+    /// Return the path that a source has in the host's cache, whether it is there or not.
+    pub struct CacheDest as "cp.cache_dest", Reads => cache_dest {
+        /// The source.
+        url: String,
+        /// The source's environment.
+        saltenv: Option<String> = None,
+    }
+
+    /// List the `salt://` and local files in the host's cache.
+    pub struct ListMinion as "cp.list_minion", Reads => list_minion {
+        /// The environment.
+        saltenv: Option<String> = None,
     }
 
     /// Return the path of a source in the host's cache, or nothing.
@@ -320,7 +351,44 @@ fn cache_dir(args: CacheDir, cx: &Ctx) -> Result<Value> {
         .collect()
 }
 
+fn cache_master(args: CacheMaster, cx: &Ctx) -> Result<Value> {
+    let all = || OneOrMany(Vec::new());
+    let (path, saltenv) = ("salt://".into(), args.saltenv);
+    cache_dir(CacheDir { path, saltenv, _include_empty: Ignored, include_pat: all(), exclude_pat: all() }, cx)
+}
+
+fn local_copy(cx: &Ctx, path: &str) -> Result<PathBuf> {
+    Ok(cache_folder(cx.identity)?.join(LOCAL_FILES).join(normalize(path.trim_start_matches('/'))?))
+}
+
+fn cache_local_file(args: CacheLocalFile, cx: &Ctx) -> Result<String> {
+    let url = Url::Local(std::path::absolute(&args.path).context(|| "the path is empty")?);
+    let dest = local_copy(cx, &args.path)?;
+    Ok(if copy(cx, &url, &dest, Some(PRIVATE_FOLDER), None)? { dest.display().to_string() } else { missing(cx, &url) })
+}
+
+fn cache_dest(args: CacheDest, cx: &Ctx) -> Result<String> {
+    let saltenv = environment(cx, args.saltenv);
+    Ok(cache_path(cx.identity, &Url::parse(&args.url, &saltenv)?, &saltenv)?.display().to_string())
+}
+
+fn list_minion(args: ListMinion, cx: &Ctx) -> Result<Value> {
+    let (cache, saltenv) = (cache_folder(cx.identity)?, normalize(&environment(cx, args.saltenv))?);
+    let mut paths = BTreeSet::new();
+    for folder in [cache.join("files").join(saltenv), cache.join(LOCAL_FILES)] {
+        let files = walk(cx.host(), &folder, None)?.into_iter().filter(|(_, info)| !info.is_dir());
+        paths.extend(files.map(|(path, _)| path.display().to_string()));
+    }
+    Ok(paths.into_iter().collect())
+}
+
 fn is_cached(args: IsCached, cx: &Ctx) -> Result<String> {
+    if args.path.starts_with('/') {
+        let copy = local_copy(cx, &args.path).ok().filter(|copy| cx.host().is_file(copy));
+        if let Some(copy) = copy {
+            return Ok(copy.display().to_string());
+        }
+    }
     let saltenv = environment(cx, args.saltenv);
     let url =
         if args.path.contains("://") { Url::parse(&args.path, &saltenv) } else { Url::salt(&saltenv, &args.path) };

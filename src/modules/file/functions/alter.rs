@@ -3,13 +3,14 @@
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::Duration;
 
 use super::owner::{Mode, Owner, mode_text};
 use super::paths::{Name, basename, dirname, normpath, text};
 use super::tree;
 use crate::base::text::os_error;
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Ctx, Ignored, Keywords, Rest, Seconds, functions};
+use crate::engine::{Ctx, FromArgument, Ignored, Keywords, Rest, Seconds, functions};
 use crate::host::{Follow, Host, Ownership};
 
 const NOT_ABSOLUTE: &str = "File path must be absolute.";
@@ -156,9 +157,9 @@ functions! {
         /// The path.
         pub name: Name,
         /// The time of last access, in seconds since 1970; now unless given.
-        pub atime: Option<Seconds> = None,
+        pub atime: Option<FileTime> = None,
         /// The time of last change.
-        pub mtime: Option<Seconds> = None,
+        pub mtime: Option<FileTime> = None,
     }
 
     /// Replace a file's content with some lines.
@@ -233,6 +234,19 @@ fn link(args: Link, cx: &Ctx) -> Result<bool> {
     cx.host().make_hard_link(&args.path, args.src.absolute(NOT_ABSOLUTE)?).map(|()| true)
 }
 
+/// Since 1970.
+#[derive(Clone, Copy)]
+pub struct FileTime(Duration);
+
+impl FromArgument for FileTime {
+    const KIND: &'static str = Seconds::KIND;
+
+    fn from_argument(value: Value, spelling: Option<String>) -> Result<Self, String> {
+        let refusal = |_| "is no time: atime and mtime must be integers, the seconds since 1970".into();
+        Seconds::from_argument(value, spelling).map(|seconds| Self(seconds.0)).map_err(refusal)
+    }
+}
+
 fn touch(args: Touch, cx: &Ctx) -> Result<bool> {
     args.perform(cx.host()).map(|()| true)
 }
@@ -242,7 +256,7 @@ impl Touch {
         if !host.exists(&*self.name) {
             host.write_file(&self.name, Follow::Trusted, Ownership::default(), b"")?;
         }
-        let parts = |Seconds(span): Seconds| (span.as_secs() as i64, span.subsec_nanos().into());
+        let parts = |FileTime(span): FileTime| (span.as_secs() as i64, span.subsec_nanos().into());
         host.set_times(&self.name, Follow::Trusted, [self.atime.map(parts), self.mtime.map(parts)])
     }
 }

@@ -86,6 +86,14 @@ impl Sum {
         digits.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| Self { kind, digits: digits.to_lowercase() })
     }
 
+    fn in_line(line: &str) -> Option<Self> {
+        line.split(|c: char| !c.is_ascii_alphanumeric()).find_map(Self::of_digits)
+    }
+
+    pub fn into_map(self) -> Map {
+        map! { "hash_type" => self.kind, "hsum" => self.digits }
+    }
+
     /// Reads a `source_hash`: digits, `kind=digits`, or the place of a file of sums.
     pub fn read(given: &str, subject: &Subject, files: &Files, saltenv: &str) -> Result<Self> {
         let given = given.trim();
@@ -113,9 +121,7 @@ impl Sum {
 
     /// The sum on the line that names the file best, or else the first.
     fn find(list: &str, subject: &Subject) -> Option<Self> {
-        let lines = list.lines().map(str::trim).filter_map(|line| {
-            Some((line, line.split(|c: char| !c.is_ascii_alphanumeric()).find_map(Self::of_digits)?))
-        });
+        let lines = list.lines().map(str::trim).filter_map(|line| Some((line, Self::in_line(line)?)));
         let lines: Vec<_> = lines.collect();
         let source = subject.source.to_string();
         let names = [
@@ -169,6 +175,20 @@ functions! {
         _source_hash_sig: Unsupported = None,
     }
 
+    /// Return the `hash_type` and `hsum` that a file of checksums on the host has for a file, or `None`.
+    pub struct ExtractHash as "file.extract_hash", Reads => extract_hash {
+        /// The file of checksums.
+        hash_fn: Name,
+        /// Only checksums of this type; of any if it is empty.
+        hash_type: Option<String> = "sha256",
+        /// The file that is looked for.
+        file_name: String = "",
+        /// Its source.
+        source: String = "",
+        /// The name by which it is listed.
+        source_hash_name: Option<String> = None,
+    }
+
     /// Say whether a file has a checksum.
     pub struct CheckHash as "file.check_hash", Reads => check_hash {
         /// The file.
@@ -191,7 +211,19 @@ fn get_source_sum(args: GetSourceSum, cx: &Ctx) -> Result<Map> {
     let hash_name = args.source_hash_name.as_deref().unwrap_or_default();
     let subject = Subject { hash_name, file: &args.file_name, source: &source };
     let read = || Sum::read(&args.source_hash, &subject, &cx.files, &args.saltenv);
-    cx.files.verifying(args.verify_ssl, read).map(|sum| map! { "hash_type" => sum.kind, "hsum" => sum.digits })
+    cx.files.verifying(args.verify_ssl, read).map(Sum::into_map)
+}
+
+fn extract_hash(args: ExtractHash, cx: &Ctx) -> Result<Option<Map>> {
+    let missing = || Error::execution(format!("{} does not exist", args.hash_fn));
+    let list = cx.host().read_text(&args.hash_fn)?.ok_or_else(missing)?;
+    let kind = args.hash_type.as_deref().filter(|given| KINDS.iter().any(|(kind, _)| kind == given));
+    let lines =
+        list.lines().filter(|line| Sum::in_line(line).is_some_and(|sum| kind.is_none_or(|kind| sum.kind == kind)));
+    let source = Url::parse(&args.source, "base").unwrap_or_else(|_| Url::Local((&args.source).into()));
+    let hash_name = args.source_hash_name.as_deref().unwrap_or_default();
+    let subject = Subject { hash_name, file: &args.file_name, source: &source };
+    Ok(Sum::find(&lines.collect::<Vec<_>>().join("\n"), &subject).map(Sum::into_map))
 }
 
 fn check_hash(args: CheckHash, cx: &Ctx) -> Result<bool> {

@@ -8,6 +8,7 @@ pub mod edit;
 pub mod encoding;
 mod find;
 mod inspect;
+mod managing;
 pub mod nodes;
 pub mod owner;
 pub mod paths;

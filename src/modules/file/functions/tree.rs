@@ -9,21 +9,7 @@ use super::paths::Name;
 use crate::base::text::random_hex;
 use crate::base::{Error, Result};
 use crate::host::{Follow, Host, Observer, Ownership};
-
-/// All that is below `top`, down to `levels`, with each folder before its content. No link is followed.
-pub fn walk(host: &Observer, top: &Path, levels: Option<u32>) -> Result<Vec<(PathBuf, Metadata)>> {
-    let (mut all, mut pending) = (Vec::new(), vec![(top.to_owned(), 0)]);
-    while let Some((folder, depth)) = pending.pop() {
-        if levels.is_none_or(|levels| depth < levels) && host.is_dir(&folder) {
-            let mut children = host.children(&folder)?;
-            children.sort_by_key(|(_, info)| info.is_dir());
-            let folders = children.iter().rev().filter(|(_, info)| info.is_dir());
-            pending.extend(folders.map(|(path, _)| (path.clone(), depth + 1)));
-            all.extend(children);
-        }
-    }
-    Ok(all)
-}
+pub use crate::modules::common::walk;
 
 /// Copies a file, link or folder with its modes, times, hard links and files' extended attributes.
 /// What `owner` leaves open is taken from the original.

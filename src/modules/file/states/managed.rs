@@ -110,7 +110,7 @@ impl State for Managed {
     }
 
     fn apply(&self, plan: ManagedPlan, cx: &Ctx, changes: &mut Map) -> Result<String> {
-        plan.apply(&self.name, cx, changes)
+        cx.files.verifying(self.shared.verifying.verify_ssl, || plan.apply(&self.name, cx, changes))
     }
 
     fn extra_keys(&self) -> Map {

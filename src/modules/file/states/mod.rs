@@ -2,6 +2,7 @@
 
 mod cached;
 mod clean;
+mod configparser;
 mod content;
 mod copy;
 mod decode;

@@ -14,6 +14,8 @@ use crate::modules::file::functions::tools::{aim, patcher, report, split_options
 /// The state needs these for itself.
 const RESERVED: [&str; 6] = ["-N", "--forward", "-r", "--reject-file", "-o", "--output"];
 
+const REJECTED: &str = "Patch would not apply cleanly, no changes made. Results of dry-run are below.";
+
 states! {
     /// Apply a patch with GNU `patch`, unless it has been applied. If any of it would fail, nothing is changed.
     pub struct Patch as "file.patch" {
@@ -61,8 +63,9 @@ impl Patch {
         if !self.source.is_truthy() {
             return Err(Error::execution("A patch is required").hint("name it in source"));
         }
-        let source = self.verifying.choose(probe, &self.name, &self.source)?;
-        let fetched = self.verifying.fetch(probe, &self.name, &source)?;
+        let unable = |error: Error| error.at("Unable to manage file");
+        let source = self.verifying.choose(probe, &self.name, &self.source).map_err(unable)?;
+        let fetched = self.verifying.fetch(probe, &self.name, &source).map_err(unable)?;
         let content = match (fetched.mismatch, &self.template) {
             (Some(mismatch), _) => return fail(mismatch),
             (None, Some(engine)) => {
@@ -114,7 +117,7 @@ impl State for Patch {
         }
         let advice = " Run state again using the reject_file option to save rejects to a persistent file.";
         let comment = format!(
-            "Patch would not apply cleanly, no changes made. Results of dry-run are below.{}\n\n{}",
+            "{REJECTED}{}\n\n{}",
             if self.reject_file.is_none() { advice } else { "" },
             trial.stdout.trim_end()
         );
@@ -130,12 +133,11 @@ impl State for Patch {
                 if reply.succeeded() { Ok("Patch successfully applied".into()) } else { fail("Failed to apply patch") }
             }
             PatchPlan::Reject(tool, comment) => {
-                if let Some(file) = &self.reject_file {
-                    // What would have become of the files goes to standard output.
-                    let tool = tool.args(["--no-backup-if-mismatch", "-o", "-", "-r", &file.0]);
-                    host.perform(aim(host, tool, &self.name))?;
-                }
-                fail(comment)
+                let Some(file) = &self.reject_file else { return fail(comment) };
+                // What would have become of the files goes to standard output, and the messages to standard error.
+                let tool = tool.args(["--no-backup-if-mismatch", "-o", "-", "-r", &file.0]);
+                let messages = host.perform(aim(host, tool, &self.name))?.stderr;
+                fail(format!("{REJECTED}\n\n{}", messages.trim_end()))
             }
         }
     }

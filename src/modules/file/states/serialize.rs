@@ -1,15 +1,13 @@
 //! `file.serialize`.
 
-use std::fmt::Write;
-
 use super::content::Content;
 use super::update::{Update, Writing};
-use super::{fail, require_absolute, toml};
+use super::{configparser, fail, require_absolute, toml};
 use crate::base::job::Argument;
 use crate::base::value::merge;
 use crate::base::yaml::dump::{self, Flow};
 use crate::base::{Error, Map, Result, Value, json, map, yaml};
-use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, Unsupported, states};
+use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, states};
 use crate::modules::file::functions::changes::HIDDEN;
 use crate::modules::file::functions::encoding::encode;
 use crate::modules::file::functions::owner::{Mode, Owner};
@@ -28,9 +26,10 @@ states! {
         serializer: Option<String> = None,
         /// Another name for `serializer`.
         formatter: Option<String> = None,
-        /// Any of indent, sort_keys, default_flow_style, allow_unicode, explicit_start, explicit_end, ensure_ascii.
+        /// Any of indent, sort_keys, default_flow_style, allow_unicode, explicit_start, explicit_end, ensure_ascii;
+        /// for configparser, defaults.
         serializer_opts: OneOrMany<Map> = None,
-        /// Merge the data into the YAML or JSON that the file holds.
+        /// Merge the data into the YAML, JSON or INI that the file holds.
         merge_if_exists: bool = false,
         /// The owner's name or id.
         user: Value = None,
@@ -43,7 +42,8 @@ states! {
         /// If false, a file that exists keeps its content.
         replace: bool = true,
         writing: Writing,
-        _deserializer_opts: Unsupported = None,
+        /// Options for reading the file with `merge_if_exists`: configparser's `defaults`.
+        deserializer_opts: OneOrMany<Map> = None,
         /// Ignored, as in Salt.
         _kwargs: Keywords,
     }
@@ -118,6 +118,13 @@ impl State for Serialize {
             Ok(format!("File {} is in the correct state", self.name))
         }
     }
+
+    fn extra_keys(&self) -> Map {
+        if self.merge_if_exists || self.deserializer_opts.0.is_empty() {
+            return Map::new();
+        }
+        map! { "warnings" => vec!["The 'deserializer_opts' option is ignored unless merge_if_exists is set to True."] }
+    }
 }
 
 impl Serialize {
@@ -127,18 +134,22 @@ impl Serialize {
             return Ok((None, Vec::new()));
         }
         let text = probe.host().read_text(&self.name)?.unwrap_or_default();
-        if let Some(data) = probe.call_serializer(&format!("{format}.deserialize"), &[Argument::positional(&text)])? {
+        let mut options: Map = self.deserializer_opts.0.iter().flat_map(Map::clone).collect();
+        let arguments = with_options(text.as_str().into(), &options);
+        if let Some(data) = probe.call_serializer(&format!("{format}.deserialize"), &arguments)? {
             return Ok((Some(data), Vec::new()));
         }
         let data = match format {
             "yaml" => yaml::load_standard(&text, &self.name.0),
             "json" => json::parse(&text).map(|data| (data, Vec::new())),
+            "configparser" => configparser::parse(&text, &take_defaults(&mut options)?).map(|data| (data, Vec::new())),
             _ => {
                 return Err(Error::unsupported(format!(
                     "merge_if_exists is not supported for the {format} serializer"
                 )));
             }
         };
+        refuse_leftovers(format, &options)?;
         data.map(|(data, dates)| (Some(data).filter(|data| !data.is_null()), dates))
             .map_err(|error| error.at("Failed to deserialize existing data"))
     }
@@ -146,8 +157,7 @@ impl Serialize {
     /// Without the last newline.
     fn text(&self, probe: &Probe, format: &str, data: &Value) -> Result<String> {
         let mut options: Map = self.serializer_opts.0.iter().flat_map(Map::clone).collect();
-        let named = options.iter().map(|(name, value)| Argument::named(&name.to_string(), value.clone()));
-        let arguments: Vec<_> = [Argument::positional(data.clone())].into_iter().chain(named).collect();
+        let arguments = with_options(data.clone(), &options);
         if let Some(text) = probe.call_serializer(&format!("{format}.serialize"), &arguments)? {
             return text.as_str().map(Into::into).ok_or_else(|| Error::unsupported("a serializer must return text"));
         }
@@ -182,9 +192,8 @@ impl Serialize {
                 let start = if is_block { "---\n" } else { "--- " };
                 format!("{}{text}", if take("explicit_start", false.into()).is_truthy() { start } else { "" })
             }
-            "configparser" => {
-                ini(data).ok_or_else(|| Error::execution("configparser needs a map of sections, each a map"))?
-            }
+            "configparser" => configparser::document(data, &take_defaults(&mut options)?)
+                .ok_or_else(|| Error::execution("configparser needs a map of sections, each a map"))?,
             "toml" => data.as_map().and_then(toml::document).ok_or_else(|| {
                 Error::execution("toml needs a map, without binary data and without empty items in its lists")
             })?,
@@ -197,27 +206,27 @@ impl Serialize {
                 ));
             }
         };
-        match options.first() {
-            Some((option, _)) => {
-                Err(Error::unsupported(format!("natron does not support the {format} option '{option}'")))
-            }
-            None => Ok(text),
-        }
+        refuse_leftovers(format, &options).map(|()| text)
     }
 }
 
-fn ini(data: &Value) -> Option<String> {
-    let mut sections: Vec<_> = data.as_map()?.iter().collect();
-    sections.sort_by_key(|(section, _)| section.as_str() != Some("DEFAULT"));
-    let mut text = String::new();
-    for (section, keys) in sections {
-        let _ = writeln!(text, "[{section}]");
-        for (key, value) in keys.as_map()? {
-            let _ = writeln!(text, "{} = {}", key.to_string().to_lowercase(), value.to_string().replace('\n', "\n\t"));
-        }
-        text.push('\n');
+/// configparser's one option.
+fn take_defaults(options: &mut Map) -> Result<Map> {
+    match options.shift_remove("defaults") {
+        None | Some(Value::Null) => Ok(Map::new()),
+        Some(Value::Map(defaults)) => Ok(defaults),
+        Some(_) => fail("The option 'defaults' must be a map"),
     }
-    Some(text)
+}
+
+fn refuse_leftovers(format: &str, options: &Map) -> Result<()> {
+    let Some((option, _)) = options.first() else { return Ok(()) };
+    Err(Error::unsupported(format!("natron does not support the {format} option '{option}'")))
+}
+
+fn with_options(first: Value, options: &Map) -> Vec<Argument> {
+    let named = options.iter().map(|(name, value)| Argument::named(&name.to_string(), value.clone()));
+    [Argument::positional(first)].into_iter().chain(named).collect()
 }
 
 /// Each value that is new or changed, as `old` and `new`.

@@ -189,8 +189,8 @@ impl Options {
         if let Some(access) = access {
             git = access.grant(&Probe::new(cx), git)?;
         }
-        // These two take paths, which may start with a dash.
-        let tool = git.command(words)?.args(&self.opts.0).flag("--", matches!(words[0], "add" | "commit"));
+        // These take paths, which may start with a dash.
+        let tool = git.command(words)?.args(&self.opts.0).flag("--", matches!(words[0], "add" | "commit" | "rm"));
         git.perform(cx.host(), &tool.operands(rest))
     }
 

@@ -1,6 +1,7 @@
 //! `git.*`, and the arguments that the git states share with them.
 
 mod change;
+mod history;
 mod inspect;
 
 use crate::engine::args;

@@ -1,6 +1,7 @@
 //! `git.*` states.
 
 mod config;
+mod detached;
 mod goal;
 mod latest;
 mod latest_arguments;

@@ -76,6 +76,30 @@ impl Pip {
         Ok(Self::rows(self.command(&["list", "--outdated"]))?.iter().filter_map(row).collect())
     }
 
+    /// The versions that the index has, oldest first.
+    pub fn offered<'v>(
+        &self,
+        name: &str,
+        with_early: bool,
+        variables: impl Iterator<Item = (&'v str, &'v String)>,
+    ) -> Result<Vec<String>> {
+        let pip = variables.fold(self.tool.clone(), |tool, (name, value)| tool.env(name, value));
+        let ask = |tool: Tool| Observer.consult(tool).map(|reply| reply.stdout + &reply.stderr);
+        let said = ask(pip.clone().args(["index", "versions"]).flag("--pre", with_early).operands([name]))?;
+        if let Some(line) = said.lines().find_map(|line| line.strip_prefix("Available versions: ")) {
+            return Ok(line.rsplit(", ").map(Into::into).collect());
+        }
+        if !said.contains("unknown command") {
+            let is_unknown = said.contains("No matching distribution") && !said.contains("Retrying");
+            return if is_unknown { Ok(Vec::new()) } else { Err(Error::execution(redacted(said.trim_end()))) };
+        }
+        // Before 21.2, pip lists them only when it cannot find the one that is asked for.
+        let said = ask(pip.args(["download", "--no-deps"]).operands([format!("{name}===no-such-version")]))?;
+        let listed = said.split_once("(from versions: ").and_then(|(_, rest)| rest.split_once(')'));
+        let (listed, _) = listed.ok_or_else(|| Error::execution(redacted(said.trim_end())))?;
+        Ok(listed.split(", ").filter(|version| !["", "none"].contains(version)).map(Into::into).collect())
+    }
+
     pub fn freeze(&self) -> Result<Vec<String>> {
         Ok(Self::ask(self.command(&["freeze", "--all"]))?.lines().map(Into::into).collect())
     }

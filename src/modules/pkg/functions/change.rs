@@ -79,7 +79,7 @@ functions! {
 }
 
 /// A function has no place for the changes that came before a failure, except its message.
-fn reporting(change: impl FnOnce(&mut Map) -> Result<()>) -> Result<Map> {
+pub(super) fn reporting(change: impl FnOnce(&mut Map) -> Result<()>) -> Result<Map> {
     let mut changes = Map::new();
     match change(&mut changes) {
         Ok(()) => Ok(changes),

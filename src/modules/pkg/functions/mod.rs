@@ -2,6 +2,8 @@
 
 pub mod arguments;
 pub mod change;
+mod downloads;
+pub mod groups;
 pub mod hold;
 mod query;
 

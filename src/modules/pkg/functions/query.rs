@@ -93,7 +93,7 @@ functions! {
     }
 
     /// Return the package that a file belongs to, or an empty text. For several files, return a map.
-    pub struct Owner as "pkg.owner", Reads => owner {
+    pub struct Owner as "pkg.owner" | "pkg.which", Reads => owner {
         /// The files.
         paths: Rest<String>,
         _others: Others,

@@ -3,6 +3,8 @@
 //! What is on offer is known only after a refresh, and what a source holds only once it is fetched. A check does
 //! neither: it settles what the package database alone can, and leaves the rest to `dry_run` or `apply`.
 
+mod downloaded;
+mod group;
 mod held;
 mod installed;
 mod latest;

@@ -10,7 +10,7 @@ const TDNF_LOCKS: &str = "/etc/tdnf/locks.d";
 
 pub struct Dnf;
 
-fn program() -> &'static str {
+pub(super) fn program() -> &'static str {
     ["dnf5", "dnf", "tdnf", "yum"].into_iter().find(|name| Observer.which(name).is_some()).unwrap_or("dnf")
 }
 
@@ -47,6 +47,10 @@ fn versionlock(on: &Packages) -> Result<Tool> {
         );
     }
     Ok(dnf(on).args(["--quiet", "versionlock"]))
+}
+
+pub(super) fn group_command(on: &Packages) -> Tool {
+    dnf(on).args(["--quiet", "group"])
 }
 
 pub fn autoremove(on: &Packages) -> Tool {

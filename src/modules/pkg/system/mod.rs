@@ -5,7 +5,9 @@ mod apt;
 mod backend;
 mod change;
 mod dnf;
+mod downloads;
 pub mod dpkg;
+pub mod groups;
 mod pacman;
 pub mod rpm;
 #[cfg(test)]

@@ -3,7 +3,9 @@
 mod apply;
 mod coverage;
 mod lock;
+mod pauses;
 mod pieces;
+mod requests;
 mod show;
 mod switches;
 

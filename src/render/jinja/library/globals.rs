@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use super::arguments::{self, Arguments};
 use super::container_methods::update;
+use crate::base::Error;
 use crate::render::jinja::fault::{Fault, Outcome, fail};
 use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::limits::MAX_RANGE;
@@ -29,7 +30,8 @@ impl Interpreter<'_> {
             }
             "raise" => {
                 let ([message], []) = arguments.bind(name, ["msg"], [])?;
-                fail!("{}", &*message.text()?)
+                let error = Error::config(format!("Jinja error: {}", &*message.text()?));
+                Err(error.hint("the template itself raises this TemplateError").into())
             }
             "ifelse" => self.salt_function("match.ifelse", arguments),
             _ => Err(Fault::unsupported(&format_args!("{name}()"))),

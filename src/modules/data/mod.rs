@@ -1,0 +1,3 @@
+//! Salt's `data` module.
+
+mod functions;
