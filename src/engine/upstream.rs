@@ -5,7 +5,7 @@ use std::io::Write;
 use super::Grains;
 use super::extensions::Index;
 use super::remote::{Controller, RemoteHost};
-use super::requests::{MineAnswer, MineRequest, PillarRequest, Refresh};
+use super::requests::{MineAnswer, MineRequest, PillarRequest, Refresh, Upload};
 use crate::base::job::Argument;
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::fileserver::{Bundle, TreeNeeds, Wanted};
@@ -61,6 +61,11 @@ pub trait Upstream {
     /// Has another host run a function, and returns its answer.
     fn ask_peer(&self, _request: super::PeerRequest) -> Result<Value> {
         Err(Error::unsupported("there is no master or controller here to ask for a ca_server"))
+    }
+
+    /// Only a master takes files.
+    fn upload(&self, _piece: Upload) -> Result<()> {
+        Err(Upload::refusal())
     }
 
     /// Reports something and does not wait. A master puts it on its bus; `natron ssh` shows it as progress.

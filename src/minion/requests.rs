@@ -46,6 +46,9 @@ pub async fn answer(minion: &Minion, master: &str, request: FromThin, caller: &m
         FromThin::Peer { request } => {
             ToThin::PeerAnswered { answer: async { served::ask_peer(&mut client?, request).await }.await }
         }
+        FromThin::Upload { piece } => {
+            ToThin::Uploaded { failure: async { served::upload(&mut client?, piece).await }.await.err() }
+        }
         // In a batch, an event's data is not wrapped.
         FromThin::Event { tag, data } if tag.starts_with(beacons::TAG) => {
             return fire(&mut client?, "", &map! { "events" => vec![map! { "tag" => tag, "data" => data }] }).await;

@@ -11,8 +11,8 @@ use crate::modules::common::{Given, option};
 
 /// Ends a statement that may hold semicolons.
 const DELIMITER: &str = "__natron_end__";
-/// Whatever the server's mode, [`literal`] is then read as it is meant.
-const PLAIN_MODE: &str = "SET SESSION sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '');\n";
+/// Whatever the server's mode, [`literal`] is then read as it is meant, and `SHOW` quotes names in backticks.
+const PLAIN_MODE: &str = "SET SESSION sql_mode = 'STRICT_ALL_TABLES', sql_quote_show_create = 1;\n";
 
 args! {
     /// A MySQL connection
