@@ -8,7 +8,7 @@ use super::protocol::{self, FromThin, HEADER_BYTES, ToThin};
 use crate::base::{Context, Error, Map, Result, Value, message};
 use crate::engine::fileserver::{Bundle, Wanted};
 use crate::engine::remote::Controller;
-use crate::engine::{Grains, MineAnswer, MineRequest, PeerRequest, PillarRequest, Refresh, Upstream, Upload};
+use crate::engine::{Grains, MineAnswer, MineRequest, PeerRequest, PillarRequest, Refresh, Upload, Upstream};
 
 pub trait Channel {
     fn send(&self, message: FromThin) -> Result<()>;

@@ -13,7 +13,11 @@ use crate::engine::Ctx;
 
 /// Salt's state modules that have a `mod_watch`. The list is fixed, so that a tree compiles alike whichever of them
 /// natron has.
-const WATCHING_MODULES: [&str; 9] = ["at", "cmd", "etcd", "event", "module", "mount", "pkg", "service", "test"];
+#[rustfmt::skip]
+const WATCHING_MODULES: [&str; 14] = [
+    "at", "cmd", "docker_container", "docker_image", "etcd", "event", "kernelpkg", "module", "mount", "pkg", "service",
+    "supervisord", "test", "tomcat",
+];
 
 pub fn chunks(high: High, cx: &Ctx, errors: &mut Vec<String>) -> Vec<Chunk> {
     // Of two entries of `names` with one name, the later counts.
@@ -103,5 +107,18 @@ fn demote_watches(low: &mut Map) {
             list_in(low, &require.into()).extend(references);
             low.shift_remove(watch);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::WATCHING_MODULES;
+    use crate::engine::registry::{state, state_names};
+
+    #[test]
+    fn a_state_that_reacts_keeps_its_watches() {
+        let is_listed = |name: &str| WATCHING_MODULES.contains(&name.split('.').next().unwrap());
+        let deaf: Vec<_> = state_names().into_iter().filter(|it| state(it).unwrap().reacts && !is_listed(it)).collect();
+        assert_eq!(deaf, [""; 0]);
     }
 }

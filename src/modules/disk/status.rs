@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use crate::base::{Error, Map, Result, map};
 use crate::engine::{Check, Ctx, Probe, State, states};
 use crate::modules::common::observed;
+use crate::modules::mount::system::mounts;
 
 states! {
     /// Fail unless a file system's use is within limits.
@@ -60,7 +61,8 @@ impl State for Status {
             .or(most.filter(|it| amount > *it).map(|it| ("above maximum", it)));
         let comment =
             breach.map(|(side, limit)| format!("Disk {kind} space is {side} of {limit} {unit} at {amount} {unit}"));
-        let data = map! { "1K-blocks" => total.to_string(), "used" => used.to_string(), "available" => available.to_string(), "capacity" => format!("{percent}%") };
+        let device = mounts::at(probe.host(), &self.name)?.map(|mounted| mounted.device);
+        let data = map! { "filesystem" => device, "1K-blocks" => total.to_string(), "used" => used.to_string(), "available" => available.to_string(), "capacity" => format!("{percent}%") };
         Ok(observed(breach.is_none(), comment.unwrap_or("Disk used space in acceptable range".into()), data.into()))
     }
 

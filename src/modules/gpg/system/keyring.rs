@@ -92,7 +92,7 @@ impl Keyring {
     pub fn gpg(&self) -> Result<Tool> {
         let tool = Tool::new("gpg").args(["--batch", "--no-tty", "--status-fd", "2", "--with-colons"]).binary();
         let tool = tool.option("--homedir", Some(&self.home)).flag("--no-default-keyring", self.file.is_some());
-        let tool = tool.option("--keyring", self.file.as_ref()).with(|command| command.starts_daemons = true);
+        let tool = tool.option("--keyring", self.file.as_ref());
         self.user.as_ref().map_or(Ok(tool.clone()), |user| tool.run_by(user))
     }
 

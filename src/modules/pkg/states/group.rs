@@ -55,7 +55,7 @@ impl State for GroupInstalled {
         Ok(undecided())
     }
 
-    fn dry_run(&self, cx: &Ctx) -> Option<Outcome> {
+    fn dry_run(&self, _: &Self::Plan, cx: &Ctx) -> Option<Outcome> {
         rehearsal(self.preview(cx))
     }
 
