@@ -9,17 +9,19 @@ use crate::base::{Error, ErrorKind, Result, Value};
 type Grain = (&'static str, &'static str);
 
 /// Salt disables a module by the name of its file. Each of these has another name, perhaps only where a grain says so.
-const FILES: [(&str, &str, Option<Grain>); 25] = [
+const FILES: [(&str, &str, Option<Grain>); 28] = [
     ("apkpkg", "pkg", Some(("os_family", "Alpine"))),
     ("aptpkg", "pkg", Some(("os_family", "Debian"))),
     ("cmdmod", "cmd", None),
     ("deb_apache", "apache", None),
     ("deb_postgres", "postgres", None),
     ("debconfmod", "debconf", None),
+    ("debian_ip", "ip", Some(("os_family", "Debian"))),
     ("debian_service", "service", Some(("init", "sysvinit"))),
     ("groupadd", "group", None),
     ("ini_manage", "ini", None),
     ("linux_acl", "acl", None),
+    ("linux_lvm", "lvm", None),
     ("linux_service", "service", Some(("init", "sysvinit"))),
     ("linux_shadow", "shadow", None),
     ("linux_sysctl", "sysctl", None),
@@ -28,6 +30,7 @@ const FILES: [(&str, &str, Option<Grain>); 25] = [
     ("mod_random", "random", None),
     ("pacmanpkg", "pkg", Some(("os_family", "Arch"))),
     ("pip_state", "pip", None),
+    ("rh_ip", "ip", Some(("os_family", "RedHat"))),
     ("rh_service", "service", Some(("init", "sysvinit"))),
     ("sysmod", "sys", None),
     ("systemd_service", "service", Some(("init", "systemd"))),
@@ -40,11 +43,17 @@ const FILES: [(&str, &str, Option<Grain>); 25] = [
 const RENAMED_STATES: [&str; 5] = ["debconfmod", "ini_manage", "linux_acl", "pip_state", "virtualenv_mod"];
 
 /// States that do their work through a module of another name.
-const WORKERS: [(&str, &str); 4] =
-    [("host", "hosts"), ("pkgrepo", "pkg"), ("ssh_auth", "ssh"), ("ssh_known_hosts", "ssh")];
+const WORKERS: [(&str, &str); 6] = [
+    ("blockdev", "disk"),
+    ("host", "hosts"),
+    ("network", "ip"),
+    ("pkgrepo", "pkg"),
+    ("ssh_auth", "ssh"),
+    ("ssh_known_hosts", "ssh"),
+];
 
 /// Modules that states such as `postgres_user` work through.
-const FAMILIES: [&str; 3] = ["apache", "docker", "postgres"];
+const FAMILIES: [&str; 4] = ["apache", "docker", "postgres", "rabbitmq"];
 
 fn module_of(name: &str) -> &str {
     name.split('.').next().unwrap_or(name)

@@ -20,6 +20,17 @@ pub fn not_yet_known<Plan>(error: &Error) -> Check<Plan> {
     Check::Unmet { why: error.to_string(), preview }
 }
 
+/// What a state's `check` has looked up. If that failed, the check ends with [`not_yet_known`].
+macro_rules! known {
+    ($result:expr) => {
+        match $result {
+            Ok(known) => known,
+            Err(error) => return Ok($crate::modules::common::not_yet_known(&error)),
+        }
+    };
+}
+pub(super) use known;
+
 /// Makes a state that does nothing until something that it watches changes, and then acts as the state in its field.
 macro_rules! waiting {
     ($state:ty, $field:ident: $acting:ty) => {

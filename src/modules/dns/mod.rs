@@ -1,3 +1,6 @@
-//! Salt's `dig` and `dnsutil` modules: the addresses of a name.
+//! Salt's `dig` and `dnsutil` modules: DNS records, zone files and hosts files.
 
+mod files;
 mod functions;
+mod records;
+mod zone;

@@ -1,5 +1,6 @@
 //! Each case in this folder runs on a throwaway host of its own, and gives what real Salt gave there.
 
+mod departures;
 mod postgres;
 mod repos;
 

@@ -32,7 +32,9 @@ fn pattern_of_ways() -> Regex {
         r"\b(?:std|unix|rustix)::(?:fs\b(?!::)|process\b|\*|\{[^;]*\b(?:fs|process|os|self)\b)",
         r"\b(?:std|libc|rustix) as\b|\bextern\s",
         r"\brustix::(?!fs::)\w+|\blibc::(?![A-Z])\S+|\b(?:tempfile|tokio)::\w+",
-        r"\b(?:OpenOptions|DirBuilder|set_permissions|set_modified|FileTimes|set_var|remove_var)\b",
+        // rabbitmqctl has a command of this name.
+        r#"\bset_permissions\b(?!")"#,
+        r"\b(?:OpenOptions|DirBuilder|set_modified|FileTimes|set_var|remove_var)\b",
         // What `host` offers to the programs themselves.
         r"\b(?:JobRecord::[a-z_]+|stop_all|stop_descendants|process::tree)\b",
         r"\bconsult\(|\bFOR_QUERIES\b",

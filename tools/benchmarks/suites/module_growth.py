@@ -13,6 +13,10 @@ from benchmarks.system import BenchError, output_of
 
 FEW = 20
 PACKAGES = "acl debconf-utils git iptables locales nftables python3-venv time"
+NETWORK_PACKAGES = (
+    "bind9-dnsutils dnsmasq-base firewalld ifupdown ipset netbase policycoreutils-python-utils "
+    "selinux-policy-default time"
+)
 KEY = "AAAAC3NzaC1lZDI1NTE5AAAAI{{ '%043d' | format(n) }}"
 ADDRESS = "10.0.{{ n // 250 }}.{{ n % 250 + 1 }}"
 
@@ -37,6 +41,11 @@ def of_postgres(state: str) -> Tree:
     return Tree(state, start + " >/dev/null 2>&1", packages="postgresql time", few=5)
 
 
+def of_rabbitmq(state: str) -> Tree:
+    wait = "for _ in $(seq 60); do rabbitmqctl -q await_startup && break; sleep 1; done"
+    return Tree(state, f"(rabbitmq-server -detached; {wait}) >/dev/null 2>&1", packages="rabbitmq-server time", few=2)
+
+
 TREES = {
     "acl": Tree(
         "acl.present: [name: /srv/f{{ n }}, acl_type: user, acl_name: ops, perms: r]", "touch $(seq -f f%g 0 200)"
@@ -48,6 +57,7 @@ TREES = {
     "apache_module": of_apache("apache_module.enabled: [name: rewrite]"),
     "apache_site": of_apache("apache_site.disabled: [name: s{{ n }}]"),
     "archive": Tree("archive.extracted: [name: /srv/x{{ n }}, source: /srv/a.tar]", "tar cf a.tar -C / etc/skel"),
+    "blockdev": Tree("blockdev.formatted: [name: /srv/image]", "truncate -s 16M image"),
     "cmd": Tree("cmd.run: [name: 'true']"),
     "cron": Tree("cron.present: [name: job {{ n }}]"),
     "debconf": Tree("debconf.set: [name: p, data: {p/q{{ n }}: {type: string, value: a}}]"),
@@ -57,6 +67,12 @@ TREES = {
         "file.replace: [name: /srv/conf, pattern: '^k{{ n }}=.*', repl: k{{ n }}=1, append_if_not_found: true]",
         "touch conf",
     ),
+    "firewalld": Tree(
+        "firewalld.present: [name: dmz, ports: [{{ 1000 + 2 * n }}/tcp]]",
+        "mkdir -p /run/dbus; (dbus-daemon --system; firewalld; sleep 5) >/dev/null 2>&1",
+        packages=NETWORK_PACKAGES,
+        few=2,
+    ),
     "gem": Tree("gem.removed: [name: g{{ n }}]", packages="npm ruby time", few=2),
     "git": Tree("git.config_set: [name: a.k{{ n }}, value: v, repo: /srv/repo]", "git init -q repo"),
     "grains": Tree("grains.present: [name: g{{ n }}, value: a]"),
@@ -64,12 +80,18 @@ TREES = {
     "host": Tree("host.present: [name: h{{ n }}, ip: " + ADDRESS + "]"),
     "http": Tree("http.query: [name: 'http://127.0.0.1:9/{{ n }}', status: 0]"),
     "ini": Tree("ini.options_present: [name: /srv/a.ini, sections: {s{{ n }}: {k: v}}]", "touch a.ini"),
+    "ipset": Tree(
+        "ipset.present: [set_name: s, entry: " + ADDRESS + "]", "ipset create s hash:ip", packages=NETWORK_PACKAGES
+    ),
     "iptables": Tree("iptables.append: [chain: FORWARD, jump: DROP, source: " + ADDRESS + "]"),
     # A lab host has no kernel of its own to ask.
     "kmod": Tree("kmod.absent: [name: m{{ n }}]", "ln -s /bin/true /usr/local/bin/lsmod"),
     "locale": Tree("locale.present: [name: C.UTF-8]"),
+    # Nor has it devices.
+    "lvm": Tree("lvm.lv_absent: [name: v{{ n }}, vgname: g]", "ln -s /bin/true /usr/local/bin/lvdisplay"),
     "module": Tree("module.run: [name: test.ping]"),
     "mount": Tree("mount.mounted: [name: /mnt/m{{ n }}, device: tmpfs, fstype: tmpfs, mkmnt: true]"),
+    "network": Tree("network.managed: [name: e{{ n }}, proto: dhcp, noifupdown: true]", "mkdir -p /etc/network"),
     "nftables": Tree(
         "nftables.append: [table: t, chain: c, jump: drop, source: " + ADDRESS + "]", "nft 'add table t; add chain t c'"
     ),
@@ -92,6 +114,15 @@ TREES = {
     "postgres_tablespace": of_postgres("postgres_tablespace.absent: [name: t{{ n }}]"),
     "postgres_user": of_postgres("postgres_user.present: [name: u{{ n }}, password: word]"),
     "saltutil": Tree("saltutil.sync_all: []"),
+    "rabbitmq_cluster": of_rabbitmq("rabbitmq_cluster.joined: [host: {{ grains.nodename }}]"),
+    "rabbitmq_plugin": of_rabbitmq("rabbitmq_plugin.disabled: [name: p{{ n }}]"),
+    "rabbitmq_policy": of_rabbitmq("rabbitmq_policy.present: [name: p{{ n }}, pattern: a, definition: {expires: 9}]"),
+    "rabbitmq_upstream": of_rabbitmq("rabbitmq_upstream.absent: [name: u{{ n }}]"),
+    "rabbitmq_user": of_rabbitmq("rabbitmq_user.present: [name: u{{ n }}, password: a]"),
+    "rabbitmq_vhost": of_rabbitmq("rabbitmq_vhost.present: [name: v{{ n }}]"),
+    "selinux": Tree(
+        "selinux.fcontext_policy_present: [name: /srv/f{{ n }}, sel_type: var_t]", packages=NETWORK_PACKAGES, few=2
+    ),
     "service": Tree("service.running: [name: cron, enable: true]", kind="systemd"),
     "ssh_auth": Tree("ssh_auth.present: [user: ops, enc: ssh-ed25519, name: " + KEY + "]"),
     "ssh_known_hosts": Tree("ssh_known_hosts.present: [name: h{{ n }}, enc: ssh-ed25519, key: " + KEY + "]"),
