@@ -9,7 +9,7 @@ use crate::base::{Error, ErrorKind, Result, Value};
 type Grain = (&'static str, &'static str);
 
 /// Salt disables a module by the name of its file. Each of these has another name, perhaps only where a grain says so.
-const FILES: [(&str, &str, Option<Grain>); 28] = [
+const FILES: &[(&str, &str, Option<Grain>)] = &[
     ("apkpkg", "pkg", Some(("os_family", "Alpine"))),
     ("aptpkg", "pkg", Some(("os_family", "Debian"))),
     ("augeas_cfg", "augeas", None),
@@ -17,11 +17,13 @@ const FILES: [(&str, &str, Option<Grain>); 28] = [
     ("deb_apache", "apache", None),
     ("deb_postgres", "postgres", None),
     ("debconfmod", "debconf", None),
+    ("debian_ip", "ip", Some(("os_family", "Debian"))),
     ("debian_service", "service", Some(("init", "sysvinit"))),
     ("dockermod", "docker", None),
     ("groupadd", "group", None),
     ("ini_manage", "ini", None),
     ("linux_acl", "acl", None),
+    ("linux_lvm", "lvm", None),
     ("linux_service", "service", Some(("init", "sysvinit"))),
     ("linux_shadow", "shadow", None),
     ("linux_sysctl", "sysctl", None),
@@ -30,6 +32,7 @@ const FILES: [(&str, &str, Option<Grain>); 28] = [
     ("mod_random", "random", None),
     ("pacmanpkg", "pkg", Some(("os_family", "Arch"))),
     ("pip_state", "pip", None),
+    ("rh_ip", "ip", Some(("os_family", "RedHat"))),
     ("rh_service", "service", Some(("init", "sysvinit"))),
     ("sysmod", "sys", None),
     ("systemd_service", "service", Some(("init", "systemd"))),
@@ -40,14 +43,21 @@ const FILES: [(&str, &str, Option<Grain>); 28] = [
     ("zypperpkg", "pkg", Some(("os_family", "Suse"))),
 ];
 
-const RENAMED_STATES: [&str; 6] = ["debconfmod", "ini_manage", "linux_acl", "pip_state", "virtualenv_mod", "x509_v2"];
+const RENAMED_STATES: &[&str] = &["debconfmod", "ini_manage", "linux_acl", "pip_state", "virtualenv_mod", "x509_v2"];
 
 /// States that do their work through a module of another name.
-const WORKERS: [(&str, &str); 5] =
-    [("host", "hosts"), ("pkgrepo", "pkg"), ("process", "ps"), ("ssh_auth", "ssh"), ("ssh_known_hosts", "ssh")];
+const WORKERS: &[(&str, &str)] = &[
+    ("blockdev", "disk"),
+    ("host", "hosts"),
+    ("network", "ip"),
+    ("pkgrepo", "pkg"),
+    ("process", "ps"),
+    ("ssh_auth", "ssh"),
+    ("ssh_known_hosts", "ssh"),
+];
 
 /// Modules that states such as `postgres_user` work through.
-const FAMILIES: [&str; 4] = ["apache", "docker", "mysql", "postgres"];
+const FAMILIES: &[&str] = &["apache", "docker", "mysql", "postgres", "rabbitmq"];
 
 fn module_of(name: &str) -> &str {
     name.split('.').next().unwrap_or(name)
@@ -55,7 +65,7 @@ fn module_of(name: &str) -> &str {
 
 /// The module of functions that a state works through.
 pub(super) fn worker_of(state: &str) -> &str {
-    let family = FAMILIES.into_iter().find(|family| state.split('_').next() == Some(family));
+    let family = FAMILIES.iter().copied().find(|family| state.split('_').next() == Some(family));
     let named = WORKERS.iter().find(|(module, _)| *module == module_of(state)).map(|(_, worker)| *worker);
     named.or(family).unwrap_or(module_of(state))
 }
