@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::base::job::Argument;
 use crate::base::{Error, Result, diff};
 use crate::engine::{Ctx, Probe};
-use crate::host::{Follow, Observer, Ownership, TextFile};
+use crate::host::{Follow, Host, Observer, Ownership, TextFile};
 use crate::modules::common::text_grain;
 use crate::modules::options::Options;
 
@@ -76,6 +76,14 @@ impl Edit {
             cx.call("sysctl.persist", vec![Argument::positional(name), Argument::positional(value.to_string())])?;
         }
         Ok(())
+    }
+
+    /// For settings that could not be put into force. Left in place, they would pass for working in the next run.
+    pub fn restore(&self, host: &Host) -> Result<()> {
+        self.files.iter().try_for_each(|(file, _)| match file.exists {
+            true => TextFile::open(host, &file.path)?.save(host, &file.text),
+            false => host.remove(&file.path),
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use super::edit::{Edit, Family, Interface};
 use super::system::{self, Activation, insist};
 use super::{bond, config, routes};
-use crate::base::{Map, Result, map};
+use crate::base::{Error, Map, Result, map};
 use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, states};
 use crate::modules::options::Options;
 
@@ -51,7 +51,14 @@ fn save(edit: &Edit, cx: &Ctx, changes: &mut Map, key: &str, added: &str) -> Res
     Ok(word)
 }
 
-pub struct Plan {
+/// Takes back what was saved under `key`, after `error` has kept it from coming into force.
+fn take_back(edit: &Edit, cx: &Ctx, changes: &mut Map, key: &str, error: Error) -> Error {
+    let restored = edit.restore(cx.host()).map(|()| changes.shift_remove(key));
+    let sequel = restored.map_or_else(|fault| format!("The new files stay: {fault}"), |_| "The old files are back.".into());
+    error.reworded(|why| format!("{why}\n{sequel}"))
+}
+
+pub struct InterfacePlan {
     interface: Option<Edit>,
     bond: Option<Edit>,
     /// Whether it is up, if the state sees to that.
@@ -61,9 +68,9 @@ pub struct Plan {
 }
 
 impl State for Managed {
-    type Plan = Plan;
+    type Plan = InterfacePlan;
 
-    fn check(&self, probe: &Probe) -> Result<Check<Plan>> {
+    fn check(&self, probe: &Probe) -> Result<Check<InterfacePlan>> {
         let (name, host, family, mut options) =
             (&self.name, probe.host(), Family::of(probe)?, Options::new(&self.kwargs));
         let kind = &options.text("type")?.unwrap_or("eth".into()).to_lowercase();
@@ -76,7 +83,7 @@ impl State for Managed {
         let slaves = options.take::<OneOrMany<String>>("slaves")?.filter(|_| is_live && self.enabled);
         let has_module_file = kind == "bond" && family == Family::Debian;
         let bond = has_module_file.then(|| bond::module_options(host, name, &mut options)).transpose()?;
-        let plan = Plan {
+        let plan = InterfacePlan {
             interface: Some(interface).filter(Edit::changes_something),
             bond: bond.filter(Edit::changes_something),
             is_up: (is_live && !is_range && system::is_switched(kind))
@@ -99,7 +106,7 @@ impl State for Managed {
         Ok(Check::Change(plan, Outcome::pending(comment, Map::new())))
     }
 
-    fn apply(&self, plan: Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
+    fn apply(&self, plan: InterfacePlan, cx: &Ctx, changes: &mut Map) -> Result<String> {
         let (name, host) = (&self.name, cx.host());
         let mut comment = format!("Interface {name} is up to date.");
         if let Some(edit) = &plan.interface {
@@ -110,8 +117,11 @@ impl State for Managed {
             comment =
                 format!("Bond interface {name} {}.", save(edit, cx, changes, "bond", &format!("Added bond {name}."))?);
         }
+        let failed = |error, changes: &mut Map| {
+            plan.interface.iter().fold(error, |error, edit| take_back(edit, cx, changes, "interface", error))
+        };
         if plan.is_range {
-            insist(cx, "service.restart", "network")?;
+            insist(cx, "service.restart", "network").map_err(|error| failed(error, changes))?;
             return Ok("network restarted for change of ranged interfaces".into());
         }
         let status = match (plan.is_up, self.enabled) {
@@ -121,7 +131,12 @@ impl State for Managed {
             (Some(false), true) => system::bring_up(host, name, false).map(|()| Some("is up")),
             (Some(true), false) => system::take_down(host, name).map(|()| Some("down")),
             _ => Ok(None),
-        }?;
+        };
+        let status = status.map_err(|error| failed(error, changes)).inspect_err(|_| {
+            if plan.is_up == Some(true) && self.enabled {
+                system::bring_up(host, name, false).unwrap_or_else(|error| log::warn!("{error}"));
+            }
+        })?;
         changes.extend(status.map(|status| ("status".into(), format!("Interface {name} {status}").into())));
         let missing = system::missing_slaves(host, name, &plan.slaves);
         for (at, slave) in missing.iter().enumerate() {
@@ -165,7 +180,7 @@ impl State for Routes {
 
     fn apply(&self, (family, edit, activation): Restarting, cx: &Ctx, changes: &mut Map) -> Result<String> {
         let word = save(&edit, cx, changes, "network_routes", &format!("Added interface {} routes.", self.name))?;
-        activation.run(cx, family)?;
+        activation.run(cx, family).map_err(|error| take_back(&edit, cx, changes, "network_routes", error))?;
         Ok(format!("Interface {} routes {word}.", self.name))
     }
 }
@@ -180,7 +195,7 @@ impl State for System {
 
     fn apply(&self, (family, edit, activation): Restarting, cx: &Ctx, changes: &mut Map) -> Result<String> {
         save(&edit, cx, changes, "network_settings", "Added global network settings.")?;
-        activation.run(cx, family)?;
+        activation.run(cx, family).map_err(|error| take_back(&edit, cx, changes, "network_settings", error))?;
         Ok("Global network settings are up to date.".into())
     }
 }

@@ -52,6 +52,11 @@ all: {network.system: [enabled: true, hostname: box.a.example, search: [b.exampl
         refuses(&host, "v0: {network.routes: [routes: [ipaddr: 'a; b']]}", "one plain word");
         let lacking = host.apply("v9: {network.managed: [proto: static, ipaddr: 10.9.0.1/24]}", false).to_string();
         assert!(lacking.contains(r#""result":false"#) && lacking.contains("ifup failed"), "{lacking}");
+        for _ in 0..2 {
+            let sls = "v0: {network.managed: [proto: static, ipaddr: 10.0.0.2/24, post_up_cmds: ['false']]}";
+            refuses(&host, sls, "The old files are back");
+        }
+        host.sh("grep -q 10.0.0.1/24 /etc/network/interfaces.d/v0 && ip -4 addr show up dev v0 | grep -q 10.0.0.1/24");
     }
 
     #[test]
