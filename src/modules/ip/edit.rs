@@ -82,7 +82,7 @@ impl Edit {
     pub fn restore(&self, host: &Host) -> Result<()> {
         self.files.iter().try_for_each(|(file, _)| match file.exists {
             true => TextFile::open(host, &file.path)?.save(host, &file.text),
-            false => host.remove(&file.path),
+            false => host.remove(&file.path).map(drop),
         })
     }
 }

@@ -54,7 +54,8 @@ fn save(edit: &Edit, cx: &Ctx, changes: &mut Map, key: &str, added: &str) -> Res
 /// Takes back what was saved under `key`, after `error` has kept it from coming into force.
 fn take_back(edit: &Edit, cx: &Ctx, changes: &mut Map, key: &str, error: Error) -> Error {
     let restored = edit.restore(cx.host()).map(|()| changes.shift_remove(key));
-    let sequel = restored.map_or_else(|fault| format!("The new files stay: {fault}"), |_| "The old files are back.".into());
+    let sequel =
+        restored.map_or_else(|fault| format!("The new files stay: {fault}"), |_| "The old files are back.".into());
     error.reworded(|why| format!("{why}\n{sequel}"))
 }
 
