@@ -40,6 +40,7 @@ mod templates;
 mod tests;
 mod tops;
 mod turns;
+mod unfinished;
 mod upstream;
 mod vault;
 #[cfg(feature = "controller")]
@@ -59,6 +60,7 @@ pub use run_data::RunData;
 pub use scope::{Misspelling, Scope};
 pub use signature::{Effect, Parameter, Shape, Signature};
 pub use state::{Check, GLOBAL_ARGUMENTS, Mode, Outcome, State, StateEntry};
+pub use unfinished::Unfinished;
 pub use upstream::{OUTPUT, PROGRESS, RUN, Upstream};
 
 use serde::{Deserialize, Serialize};

@@ -7,7 +7,7 @@ use crate::engine::PeerRequest;
 use crate::master::acl::Caller;
 use crate::master::order::{Job, Order, Purpose};
 use crate::master::sessions::SignedIn;
-use crate::master::{Master, lock};
+use crate::master::{Master, lock, targeting};
 
 /// An empty answer is a refusal, as in Salt.
 pub fn publish(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
@@ -18,6 +18,11 @@ pub fn publish(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
     // The rules below take the place of the ACL.
     let caller = || Caller { name: format!("peer_{}", minion.id), uid: u32::MAX, groups: Vec::new(), is_owner: true };
     let mut order = Order { job, purpose: Purpose::Preview, peer: Some(minion.id.clone()), ..Order::default() };
+    // The answer would tell of other minions' pillars.
+    if targeting::parse(&order.job.to_load(), &master.sources.target_options)?.reads_pillar() {
+        master.warnings.note(format_args!("{} may not target other minions by pillar", minion.id));
+        return Ok(Map::new().into());
+    }
     let hosts = master.submit(caller(), &order)?.1.certain;
     if hosts.is_empty() {
         let signed =

@@ -9,20 +9,32 @@ states! {
     struct Cert as "acme.cert", Reads { order: Order }
 }
 
-impl State for Cert {
-    type Plan = &'static str;
+fn is_current(name: &str) -> String {
+    format!("Certificate {name} exists and does not need renewal.")
+}
 
-    fn check(&self, _: &Probe) -> Result<Check<&'static str>> {
+impl State for Cert {
+    /// `None` if only the key's owner or mode is wrong.
+    type Plan = Option<&'static str>;
+
+    fn check(&self, probe: &Probe) -> Result<Check<Self::Plan>> {
         let name = self.order.certificate_name();
         let Some(work) = self.order.work()? else {
-            return Ok(Check::Satisfied(format!("Certificate {name} exists and does not need renewal.")));
+            return Ok(match self.order.key_changes(probe.host())? {
+                none if none.is_empty() => Check::Satisfied(is_current(name)),
+                changes => Check::Change(None, Outcome::pending(is_current(name), changes)),
+            });
         };
         let changes = map! { "old" => "current certificate", "new" => "new certificate" };
-        Ok(Check::Change(work, Outcome::pending(format!("Certificate {name} would have been {work}ed."), changes)))
+        Ok(Check::Change(Some(work), Outcome::pending(format!("Certificate {name} would have been {work}ed."), changes)))
     }
 
-    fn apply(&self, work: &'static str, cx: &Ctx, changes: &mut Map) -> Result<String> {
+    fn apply(&self, work: Self::Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
         let name = self.order.certificate_name();
+        let Some(work) = work else {
+            *changes = self.order.protect_key(cx.host())?;
+            return Ok(is_current(name));
+        };
         let (old, placed) = (info(name)?, self.order.place(cx.host(), work == "renew"));
         let new = info(name)?;
         for (title, these, those) in [("old", &old, &new), ("new", &new, &old)] {

@@ -128,10 +128,23 @@ impl Order {
         host.perform(certbot)?
             .checked()
             .map_err(|error| error.at(format_args!("Certificate {} renewal failed", self.name)))?;
-        let key = std::path::PathBuf::from(format!("{LIVE}/{}/privkey.pem", self.certificate_name()));
-        let now = host
-            .info(&key, true)?
-            .ok_or_else(|| Error::execution(format!("certbot has not made {}", key.display())))?;
-        host.set_ownership(&key, Follow::Trusted, owner.ids).map(|()| owner.changes(Ownership::of(&now)))
+        self.protect_key(host)
+    }
+
+    fn key(&self) -> std::path::PathBuf {
+        format!("{LIVE}/{}/privkey.pem", self.certificate_name()).into()
+    }
+
+    /// What is wrong with the key's owner and mode.
+    pub fn key_changes(&self, host: &Observer) -> Result<Map> {
+        let missing = || Error::execution(format!("certbot has not made {}", self.key().display()));
+        let now = host.info(&self.key(), true)?.ok_or_else(missing)?;
+        Ok(Owner::new(host, &self.owner, &self.group, self.mode.bits).changes(Ownership::of(&now)))
+    }
+
+    pub fn protect_key(&self, host: &Host) -> Result<Map> {
+        let (owner, changes) = (Owner::new(host, &self.owner, &self.group, self.mode.bits), self.key_changes(host)?);
+        owner.lack().map_or(Ok(()), |why| Err(Error::execution(why)))?;
+        host.set_ownership(&self.key(), Follow::Trusted, owner.ids).map(|()| changes)
     }
 }

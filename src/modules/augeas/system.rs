@@ -96,9 +96,19 @@ impl Session<'_> {
 
     /// The files that the commands would change. Nothing is written.
     pub fn rehearse(&self, commands: &[String]) -> Result<Vec<String>> {
-        let script = format!("set /augeas/save noop\n{}\nsave\nprint {SAVED}\n", commands.join("\n"));
-        let saved = nodes(&checked(Observer.consult(self.tool(script))?)?);
-        Ok(saved.values().map(|file| file.to_string().trim_start_matches("/files").into()).collect())
+        let script = format!("set /augeas/save noop\n{}\nsave\nprint {SAVED}\nprint /augeas/files//error\n", commands.join("\n"));
+        let mut files = Vec::new();
+        for (node, value) in nodes(&checked(Observer.consult(self.tool(script))?)?) {
+            let node = node.to_string();
+            files.extend(node.starts_with(SAVED).then(|| value.to_string().trim_start_matches("/files").to_owned()));
+            // A file that its lens cannot read has an empty tree, in which there is nothing to remove.
+            if let Some(file) = node.strip_prefix("/augeas/files").and_then(|rest| rest.strip_suffix("/error"))
+                && commands.iter().any(|command| command.contains(&format!("\"/files{file}/")))
+            {
+                return Err(Error::execution(format!("Augeas cannot read {file}: {value}")).hint("check it, and the lens"));
+            }
+        }
+        Ok(files)
     }
 
     /// Nothing is saved if a command would fail.

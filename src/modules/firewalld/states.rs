@@ -2,9 +2,11 @@
 
 use super::system::{Scope, covers, describe_forward, parse_forward, reload, zones};
 use crate::base::{Map, Result, Value, map};
-use crate::engine::{Check, Ctx, OneOrMany, Outcome, Probe, State, states};
+use crate::engine::{Check, Ctx, OneOrMany, Outcome, Probe, State, Unfinished, states};
 use crate::host::Observer;
 use crate::modules::common::{Toggle, known};
+
+const RELOAD: &str = "firewalld reload";
 
 states! {
     /// Have a zone with these settings. A change is saved, and then firewalld is reloaded.
@@ -133,16 +135,19 @@ impl Plan {
         self.push(scope.clone(), options.concat(), list.key, [list.now, new].map(|all| all.iter().map(show).collect()));
     }
 
-    fn check(self, name: &str) -> Check<Self> {
-        if self.0.is_empty() {
-            return Check::Satisfied(format!("'{name}' is already in the desired state."));
+    fn check(self, name: &str, probe: &Probe) -> Result<Check<Self>> {
+        if self.0.is_empty() && !Unfinished::step(probe, RELOAD)?.is_recorded() {
+            return Ok(Check::Satisfied(format!("'{name}' is already in the desired state.")));
         }
         let changes = self.0.iter().flat_map(|step| step.change.clone()).collect();
-        Check::Change(self, Outcome::pending(format!("Configuration for '{name}' will change."), changes))
+        Ok(Check::Change(self, Outcome::pending(format!("Configuration for '{name}' will change."), changes)))
     }
 
     /// What was saved before a failure is loaded too, since a later run would find nothing to do for it.
     fn apply(self, name: &str, cx: &Ctx, changes: &mut Map) -> Result<String> {
+        let unloaded = Unfinished::step(&Probe::new(cx), RELOAD)?;
+        let is_owed = unloaded.is_recorded();
+        unloaded.record(cx.host())?;
         let done = self.0.into_iter().try_for_each(|step| {
             for (at, option) in step.options.iter().enumerate() {
                 if let Err(error) = step.scope.change(cx.host(), option) {
@@ -153,7 +158,9 @@ impl Plan {
             changes.extend(step.change);
             Ok(())
         });
-        let reloaded = if changes.is_empty() { Ok(()) } else { reload(cx.host()).map(drop) };
+        let reloaded = if changes.is_empty() && !is_owed { Ok(()) } else { reload(cx.host()).map(drop) };
+        let reloaded = reloaded.and_then(|()| unloaded.clear(cx.host()));
+        changes.extend((is_owed && reloaded.is_ok()).then(|| ("reloaded".into(), true.into())));
         done.and(reloaded).map(|()| format!("'{name}' was configured."))
     }
 }
@@ -199,7 +206,7 @@ impl State for Present {
             let options = vec!["--reload".into(), format!("--set-default-zone={name}")];
             plan.push(Scope::new(false), options, "default", [old.into(), name.into()]);
         }
-        Ok(plan.check(name))
+        plan.check(name, probe)
     }
 
     fn apply(&self, plan: Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
@@ -226,7 +233,7 @@ impl State for Service {
             };
             plan.0.insert(0, Step { scope: Scope::new(true), options: vec![format!("--new-service={name}")], change });
         }
-        Ok(plan.check(name))
+        plan.check(name, probe)
     }
 
     fn apply(&self, plan: Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {

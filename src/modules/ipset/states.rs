@@ -65,6 +65,9 @@ impl State for SetPresent {
             Some(set) if set.kind != *set_type && set_type.contains(':') => {
                 Err(Error::execution(format!("ipset set {name} exists, but as {}", set.kind)).hint("remove it first"))
             }
+            Some(Set { family: Some(own), .. }) if (own == "inet6") != family.ends_with('6') => {
+                Err(Error::execution(format!("ipset set {name} exists, but for {own}")).hint("remove it first"))
+            }
             Some(_) => Ok(Check::Satisfied(format!("ipset set {name} already exists for {family}"))),
         }
     }

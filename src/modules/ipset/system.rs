@@ -103,6 +103,8 @@ fn singles(kind: &str, part: &str) -> Option<Vec<String>> {
 pub struct Set {
     name: String,
     pub kind: String,
+    /// `inet` or `inet6`, if its kind has one.
+    pub family: Option<String>,
     pub members: HashMap<String, Entry>,
 }
 
@@ -125,8 +127,10 @@ impl Set {
             Some(Entry(words.map(Into::into).collect())).filter(|entry| !entry.0.is_empty())
         };
         let kind = after_name(saved, "create ").map(|entry| entry.element().into()).unwrap_or_default();
+        let words = saved.lines().next().unwrap_or_default().split(' ');
+        let family = words.skip(2).skip_while(|word| *word != "family").nth(1).map(Into::into);
         let members = saved.lines().filter_map(|line| after_name(line, "add ")).map(|it| (it.element().into(), it));
-        Self { name: name.into(), kind, members: members.collect() }
+        Self { name: name.into(), kind, family, members: members.collect() }
     }
 
     fn elements(&self, entry: &Entry) -> Vec<String> {

@@ -39,7 +39,8 @@ fn parse(text: &str) -> Vec<Block> {
         } else if line.starts_with('}') {
             (blocks[open].end, open) = (at, 0);
         } else if open == 0 && (line.starts_with(['/', '~', '"', '\'']) || line.ends_with('{')) {
-            logs.extend(line.trim_end_matches('{').split_whitespace().map(String::from));
+            let header = line.trim_end_matches('{');
+            logs.extend(shlex::split(header).unwrap_or_else(|| header.split_whitespace().map(Into::into).collect()));
             if line.ends_with('{') {
                 open = blocks.len();
                 blocks.push(Block {
@@ -94,7 +95,8 @@ fn with_directive(text: &str, log: Option<&str>, name: &str, value: &Value) -> S
         }
         (Some(block), _) => drop(lines.splice(log.map_or(0..0, |_| block.end..block.end), new)),
         (None, Some(log)) if !new.is_empty() => {
-            lines.extend([format!("{log} {{")].into_iter().chain(new).chain(["}".into()]))
+            let header = if log.contains(' ') { format!("\"{log}\" {{") } else { format!("{log} {{") };
+            lines.extend([header].into_iter().chain(new).chain(["}".into()]))
         }
         _ => {}
     }
@@ -192,7 +194,15 @@ impl Assignment {
         lines::one_word("a directive", &name)
             .and(lines::one_line("a log", &self.key))
             .and(lines::one_line("a value", &value.to_string()))?;
-        Ok((log, name, value.as_str().map_or(value.clone(), number_or_text)))
+        if log.is_some_and(|log| log.contains(" /") || log.contains(['"', '\'', '{', '}'])) {
+            return Err(Error::execution(format!("{} is not the path of one log", self.key)).hint("name one, without quotes"));
+        }
+        let value = match value.as_str() {
+            Some(line) if SCRIPTS.contains(&&*name) => vec![line].into(),
+            Some(text) => number_or_text(text),
+            None => value.clone(),
+        };
+        Ok((log, name, value))
     }
 }
 
@@ -210,6 +220,15 @@ mod tests {
         "/a /b {\n\trotate 2\n\tpostrotate\n\t\trotate }\n\tendscript\n}\n",
         "/c\n{\n}\n",
     ];
+
+    #[test]
+    fn a_quoted_log_gets_a_whole_script() {
+        let (key, conf_file) = ("/a b".into(), String::new());
+        let assignment = Assignment { key, value: "postrotate".into(), setting: "reload".into(), conf_file };
+        let (log, name, value) = assignment.parts().unwrap();
+        let wanted = "\"/a b\" {\n  postrotate\n    reload\n  endscript\n}\n";
+        assert_eq!(["", "\"/a b\" {\n}\n", wanted].map(|old| with_directive(old, log, &name, &value)), [wanted; 3]);
+    }
 
     proptest! {
         #![proptest_config(seeded(256))]

@@ -2,7 +2,7 @@
 
 use super::system::{self, GROUPS, LOGICAL, Volume, group_of, number, run, sectors, size_option, tool};
 use crate::base::{Error, Map, Result, map};
-use crate::engine::{Check, Ctx, Keywords, Probe, State, states};
+use crate::engine::{Check, Ctx, Keywords, Probe, State, Unfinished, states};
 use crate::host::Tool;
 use crate::modules::common::{Names, known, not_yet_known};
 use crate::modules::firewall::{pending, unless_done};
@@ -165,11 +165,21 @@ impl LvPresent {
     fn own_name(&self) -> &str {
         self.volume.snapshot.0.as_ref().unwrap_or(&self.name)
     }
+
+    /// lvresize may grow the volume, and then fail on its file system.
+    fn resizing(&self, probe: &Probe) -> Result<Unfinished> {
+        Unfinished::step(probe, &format!("resize {}", self.volume.path(self.own_name())))
+    }
+}
+
+pub enum LvWork {
+    Create(Box<Tool>),
+    Resize,
+    ResizeFileSystem,
 }
 
 impl State for LvPresent {
-    /// Without an lvcreate, the volume is resized.
-    type Plan = Option<Tool>;
+    type Plan = LvWork;
 
     fn check(&self, probe: &Probe) -> Result<Check<Self::Plan>> {
         let (volume, name) = (&self.volume, self.own_name());
@@ -181,7 +191,7 @@ impl State for LvPresent {
         }
         let lvcreate = volume.lvcreate(name, origin, &self.kwargs)?;
         let Some(row) = row else {
-            return Ok(pending(Some(lvcreate), format!("Logical Volume {name} is set to be created")));
+            return Ok(pending(LvWork::Create(lvcreate.into()), format!("Logical Volume {name} is set to be created")));
         };
         let now = number(row, "Current Logical Extents Associated")?;
         let [option, size] = size_option(&volume.size, &volume.extents)?;
@@ -196,24 +206,36 @@ impl State for LvPresent {
                 sectors(size).zip(Some(number(row, "Logical Volume Size")? / now)).map(|(all, one)| (all / one).ceil())
             }
         };
-        match wanted.ok_or_else(|| Error::execution(format!("Size {size} is invalid.")))? {
+        // It also gives each stripe as many.
+        let stripes = self.kwargs.to_map().get("stripes").and_then(|it| it.to_string().parse::<u16>().ok());
+        let stripes = f64::from(stripes.unwrap_or(1).max(1));
+        let wanted = wanted.ok_or_else(|| Error::execution(format!("Size {size} is invalid.")))?;
+        match (wanted / stripes).ceil() * stripes {
+            wanted if wanted == now && self.resizefs && self.resizing(probe)?.is_recorded() => {
+                Ok(pending(LvWork::ResizeFileSystem, format!("The file system on {name} is set to be resized")))
+            }
             wanted if wanted == now => Ok(Check::Satisfied(present)),
             wanted if wanted < now && !volume.force => {
                 Err(Error::execution("To reduce a Logical Volume option 'force' must be True."))
             }
-            _ => Ok(pending(None, format!("Logical Volume {name} is set to be resized"))),
+            _ => Ok(pending(LvWork::Resize, format!("Logical Volume {name} is set to be resized"))),
         }
     }
 
-    fn apply(&self, lvcreate: Self::Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
+    fn apply(&self, work: LvWork, cx: &Ctx, changes: &mut Map) -> Result<String> {
         let (volume, name) = (&self.volume, self.own_name());
-        if let Some(lvcreate) = lvcreate {
-            *changes = map! { "created" => volume.create(cx.host(), name, lvcreate)? };
+        if let LvWork::Create(lvcreate) = work {
+            *changes = map! { "created" => volume.create(cx.host(), name, *lvcreate)? };
             return Ok(format!("Created Logical Volume {name}"));
         }
         let (path, size) = (volume.path(name), size_option(&volume.size, &volume.extents)?);
-        *changes =
-            map! { "resized" => system::resize(cx.host(), "lvresize", &path, size, volume.force, self.resizefs)? };
+        let (host, resizing) = (cx.host(), self.resizing(&Probe::new(cx))?);
+        self.resizefs.then(|| resizing.record(host)).transpose()?;
+        *changes = map! { "resized" => match work {
+            LvWork::ResizeFileSystem => system::resize_file_system(host, &path)?,
+            _ => system::resize(host, "lvresize", &path, size, volume.force, self.resizefs)?,
+        } };
+        resizing.clear(host)?;
         Ok(format!("Resized Logical Volume {name}"))
     }
 }

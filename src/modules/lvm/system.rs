@@ -140,6 +140,11 @@ pub fn resize(host: &Host, program: &str, path: &str, size: [&str; 2], force: bo
     Ok(map! { format!("Output from {program}") => format!("Logical volume \"{path}\" successfully {word}.") })
 }
 
+pub fn resize_file_system(host: &Host, path: &str) -> Result<Map> {
+    host.perform(Tool::new("fsadm").args(["resize"]).operands([path]))?.checked()?;
+    Ok(map! { "Output from fsadm" => format!("The file system on \"{path}\" is resized.") })
+}
+
 /// The option for one of the two.
 pub fn size_option<'a>(size: &'a Given<String>, extents: &'a Given<String>) -> Result<[&'a str; 2]> {
     match (&size.0, &extents.0) {

@@ -100,6 +100,7 @@ impl State for UpstreamPresent {
             None => ("created", from_to(Value::Null, new)),
             Some(old) => {
                 let old = json::parse(&json_text(old))?.as_map().cloned().unwrap_or_default();
+                old.get("uri").into_iter().for_each(|uri| probe.secrets().add_argument("uri", uri));
                 let unlike = |one: &Map, other: &Map| -> Map {
                     one.clone().into_iter().filter(|(key, value)| other.get(key) != Some(value)).collect()
                 };

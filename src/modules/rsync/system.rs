@@ -7,6 +7,9 @@ use crate::host::files::ScratchFolder;
 use crate::host::{Reply, Tool};
 use crate::modules::common::Given;
 
+/// The first letter of an itemised line, which has eleven and a space before the name.
+const ITEM_KINDS: [char; 6] = ['<', '>', 'c', 'h', '.', '*'];
+
 args! {
     pub struct Transfer {
         /// Remove what the source lacks.
@@ -32,7 +35,8 @@ args! {
 
 impl Transfer {
     pub fn run(&self, cx: &Ctx, source: &str, destination: &str, is_dry_run: bool) -> Result<Reply> {
-        let mut rsync = Tool::new("rsync").args(["-avz"]).flag("--delete", self.delete).flag("--force", self.force);
+        // Only an itemised list has the files whose mode or owner alone differs.
+        let mut rsync = Tool::new("rsync").args(["-avz", "--out-format=%i %n"]).flag("--delete", self.delete).flag("--force", self.force);
         rsync = rsync
             .flag("--update", self.update)
             .option("--rsh", self.rsh.0.as_ref())
@@ -74,14 +78,26 @@ pub fn summary(printed: &str) -> String {
 
 /// Empty if nothing was copied or deleted.
 pub fn changes(printed: &str) -> Map {
-    let mut lines: Vec<_> = printed.split("\n\n").next().unwrap_or_default().lines().skip(1).collect();
-    lines.sort();
+    let lines = printed.split("\n\n").next().unwrap_or_default().lines().filter(|line| line.starts_with(ITEM_KINDS));
+    let mut lines: Vec<_> = lines.filter_map(|line| line.split_at_checked(12)).filter(|it| it.0.ends_with(' ')).collect();
+    lines.sort_by_key(|(_, name)| *name);
     let listed = |names: Vec<&str>| if names.is_empty() { "N/A".into() } else { names.join("\n") };
-    let copied = lines.iter().copied().filter(|line| !line.starts_with("deleting ")).collect();
-    let deleted = lines.iter().filter_map(|line| line.strip_prefix("deleting ")).collect();
+    let names = |are_deleted| lines.iter().filter(move |it| it.0.starts_with('*') == are_deleted).map(|it| it.1).collect();
+    let (copied, deleted) = (names(false), names(true));
     if lines.is_empty() {
         Map::new()
     } else {
         map! { "copied" => listed(copied), "deleted" => listed(deleted) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_mode_is_a_change() {
+        let printed = "sending incremental file list\ncreated directory /a\n*deleting   b c\n.f...p..... d\n\nsent 1";
+        assert_eq!(changes(printed), map! { "copied" => "d", "deleted" => "b c" });
     }
 }

@@ -59,7 +59,7 @@ states! {
 
 impl PrivateKeyManaged {
     fn target(&self) -> Target<'_> {
-        Target { file: &self.file, name: &self.name, noun: "private key" }
+        Target::new(&self.file, &self.name, "private key")
     }
 }
 
@@ -104,7 +104,7 @@ impl State for PrivateKeyManaged {
 
 impl PublicKeyManaged {
     fn target(&self) -> Target<'_> {
-        Target { file: &self.file, name: &self.name, noun: "public key" }
+        Target::new(&self.file, &self.name, "public key")
     }
 
     fn key(&self) -> Result<PublicKey> {
@@ -156,7 +156,7 @@ fn principal_changes(old: &[String], new: &[String]) -> Option<Value> {
 
 impl CertificateManaged {
     fn target(&self) -> Target<'_> {
-        Target { file: &self.file, name: &self.name, noun: "certificate" }
+        Target::new(&self.file, &self.name, "certificate")
     }
 
     fn compare(&self, probe: &Probe, found: &Certificate, options: Options) -> Result<Map> {

@@ -1,6 +1,6 @@
 //! `sysfs.present`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::system::{self, target};
 use crate::base::{Error, Map, Result, Value, map};
@@ -17,6 +17,12 @@ states! {
     }
 }
 
+fn current(path: &Path) -> String {
+    let now = system::read(path).map(|value| value.to_string()).unwrap_or_default();
+    // A list of choices has the present one in brackets.
+    now.split_once('[').and_then(|(_, rest)| rest.split_once(']')).map_or(&*now, |(chosen, _)| chosen).into()
+}
+
 impl State for Present {
     type Plan = PathBuf;
 
@@ -26,10 +32,7 @@ impl State for Present {
         if probe.host().is_dir(&path) {
             return Err(Error::execution(format!("{name} is not a SysFS attribute.")));
         }
-        let now = system::read(&path).map(|value| value.to_string()).unwrap_or_default();
-        // A list of choices has the present one in brackets.
-        let now = now.split_once('[').and_then(|(_, rest)| rest.split_once(']')).map_or(&*now, |(chosen, _)| chosen);
-        Ok(match now == self.value.to_string() {
+        Ok(match current(&path) == self.value.to_string() {
             true => Check::Satisfied(format!("SysFS attribute {name} is already set.")),
             false => {
                 Check::Change(path, Outcome::pending(format!("SysFS attribute {name} set to be changed."), Map::new()))
@@ -39,6 +42,10 @@ impl State for Present {
 
     fn apply(&self, path: PathBuf, cx: &Ctx, changes: &mut Map) -> Result<String> {
         system::write(cx.host(), &path, &self.value.to_string())?;
+        let (now, is_number) = (current(&path), |text: &str| text.parse::<i128>().is_ok());
+        if is_number(&now) && is_number(&self.value.to_string()) && now != self.value.to_string() {
+            return Err(Error::execution(format!("The kernel has made {} {now}, not {}", self.name, self.value)));
+        }
         *changes = map! { &self.name => self.value.clone() };
         Ok(format!("Updated SysFS attribute {} to {}", self.name, self.value))
     }

@@ -89,11 +89,13 @@ mod as_root {
         site.0.sh(1, "mkdir /srv/b; cd /srv/b; touch a secret; echo secret >.dockerignore; printf 'FROM small\nCOPY . /b\n' >Dockerfile");
         site.converge("built: {docker_image.present: [tag: one, build: /srv/b]}");
         assert_eq!(site.0.sh(1, "podman run --rm built:one sh -c 'echo /b/*'"), "/b/Dockerfile /b/a");
-        site.call(&["docker.save", "built:one", "/srv/built.tgz"]);
+        site.call(&["docker.save", "built:one", "/srv/built.tar"]);
         site.converge("'built:one': docker_image.absent");
-        site.converge("loaded: {docker_image.present: [tag: two, load: /srv/built.tgz]}");
+        site.converge("loaded: {docker_image.present: [tag: two, load: /srv/built.tar]}");
         site.converge("net: {docker_network.present: [subnet: 10.9.0.0/24]}\nv: docker_volume.present");
         site.converge("net: {docker_network.present: [subnet: 10.8.0.0/24, labels: [a=b]]}");
+        site.expect("net: {docker_network.present: [subnet: 10.88.0.0/16]}", "test=False", json!(false), false);
+        site.expect("net: {docker_network.present: [subnet: 10.8.0.0/24, labels: [a=b]]}", "test=True", json!(true), false);
         site.expect("v: docker_volume.absent", "test=True", json!(null), false);
         assert_eq!(site.0.sh(1, "podman volume ls -q"), "v");
     }
@@ -130,6 +132,19 @@ part: {mysql_grants.absent: [grant: 'drop, insert', database: axb.*, user: ann]}
     }
 
     #[test]
+    fn a_key_is_kept_and_a_broken_file_is_noticed() {
+        let site = Site::start(Kind::Isolated, "cd /srv; echo '[' >a.ini; mkdir from to; touch from/a; cp -a from/. to; chmod 600 from/a");
+        site.converge("/srv/key: {x509.private_key_managed: [algo: ec]}");
+        let certificate = |name| format!("{name}: {{x509.certificate_managed: [signing_private_key: /srv/key, private_key: /srv/key, CN: a, days_valid: 999, encoding: pkcs12]}}");
+        let refused = site.expect(&certificate("/srv/key"), "test=False", json!(false), false);
+        assert!(refused[0]["comment"].as_str().unwrap().contains("holds a private key"));
+        site.converge(&certificate("/srv/both"));
+        assert_eq!(site.0.sh(1, "stat -c %a /srv/both"), "400");
+        site.expect("a: {augeas.change: [context: /files/srv/a.ini, lens: Puppet.lns, changes: [rm a]]}", "test=False", json!(false), false);
+        site.converge("/srv/to: {rsync.synchronized: [source: /srv/from/]}");
+    }
+
+    #[test]
     fn certbot_obtains_a_certificate_and_adds_a_domain() {
         let site = Site::start(
             Kind::Isolated,
@@ -151,6 +166,7 @@ part: {mysql_grants.absent: [grant: 'drop, insert', database: axb.*, user: ann]}
             json!(["a.test", "b.test"])
         );
         assert_eq!(site.0.sh(1, "stat -Lc %a /etc/letsencrypt/live/a.test/privkey.pem"), "640");
+        site.converge(&order("b.test").replace("webroot", "mode: '0600', webroot"));
 
         site.call(&["tls.create_ca", "own"]);
         site.call(&["tls.create_csr", "own", "CN=web", "subjectAltName=DNS:web.test"]);

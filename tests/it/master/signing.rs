@@ -49,6 +49,10 @@ fn a_minion_or_the_master_signs_for_those_that_a_policy_names() {
     let issued = ask(&master, &["ours", "x509.read_certificate", &minions[1].files.text_path("root/ca-web.crt")]);
     assert_eq!([&issued["ours"]["subject_str"], &issued["ours"]["issuer_str"]], ["CN=a,O=Set", "CN=ca"]);
     assert!(apply("ours", "ca", "other").contains("minion not permitted"));
+    // Whether the master answered would tell whether some minion's pillar matches.
+    let guess = ["s3008", "publish.publish", "a:b", "x509.sign_remote_certificate", "arg=[web]", "tgt_type=pillar"];
+    exec(&master, &guess).run();
+    assert!(master.log().contains("s3008 may not target other minions by pillar"));
     assert!(apply("ca", "ours", "web").contains("`peer` setting must allow"));
 }
 

@@ -53,6 +53,13 @@ fn remove(engine: &Engine, host: &Host, name: &str, changes: &mut Map) -> Result
     engine.remove_network(host, name)
 }
 
+fn restore(engine: &Engine, host: &Host, name: &str, old: &Value, users: &[(String, Value)]) -> Result<()> {
+    let fields = ["Name", "Driver", "IPAM", "Options", "Labels", "Internal", "Attachable", "EnableIPv6"];
+    let request = fields.into_iter().filter_map(|field| Some((field.into(), old.get(field)?.clone()))).collect();
+    engine.post(host, "/networks/create", request)?;
+    users.iter().try_for_each(|(container, endpoint)| engine.connect(host, container, name, endpoint).map(drop))
+}
+
 impl Engine {
     fn users_of(&self, network: &str) -> Result<Vec<(String, Value)>> {
         let mut users = Vec::new();
@@ -108,13 +115,20 @@ impl State for Present {
 
     fn apply(&self, Plan { engine, old, differences, joining }: Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
         let (host, name, is_replaced) = (cx.host(), &self.name, !differences.is_empty());
+        let users = if is_replaced { engine.users_of(name)? } else { Vec::new() };
         if is_replaced {
             remove(&engine, host, name, changes)?;
             changes.insert(name.into(), differences.into());
         }
         if is_replaced || old.is_none() {
-            let made = engine.post(host, "/networks/create", self.request()?);
-            made.map_err(|error| error.at(format_args!("Failed to create network '{name}'")))?;
+            if let Err(error) = engine.post(host, "/networks/create", self.request()?) {
+                let sequel = match old.map(|old| restore(&engine, host, name, &old, &users).map(|()| changes.clear())) {
+                    Some(Ok(())) => "\nThe old one is back.".into(),
+                    Some(Err(fault)) => format!("\nThe old one could not be put back: {fault}"),
+                    None => String::new(),
+                };
+                return Err(error.reworded(|why| format!("Failed to create network '{name}': {why}{sequel}")));
+            }
             changes.insert(if is_replaced { "recreated" } else { "created" }.into(), true.into());
         }
         let mut failures = Vec::new();
@@ -123,7 +137,8 @@ impl State for Present {
             let mut automatic = endpoint.as_map().cloned().unwrap_or_default();
             automatic.shift_remove("IPAMConfig");
             let connect = |endpoint: &Value| engine.connect(host, &container, name, endpoint);
-            if let Err(error) = connect(&endpoint).or_else(|_| connect(&automatic.into())) {
+            let with_any_address = |_| connect(&automatic.into()).inspect(|_| note(changes, "new_address", &container));
+            if let Err(error) = connect(&endpoint).or_else(with_any_address) {
                 failures.push(format!("{container}: {error}"));
                 continue;
             }

@@ -141,6 +141,10 @@ impl Running {
         let networks = self.specification.endpoints()?.unwrap_or_default();
         with_engine(probe, |engine| {
             let (old, image) = (engine.container(&self.name)?, engine.image_id(&self.image)?);
+            let variables = old.as_ref().map(|old| old.field("Config:Env")).unwrap_or_default();
+            for (name, value) in variables.as_list().unwrap_or_default().iter().filter_map(|it| it.as_str()?.split_once('=')) {
+                probe.secrets().add_argument(name, &value.into());
+            }
             let old_image = old.as_ref().map(|old| old.field("Image").to_string());
             let is_same_image = old.is_some() && old_image.as_deref().map(digits) == image.as_deref().map(digits);
             let changes = match action {
@@ -174,9 +178,11 @@ impl Running {
         let ignored: Vec<_> =
             ["Hostname", "MacAddress"].into_iter().filter(|key| !request.contains_key(*key)).collect();
         let wanted_endpoints = self.specification.endpoints()?.unwrap_or_else(|| endpoints(&new.about));
+        // The engine's own aliases count on neither side.
+        let as_wanted = map! { "Config" => old.field("Config"), "NetworkSettings" => map! { "Networks" => wanted_endpoints.clone() } };
         Ok(Differences {
             settings: differences(&old.about, &new.about, &ignored),
-            networks: endpoint_differences(&endpoints(&old.about), &wanted_endpoints),
+            networks: endpoint_differences(&endpoints(&old.about), &endpoints(&as_wanted.into())),
             wanted_endpoints,
         })
     }

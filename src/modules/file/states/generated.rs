@@ -4,7 +4,7 @@ use super::content::Content;
 use super::managed::{ManagedPlan, conclude};
 use super::update::Writing;
 use super::{Windows, require_absolute};
-use crate::base::{Map, Result, Value, map};
+use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Check, Ctx, Outcome, Probe, Unsupported, args};
 use crate::modules::file::functions::owner::{Mode, Owner};
 use crate::modules::file::functions::paths::Name;
@@ -16,7 +16,7 @@ args! {
         user: Value = None,
         /// The group's name or id.
         group: Value = None,
-        /// Octal digits. A private key's is 0400 unless given.
+        /// Octal digits. That of a private key, or of PKCS#12, is 0400 unless given.
         mode: Mode = None,
         /// If false, a file that is missing stays so.
         create: bool = true,
@@ -43,10 +43,11 @@ args! {
 
 /// A [`GeneratedFile`] with its path, and what it holds.
 pub struct Target<'a> {
-    pub file: &'a GeneratedFile,
-    pub name: &'a Name,
+    file: &'a GeneratedFile,
+    name: &'a Name,
     /// As comments call it, such as `private key`.
-    pub noun: &'static str,
+    noun: &'static str,
+    holds_key: bool,
 }
 
 /// How the content differs from what it should be.
@@ -64,9 +65,26 @@ pub struct Generation<Keep> {
     verb: &'static str,
 }
 
-impl Target<'_> {
+impl<'a> Target<'a> {
+    pub fn new(file: &'a GeneratedFile, name: &'a Name, noun: &'static str) -> Self {
+        Self { file, name, noun, holds_key: noun == "private key" }
+    }
+
+    pub fn holding_key(self, holds_key: bool) -> Self {
+        Self { holds_key, ..self }
+    }
+
+    /// A key cannot be made again.
+    fn spare_key(&self, old: &[u8]) -> Result<()> {
+        if self.noun == "private key" || memchr::memmem::find(old, b"PRIVATE KEY-----").is_none() {
+            return Ok(());
+        }
+        Err(Error::execution(format!("{} holds a private key, which the {} would replace", self.name, self.noun))
+            .hint("give each a file of its own"))
+    }
+
     fn owner(&self, probe: &Probe) -> Owner {
-        let usual = (self.noun == "private key").then_some(0o400);
+        let usual = self.holds_key.then_some(0o400);
         Owner::new(probe.host(), &self.file.user, &self.file.group, self.file.mode.bits.or(usual))
     }
 
@@ -119,6 +137,9 @@ impl Target<'_> {
                 Verdict::Changes(changes, kept) => (changes, Some(kept)),
             },
         };
+        if !changes.is_empty() && update.old.as_ref().is_some_and(|old| !old.is_symlink()) {
+            self.spare_key(&probe.host().read(self.name)?.unwrap_or_default())?;
+        }
         let verb = if kept.is_some() || (self.noun == "private key" && update.old.is_some()) {
             "recreated"
         } else {

@@ -33,12 +33,14 @@ fn read(probe: &Probe, place: &str, noun: &str) -> Result<std::rc::Rc<[u8]>> {
 /// Whether a text is one signed message, with nothing around it that the signature would not cover.
 fn is_wholly_signed(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
-    let (text, ends) = (text.trim(), text.lines().filter(|line| line.starts_with("-----END PGP")).count());
-    !text.contains("-----BEGIN PGP")
-        || (text.starts_with("-----BEGIN PGP")
-            && text.ends_with("-----")
-            && ends == 1
-            && text.lines().last().is_some_and(|it| it.starts_with("-----END PGP")))
+    let lines: Vec<_> = text.trim().lines().map(str::trim_end).collect();
+    let marks: Vec<_> = lines.iter().copied().filter(|line| line.starts_with("-----")).collect();
+    let is_one_message = matches!(
+        marks[..],
+        ["-----BEGIN PGP SIGNED MESSAGE-----", "-----BEGIN PGP SIGNATURE-----", "-----END PGP SIGNATURE-----"]
+            | ["-----BEGIN PGP MESSAGE-----", "-----END PGP MESSAGE-----"]
+    );
+    !text.contains("-----BEGIN PGP") || (is_one_message && (lines.first(), lines.last()) == (marks.first(), marks.last()))
 }
 
 impl Signatures {
@@ -106,7 +108,7 @@ mod tests {
         let signed = "-----BEGIN PGP SIGNED MESSAGE-----\n\na\n-----BEGIN PGP SIGNATURE-----\n\nb\n-----END PGP SIGNATURE-----\n";
         assert!(is_wholly_signed(signed.as_bytes()));
         assert!(
-            ![format!("x\n{signed}"), format!("{signed}x"), signed.repeat(2)]
+            ![format!("x\n{signed}"), format!("-----BEGIN PGP x\nx\n{signed}"), format!("{signed}x"), signed.repeat(2)]
                 .iter()
                 .any(|text| is_wholly_signed(text.as_bytes()))
         );

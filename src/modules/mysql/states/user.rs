@@ -3,7 +3,7 @@
 use super::{once_reachable, pending};
 use crate::base::{Map, Result, map};
 use crate::engine::{Check, Ctx, Ignored, Probe, State, states};
-use crate::modules::mysql::system::accounts::{Account, Login, NATIVE, Password, needs_password};
+use crate::modules::mysql::system::accounts::{Account, Login, Password, needs_password};
 use crate::modules::mysql::system::{Connection, Server};
 
 states! {
@@ -73,7 +73,7 @@ impl State for Present {
                     format!("User {account} is set to be added{}", self.manner(login)),
                 ));
             };
-            let plugin = self.auth_plugin.as_ref().filter(|it| *it != NATIVE && verb(login) == "changed");
+            let plugin = self.auth_plugin.as_ref().filter(|_| verb(login) == "changed");
             if !account.logs_in_by(&server, &row, login)
                 || plugin.is_some_and(|it| row.get("plugin") != Some(&it.into()))
             {

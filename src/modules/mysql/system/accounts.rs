@@ -100,7 +100,7 @@ impl Account<'_> {
     pub fn define(self, server: &Server, host: &Host, verb: &str, login: Login, plugin: Option<&str>) -> Result<()> {
         let own = self.find(server)?.and_then(|row| row.get("plugin").map(Value::to_string));
         let own = own.filter(|own| !own.is_empty() && !own.ends_with("_socket"));
-        let plugin = plugin.filter(|it| *it != NATIVE).or(own.as_deref());
+        let plugin = plugin.or(own.as_deref());
         let how = match (login, server.is_mariadb()?, plugin.map(literal)) {
             (Login::Socket, ..) if self.host != "localhost" => {
                 return Err(Error::execution("unix_socket is only for the host localhost"));

@@ -190,8 +190,8 @@ impl Grant {
     pub fn revocations(&self, server: &Server, everything: bool) -> Result<Vec<String>> {
         let mut statements = Vec::new();
         for Held { object, privileges } in self.held(server)?.unwrap_or_default() {
-            let mut doomed = if everything { privileges.clone() } else { self.wanted() };
-            doomed.retain(|it| it.0 != "USAGE" && includes(&privileges, it));
+            let doomed = if everything { privileges.clone() } else { overlap(&privileges, self.wanted()) };
+            let doomed: Vec<_> = doomed.into_iter().filter(|it| it.0 != "USAGE").collect();
             for part in doomed.chunk_by(|_, next| next.0 != GRANT_OPTION) {
                 statements.push(format!("REVOKE {} ON {object} FROM {}", listed(part)?, self.account().sql()));
             }
@@ -212,6 +212,14 @@ impl Grant {
         let row = self.account().find(server)?.unwrap_or_default();
         Ok(columns.iter().all(|(column, value)| row.get(column) == Some::<&Value>(value)))
     }
+}
+
+/// What is held of the unwanted privileges. `ALL` covers each one, and a table's covers its columns'.
+fn overlap(held: &[Privilege], mut unwanted: Vec<Privilege>) -> Vec<Privilege> {
+    let is_covered = |it: &&Privilege| includes(&unwanted, it) || includes(&unwanted, &(it.0.clone(), None));
+    let covered: Vec<_> = held.iter().filter(is_covered).cloned().collect();
+    unwanted.retain(|it| includes(held, it) && !covered.contains(it));
+    [unwanted, covered].concat()
 }
 
 fn includes(held: &[Privilege], wanted: &Privilege) -> bool {
@@ -237,6 +245,14 @@ mod tests {
             listed(&held.privileges).unwrap(),
             "SELECT (`a, b`), SELECT (`c`), REPLICATION CLIENT, GRANT OPTION"
         );
+    }
+
+    #[test]
+    fn a_wide_revocation_takes_the_narrow_grants() {
+        let revoked = |held, unwanted| listed(&overlap(&privileges(held), privileges(unwanted))).unwrap();
+        assert_eq!(revoked("select, insert (a), grant option", "all"), "SELECT, INSERT (`a`)");
+        assert_eq!(revoked("select (a), insert", "select"), "SELECT (`a`)");
+        assert_eq!(revoked("all", "drop"), "DROP");
     }
 
     #[test]

@@ -167,8 +167,12 @@ fn write(cx: &Ctx, path: &std::path::Path, bytes: &[u8], has_key: bool) -> Resul
 
 impl Output {
     fn deliver(self, cx: &Ctx, noun: &str, bytes: Vec<u8>) -> Result<Value> {
+        self.deliver_with(cx, noun, bytes, false)
+    }
+
+    fn deliver_with(self, cx: &Ctx, noun: &str, bytes: Vec<u8>, has_key: bool) -> Result<Value> {
         let Some(path) = self.path else { return Ok(returned(bytes, self.raw)) };
-        write(cx, &path, &bytes, noun == "Private key")?;
+        write(cx, &path, &bytes, noun == "Private key" || has_key)?;
         let noun = if pem::is_pem(&bytes) && !bytes.starts_with(b"-----BEGIN PKCS7") { "PEM" } else { noun };
         Ok(format!("{noun} written to {}", path.display()).into())
     }
@@ -196,7 +200,8 @@ fn create_certificate(args: CreateCertificate, cx: &Ctx) -> Result<Value> {
         return Ok(format!("The file at {} exists and overwrite was set to false", path.display()).into());
     }
     let key = || args.signer.own_key(&Probe::new(cx), &options);
-    args.output.deliver(cx, "Certificate", args.packaging.pack(args.signer.issue(cx, &options)?, &args.pkcs12, &key)?)
+    let bytes = args.packaging.pack(args.signer.issue(cx, &options)?, &args.pkcs12, &key)?;
+    args.output.deliver_with(cx, "Certificate", bytes, args.packaging.encoding()? == Encoding::Pkcs12)
 }
 
 fn encode_certificate(args: EncodeCertificate, _: &Ctx) -> Result<Value> {

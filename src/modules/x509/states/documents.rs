@@ -52,7 +52,7 @@ states! {
 
 impl CsrManaged {
     fn target(&self) -> Target<'_> {
-        Target { file: &self.file, name: &self.name, noun: "certificate signing request" }
+        Target::new(&self.file, &self.name, "certificate signing request")
     }
 
     fn settings(&self) -> Result<(Encoding, Options)> {
@@ -96,7 +96,7 @@ impl State for CsrManaged {
 
 impl CrlManaged {
     fn target(&self) -> Target<'_> {
-        Target { file: &self.file, name: &self.name, noun: "certificate revocation list" }
+        Target::new(&self.file, &self.name, "certificate revocation list")
     }
 }
 
@@ -146,7 +146,7 @@ impl State for PemManaged {
     fn check(&self, probe: &Probe) -> Result<Check<ManagedPlan>> {
         let text = pem::entry(&self.text, None)?;
         let noun = if text.contains("PRIVATE KEY") { "private key" } else { "file" };
-        Target { file: &self.file, name: &self.name, noun }.check_content(probe, text)
+        Target::new(&self.file, &self.name, noun).check_content(probe, text)
     }
 
     fn apply(&self, plan: ManagedPlan, cx: &Ctx, changes: &mut Map) -> Result<String> {

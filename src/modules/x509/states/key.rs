@@ -37,7 +37,7 @@ states! {
 
 impl Managed {
     fn target(&self) -> Target<'_> {
-        Target { file: &self.file, name: &self.name, noun: "private key" }
+        Target::new(&self.file, &self.name, "private key")
     }
 }
 

@@ -3,6 +3,7 @@
 use super::names::{self, Name};
 use super::{extensions, time};
 use crate::base::{Error, Map, Result, Value, text};
+use crate::engine::FromArgument;
 
 const KNOWN: &str = "digest signing_private_key signing_private_key_passphrase signing_cert public_key private_key \
     private_key_passphrase csr subject serial_number not_before not_after days_valid copypath prepend_cn";
@@ -78,7 +79,8 @@ impl Options {
             _ => {}
         }
         // Salt lets `not_after` outlast the policy's `days_valid`.
-        let limit = policy.get("days_valid").and_then(Value::as_int).map(time::in_days);
+        let limit = Option::<i64>::from_argument(policy.get("days_valid").cloned().unwrap_or_default(), None);
+        let limit = limit.map_err(|why| Error::execution(format!("The policy's days_valid {why}")))?.map(time::in_days);
         if self.time("not_after")?.zip(limit).is_some_and(|(end, limit)| end > limit) {
             self.0.shift_remove("not_after");
         }
