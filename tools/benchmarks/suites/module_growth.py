@@ -60,7 +60,8 @@ def of_mysql(state: str) -> Tree:
 
 
 SERVERS = "apache2-utils at augeas-tools busybox-static crun gnupg mariadb-server podman rsync supervisor time"
-CERTIFICATE = """mkdir -p /etc/letsencrypt/live/a; openssl req -x509 -newkey ed25519 -nodes -subj /CN=a -keyout key \\
+CERTIFICATE = """mkdir -p /etc/letsencrypt/live/a; openssl req -x509 -newkey ed25519 -nodes -subj /CN=a \\
+    -keyout /etc/letsencrypt/live/a/privkey.pem \\
     -addext subjectAltName=DNS:a -out /etc/letsencrypt/live/a/cert.pem 2>/dev/null"""
 TREES = {
     "acme": Tree("acme.cert: [name: a]", CERTIFICATE),

@@ -1,14 +1,18 @@
-//! Checks the GPG signature of a source, or of the file that holds its checksum.
+//! Checks the signature of a source, or of the file that holds its checksum.
 
 use std::io::Write;
 use std::path::PathBuf;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
 use crate::base::{Context, Error, Result, Value};
-use crate::engine::{Probe, Unsupported, Url, args};
+use crate::engine::{FromArgument, OneOrMany, Probe, Url, args};
 use crate::modules::common::Given;
 use crate::modules::file::functions::checksum::{Subject, Sum};
 use crate::modules::gpg::system::Place;
 use crate::modules::gpg::system::signatures::Signers;
+use crate::modules::x509::system::keys::PublicKey;
 
 args! {
     pub struct Signatures {
@@ -21,13 +25,18 @@ args! {
         keyring: Given<String> = None,
         /// gpg's folder.
         gnupghome: Given<PathBuf> = None,
-        _sig_backend: Unsupported = "gpg",
+        /// `asymmetric` takes plain signatures, with public keys or their places in `signed_by_any` and `signed_by_all`.
+        sig_backend: String = "gpg",
     }
 }
 
 fn read(probe: &Probe, place: &str, noun: &str) -> Result<std::rc::Rc<[u8]>> {
     let url = Url::parse(place, &probe.saltenv())?;
     probe.files().load(&url)?.ok_or_else(|| Error::execution(format!("{noun} {url} not found")))
+}
+
+fn is_detached(signature: &Value) -> bool {
+    matches!(signature, Value::Str(_) | Value::List(_))
 }
 
 /// Whether a text is one signed message, with nothing around it that the signature would not cover.
@@ -51,6 +60,16 @@ impl Signatures {
         signature: &Value,
         write: &dyn Fn(&mut dyn Write) -> Result<()>,
     ) -> Result<Vec<u8>> {
+        match &*self.sig_backend {
+            "gpg" => {}
+            "asymmetric" => return self.verify_plain(probe, signature, write).map(|()| Vec::new()),
+            other => {
+                return Err(Error::unsupported(format!("natron has no sig_backend '{other}'")).hint("use gpg or asymmetric"));
+            }
+        }
+        if signature.as_list().is_some() {
+            return Err(Error::execution("gpg takes one file of signatures, not a list"));
+        }
         let detached = signature.as_str().map(|place| read(probe, place, "Detached signature file")).transpose()?;
         let place = Place {
             user: Given(None),
@@ -60,10 +79,38 @@ impl Signatures {
         self.signers.verify(&place.open(probe)?, write, detached.as_deref(), None)?.require()
     }
 
+    /// Signatures such as `openssl dgst -sign` makes, raw or in base64.
+    fn verify_plain(&self, probe: &Probe, places: &Value, write: &dyn Fn(&mut dyn Write) -> Result<()>) -> Result<()> {
+        let fail = |why: &str| Err(Error::execution(format!("The file's signature could not be verified: {why}")));
+        let Signers { signed_by_any: OneOrMany(any), signed_by_all: OneOrMany(all) } = &self.signers;
+        if !self.signers.are_named() || !is_detached(places) {
+            return fail("it needs the signature's place, and signed_by_any or signed_by_all");
+        }
+        let (mut message, mut signatures) = (Vec::new(), Vec::new());
+        write(&mut message)?;
+        for place in OneOrMany::<String>::from_argument(places.clone(), None).map_err(Error::invocation)?.0 {
+            let bytes = read(probe, &place, "Detached signature file")?;
+            let packed: Vec<_> = bytes.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+            signatures.push(STANDARD.decode(packed).unwrap_or_else(|_| bytes.to_vec()));
+        }
+        let has_signed = |given: &String| -> Result<bool> {
+            let bytes = if given.contains("-----BEGIN") { given.as_bytes().into() } else { read(probe, given, "Public key")? };
+            let key = PublicKey::read(&bytes).ok_or_else(|| Error::execution("A signer is not a public key"))?;
+            let digest = matches!(key.kind(), Some("rsa" | "ec")).then_some("sha256");
+            let verdicts = signatures.iter().map(|it| key.verifies(&message, it, digest, key.kind() == Some("rsa")));
+            Ok(verdicts.collect::<Result<Vec<_>>>()?.contains(&true))
+        };
+        let verdicts = |keys: &[String]| keys.iter().map(has_signed).collect::<Result<Vec<_>>>();
+        if !any.is_empty() && !verdicts(any)?.contains(&true) {
+            return fail("None of the public keys listed in signed_by_any provided a valid signature");
+        }
+        if verdicts(all)?.contains(&false) { fail("A key of signed_by_all has not signed it") } else { Ok(()) }
+    }
+
     /// `write` gives the source's content.
     pub fn verify_source(&self, probe: &Probe, write: &dyn Fn(&mut dyn Write) -> Result<()>) -> Result<()> {
         let Some(signature) = &self.signature.0 else { return Ok(()) };
-        if signature.as_str().is_none() {
+        if !is_detached(signature) {
             let mut bytes = Vec::new();
             write(&mut bytes)?;
             if !is_wholly_signed(&bytes) {
@@ -90,7 +137,7 @@ impl Signatures {
         let signed =
             self.verify(probe, signature, &|sink| sink.write_all(&list).context(|| format!("cannot copy {place}")))?;
         let sum =
-            Sum::find(&String::from_utf8_lossy(if signature.as_str().is_some() { &list } else { &signed }), subject);
+            Sum::find(&String::from_utf8_lossy(if is_detached(signature) { &list } else { &signed }), subject);
         sum.map(Some).ok_or_else(|| Error::execution(format!("The signed part of {place} has no checksum")))
     }
 

@@ -12,9 +12,9 @@ const TRUST_MODELS: [&str; 7] = ["pgp", "classic", "tofu", "tofu+pgp", "direct",
 args! {
     pub struct Signers {
         /// Fingerprints, of which one must have signed.
-        signed_by_any: OneOrMany<String> = None,
+        pub signed_by_any: OneOrMany<String> = None,
         /// Fingerprints, of which each must have signed.
-        signed_by_all: OneOrMany<String> = None,
+        pub signed_by_all: OneOrMany<String> = None,
     }
 }
 
