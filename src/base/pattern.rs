@@ -24,6 +24,25 @@ pub fn glob_matches(pattern: &str, text: &str) -> bool {
     }
 }
 
+/// Sorted. A path without wildcards is its own match, whether it exists or not.
+#[cfg(feature = "controller")]
+pub fn matching_files(pattern: &std::path::Path) -> Vec<std::path::PathBuf> {
+    let mut found = vec![std::path::PathBuf::new()];
+    for part in pattern {
+        let wanted = part.to_string_lossy();
+        if !wanted.contains(['*', '?', '[']) {
+            found.iter_mut().for_each(|path| path.push(part));
+            continue;
+        }
+        let is_wanted = |name: &str| glob_matches(&wanted, name) && (wanted.starts_with('.') || !name.starts_with('.'));
+        let entries = found.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
+        found = entries.filter(|entry| is_wanted(&entry.file_name().to_string_lossy())).map(|e| e.path()).collect();
+    }
+    found.retain(|path| !path.is_dir());
+    found.sort();
+    found
+}
+
 fn split_first(text: &str) -> Option<(char, &str)> {
     let mut chars = text.chars();
     Some((chars.next()?, chars.as_str()))

@@ -153,7 +153,7 @@ fn walk(source: &Path, to: &Path, depth: usize, transfers: &mut Vec<Transfer>) -
 fn in_pieces(client: &Client, job: Job, transfers: &[Transfer], settings: &Settings) -> Result<Map> {
     let size = settings.size("salt_cp_chunk_size")?.unwrap_or(CHUNK_BYTES).clamp(1, MAX_TEXT_BYTES);
     let is_compressed = settings.flag("gzip")? != Some(false);
-    let (mut up, down) = exec::roll_call(client, &calling(job.clone(), "cp.recv_chunked", Map::new()))?;
+    let (mut up, down) = client.roll_call(&calling(job.clone(), "cp.recv_chunked", Map::new()))?;
     let mut copied: BTreeMap<String, Map> = BTreeMap::new();
     for Transfer { source, destination } in transfers {
         let mut file = source

@@ -6,6 +6,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, ValueHint};
 
 use crate::base::config::{Role, Setting, Settings, Sources};
+use crate::base::job::Share;
 use crate::base::{Error, Map, Result, Value, logger};
 use crate::cli::output::{Format, Indent};
 use crate::engine::runtime;
@@ -153,29 +154,6 @@ fn keep_keys_out_of_git(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// A number of hosts, or a percentage of those targeted.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Share {
-    Count(usize),
-    Percent(f64),
-}
-
-impl Share {
-    /// Rounds down, but not to nothing.
-    pub fn of(self, hosts: usize) -> usize {
-        match self {
-            Self::Count(count) => count,
-            Self::Percent(percent) => (hosts as f64 * percent / 100.0) as usize,
-        }
-        .max(1)
-    }
-}
-
 pub fn share(setting: &Setting) -> Result<Option<Share>> {
-    setting.parsed("a number of hosts, or a percentage such as 10%", |text| match text.strip_suffix('%') {
-        Some(percent) => {
-            percent.trim().parse().ok().filter(|percent| (0.0..=100.0).contains(percent)).map(Share::Percent)
-        }
-        None => text.parse().ok().map(Share::Count),
-    })
+    setting.parsed(Share::EXPECTED, Share::parse)
 }

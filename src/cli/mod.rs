@@ -16,6 +16,7 @@ mod install;
 mod key;
 mod master;
 mod minion;
+mod orchestration;
 mod output;
 mod page;
 mod prompt;

@@ -1,16 +1,20 @@
 //! `natron run`: runners, as `salt-run` has them.
 
+use std::sync::Arc;
+
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use super::flags::{self, checked, option, switch};
+use super::orchestration::{Orchestration, SharedScreen, lock};
 use super::screen::{self, Screen};
 use super::{EXIT_ERROR, exec};
-use crate::base::config::{Role, Setting, Use};
+use crate::base::config::{Role, Setting, Settings};
 use crate::base::{Error, ErrorKind, Result, job};
-use crate::cli::output;
-use crate::master::runners::{self, Run};
+use crate::cli::output::{self, Format};
+use crate::master::runners::{self, Run, child};
 
 const EXAMPLES: &str = "Examples:
+  natron run state.orchestrate deploy
   natron run manage.status
   natron run jobs.lookup_jid 20261225120000123456
   natron run state.event 'salt/job/*' pretty=True";
@@ -18,9 +22,13 @@ const UNSUPPORTED: [(&str, bool); 3] = [("async", false), ("auth", true), ("prof
 
 pub fn define() -> Command {
     Command::new("run")
-        .about("Look at jobs, events, minions, files and pillars, as salt-run does")
+        .about("Orchestrate, and look at jobs, events, minions, files and pillars, as salt-run does")
         .after_help(EXAMPLES)
-        .arg(Arg::new("RUNNER").required_unless_present("doc").help("The runner, such as jobs.list_jobs"))
+        .arg(
+            Arg::new("RUNNER")
+                .required_unless_present_any(["doc", child::FLAG])
+                .help("The runner, such as jobs.list_jobs"),
+        )
         .arg(Arg::new("ARGUMENT").action(ArgAction::Append).help("Its arguments, as VALUE or NAME=VALUE"))
         .arg(
             switch("doc", "doc", "Describe the runners whose names start with RUNNER")
@@ -34,6 +42,7 @@ pub fn define() -> Command {
         .arg(option("no_parse", "no-parse", "NAMES", "Keep the values of these keywords as text; commas between"))
         .arg(switch("quiet", "quiet", "Do not print the answer"))
         .arg(switch("skip_grains", "skip-grains", "").hide(true))
+        .arg(switch(child::FLAG, child::FLAG, "").hide(true))
         .args(flags::unsupported(&UNSUPPORTED))
         .args(flags::output())
         .args(flags::configuration())
@@ -46,29 +55,39 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     }
     let settings = flags::settings(matches, "salt-run", Role::Master)?;
     flags::refuse_unsupported(&settings, "run", &UNSUPPORTED)?;
-    let arguments = job::arguments_from_words(&exec::words(matches, &["ARGUMENT"]), &flags::no_parse(&settings)?);
-    // These two are events; only their names are those of functions.
-    if !matches!(name, "state.event" | "event.send") {
-        settings.refusals().admit_call(name, &arguments)?;
+    if matches.get_flag(child::FLAG) {
+        let mut run = Run::new(settings.into());
+        let orchestration = Orchestration::start(&mut run)?;
+        let answer = child::serve(&mut std::io::stdin(), run);
+        orchestration.end();
+        return screen::print(&answer?);
     }
-    settings.admit(match name.split('.').next() {
-        Some("jobs") => &[Use::Runners, Use::History],
-        Some("manage") => &[Use::Runners, Use::Publish],
-        _ => &[Use::Runners],
-    })?;
-    let mut screen = Screen::open(&settings)?;
-    let mut print = |line: &str| {
+    execute(name, &exec::words(matches, &["ARGUMENT"]), settings, false)
+}
+
+pub fn execute(name: &str, words: &[String], settings: Settings, is_over_ssh: bool) -> Result<u8> {
+    let arguments = job::arguments_from_words(words, &flags::no_parse(&settings)?);
+    let (screen, mut run) = (SharedScreen::new(Screen::open(&settings)?.into()), Run::new(settings.into()));
+    let printing = screen.clone();
+    run.print = Arc::new(move |line| {
+        let mut screen = lock(&printing);
         screen.show(|out, _| writeln!(out, "{line}"));
         screen.is_read()
-    };
-    let mut run = Run { settings: &settings, print: &mut print, returns_of: None, has_failed: false };
-    let answer = runners::call(name, arguments, &mut run)?;
-    let Run { returns_of, has_failed, .. } = run;
-    screen.suit(&returns_of.unwrap_or_default(), &settings)?;
-    if !answer.is_null() && !settings.is_on("quiet")? {
-        screen.show(|out, options| output::write_value(out, &answer, options));
+    });
+    run.is_over_ssh = is_over_ssh;
+    run.on_progress = |progress| screen::show_state("step", progress);
+    let orchestration = runners::is_orchestration(name).then(|| Orchestration::start(&mut run)).transpose()?;
+    let bar = orchestration.as_ref().and_then(|_| screen::start_local_progress());
+    let answer = runners::call(name, arguments, &mut run);
+    bar.inspect(|bar| bar.finish_and_clear());
+    let (stopped_by, answer, mut screen) = (orchestration.and_then(Orchestration::end), answer?, lock(&screen));
+    let results = answer.get("data").filter(|_| answer.get("outputter") == Some(&"highstate".into()));
+    screen.suit(results.map_or(run.returns_of.as_deref().unwrap_or_default(), |_| "state.sls"), &run.settings)?;
+    let shown = results.filter(|_| screen.options.format == Format::Highstate).unwrap_or(&answer);
+    if !answer.is_null() && !run.settings.is_on("quiet")? {
+        screen.show(|out, options| output::write_value(out, shown, options));
     }
-    screen.close().map(|()| if has_failed { EXIT_ERROR } else { 0 })
+    screen.check().map(|()| stopped_by.unwrap_or(if run.has_failed { EXIT_ERROR } else { 0 }))
 }
 
 fn describe(prefix: &str) -> Result<u8> {

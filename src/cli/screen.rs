@@ -87,8 +87,14 @@ impl Screen {
         self.failure.is_none()
     }
 
-    pub fn close(self) -> Result<()> {
-        forgive_closed_pipe(self.failure.map_or(Ok(()), Err)).context(|| format!("cannot write to {}", self.name))
+    pub fn close(mut self) -> Result<()> {
+        self.check()
+    }
+
+    /// Fails if something could not be shown.
+    pub fn check(&mut self) -> Result<()> {
+        forgive_closed_pipe(self.failure.take().map_or(Ok(()), Err))
+            .context(|| format!("cannot write to {}", self.name))
     }
 }
 

@@ -27,6 +27,11 @@ impl Interrupt {
         self.0.send_replace(true);
     }
 
+    pub async fn raised(&self) {
+        // The sender is ours, so it is never gone.
+        let _ = self.0.subscribe().wait_for(|raised| *raised).await;
+    }
+
     pub fn is_raised(&self) -> bool {
         *self.0.borrow()
     }
@@ -49,11 +54,10 @@ impl Cancel {
 
     /// Runs `work`, dropping it if the halt comes first.
     pub async fn guard<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let mut interrupt = self.interrupt.0.subscribe();
         let deadline = self.deadline.unwrap_or(Duration::MAX);
         tokio::select! {
             biased;
-            _ = interrupt.wait_for(|raised| *raised) => Err(Error::new(ErrorKind::Interrupted, "interrupted")),
+            () = self.interrupt.raised() => Err(Error::new(ErrorKind::Interrupted, "interrupted")),
             () = tokio::time::sleep(deadline.saturating_sub(self.elapsed())) => {
                 Err(Error::new(ErrorKind::Deadline, format!("the deadline of {deadline:?} passed")))
             }

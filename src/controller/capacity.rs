@@ -20,6 +20,11 @@ pub fn hosts_at_once() -> usize {
     *HOSTS
 }
 
+/// Each is one open file, of those that the hosts in flight seldom need.
+pub fn logins_to_hold() -> usize {
+    hosts_at_once() * FILES_PER_HOST as usize / 2
+}
+
 fn measure() -> usize {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let hosts = (cores * HOSTS_PER_CORE).min(MOST_HOSTS);

@@ -16,7 +16,7 @@ use super::raw::Runner;
 use super::serve::{AskMine, AskPeer, Server};
 use super::session::Session;
 use super::shell::Script;
-use super::{Caching, HostEvent, Work, audit, deploy, kept, key_deploy, pre_flight};
+use super::{Caching, HostEvent, Work, audit, deploy, kept, key_deploy, logins, pre_flight};
 use crate::base::job::{Argument, HostResult, Request};
 use crate::base::target::{ANY_GRAIN, KnownGrains};
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
@@ -72,7 +72,7 @@ impl HostRun {
         plan.target.matches(&self.host.id, &KnownGrains { values: grains, complete: true })
     }
 
-    async fn connect(&self, plan: &JobPlan, cancel: &Cancel, purpose: Purpose) -> Result<(Route, Connection)> {
+    async fn connect(&self, plan: &JobPlan, cancel: &Cancel, purpose: Purpose) -> Result<(Route, Arc<Connection>)> {
         self.host.refusal.clone().map_or(Ok(()), Err)?;
         let route = plan.client.route(&self.host.login)?;
         audit::approach(plan, &self.host, &route, purpose)?;
@@ -89,7 +89,7 @@ impl HostRun {
     async fn connect_and_work(&self, plan: &JobPlan, server: &Server, cancel: &Cancel) -> Result<Option<Answer>> {
         let (route, connection) = self.connect(plan, cancel, Purpose::Job).await?;
         let answer = self.work(plan, server, cancel, &route, &connection).await;
-        connection.close().await;
+        logins::release(connection).await;
         answer
     }
 
@@ -184,7 +184,7 @@ impl HostRun {
             Ok(value)
         };
         let value = work.await;
-        connection.close().await;
+        logins::release(connection).await;
         value
     }
 

@@ -8,13 +8,12 @@ use crate::base::config::Settings;
 use crate::base::job::{HostResult, arguments};
 use crate::base::{Context, Error, Map, Result, Value, map, msgpack};
 use crate::controller::host_run::HostRun;
-use crate::controller::{HostEvent, Progress, Work};
-use crate::engine::PROGRESS;
-use crate::host::Observer;
+use crate::controller::{Progress, Work};
 use crate::master::audit::secrets;
 use crate::master::bus::sockets::EventSender;
 use crate::master::bus::{self, Event};
 use crate::master::jobcache::{JobCache, Origin};
+use crate::master::runners::calling_user;
 
 /// A larger result is printed, but neither kept nor fired.
 const MAX_RESULT_BYTES: u64 = 16 << 20;
@@ -65,13 +64,10 @@ impl JobRecorder {
     pub fn note(&self, progress: &Progress) {
         let entry = match progress {
             Progress::Finished(result) => Entry::Return(result.id.clone(), record_of(result)),
-            Progress::Event(HostEvent { id, tag, data }) if self.is_heard && tag != PROGRESS => {
-                if !bus::is_open_to(id, tag) {
-                    return log::warn!("{id} may not fire an event with the tag {tag:.200}");
-                }
-                let event = map! { "id" => id, "tag" => tag, "data" => data.clone(), "cmd" => "_minion_event", "pretag" => Value::Null };
-                Entry::Event(Event::new(tag, event))
-            }
+            Progress::Event(event) if self.is_heard => match event.to_event() {
+                Some(event) => Entry::Event(event),
+                None => return,
+            },
             _ => return,
         };
         // The writer ends early only by a panic, which has been shown.
@@ -100,10 +96,7 @@ fn write(
     mut event_sender: EventSender,
     entries: mpsc::Receiver<Entry>,
 ) {
-    let host = Observer;
-    let user = host.user_by_id(host.own_ids().0).map_or_else(|| host.own_ids().0.to_string(), |user| user.name);
-    let user = std::env::var("SUDO_USER").map_or(user, |name| format!("sudo_{name}"));
-    let job = job.with("user", user.into());
+    let job = job.with("user", calling_user().into());
     let complain = |error: Error| log::warn!("This job is not kept whole in the job cache: {error}");
     let open = |settings: Settings| match JobCache::open(&settings)? {
         cache if cache.add_job(jid, Origin::Ssh, job.clone())? => Ok(cache),

@@ -1,6 +1,6 @@
 //! Which logins are kept between commands, and how a kept thin is woken.
 
-use std::sync::Once;
+use std::sync::{Arc, Once};
 
 use super::plan::JobPlan;
 use super::{Caching, Work};
@@ -16,16 +16,17 @@ pub fn wipes(caching: Caching, host: &Host) -> bool {
 }
 
 /// A kept login if the plan allows one, else one for this command alone.
-pub async fn connect(plan: &JobPlan, host: &Host, route: &Route) -> Result<Connection> {
+pub async fn connect(plan: &JobPlan, host: &Host, route: &Route) -> Result<Arc<Connection>> {
     if plan.closes_kept && !host.disable_wipe {
         // An earlier command's thin is a trace too.
         if let Err(error) = keeper::close(Choice { ids: "*".into(), address: Some(route.address()) }).await {
             log::warn!("{}: a kept connection may still be open: {error}", host.id);
         }
     }
-    match borrow(plan, host, route).await? {
-        Some(connection) => Ok(connection),
-        None => plan.client.connect(route).await,
+    match (borrow(plan, host, route).await?, &plan.logins) {
+        (Some(connection), _) => Ok(connection.into()),
+        (None, Some(logins)) => logins.connect(&plan.client, &host.id, route).await,
+        (None, None) => plan.client.connect(route).await.map(Into::into),
     }
 }
 

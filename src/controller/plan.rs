@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::access::Sources;
 use super::job::{Job, Work};
+use super::logins::Logins;
 use super::mine::Mine;
 use super::payloads::Payloads;
 use super::peers::Peers;
@@ -25,18 +26,22 @@ const GRAIN_CACHE_LIFETIME: Duration = Duration::from_secs(600);
 
 /// What the command line supplies beside the settings.
 pub struct Frontend {
-    pub client: Client,
+    pub client: Arc<Client>,
     pub stream: Option<Stream>,
     /// A page or JUnit is asked for.
     pub counts_verdicts: bool,
     /// If not, nothing is kept on this machine: no job, no grains and no login.
     pub keeps_records: bool,
+    /// Set if further jobs will follow.
+    pub logins: Option<Arc<Logins>>,
+    pub interrupt: Interrupt,
 }
 
 pub struct JobPlan {
     pub job: Job,
     pub target: Target,
-    pub client: Client,
+    pub client: Arc<Client>,
+    pub logins: Option<Arc<Logins>>,
     /// `None` if no kept connection is to be used.
     pub keeper: Option<Keeper>,
     pub stream: Option<Stream>,
@@ -71,7 +76,7 @@ impl JobPlan {
         settings: &Settings,
         frontend: Frontend,
     ) -> Result<Self> {
-        let Frontend { client, stream, counts_verdicts, keeps_records } = frontend;
+        let Frontend { client, stream, counts_verdicts, keeps_records, logins, interrupt } = frontend;
         let (sources, read_only) = (Sources::read(settings)?, audit::is_read_only(settings)?);
         let max_output = settings.size("ssh_max_output")?.unwrap_or(DEFAULT_MAX_OUTPUT);
         let lifetime = settings.seconds("ssh_grain_cache_time")?.unwrap_or(GRAIN_CACHE_LIFETIME);
@@ -108,7 +113,8 @@ impl JobPlan {
             deadline: settings.seconds("ssh_deadline")?.filter(|deadline| !deadline.is_zero()),
             always_pre_flight: settings.is_on("ssh_run_pre_flight")?,
             deploy_key: deploy_key && !read_only && !matches!(&job.work, Work::Bootstrap(it) if it.test),
-            interrupt: Interrupt::default(),
+            interrupt,
+            logins,
             job,
             target,
             client,

@@ -22,6 +22,7 @@ pub struct Run {
     /// The job, as logs and reports name it.
     pub request: Request,
     last_run: Option<LastRun>,
+    keeps_records: bool,
 }
 
 impl Run {
@@ -47,7 +48,13 @@ impl Run {
             format!("{:?} {:?}", settings.list("roster")?, std::path::absolute(roster::file_path(settings)?).ok());
         let last_run = frontend.keeps_records.then(|| LastRun::new(settings.cache_dir(), &source, &job.work));
         let plan = JobPlan::read(job, target, trail, roster, settings, frontend)?;
-        Ok(Self { hosts: select(&plan, roster, settings)?, plan: plan.into(), request, last_run })
+        Ok(Self {
+            hosts: select(&plan, roster, settings)?,
+            plan: plan.into(),
+            request,
+            keeps_records: last_run.is_some(),
+            last_run,
+        })
     }
 
     /// `--retry-failed`. Returns what to tell the user.
@@ -55,6 +62,11 @@ impl Run {
         let last_run =
             self.last_run.as_mut().ok_or_else(|| Error::usage("--demo keeps no record for --retry-failed"))?;
         last_run.narrow(&mut self.hosts, &self.plan.target)
+    }
+
+    /// For a job that `--retry-failed` is not to repeat.
+    pub(super) fn forget_last_run(&mut self) {
+        self.last_run = None;
     }
 
     pub fn interrupt(&self) -> &Interrupt {
@@ -73,7 +85,7 @@ impl Run {
         let ids = |undecided| self.hosts.iter().filter(|it| it.undecided == undecided).map(|it| &*it.host.id).collect();
         let intent = Intent { request: &self.request, target: &plan.job.target, is_read_only };
         plan.trail.begin(&intent, ids(false), ids(true))?;
-        JobRecorder::start(&plan.job, &mut self.hosts, self.last_run.is_some(), settings)
+        JobRecorder::start(&plan.job, &mut self.hosts, self.keeps_records, settings)
     }
 
     pub async fn execute(&mut self, pace: Pace, recorder: Option<JobRecorder>, mut report: impl FnMut(Progress)) {

@@ -9,18 +9,38 @@ use tokio::sync::mpsc;
 use super::access::{Access, Sources};
 use super::blocking::blocking;
 use super::stream::OutputSink;
-use crate::base::{Error, Map, Result, Value};
+use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::fileserver::{Bundle, Wanted};
 use crate::engine::progress::RunProgress;
 use crate::engine::{Identity, MineAnswer, MineRequest, PROGRESS, PeerRequest, PillarRequest};
 use crate::host::DEFAULT_MAX_OUTPUT;
 use crate::master::audit::Purpose;
+use crate::master::bus::{self, Event};
 
 /// Something that a job reports while it runs.
 pub struct HostEvent {
     pub id: String,
     pub tag: String,
     pub data: Value,
+}
+
+impl HostEvent {
+    /// As a master would put it on its bus. `None` for progress, and for a tag that is not the host's to use.
+    pub fn to_event(&self) -> Option<Event> {
+        let Self { id, tag, data } = self;
+        let data = match data {
+            _ if tag == PROGRESS => return None,
+            _ if !bus::is_open_to(id, tag) => {
+                log::warn!("{id} may not fire an event with the tag {tag:.200}");
+                return None;
+            }
+            Value::Map(data) if tag.starts_with("salt/beacon/") => data.clone().with("id", id.into()),
+            _ => {
+                map! { "id" => id, "tag" => tag, "data" => data.clone(), "cmd" => "_minion_event", "pretag" => Value::Null }
+            }
+        };
+        Some(Event::new(tag, data))
+    }
 }
 
 /// Answers a host's request to the mine.

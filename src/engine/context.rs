@@ -212,6 +212,12 @@ impl<'a> Ctx<'a> {
         self.render_with(self.opts.get("renderer").and_then(Value::as_str).unwrap_or("jinja|yaml"), template)
     }
 
+    /// The same, for a template whose variables anyone may have chosen.
+    #[cfg(feature = "controller")]
+    pub fn render_untrusted(&self, template: &Template) -> Result<Value> {
+        self.renderer.with_placeholders(template.origin, || self.render_data(template))
+    }
+
     pub fn render_with(&self, default_pipe: &str, template: &Template) -> Result<Value> {
         self.renderer.data(self, default_pipe, template)
     }

@@ -18,6 +18,8 @@ mod matching;
 pub mod mine;
 mod misspelling;
 mod opts;
+#[cfg(feature = "controller")]
+pub mod orchestrator;
 mod peer;
 pub mod pillar;
 mod policy;
@@ -60,6 +62,8 @@ pub use run_data::RunData;
 pub use scope::{Misspelling, Scope};
 pub use signature::{Effect, Parameter, Shape, Signature};
 pub use state::{Check, GLOBAL_ARGUMENTS, Mode, Outcome, State, StateEntry};
+#[cfg(feature = "controller")]
+pub use turns::STACK_BYTES;
 pub use unfinished::Unfinished;
 pub use upstream::{OUTPUT, PROGRESS, RUN, Upstream};
 

@@ -38,6 +38,12 @@ pub trait State: Declared {
     /// Records each change as it lands, so that a failure halfway still reports it. Returns the comment.
     fn apply(&self, plan: Self::Plan, cx: &Ctx, changes: &mut Map) -> Result<String>;
 
+    /// `apply`, as the runner calls it. Replace it for a report with more than a comment and changes.
+    fn report(&self, plan: Self::Plan, cx: &Ctx) -> Outcome {
+        let mut changes = Map::new();
+        Outcome::of(self.apply(plan, cx, &mut changes), changes)
+    }
+
     /// In place of a dry run's report of a change, where only a command or a trial can find out.
     fn dry_run(&self, _plan: &Self::Plan, _cx: &Ctx) -> Option<Outcome> {
         None
@@ -140,6 +146,10 @@ impl Outcome {
         if self.result == Some(false) { Err(Error::execution(self.comment)) } else { Ok(self.comment) }
     }
 
+    pub fn failed(error: Error) -> Self {
+        Self::of(Err(error), Map::new())
+    }
+
     /// The report of what `apply` returned and recorded.
     pub fn of(applied: Result<String>, changes: Map) -> Self {
         match applied {
@@ -207,10 +217,10 @@ impl StateEntry {
 }
 
 fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode, before_change: &dyn Fn()) -> Result<Outcome> {
-    let (state, probe, mut changes) = (S::take(bound)?, Probe::new(cx), Map::new());
+    let (state, probe) = (S::take(bound)?, Probe::new(cx));
     let check = match if mode.reacting { state.check_reaction(&probe) } else { state.check(&probe) } {
         Err(error) if matches!(error.kind, ErrorKind::InvalidArguments | ErrorKind::Unsupported) => return Err(error),
-        check => check.unwrap_or_else(|error| Check::Settled(Outcome::of(Err(error), Map::new()))),
+        check => check.unwrap_or_else(|error| Check::Settled(Outcome::failed(error))),
     };
     if !matches!(&check, Check::Settled(outcome) if outcome.result == Some(false)) {
         cx.refuse_unread_suspects()?;
@@ -223,8 +233,7 @@ fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode, before_change: &dyn Fn
         Check::Unmet { why, .. } => Outcome::settled(false, why, Map::new()),
         Check::Change(plan, mut preview) => {
             before_change();
-            let applied = state.apply(plan, cx, &mut changes);
-            let mut outcome = Outcome::of(applied, changes);
+            let mut outcome = state.report(plan, cx);
             outcome
                 .extra
                 .extend(preview.extra.shift_remove(Outcome::STILL_REACTS).map(|it| (Outcome::STILL_REACTS.into(), it)));

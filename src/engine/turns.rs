@@ -19,7 +19,7 @@ use std::thread;
 use crate::base::{Context, Result};
 
 /// As much as a main thread has, since templates recurse.
-const STACK_BYTES: usize = 16 << 20;
+pub const STACK_BYTES: usize = 16 << 20;
 
 /// The thread that makes this has the turn.
 #[derive(Default)]

@@ -43,6 +43,12 @@ pub trait Upstream {
         Err(Error::unsupported(format!("only a runner can call the runner {name}")))
     }
 
+    /// On a master or a controller, for work that is its own.
+    #[cfg(feature = "controller")]
+    fn orchestrator(&self) -> Option<&dyn super::orchestrator::Orchestrator> {
+        None
+    }
+
     /// Shows what Python has printed.
     fn printed(&self, text: &str) {
         log::info!("{text}");

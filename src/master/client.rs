@@ -94,6 +94,15 @@ impl Client {
         self.submit(job, Purpose::Follow)?.collect()
     }
 
+    /// The ids that answer, sorted, and the results of those that do not.
+    pub fn roll_call(&self, job: &Job) -> Result<(Vec<String>, Vec<HostResult>)> {
+        let results: Vec<_> = self.submit(job.clone(), Purpose::RollCall)?.collect::<Result<_>>()?;
+        let (up, down): (Vec<_>, _) = results.into_iter().partition(has_returned);
+        let mut up: Vec<_> = up.into_iter().map(|result| result.id).collect();
+        up.sort();
+        Ok((up, down))
+    }
+
     fn unreachable(&self, cause: io::Error) -> Error {
         let cure = if cause.kind() == io::ErrorKind::PermissionDenied {
             "only root, the master's user and those in `publisher_acl` may publish jobs"

@@ -11,6 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::config::{self, Config};
 use super::ports::{self, Port};
+use super::reactor::{OfMaster, Reactor};
 use super::{Master, client, control_socket, runners};
 use crate::base::config::{Role, Settings, Sources};
 use crate::base::daemon::{Service, release_memory};
@@ -53,6 +54,7 @@ struct Sockets {
 
 fn start(settings: &Settings, log_file: Option<&Path>) -> Result<()> {
     config::check(settings)?;
+    Reactor::check(settings)?;
     let config = Config::read(settings)?;
     let bind = |port, key| ports::bind(SocketAddr::new(config.interface, port), key);
     let ports = [bind(config.publish_port, "publish_port")?, bind(config.request_port, "ret_port")?];
@@ -84,7 +86,7 @@ fn start(settings: &Settings, log_file: Option<&Path>) -> Result<()> {
         .enable_all()
         .build()
         .context(|| "cannot start")?;
-    let outcome = runtime.block_on(serve(master.clone(), listening, &service));
+    let outcome = runtime.block_on(serve(master.clone(), settings, listening, &service));
     for name in [sockets::INTAKE, sockets::OUTLET, client::SOCKET] {
         let _ = std::fs::remove_file(folder.join(name));
     }
@@ -93,7 +95,7 @@ fn start(settings: &Settings, log_file: Option<&Path>) -> Result<()> {
     outcome
 }
 
-async fn serve(master: Arc<Master>, listening: Sockets, service: &Service) -> Result<()> {
+async fn serve(master: Arc<Master>, settings: &Settings, listening: Sockets, service: &Service) -> Result<()> {
     let watch = |kind| signal(kind).context(|| "cannot watch for signals");
     let (mut terminate, mut interrupt) = (watch(SignalKind::terminate())?, watch(SignalKind::interrupt())?);
     // A lost terminal, or a log rotation's signal, is no reason to stop.
@@ -112,6 +114,9 @@ async fn serve(master: Arc<Master>, listening: Sockets, service: &Service) -> Re
             port,
         ));
     }
+    let run = runners::Run::new(settings.clone().into());
+    master.sources.orchestrator.get_or_init(|| Box::new(run.clone()));
+    tasks.spawn(react(master.clone(), Reactor::new(run, Box::new(OfMaster(master.clone())))?));
     tasks.spawn(control_socket::accept(master.clone(), local(listening.control)?));
     tasks.spawn(pass_events_out(master.clone(), local(listening.outlet)?));
     tasks.spawn(repeat(master.clone(), LOOK_AT_KEYS_EVERY, |master| {
@@ -151,6 +156,22 @@ async fn repeat(master: Arc<Master>, pause: Duration, chore: fn(&Master) -> Resu
             master.warnings.note(format_args!("{error}"));
         }
         tokio::time::sleep(pause).await;
+    }
+}
+
+fn react(master: Arc<Master>, mut reactor: Reactor) -> impl Future<Output = ()> {
+    // It listens before any minion can connect.
+    let mut events = master.bus.listen(String::new());
+    async move {
+        loop {
+            let Some(event) = events.next().await else {
+                log::error!("The reactor has fallen behind, and missed events");
+                events = master.bus.listen(String::new());
+                continue;
+            };
+            reactor.take(&event).into_iter().for_each(|answer| master.bus.fire(answer));
+            tokio::task::consume_budget().await;
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::job::{self, Argument};
 use crate::base::{Map, Value, map};
+use crate::engine::orchestrator::Step;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Order {
@@ -59,6 +60,11 @@ pub struct Job {
 impl Job {
     pub fn new(target: impl Into<Value>, target_type: &str) -> Self {
         Self { target: target.into(), target_type: target_type.into(), ..Self::default() }
+    }
+
+    pub fn of_step(step: &Step) -> Self {
+        let job = Self { options: step.options.clone(), ..Self::new(step.target.clone(), &step.target_type) };
+        job.calling(&step.function, step.arguments.clone())
     }
 
     #[must_use]

@@ -1,7 +1,7 @@
 //! What a master serves: files, pillar and the mine. Runners use it without a running master.
 
 use std::io::Write;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::minion_data::{Bank, MinionData};
@@ -14,6 +14,7 @@ use crate::engine::extensions::Index;
 use crate::engine::fileserver::{Bundle, FileRoots, Listing, Need, Packer, TreeNeeds, Wanted};
 use crate::engine::git::{Repository, fetch_all};
 use crate::engine::mine::Stored;
+use crate::engine::orchestrator::Orchestrator;
 use crate::engine::runtime::{self, LocalFiles};
 use crate::engine::{Identity, MineAnswer, MineRequest, PeerRequest, PeerRules, PillarRequest, Upstream, pillar};
 use crate::pki::KeyStore;
@@ -26,6 +27,8 @@ pub struct Sources {
     pub data: MinionData,
     pub target_options: target::Options,
     pub peers: PeerRules,
+    /// For the runners that a pillar's templates call.
+    pub orchestrator: OnceLock<Box<dyn Orchestrator + Send>>,
     settings: Settings,
     files: Mutex<(Arc<FileRoots>, Option<Instant>)>,
     pillar: pillar::Source,
@@ -45,6 +48,7 @@ impl Sources {
             data: MinionData::open(settings)?,
             target_options: target::Options { nodegroups: settings.map("nodegroups")?, ..Default::default() },
             peers: PeerRules::read(settings)?,
+            orchestrator: OnceLock::new(),
             settings: settings.clone(),
             files: (FileRoots::read(settings)?.into(), None).into(),
             pillar: pillar::Source::new(settings)?,
@@ -196,6 +200,10 @@ struct ForPillar<'a> {
 }
 
 impl Upstream for ForPillar<'_> {
+    fn orchestrator(&self) -> Option<&dyn Orchestrator> {
+        self.sources.orchestrator.get().map(|it| &**it as _)
+    }
+
     fn fetch(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool> {
         self.files.fetch(saltenv, path, sink)
     }

@@ -64,6 +64,8 @@ mod ps;
 mod rabbitmq;
 mod random;
 mod rsync;
+#[cfg(feature = "controller")]
+mod salt;
 mod saltutil;
 mod sdb;
 mod selinux;

@@ -69,8 +69,7 @@ impl Service {
             .unwrap_or(std::slice::from_ref(found))
             .iter()
             .filter_map(Value::as_map)
-            .cloned()
-            .flatten()
+            .flat_map(Map::clone)
             .collect())
     }
 

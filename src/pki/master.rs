@@ -7,9 +7,12 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use indexmap::IndexSet;
+
 use super::files::remove_key;
 use super::{KeyStore, State};
 use crate::base::config::{EVENT_INTAKE, Settings, Use};
+use crate::base::terminal::printable_line;
 use crate::base::{Context, Error, Map, Result, Value, map, msgpack};
 
 const BUS_TIMEOUT: Duration = Duration::from_secs(5);
@@ -27,22 +30,64 @@ pub struct MasterKeys {
 impl MasterKeys {
     pub fn open(settings: &Settings) -> Result<Self> {
         settings.refusals().admit(&[Use::Keys])?;
-        let store = KeyStore::open(settings.pki_dir());
-        let id = match (settings.text("id")?.filter(|id| !id.is_empty()), settings.text("append_domain")?) {
+        Ok(Self {
+            store: KeyStore::open(settings.pki_dir()),
+            id: Self::id_of(settings)?,
+            cache_dir: settings.cache_dir().into(),
+            event_socket: settings.socket_dir()?.join(EVENT_INTAKE),
+            rotates: settings.flag("rotate_aes_key")? != Some(false),
+        })
+    }
+
+    pub fn id_of(settings: &Settings) -> Result<String> {
+        Ok(match (settings.text("id")?.filter(|id| !id.is_empty()), settings.text("append_domain")?) {
             (Some(id), Some(domain)) if !domain.is_empty() && !id.ends_with(&domain) && !id.ends_with('.') => {
                 format!("{id}.{domain}")
             }
             (Some(id), _) => id,
             // Salt finds its name through DNS, but has also named its key after it.
-            (None, _) => format!("{}_master", store.master_key_name()),
-        };
-        Ok(Self {
-            store,
-            id,
-            cache_dir: settings.cache_dir().into(),
-            event_socket: settings.socket_dir()?.join(EVENT_INTAKE),
-            rotates: settings.flag("rotate_aes_key")? != Some(false),
+            (None, _) => format!("{}_master", KeyStore::open(settings.pki_dir()).master_key_name()),
         })
+    }
+
+    /// Moves keys to `outcome`, or deletes them. One's failure does not stop the others. Returns the id of each key that
+    /// was changed, and what went wrong.
+    pub fn change<'a>(
+        &self,
+        chosen: &'a [(State, Vec<String>)],
+        outcome: Option<State>,
+        keeps_data: bool,
+    ) -> (Vec<&'a str>, Vec<Error>) {
+        let (store, is_accepting) = (&self.store, outcome == Some(State::Accepted));
+        // A key that may have signed in is no longer accepted for those that are ousted.
+        let (mut done, mut ousted, mut failures) = (Vec::new(), IndexSet::new(), Vec::new());
+        for (state, id) in chosen.iter().flat_map(|(state, ids)| ids.iter().map(|id| (*state, &**id))) {
+            let was_accepted = store.has(State::Accepted, id);
+            let applied = match outcome {
+                None => store.remove(state, id).map(drop),
+                // Moving its other key has removed this one.
+                Some(_) if !store.has(state, id) && done.contains(&id) => Ok(()),
+                Some(outcome) => store.move_key(id, state, outcome),
+            };
+            ousted.extend((!is_accepting || (was_accepted && applied.is_ok())).then_some(id));
+            let fault = |error: Error| {
+                error.at(format_args!("the key for {} was not {}", printable_line(id), Self::verb(outcome)))
+            };
+            applied.map_or_else(|error| failures.push(fault(error)), |()| done.push(id));
+        }
+        if !is_accepting || !ousted.is_empty() {
+            failures.extend(self.shut_out(&Vec::from_iter(ousted)).err());
+        }
+        let changed = Vec::from_iter(done.iter().copied().collect::<IndexSet<_>>());
+        if outcome.is_none() && !keeps_data {
+            failures.extend(changed.iter().filter_map(|id| self.forget(id).err()));
+        }
+        failures.extend(self.announce(&changed, outcome).err());
+        (done, failures)
+    }
+
+    pub fn verb(outcome: Option<State>) -> &'static str {
+        outcome.map_or("deleted", |state| if state == State::Accepted { "accepted" } else { "rejected" })
     }
 
     /// For ids whose keys were removed or replaced: their holders still know the AES key and their session keys.

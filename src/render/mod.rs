@@ -132,6 +132,15 @@ impl Renderer {
         Ok((output.text, lines))
     }
 
+    /// What the template `origin` prints during `render` can be text or a whole value in the data, but never its syntax.
+    pub fn with_placeholders(&self, origin: &str, render: impl FnOnce() -> Result<Value>) -> Result<Value> {
+        let placeholders = Rc::new(jinja::Placeholders::new(origin)?);
+        let outer = self.jinja.placeholders.replace(Some(placeholders.clone()));
+        let data = render();
+        self.jinja.placeholders.replace(outer);
+        data.map(|data| placeholders.fill(data))
+    }
+
     /// Renders an SLS file by its `#!` line, or else by `default_pipe`. A pipe that ends in Jinja gives text.
     pub fn data(&self, world: &dyn World, default_pipe: &str, template: &Template) -> Result<Value> {
         pipe::render(&self.jinja, world, default_pipe, template)

@@ -275,3 +275,35 @@ proptest! {
         prop_assert_eq!(fixture.renderer.text(&fixture, "jinja", &template).unwrap(), Value::List(vec![value]).repr());
     }
 }
+
+fn untrusted(text: &str, given: Value) -> Result<Value> {
+    let (fixture, template) = (Fixture::new(Map::new()), Template { variables: map! { "v" => given }, ..state_file(text) });
+    fixture.renderer.with_placeholders(template.origin, || fixture.renderer.data(&fixture, "jinja|yaml", &template))
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn untrusted_text_never_becomes_syntax(text in "[a1 \n'\"#:,{}\\[\\]\\\\&*|-]{1,10}") {
+        let template = r#"
+{% macro entry(value) %}in macro: {{ value }}{% endmacro %}
+{% set captured %}<{{ v }}>{% endset %}
+{% load_yaml as loaded %}a: {{ v }}{% endload %}
+plain: {{ v }}
+quoted: ['{{ v }}', "{{ v }}", a{{ v }}]
+block: |-
+  {{ v | indent(2) }}
+data: [{{ [v] }}, {{ [v] | json }}, {{ {'a': v} | yaml(False) }}, {{ loaded }}]
+{{ entry(v) }}
+captured: {{ captured if captured == '<' ~ v ~ '>' }}
+number: {{ 1 + 1 }}"#;
+        let (list, map) = (Value::from(vec![&text]), Value::from(map! { "a" => &text }));
+        let expected = map! {
+            "plain" => &text, "quoted" => vec![text.clone(), text.clone(), format!("a{text}")], "block" => &text,
+            "data" => vec![list.clone(), list, map.clone(), map], "in macro" => &text, "captured" => format!("<{text}>"),
+            "number" => 2,
+        };
+        prop_assert_eq!(untrusted(template, (&text).into()), Ok(expected.into()));
+    }
+}

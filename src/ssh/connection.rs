@@ -59,7 +59,7 @@ impl Connection {
     }
 
     /// Waits for as long as the host is silent. The system's ssh cannot be asked.
-    pub(super) async fn answers_ping(&self) -> bool {
+    pub async fn answers_ping(&self) -> bool {
         let Backend::Native(session) = &self.0 else { return false };
         session.handle.send_ping().await.is_ok() && session.is_open()
     }

@@ -160,7 +160,7 @@ fn over_ssh_a_host_is_restricted_by_the_roster_or_the_master() {
 fn a_master_does_not_start_if_it_would_serve_something_else() {
     let (files, ports) = (Sandbox::new(), Ports::reserve(2));
     files.master(&format!("interface: 127.0.0.1\npublish_port: {}\nret_port: {}", ports.first(), ports.first() + 1));
-    for key in ["hgfs_remotes", "fips_mode", "reactor", "require_minion_sign_message"] {
+    for key in ["hgfs_remotes", "fips_mode", "engines", "require_minion_sign_message"] {
         files.write("config/master.d/test.conf", format!("{key}: [x]"));
         files
             .natron(&["master", "-c", &files.text_path("config")])

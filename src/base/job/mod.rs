@@ -1,8 +1,10 @@
 //! A job: what was asked, and what came of it.
 
 pub mod arguments;
+mod share;
 
 pub use arguments::from_words as arguments_from_words;
+pub use share::Share;
 
 use serde::{Deserialize, Serialize};
 

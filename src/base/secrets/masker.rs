@@ -26,6 +26,8 @@ pub struct Masker {
     starts: Option<NFA>,
     /// Every line of every secret, however short.
     lines: HashSet<Vec<u8>>,
+    /// The lines of private keys. Some are public, and so are found in that key's certificates too.
+    key_lines: HashSet<Vec<u8>>,
     /// The secrets that are too short to be sought, and count only as a whole value.
     short: HashSet<Vec<u8>>,
 }
@@ -72,11 +74,13 @@ impl Masker {
                 masker.forms.insert(secret.into());
                 masker.forms.extend(written_forms(secret));
             }
+            let is_key = secret.starts_with(b"-----BEGIN ") && secret.ends_with(b"PRIVATE KEY-----");
             for line in secret.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()) {
                 masker.lines.insert(line.into());
                 // A certificate has the same frame as a key.
                 if line.len() >= SHORTEST_LINE && !line.starts_with(b"-----") {
                     masker.forms.insert(line.into());
+                    masker.key_lines.extend(is_key.then(|| line.into()));
                 }
                 let text = str::from_utf8(line).unwrap_or_default();
                 masker
@@ -105,8 +109,12 @@ impl Masker {
         }
         let mut spans: Vec<Range<usize>> = Vec::new();
         let found = self.starts.iter().flat_map(|starts| starts.try_find_overlapping_iter(text.into())).flatten();
+        let is_public = !self.key_lines.is_empty() && names::is_public_document(text);
         for found in found {
             let (form, start) = (&self.forms[found.pattern().as_usize()], found.start());
+            if is_public && self.key_lines.contains(form) {
+                continue;
+            }
             let end = start + form.iter().zip(&text[start..]).take_while(|(ours, theirs)| ours == theirs).count();
             let is_in_word = |at: Option<usize>| at.and_then(|at| text.get(at)).is_some_and(u8::is_ascii_alphanumeric);
             if form.len() < SHORTEST_PART && (is_in_word(start.checked_sub(1)) || is_in_word(Some(end))) {

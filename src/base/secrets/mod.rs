@@ -51,7 +51,8 @@ pub fn for_log(line: &std::fmt::Arguments) -> String {
 /// Whether the job asks for values by name, or for the pillar unmasked. Its user then sees them, but no store does.
 pub fn is_asked_for(Request { function, arguments, .. }: &Request) -> bool {
     let by_name = "pillar.get pillar.fetch pillar.item pillar.items pillar.data config.get config.option config.merge \
-        sdb.get vault.read_secret nacl.dec nacl.keygen";
+        sdb.get vault.read_secret nacl.dec nacl.keygen x509.create_certificate x509.encode_certificate \
+        x509.encode_private_key";
     by_name.split(' ').any(|name| name == function) || (function == "pillar.raw" && !arguments.is_empty())
 }
 

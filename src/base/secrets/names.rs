@@ -77,6 +77,13 @@ pub fn is_public(text: &[u8]) -> bool {
     is_file || starts(PLACES) || starts(PUBLIC_KEYS) || (is_armoured && (has(b"PUBLIC KEY") || has(b"CERTIFICATE")))
 }
 
+/// One OpenSSH public key or certificate, or public documents in PEM, and nothing else.
+pub fn is_public_document(text: &[u8]) -> bool {
+    let text = str::from_utf8(text).unwrap_or_default().trim();
+    let is_for_ssh = PUBLIC_KEYS.split(' ').any(|start| text.starts_with(start)) && text.split_whitespace().count() <= 3;
+    is_for_ssh || (text.starts_with("-----BEGIN ") && text.ends_with("-----") && !text.contains("PRIVATE KEY"))
+}
+
 /// For a value under the bare name `key`, which more often names an entry.
 pub fn looks_random(text: &str) -> bool {
     let is_encoded = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=-_".contains(&byte));

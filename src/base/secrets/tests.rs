@@ -65,6 +65,13 @@ fn a_stored_pillar_still_serves_targets() {
 }
 
 #[test]
+fn a_key_does_not_garble_its_own_certificate() {
+    let key = "-----BEGIN OPENSSH PRIVATE KEY-----\nthePublicPart\nthePrivatePart\n-----END OPENSSH PRIVATE KEY-----";
+    assert_eq!(masked(&[key], "ssh-rsa AAAAthePublicPartAA"), "ssh-rsa AAAAthePublicPartAA");
+    assert_eq!(masked(&[key], "+thePrivatePart"), format!("+{MASK}"));
+}
+
+#[test]
 fn short_secrets_do_not_garble_other_text() {
     assert_eq!(masked(&["root", "22", "true"], "chroot root on 22: true"), "chroot # on 22: true");
     assert_eq!(masked(&["22"], "22\n"), "#\n");

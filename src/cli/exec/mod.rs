@@ -1,25 +1,24 @@
 //! `natron exec`: a job for the minions of the master on this machine.
 
-mod batch;
 pub mod definition;
 pub mod job;
 mod tally;
 
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc;
 
 use clap::ArgMatches;
 
-use super::flags::{self, Share, share};
+use super::flags::{self, share};
 use super::screen::{self, Screen};
 use super::{EXIT_ERROR, EXIT_NO_MATCH};
 use crate::base::config::{Role, Settings};
-use crate::base::job::HostResult;
-use crate::base::{Context, Error, Result};
+use crate::base::job::Share;
+use crate::base::{Error, Result, Value};
 use crate::cli::output;
 use crate::host::process;
-use crate::master::client::{Client, Submitted, has_returned};
+use crate::master::batches::{Batches, Progress, follow};
+use crate::master::client::Client;
 use crate::master::order::{Job, Purpose};
-use batch::Batches;
 pub use definition::define;
 use tally::Tally;
 
@@ -48,7 +47,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         if size == 0 {
             return Err(Error::usage("--subset needs at least 1").hint("leave it out to run on every minion"));
         }
-        let (mut up, _) = roll_call(&client, &job)?;
+        let (mut up, _) = client.roll_call(&job)?;
         if up.is_empty() {
             return no_match();
         }
@@ -62,7 +61,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         }
         (None, true) => return start(&client, job),
         (Some(size), false) => {
-            let (up, down) = roll_call(&client, &job)?;
+            let (up, down) = client.roll_call(&job)?;
             if up.is_empty() && down.is_empty() {
                 return no_match();
             }
@@ -77,7 +76,13 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
                 silent.error.iter_mut().for_each(|error| error.hint = Some("the job was not sent to it".into()));
                 tally.add(silent);
             }
-            let outcome = batches.run(&client, &job, up, &mut tally);
+            let outcome = batches.run(&client, &job, up, &mut |progress| match progress {
+                Progress::Starting(ids) => {
+                    tally.say(&format!("\nExecuting run on {}\n", ids.iter().collect::<Value>()))
+                }
+                Progress::Started(submitted) => tally.announce(submitted),
+                Progress::Finished(result) => tally.add(result),
+            });
             tally.finish().and_then(|status| outcome.map(|()| status))?
         }
         (None, false) => {
@@ -100,12 +105,6 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     Ok(status)
 }
 
-/// Reads on a thread of its own: the master does not wait for a reader that is held up by its output.
-fn follow(mut submitted: Submitted, results: Sender<Result<HostResult>>) -> Result<()> {
-    let reading = move || submitted.try_for_each(|result| results.send(result).map_err(drop));
-    std::thread::Builder::new().spawn(reading).map(drop).context(|| "cannot start a thread")
-}
-
 /// Scripts look for these words.
 pub fn no_match() -> Result<u8> {
     screen::print(b"No minions matched the target. No command was sent, no jid was assigned.\n")?;
@@ -119,15 +118,6 @@ fn start(client: &Client, job: Job) -> Result<u8> {
     screen::print(format!("Executed command with job ID: {jid}\n").as_bytes())?;
     submitted.missing.iter().for_each(|id| screen::say(&format!("error: no key is accepted for {id}")));
     Ok(if submitted.missing.is_empty() { 0 } else { EXIT_ERROR })
-}
-
-/// The ids that answer, sorted, and the results of those that do not.
-pub fn roll_call(client: &Client, job: &Job) -> Result<(Vec<String>, Vec<HostResult>)> {
-    let results: Vec<_> = client.submit(job.clone(), Purpose::RollCall)?.collect::<Result<_>>()?;
-    let (up, down): (Vec<_>, _) = results.into_iter().partition(has_returned);
-    let mut up: Vec<_> = up.into_iter().map(|result| result.id).collect();
-    up.sort();
-    Ok((up, down))
 }
 
 fn batch_size(client: &Client, job: &Job, settings: &Settings) -> Result<Option<Share>> {

@@ -2,15 +2,13 @@
 
 use std::io::{self, BufRead, Read};
 
-use indexmap::IndexSet;
-
 use super::{Pattern, display, find, ids_of, states_in_order};
 use crate::base::config::Settings;
 use crate::base::terminal::printable_line;
 use crate::base::{Context, Error, Result};
 use crate::cli::screen::{self, Screen};
 use crate::cli::{EXIT_ERROR, EXIT_NO_MATCH, prompt};
-use crate::pki::{KeyStore, MasterKeys, State};
+use crate::pki::{MasterKeys, State};
 
 const MAX_ANSWER_BYTES: u64 = 1024;
 
@@ -23,11 +21,7 @@ pub enum Change {
 
 impl Change {
     fn done(self) -> &'static str {
-        match self {
-            Self::Accept => "accepted",
-            Self::Reject => "rejected",
-            Self::Delete => "deleted",
-        }
+        MasterKeys::verb(self.outcome())
     }
 
     fn outcome(self) -> Option<State> {
@@ -79,60 +73,17 @@ pub fn run(
         return Ok(status);
     }
 
-    let mut work = Work::default();
-    for (state, ids) in &chosen {
-        ids.iter().for_each(|id| work.apply(change, store, *state, id));
+    let (done, failures) = master.change(&chosen, change.outcome(), keeps_data);
+    if change == Change::Delete
+        && !keeps_data
+        && let Some(cache) = settings.text("cache")?.filter(|name| name != "localfs")
+    {
+        log::warn!("the minions' data stays in the {cache} cache; clear it with: salt-run cache.clear_all");
     }
-    let (changed, ousted) = (Vec::from_iter(work.changed), Vec::from_iter(work.ousted));
-    if change != Change::Accept || !ousted.is_empty() {
-        work.failures.extend(master.shut_out(&ousted).err());
-    }
-    if change == Change::Delete && !keeps_data {
-        work.failures.extend(changed.iter().filter_map(|id| master.forget(id).err()));
-        if let Some(cache) = settings.text("cache")?.filter(|name| name != "localfs") {
-            log::warn!("the minions' data stays in the {cache} cache; clear it with: salt-run cache.clear_all");
-        }
-    }
-    work.failures.extend(master.announce(&changed, change.outcome()).err());
-    work.failures.iter().for_each(|error| screen::say(&format!("error: {error}")));
-    screen::print(work.report.as_bytes())?;
-    Ok(if work.failures.is_empty() { status } else { EXIT_ERROR })
-}
-
-/// One key's failure does not stop the others.
-#[derive(Default)]
-struct Work<'a> {
-    changed: IndexSet<&'a str>,
-    /// Ids for which a key that may have signed in is no longer accepted.
-    ousted: IndexSet<&'a str>,
-    report: String,
-    failures: Vec<Error>,
-}
-
-impl<'a> Work<'a> {
-    fn apply(&mut self, change: Change, store: &KeyStore, state: State, id: &'a str) {
-        let was_accepted = store.has(State::Accepted, id);
-        let applied = match change.outcome() {
-            None => store.remove(state, id).map(drop),
-            // Moving its other key has removed this one.
-            Some(_) if self.changed.contains(id) && !store.has(state, id) => Ok(()),
-            Some(outcome) => store.move_key(id, state, outcome),
-        };
-        if change != Change::Accept || (was_accepted && applied.is_ok()) {
-            self.ousted.insert(id);
-        }
-        match applied {
-            Ok(()) => {
-                self.changed.insert(id);
-                self.report += &format!("Key for minion {} {}.\n", printable_line(id), change.done());
-            }
-            Err(error) => self.failures.push(error.at(format_args!(
-                "the key for {} was not {}",
-                printable_line(id),
-                change.done()
-            ))),
-        }
-    }
+    failures.iter().for_each(|error| screen::say(&format!("error: {error}")));
+    let line = |id: &&str| format!("Key for minion {} {}.\n", printable_line(id), change.done());
+    screen::print(done.iter().map(line).collect::<String>().as_bytes())?;
+    Ok(if failures.is_empty() { status } else { EXIT_ERROR })
 }
 
 fn no_match(glob: &str, state_names: &[&str]) -> String {

@@ -10,6 +10,7 @@ const EXAMPLES: &str = "Examples:
   natron ssh '*' test.ping
   natron ssh -G os:Debian cmd.run 'df -h /' --out=grouped
   natron ssh 'web*' -r uptime
+  natron ssh --orchestrate deploy test=True
   natron ssh --demo '*' sys.doc cmd.run";
 
 pub fn define() -> Command {
@@ -37,6 +38,17 @@ pub fn define() -> Command {
 
 fn job() -> Vec<Arg> {
     let not_for_demo = ["roster", "roster_file", "ssh_user", "ssh_port", "ssh_priv", "ssh_sudo", "ssh_key_deploy"];
+    let for_one_job = [
+        "raw_shell",
+        "demo",
+        "jid",
+        "retry_failed",
+        "ssh_batch_size",
+        "ssh_max_failures",
+        "ssh_stream",
+        "report_file",
+        "list_hosts",
+    ];
     under(
         "Job",
         [
@@ -50,6 +62,12 @@ fn job() -> Vec<Arg> {
                 "PATHS",
                 "Let hosts have these salt:// files or folders too; commas between",
             ),
+            switch("orchestrate", "orchestrate", "Run the orchestration that TARGET names, with every step over SSH")
+                .conflicts_with_all(for_one_job)
+                .conflicts_with("target_kind"),
+            switch("watch", "watch", "Run the hosts' beacons and the reactor until Ctrl-C")
+                .conflicts_with_all(for_one_job)
+                .conflicts_with_all(["orchestrate", "ssh_deadline"]),
             option("jid", "jid", "JID", "Use this job id"),
             switch("ssh_key_deploy", "key-deploy", "Log in by password and add the public key to authorized_keys"),
             switch("ssh_run_pre_flight", "pre-flight", "Run ssh_pre_flight even on hosts that have the thin"),

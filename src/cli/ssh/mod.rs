@@ -29,10 +29,25 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     let positional = ["TARGET", "FUNCTION", "ARGUMENT"];
     let words: Vec<String> =
         positional.iter().flat_map(|id| matches.get_many(id).into_iter().flatten()).cloned().collect();
-    if matches.get_flag("demo") {
+    if matches.get_flag("orchestrate") || matches.get_flag("watch") {
+        automate(matches, &words)
+    } else if matches.get_flag("demo") {
         block_on(run_on_demo(matches, words))
     } else {
         block_on(run_on_roster(matches, words))
+    }
+}
+
+fn automate(matches: &ArgMatches, words: &[String]) -> Result<u8> {
+    let mut settings = flags::settings(matches, "salt-ssh", Role::Master)?;
+    prompt::gather_passwords(&mut settings)?;
+    match (matches.get_flag("watch"), words) {
+        (true, [target]) => super::orchestration::watch(target, settings),
+        (true, _) => Err(Error::usage("--watch takes just a target").hint("for example: natron ssh --watch 'web*'")),
+        (_, []) => {
+            Err(Error::usage("--orchestrate needs an SLS name").hint("for example: natron ssh --orchestrate deploy"))
+        }
+        _ => super::run::execute("state.orchestrate", words, settings, true),
     }
 }
 
@@ -118,7 +133,8 @@ async fn execute(job: Option<Job>, roster: &Roster, settings: &Settings, keeps_r
     let Some(job) = job else { return list_hosts(roster, settings) };
     let mut run = Run::prepare(job, roster, settings, |job| {
         let (stream, counts_verdicts) = (stream::read(&job.work, settings)?, evidence::wants_verdicts(settings)?);
-        Ok(Frontend { client: hosts::client(settings)?, stream, counts_verdicts, keeps_records })
+        let (client, logins, interrupt) = (hosts::client(settings)?.into(), None, Default::default());
+        Ok(Frontend { client, stream, counts_verdicts, keeps_records, logins, interrupt })
     })?;
     if settings.was_typed("retry_failed") && !run.hosts.is_empty() {
         screen::say(&run.keep_failed_hosts()?);

@@ -1,7 +1,7 @@
 //! Events: what they are, which tags a host may use, and how they reach listeners.
 //!
-//! Inside a master, [`Bus::fire`] and [`Bus::listen`] are all there is. An event is only ever data: nothing here
-//! starts a job. Other processes use the sockets in [`sockets`].
+//! Inside a master, [`Bus::fire`] and [`Bus::listen`] are all there is. An event is only ever data: only the
+//! reactor's rules make a job of one. Other processes use the sockets in [`sockets`].
 
 mod fanout;
 pub mod sockets;
@@ -10,10 +10,12 @@ pub use fanout::{ByteSize, Fanout, Subscription};
 
 use crate::base::{Map, Result, Value, msgpack};
 
+/// The start of the tags that ask about the reactor's rules, or change them.
+pub const MANAGE_REACTOR: &str = "salt/reactors/manage/";
 const MAX_TAG_BYTES: usize = 1024;
 /// Below `salt/`, what only a master or a controller may say.
-const RESERVED: [&str; 10] =
-    ["auth", "batch", "cloud", "cluster", "event", "key", "presence", "run", "syndic", "wheel"];
+const RESERVED: [&str; 11] =
+    ["auth", "batch", "cloud", "cluster", "event", "key", "presence", "reactors", "run", "syndic", "wheel"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
@@ -100,7 +102,7 @@ mod tests {
             salt/beacon/web1/load/ salt/state_result/1/web1/x salt/custom/x";
         let closed = "salt/auth salt/key salt/job/1/new salt/job/1/ret/web1 salt/job/1/publish salt/run/1/new \
             salt/wheel/1/ret salt/minion/web2/start salt/minion/web1x/start salt/beacon/web2/x salt/job/1/prog/web2/0 \
-            salt/state_result/1/web2/x salt/presence/change minion/refresh/web1 20261225000000000000 key syndic/a/b";
+            salt/state_result/1/web2/x salt/presence/change salt/reactors/manage/add minion/refresh/web1 20261225000000000000 key syndic/a/b";
         assert_eq!(open.split(' ').find(|tag| !is_open_to("web1", tag)), None);
         assert_eq!(closed.split(' ').chain(["", "a\n\nb"]).find(|tag| is_open_to("web1", tag)), None);
     }

@@ -7,6 +7,7 @@ use std::io::{self, BufReader, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 
@@ -137,6 +138,8 @@ pub struct Listener {
 
 impl Listener {
     pub fn start(folder: &Path) -> Result<Self> {
+        // Parallel steps each have one.
+        static STARTED: AtomicU32 = AtomicU32::new(0);
         let own = folder.join(LISTENERS);
         let make = || {
             DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
@@ -159,7 +162,7 @@ impl Listener {
         let (outlet, from_master) = (folder.join(OUTLET), sender.clone());
         let first = UnixStream::connect(&outlet).ok();
         std::thread::spawn(move || follow_master(&outlet, first, &from_master));
-        let socket = own.join(std::process::id().to_string());
+        let socket = own.join(format!("{}.{}", std::process::id(), STARTED.fetch_add(1, Ordering::Relaxed)));
         take_in(bind(&socket, 0o600)?, move |event| drop(sender.send(event)));
         Ok(Self { events, socket })
     }

@@ -70,7 +70,7 @@ impl Runner for Fire {
             return Err(Error::invocation("a tag cannot hold control characters"));
         }
         let mut event_sender = EventSender::connect(&run.settings.socket_dir()?);
-        event_sender.fire(&Event::new(self.tag, self.data.unwrap_or_default()));
+        event_sender.fire(&Event::new(self.tag, run.marked(self.data.unwrap_or_default())));
         run.has_failed = !event_sender.is_heard();
         Ok(event_sender.is_heard().into())
     }

@@ -103,10 +103,10 @@ args! {
 }
 
 fn cache(run: &Run) -> Result<JobCache> {
-    if !JobCache::is_enabled(run.settings)? {
+    if !JobCache::is_enabled(&run.settings)? {
         return Err(Error::config("no jobs are kept").hint("`job_cache` is off"));
     }
-    JobCache::open(run.settings)
+    JobCache::open(&run.settings)
 }
 
 fn find(run: &Run, jid: &str) -> Result<(Job, Map)> {
@@ -148,8 +148,8 @@ fn expected(job: &Job) -> impl Iterator<Item = Value> {
 
 impl Runner for Active {
     fn run(self, run: &mut Run) -> Result<Value> {
-        let (cache, mut active) = (JobCache::open(run.settings)?, indexmap::IndexMap::new());
-        for result in Client::new(run.settings)?.ask("saltutil.running", order::Job::new("*", "glob"))? {
+        let (cache, mut active) = (JobCache::open(&run.settings)?, indexmap::IndexMap::new());
+        for result in Client::new(&run.settings)?.ask("saltutil.running", order::Job::new("*", "glob"))? {
             for job in result.value.as_list().unwrap_or_default().iter().filter_map(Value::as_map) {
                 let jid = job.get("jid").map(Value::to_string).unwrap_or_default();
                 let (_, running) = active.entry(jid.clone()).or_insert_with(|| (summary(&jid, job), Vec::new()));

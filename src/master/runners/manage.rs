@@ -45,7 +45,7 @@ args! {
 impl RollCall {
     /// Those that are up, and those that are down.
     fn take_roll(self, run: &Run) -> Result<[Vec<String>; 2]> {
-        let mut client = Client::new(run.settings)?;
+        let mut client = Client::new(&run.settings)?;
         client.timeout = self.timeout.map_or(client.timeout, |time| time.0);
         client.gather = self.gather_job_timeout.map_or(client.gather, |time| time.0);
         let mut lists = [Vec::new(), Vec::new()];
@@ -75,7 +75,7 @@ impl Runner for Down {
     fn run(self, run: &mut Run) -> Result<Value> {
         let [_, down] = self.call.take_roll(run)?;
         if self.removekeys && !down.is_empty() {
-            let (keys, ids) = (MasterKeys::open(run.settings)?, Vec::from_iter(down.iter().map(String::as_str)));
+            let (keys, ids) = (MasterKeys::open(&run.settings)?, Vec::from_iter(down.iter().map(String::as_str)));
             ids.iter().try_for_each(|id| keys.store.remove(State::Accepted, id).and_then(|_| keys.forget(id)))?;
             keys.shut_out(&ids)?;
             keys.announce(&ids, None)?;
@@ -89,7 +89,7 @@ impl Runner for Versions {
         let numbers = |version: &str| -> Vec<u64> {
             version.split(|c: char| !c.is_ascii_digit()).take(2).map_while(|part| part.parse().ok()).collect()
         };
-        let mut results = Client::new(run.settings)?.ask("test.version", order::Job::new("*", "glob"))?;
+        let mut results = Client::new(&run.settings)?.ask("test.version", order::Job::new("*", "glob"))?;
         results.sort_by(|a, b| a.id.cmp(&b.id));
         let mut groups = Map::new();
         for result in results {

@@ -1,15 +1,11 @@
 //! The tree's `_runners`, and the runners that reach functions for them.
 
-use std::cell::RefCell;
-use std::io::Write;
-
+use super::context::on_master;
 use super::{Entry, Run, Runner};
 use crate::base::job::{Argument, Request, new_jid};
 use crate::base::{Map, Result, Value};
-use crate::engine::extensions::{Index, Kind};
-use crate::engine::fileserver::{Bundle, FileRoots, TreeNeeds, Wanted};
-use crate::engine::runtime::{self, LocalFiles};
-use crate::engine::{Ctx, Ignored, Keywords, OneOrMany, Rest, Seconds, Upstream, args};
+use crate::engine::extensions::Kind;
+use crate::engine::{Ignored, Keywords, OneOrMany, Rest, Seconds, args, runtime};
 use crate::master::client::Client;
 use crate::master::order::Job;
 
@@ -58,48 +54,6 @@ args! {
     }
 }
 
-/// What a runner in Python can reach.
-struct ForRunner<'r, 'a> {
-    files: LocalFiles,
-    run: RefCell<&'r mut Run<'a>>,
-}
-
-impl Upstream for ForRunner<'_, '_> {
-    fn fetch(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool> {
-        self.files.fetch(saltenv, path, sink)
-    }
-
-    fn gather(&self, wanted: Wanted) -> Result<Bundle> {
-        self.files.gather(wanted)
-    }
-
-    fn extensions(&self, needs: &TreeNeeds) -> Index {
-        self.files.extensions(needs)
-    }
-
-    fn runner_names(&self) -> Vec<&'static str> {
-        super::named().map(|(name, _)| name).collect()
-    }
-
-    fn runner(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
-        super::call_built_in(name, arguments, &mut self.run.borrow_mut())
-    }
-
-    fn printed(&self, text: &str) {
-        (self.run.borrow_mut().print)(text);
-    }
-}
-
-/// Gives `work` a context on this machine. A status that it leaves fails the command.
-fn on_master<T>(run: &mut Run, request: &Request, work: impl FnOnce(&Ctx) -> Result<T>) -> Result<T> {
-    let settings = run.settings;
-    let files = LocalFiles::of_master(FileRoots::read(settings)?.into());
-    let upstream = ForRunner { files, run: run.into() };
-    let (answer, retcode) = runtime::with_settings(settings, request, &upstream, |cx| Ok((work(cx)?, cx.retcode())))?;
-    upstream.run.borrow_mut().has_failed |= retcode != 0;
-    Ok(answer)
-}
-
 /// `None` unless the tree defines it.
 pub(super) fn call(name: &str, arguments: &[Argument], is_built_in: bool, run: &mut Run) -> Result<Option<Value>> {
     // As for any built-in function, git's remotes are then taken as they are.
@@ -120,7 +74,7 @@ pub(super) fn call(name: &str, arguments: &[Argument], is_built_in: bool, run: &
 
 impl Runner for Execute {
     fn run(self, run: &mut Run) -> Result<Value> {
-        let mut client = Client::new(run.settings)?;
+        let mut client = Client::new(&run.settings)?;
         client.timeout = self.timeout.map_or(client.timeout, |time| time.0);
         let named = self.kwarg.into_iter().flatten().map(|(name, value)| Argument::named(&name.to_string(), value));
         let arguments = self.arg.0.into_iter().map(Argument::positional).chain(named).collect();
@@ -136,7 +90,7 @@ impl Runner for Local {
     fn run(self, run: &mut Run) -> Result<Value> {
         let arguments = self.args.0.into_iter().map(Argument::positional).chain(self.kwargs.0).collect();
         let request = Request { jid: new_jid(), function: self.fun, arguments };
-        if crate::master::audit::is_read_only(run.settings)? {
+        if crate::master::audit::is_read_only(&run.settings)? {
             return Err(crate::base::Error::withheld("salt.cmd"));
         }
         on_master(run, &request, |cx| {

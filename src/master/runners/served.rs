@@ -129,7 +129,7 @@ impl Backend {
 impl Tree {
     fn listing(self, run: &Run) -> Result<Listing> {
         self.source.check()?;
-        Sources::open(run.settings)?.listing(None, &self.saltenv)
+        Sources::open(&run.settings)?.listing(None, &self.saltenv)
     }
 }
 
@@ -154,18 +154,18 @@ runners! {
     ClearCache(it, _) => it.source.check().map(|()| "No cache was cleared"),
     Lock(it, _) => it.source.check().map(|()| "No locks were set"),
     ClearLock(it, _) => it.source.check().map(|()| "No locks were removed"),
-    MineGet(it, run) => Sources::open(run.settings)?.read_mine(None, &map! { "tgt" => it.tgt, "tgt_type" => it.tgt_type, "fun" => it.fun }),
+    MineGet(it, run) => Sources::open(&run.settings)?.read_mine(None, &map! { "tgt" => it.tgt, "tgt_type" => it.tgt_type, "fun" => it.fun }),
 }
 
 fn environments(run: &Run) -> Result<Vec<String>> {
-    let mut names = Sources::open(run.settings)?.environments()?;
+    let mut names = Sources::open(&run.settings)?.environments()?;
     names.sort();
     Ok(names)
 }
 
 impl Runner for Update {
     fn run(self, run: &mut Run) -> Result<Value> {
-        let (files, only) = (FileRoots::read(run.settings)?, &self.remotes.0);
+        let (files, only) = (FileRoots::read(&run.settings)?, &self.remotes.0);
         let is_meant = |it: &&Repository| only.is_empty() || only.iter().any(|part| it.login.url.contains(part));
         if !only.is_empty() && !files.git.repositories().any(|it| is_meant(&it)) {
             return Err(Error::invocation(format!("no remote has {} in its address", only.join(" or "))));
@@ -177,7 +177,7 @@ impl Runner for Update {
 
 impl Runner for UpdatePillar {
     fn run(self, run: &mut Run) -> Result<Value> {
-        let (source, mut changes) = (pillar::Source::new(run.settings)?, Map::new());
+        let (source, mut changes) = (pillar::Source::new(&run.settings)?, Map::new());
         let fits = |wanted: &Option<String>, own: &String| wanted.as_ref().is_none_or(|wanted| wanted == own);
         let remotes = || {
             let all = source.git_remotes.iter().flat_map(|(_, remotes)| remotes.iter());
@@ -199,7 +199,8 @@ impl Runner for UpdatePillar {
 impl Runner for ShowPillar {
     fn run(self, run: &mut Run) -> Result<Value> {
         pki::check_id(&self.minion)?;
-        let (sources, mut given) = (Sources::open(run.settings)?, self.kwargs.into_map());
+        let (sources, mut given) = (Sources::open(&run.settings)?, self.kwargs.into_map());
+        sources.orchestrator.get_or_init(|| Box::new(run.clone()));
         let unmask = given.shift_remove("unmask").is_some_and(|flag| flag.is_truthy());
         let mut take = |key: &str| given.shift_remove(key).filter(|name| !name.is_null()).map(|name| name.to_string());
         let (saltenv, pillarenv) = (take("saltenv"), take("pillarenv"));

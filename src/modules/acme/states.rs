@@ -26,7 +26,10 @@ impl State for Cert {
             });
         };
         let changes = map! { "old" => "current certificate", "new" => "new certificate" };
-        Ok(Check::Change(Some(work), Outcome::pending(format!("Certificate {name} would have been {work}ed."), changes)))
+        Ok(Check::Change(
+            Some(work),
+            Outcome::pending(format!("Certificate {name} would have been {work}ed."), changes),
+        ))
     }
 
     fn apply(&self, work: Self::Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {

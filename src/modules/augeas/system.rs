@@ -96,7 +96,10 @@ impl Session<'_> {
 
     /// The files that the commands would change. Nothing is written.
     pub fn rehearse(&self, commands: &[String]) -> Result<Vec<String>> {
-        let script = format!("set /augeas/save noop\n{}\nsave\nprint {SAVED}\nprint /augeas/files//error\n", commands.join("\n"));
+        let script = format!(
+            "set /augeas/save noop\n{}\nsave\nprint {SAVED}\nprint /augeas/files//error\n",
+            commands.join("\n")
+        );
         let mut files = Vec::new();
         for (node, value) in nodes(&checked(Observer.consult(self.tool(script))?)?) {
             let node = node.to_string();
@@ -105,7 +108,9 @@ impl Session<'_> {
             if let Some(file) = node.strip_prefix("/augeas/files").and_then(|rest| rest.strip_suffix("/error"))
                 && commands.iter().any(|command| command.contains(&format!("\"/files{file}/")))
             {
-                return Err(Error::execution(format!("Augeas cannot read {file}: {value}")).hint("check it, and the lens"));
+                return Err(
+                    Error::execution(format!("Augeas cannot read {file}: {value}")).hint("check it, and the lens")
+                );
             }
         }
         Ok(files)

@@ -4,7 +4,7 @@ use super::edit::{Edit, Family, Interface};
 use super::system::{self, Activation, insist};
 use super::{bond, config, routes};
 use crate::base::{Error, Map, Result, map};
-use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, states};
+use crate::engine::{Check, Ctx, Ignored, Keywords, OneOrMany, Outcome, Probe, State, states};
 use crate::modules::options::Options;
 
 states! {
@@ -28,8 +28,7 @@ states! {
 
     /// Have the global network settings. A change restarts the network, unless `require_reboot` is set.
     struct System as "network.system", Reads {
-        /// Any name.
-        name: String,
+        _name: Ignored = None,
         /// `enabled`, `hostname`, `apply_hostname` and Salt's other options for this system.
         kwargs: Keywords,
     }

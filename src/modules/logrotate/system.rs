@@ -195,7 +195,9 @@ impl Assignment {
             .and(lines::one_line("a log", &self.key))
             .and(lines::one_line("a value", &value.to_string()))?;
         if log.is_some_and(|log| log.contains(" /") || log.contains(['"', '\'', '{', '}'])) {
-            return Err(Error::execution(format!("{} is not the path of one log", self.key)).hint("name one, without quotes"));
+            return Err(
+                Error::execution(format!("{} is not the path of one log", self.key)).hint("name one, without quotes")
+            );
         }
         let value = match value.as_str() {
             Some(line) if SCRIPTS.contains(&&*name) => vec![line].into(),

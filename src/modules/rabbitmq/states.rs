@@ -32,8 +32,7 @@ states! {
 
     /// Have this node in a cluster. Joining discards the node's own data.
     struct Joined as "rabbitmq_cluster.joined" | "rabbitmq_cluster.join", Reads {
-        /// Any name.
-        name: String,
+        _name: crate::engine::Ignored = None,
         /// The host of a node that is in the cluster.
         host: String,
         /// The part of that node's name before the `@`.

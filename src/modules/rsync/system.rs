@@ -36,7 +36,10 @@ args! {
 impl Transfer {
     pub fn run(&self, cx: &Ctx, source: &str, destination: &str, is_dry_run: bool) -> Result<Reply> {
         // Only an itemised list has the files whose mode or owner alone differs.
-        let mut rsync = Tool::new("rsync").args(["-avz", "--out-format=%i %n"]).flag("--delete", self.delete).flag("--force", self.force);
+        let mut rsync = Tool::new("rsync")
+            .args(["-avz", "--out-format=%i %n"])
+            .flag("--delete", self.delete)
+            .flag("--force", self.force);
         rsync = rsync
             .flag("--update", self.update)
             .option("--rsh", self.rsh.0.as_ref())
@@ -79,10 +82,12 @@ pub fn summary(printed: &str) -> String {
 /// Empty if nothing was copied or deleted.
 pub fn changes(printed: &str) -> Map {
     let lines = printed.split("\n\n").next().unwrap_or_default().lines().filter(|line| line.starts_with(ITEM_KINDS));
-    let mut lines: Vec<_> = lines.filter_map(|line| line.split_at_checked(12)).filter(|it| it.0.ends_with(' ')).collect();
+    let mut lines: Vec<_> =
+        lines.filter_map(|line| line.split_at_checked(12)).filter(|it| it.0.ends_with(' ')).collect();
     lines.sort_by_key(|(_, name)| *name);
     let listed = |names: Vec<&str>| if names.is_empty() { "N/A".into() } else { names.join("\n") };
-    let names = |are_deleted| lines.iter().filter(move |it| it.0.starts_with('*') == are_deleted).map(|it| it.1).collect();
+    let names =
+        |are_deleted| lines.iter().filter(move |it| it.0.starts_with('*') == are_deleted).map(|it| it.1).collect();
     let (copied, deleted) = (names(false), names(true));
     if lines.is_empty() {
         Map::new()

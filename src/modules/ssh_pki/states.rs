@@ -3,7 +3,7 @@
 use super::system::certificate::{Certificate, load_public_key};
 use super::system::issuing::{Options, Signer, seconds};
 use super::system::keys::{self, PrivateKey, PublicKey};
-use crate::base::{Map, Result, Value, map};
+use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Check, Ctx, Keywords, Probe, State, Unsupported, states};
 use crate::modules::common::{Given, not_yet_known};
 use crate::modules::file::functions::paths::Name;
@@ -74,6 +74,10 @@ impl State for PrivateKeyManaged {
             }
             let key = match PrivateKey::read(bytes, passphrase)? {
                 Ok(key) => key,
+                Err(Unreadable::NeedsPassphrase) if !self.overwrite => {
+                    let why = "The current key is encrypted with a passphrase. Pass overwrite: true to force regeneration";
+                    return Err(Error::execution(why));
+                }
                 Err(why) if !self.overwrite => return Err(why.keeps_file()),
                 Err(Unreadable::NoKey) => return Ok(Verdict::Replace),
                 Err(_) => return Ok(Verdict::Changes(map! { "passphrase" => true, "replaced" => &self.name.0 }, None)),

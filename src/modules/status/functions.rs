@@ -8,7 +8,7 @@ use crate::base::pattern::{Regex, glob_matches};
 use crate::base::{Map, Result, Value, map};
 use crate::engine::{Ctx, Rest, functions};
 use crate::host::procfs::{Stat, Task};
-use crate::host::{Host, Observer, Tool};
+use crate::host::{Observer, Tool};
 use crate::modules::common::named;
 use crate::modules::file::functions::owner::user_name;
 use crate::render::salt_filters::format_now;

@@ -6,6 +6,7 @@ mod library;
 mod limits;
 mod object;
 mod output;
+mod placeholders;
 mod run;
 mod syntax;
 mod text;
@@ -21,6 +22,7 @@ use interpreter::Interpreter;
 use limits::Level;
 use object::{Dict, Object, Pending};
 pub use output::Output;
+pub use placeholders::Placeholders;
 use syntax::Options;
 use syntax::tree::Parsed;
 
@@ -34,6 +36,7 @@ pub struct Shared {
     parsed: RefCell<HashMap<String, (Options, Rc<Parsed>)>>,
     parsed_bytes: Cell<usize>,
     pillars: RefCell<Option<Pillars>>,
+    pub placeholders: RefCell<Option<Rc<Placeholders>>>,
 }
 
 /// Salt keeps two copies of the pillar, and what a template changes in one lasts for the job.

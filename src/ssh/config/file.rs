@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::criteria::{self, Criterion};
 use super::line::Line;
 use super::tokens::{LocalUser, expand_variables};
-use crate::base::pattern::glob_matches;
+use crate::base::pattern::matching_files;
 use crate::base::{Error, Result, ssh_pattern};
 use crate::ssh::files::read_if_present;
 
@@ -122,7 +122,7 @@ impl<'a> Reader<'a> {
         for word in &line.words {
             let written = expand_variables(word).map_err(|error| error.at(&line.place))?;
             let written = written.replace("%d", &self.local.home.to_string_lossy());
-            for path in glob(&self.base.join(self.local.expand_tilde(&written))) {
+            for path in matching_files(&self.base.join(self.local.expand_tilde(&written))) {
                 check_owner(&path, self.local)?;
                 blocks.extend(self.read(&path, depth)?);
             }
@@ -140,23 +140,6 @@ pub fn check_owner(path: &Path, local: &LocalUser) -> Result<()> {
     }
     Err(Error::config(format!("Bad owner or permissions on {}", path.display()))
         .hint("it must belong to you or to root, and others must not be able to write to it"))
-}
-
-fn glob(pattern: &Path) -> Vec<PathBuf> {
-    let mut found = vec![PathBuf::new()];
-    for part in pattern {
-        let wanted = part.to_string_lossy();
-        if !wanted.contains(['*', '?', '[']) {
-            found.iter_mut().for_each(|path| path.push(part));
-            continue;
-        }
-        let is_wanted = |name: &str| glob_matches(&wanted, name) && (wanted.starts_with('.') || !name.starts_with('.'));
-        let entries = found.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
-        found = entries.filter(|entry| is_wanted(&entry.file_name().to_string_lossy())).map(|e| e.path()).collect();
-    }
-    found.retain(|path| !path.is_dir());
-    found.sort();
-    found
 }
 
 #[cfg(test)]

@@ -75,8 +75,10 @@ shop:
         host.sh("firewall-cmd -q --zone=shop --query-port=81/tcp && ipset create all list:set && ipset add all old");
         refuses(&host, "old: ipset.set_absent", "in use");
         refuses(&host, "old: {ipset.set_present: [set_type: 'hash:ip', family: ipv6]}", "remove it first");
-        host.sh(r#"printf '#!/bin/sh\n[ $1 != --reload ] && exec /usr/bin/firewall-cmd "$@"' >/usr/local/bin/firewall-cmd
-            chmod +x /usr/local/bin/firewall-cmd"#);
+        host.sh(
+            r#"printf '#!/bin/sh\n[ $1 != --reload ] && exec /usr/bin/firewall-cmd "$@"' >/usr/local/bin/firewall-cmd
+            chmod +x /usr/local/bin/firewall-cmd"#,
+        );
         let closing = "shop: {firewalld.present: [ports: [80/tcp], prune_ports: true]}";
         assert!(host.apply(closing, false).to_string().contains(r#""result":false"#));
         host.sh("rm /usr/local/bin/firewall-cmd");

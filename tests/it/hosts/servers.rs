@@ -95,7 +95,12 @@ mod as_root {
         site.converge("net: {docker_network.present: [subnet: 10.9.0.0/24]}\nv: docker_volume.present");
         site.converge("net: {docker_network.present: [subnet: 10.8.0.0/24, labels: [a=b]]}");
         site.expect("net: {docker_network.present: [subnet: 10.88.0.0/16]}", "test=False", json!(false), false);
-        site.expect("net: {docker_network.present: [subnet: 10.8.0.0/24, labels: [a=b]]}", "test=True", json!(true), false);
+        site.expect(
+            "net: {docker_network.present: [subnet: 10.8.0.0/24, labels: [a=b]]}",
+            "test=True",
+            json!(true),
+            false,
+        );
         site.expect("v: docker_volume.absent", "test=True", json!(null), false);
         assert_eq!(site.0.sh(1, "podman volume ls -q"), "v");
     }
@@ -133,14 +138,26 @@ part: {mysql_grants.absent: [grant: 'drop, insert', database: axb.*, user: ann]}
 
     #[test]
     fn a_key_is_kept_and_a_broken_file_is_noticed() {
-        let site = Site::start(Kind::Isolated, "cd /srv; echo '[' >a.ini; mkdir from to; touch from/a; cp -a from/. to; chmod 600 from/a");
+        let site = Site::start(
+            Kind::Isolated,
+            "cd /srv; echo '[' >a.ini; mkdir from to; touch from/a; cp -a from/. to; chmod 600 from/a",
+        );
         site.converge("/srv/key: {x509.private_key_managed: [algo: ec]}");
-        let certificate = |name| format!("{name}: {{x509.certificate_managed: [signing_private_key: /srv/key, private_key: /srv/key, CN: a, days_valid: 999, encoding: pkcs12]}}");
+        let certificate = |name| {
+            format!(
+                "{name}: {{x509.certificate_managed: [signing_private_key: /srv/key, private_key: /srv/key, CN: a, days_valid: 999, encoding: pkcs12]}}"
+            )
+        };
         let refused = site.expect(&certificate("/srv/key"), "test=False", json!(false), false);
         assert!(refused[0]["comment"].as_str().unwrap().contains("holds a private key"));
         site.converge(&certificate("/srv/both"));
         assert_eq!(site.0.sh(1, "stat -c %a /srv/both"), "400");
-        site.expect("a: {augeas.change: [context: /files/srv/a.ini, lens: Puppet.lns, changes: [rm a]]}", "test=False", json!(false), false);
+        site.expect(
+            "a: {augeas.change: [context: /files/srv/a.ini, lens: Puppet.lns, changes: [rm a]]}",
+            "test=False",
+            json!(false),
+            false,
+        );
         site.converge("/srv/to: {rsync.synchronized: [source: /srv/from/]}");
     }
 

@@ -4,6 +4,8 @@ mod as_root;
 mod commands;
 mod interop;
 mod operation;
+mod orchestration;
+mod reactor;
 mod safeguards;
 mod secrets;
 mod signing;

@@ -26,7 +26,8 @@ fn what_keeps_it_from_starting_is_named() {
     assert!(!key.exists());
     for (setting, cause) in [
         ("transport: tcp", "only zeromq"),
-        ("reactor: [{a: [b]}]", "nothing would run"),
+        ("engines: [a]", "nothing would run"),
+        ("reactor: [a]", "a list of tags"),
         ("open_mode: true", "always checked"),
         ("interface: here", "an IP address"),
         ("user: nobody-at-all", "no such user"),

@@ -8,6 +8,7 @@ from benchmarks.suites import (
     growth,
     master,
     module_growth,
+    orchestration,
     persist,
     python,
     server,
@@ -27,4 +28,5 @@ SUITES: dict[str, Suite] = {
     "fleet": fleet.SUITE,
     "bootstrap": bootstrap.SUITE,
     "master": master.SUITE,
+    "orchestration": orchestration.SUITE,
 }

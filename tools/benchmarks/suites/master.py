@@ -73,12 +73,12 @@ def daemon(program: Argv, role: str, settings: str) -> Iterator[tuple[Path, int]
 
 
 @contextmanager
-def master(program: Argv, port: int, settings: str = "") -> Iterator[Master]:
+def master(program: Argv, port: int, settings: str = "", tree: Path | None = None) -> Iterator[Master]:
     """On `port` and the one after."""
     require_free(port)
     require_free(port + 1)
     ports = f"interface: 127.0.0.1\nret_port: {port}\npublish_port: {port + 1}\n"
-    roots = "file_roots: {base: []}\npillar_roots: {base: []}\n"
+    roots = f"file_roots: {{base: [{tree or ''}]}}\npillar_roots: {{base: []}}\n"
     with daemon(program, "master", ports + roots + settings) as (folder, pid):
         running = Master(folder, port, pid)
         wait_until(

@@ -192,7 +192,8 @@ def usage(settings: Settings, lab: Lab, tree: Tree, count: int) -> dict[str, flo
 
 def require_every_module(settings: Settings) -> None:
     listed = output_of([settings.natron, "call", "--local", "--out=json", "sys.list_state_modules"])
-    if missing := set(json.loads(listed)["local"]) - set(TREES):
+    # The orchestration suite measures `salt`.
+    if missing := set(json.loads(listed)["local"]) - {*TREES, "salt"}:
         raise BenchError(f"add a tree for {', '.join(sorted(missing))}")
 
 

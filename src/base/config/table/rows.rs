@@ -41,7 +41,7 @@ pub const ROWS: &[Row] = &[
         pillar_roots pillar_safe_render_error pillar_source_merging_strategy"),
 
     obeyed(MasterFile, &[Ssh, Master, Publish], "audit_log read_only"),
-    obeyed(MasterFile, &[Ssh, Master], "peer"),
+    obeyed(MasterFile, &[Ssh, Master], "peer reactor reactor_worker_hwm reactor_worker_threads"),
     obeyed(MasterFile, &[Ssh], "accept_new_host_keys ignore_host_keys known_hosts_file no_host_keys roster \
         roster_defaults roster_dir roster_domain roster_file ssh_batch_size ssh_config_file ssh_deadline ssh_grains \
         ssh_identities_only ssh_key_deploy ssh_known_hosts_file ssh_list_nodegroups ssh_max_failures ssh_max_procs \
@@ -85,7 +85,8 @@ pub const ROWS: &[Row] = &[
         "disable_renders use_yamlloader_old"),
     refused(Both, &[Ssh, Master, Minion, Publish], "algorithms would not be restricted", "fips_mode"),
     refused(Both, &[Master, Minion], "natron speaks only zeromq, without TLS", "ssl transport=zeromq"),
-    refused(Both, &[Master, Minion], "nothing would run on a schedule or on an event", "engines reactor schedule"),
+    refused(Both, &[Master, Minion], "nothing would run on a schedule or on an event", "engines schedule"),
+    refused(MinionFile, &[Minion], "only a master or `natron ssh --watch` reacts to events", "reactor"),
     refused(Both, &[Master, Minion], "masters are found only by their names", "discovery"),
     refused(Both, &[Master, Jobs], "those kinds of target would still match", "disable_matchers"),
 

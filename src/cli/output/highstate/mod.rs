@@ -71,7 +71,18 @@ impl<'v> Report<'v> {
     }
 
     fn has_changed(&self) -> bool {
-        self.holds_a_run() || self.field("changes").is_truthy()
+        let has_changed = |reports: &Value| {
+            let mut reports = reports.as_map().into_iter().flatten().filter_map(Report::new);
+            reports.any(|report| report.has_changed())
+        };
+        let plain = || self.holds_a_run() || self.field("changes").is_truthy();
+        self.hosts().map_or_else(plain, |hosts| hosts.values().any(has_changed))
+    }
+
+    /// The results of the hosts of an orchestration's step.
+    fn hosts(&self) -> Option<&Map> {
+        let changes = self.field("changes");
+        changes.get("ret").filter(|_| changes.get("out") == Some(&"highstate".into()))?.as_map()
     }
 
     fn color(&self) -> &'static str {
@@ -237,16 +248,20 @@ impl Page<'_> {
     }
 
     fn changes(self, printer: &mut Printer<'_>, report: &Report) -> io::Result<()> {
+        let indented = |hosts: &Map, level, width| -> io::Result<String> {
+            let (inner, mut text) = (Self { level, ..self }, Vec::new());
+            Printer::run(&mut text, self.options, |printer| hosts.iter().try_for_each(|it| inner.host(printer, it)))?;
+            text.pop();
+            Ok(format!("\n{}", crate::base::text::lossy(text)).replace('\n', &format!("\n{:width$}", "")))
+        };
+        if let Some(hosts) = report.hosts() {
+            return printer.display(format_args!("{}", indented(hosts, 1, MARGIN)?));
+        }
         match report.field("changes") {
-            Value::Map(hosts) if report.holds_a_run() => {
-                let (inner, mut text) = (Self { level: self.level + 1, ..self }, Vec::new());
-                Printer::run(&mut text, self.options, |printer| {
-                    hosts.iter().try_for_each(|it| inner.host(printer, it))
-                })?;
-                text.pop();
-                let margin = format!("\n{}", " ".repeat(MARGIN * self.level));
-                let text = crate::base::text::lossy(text).replace('\n', &margin);
-                printer.display(format_args!("{}{margin}{text}", &margin[1..]))
+            changes @ Value::Map(hosts) if report.holds_a_run() => {
+                let hosts = changes.traverse("return:data", ":").and_then(Value::as_map).unwrap_or(hosts);
+                let width = MARGIN * self.level;
+                printer.display(format_args!("{:width$}{}", "", indented(hosts, self.level + 1, width)?))
             }
             nothing if !nothing.is_truthy() => Ok(()),
             Value::Map(changes) => {

@@ -82,8 +82,8 @@ fn info(_: Info, cx: &Ctx) -> Result<Value> {
 fn inspect(args: Inspect, cx: &Ctx) -> Result<Value> {
     let (engine, name) = (engine(cx)?, &args.named.name);
     let container = |engine: &Engine, name: &str| Ok(engine.container(name)?.map(|found| found.about));
-    let kinds: [fn(&Engine, &str) -> Result<Option<Value>>; 4] =
-        [container, Engine::image, Engine::volume, Engine::network];
+    type LookUp = fn(&Engine, &str) -> Result<Option<Value>>;
+    let kinds: [LookUp; 4] = [container, Engine::image, Engine::volume, Engine::network];
     let found = kinds.iter().find_map(|look_up| look_up(&engine, name).transpose());
     found.unwrap_or_else(|| Err(Error::execution(format!("Error 404: No such image/container/volume/network: {name}"))))
 }

@@ -142,7 +142,9 @@ impl Running {
         with_engine(probe, |engine| {
             let (old, image) = (engine.container(&self.name)?, engine.image_id(&self.image)?);
             let variables = old.as_ref().map(|old| old.field("Config:Env")).unwrap_or_default();
-            for (name, value) in variables.as_list().unwrap_or_default().iter().filter_map(|it| it.as_str()?.split_once('=')) {
+            for (name, value) in
+                variables.as_list().unwrap_or_default().iter().filter_map(|it| it.as_str()?.split_once('='))
+            {
                 probe.secrets().add_argument(name, &value.into());
             }
             let old_image = old.as_ref().map(|old| old.field("Image").to_string());

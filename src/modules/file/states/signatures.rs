@@ -49,7 +49,8 @@ fn is_wholly_signed(bytes: &[u8]) -> bool {
         ["-----BEGIN PGP SIGNED MESSAGE-----", "-----BEGIN PGP SIGNATURE-----", "-----END PGP SIGNATURE-----"]
             | ["-----BEGIN PGP MESSAGE-----", "-----END PGP MESSAGE-----"]
     );
-    !text.contains("-----BEGIN PGP") || (is_one_message && (lines.first(), lines.last()) == (marks.first(), marks.last()))
+    !text.contains("-----BEGIN PGP")
+        || (is_one_message && (lines.first(), lines.last()) == (marks.first(), marks.last()))
 }
 
 impl Signatures {
@@ -64,7 +65,9 @@ impl Signatures {
             "gpg" => {}
             "asymmetric" => return self.verify_plain(probe, signature, write).map(|()| Vec::new()),
             other => {
-                return Err(Error::unsupported(format!("natron has no sig_backend '{other}'")).hint("use gpg or asymmetric"));
+                return Err(
+                    Error::unsupported(format!("natron has no sig_backend '{other}'")).hint("use gpg or asymmetric")
+                );
             }
         }
         if signature.as_list().is_some() {
@@ -94,7 +97,8 @@ impl Signatures {
             signatures.push(STANDARD.decode(packed).unwrap_or_else(|_| bytes.to_vec()));
         }
         let has_signed = |given: &String| -> Result<bool> {
-            let bytes = if given.contains("-----BEGIN") { given.as_bytes().into() } else { read(probe, given, "Public key")? };
+            let bytes =
+                if given.contains("-----BEGIN") { given.as_bytes().into() } else { read(probe, given, "Public key")? };
             let key = PublicKey::read(&bytes).ok_or_else(|| Error::execution("A signer is not a public key"))?;
             let digest = matches!(key.kind(), Some("rsa" | "ec")).then_some("sha256");
             let verdicts = signatures.iter().map(|it| key.verifies(&message, it, digest, key.kind() == Some("rsa")));
@@ -136,8 +140,7 @@ impl Signatures {
         let list = read(probe, place, "Source hash file")?;
         let signed =
             self.verify(probe, signature, &|sink| sink.write_all(&list).context(|| format!("cannot copy {place}")))?;
-        let sum =
-            Sum::find(&String::from_utf8_lossy(if is_detached(signature) { &list } else { &signed }), subject);
+        let sum = Sum::find(&String::from_utf8_lossy(if is_detached(signature) { &list } else { &signed }), subject);
         sum.map(Some).ok_or_else(|| Error::execution(format!("The signed part of {place} has no checksum")))
     }
 

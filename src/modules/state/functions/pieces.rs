@@ -93,7 +93,8 @@ fn single(mut args: Single, cx: &Ctx) -> Result<Value> {
     // A state in Python may well have an argument that is called `check`.
     let may_be_own = |name: &str| cx.may_be_extension(Kind::States, &args.fun) && nearest(name, ["test"]).is_none();
     let is_known = |name: &&str| {
-        may_be_own(name) || GLOBAL_ARGUMENTS.contains(name) || declared.iter().any(|known| known.name() == *name)
+        // An extension of X.509.
+        *name == "noCheck" || may_be_own(name) || GLOBAL_ARGUMENTS.contains(name) || declared.iter().any(|known| known.name() == *name)
     };
     names.filter(|name| !is_known(name)).try_for_each(super::refuse_misspelling)?;
     let mut low = args.kwargs.into_map();

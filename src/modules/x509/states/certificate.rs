@@ -31,7 +31,8 @@ states! {
 
 impl Managed {
     fn target(&self) -> Target<'_> {
-        Target::new(&self.file, &self.name, "certificate").holding_key(self.packaging.encoding() == Ok(Encoding::Pkcs12))
+        Target::new(&self.file, &self.name, "certificate")
+            .holding_key(self.packaging.encoding() == Ok(Encoding::Pkcs12))
     }
 
     fn compare(&self, probe: &Probe, found: &Container, options: Options) -> Result<Map> {

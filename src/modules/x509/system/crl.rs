@@ -170,7 +170,7 @@ impl Specification {
     fn revocation(&self, given: &Map, context: &Context) -> Result<Option<Revocation>> {
         // The older form is a label over a list of maps.
         let given: Map = match (given.len(), given.first()) {
-            (1, Some((_, Value::List(parts)))) => parts.iter().filter_map(Value::as_map).cloned().flatten().collect(),
+            (1, Some((_, Value::List(parts)))) => parts.iter().filter_map(Value::as_map).flat_map(Map::clone).collect(),
             _ => given.clone(),
         };
         let time_at = |key| given.get(key).map(|it| time::parse(&it.to_string())).transpose();

@@ -181,7 +181,11 @@ pub fn general(kind: &str, value: &Value) -> Result<Vec<u8>> {
         "dirname" => Ok(der::item(NESTED_FIELD + 4, &Name::of(value)?.0)),
         "uri" => ascii(6, true),
         "ip" | "ip address" => {
-            let network = || text.parse::<IpNet>().ok().map(|it| [octets(it.network()), octets(it.netmask())].concat());
+            let with_mask = || {
+                let (address, mask) = text.split_once('/')?;
+                IpNet::with_netmask(address.parse().ok()?, mask.parse().ok()?).ok()
+            };
+            let network = || text.parse::<IpNet>().ok().or_else(with_mask).map(|it| [octets(it.network()), octets(it.netmask())].concat());
             let bytes = text.parse().ok().map(octets).or_else(network);
             let wrong = || {
                 Error::execution(format!("Provided value {text} does not seem to be an IP address or network range."))

@@ -7,6 +7,7 @@ mod expressions;
 mod loops;
 mod statements;
 mod templates;
+mod untrusted;
 
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};

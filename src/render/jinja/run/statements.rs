@@ -42,14 +42,23 @@ impl Interpreter<'_> {
                 out.text.push_str(text);
                 limits::text_fits(out.text.len())
             }
-            Action::Print(value) => self.evaluate(value, frame).and_then(|value| print(value, out)),
+            Action::Print(value) => match self.placeholders().filter(|all| !all.is_paused.get()) {
+                Some(all) => self.placeholder(&all, value, frame, &out.text),
+                None => self.evaluate(value, frame),
+            }
+            .and_then(|value| print(value, out)),
             Action::Do(value) => self.evaluate(value, frame).map(drop),
             Action::If(branches, otherwise) => return self.run(self.branch(branches, otherwise, frame)?, frame, out),
             Action::For(each) => return self.for_loop(each, self.evaluate(&each.items, frame)?, 0, frame, out),
             Action::Set(target, value) => self.evaluate(value, frame).and_then(|value| assign(target, value, frame)),
             Action::Capture(target, filters, body) => {
                 let mut text = Output::default();
-                match self.run(body, &frame.inner(), &mut text)? {
+                let paused = self
+                    .placeholders()
+                    .filter(|all| target.is_some() && filters.is_empty() && !all.is_paused.replace(true));
+                let flow = self.run(body, &frame.inner(), &mut text);
+                paused.inspect(|all| all.is_paused.set(false));
+                match flow? {
                     Flow::Next => self.filter_block(text.text.into(), filters, frame).and_then(|value| match target {
                         Some(target) => assign(target, value, frame),
                         None => print(value, out),

@@ -35,7 +35,7 @@ const KINDS: &[Kind] = kinds! {
     "extendedKeyUsage|X509v3 Extended Key Usage", "2.5.29.37", CERTIFICATE | REQUEST, purposes, purposes;
     "subjectKeyIdentifier|X509v3 Subject Key Identifier", "2.5.29.14", CERTIFICATE | REQUEST, subject_key, subject_key;
     "authorityKeyIdentifier|X509v3 Authority Key Identifier", "2.5.29.35", CERTIFICATE | CRL, authority_key, authority_key;
-    "issuerAltName|X509v3 Issuer Alternative Name|issuserAltName", "2.5.29.18", CERTIFICATE | CRL, names, names;
+    "issuerAltName|X509v3 Issuer Alternative Name|issuserAltName", "2.5.29.18", CERTIFICATE | REQUEST | CRL, names, names;
     "authorityInfoAccess|Authority Information Access", "1.3.6.1.5.5.7.1.1", CERTIFICATE | CRL, access, access;
     "subjectAltName|X509v3 Subject Alternative Name", "2.5.29.17", CERTIFICATE | REQUEST, names, names;
     "crlDistributionPoints|X509v3 CRL Distribution Points", "2.5.29.31", CERTIFICATE, points, points;
@@ -46,7 +46,7 @@ const KINDS: &[Kind] = kinds! {
     "nameConstraints|X509v3 Name Constraints", "2.5.29.30", CERTIFICATE | REQUEST, name_constraints, name_constraints;
     "noCheck|OCSP No Check", "1.3.6.1.5.5.7.48.1.5", CERTIFICATE | REQUEST, no_check, no_check;
     "tlsfeature|TLS Feature", "1.3.6.1.5.5.7.1.24", CERTIFICATE | REQUEST, features, features;
-    "cRLNumber|X509v3 CRLNumber", "2.5.29.20", CRL, number, number;
+    "cRLNumber|CRLNumber|X509v3 CRLNumber", "2.5.29.20", CRL, number, number;
     "deltaCRLIndicator|X509v3 Delta CRL Indicator", "2.5.29.27", CRL, number, number;
     "freshestCRL|x509v3 Freshest CRL", "2.5.29.46", CRL, points, points;
     "certificateIssuer", "2.5.29.29", CRL_ENTRY, names, names;

@@ -1,0 +1,34 @@
+# natron ssh --orchestrate deploy pillar='{release: "2.0"}'
+{% set given = {'release': pillar.release, 'folder': pillar.get('folder', '/srv/shop')} %}
+
+database:
+  salt.state:
+    - tgt: 'db*'
+    - sls: deploy.release
+    - pillar: {{ given | json }}
+
+application:
+  salt.state:
+    - tgt: 'app*'
+    - sls: deploy.release
+    - pillar: {{ given | json }}
+    - batch: 1
+    - failhard: true
+    - require:
+      - salt: database
+
+balancer:
+  salt.state:
+    - tgt: 'lb*'
+    - sls: deploy.release
+    - pillar: {{ given | json }}
+    - require:
+      - salt: application
+
+alarm:
+  salt.function:
+    - name: test.echo
+    - tgt: 'lb*'
+    - arg: [The balancer stays on the old release]
+    - onfail:
+      - salt: application

@@ -1,0 +1,73 @@
+//! What work on a master or a controller may have done elsewhere: jobs on hosts, runners, and waiting for events.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::job::{Argument, HostResult, Share};
+use crate::base::{Map, Result, Value};
+
+/// One job for some hosts.
+#[derive(Clone, Default)]
+pub struct Step {
+    pub target: Value,
+    pub target_type: String,
+    pub function: String,
+    pub arguments: Vec<Argument>,
+    pub is_over_ssh: bool,
+    /// The kind of roster, if it is not that of the settings.
+    pub roster: Option<String>,
+    /// How long minions have to answer before they are asked whether they are working.
+    pub timeout: Option<Duration>,
+    pub batch: Option<Share>,
+    /// Only so many of those that answer, at random.
+    pub subset: Option<usize>,
+    /// No further batch starts after a failure.
+    pub stops_at_failure: bool,
+    /// Salt's other fields of a job, such as `ret`.
+    pub options: Map,
+}
+
+#[derive(Default)]
+pub struct StepResults {
+    /// That of the first job.
+    pub jid: Option<String>,
+    /// One for each host that the target means, whether it has answered or not.
+    pub hosts: Vec<HostResult>,
+}
+
+/// Salt's two sets of functions for a master.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Family {
+    Runner,
+    Wheel,
+}
+
+impl Family {
+    pub fn name(self) -> &'static str {
+        ["runner", "wheel"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MasterCall {
+    pub family: Family,
+    pub function: String,
+    pub arguments: Vec<Argument>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct MasterAnswer {
+    pub jid: String,
+    pub value: Value,
+    pub is_success: bool,
+}
+
+pub trait Orchestrator: Sync {
+    fn run_step(&self, step: &Step) -> Result<StepResults>;
+
+    fn call(&self, call: MasterCall) -> Result<MasterAnswer>;
+
+    /// Shows each event from now on to `is_last`; `false` if the time runs out first.
+    fn await_events(&self, timeout: Duration, is_last: &mut dyn FnMut(&str, &Value) -> bool) -> Result<bool>;
+}

@@ -1,0 +1,70 @@
+//! Tells the bus of a runner's start and end, and keeps an orchestration in the job cache.
+
+use super::Run;
+use crate::base::job::{Request, arguments};
+use crate::base::secrets::{MASK, Secrets};
+use crate::base::{Error, Map, Result, Value, map};
+use crate::engine::orchestrator::{Family, MasterCall};
+use crate::master::audit::secrets;
+use crate::master::bus::Event;
+use crate::master::bus::sockets::EventSender;
+use crate::master::jobcache::{JobCache, Origin};
+use crate::pki::MasterKeys;
+
+pub struct Record {
+    tag: String,
+    facts: Map,
+    events: EventSender,
+    /// With the master's id.
+    cache: Option<(JobCache, String)>,
+    has_private_answer: bool,
+}
+
+/// The work does not hang on its record.
+fn complain(error: Error) {
+    log::warn!("This run is not kept in the job cache: {error}");
+}
+
+impl Record {
+    pub fn begin(call: &MasterCall, is_kept: bool, run: &Run) -> Result<Self> {
+        let request = Request { arguments: call.arguments.clone(), ..Request::own(&call.function) };
+        let (function, given) =
+            (format!("{}.{}", call.family.name(), call.function), arguments::to_list(&secrets::hide(&request)));
+        let facts = map! { "fun" => &function, "jid" => &run.jid, "user" => &run.user, "fun_args" => given.clone() };
+        let keep = || {
+            let (cache, id) = (JobCache::open(&run.settings)?, MasterKeys::id_of(&run.settings)?);
+            let job =
+                map! { "fun" => &function, "arg" => given, "tgt" => &id, "tgt_type" => "list", "user" => &run.user };
+            cache.add_job(&run.jid, Origin::Ssh, job.with("minions", vec![&id].into())).map(|_| (cache, id))
+        };
+        let mut record = Self {
+            tag: format!("salt/{}/{}", if call.family == Family::Runner { "run" } else { "wheel" }, run.jid),
+            facts: run.marked(facts),
+            events: EventSender::connect(&run.settings.socket_dir()?),
+            cache: is_kept.then(keep).and_then(|kept| kept.map_err(complain).ok()),
+            has_private_answer: ["key.gen", "pillar.", "cache.pillar", "sdb."]
+                .iter()
+                .any(|it| call.function.starts_with(it)),
+        };
+        record.events.fire(&Event::new(format!("{}/new", record.tag), record.facts.clone()));
+        Ok(record)
+    }
+
+    pub fn end(mut self, answer: &Result<Value>, run: &Run) {
+        let mut value = match answer {
+            Ok(_) if self.has_private_answer => MASK.into(),
+            answer => answer.clone().unwrap_or_else(|error| error.to_string().into()),
+        };
+        // Such as the private key that a step has made.
+        let secrets = Secrets::default();
+        secrets.add_argument("", &value);
+        secrets.masker().value(&mut value);
+        let is_success = answer.is_ok() && !run.has_failed;
+        let result = map! { "return" => value, "success" => is_success, "retcode" => i32::from(!is_success) };
+        if let Some((cache, id)) = &self.cache {
+            cache.add_return(&run.jid, id, &result.clone().into()).map(drop).unwrap_or_else(complain);
+        }
+        self.facts.extend(result);
+        self.events.fire(&Event::new(format!("{}/ret", self.tag), self.facts));
+    }
+}
