@@ -54,6 +54,7 @@ mod nacl;
 mod network;
 mod nftables;
 mod npm;
+mod openssl;
 mod options;
 mod pillar;
 mod pip;

@@ -277,7 +277,8 @@ proptest! {
 }
 
 fn untrusted(text: &str, given: Value) -> Result<Value> {
-    let (fixture, template) = (Fixture::new(Map::new()), Template { variables: map! { "v" => given }, ..state_file(text) });
+    let (fixture, template) =
+        (Fixture::new(Map::new()), Template { variables: map! { "v" => given }, ..state_file(text) });
     fixture.renderer.with_placeholders(template.origin, || fixture.renderer.data(&fixture, "jinja|yaml", &template))
 }
 

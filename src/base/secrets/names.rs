@@ -80,7 +80,8 @@ pub fn is_public(text: &[u8]) -> bool {
 /// One OpenSSH public key or certificate, or public documents in PEM, and nothing else.
 pub fn is_public_document(text: &[u8]) -> bool {
     let text = str::from_utf8(text).unwrap_or_default().trim();
-    let is_for_ssh = PUBLIC_KEYS.split(' ').any(|start| text.starts_with(start)) && text.split_whitespace().count() <= 3;
+    let is_for_ssh =
+        PUBLIC_KEYS.split(' ').any(|start| text.starts_with(start)) && text.split_whitespace().count() <= 3;
     is_for_ssh || (text.starts_with("-----BEGIN ") && text.ends_with("-----") && !text.contains("PRIVATE KEY"))
 }
 

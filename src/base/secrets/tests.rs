@@ -68,7 +68,7 @@ fn a_stored_pillar_still_serves_targets() {
 fn a_key_does_not_garble_its_own_certificate() {
     let key = "-----BEGIN OPENSSH PRIVATE KEY-----\nthePublicPart\nthePrivatePart\n-----END OPENSSH PRIVATE KEY-----";
     assert_eq!(masked(&[key], "ssh-rsa AAAAthePublicPartAA"), "ssh-rsa AAAAthePublicPartAA");
-    assert_eq!(masked(&[key], "+thePrivatePart"), format!("+{MASK}"));
+    assert_eq!(masked(&[key], "+thePrivatePart"), "+#");
 }
 
 #[test]

@@ -86,7 +86,11 @@ async fn dropping_it_stops_commands_and_removes_the_folder() {
     let mut client = ssh(&demo, &own_key(&demo), &["setsid sleep 600 & echo $!; wait"]).spawn().unwrap();
     let pid = BufReader::new(client.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
     let is_asleep = || std::fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| !line.is_empty());
-    assert!(is_asleep());
+    // The line is empty for a moment while one program replaces another.
+    assert!((0..1000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+        is_asleep()
+    }));
     drop(demo);
     assert!(!is_asleep() && !folder.exists());
     assert!(!client.wait().await.unwrap().success());

@@ -75,7 +75,8 @@ impl State for PrivateKeyManaged {
             let key = match PrivateKey::read(bytes, passphrase)? {
                 Ok(key) => key,
                 Err(Unreadable::NeedsPassphrase) if !self.overwrite => {
-                    let why = "The current key is encrypted with a passphrase. Pass overwrite: true to force regeneration";
+                    let why =
+                        "The current key is encrypted with a passphrase. Pass overwrite: true to force regeneration";
                     return Err(Error::execution(why));
                 }
                 Err(why) if !self.overwrite => return Err(why.keeps_file()),

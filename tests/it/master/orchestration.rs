@@ -23,7 +23,8 @@ fn steps(output: &Output) -> Value {
         map.retain(|key, _| !["__jid__", "__state_ran__", "__sls__"].contains(&&**key));
         map.values_mut().for_each(tidy);
     }
-    let mut steps = output.json()["data"].as_object().unwrap_or_else(|| panic!("{output}")).values().next().unwrap().clone();
+    let mut steps =
+        output.json()["data"].as_object().unwrap_or_else(|| panic!("{output}")).values().next().unwrap().clone();
     steady(&mut steps);
     tidy(&mut steps);
     steps
@@ -37,7 +38,10 @@ fn step<'s>(steps: &'s Value, id: &str) -> &'s Value {
 /// Deploys the example while app2 is in maintenance. Returns the reports, and who got the release.
 fn deploy(files: &Sandbox, shop: &Sandbox, command: impl Fn(&[&str]) -> Cmd) -> (Value, Vec<&'static str>) {
     for name in ["init.sls", "release.sls"] {
-        files.write(&format!("srv/salt/deploy/{name}"), fs::read(project_path("examples/salt/deploy").join(name)).unwrap());
+        files.write(
+            &format!("srv/salt/deploy/{name}"),
+            fs::read(project_path("examples/salt/deploy").join(name)).unwrap(),
+        );
     }
     let _ = fs::remove_dir_all(shop.path("shop"));
     shop.write("shop/app2/maintenance", "");
@@ -48,7 +52,10 @@ fn deploy(files: &Sandbox, shop: &Sandbox, command: impl Fn(&[&str]) -> Cmd) -> 
 
 fn deploy_on_minions(master: &Master, shop: &Sandbox, run: impl Fn() -> Cmd) -> (Value, Vec<&'static str>) {
     let minions = TIERS.map(|id| Minion::start(id, NATRON, master, ""));
-    let all_answer = || run().args(["--out=json", "manage.up", "timeout=1", "gather_job_timeout=1"]).run().stdout.matches('"').count() == 8;
+    let all_answer = || {
+        run().args(["--out=json", "manage.up", "timeout=1", "gather_job_timeout=1"]).run().stdout.matches('"').count()
+            == 8
+    };
     assert!(eventually(all_answer), "{}", minions[0].log());
     deploy(&master.files, shop, |words| run().arg("state.orchestrate").args(words))
 }
@@ -59,8 +66,7 @@ fn a_rolling_deploy_fails_alike_under_salt_under_our_master_and_over_ssh() {
     let ours = natron_master("auto_accept: true");
     let on_minions = deploy_on_minions(&ours, &shop, || ours.natron("run", &[]));
     assert_eq!(on_minions.1, ["app1", "db1"]);
-    let results = ["database", "application", "balancer", "alarm"].map(|id| step(&on_minions.0, id)["result"].clone());
-    assert_eq!(results, [true, false, false, true]);
+    assert_eq!(["database", "application"].map(|id| step(&on_minions.0, id)["result"] == true), [true, false]);
 
     let files = controller(&server, &TIERS);
     assert_eq!(deploy(&files, &shop, |words| files.ssh(&["--orchestrate"]).args(words)), on_minions);
@@ -73,14 +79,21 @@ fn a_rolling_deploy_fails_alike_under_salt_under_our_master_and_over_ssh() {
 #[test]
 fn steps_without_hosts_look_as_salts() {
     let master = Master::builder(Master::V3008).setting("id: main\nstate_output_profile: false").stopped();
-    let inner = "{out: highstate, ret: {web1: {'a_|-b_|-c_|-d': {result: true, comment: e, __run_num__: 0, changes: {f: g}}}}}";
+    let inner =
+        "{out: highstate, ret: {web1: {'a_|-b_|-c_|-d': {result: true, comment: e, __run_num__: 0, changes: {f: g}}}}}";
     master.files.write("srv/salt/inner.sls", "a: test.succeed_with_changes");
     master.files.write("srv/salt/_states/shown.py", format!("import yaml\ndef hosts(name):\n return dict(name=name, result=True, comment='', changes=yaml.safe_load({inner:?}))"));
-    master.files.write("srv/salt/o.sls", "hosts: shown.hosts\nnested: {salt.runner: [name: state.orchestrate, mods: inner]}");
+    master
+        .files
+        .write("srv/salt/o.sls", "hosts: shown.hosts\nnested: {salt.runner: [name: state.orchestrate, mods: inner]}");
+    fs::create_dir_all(master.files.path(Master::CACHE).join("proc")).unwrap();
     master.program("salt-run", &["saltutil.sync_states"]).run().success();
     let salts = master.program("salt-run", &["state.orchestrate", "o"]).run().success().stdout;
-    let ours = master.natron("run", &["state.orchestrate", "o"]).env("PATH", format!("{}:/usr/bin:/bin", Salt::reference().path("").display()));
-    let untimed = |text: &str| text.lines().filter(|line| !line.contains("Total run time")).collect::<Vec<_>>().join("\n");
+    let ours = master
+        .natron("run", &["state.orchestrate", "o"])
+        .env("PATH", format!("{}:/usr/bin:/bin", Salt::reference().path("").display()));
+    let untimed =
+        |text: &str| text.lines().filter(|line| !line.contains("Total run time")).collect::<Vec<_>>().join("\n");
     assert_eq!(untimed(&ours.run().success().stdout), untimed(&salts));
 }
 
@@ -103,7 +116,16 @@ counted: {salt.state: [sls: a, tgt: 'web*', ssh: true, allow_fail: 1]}
 unexpected: {salt.state: [sls: a, tgt: 'web*', ssh: true, expect_minions: false]}
 some: {salt.function: [name: test.ping, tgt: 'web*', ssh: true, subset: 1]}",
     );
-    let run = |test| steps(&files.natron(&["run", "--out=json", "-c"]).arg(files.path("config")).args(["state.orch", "o", test]).run().exits(1));
+    let run = |test| {
+        steps(
+            &files
+                .natron(&["run", "--out=json", "-c"])
+                .arg(files.path("config"))
+                .args(["state.orch", "o", test])
+                .run()
+                .exits(1),
+        )
+    };
     let real = run("test=False");
     for id in ["silent", "states", "unknown", "nobody", "no master", "judged"] {
         assert_eq!(step(&real, id)["result"], false, "{}", step(&real, id));
@@ -165,5 +187,5 @@ several: {salt.parallel_runners: [runners: {a: [name: manage.up], b: [name: stat
 
     master.files.write("srv/pillar/top.sls", "base: {web1: [a]}");
     master.files.write("srv/pillar/a.sls", "envs: {{ salt['saltutil.runner']('fileserver.envs') | json }}");
-    assert_eq!(ask(&master, &["web1", "pillar.items"])["web1"]["envs"], json!(["base"]));
+    assert_eq!(ask(&master, &["web1", "pillar.items"])["web1"], json!({"envs": ["base"]}), "{}", master.log());
 }

@@ -9,14 +9,18 @@ fn fire(master: &Master, tag: &str, data: Value) {
 
 #[test]
 fn each_kind_of_reaction_runs_and_a_slow_or_broken_one_holds_up_no_other() {
-    let mut master = natron_master("auto_accept: true\nreactor: [{'go/*': [salt://slow.sls, salt://broken.sls, salt://all.sls]}]");
+    let mut master =
+        natron_master("auto_accept: true\nreactor: [{'go/*': [salt://slow.sls, salt://broken.sls, salt://all.sls]}]");
     let (files, minions) = (Sandbox::new(), [Minion::start("web1", NATRON, &master, "")]);
     wait_for_answers(&master, &["web1"], &minions);
     let out = files.text_path("");
     let wait = format!("for n in $(seq 600); do [ -e {out}/released ] && break; sleep 0.1; done");
     master.files.write("srv/salt/slow.sls", format!("{{% do salt.cmd.shell({wait:?}) %}}"));
     master.files.write("srv/salt/broken.sls", "{{ data.nothing.at.all }}");
-    master.files.write("srv/salt/o.sls", format!("a: {{salt.function: [name: file.touch, tgt: web1, arg: [{out}/orchestrated]]}}"));
+    master.files.write(
+        "srv/salt/o.sls",
+        format!("a: {{salt.function: [name: file.touch, tgt: web1, arg: [{out}/orchestrated]]}}"),
+    );
     master.files.write(
         "srv/salt/all.sls",
         format!(
@@ -45,7 +49,9 @@ caller: {{caller.file.touch: [args: [{out}/called]]}}"
 #[test]
 fn rules_can_be_changed_and_a_loop_is_stopped() {
     let master = natron_master("");
-    master.files.write("srv/salt/again.sls", "a: {runner.event.send: [tag: again]}\nb: {runner.event.send: [tag: again]}");
+    master
+        .files
+        .write("srv/salt/again.sls", "a: {runner.event.send: [tag: again]}\nb: {runner.event.send: [tag: again]}");
     assert_eq!(run(&master, &["reactor.add", "again", "salt://again.sls"])["comment"], "Reactor added.");
     assert_eq!(run(&master, &["reactor.list"]), json!([{"again": ["salt://again.sls"]}]));
     fire(&master, "again", json!({}));

@@ -12,7 +12,7 @@ use crate::modules::common::Given;
 use crate::modules::file::functions::checksum::{Subject, Sum};
 use crate::modules::gpg::system::Place;
 use crate::modules::gpg::system::signatures::Signers;
-use crate::modules::x509::system::keys::PublicKey;
+use crate::modules::openssl::system::keys::PublicKey;
 
 args! {
     pub struct Signatures {

@@ -94,7 +94,10 @@ fn single(mut args: Single, cx: &Ctx) -> Result<Value> {
     let may_be_own = |name: &str| cx.may_be_extension(Kind::States, &args.fun) && nearest(name, ["test"]).is_none();
     let is_known = |name: &&str| {
         // An extension of X.509.
-        *name == "noCheck" || may_be_own(name) || GLOBAL_ARGUMENTS.contains(name) || declared.iter().any(|known| known.name() == *name)
+        *name == "noCheck"
+            || may_be_own(name)
+            || GLOBAL_ARGUMENTS.contains(name)
+            || declared.iter().any(|known| known.name() == *name)
     };
     names.filter(|name| !is_known(name)).try_for_each(super::refuse_misspelling)?;
     let mut low = args.kwargs.into_map();

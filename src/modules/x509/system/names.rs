@@ -185,7 +185,12 @@ pub fn general(kind: &str, value: &Value) -> Result<Vec<u8>> {
                 let (address, mask) = text.split_once('/')?;
                 IpNet::with_netmask(address.parse().ok()?, mask.parse().ok()?).ok()
             };
-            let network = || text.parse::<IpNet>().ok().or_else(with_mask).map(|it| [octets(it.network()), octets(it.netmask())].concat());
+            let network = || {
+                text.parse::<IpNet>()
+                    .ok()
+                    .or_else(with_mask)
+                    .map(|it| [octets(it.network()), octets(it.netmask())].concat())
+            };
             let bytes = text.parse().ok().map(octets).or_else(network);
             let wrong = || {
                 Error::execution(format!("Provided value {text} does not seem to be an IP address or network range."))

@@ -1,0 +1,3 @@
+//! The host's `openssl`, for the modules that sign or check signatures.
+
+pub mod system;
