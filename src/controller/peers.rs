@@ -27,7 +27,7 @@ impl Peers {
     /// `None` if it names no host.
     pub fn signer(&self, asker: &str, request: &PeerRequest) -> Result<Option<&Host>> {
         let host = self.hosts.iter().find(|host| glob_matches(&request.target, &host.id));
-        let rules = PeerRules::read(&self.settings)?;
+        let rules = PeerRules::read(&self.settings, "peer")?;
         if host.is_some_and(|host| !rules.allow(asker, &request.function, &host.id)) {
             Err(request.unanswered())
         } else {

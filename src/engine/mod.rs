@@ -53,7 +53,7 @@ pub use context::Ctx;
 pub use convert::{FromArgument, Ignored, Keywords, OneOrMany, Rest, Seconds, Unsupported, Words, mismatch};
 pub(crate) use declare::{args, functions, states};
 pub use files::{Expect, Files, Url};
-pub use peer::{PeerRequest, PeerRules};
+pub use peer::{PeerRequest, PeerRules, PeerWork};
 pub use policy::JobPolicy;
 pub use probe::Probe;
 pub use registry::FunctionEntry;

@@ -21,6 +21,17 @@ pub struct PeerRequest {
     pub target: String,
     pub function: String,
     pub arguments: Vec<Value>,
+    pub work: PeerWork,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum PeerWork {
+    /// The answer is that of the first host, or of the master itself.
+    Signing,
+    /// The answer has each result by its host, under `ret`.
+    Everyone { target_type: String, timeout: std::time::Duration },
+    /// The function is a runner, and there is no target.
+    Runner,
 }
 
 impl PeerRequest {
@@ -32,7 +43,7 @@ impl PeerRequest {
     }
 
     pub fn is_for_signing(&self) -> bool {
-        SIGNING.iter().any(|(function, _)| *function == self.function)
+        self.work == PeerWork::Signing && SIGNING.iter().any(|(function, _)| *function == self.function)
     }
 
     /// Whether these settings hold the signing policy that it names.
@@ -57,9 +68,10 @@ struct Rule {
 pub struct PeerRules(Vec<Rule>);
 
 impl PeerRules {
-    pub fn read(settings: &Settings) -> Result<Self> {
+    /// `key` is `peer` or `peer_run`.
+    pub fn read(settings: &Settings, key: &str) -> Result<Self> {
         let mut rules = Vec::new();
-        for entry in settings.get("peer").map(Setting::entries).transpose()?.unwrap_or_default() {
+        for entry in settings.get(key).map(Setting::entries).transpose()?.unwrap_or_default() {
             let pattern = |source: &str| Regex::new(source).map_err(|error| entry.fault(&error.message));
             let mut add = |hosts, functions: &Setting| {
                 let functions = functions.list()?.iter().map(|it| pattern(it)).collect::<Result<_>>()?;
@@ -98,7 +110,7 @@ mod tests {
     #[test]
     fn a_rule_names_who_may_ask_what_of_whom() {
         let settings = yaml::load("peer: {'web.*': [test.ping, {'ca*': ['x509\\..*']}]}", "test").unwrap();
-        let rules = PeerRules::read(&Settings::from_flags(settings.as_map().unwrap().clone())).unwrap();
+        let rules = PeerRules::read(&Settings::from_flags(settings.as_map().unwrap().clone()), "peer").unwrap();
         assert!(rules.allow("web1", "test.ping", "db1") && rules.allow("web1", "x509.a", "ca1"));
         assert!(
             !rules.allow("db1", "test.ping", "db1")

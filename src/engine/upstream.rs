@@ -66,7 +66,7 @@ pub trait Upstream {
 
     /// Has another host run a function, and returns its answer.
     fn ask_peer(&self, _request: super::PeerRequest) -> Result<Value> {
-        Err(Error::unsupported("there is no master or controller here to ask for a ca_server"))
+        Err(Error::unsupported("there is no master or controller here to ask"))
     }
 
     /// Only a master takes files.

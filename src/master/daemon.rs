@@ -10,9 +10,10 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::config::{self, Config};
+use super::event_store::EventStore;
 use super::ports::{self, Port};
 use super::reactor::{OfMaster, Reactor};
-use super::{Master, client, control_socket, runners};
+use super::{Master, client, control_socket, presence, runners};
 use crate::base::config::{Role, Settings, Sources};
 use crate::base::daemon::{Service, release_memory};
 use crate::base::{Context, Error, Map, Result, logger};
@@ -65,6 +66,7 @@ fn start(settings: &Settings, log_file: Option<&Path>) -> Result<()> {
     // Whatever can fail does so before the fork, where it is seen.
     let prepare = || {
         user.as_ref().map(become_user).transpose()?;
+        EventStore::all(settings)?;
         let is_open_to_all = !Master::new(settings, most_connections)?.acl.is_empty();
         Ok(Sockets {
             ports,
@@ -114,9 +116,14 @@ async fn serve(master: Arc<Master>, settings: &Settings, listening: Sockets, ser
             port,
         ));
     }
-    let run = runners::Run::new(settings.clone().into());
-    master.sources.orchestrator.get_or_init(|| Box::new(run.clone()));
-    tasks.spawn(react(master.clone(), Reactor::new(run, Box::new(OfMaster(master.clone())))?));
+    for store in EventStore::all(settings)? {
+        tasks.spawn(store.start(master.clone()));
+    }
+    if settings.is_on("presence_events")? {
+        let pause = settings.seconds("loop_interval")?.unwrap_or(EXPIRE_EVERY).max(LOOK_AT_KEYS_EVERY);
+        tasks.spawn(presence::announce(master.clone(), pause));
+    }
+    tasks.spawn(react(master.clone(), Reactor::new(master.run.clone(), Box::new(OfMaster(master.clone())))?));
     tasks.spawn(control_socket::accept(master.clone(), local(listening.control)?));
     tasks.spawn(pass_events_out(master.clone(), local(listening.outlet)?));
     tasks.spawn(repeat(master.clone(), LOOK_AT_KEYS_EVERY, |master| {
@@ -129,6 +136,9 @@ async fn serve(master: Arc<Master>, settings: &Settings, listening: Sockets, ser
     sockets::take_in(listening.intake, move |event| {
         if event.tag == runners::FILES_CHANGED {
             taking.sources.forget_listings();
+        }
+        if event.tag == super::bus::ASK_PRESENCE {
+            taking.answer_about_presence(&event);
         }
         taking.bus.fire(event);
     });

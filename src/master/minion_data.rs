@@ -112,6 +112,15 @@ impl MinionData {
         Ok(self.keeps_data)
     }
 
+    pub fn clear(&self, bank: Bank, id: &str) -> Result<()> {
+        if bank == Bank::Mine {
+            return self.store_mine(id, Map::new());
+        }
+        let kept =
+            |other| if other == bank { Ok(Map::new()) } else { self.read(other, id).map(Option::unwrap_or_default) };
+        self.store(id, kept(Bank::Grains)?, kept(Bank::Pillar)?).map(drop)
+    }
+
     pub fn store_mine(&self, id: &str, entries: Map) -> Result<()> {
         let file =
             if self.writes_as_3008 { self.file_of_3008(Bank::Mine, id) } else { self.file_of_3006(Bank::Mine, id) };

@@ -14,6 +14,7 @@ pub mod client;
 mod config;
 mod control_socket;
 mod daemon;
+mod event_store;
 pub mod fleet;
 pub mod jobcache;
 mod jobs;
@@ -22,6 +23,7 @@ mod minion_data;
 pub mod order;
 mod own_keys;
 mod ports;
+mod presence;
 pub mod reactor;
 mod replay;
 mod requests;
@@ -60,6 +62,8 @@ struct Master {
     limits: Arc<ports::Limits>,
     pools: worker_pools::WorkerPools,
     warnings: warnings::Warnings,
+    /// What its own calls of runners start from.
+    run: runners::Run,
 }
 
 impl Master {
@@ -67,7 +71,10 @@ impl Master {
         let config = config::Config::read(settings)?;
         let keys = own_keys::OwnKeys::load(settings)?;
         let sources = sources::Sources::open(settings)?;
+        let run = runners::Run::new(settings.clone().into());
+        sources.orchestrator.get_or_init(|| Box::new(run.clone()));
         Ok(Self {
+            run,
             sessions: sessions::Sessions::new(&keys.private)?,
             admission: admission::Admission::read(settings)?,
             acl: acl::Acl::read(settings, &sources.target_options)?,

@@ -27,6 +27,7 @@ pub struct Sources {
     pub data: MinionData,
     pub target_options: target::Options,
     pub peers: PeerRules,
+    pub peer_runners: PeerRules,
     /// For the runners that a pillar's templates call.
     pub orchestrator: OnceLock<Box<dyn Orchestrator + Send>>,
     settings: Settings,
@@ -47,7 +48,8 @@ impl Sources {
         Ok(Self {
             data: MinionData::open(settings)?,
             target_options: target::Options { nodegroups: settings.map("nodegroups")?, ..Default::default() },
-            peers: PeerRules::read(settings)?,
+            peers: PeerRules::read(settings, "peer")?,
+            peer_runners: PeerRules::read(settings, "peer_run")?,
             orchestrator: OnceLock::new(),
             settings: settings.clone(),
             files: (FileRoots::read(settings)?.into(), None).into(),

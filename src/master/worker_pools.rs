@@ -35,6 +35,8 @@ pub struct WorkerPools {
     pub pillar: WorkerPool,
     /// Files and the mine.
     pub files: WorkerPool,
+    /// The runners that minions ask for.
+    pub runners: WorkerPool,
     /// Publishing, and looking after keys.
     pub jobs: WorkerPool,
     /// A large reply holds one of these until it has been sent.
@@ -50,6 +52,7 @@ impl WorkerPools {
             sign_ins: WorkerPool::new(cores),
             pillar: WorkerPool::new(worker_threads),
             files: WorkerPool::new(worker_threads),
+            runners: WorkerPool::new(worker_threads),
             jobs: WorkerPool::new(2),
             file_replies: Semaphore::new(MOST_FILE_REPLIES).into(),
         }

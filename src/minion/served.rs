@@ -2,12 +2,14 @@
 
 use sha2::{Digest, Sha256};
 
+use std::time::{Duration, Instant};
+
 use super::client::MasterClient;
 use super::job_calls::Caller;
 use super::state::Minion;
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::fileserver::{Bundle, BundledFile, FileInfo, Listing, Need, Wanted};
-use crate::engine::{MineAnswer, MineRequest, PeerRequest, PillarRequest, Upload};
+use crate::engine::{MineAnswer, MineRequest, PeerRequest, PeerWork, PillarRequest, Upload};
 use crate::thin::protocol::ToThin;
 use crate::transport::{as_bytes, request};
 
@@ -131,27 +133,38 @@ pub async fn mine(client: &mut MasterClient<'_>, request: MineRequest) -> Result
     }
 }
 
-/// The first answer, as Salt's `publish.publish` gets it.
 pub async fn ask_peer(client: &mut MasterClient<'_>, request: PeerRequest) -> Result<Value> {
-    const TIMEOUT_SECONDS: u64 = 60;
-    let load = map! {
-        "tgt" => &request.target, "tgt_type" => "glob", "fun" => &request.function, "arg" => request.arguments.clone(),
-        "ret" => "", "tmo" => TIMEOUT_SECONDS, "form" => "clean",
+    const SIGNING_TIMEOUT: Duration = Duration::from_secs(60);
+    let load = map! { "fun" => &request.function, "arg" => request.arguments.clone() };
+    // An empty answer is how a master refuses.
+    let refusal = |setting| {
+        Error::execution(format!("The master has not run {}", request.function))
+            .hint(format!("see its `{setting}` setting"))
     };
-    let published = client.ask("minion_pub", || load.clone()).await?;
-    if let Some(masters_own) = published.get("answer") {
+    let (target_type, timeout) = match &request.work {
+        PeerWork::Runner => {
+            let answer = client.ask("minion_runner", || load.clone()).await?;
+            return if answer == Map::new().into() { Err(refusal("peer_run")) } else { Ok(answer) };
+        }
+        PeerWork::Signing => ("glob", SIGNING_TIMEOUT),
+        PeerWork::Everyone { target_type, timeout } => (&**target_type, *timeout),
+    };
+    let more = map! { "tgt" => &request.target, "tgt_type" => target_type, "ret" => "", "tmo" => timeout.as_secs(), "form" => "clean" };
+    let published = client.ask("minion_pub", || load.clone().into_iter().chain(more.clone()).collect()).await?;
+    let is_signing = request.work == PeerWork::Signing;
+    if let Some(masters_own) = published.get("answer").filter(|_| is_signing) {
         return Ok(masters_own.clone());
     }
-    let jid = published.get("jid").filter(|_| published.get("minions").is_some_and(Value::is_truthy));
-    let jid = jid.ok_or_else(|| request.unanswered())?;
-    for _ in 0..TIMEOUT_SECONDS * 10 {
-        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-        let returns = client.ask("pub_ret", || map! { "jid" => jid.clone() }).await?;
-        if let Some(answer) = returns.as_map().and_then(Map::first).and_then(|(_, it)| it.get("ret")) {
-            return Ok(answer.clone());
-        }
+    let count = published.get("minions").and_then(Value::as_list).map_or(0, <[_]>::len);
+    let jid = published.get("jid").filter(|_| count > 0);
+    let jid = jid.ok_or_else(|| if is_signing { request.unanswered() } else { refusal("peer") })?;
+    let (started, mut returns) = (Instant::now(), Map::new());
+    while returns.len() < if is_signing { 1 } else { count } && started.elapsed() < timeout {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        returns = client.ask("pub_ret", || map! { "jid" => jid.clone() }).await?.as_map().cloned().unwrap_or_default();
     }
-    Err(request.unanswered())
+    let first = returns.first().and_then(|(_, it)| it.get("ret").cloned());
+    if is_signing { first.ok_or_else(|| request.unanswered()) } else { Ok(returns.into()) }
 }
 
 pub async fn upload(client: &mut MasterClient<'_>, Upload { path, offset, size, bytes }: Upload) -> Result<()> {

@@ -62,8 +62,10 @@ mod pkg;
 mod pkgrepo;
 mod postgres;
 mod ps;
+mod publish;
 mod rabbitmq;
 mod random;
+mod returners;
 mod rsync;
 #[cfg(feature = "controller")]
 mod salt;

@@ -78,7 +78,12 @@ impl Service {
             Error::execution("signing_policy must be specified to request a certificate from a remote ca_server")
         })?;
         let arguments = vec![policy.into(), options.into(), is_for_policy.into()];
-        Ok(PeerRequest { target: server.into(), function: self.function.into(), arguments })
+        Ok(PeerRequest {
+            target: server.into(),
+            function: self.function.into(),
+            arguments,
+            work: crate::engine::PeerWork::Signing,
+        })
     }
 
     /// Empty if none is named.

@@ -12,6 +12,7 @@ use crate::base::{Map, Result, Value, msgpack};
 
 /// The start of the tags that ask about the reactor's rules, or change them.
 pub const MANAGE_REACTOR: &str = "salt/reactors/manage/";
+pub const ASK_PRESENCE: &str = "salt/presence/list";
 const MAX_TAG_BYTES: usize = 1024;
 /// Below `salt/`, what only a master or a controller may say.
 const RESERVED: [&str; 11] =

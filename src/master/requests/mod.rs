@@ -25,6 +25,8 @@ type Handler = fn(&Master, &SignedIn, Map) -> Result<Value>;
 enum Work {
     /// It changes something, so it must not be a replay.
     Change(Handler),
+    /// The same, and it may wait for other minions.
+    Runner(Handler),
     /// It only reads, and may take long.
     Read(Handler),
     Pillar,
@@ -40,6 +42,7 @@ fn work_for(command: &str) -> Work {
         "_minion_event" => Work::Change(events::fire),
         "_file_recv" => Work::Change(files::receive),
         "minion_pub" => Work::Change(peers::publish),
+        "minion_runner" => Work::Runner(peers::run),
         "pub_ret" => Work::Read(peers::returns),
         "revoke_auth" => Work::Change(revoke),
         "_mine" => Work::Change(|master, minion, mut load| {
@@ -127,11 +130,14 @@ pub async fn answer(
             }
             Next::Slow(minion, request) => {
                 let mut shares = Vec::from_iter(minion.turns.clone().acquire_owned().await);
-                let is_pillar = matches!(work_for(&request.command), Work::Pillar);
-                if !is_pillar {
-                    shares.extend(master.pools.file_replies.clone().acquire_owned().await);
-                }
-                let pool = if is_pillar { &master.pools.pillar } else { &master.pools.files };
+                let pool = match work_for(&request.command) {
+                    Work::Pillar => &master.pools.pillar,
+                    Work::Runner(_) => &master.pools.runners,
+                    _ => {
+                        shares.extend(master.pools.file_replies.clone().acquire_owned().await);
+                        &master.pools.files
+                    }
+                };
                 let work = move || {
                     let (_room, load) = (room, request.load()?);
                     Ok(Reply { bytes: carry_out(&then, &minion, &request, load)?, _shares: shares })
@@ -188,7 +194,7 @@ fn verify(master: &Master, minion: &SignedIn, sealed: Sealed) -> Result<Opened> 
     if ttl > 0 && u64::try_from(age).is_ok_and(|age| age > ttl) {
         return Err(Error::protocol(format!("it is {age} s old")).hint("see `request_server_ttl`, and the two clocks"));
     }
-    if let Work::Change(_) = work_for(&request.command) {
+    if let Work::Change(_) | Work::Runner(_) = work_for(&request.command) {
         match lock(&minion.recent).note(request.time, &request.nonce) {
             Freshness::New => {}
             Freshness::Seen => return Err(Error::protocol("it is a replay")),
@@ -215,7 +221,9 @@ fn carry_out(master: &Master, minion: &SignedIn, request: &Opened, load: Value) 
         }
         // It may have waited long for its turn.
         _ if !master.confirm(minion)? => Ok(serve::bad_load()),
-        Work::Read(handle) => handle(master, minion, load).and_then(|value| request.reply(value, &minion.session_key)),
+        Work::Read(handle) | Work::Runner(handle) => {
+            handle(master, minion, load).and_then(|value| request.reply(value, &minion.session_key))
+        }
         Work::Pillar => pillar(master, &minion.id, load)
             .and_then(|pillar| request.reply_with_pillar(pillar, &minion.key, &master.keys.private)),
     };

@@ -3,11 +3,13 @@
 use super::text;
 use crate::base::job::Argument;
 use crate::base::{Map, Result, Value, map};
-use crate::engine::PeerRequest;
+use crate::engine::orchestrator::{Family, MasterCall};
+use crate::engine::{PeerRequest, PeerWork};
 use crate::master::acl::Caller;
 use crate::master::order::{Job, Order, Purpose};
 use crate::master::sessions::SignedIn;
-use crate::master::{Master, lock, targeting};
+use crate::master::{Master, lock, runners, targeting};
+use crate::transport::publish as published;
 
 /// An empty answer is a refusal, as in Salt.
 pub fn publish(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
@@ -25,8 +27,10 @@ pub fn publish(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
     }
     let hosts = master.submit(caller(), &order)?.1.certain;
     if hosts.is_empty() {
-        let signed =
-            master.sources.sign(&minion.id, &PeerRequest { target: target.to_string(), function, arguments })?;
+        let signed = master.sources.sign(
+            &minion.id,
+            &PeerRequest { target: target.to_string(), function, arguments, work: PeerWork::Signing },
+        )?;
         return Ok(signed.map(|answer| map! { "answer" => answer }).unwrap_or_default().into());
     }
     // A host that could publish could do so in the name of this one's peers.
@@ -39,6 +43,19 @@ pub fn publish(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
     (order.job, order.purpose) = (order.job.narrowed(&hosts), Purpose::Start);
     let started = master.submit(caller(), &order)?.2;
     Ok(started.map(|started| map! { "jid" => started.jid, "minions" => hosts }).unwrap_or_default().into())
+}
+
+/// `peer_run`. An empty answer is a refusal here too.
+pub fn run(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
+    let Some(request) = published::requests("", &load)?.pop() else { return Ok(Map::new().into()) };
+    if !master.sources.peer_runners.allow(&minion.id, &request.function, "") {
+        master.warnings.note(format_args!("{} may not run {:.80}; see `peer_run`", minion.id, request.function));
+        return Ok(Map::new().into());
+    }
+    let mut run = master.run.nested()?;
+    run.user = format!("peer_{}", minion.id);
+    let call = MasterCall { family: Family::Runner, function: request.function, arguments: request.arguments };
+    Ok(runners::call_from_daemon(call, &mut run).map_or_else(|error| error.to_string().into(), |answer| answer.value))
 }
 
 /// The returns so far, for the minion that published the job.

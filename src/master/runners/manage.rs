@@ -2,16 +2,24 @@
 
 use std::cmp::Ordering;
 
+use super::inquiry::ask_master;
 use super::{Entry, Run, Runner};
 use crate::base::{Map, Result, Value, map};
 use crate::engine::grains::SALT_VERSION;
-use crate::engine::{Ignored, Seconds, args};
+use crate::engine::{Ignored, Seconds, Words, args};
+use crate::master::bus::ASK_PRESENCE;
 use crate::master::client::{Client, has_returned};
 use crate::master::order;
 use crate::pki::{MasterKeys, State};
 
-pub(super) const RUNNERS: &[Entry] =
-    &[Entry::of::<Status>(), Entry::of::<Up>(), Entry::of::<Down>(), Entry::of::<Versions>()];
+pub(super) const RUNNERS: &[Entry] = &[
+    Entry::of::<Status>(),
+    Entry::of::<Up>(),
+    Entry::of::<Down>(),
+    Entry::of::<Versions>(),
+    Entry::of::<Present>(),
+    Entry::of::<Absent>(),
+];
 
 args! {
     struct RollCall {
@@ -38,6 +46,21 @@ args! {
         call: RollCall,
     }
 
+    struct Among {
+        /// Only these ids.
+        subset: Option<Words> = None,
+        /// Give each connected one's address.
+        show_ip: bool = false,
+    }
+
+    /// List the minions that are connected, without asking them.
+    struct Present as "manage.present" | "manage.list_state" | "manage.joined" | "manage.allowed" | "manage.alived"
+        | "manage.reaped" { among: Among }
+
+    /// List the accepted minions that are not.
+    struct Absent as "manage.not_present" | "manage.list_not_state" | "manage.not_joined" | "manage.not_allowed"
+        | "manage.not_alived" | "manage.not_reaped" { among: Among }
+
     /// Compare each minion's release of Salt with the one that natron follows.
     struct Versions as "manage.versions" {}
 }
@@ -56,6 +79,38 @@ impl RollCall {
         }
         lists.iter_mut().for_each(|ids| ids.sort());
         Ok(lists)
+    }
+}
+
+impl Among {
+    fn has(&self, id: &str) -> bool {
+        self.subset.as_ref().is_none_or(|ids| ids.0.iter().any(|it| it == id))
+    }
+
+    fn present(&self, run: &Run) -> Result<Map> {
+        let mut present = ask_master(run, ASK_PRESENCE, Map::new())?
+            .get("present")
+            .and_then(Value::as_map)
+            .cloned()
+            .unwrap_or_default();
+        present.retain(|id, _| self.has(&id.to_string()));
+        Ok(present)
+    }
+}
+
+impl Runner for Present {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        self.among
+            .present(run)
+            .map(|present| if self.among.show_ip { present.into() } else { present.into_keys().collect() })
+    }
+}
+
+impl Runner for Absent {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        let (present, accepted) =
+            (self.among.present(run)?, MasterKeys::open(&run.settings)?.store.list(State::Accepted)?);
+        Ok(accepted.into_iter().filter(|id| self.among.has(id) && !present.contains_key(&**id)).collect())
     }
 }
 

@@ -1,8 +1,22 @@
 //! What `natron run` offers. A runner works in the command's own process; only some need a running master.
 
+/// Implements [`Runner`] for those that are one expression.
+macro_rules! runners {
+    ($($type:ident($arguments:pat, $run:pat) => $answer:expr,)*) => {$(
+        impl Runner for $type {
+            fn run(self, $run: &mut Run) -> Result<Value> {
+                let $arguments = self;
+                $answer.map(Value::from)
+            }
+        }
+    )*};
+}
+
+mod cache;
 pub mod child;
 mod context;
 mod events;
+mod inquiry;
 mod jobs;
 mod manage;
 mod orchestrate;
@@ -32,8 +46,8 @@ pub const REACTION_DEPTH: &str = "reaction_depth";
 const MAX_NESTING: u32 = 16;
 
 #[rustfmt::skip]
-const ALL: [&[Entry]; 7] = [
-    events::RUNNERS, jobs::RUNNERS, manage::RUNNERS, orchestrate::RUNNERS, python::RUNNERS, reactor::RUNNERS,
+const ALL: [&[Entry]; 8] = [
+    cache::RUNNERS, events::RUNNERS, jobs::RUNNERS, manage::RUNNERS, orchestrate::RUNNERS, python::RUNNERS, reactor::RUNNERS,
     served::RUNNERS,
 ];
 

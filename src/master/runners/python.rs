@@ -3,14 +3,19 @@
 use super::context::on_master;
 use super::{Entry, Run, Runner};
 use crate::base::job::{Argument, Request, new_jid};
-use crate::base::{Map, Result, Value};
+use crate::base::{Map, Result, Value, map};
 use crate::engine::extensions::Kind;
 use crate::engine::{Ignored, Keywords, OneOrMany, Rest, Seconds, args, runtime};
 use crate::master::client::Client;
 use crate::master::order::Job;
 
-pub(super) const RUNNERS: &[Entry] =
-    &[Entry::of::<Execute>(), Entry::of::<Local>(), Entry::of::<SdbGet>(), Entry::of::<Sync>()];
+pub(super) const RUNNERS: &[Entry] = &[
+    Entry::of::<Execute>(),
+    Entry::of::<Local>(),
+    Entry::of::<SdbGet>(),
+    Entry::of::<Sync>(),
+    Entry::of::<UpdateMine>(),
+];
 
 args! {
     /// Run a function on minions, and return their results. A minion that does not answer fails the command.
@@ -27,6 +32,18 @@ args! {
         tgt_type: String = "glob",
         /// The function's keywords.
         kwarg: Option<Map> = None,
+    }
+
+    /// Have minions run their `mine_functions` now.
+    struct UpdateMine as "mine.update" {
+        /// Which minions.
+        tgt: Value,
+        /// The kind of target.
+        tgt_type: String = "glob",
+        /// Drop their other entries.
+        clear: bool = false,
+        /// These, in place of their own.
+        mine_functions: Value = None,
     }
 
     /// Run a function on this machine, with the master's settings.
@@ -83,6 +100,14 @@ impl Runner for Execute {
         Ok(Value::Map(
             results.into_iter().map(|it| (it.id.into(), it.retcode.map_or(false.into(), |_| it.value))).collect(),
         ))
+    }
+}
+
+impl Runner for UpdateMine {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        let Self { tgt, tgt_type, clear, mine_functions } = self;
+        let kwarg = Some(map! { "clear" => clear, "mine_functions" => mine_functions });
+        Execute { tgt, fun: "mine.update".into(), arg: OneOrMany(Vec::new()), timeout: None, tgt_type, kwarg }.run(run)
     }
 }
 

@@ -1,19 +1,13 @@
 //! `reactor.*`: the rules of the running master, asked for and changed over the bus.
 
-use std::time::{Duration, Instant};
-
+use super::inquiry::ask_master;
 use super::{Entry, Run, Runner};
-use crate::base::{Error, ErrorKind, Map, Result, Value, map, text};
+use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Ignored, OneOrMany, args};
 use crate::master::audit;
-use crate::master::bus::sockets::{EventSender, Listener};
-use crate::master::bus::{Event, MANAGE_REACTOR};
+use crate::master::bus::MANAGE_REACTOR;
 
 pub(super) const RUNNERS: &[Entry] = &[Entry::of::<List>(), Entry::of::<Add>(), Entry::of::<Delete>()];
-
-const TIMEOUT: Duration = Duration::from_secs(5);
-/// The answer to the first may come before the master has taken the listener on.
-const ASK_EVERY: Duration = Duration::from_millis(200);
 
 args! {
     struct Unused {
@@ -41,22 +35,7 @@ args! {
 }
 
 fn ask(run: &Run, action: &str, data: Map) -> Result<Value> {
-    let (folder, id, started) = (run.settings.socket_dir()?, Value::from(text::random_hex(8)?), Instant::now());
-    let (listener, mut sender) = (Listener::start(&folder)?, EventSender::connect(&folder));
-    let request = Event::new(format!("{MANAGE_REACTOR}{action}"), data.with("request", id.clone()));
-    while sender.is_heard() && started.elapsed() < TIMEOUT {
-        sender.fire(&request);
-        let asked = Instant::now();
-        while let Some(Ok(event)) =
-            ASK_EVERY.checked_sub(asked.elapsed()).map(|left| listener.events.recv_timeout(left))
-        {
-            let data = event.tag.starts_with(MANAGE_REACTOR).then(|| event.data()).transpose()?;
-            if let Some(data) = data.filter(|data| data.get("answers") == Some(&id)) {
-                return Ok(data);
-            }
-        }
-    }
-    Err(Error::new(ErrorKind::Unreachable, "Reactor system is not running.").hint("start `natron master`"))
+    ask_master(run, &format!("{MANAGE_REACTOR}{action}"), data)
 }
 
 fn change(run: &mut Run, action: &str, data: Map) -> Result<Value> {

@@ -133,17 +133,6 @@ impl Tree {
     }
 }
 
-macro_rules! runners {
-    ($($type:ident($arguments:pat, $run:pat) => $answer:expr,)*) => {$(
-        impl Runner for $type {
-            fn run(self, $run: &mut Run) -> Result<Value> {
-                let $arguments = self;
-                $answer.map(Value::from)
-            }
-        }
-    )*};
-}
-
 runners! {
     Files(it, run) => it.tree.listing(run).map(|listing| listing.files),
     Folders(it, run) => it.tree.listing(run).map(|listing| listing.dirs),

@@ -8,6 +8,7 @@ mod orchestration;
 mod reactor;
 mod safeguards;
 mod secrets;
+mod services;
 mod signing;
 mod ssh;
 

@@ -58,6 +58,9 @@ pub const ROWS: &[Row] = &[
         max_minions mine_get minion_data_cache minion_data_cache_events permissive_pki_access publish_session \
         publish_signing_algorithm publisher_acl publisher_acl_blacklist request_server_ttl \
         require_minion_sign_messages ret_port sudo_acl zmq_filtering"),
+    obeyed(MasterFile, &[Master], "event_return event_return_blacklist event_return_whitelist peer_run presence_events"),
+    obeyed(Both, &[], "loop_interval rawfile_json rawfile_json.* returner.pgjsonb returner.pgjsonb.* returner.postgres \
+        returner.postgres.* syslog syslog.* webhook webhook.*"),
     obeyed(MasterFile, &[Master, Keys], "preserve_minion_cache rotate_aes_key"),
     obeyed(MasterFile, &[Master, Jobs], "job_cache keep_jobs keep_jobs_seconds"),
 
@@ -92,7 +95,6 @@ pub const ROWS: &[Row] = &[
 
     refused(MasterFile, &[Master, Jobs, History], "results would not be stored there",
         "ext_job_cache master_job_cache=local_cache"),
-    refused(MasterFile, &[Master], "events would not be stored", "event_return"),
     refused(MasterFile, &[Master, Keys, Module("mine")], "grains, pillars and the mine are kept only in cachedir",
         "cache=localfs pillar.cache_driver=localfs"),
     refused(MasterFile, &[Master, Keys], "keys are kept only in this master's pki_dir",
@@ -101,8 +103,7 @@ pub const ROWS: &[Row] = &[
     refused(MasterFile, &[Master], "keys are always checked; `auto_accept` accepts new ones", "open_mode"),
     refused(MasterFile, &[Master, Publish], "the minions behind a syndic would be left out", "order_masters"),
     refused(MasterFile, &[Master, Publish], "the roster's hosts would be left out", "enable_ssh_minions"),
-    refused(MasterFile, &[Master], "minions cannot call runners", "peer_run"),
-    refused(MasterFile, &[Master], "those events would not be fired", "fileserver_events presence_events"),
+    refused(MasterFile, &[Master], "those events would not be fired", "fileserver_events"),
     refused(MasterFile, &[Master], "version 3 of the protocol would be let in", "minimum_auth_version=0|1|2|3"),
     refused(MasterFile, &[Ssh], "those would be usable", "disable_rosters disable_wrappers"),
     refused(MasterFile, &[Runners], "those runners would be usable", "disable_runners"),
@@ -162,7 +163,7 @@ pub const ROWS: &[Row] = &[
         retry_dns_count return_retry_* tcp_keepalive tcp_keepalive_*"),
     ignored(Both, "They tune Salt's processes, sockets and buffers", "cache_sreqs event_match_type \
         event_publisher_niceness file_buffer_size fileserver_update_niceness ipc_mode ipc_write_buffer \
-        ipc_write_timeout loop_interval maintenance_interval maintenance_niceness master_async_mworker \
+        ipc_write_timeout maintenance_interval maintenance_niceness master_async_mworker \
         master_mworker_max_inflight max_event_size max_open_files minion_jid_queue_hwm multiprocessing mworker_* \
         pub_hwm pub_server_* publish_drain_timeout publish_timeout req_server_niceness sock_pool_size tcp_master_* \
         tcp_pub_port tcp_pull_port worker_pools worker_pools_enabled zmq_backlog zmq_monitor"),
