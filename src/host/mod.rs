@@ -12,6 +12,7 @@ pub mod files;
 mod init;
 pub mod jobs;
 pub mod lines;
+pub mod minion_socket;
 pub mod network;
 mod nodes;
 #[cfg(feature = "controller")]

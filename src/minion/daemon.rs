@@ -13,6 +13,7 @@ use super::masters::Masters;
 use super::queue::Queue;
 use super::replay::Seen;
 use super::state::{Delivery, Grains, Minion, load_settings};
+use super::tables::Tables;
 use super::{VERSION, checks, delivery, files, identity, job_socket, status};
 use crate::base::config::Settings;
 use crate::base::daemon::Service;
@@ -43,12 +44,12 @@ fn start(settings: &Settings) -> Result<()> {
     refusals.warnings().for_each(|warning| log::warn!("{}", warning.message));
     let (minion, _locks) = Minion::new(settings)?;
     minion.identity.borrow_mut().policy.refusals.extend(&refusals);
-    let listener = job_socket::listen(&minion.config.cache_dir)?;
+    let listeners = job_socket::listen(&minion.config.cache_dir)?;
     let Some((service, ())) = Service::start(settings, "/var/run/salt-minion.pid", || Ok(()))? else { return Ok(()) };
     std::env::set_current_dir("/").context(|| "cannot enter /")?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context(|| "cannot start")?;
     let minion = Rc::new(minion);
-    let outcome = LocalSet::new().block_on(&runtime, serve(&minion, listener, &service));
+    let outcome = LocalSet::new().block_on(&runtime, serve(&minion, listeners, &service));
     // A name lookup may still be under way.
     runtime.shutdown_background();
     let _ = std::fs::remove_file(status::path(&minion.config.cache_dir));
@@ -75,6 +76,7 @@ impl Minion {
         let minion = Self {
             config_dir: settings.was_typed("config_dir").then(|| settings.config_dir().into()),
             credentials,
+            tables: Tables::new(&identity.opts),
             identity: Identity { extensions: TreeExtensions::Synced, ..identity }.into(),
             grains: Grains::default(),
             masters: Masters::new(&config),
@@ -89,14 +91,14 @@ impl Minion {
     }
 }
 
-async fn serve(minion: &Rc<Minion>, listener: std::os::unix::net::UnixListener, service: &Service) -> Result<()> {
+async fn serve(minion: &Rc<Minion>, listeners: job_socket::Listeners, service: &Service) -> Result<()> {
     let watch = |kind| signal(kind).context(|| "cannot watch for signals");
     let (mut terminate, mut interrupt) = (watch(SignalKind::terminate())?, watch(SignalKind::interrupt())?);
     // A lost terminal, or a log rotation's signal, is no reason to stop.
     let _hangup = watch(SignalKind::hangup())?;
     log::info!("natron {VERSION} starts as the minion {}", minion.credentials.id);
     minion.masters.write_status();
-    job_socket::open(minion, listener)?;
+    job_socket::open(minion, listeners)?;
     delivery::report_abandoned_jobs(minion);
     delivery::collect(minion);
     service.report_ready();

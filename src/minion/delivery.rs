@@ -98,6 +98,9 @@ async fn deliver(minion: &Minion, jid: &str, unsaved: Option<Vec<u8>>) -> Result
         let turn = minion.delivery.sending.acquire().await;
         // It is gone if it had to make way for newer ones.
         let Some((master, load)) = read()? else { break };
+        if load.get("return_job") == Some(&false.into()) {
+            break;
+        }
         let link = minion.masters.link_now(&master);
         if let Some(link) = &link {
             match send(MasterClient::new(minion, link), &load).await {

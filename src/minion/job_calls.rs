@@ -1,17 +1,15 @@
 //! The calls by which a job's process reaches the daemon, at both ends.
 
-use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::net as blocking;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
-use super::files;
 use crate::base::{Context, Result, message};
+use crate::host::minion_socket::with_path;
 use crate::thin::protocol::{self, FromThin, HEADER_BYTES, ToThin};
 
 pub const SOCKET: &str = "jobs.sock";
@@ -34,19 +32,9 @@ pub enum Call {
     },
 }
 
-/// A socket's path may have only 107 bytes, so a longer one is reached through its open folder.
-pub fn with_path<T>(cache_dir: &Path, act: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
-    let folder = files::folder(cache_dir);
-    if blocking::SocketAddr::from_pathname(folder.join(SOCKET)).is_ok() {
-        return act(folder.join(SOCKET));
-    }
-    let open = File::open(folder)?;
-    act(format!("/proc/self/fd/{}/{SOCKET}", open.as_raw_fd()).into())
-}
-
 /// Makes a call, from a job's process. Any answer comes on the result.
 pub fn call(cache_dir: &Path, call: Call) -> io::Result<blocking::UnixStream> {
-    let stream = with_path(cache_dir, blocking::UnixStream::connect)?;
+    let stream = with_path(cache_dir, SOCKET, blocking::UnixStream::connect)?;
     protocol::write_frame(&mut io::BufWriter::new(&stream), call)?;
     Ok(stream)
 }

@@ -7,23 +7,34 @@ use std::time::Duration;
 
 use tokio::net::UnixListener;
 
-use super::job_calls::{Call, Caller, PROTOCOL, SOCKET, with_path};
+use super::job_calls::{Call, Caller, PROTOCOL, SOCKET};
 use super::state::Minion;
-use super::{delivery, files, requests};
+use super::{delivery, files, requests, table_socket};
 use crate::base::daemon::release_memory;
 use crate::base::{Context, Error, Result};
+use crate::host::minion_socket;
+
+/// For jobs' calls, and for [`table_socket`].
+pub type Listeners = [blocking::UnixListener; 2];
 
 /// Only the daemon's user can enter the folder.
-pub fn listen(cache_dir: &Path) -> Result<blocking::UnixListener> {
-    let path = files::folder(cache_dir).join(SOCKET);
-    let _ = std::fs::remove_file(&path);
-    with_path(cache_dir, blocking::UnixListener::bind).context(|| format!("cannot listen on {}", path.display()))
+pub fn listen(cache_dir: &Path) -> Result<Listeners> {
+    let bind = |name: &str| {
+        let path = files::folder(cache_dir).join(name);
+        let _ = std::fs::remove_file(&path);
+        let listener = minion_socket::with_path(cache_dir, name, blocking::UnixListener::bind);
+        listener.context(|| format!("cannot listen on {}", path.display()))
+    };
+    Ok([bind(SOCKET)?, bind(minion_socket::NAME)?])
 }
 
-/// Takes calls on `listener` from now on.
-pub fn open(minion: &Rc<Minion>, listener: blocking::UnixListener) -> Result<()> {
-    let listener = listener.set_nonblocking(true).and_then(|()| UnixListener::from_std(listener));
-    let task = tokio::task::spawn_local(serve(minion.clone(), listener.context(|| "cannot listen for jobs")?));
+/// Takes calls on `listeners` from now on.
+pub fn open(minion: &Rc<Minion>, listeners: Listeners) -> Result<()> {
+    let [jobs, tables] = listeners.map(|listener| {
+        let listener = listener.set_nonblocking(true).and_then(|()| UnixListener::from_std(listener));
+        listener.context(|| "cannot listen for jobs")
+    });
+    let task = tokio::task::spawn_local(serve(minion.clone(), jobs?, tables?));
     minion.job_socket_task.replace(Some(task)).iter().for_each(|earlier| earlier.abort());
     Ok(())
 }
@@ -39,10 +50,15 @@ pub fn restore(minion: &Rc<Minion>) {
     }
 }
 
-async fn serve(minion: Rc<Minion>, listener: UnixListener) {
+async fn serve(minion: Rc<Minion>, jobs: UnixListener, tables: UnixListener) {
     loop {
-        match listener.accept().await.context(|| "cannot take a job's call") {
-            Ok((stream, _)) => drop(tokio::task::spawn_local(attend(minion.clone(), Caller(stream)))),
+        let (accepted, is_job) = tokio::select! {
+            accepted = jobs.accept() => (accepted, true),
+            accepted = tables.accept() => (accepted, false),
+        };
+        match accepted.context(|| "cannot take a job's call") {
+            Ok((stream, _)) if is_job => drop(tokio::task::spawn_local(attend(minion.clone(), Caller(stream)))),
+            Ok((stream, _)) => drop(tokio::task::spawn_local(table_socket::attend(minion.clone(), stream))),
             Err(error) => {
                 log::error!("{error}");
                 tokio::time::sleep(Duration::from_secs(1)).await;

@@ -30,9 +30,12 @@ mod reconnect;
 mod replay;
 mod requests;
 mod returns;
+mod schedule;
 mod served;
 mod state;
 mod status;
+mod table_socket;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod worker;

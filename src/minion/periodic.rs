@@ -4,11 +4,12 @@ use std::convert::Infallible;
 use std::process::Stdio;
 use std::time::Duration;
 
-use super::beacons;
 use super::link::Link;
 use super::state::Minion;
 use super::worker::{self, Order};
 use crate::base::{Context, Value};
+use crate::host::minion_socket::Table;
+use crate::modules::beacons;
 
 const DEFAULT_MINUTES: f64 = 60.0;
 /// How soon it is noticed that the pillar has gained `mine_functions`.
@@ -39,17 +40,25 @@ pub async fn keep_mine_updated(minion: &Minion, link: &Link) -> Infallible {
     }
 }
 
-/// Starts their process once the settings or the pillar have any, and again if it ends.
+/// Starts their process once the minion or the pillar has any, and again if it fails.
 pub async fn keep_beacons_running(minion: &Minion, link: &Link) -> Infallible {
     const PAUSE: Duration = Duration::from_secs(5);
+    let own = minion.tables.get(Table::Beacons);
     loop {
-        if !beacons::configured(&minion.identity.borrow().opts, &link.pillar.borrow()).is_empty() {
-            let order = Order::Beacons { identity: minion.identity.borrow().clone(), master: link.place.name.clone() };
-            let running =
-                async { worker::start(order, Stdio::null()).await?.wait().await.context(|| "cannot wait for it") };
-            let ending = running.await.map_or_else(|error| error.to_string(), |status| status.to_string());
-            log::warn!("The beacons' process has ended, and will be started again: {ending}");
+        while beacons::enabled(&own.borrow().own, &link.pillar.borrow()).is_empty() {
+            minion.tables.changed.notified().await;
         }
+        let order = Order::Beacons { identity: minion.identity.borrow().clone(), master: link.place.name.clone() };
+        let running =
+            async { worker::start(order, Stdio::null()).await?.wait().await.context(|| "cannot wait for it") };
+        let ending = match running.await {
+            Ok(status) if status.success() => {
+                tokio::time::sleep(beacons::TICK / 10).await;
+                continue;
+            }
+            ending => ending.map_or_else(|error| error.to_string(), |status| status.to_string()),
+        };
+        log::warn!("The beacons' process has ended, and will be started again: {ending}");
         tokio::time::sleep(PAUSE).await;
     }
 }

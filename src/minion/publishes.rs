@@ -98,9 +98,15 @@ pub async fn run_startup_states(minion: Rc<Minion>) {
     let (link, jid, function) = (minion.masters.link_for("").await, job::new_jid(), load["fun"].to_string());
     log::info!("Job {jid} runs {function}, for `startup_states`");
     minion.children.borrow_mut().insert(jid.clone());
-    let blocked = Vec::from_iter(is_blacked_out(&minion, &link, &function).then_some(function));
     // With this jid in its return, the master files it as a job of its own.
-    run(minion, link.place.name.clone(), jid, load.with("jid", "req".into()), blocked).await;
+    run_own(minion, link, jid, load.with("jid", "req".into())).await;
+}
+
+/// A job that no master has published, and that is among the `children` already.
+pub async fn run_own(minion: Rc<Minion>, link: Rc<Link>, jid: String, load: Map) {
+    let function = load["fun"].to_string();
+    let blocked = Vec::from_iter(is_blacked_out(&minion, &link, &function).then_some(function));
+    run(minion, link.place.name.clone(), jid, load, blocked).await;
 }
 
 fn is_meant(minion: &Minion, link: &Link, load: &Map) -> Result<bool> {
@@ -154,7 +160,7 @@ async fn run(minion: Rc<Minion>, master: String, jid: String, load: Map, blocked
     identity.opts.insert("__cli".into(), "salt-minion".into());
     identity.opts.entry("file_client".into()).or_insert_with(|| "remote".into());
     identity.opts.insert("master".into(), master.as_str().into());
-    identity.published = Some(load.clone());
+    identity.published = Some(load.clone().with("jid", jid.as_str().into()));
     identity.policy.read_only = load.contains_key(publish::READ_ONLY);
     let (is_ordered, log_level) = (minion.config.multifunc_ordered, log::max_level().to_string());
     let job =

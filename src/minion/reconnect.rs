@@ -33,6 +33,7 @@ pub async fn keep_connected(minion: &Rc<Minion>) -> Infallible {
         tasks.spawn_local(keep_one_connected(minion.clone(), group.to_vec()));
     }
     tokio::task::spawn_local(publishes::run_startup_states(minion.clone()));
+    tokio::task::spawn_local(super::schedule::keep_running(minion.clone()));
     tokio::task::spawn_local(crate::minion::reconnect::keep_fresh(minion.clone()));
     // A task ends only by a panic. A minion that looks alive and hears nothing is worse than one that init restarts.
     match tasks.join_next().await {

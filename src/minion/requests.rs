@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::client::MasterClient;
 use super::job_calls::Caller;
 use super::state::Minion;
-use super::{beacons, grains, served};
+use super::{grains, served};
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::{PillarRequest, Refresh};
 use crate::thin::protocol::{FromThin, ToThin};
@@ -50,7 +50,7 @@ pub async fn answer(minion: &Minion, master: &str, request: FromThin, caller: &m
             ToThin::Uploaded { failure: async { served::upload(&mut client?, piece).await }.await.err() }
         }
         // In a batch, an event's data is not wrapped.
-        FromThin::Event { tag, data } if tag.starts_with(beacons::TAG) => {
+        FromThin::Event { tag, data } if tag.starts_with("salt/beacon/") => {
             return fire(&mut client?, "", &map! { "events" => vec![map! { "tag" => tag, "data" => data }] }).await;
         }
         FromThin::Event { tag, data } => return fire(&mut client?, &tag, &map! { "data" => data }).await,
@@ -89,6 +89,7 @@ pub async fn refresh_pillar(client: &mut MasterClient<'_>, clean_cache: bool) ->
         log::warn!("The {} could not compile all of the pillar; its log says why", client.link.place);
     }
     client.link.pillar.replace(pillar);
+    client.minion.tables.changed.notify_waiters();
     Ok(())
 }
 

@@ -9,13 +9,15 @@ use crate::transport::publish;
 /// The functions for which Salt names an outputter.
 const NESTED: [&str; 3] = ["grains.item", "grains.items", "grains.setval"];
 /// What a return repeats of its job, where the job has it.
-const ECHOED: [(&str, &str); 6] = [
+const ECHOED: [(&str, &str); 8] = [
     ("jid", "jid"),
     ("fun", "fun"),
     ("arg", "fun_args"),
     ("user", "user"),
     ("master_id", "master_id"),
     ("metadata", "metadata"),
+    ("schedule", "schedule"),
+    ("return_job", "return_job"),
 ];
 
 #[derive(Clone)]

@@ -13,6 +13,7 @@ use super::config::Config;
 use super::masters::Masters;
 use super::queue::Queue;
 use super::replay::Seen;
+use super::tables::Tables;
 use crate::base::config::{Role, Settings, Sources};
 use crate::base::{Map, Result};
 use crate::engine::{Identity, runtime};
@@ -30,6 +31,7 @@ pub struct Minion {
     pub seen: RefCell<Seen>,
     pub delivery: Delivery,
     pub queue: Queue,
+    pub tables: Tables,
     /// The task that takes the jobs' calls.
     pub job_socket_task: RefCell<Option<JoinHandle<()>>>,
     /// The jobs whose processes this daemon started, and waits for.

@@ -104,9 +104,7 @@ pub fn main_if_asked() -> Option<ExitCode> {
         Order::Mine { identity, master } => {
             work_unasked(&identity, &master, "mine", |cx| cx.call("mine.update", Vec::new()).map(drop))
         }
-        Order::Beacons { identity, master } => {
-            work_unasked(&identity, &master, "beacons", |cx| match beacons::run(cx)? {})
-        }
+        Order::Beacons { identity, master } => work_unasked(&identity, &master, "beacons", beacons::run),
         Order::Grains { identity } => {
             let grains = runtime::with_job(&Request::own("grains.items"), &identity, &NoFiles, |cx| cx.grains.all());
             protocol::write_frame(&mut BufWriter::new(io::stdout()), grains).context(|| "cannot answer")

@@ -68,7 +68,7 @@ impl Publish {
 pub fn requests(jid: &str, load: &Map) -> Result<Vec<Request>> {
     let request = |function: &Value, given: &Value| {
         let function = function.as_str().ok_or_else(|| lacks("fun"))?.into();
-        Ok(Request { jid: jid.into(), function, arguments: arguments(given)? })
+        Ok(Request { jid: jid.into(), function, arguments: arguments(given, load.contains_key("schedule"))? })
     };
     let field = |name| load.get(name).ok_or_else(|| lacks(name));
     match (field("fun")?, field("arg")?) {
@@ -81,11 +81,15 @@ pub fn requests(jid: &str, load: &Map) -> Result<Vec<Request>> {
 }
 
 /// Keywords come in marked maps, or from API clients as `name=value`. The last of a name counts.
-fn arguments(given: &Value) -> Result<Vec<Argument>> {
+/// In a minion's schedule, such text is only text.
+fn arguments(given: &Value, is_scheduled: bool) -> Result<Vec<Argument>> {
     const MARK: &str = "__kwarg__";
     let (mut positional, mut named) = (Vec::new(), indexmap::IndexMap::new());
     for item in given.as_list().ok_or_else(|| lacks("arg"))? {
-        let typed = item.as_str().and_then(|word| job::arguments_from_words(&[word.into()], &[]).pop());
+        let typed = item
+            .as_str()
+            .filter(|_| !is_scheduled)
+            .and_then(|word| job::arguments_from_words(&[word.into()], &[]).pop());
         match (item, typed) {
             (_, Some(keyword)) if keyword.name.is_some() => drop(named.insert(keyword.name.clone(), keyword)),
             (Value::Map(keywords), _) if keywords.get(MARK) == Some(&Value::Bool(true)) => {

@@ -75,7 +75,8 @@ fn other_jobs(cx: &Ctx) -> impl Iterator<Item = JobRecord> {
 }
 
 fn describe(job: JobRecord) -> Map {
-    map! { "pid" => job.pid }.into_iter().chain(job.load).collect()
+    // A job that the minion started itself has only a word for a jid in its load.
+    map! { "pid" => job.pid }.into_iter().chain(job.load.with("jid", job.jid.into())).collect()
 }
 
 fn signal(cx: &Ctx, job: &JobRecord, number: i32) -> Result<String> {

@@ -72,7 +72,7 @@ functions! {
     struct ListExtmods as "saltutil.list_extmods", Reads => list_extmods {}
 
     /// Load the extensions anew, for the rest of this job. Every job loads them for itself.
-    struct RefreshModules as "saltutil.refresh_modules" | "saltutil.refresh_matchers", Reads => refresh_modules {
+    struct RefreshModules as "saltutil.refresh_modules" | "saltutil.refresh_matchers" | "saltutil.refresh_beacons", Reads => refresh_modules {
         _async: Ignored = true,
     }
 }

@@ -20,9 +20,6 @@ use crate::base::Value;
 /// These are flags of `natron call`, which its Saltfile may hold.
 const FLAGS_OF_CALL: [&str; 2] = ["file_root", "pillar_root"];
 
-const SALTS_BEACONS: &str = "btmp cert_info diskusage inotify journald load log memusage network_info network_settings pkg \
-    proxy_example ps salt_monitor salt_proxy service sh status swapusage watchdog wtmp";
-
 /// Whose configuration a row is about. In the other's, Salt passes over the key too.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum File {
@@ -97,13 +94,6 @@ impl Entry {
         let value = setting.node.to_value();
         match (self.harmless, &value) {
             (_, Value::Null) => true,
-            // Every salt-minion saves a schedule of its own housekeeping, in `minion.d/_schedule.conf`.
-            (_, Value::Map(jobs)) if self.name == "schedule" => {
-                jobs.keys().all(|name| name.as_str().is_some_and(|name| name == "enabled" || name.starts_with("__")))
-            }
-            (_, Value::Map(beacons)) if self.name == "beacons" => {
-                !SALTS_BEACONS.split(' ').any(|name| beacons.contains_key(name))
-            }
             (None, _) => !value.is_truthy(),
             (Some(harmless), _) => {
                 let items = value.as_list().unwrap_or(std::slice::from_ref(&value));

@@ -17,6 +17,7 @@ pub const ROWS: &[Row] = &[
     obeyed(Both, &[Master, Jobs], "disable_modules disable_states environment features grains_blacklist mine_functions \
         nodegroups pillar_mask_output pillar_raise_on_missing pillarenv pillarenv_from_saltenv saltenv test \
         whitelist_modules whitelist_state_modules"),
+    obeyed(MinionFile, &[Minion], "beacons schedule"),
     obeyed(Both, &[States], "allow_undefined default_top disabled_requisites env_order failhard \
         global_state_conditions jinja_env jinja_lstrip_blocks jinja_sls_env jinja_trim_blocks lock_saltenv renderer \
         renderer_blacklist renderer_whitelist state_auto_order state_events state_max_parallel state_queue state_top \
@@ -85,7 +86,8 @@ pub const ROWS: &[Row] = &[
         "disable_renders use_yamlloader_old"),
     refused(Both, &[Ssh, Master, Minion, Publish], "algorithms would not be restricted", "fips_mode"),
     refused(Both, &[Master, Minion], "natron speaks only zeromq, without TLS", "ssl transport=zeromq"),
-    refused(Both, &[Master, Minion], "nothing would run on a schedule or on an event", "engines reactor schedule"),
+    refused(Both, &[Master, Minion], "nothing would run on a schedule or on an event", "engines reactor"),
+    refused(MasterFile, &[Master], "nothing would run on a schedule", "schedule"),
     refused(Both, &[Master, Minion], "masters are found only by their names", "discovery"),
     refused(Both, &[Master, Jobs], "those kinds of target would still match", "disable_matchers"),
 
@@ -116,7 +118,6 @@ pub const ROWS: &[Row] = &[
     refused(MinionFile, &[States], "no snapshot would be taken", "snapper_states"),
     refused(MinionFile, &[States, Module("cp")], "larger downloads would be taken", "http_max_body=107374182400"),
     refused(MinionFile, &[Jobs], "jobs could take more memory", "modules_max_memory=-1"),
-    refused(MinionFile, &[Minion], "only the beacons in the tree's _beacons would run", "beacons"),
     refused(MinionFile, &[Minion], "the minion would take its files from the master", "file_client=remote"),
     refused(MinionFile, &[Call], "`natron call` never asks a master", "use_master_when_local"),
     refused(MinionFile, &[Minion, Call], "other keys and another cache would be used", "append_minionid_config_dirs"),

@@ -100,7 +100,7 @@ fn a_value_that_changes_nothing_passes() {
     let own = "schedule: {__mine_interval: {function: mine.update}, enabled: true}";
     let text = format!("{own}\ntransport: ZeroMQ\nfileserver_backend: roots\nmaster_tops: {{}}\nfips_mode: no\nssl:");
     assert!(found(&text, Role::Minion).is_empty());
-    for text in ["schedule: {__a: {}, nightly: {}}", "fileserver_backend: [roots, hg]", "fileserver_backend: []"] {
+    for text in ["fileserver_backend: [roots, hg]", "fileserver_backend: []"] {
         assert!(!found(text, Role::Minion).is_empty(), "{text}");
     }
 }
