@@ -67,7 +67,8 @@ fn as_salt_minion_it_tells_systemd_and_names_what_is_wrong() {
 fn it_does_not_start_on_settings_that_it_cannot_honour() {
     let ports = Ports::reserve(1);
     for (settings, complaint) in [
-        ("schedule: {nightly: {}}", "test.conf:1: `schedule` is not supported"),
+        ("schedule: {nightly: {}}", "test.conf:1: `schedule`: the scheduled job nightly: `function` is required"),
+        ("beacons: {sh: []}", "test.conf:1: `beacons`: the beacon sh: natron has no sh beacon"),
         ("whitelist_module: [test]", "did you mean `whitelist_modules`?"),
         ("id: ../x", "not a safe file name"),
         ("verify_master_pubkey_sign: true", "master_sign.pub"),

@@ -1,14 +1,17 @@
 //! `natron minion`, against real masters and a mock one.
 
+mod beacons;
 mod daemon;
 mod delivery;
 mod forgery;
 mod jobs;
 mod masters;
 mod names;
+mod schedule;
 mod settings;
 
 use std::fs;
+use std::path::PathBuf;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -49,6 +52,18 @@ impl Minion {
 
     fn command(&self) -> Cmd {
         self.files.natron(&["minion", "-c"]).arg(self.files.path("config"))
+    }
+
+    /// What `natron call --local` returns beside it, whether or not it succeeds.
+    #[track_caller]
+    fn call(&self, words: &[&str]) -> Value {
+        let output = self.call_command(words).run();
+        assert!(!output.stdout.is_empty(), "{}", output.stderr);
+        output.json()["local"].take()
+    }
+
+    fn call_command(&self, words: &[&str]) -> Cmd {
+        self.files.natron(&["call", "--local", "--out=json", "-c"]).arg(self.files.path("config")).args(words)
     }
 
     pub fn start(&mut self) {
@@ -103,6 +118,39 @@ impl Minion {
 pub fn publish(master: &Master, jobs: Value) -> Vec<Value> {
     let client = master.salt.program("python", &master.files).args(["-c", include_str!("client.py")]);
     client.arg(master.files.path("config/master")).stdin(jobs.to_string()).run().success().json_documents()
+}
+
+/// The events on a master's bus, from now on.
+struct Events {
+    _listener: Running,
+    file: PathBuf,
+}
+
+impl Events {
+    fn of_salt(master: &Master) -> Self {
+        let file = master.files.write("events", "");
+        let listener = master.salt.program("python", &master.files).args(["-c", include_str!("events.py")]);
+        let listener = listener.arg(master.files.path("config/master")).arg(&file).spawn();
+        listener.wait_for_stdout("listening");
+        Self { _listener: listener, file }
+    }
+
+    /// The data of those whose tag starts so, and whose line holds `text`.
+    fn all(&self, tag: &str, text: &str) -> Vec<Value> {
+        let lines = fs::read_to_string(&self.file).unwrap();
+        let meant = lines.lines().filter(|line| line.starts_with(tag) && line.contains(text));
+        meant.filter_map(|line| serde_json::from_str(line.split_once('\t')?.1).ok()).collect()
+    }
+
+    /// The first of them, without its stamp.
+    #[track_caller]
+    fn wait_for(&self, tag: &str, text: &str) -> Value {
+        let has_come = eventually(|| !self.all(tag, text).is_empty());
+        assert!(has_come, "no event {tag} with {text} in:\n{}", fs::read_to_string(&self.file).unwrap());
+        let mut data = self.all(tag, text).remove(0);
+        data.as_object_mut().unwrap().remove("_stamp");
+        data
+    }
 }
 
 #[track_caller]

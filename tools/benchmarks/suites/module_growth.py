@@ -18,6 +18,7 @@ NETWORK_PACKAGES = (
     "selinux-policy-default time"
 )
 KEY = "AAAAC3NzaC1lZDI1NTE5AAAAI{{ '%043d' | format(n) }}"
+MINION = "mkdir -p /etc/salt/minion.d; echo 'master: 127.0.0.1' >/etc/salt/minion.d/a.conf; $NATRON minion -d"
 ADDRESS = "10.0.{{ n // 250 }}.{{ n % 250 + 1 }}"
 
 
@@ -66,6 +67,7 @@ TREES = {
     "acme": Tree("acme.cert: [name: a]", CERTIFICATE),
     "at": of_server("at.absent: [tag: t{{ n }}]"),
     "augeas": of_server("augeas.change: [context: /files/srv/a, lens: Shellvars.lns, changes: [set K{{ n }} v]]"),
+    "beacon": Tree("beacon.absent: [name: b{{ n }}]", MINION),
     "disk": Tree("disk.status: [name: /, maximum: 100]"),
     "docker_container": of_docker("docker_container.absent: [name: c{{ n }}]"),
     "docker_image": of_docker("docker_image.present: [name: tiny]"),
@@ -155,6 +157,7 @@ TREES = {
     "postgres_tablespace": of_postgres("postgres_tablespace.absent: [name: t{{ n }}]"),
     "postgres_user": of_postgres("postgres_user.present: [name: u{{ n }}, password: word]"),
     "saltutil": Tree("saltutil.sync_all: []"),
+    "schedule": Tree("schedule.absent: [name: j{{ n }}, offline: true]"),
     "rabbitmq_cluster": of_rabbitmq("rabbitmq_cluster.joined: [host: {{ grains.nodename }}]"),
     "rabbitmq_plugin": of_rabbitmq("rabbitmq_plugin.disabled: [name: p{{ n }}]"),
     "rabbitmq_policy": of_rabbitmq("rabbitmq_policy.present: [name: p{{ n }}, pattern: a, definition: {expires: 9}]"),
@@ -199,7 +202,7 @@ def run(settings: Settings, wanted: Set[str]) -> Iterator[Figure]:
     require_every_module(settings)
     for name, tree in TREES.items():
         with started(1, settings.port, tree.kind, tree.packages, settings.natron.parent) as lab:
-            lab.sh(lab.hosts[0], f"cd /srv; {tree.setup}")
+            lab.sh(lab.hosts[0], f"cd /srv; NATRON={settings.natron}; {tree.setup}")
             low, high = (usage(settings, lab, tree, count) for count in [tree.few, 10 * tree.few])
         for figure in sorted(wanted):
             ours, peer = (f"{amount[figure]:.3g} {'s' if figure == 'time' else 'MB'}" for amount in [high, low])
