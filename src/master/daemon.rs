@@ -13,7 +13,7 @@ use super::config::{self, Config};
 use super::event_store::EventStore;
 use super::ports::{self, Port};
 use super::reactor::{OfMaster, Reactor};
-use super::{Master, client, control_socket, presence, runners};
+use super::{Master, client, control_socket, presence, runners, schedule};
 use crate::base::config::{Role, Settings, Sources};
 use crate::base::daemon::{Service, release_memory};
 use crate::base::{Context, Error, Map, Result, logger};
@@ -55,7 +55,7 @@ struct Sockets {
 
 fn start(settings: &Settings, log_file: Option<&Path>) -> Result<()> {
     config::check(settings)?;
-    Reactor::check(settings)?;
+    Reactor::check(settings).and(schedule::read(settings))?;
     let config = Config::read(settings)?;
     let bind = |port, key| ports::bind(SocketAddr::new(config.interface, port), key);
     let ports = [bind(config.publish_port, "publish_port")?, bind(config.request_port, "ret_port")?];
@@ -142,6 +142,8 @@ async fn serve(master: Arc<Master>, settings: &Settings, listening: Sockets, ser
         }
         taking.bus.fire(event);
     });
+
+    tasks.spawn(schedule::keep_running(schedule::read(settings)?, master.run.clone()));
 
     let Config { interface, publish_port, request_port, .. } = master.config;
     log::info!(

@@ -161,7 +161,10 @@ impl Master {
         }
         self.safeguards.note_return(&jid, id, self.sessions.address_of(id).map(|address| address.to_string()), &result);
         load.retain(|key, _| {
-            matches!(key.as_str(), Some("cmd" | "id" | "fun" | "fun_args" | "metadata" | "master_id" | MASKED_RETURN))
+            matches!(
+                key.as_str(),
+                Some("cmd" | "id" | "fun" | "fun_args" | "metadata" | "master_id" | "schedule" | MASKED_RETURN)
+            )
         });
         load.extend(known.iter().flat_map(|job| job.facts.clone()));
         if let Value::Map(result) = result {

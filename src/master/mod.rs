@@ -29,6 +29,7 @@ mod replay;
 mod requests;
 pub mod runners;
 mod safeguards;
+mod schedule;
 mod sessions;
 mod sources;
 mod submit;

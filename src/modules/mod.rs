@@ -10,6 +10,7 @@ mod apache;
 mod archive;
 mod at;
 mod augeas;
+pub mod beacons;
 mod blockdev;
 mod cmd;
 mod config;
@@ -70,6 +71,7 @@ mod rsync;
 #[cfg(feature = "controller")]
 mod salt;
 mod saltutil;
+mod schedule;
 mod sdb;
 mod selinux;
 pub mod service;
@@ -99,3 +101,4 @@ pub mod needs;
 #[cfg(test)]
 mod reference;
 mod signing;
+mod tables;

@@ -19,7 +19,7 @@ pub fn are_on_request(identity: &Identity) -> bool {
 
 /// For a function or a state that is natron's own.
 pub fn may_start_python(function: &str, template: Option<&Value>) -> bool {
-    let starts = ["cmd.call", "cmd.wait_call", "saltutil.sync_", "saltutil.list_extmods", "sys."];
+    let starts = ["beacons.watch", "cmd.call", "cmd.wait_call", "saltutil.sync_", "saltutil.list_extmods", "sys."];
     starts.iter().any(|start| function.starts_with(start)) || template.is_some_and(|engine| *engine == "py".into())
 }
 

@@ -43,12 +43,14 @@ pub fn examine_sources(settings: &Settings, cx: &Ctx, report: &mut Report) {
     let drivers = settings.written().filter(|it| it.key != "grains").flat_map(entries).filter(|it| it.key == "driver");
     let returners = settings.get("return").map(Setting::items).unwrap_or_default().into_iter();
     let by_value = |setting: Setting| Some((setting.text().ok()??, setting));
+    let beacons = Vec::from_iter(crate::modules::beacons::BUILT_IN.iter().map(|(name, _)| *name).chain(["enabled"]));
+    let own_returners = crate::engine::runtime::returners::built_in();
     let uses: [(Kind, &[&str], Vec<_>); 5] = [
         (Kind::Pillar, &EXTERNAL, named("ext_pillar").collect()),
         (Kind::Tops, &["ext_nodes"], named("master_tops").collect()),
-        (Kind::Beacons, &["enabled"], named("beacons").collect()),
+        (Kind::Beacons, &beacons, named("beacons").collect()),
         (Kind::Sdb, &["env", "yaml", "vault"], drivers.filter_map(by_value).collect()),
-        (Kind::Returners, &[], returners.filter_map(by_value).collect()),
+        (Kind::Returners, &own_returners, returners.filter_map(by_value).collect()),
     ];
     for (kind, built_in, named) in uses {
         for (name, setting) in named.into_iter().filter(|(name, _)| cx.index().modules(kind, name).next().is_none()) {

@@ -39,21 +39,26 @@ pub enum Records<'a> {
     Events(&'a [Value]),
 }
 
+/// Their names, sorted.
+pub fn built_in() -> Vec<&'static str> {
+    let mut names: Vec<_> = inventory::iter::<Returner>.into_iter().flat_map(|it| it.names).copied().collect();
+    names.sort_unstable();
+    names
+}
+
 /// `None` if it is the tree's.
 pub fn find(cx: &Ctx, name: &str, purpose: &str) -> Result<Option<&'static Returner>> {
-    let (function, all) = (format!("{name}.{purpose}"), || inventory::iter::<Returner>.into_iter());
+    let function = format!("{name}.{purpose}");
     if cx.definition(Kind::Returners, &function)?.is_some() {
         return Ok(None);
     }
     let missing = || {
-        let mut own: Vec<_> = all().flat_map(|it| it.names).copied().collect();
-        own.sort_unstable();
         Error::unsupported(format!("the returner '{name}' is not available")).hint(format!(
             "natron has {}, and those in the tree's _returners, which a minion gets by saltutil.sync_returners",
-            own.join(", ")
+            built_in().join(", ")
         ))
     };
-    let found = all().find(|it| it.names.contains(&name));
+    let found = inventory::iter::<Returner>.into_iter().find(|it| it.names.contains(&name));
     found.map(Some).ok_or_else(|| cx.why_absent(Kind::Returners, &function).unwrap_or_else(missing))
 }
 

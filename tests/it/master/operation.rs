@@ -26,7 +26,8 @@ fn what_keeps_it_from_starting_is_named() {
     assert!(!key.exists());
     for (setting, cause) in [
         ("transport: tcp", "only zeromq"),
-        ("engines: [a]", "nothing would run"),
+        ("engines: [a]", "no engine would run"),
+        ("schedule: {a: {seconds: 1}}", "the scheduled job a"),
         ("reactor: [a]", "a list of tags"),
         ("open_mode: true", "always checked"),
         ("interface: here", "an IP address"),

@@ -70,7 +70,7 @@ fn a_rolling_deploy_fails_alike_under_salt_under_our_master_and_over_ssh() {
 
     let files = controller(&server, &TIERS);
     assert_eq!(deploy(&files, &shop, |words| files.ssh(&["--orchestrate"]).args(words)), on_minions);
-    assert_eq!(server.logins(), TIERS.len());
+    assert_eq!(server.logins(), 3);
 
     let salts = Master::builder(Master::V3008).setting("auto_accept: true").start();
     assert_eq!(deploy_on_minions(&salts, &shop, || salts.program("salt-run", &[])), on_minions);
@@ -135,6 +135,7 @@ some: {salt.function: [name: test.ping, tgt: 'web*', ssh: true, subset: 1]}",
         assert!(report["result"] == true && report["warnings"][0].as_str().unwrap().starts_with("web2: "), "{report}");
     }
     assert_eq!(step(&real, "some")["changes"], json!({"ret": {"web1": true}}));
+    assert_eq!(server.logins(), 1);
     let dry = run("test=True");
     assert_eq!([&step(&dry, "silent")["result"], &step(&dry, "counted")["result"]], [&Value::Null; 2]);
     assert!(step(&dry, "counted")["changes"].to_string().contains("If we weren't testing"));
@@ -161,6 +162,8 @@ third: {{salt.function: [name: file.remove, tgt: web1, arg: [{started}]]}}"
 #[test]
 fn steps_call_runners_and_wheel_functions_and_wait_for_events() {
     let master = natron_master("auto_accept: true");
+    master.files.write("srv/pillar/top.sls", "base: {web1: [a]}");
+    master.files.write("srv/pillar/a.sls", "envs: {{ salt['saltutil.runner']('fileserver.envs') | json }}");
     let minions = [Minion::start("web1", NATRON, &master, "")];
     wait_for_answers(&master, &["web1"], &minions);
     master.files.write("srv/salt/inner.sls", "a: test.fail_without_changes");
@@ -185,7 +188,5 @@ several: {salt.parallel_runners: [runners: {a: [name: manage.up], b: [name: stat
     let kept = master.natron("run", &["jobs.lookup_jid", jobs.as_object().unwrap().keys().next().unwrap()]).run();
     kept.stdout_has("minions_rejected").lacks("PRIVATE KEY");
 
-    master.files.write("srv/pillar/top.sls", "base: {web1: [a]}");
-    master.files.write("srv/pillar/a.sls", "envs: {{ salt['saltutil.runner']('fileserver.envs') | json }}");
     assert_eq!(ask(&master, &["web1", "pillar.items"])["web1"], json!({"envs": ["base"]}), "{}", master.log());
 }

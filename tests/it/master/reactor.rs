@@ -59,3 +59,73 @@ fn rules_can_be_changed_and_a_loop_is_stopped() {
     assert_eq!(run(&master, &["reactor.delete", "again"])["status"], true);
     master.natron("run", &["reactor.delete", "again"]).run().exits(1);
 }
+
+const REPAIR: &str = "reactor: [{'salt/beacon/*/inotify/*': [salt://repair.sls]}]";
+
+/// Has the tree guard a file, and returns its path.
+fn guard(files: &Sandbox) -> String {
+    let path = files.write("guarded/motd", "right\n").display().to_string();
+    files.write("srv/salt/motd.sls", format!("{path}: {{file.managed: [contents: right]}}"));
+    files.write(
+        "srv/salt/repair.sls",
+        "repair:\n  local.state.apply:\n    - tgt: {{ data.id }}\n    - args: [mods: motd]",
+    );
+    files.write("srv/pillar/top.sls", "base: {'*': [beacons]}");
+    let folder = files.text_path("guarded");
+    files.write(
+        "srv/pillar/beacons.sls",
+        format!("beacons: {{inotify: [files: {{{folder}: {{mask: [close_write]}}}}]}}"),
+    );
+    path
+}
+
+/// An edit that comes before the watch is set goes unseen, so this edits again.
+fn is_put_right(path: &str) -> bool {
+    eventually(|| {
+        fs::write(path, "wrong").unwrap();
+        (0..300).any(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            fs::read_to_string(path).unwrap() == "right\n"
+        })
+    })
+}
+
+#[test]
+fn an_edited_file_is_put_right_whoever_is_master_and_minion() {
+    let pip =
+        std::process::Command::new(Salt::reference().path("pip")).args(["install", "-q", "pyinotify==0.9.6"]).status();
+    assert!(pip.unwrap().success());
+    for (is_our_master, minion) in [(true, NATRON), (true, Master::V3008), (false, NATRON)] {
+        let builder = Master::builder(Master::V3008).setting("auto_accept: true").setting(REPAIR);
+        let master = if is_our_master { builder.start_natron() } else { builder.start() };
+        let path = guard(&master.files);
+        let minion = Minion::start("web1", minion, &master, "");
+        assert!(is_put_right(&path), "{}\n{}", master.log(), minion.log());
+    }
+}
+
+#[test]
+fn an_edited_file_is_put_right_over_ssh_alone() {
+    let server = crate::support::Sshd::start();
+    let files = orchestration::controller(&server, &["web1"]);
+    files.append("config/master", format!("\n{REPAIR}\n"));
+    files.ssh(&["--watch", "*"]).run().exits(1).stderr_has("web1: not watched");
+    let (path, watching) = (guard(&files), files.ssh(&["--watch", "*"]).spawn());
+    watching.wait_for_stderr("web1: watching");
+    assert!(is_put_right(&path));
+    watching.wait_for_stdout("Succeeded: 1 (changed=1)");
+    watching.signal(rustix::process::Signal::INT);
+    watching.wait().success();
+    assert_eq!(server.logins(), 2);
+}
+
+#[test]
+fn a_master_runs_its_schedule() {
+    let files = Sandbox::new();
+    let job = format!("{{function: salt.cmd, args: [file.touch, {}], seconds: 1}}", files.write("log", "").display());
+    let _master = natron_master(&format!("schedule: {{a: {job}}}"));
+    for _ in 0..2 {
+        fs::remove_file(files.path("log")).unwrap();
+        wait_until("the job has run", || files.path("log").exists());
+    }
+}

@@ -17,6 +17,7 @@ pub const ROWS: &[Row] = &[
     obeyed(Both, &[Master, Jobs], "disable_modules disable_states environment features grains_blacklist mine_functions \
         nodegroups pillar_mask_output pillar_raise_on_missing pillarenv pillarenv_from_saltenv saltenv test \
         whitelist_modules whitelist_state_modules"),
+    obeyed(MinionFile, &[Minion], "beacons schedule"),
     obeyed(Both, &[States], "allow_undefined default_top disabled_requisites env_order failhard \
         global_state_conditions jinja_env jinja_lstrip_blocks jinja_sls_env jinja_trim_blocks lock_saltenv renderer \
         renderer_blacklist renderer_whitelist state_auto_order state_events state_max_parallel state_queue state_top \
@@ -58,7 +59,8 @@ pub const ROWS: &[Row] = &[
         max_minions mine_get minion_data_cache minion_data_cache_events permissive_pki_access publish_session \
         publish_signing_algorithm publisher_acl publisher_acl_blacklist request_server_ttl \
         require_minion_sign_messages ret_port sudo_acl zmq_filtering"),
-    obeyed(MasterFile, &[Master], "event_return event_return_blacklist event_return_whitelist peer_run presence_events"),
+    obeyed(MasterFile, &[Master], "event_return event_return_blacklist event_return_whitelist peer_run presence_events \
+        schedule"),
     obeyed(Both, &[], "loop_interval rawfile_json rawfile_json.* returner.pgjsonb returner.pgjsonb.* returner.postgres \
         returner.postgres.* syslog syslog.* webhook webhook.*"),
     obeyed(MasterFile, &[Master, Keys], "preserve_minion_cache rotate_aes_key"),
@@ -88,7 +90,7 @@ pub const ROWS: &[Row] = &[
         "disable_renders use_yamlloader_old"),
     refused(Both, &[Ssh, Master, Minion, Publish], "algorithms would not be restricted", "fips_mode"),
     refused(Both, &[Master, Minion], "natron speaks only zeromq, without TLS", "ssl transport=zeromq"),
-    refused(Both, &[Master, Minion], "nothing would run on a schedule or on an event", "engines schedule"),
+    refused(Both, &[Master, Minion], "no engine would run", "engines"),
     refused(MinionFile, &[Minion], "only a master or `natron ssh --watch` reacts to events", "reactor"),
     refused(Both, &[Master, Minion], "masters are found only by their names", "discovery"),
     refused(Both, &[Master, Jobs], "those kinds of target would still match", "disable_matchers"),
@@ -118,7 +120,6 @@ pub const ROWS: &[Row] = &[
     refused(MinionFile, &[States], "no snapshot would be taken", "snapper_states"),
     refused(MinionFile, &[States, Module("cp")], "larger downloads would be taken", "http_max_body=107374182400"),
     refused(MinionFile, &[Jobs], "jobs could take more memory", "modules_max_memory=-1"),
-    refused(MinionFile, &[Minion], "only the beacons in the tree's _beacons would run", "beacons"),
     refused(MinionFile, &[Minion], "the minion would take its files from the master", "file_client=remote"),
     refused(MinionFile, &[Call], "`natron call` never asks a master", "use_master_when_local"),
     refused(MinionFile, &[Minion, Call], "other keys and another cache would be used", "append_minionid_config_dirs"),
