@@ -75,6 +75,8 @@ impl RosterHosts {
     ) -> Result<String> {
         let _inside = self.runtime.enter();
         let mut run = self.prepare(step)?;
+        // A name that the roster lacks is no host, though it resolves.
+        run.hosts.retain(|it| !it.host.direct);
         check(run.hosts.len())?;
         run.forget_last_run();
         let batch = step.batch.map(|share| share.of(run.hosts.len()));

@@ -100,7 +100,10 @@ impl Chosen {
         for state in states {
             let is_exact = self.r#match.as_map().is_some();
             let given = if is_exact { self.r#match.get(state.folder()).unwrap_or(&Value::Null) } else { &self.r#match };
-            let given = words(given).map_err(|why| Error::invocation(format!("'match' {why}")))?.0;
+            let given = match given {
+                Value::List(ids) => ids.iter().map(Value::to_string).collect(),
+                text => words(text).map_err(|why| Error::invocation(format!("'match' {why}")))?.0,
+            };
             let mut ids = keys.store.list(state)?;
             ids.retain(|id| given.iter().any(|it| it == id || (!is_exact && glob_matches(it, id))));
             found.extend((!ids.is_empty()).then_some((state, ids)));
@@ -117,17 +120,29 @@ impl Chosen {
         Ok(all.into())
     }
 
+    /// Anyone may offer a key called `*`, and a reaction may pass that on. So a key's whole name means only that key.
+    fn or_exact(&self, keys: &MasterKeys) -> Self {
+        let is_key = |id: &&str| pki::check_id(id).is_ok() && State::ALL.into_iter().any(|it| keys.store.has(it, id));
+        self.r#match
+            .as_str()
+            .filter(is_key)
+            .map_or(Self { r#match: self.r#match.clone() }, |id| Self::of_ids(&vec![id].into()))
+    }
+
+    fn of_ids(ids: &Value) -> Self {
+        Self { r#match: Value::Map(State::ALL.iter().map(|it| (it.folder().into(), ids.clone())).collect()) }
+    }
+
     /// Answers, as Salt does, with the keys that match afterwards.
     fn change(&self, run: &Run, from: &[(State, bool)], outcome: Option<State>) -> Result<Value> {
         let keys = open_for_change(run)?;
-        let chosen = self.find(&keys, from.iter().filter(|it| it.1).map(|it| it.0))?;
+        let chosen = self.or_exact(&keys).find(&keys, from.iter().filter(|it| it.1).map(|it| it.0))?;
         if !chosen.is_empty() {
             let failures = keys.change(&chosen, outcome, run.settings.is_on("preserve_minion_cache")?).1;
             failures.into_iter().next().map_or(Ok(()), Err)?;
         }
         let ids: Value = chosen.iter().flat_map(|(_, ids)| ids).collect();
-        let by_id =
-            Self { r#match: Value::Map(State::ALL.iter().map(|it| (it.folder().into(), ids.clone())).collect()) };
+        let by_id = Self::of_ids(&ids);
         if self.r#match.as_map().is_some() { &by_id } else { self }.find(&keys, State::ALL).map(by_folder)
     }
 }

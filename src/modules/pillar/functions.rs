@@ -159,6 +159,10 @@ fn pick(pillar: &Value, paths: &[String], delimiter: &str, default: &Value) -> V
 
 impl Selection {
     fn data(&mut self, cx: &Ctx) -> Result<Value> {
+        // The whole pillar is that of now, and not the one that a minion holds.
+        if self.args.0.is_empty() && cx.is_called_directly() {
+            cx.forget_pillar();
+        }
         let pillar = self.choice.pillar(cx, self.pillar.take().unwrap_or_default())?;
         if !self.args.0.is_empty() {
             return Ok(pick(&*intact(pillar)?, &self.args.0, ":", &"".into()));

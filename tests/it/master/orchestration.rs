@@ -108,7 +108,7 @@ fn a_silent_host_fails_its_step_unless_the_file_allows_it() {
         "silent: {salt.function: [name: test.ping, tgt: 'web*', ssh: true]}
 states: {salt.state: [sls: a, tgt: 'web*', ssh: true]}
 unknown: {salt.state: [sls: a, tgt: [web1, web9], tgt_type: list, ssh: true]}
-nobody: {salt.state: [sls: a, tgt: 'db*', ssh: true]}
+nobody: {salt.state: [sls: a, tgt: localhost, ssh: true]}
 no master: {salt.function: [name: test.ping, tgt: '*']}
 judged: {salt.function: [name: test.echo, arg: [''], tgt: web1, ssh: true, fail_function: test.echo]}
 excused: {salt.function: [name: test.ping, tgt: 'web*', ssh: true, fail_minions: web2]}
@@ -130,6 +130,7 @@ some: {salt.function: [name: test.ping, tgt: 'web*', ssh: true, subset: 1]}",
     for id in ["silent", "states", "unknown", "nobody", "no master", "judged"] {
         assert_eq!(step(&real, id)["result"], false, "{}", step(&real, id));
     }
+    assert_eq!(step(&real, "nobody")["comment"], "No minions returned");
     for id in ["excused", "counted", "unexpected"] {
         let report = step(&real, id);
         assert!(report["result"] == true && report["warnings"][0].as_str().unwrap().starts_with("web2: "), "{report}");
@@ -162,8 +163,6 @@ third: {{salt.function: [name: file.remove, tgt: web1, arg: [{started}]]}}"
 #[test]
 fn steps_call_runners_and_wheel_functions_and_wait_for_events() {
     let master = natron_master("auto_accept: true");
-    master.files.write("srv/pillar/top.sls", "base: {web1: [a]}");
-    master.files.write("srv/pillar/a.sls", "envs: {{ salt['saltutil.runner']('fileserver.envs') | json }}");
     let minions = [Minion::start("web1", NATRON, &master, "")];
     wait_for_answers(&master, &["web1"], &minions);
     master.files.write("srv/salt/inner.sls", "a: test.fail_without_changes");
@@ -174,6 +173,8 @@ late: {salt.wait_for_event: [name: never, id_list: [web1], timeout: 0.3]}
 up: {salt.function: [name: test.echo, tgt: {{ salt.saltutil.runner('manage.up')[0] }}, arg: [a]]}
 made: {salt.wheel: [name: key.gen_accept, id_: db1]}
 rejected: {salt.wheel: [name: key.reject, match: 'db*', include_accepted: true]}
+odd: {salt.wheel: [name: key.gen_accept, id_: 'web*']}
+only odd: {salt.wheel: [name: key.delete, match: 'web*']}
 several: {salt.parallel_runners: [runners: {a: [name: manage.up], b: [name: state.orch, kwarg: {mods: inner}]}]}",
     );
     let output = master.natron("run", &["--out=json", "state.orch", "o"]).run().exits(1);
@@ -182,11 +183,19 @@ several: {salt.parallel_runners: [runners: {a: [name: manage.up], b: [name: stat
     assert_eq!(step(&steps, "late")["comment"], "Timeout value reached.");
     assert_eq!(step(&steps, "up")["changes"], json!({"ret": {"web1": "a"}}));
     assert_eq!(step(&steps, "rejected")["changes"], json!({"return": {"minions_rejected": ["db1"]}}));
+    assert!(master.pki("minions/web1").exists() && !master.pki("minions/web*").exists());
     assert_eq!(step(&steps, "several")["comment"], "Runner b failed.");
     assert!(run(&master, &["jobs.list_jobs"]).to_string().contains("runner.state.orch"));
     let jobs = run(&master, &["jobs.list_jobs", "search_function=runner.state.orch"]);
     let kept = master.natron("run", &["jobs.lookup_jid", jobs.as_object().unwrap().keys().next().unwrap()]).run();
     kept.stdout_has("minions_rejected").lacks("PRIVATE KEY");
 
-    assert_eq!(ask(&master, &["web1", "pillar.items"])["web1"], json!({"envs": ["base"]}), "{}", master.log());
+    master.files.write("srv/pillar/top.sls", "base: {web1: [a]}");
+    master.files.write("srv/pillar/a.sls", "envs: {{ salt['saltutil.runner']('fileserver.envs') | json }}");
+    assert_eq!(
+        ask(&master, &["web1", "pillar.items", "unmask=True"])["web1"],
+        json!({"envs": ["base"]}),
+        "{}",
+        master.log()
+    );
 }
