@@ -1,7 +1,7 @@
 """Fires events at a master, ours or Salt's, and waits for its reactions. It runs in Salt's venv.
 
-    event_load.py SOCK_DIR latency COUNT    prints the seconds from each event to the job that it starts
-    event_load.py SOCK_DIR flood SECONDS    fires 1,000 a second; prints how many reactions never came
+event_load.py SOCK_DIR latency COUNT    prints the seconds from each event to the job that it starts
+event_load.py SOCK_DIR flood SECONDS    fires 1,000 a second; prints how many reactions never came
 """
 
 import socket
