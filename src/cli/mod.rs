@@ -1,6 +1,7 @@
 //! The command line: flags, prompts, printing and exit statuses.
 //! It never knows what a job may do or how it runs: `controller`, `master` and `engine` decide that.
 
+mod api;
 mod audit;
 mod bootstrap;
 mod bundle;
@@ -64,6 +65,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: Some("salt-minion"), define: minion::define, run: minion::run },
     Subcommand { salt_name: Some("salt-key"), define: key::define, run: key::run },
     Subcommand { salt_name: Some("salt-master"), define: master::define, run: master::run },
+    Subcommand { salt_name: Some("salt-api"), define: api::define, run: api::run },
     Subcommand { salt_name: Some("salt"), define: exec::define, run: exec::run },
     Subcommand { salt_name: Some("salt-run"), define: run::define, run: run::run },
     Subcommand { salt_name: Some("salt-cp"), define: cp::define, run: cp::run },
@@ -110,7 +112,7 @@ fn dispatch(mut words: Vec<OsString>) -> Result<u8> {
         }
     };
     // The daemons have a log of their own.
-    if !matches!(matches.subcommand_name(), Some(minion::NAME | master::NAME)) {
+    if !matches!(matches.subcommand_name(), Some(minion::NAME | master::NAME | api::NAME)) {
         logger::install(logger::Style { word: word_log_message, print: screen::say });
     }
     if matches.get_flag("versions_report") {

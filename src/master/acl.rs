@@ -1,14 +1,17 @@
-//! `publisher_acl` and `publisher_acl_blacklist`: which local user may publish what.
+//! `publisher_acl` and `publisher_acl_blacklist`: which local user may publish what. The rules of
+//! `external_auth` are in the same language.
 
 use super::autosign::fits;
 use super::minion_data::MinionData;
+use super::order::ExternalUser;
 use super::targeting;
 use crate::base::config::{Setting, Settings};
 use crate::base::job::Request;
 use crate::base::pattern::Regex;
 use crate::base::target::{Kind, Options, Target};
 use crate::base::yaml::Content;
-use crate::base::{Error, Result};
+use crate::base::{Error, ErrorKind, Result, Value};
+use crate::engine::orchestrator::MasterCall;
 
 /// As the kernel names it.
 #[derive(Clone, Debug)]
@@ -20,12 +23,21 @@ pub struct Caller {
     pub is_owner: bool,
 }
 
+impl Caller {
+    /// `uid` is that of the process which asks for the user.
+    pub fn external(user: &ExternalUser, uid: u32) -> Self {
+        Self { name: user.name.clone(), uid, groups: user.groups.clone(), is_owner: false }
+    }
+}
+
 pub struct Acl {
     /// Each for a pattern of users, or for a group with `%` after its name.
     grants: Vec<(String, Vec<Rule>)>,
     barred_users: Vec<String>,
     barred_functions: Vec<String>,
     pub applies_to_sudo: bool,
+    /// The setting that the grants come from.
+    source: &'static str,
 }
 
 struct Rule {
@@ -61,6 +73,7 @@ impl Acl {
             barred_users: Vec::new(),
             barred_functions: Vec::new(),
             applies_to_sudo: settings.is_on("sudo_acl")?,
+            source: "publisher_acl",
         };
         for grant in entries("publisher_acl")? {
             let items = grant.items().into_iter().filter(|item| !item.is_null());
@@ -75,6 +88,29 @@ impl Acl {
             }
         }
         Ok(acl)
+    }
+
+    /// The same blacklist, with one external user's rules in place of all grants.
+    pub fn with_only(&self, rules: &[Value], options: &Options) -> Result<Self> {
+        let rules = rules.iter().map(|rule| read_rule(&external_rule(rule), options)).collect::<Result<_>>()?;
+        Ok(Self {
+            grants: vec![("*".into(), rules)],
+            barred_users: self.barred_users.clone(),
+            barred_functions: self.barred_functions.clone(),
+            applies_to_sudo: false,
+            source: "external_auth",
+        })
+    }
+
+    pub fn bars(&self, caller: &Caller) -> bool {
+        self.barred_users.iter().any(|who| means(who, caller))
+    }
+
+    /// For hosts that the master knows nothing of, where a rule with a target cannot be checked.
+    pub fn allows_everywhere(&self, caller: &Caller, call: &Request) -> bool {
+        !self.bars(caller)
+            && !self.barred_functions.iter().any(|pattern| fits(pattern, &call.function))
+            && self.rules_of(caller).any(|rule| rule.minions.is_none() && rule.functions.iter().any(|f| f.allows(call)))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -92,7 +128,7 @@ impl Acl {
     /// Every call must be allowed on all of `minions`, each by one rule.
     pub fn check(&self, caller: &Caller, calls: &[Request], minions: &[String], data: &MinionData) -> Result<Scope> {
         let refuse = |what: String, setting| Err(refusal(&caller.name, &what).hint(format!("see `{setting}`")));
-        if self.barred_users.iter().any(|who| means(who, caller)) {
+        if self.bars(caller) {
             return refuse("publish jobs".into(), "publisher_acl_blacklist");
         }
         let mut scope = Scope::AnyMinion;
@@ -108,7 +144,7 @@ impl Acl {
             let covers =
                 |allowed: &Target| minions.iter().all(|id| targeting::matches(allowed, id, data) == Ok(Some(true)));
             if !fitting.iter().filter_map(|rule| rule.minions.as_ref()).any(covers) {
-                return refuse(format!("run {} with these arguments on these minions", call.function), "publisher_acl");
+                return refuse(format!("run {} with these arguments on these minions", call.function), self.source);
             }
             scope = Scope::TheseMinions;
         }
@@ -117,7 +153,49 @@ impl Acl {
 }
 
 pub fn refusal(user: &str, what: &str) -> Error {
-    Error::execution(format!("Authorization error occurred: the user {user} may not {what}"))
+    Error::new(ErrorKind::LoginRefused, format!("Authorization error occurred: the user {user} may not {what}"))
+}
+
+fn external_rule(rule: &Value) -> Setting {
+    Setting::from_value("external_auth", rule, "the master's configuration")
+}
+
+/// Finds the faults of a rule before anyone depends on it.
+pub fn check_rule(item: &Setting, options: &Options) -> Result<()> {
+    read_rule(item, options)?;
+    if is_map(item) {
+        only_entry(item)?.items().iter().try_for_each(|function| read_function(function).map(drop))?;
+    }
+    Ok(())
+}
+
+/// Whether a rule such as `@runner`, `@wheel` or `@jobs` allows the call. Each may have a list of functions.
+pub fn allows_on_master(rules: &[Value], call: &MasterCall) -> Result<bool> {
+    let Some((module, short_name)) = call.function.split_once('.') else { return Ok(false) };
+    let family = call.family.name();
+    // The function's name as the list below that key spells it.
+    let name_below = |key: &str| match key.strip_prefix('@')? {
+        word if word == family || word.strip_suffix('s') == Some(family) => Some(&*call.function),
+        "runner" | "runners" | "wheel" | "wheels" => None,
+        word => (word == module).then_some(short_name),
+    };
+    for rule in rules {
+        if rule.as_str().and_then(name_below).is_some() {
+            return Ok(true);
+        }
+        if rule.as_map().is_none() {
+            continue;
+        }
+        let entry = only_entry(&external_rule(rule))?;
+        let Some(name) = name_below(&entry.key) else { continue };
+        let request = Request { arguments: call.arguments.clone(), ..Request::own(name) };
+        for item in entry.items() {
+            if read_function(&item)?.allows(&request) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 fn means(who: &str, caller: &Caller) -> bool {

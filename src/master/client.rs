@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::order::{Job, Order, Purpose, Timeouts};
+use super::order::{ExternalUser, Job, Order, Purpose, Timeouts};
 use super::{audit, safeguards};
 use crate::base::config::Settings;
 use crate::base::job::HostResult;
@@ -14,7 +14,7 @@ use crate::master::bus::sockets;
 use crate::transport::publish::status_of;
 
 pub(super) const SOCKET: &str = "natron.sock";
-pub(super) const PROTOCOL: i32 = 3;
+pub(super) const PROTOCOL: i32 = 4;
 pub(super) const MAX_FRAME_BYTES: u32 = 128 << 20;
 const NO_RETURN: &str = "Minion did not return.";
 
@@ -63,6 +63,13 @@ impl Client {
                 ..Order::default()
             },
         })
+    }
+
+    /// The master then holds each job to this user's rules, and records it under that name.
+    #[must_use]
+    pub fn on_behalf_of(mut self, user: ExternalUser) -> Self {
+        self.safeguards.external = Some(user);
+        self
     }
 
     pub fn submit(&self, job: Job, purpose: Purpose) -> Result<Submitted> {

@@ -198,13 +198,13 @@ async fn pass_events_out(master: Arc<Master>, listener: tokio::net::UnixListener
 }
 
 /// Returns how many of them connections may have.
-fn raise_file_limit() -> usize {
+pub(super) fn raise_file_limit() -> usize {
     let files = crate::host::open_files::raise_limit(MOST_OPEN_FILES) as usize;
     files - (files / 4).min(2048)
 }
 
 /// `None` if there is nothing to change.
-fn user_to_become(settings: &Settings) -> Result<Option<User>> {
+pub(super) fn user_to_become(settings: &Settings) -> Result<Option<User>> {
     let (Some(setting), Some(name)) = (settings.get("user"), settings.text("user")?) else { return Ok(None) };
     let user = Observer
         .user(name.trim())
@@ -233,7 +233,7 @@ fn make_folders(settings: &Settings, sockets: &Path, log_file: Option<&Path>, us
     Ok(())
 }
 
-fn become_user(user: &User) -> Result<()> {
+pub(super) fn become_user(user: &User) -> Result<()> {
     let groups = Observer.groups_of(user);
     // SAFETY: `groups` outlives the call that reads it, and no other thread can be reading the environment yet.
     let failed = unsafe {

@@ -6,6 +6,7 @@
 
 mod acl;
 mod admission;
+pub mod api;
 pub mod audit;
 mod autosign;
 pub mod batches;

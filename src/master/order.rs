@@ -20,9 +20,22 @@ pub struct Order {
     pub read_only: bool,
     /// The logs that the command expects the job in.
     pub audit_logs: Vec<String>,
+    /// Whom the API asks for. Taken only from the master's owners.
+    pub external: Option<ExternalUser>,
     /// The minion that asks. No local command can claim to be one.
     #[serde(skip)]
     pub peer: Option<String>,
+}
+
+/// A user whom `external_auth` has let in.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ExternalUser {
+    pub name: String,
+    /// The back end that vouches for the name.
+    pub eauth: String,
+    pub groups: Vec<String>,
+    /// In the language of `publisher_acl`.
+    pub rules: Vec<Value>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -17,8 +17,17 @@ const OWNERS_FIELDS: [&str; 5] = ["ret", "ret_config", "ret_kwargs", "module_exe
 impl Master {
     /// Nothing is started for a preview, or if no minion matches.
     pub fn submit(&self, mut caller: Caller, order: &Order) -> Result<(String, Selection, Option<Started>)> {
+        let mut external_acl = None;
+        if let Some(user) = &order.external {
+            if !caller.is_owner {
+                return Err(acl::refusal(&caller.name, "act for another user"));
+            }
+            external_acl = Some(self.acl.with_only(&user.rules, &self.sources.target_options)?);
+            caller = Caller::external(user, caller.uid);
+        }
         let sudo_user = order.sudo_user.as_deref().filter(|_| caller.is_owner);
-        let who = map! { "user" => &caller.name, "uid" => caller.uid, "sudo_user" => sudo_user, "via" => "master" };
+        let mut who = map! { "user" => &caller.name, "uid" => caller.uid, "sudo_user" => sudo_user, "via" => "master" };
+        who.extend(order.external.iter().map(|user| ("eauth".into(), (&user.eauth).into())));
         if let Some(name) = sudo_user {
             let host = Observer;
             let bound =
@@ -45,7 +54,7 @@ impl Master {
             job.extend(ping());
         }
         let calls = publish::requests("", &job)?;
-        let scope = match self.acl.check(&caller, &calls, &selection.expected, data) {
+        let scope = match external_acl.as_ref().unwrap_or(&self.acl).check(&caller, &calls, &selection.expected, data) {
             // The verdict itself would tell of other minions' pillars.
             Ok(Scope::TheseMinions) | Err(_) if !caller.is_owner && target.reads_pillar() => {
                 Err(acl::refusal(&caller.name, "target by pillar").hint("that needs a rule for all minions"))

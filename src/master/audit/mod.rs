@@ -9,6 +9,6 @@ mod settings;
 mod tests;
 mod verify;
 
-pub use run::{Intent, Purpose, Trail};
+pub use run::{Intent, Purpose, Trail, note_requester};
 pub use settings::{LOG_KEY, READ_ONLY_KEY, is_read_only, logs};
 pub use verify::verify;

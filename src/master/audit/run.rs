@@ -196,19 +196,28 @@ impl Intent<'_> {
     }
 }
 
+static REQUESTER: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+
+/// For a process that a daemon has started on someone's behalf.
+pub fn note_requester(name: &str) {
+    REQUESTER.get_or_init(|| name.into());
+}
+
 /// Anyone can set `SUDO_USER`, but only root can change the kernel's login id.
 fn who() -> Map {
     let host = Observer;
     let (uid, name) = (host.own_ids().0, |uid| host.user_by_id(uid).map(|user| user.name));
     let login_uid = host.peek("/proc/self/loginuid").and_then(|text| text.trim().parse().ok());
-    map! {
+    let mut who = map! {
         "user" => name(uid),
         "uid" => uid,
         "sudo_user" => host.variable("SUDO_USER").or_else(|| host.variable("DOAS_USER")),
         "login_uid" => login_uid.filter(|uid: &u32| *uid != NO_LOGIN),
         "machine" => host.uname().nodename,
         "pid" => host.own_pid(),
-    }
+    };
+    who.extend(REQUESTER.get().map(|name| ("requested_by".into(), name.into())));
+    who
 }
 
 /// How many of the states that count as failed did not finish, if any.

@@ -17,6 +17,7 @@ pub const FLAG: &str = "assignment";
 #[derive(Serialize, Deserialize)]
 struct Assignment {
     call: MasterCall,
+    jid: String,
     user: String,
     reaction_depth: u32,
 }
@@ -24,8 +25,12 @@ struct Assignment {
 pub fn call(call: MasterCall, run: &Run) -> Result<MasterAnswer> {
     // This one is still there after an upgrade has replaced the file.
     let own = Some(Path::new("/proc/self/exe")).filter(|path| path.exists()).map(PathBuf::from);
-    let assignment =
-        message::to_bytes(&Assignment { call, user: run.user.clone(), reaction_depth: run.reaction_depth })?;
+    let assignment = message::to_bytes(&Assignment {
+        call,
+        jid: run.jid.clone(),
+        user: run.user.clone(),
+        reaction_depth: run.reaction_depth,
+    })?;
     let exchange = || {
         let mut command = Command::new(own.map_or_else(std::env::current_exe, Ok)?);
         command.args(["run", &format!("--{FLAG}"), "--config-dir"]).arg(run.settings.config_dir());
@@ -47,7 +52,8 @@ pub fn call(call: MasterCall, run: &Run) -> Result<MasterAnswer> {
 pub fn serve(input: &mut dyn Read, mut run: Run) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     input.read_to_end(&mut bytes).context(|| "cannot read the assignment")?;
-    let Assignment { call, user, reaction_depth } = message::read(&bytes)?;
-    (run.user, run.reaction_depth) = (user, reaction_depth);
+    let Assignment { call, jid, user, reaction_depth } = message::read(&bytes)?;
+    crate::master::audit::note_requester(&user);
+    (run.jid, run.user, run.reaction_depth) = (jid, user, reaction_depth);
     message::to_bytes(&super::call_announced(call, &mut run))
 }

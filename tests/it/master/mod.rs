@@ -1,5 +1,6 @@
 //! `natron master` and its commands, with minions of Salt's and our own.
 
+mod api;
 mod as_root;
 mod commands;
 mod interop;

@@ -58,6 +58,8 @@ pub const ROWS: &[Row] = &[
         max_minions mine_get minion_data_cache minion_data_cache_events permissive_pki_access publish_session \
         publish_signing_algorithm publisher_acl publisher_acl_blacklist request_server_ttl \
         require_minion_sign_messages ret_port sudo_acl zmq_filtering"),
+    obeyed(MasterFile, &[], "api_logfile api_pidfile auth.pam.confdir auth.pam.service external_auth \
+        netapi_enable_clients permissive_acl rest_cherrypy sharedsecret token_expire"),
     obeyed(MasterFile, &[Master, Keys], "preserve_minion_cache rotate_aes_key"),
     obeyed(MasterFile, &[Master, Jobs], "job_cache keep_jobs keep_jobs_seconds"),
 
@@ -139,14 +141,14 @@ pub const ROWS: &[Row] = &[
         pass_variable_prefix queue_dirs range_server resource_index_* resource_pillar_key \
         roster_order sqlite_queue_dir ssh_scan_ports ssh_scan_timeout cache_jobs \
         update_restart_services update_url"),
-    ignored(Both, "They are for Salt's other programs: the API, syndic, proxy, cloud and spm",
+    ignored(Both, "They are for Salt's other programs: the syndic, proxy, cloud and spm",
         "add_proxymodule_to_opts \
-        api_logfile api_pidfile bootstrap_delay netapi_* proxy_always_alive proxy_deep_merge_pillar_in_opts \
+        bootstrap_delay proxy_always_alive proxy_deep_merge_pillar_in_opts \
         proxy_keep_alive proxy_keep_alive_interval proxy_merge_* proxy_mines_pillar rest_timeout rosters spm_* \
         syndic_* userdata_template"),
     ignored(Both, "They are for Windows", "win_gitrepos win_repo win_repo_* winrepo_*"),
-    ignored(Both, "Only `publisher_acl` grants access, and `--auth` is refused", "client_acl_verify django_auth_* \
-        eauth_* external_auth keep_acl_in_token permissive_acl token_expire token_expire_user_override"),
+    ignored(Both, "Only `natron api` logs users in, and it refuses those of these that would change how", "client_acl_verify \
+        django_auth_* eauth_* keep_acl_in_token netapi_* token_expire_user_override"),
     ignored(Both, "Only plain Python files are loaded, and the thin is one static program", "cython_enable \
         enable_zip_modules \
         lazy_loader_strict_matching min_extra_mods optimization_order relenv saltpip_* ssh_ext_alternatives \
