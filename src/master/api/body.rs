@@ -27,14 +27,15 @@ pub fn parse(content_type: &str, bytes: &[u8]) -> Result<Value, Failure> {
 /// With aliases, a small body from a stranger could fill the memory. It errs on the side of refusing.
 pub fn refuse_aliases(text: &str) -> Result<()> {
     let names_after = |mark: char| {
-        let pieces = text.split(mark).skip(1);
+        // Nothing of YAML's starts right after `>`, so a shell's `2>&1` is no anchor.
+        let pieces = text.split(mark).zip(text.split(mark).skip(1)).filter(|it| !it.0.ends_with('>')).map(|it| it.1);
         let names =
             pieces.filter_map(|it| it.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-').next());
         names.filter(|name| !name.is_empty()).collect::<HashSet<_>>()
     };
     match names_after('&').is_disjoint(&names_after('*')) {
         true => Ok(()),
-        false => Err(Error::usage("YAML aliases are not taken").hint("send JSON")),
+        false => Err(Error::usage("YAML aliases are not taken").hint("send JSON, with such text in `kwarg`")),
     }
 }
 
@@ -78,7 +79,7 @@ mod tests {
     #[test]
     fn aliases_are_refused() {
         assert!(parse("text/yaml", b"[&a x, *a]").is_err());
-        assert!(parse("text/yaml", b"{tgt: '*', arg: [a && b *c]}").is_ok());
+        assert!(parse("text/yaml", b"{tgt: '*', arg: [a && b *1 2>&1]}").is_ok());
     }
 
     proptest! {

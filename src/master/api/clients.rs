@@ -109,10 +109,8 @@ fn call_on_master(call: MasterCall, mut run: Run, full_return: bool) -> Result<V
         "fun" => function, "jid" => &answer.jid, "user" => run.user, "return" => answer.value,
         "success" => answer.is_success, "retcode" => i32::from(!answer.is_success),
     };
-    Ok(match family {
-        Family::Runner => facts.into(),
-        Family::Wheel => map! { "tag" => tag(family, &answer.jid), "data" => facts }.into(),
-    })
+    let tag = tag(family, &answer.jid) + if family == Family::Runner { "/ret" } else { "" };
+    Ok(map! { "tag" => tag, "data" => facts }.into())
 }
 
 /// Its outcome is an event.

@@ -78,7 +78,9 @@ impl Config {
                 "socket_queue_size" => {}
                 "collect_stats" | "debug" | "expire_responses" if !is_on()? => {}
                 _ => {
-                    return Err(option.fault("is not supported in `rest_cherrypy`").hint("docs/api.md has the options"));
+                    return Err(option
+                        .fault("is not supported in `rest_cherrypy`")
+                        .hint("docs/api.md has the options"));
                 }
             }
         }

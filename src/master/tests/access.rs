@@ -153,6 +153,22 @@ fn the_acl_is_checked_before_anything_is_published() {
 }
 
 #[test]
+fn only_an_owner_may_act_for_an_external_user() {
+    let (site, _) = fleet(ACL);
+    let submit = |is_owner, job: &str| {
+        let (name, eauth, rules) = ("zoe".into(), "file".into(), vec!["test.ping".into()]);
+        let external = Some(crate::master::order::ExternalUser { name, eauth, groups: Vec::new(), rules });
+        let caller = Caller { uid: 0, name: "bob".into(), groups: Vec::new(), is_owner };
+        let order = Order { external, sudo_user: Some("ann".into()), ..order(data(job)) };
+        site.master.submit(caller, &order).map(|(user, ..)| user)
+    };
+    assert_eq!(submit(true, "{tgt: '*', fun: test.ping, arg: []}").unwrap(), "zoe");
+    assert!(submit(false, "{tgt: '*', fun: test.ping, arg: []}").is_err());
+    assert!(submit(true, "{tgt: '*', fun: pkg.upgrade, arg: []}").is_err());
+    assert!(submit(true, "{tgt: '*', fun: test.ping, arg: [], module_executors: [x]}").is_err());
+}
+
+#[test]
 fn a_preview_tells_no_more_than_the_job_would() {
     let (site, _) = fleet(ACL);
     let preview = |user: &str, job: &str| {
