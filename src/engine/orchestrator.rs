@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::job::{Argument, HostResult, Share};
-use crate::base::{Map, Result, Value};
+use crate::base::job::{Argument, HostResult, Request, Share};
+use crate::base::{Map, Result, Value, secrets};
 
 /// One job for some hosts.
 #[derive(Clone, Default)]
@@ -54,6 +54,20 @@ pub struct MasterCall {
     pub family: Family,
     pub function: String,
     pub arguments: Vec<Argument>,
+}
+
+impl MasterCall {
+    /// Whether its arguments are a function and that one's own.
+    pub fn passes_function_on(&self) -> bool {
+        matches!(&*self.function, "ssh.cmd" | "salt.cmd" | "salt.execute")
+    }
+
+    /// Whether its caller may see secrets in the answer, which no report or store may have.
+    pub fn asks_for_secrets(&self) -> bool {
+        let asks = |name: &str| name == "pillar.raw" || secrets::is_asked_for(&Request::own(name));
+        ["pillar.", "sdb."].iter().any(|start| self.function.starts_with(start))
+            || (self.passes_function_on() && self.arguments.iter().filter_map(|it| it.value.as_str()).any(asks))
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

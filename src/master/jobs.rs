@@ -77,6 +77,8 @@ impl Master {
             record.insert("arg".into(), Value::List(Vec::new()));
         }
         masking::hide_arguments(&mut record, "arg");
+        // It may hold a returner's password.
+        record.shift_remove("ret_kwargs");
         let jid = self.record_under_new_jid(Origin::Master, &record)?;
         submission.map_or(Ok(()), |submission| self.safeguards.begin(submission, &jid, &selection.expected))?;
         let returns = self.bus.listen(bus::return_tag(&jid, ""));

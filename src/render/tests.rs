@@ -308,3 +308,14 @@ number: {{ 1 + 1 }}"#;
         prop_assert_eq!(untrusted(template, (&text).into()), Ok(expected.into()));
     }
 }
+
+#[test]
+fn a_filter_sees_an_untrusted_value_or_is_refused() {
+    let loaded = untrusted("{% load_yaml as c %}n: {{ v }}{% endload %}a: {{ c.n | quote }}", "x; y".into());
+    assert_eq!(loaded, Ok(map! { "a" => "'x; y'" }.into()));
+    for text in
+        ["a: {% filter quote %}{{ v }}{% endfilter %}", "{% macro m() %}{{ v }}{% endmacro %}a: {{ m() | quote }}"]
+    {
+        assert!(untrusted(text, "x; y".into()).unwrap_err().message.contains("inside the macro"));
+    }
+}

@@ -12,7 +12,9 @@ use crate::engine::{JobPolicy, registry};
 pub use local::{LocalFiles, Masterless};
 #[cfg(feature = "controller")]
 pub use on_master::sign_on_master;
-pub use on_master::{NoFiles, Reported, compile_pillar, fill_from_sdb, load_settings, master_tops, with_settings};
+pub use on_master::{
+    NoFiles, Reported, compile_pillar, fill_from_sdb, load_settings, master_tops, with_settings, with_settings_as,
+};
 
 use crate::base::config::Use;
 use crate::base::job::{Request, Return};

@@ -48,7 +48,19 @@ pub fn with_settings<T>(
     upstream: &dyn Upstream,
     work: impl FnOnce(&Ctx) -> Result<T>,
 ) -> Result<T> {
+    with_settings_as(false, settings, request, upstream, work)
+}
+
+/// The same, perhaps in read-only mode.
+pub fn with_settings_as<T>(
+    is_read_only: bool,
+    settings: &Settings,
+    request: &Request,
+    upstream: &dyn Upstream,
+    work: impl FnOnce(&Ctx) -> Result<T>,
+) -> Result<T> {
     let mut identity = Identity { opts: settings.to_opts(), ..Identity::default() };
+    identity.policy.read_only = is_read_only;
     identity.id = identity.opts.get("id").map_or("master".into(), Value::to_string);
     (identity.policy.has_no_pillar, identity.policy.is_on_master) = (true, settings.role() == Role::Master);
     with_context(request, &identity, &HostGrains::new(&identity), upstream, |cx| {

@@ -9,6 +9,7 @@ use crate::engine::orchestrator::{Family, MasterCall, Step};
 use crate::engine::{Ctx, Url};
 use crate::master::bus::Event;
 use crate::master::runners::{Run, on_master};
+use crate::pki::State;
 use crate::render::Template;
 
 pub enum Action {
@@ -33,22 +34,18 @@ pub fn render(file: &str, event: &Event, data: Value, run: &mut Run) -> Result<V
             else {
                 return Err(Error::config(format!("{origin} does not render to a map of reactions")));
             };
-            let is_from_event =
-                |word: &str| memchr::memmem::find(event.packed(), word.as_bytes()).is_some() && !text.contains(word);
+            let source = Source { text: &text, event: event.packed() };
             for (id, body) in high {
                 let malformed =
                     || Error::config(format!("{origin}: {id} must name a function, such as local.state.apply"));
                 for (function, given) in body.as_map().ok_or_else(malformed)? {
-                    let mut given = pairs(given).unwrap_or_default();
+                    let mut given = if given.is_null() { Some(Map::new()) } else { pairs(given) }
+                        .ok_or_else(|| Error::config(format!("{origin}: each item of {id} must be `name: value`")))?;
                     let order = match given.shift_remove("order") {
                         Some(Value::Str(word)) => Some(if word == "last" { i64::MAX } else { i64::MIN }),
                         order => order.and_then(|it| it.as_int()),
                     };
-                    all.push((
-                        order.unwrap_or(10_000),
-                        id.to_string(),
-                        read(&function.to_string(), given, &is_from_event),
-                    ));
+                    all.push((order.unwrap_or(10_000), id.to_string(), read(&function.to_string(), given, &source)));
                 }
             }
         }
@@ -109,7 +106,7 @@ fn take_arguments(given: &mut Map, takes_list: bool) -> Result<Vec<Argument>> {
     }
 }
 
-fn read(name: &str, mut given: Map, is_from_event: &dyn Fn(&str) -> bool) -> Result<Action> {
+fn read(name: &str, mut given: Map, source: &Source) -> Result<Action> {
     let (kind, function) = name.split_once('.').unwrap_or((name, ""));
     let mut arguments = take_arguments(&mut given, kind == "caller")?;
     let call = |family, function: &str, arguments| {
@@ -117,12 +114,18 @@ fn read(name: &str, mut given: Map, is_from_event: &dyn Fn(&str) -> bool) -> Res
     };
     match kind {
         "local" | "cmd" => {
-            arguments.iter().try_for_each(|argument| refuse_hidden_keyword(argument, is_from_event))?;
+            arguments.iter().try_for_each(|argument| source.refuse_hidden_keyword(argument))?;
             read_job(function, arguments, given).map(|step| Action::Job(step.into()))
         }
         "runner" | "wheel" => {
             arguments.extend(named(given));
+            if matches!(name, "wheel.key.accept" | "wheel.key.reject" | "wheel.key.delete") {
+                arguments.iter_mut().for_each(|argument| source.take_id_literally(argument));
+            }
             call(if kind == "runner" { Family::Runner } else { Family::Wheel }, function, arguments)
+        }
+        "caller" if !given.is_empty() => {
+            Err(Error::config("a caller reaction takes only `args`, or `arg` and `kwarg`"))
         }
         "caller" => call(Family::Runner, "salt.cmd", [vec![Argument::positional(function)], arguments].concat()),
         _ => {
@@ -132,15 +135,34 @@ fn read(name: &str, mut given: Map, is_from_event: &dyn Fn(&str) -> bool) -> Res
     }
 }
 
-/// A minion takes `name=value` among the positional arguments for a keyword.
-fn refuse_hidden_keyword(argument: &Argument, is_from_event: &dyn Fn(&str) -> bool) -> Result<()> {
-    let word = argument.value.as_str().filter(|_| argument.name.is_none());
-    match word.and_then(|word| job::arguments_from_words(&[word.into()], &[]).pop()?.name) {
-        Some(name) if is_from_event(&format!("{name}=")) => {
-            Err(Error::execution(format!("the event's data would set the keyword {name}"))
-                .hint("name the arguments, below `args`"))
+/// What a reaction was rendered from.
+struct Source<'a> {
+    text: &'a str,
+    event: &'a [u8],
+}
+
+impl Source<'_> {
+    fn is_in_event(&self, word: &str) -> bool {
+        memchr::memmem::find(self.event, word.as_bytes()).is_some()
+    }
+
+    /// Among the positional arguments, a minion takes `name=value` and a marked map for keywords.
+    fn refuse_hidden_keyword(&self, Argument { name, value, .. }: &Argument) -> Result<()> {
+        let is_keyword = |word: &str| {
+            let name = job::arguments_from_words(&[word.into()], &[]).pop().and_then(|it| it.name);
+            name.is_some_and(|name| self.is_in_event(&format!("{name}="))) && !self.text.contains(word)
+        };
+        if name.is_some() || !(value.as_str().is_some_and(is_keyword) || value.get("__kwarg__").is_some()) {
+            return Ok(());
         }
-        _ => Ok(()),
+        Err(Error::execution("the event's data would set a keyword").hint("name the arguments, below `args`"))
+    }
+
+    /// Anyone may offer a key called `*`.
+    fn take_id_literally(&self, Argument { name, value, .. }: &mut Argument) {
+        if name.as_ref().is_none_or(|name| name == "match") && value.as_str().is_some_and(|id| self.is_in_event(id)) {
+            *value = Value::Map(State::ALL.iter().map(|it| (it.folder().into(), vec![value.clone()].into())).collect());
+        }
     }
 }
 
@@ -167,7 +189,7 @@ mod tests {
 
     fn described(name: &str, given: &str) -> Result<String> {
         let given = pairs(&yaml::load(given, "test").unwrap()).unwrap();
-        Ok(match read(name, given, &|word| word == "runas=")? {
+        Ok(match read(name, given, &Source { text: "test=True runas=nobody", event: b"test= runas=root web*" })? {
             Action::Job(step) => {
                 format!("{} {} {}", step.target, step.function, job::arguments::to_list(&step.arguments))
             }
@@ -190,6 +212,10 @@ mod tests {
         ] {
             assert_eq!(described(name, given).unwrap(), expected);
         }
+        assert!(described("wheel.key.delete", "[match: 'web*']").unwrap().contains("'minions': ['web*']"));
+        assert!(described("wheel.key.delete", "[match: 'db*']").unwrap().contains("'match': 'db*'"));
+        assert!(described("local.a.b", "[tgt: w, arg: [{__kwarg__: true}]]").is_err());
+        assert!(described("caller.a.b", "[args: [x], test: true]").is_err());
         for given in ["[tgt: w, test: true]", "[tgt: '']", "[tgt: w, arg: [runas=root]]", "[tgt: w, args: [x]]"] {
             assert!(described("local.a.b", given).is_err(), "{given}");
         }

@@ -14,6 +14,7 @@ use crate::engine::progress::RunProgress;
 use crate::engine::runtime::{self, LocalFiles};
 use crate::engine::{Ctx, PROGRESS, PillarRequest, RUN, Upstream, pillar};
 use crate::host::process::refuse_if_stopped;
+use crate::master::audit;
 use crate::master::batches::STOP_CHECK;
 use crate::master::bus::Event;
 use crate::master::bus::sockets::{EventSender, Listener};
@@ -112,9 +113,9 @@ impl Orchestrator for Run {
 
 /// Gives `work` a context on this machine, with no pillar. A status that it leaves fails the command.
 pub fn on_master<T>(run: &mut Run, request: &Request, work: impl FnOnce(&Ctx) -> Result<T>) -> Result<T> {
-    let upstream = OnMaster::new(run)?;
+    let (upstream, is_read_only) = (OnMaster::new(run)?, run.reaction_depth > 0 && audit::is_read_only(&run.settings)?);
     let (answer, retcode) =
-        runtime::with_settings(&run.settings, request, &upstream, |cx| Ok((work(cx)?, cx.retcode())))?;
+        runtime::with_settings_as(is_read_only, &run.settings, request, &upstream, |cx| Ok((work(cx)?, cx.retcode())))?;
     let has_failed = retcode != 0 || upstream.has_failed.into_inner();
     run.has_failed |= has_failed;
     Ok(answer)

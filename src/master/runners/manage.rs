@@ -128,6 +128,9 @@ impl Runner for Up {
 
 impl Runner for Down {
     fn run(self, run: &mut Run) -> Result<Value> {
+        if self.removekeys && crate::master::audit::is_read_only(&run.settings)? {
+            return Err(crate::base::Error::withheld("a change of keys"));
+        }
         let [_, down] = self.call.take_roll(run)?;
         if self.removekeys && !down.is_empty() {
             let (keys, ids) = (MasterKeys::open(&run.settings)?, Vec::from_iter(down.iter().map(String::as_str)));

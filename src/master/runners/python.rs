@@ -18,7 +18,7 @@ pub(super) const RUNNERS: &[Entry] = &[
 ];
 
 args! {
-    /// Run a function on minions, and return their results. A minion that does not answer fails the command.
+    /// Run a function on minions, and return their results. It fails unless there are some, and all succeed.
     struct Execute as "salt.execute" {
         /// Which minions.
         tgt: Value,
@@ -96,7 +96,7 @@ impl Runner for Execute {
         let named = self.kwarg.into_iter().flatten().map(|(name, value)| Argument::named(&name.to_string(), value));
         let arguments = self.arg.0.into_iter().map(Argument::positional).chain(named).collect();
         let results = client.follow(Job::new(self.tgt, &self.tgt_type).calling(&self.fun, arguments))?;
-        run.has_failed |= results.iter().any(|result| result.retcode.is_none());
+        run.has_failed |= results.is_empty() || results.iter().any(|result| result.error.is_some());
         Ok(Value::Map(
             results.into_iter().map(|it| (it.id.into(), it.retcode.map_or(false.into(), |_| it.value))).collect(),
         ))

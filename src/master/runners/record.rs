@@ -28,8 +28,15 @@ fn complain(error: Error) {
 impl Record {
     pub fn begin(call: &MasterCall, is_kept: bool, run: &Run) -> Result<Self> {
         let request = Request { arguments: call.arguments.clone(), ..Request::own(&call.function) };
-        let (function, given) =
-            (format!("{}.{}", call.family.name(), call.function), arguments::to_list(&secrets::hide(&request)));
+        let mut hidden = secrets::hide(&request);
+        // Only that function's own record knows which of these are secret.
+        let first_own = if call.function == "salt.cmd" { 1 } else { 2 };
+        for (at, argument) in hidden.iter_mut().enumerate().filter(|_| call.passes_function_on()) {
+            if argument.name.as_deref().map_or(at >= first_own, |name| !["tgt", "tgt_type", "fun"].contains(&name)) {
+                argument.value = MASK.into();
+            }
+        }
+        let (function, given) = (format!("{}.{}", call.family.name(), call.function), arguments::to_list(&hidden));
         let facts = map! { "fun" => &function, "jid" => &run.jid, "user" => &run.user, "fun_args" => given.clone() };
         let keep = || {
             let (cache, id) = (JobCache::open(&run.settings)?, MasterKeys::id_of(&run.settings)?);
@@ -42,9 +49,7 @@ impl Record {
             facts: run.marked(facts),
             events: EventSender::connect(&run.settings.socket_dir()?),
             cache: is_kept.then(keep).and_then(|kept| kept.map_err(complain).ok()),
-            has_private_answer: ["key.gen", "pillar.", "cache.pillar", "sdb."]
-                .iter()
-                .any(|it| call.function.starts_with(it)),
+            has_private_answer: call.asks_for_secrets() || call.function.starts_with("key.gen"),
         };
         record.events.fire(&Event::new(format!("{}/new", record.tag), record.facts.clone()));
         Ok(record)

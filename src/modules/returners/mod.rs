@@ -2,7 +2,7 @@
 
 mod system;
 
-use crate::base::{Error, Result, Value, json};
+use crate::base::{Error, Map, Result, Value, json};
 use crate::engine::runtime::returners::{Delivery, Records, Returner};
 use crate::engine::{Ctx, Probe};
 use crate::host::web::{Client, redact};
@@ -31,9 +31,14 @@ fn as_json(value: &Value) -> String {
     json::to_string(value, &json::Style { finite_only: true, ..json::Style::default() })
 }
 
+/// Without the returner's own options, which may hold its password.
+fn whole(result: &Map) -> String {
+    as_json(&Value::Map(result.clone().into_iter().filter(|(key, _)| key.as_str() != Some("ret_kwargs")).collect()))
+}
+
 fn each_as_json(delivery: &Delivery) -> Vec<String> {
     match delivery.records {
-        Records::Result(result) => vec![as_json(&result.clone().into())],
+        Records::Result(result) => vec![whole(result)],
         Records::Events(events) => events.iter().map(as_json).collect(),
     }
 }
@@ -61,8 +66,7 @@ fn to_postgres(cx: &Ctx, delivery: &Delivery) -> Result<()> {
             let field = |key| result.get(key).cloned().unwrap_or_default();
             let ([function, jid, id], success) =
                 (["fun", "jid", "id"].map(|key| field(key).to_string()), field("success"));
-            let row =
-                vec![function, jid, as_json(&field("return")), id, as_json(&success), as_json(&result.clone().into())];
+            let row = vec![function, jid, as_json(&field("return")), id, as_json(&success), whole(result)];
             ("salt_returns (fun, jid, return, id, success, full_ret)", vec![row])
         }
         Records::Events(events) => {
@@ -84,6 +88,11 @@ fn to_webhook(cx: &Ctx, delivery: &Delivery) -> Result<()> {
     cx.withhold("webhook")?;
     match Client::new(cx.opts, true).ask(&address, &Vec::from_iter(headers), Some(&body))?.0 {
         200..300 => Ok(()),
+        // To send these again would hold up all later ones for good.
+        status @ (400 | 413 | 422) if matches!(delivery.records, Records::Events(_)) => {
+            log::error!("{} answers some events with the status {status}, so they are dropped", redact(&address));
+            Ok(())
+        }
         status => Err(Error::execution(format!("{} answers with the status {status}", redact(&address)))),
     }
 }

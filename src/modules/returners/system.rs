@@ -15,6 +15,8 @@ use crate::modules::postgres::system::literal;
 const FACILITIES: &str = "KERN USER MAIL DAEMON AUTH SYSLOG LPR NEWS UUCP CRON AUTHPRIV FTP - - - - LOCAL0 LOCAL1 LOCAL2 \
     LOCAL3 LOCAL4 LOCAL5 LOCAL6 LOCAL7";
 const LEVELS: &str = "EMERG ALERT CRIT ERR WARNING NOTICE INFO DEBUG";
+/// A socket may refuse a larger datagram.
+const MAX_MESSAGE_BYTES: usize = 64 << 10;
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// Each of the returner's settings, with psql's variable for it and Salt's default.
 const CONNECTION: [(&str, &str, Option<&str>); 12] = [
@@ -44,7 +46,7 @@ pub fn log(socket: &str, message: &str) -> Result<()> {
     let send = || {
         let sender = UnixDatagram::unbound()?;
         sender.set_write_timeout(Some(TIMEOUT))?;
-        sender.send_to(message.as_bytes(), socket)
+        sender.send_to(&message.as_bytes()[..message.len().min(MAX_MESSAGE_BYTES)], socket)
     };
     send().map(drop).context(|| format!("cannot write to {socket}"))
 }

@@ -1,6 +1,7 @@
 //! `salt.runner`, `salt.wheel` and `salt.parallel_runners`.
 
 use super::{arguments, orchestrate};
+use crate::base::secrets::MASK;
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::orchestrator::{Family, MasterAnswer, MasterCall};
 use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, states};
@@ -49,11 +50,12 @@ impl Named {
 }
 
 fn report(cx: &Ctx, noun: &str, call: MasterCall) -> Outcome {
-    let name = call.function.clone();
+    let (name, is_secret) = (call.function.clone(), call.asks_for_secrets());
     let comment = |word| format!("{noun} function '{name}' {word}.");
     match orchestrate(cx, |it| it.call(call)) {
         Ok(MasterAnswer { jid, value, is_success }) => {
             let is_good = is_success && value.get("Error").is_none();
+            let value = if is_secret { MASK.into() } else { value };
             let outcome = Outcome::settled(
                 is_good,
                 comment(if is_good { "executed" } else { "failed" }),
@@ -111,6 +113,9 @@ fn read_runner((id, given): (&Value, &Value)) -> Result<MasterCall> {
     if let Some(key) = given.keys().next() {
         return Err(Error::invocation(format!("The runner {id} has '{key}'")).hint("put its keywords below `kwarg`"));
     }
+    if named.as_ref().is_some_and(|it| !it.is_null() && it.as_map().is_none()) {
+        return Err(Error::invocation(format!("`kwarg` of the runner {id} must be a map")));
+    }
     let arguments = arguments(&[], named.as_ref().and_then(Value::as_map));
     Ok(MasterCall { family: Family::Runner, function: name.as_ref().unwrap_or(id).to_string(), arguments })
 }
@@ -135,6 +140,7 @@ impl State for Parallel {
     }
 
     fn apply(&self, calls: Self::Plan, cx: &Ctx, changes: &mut Map) -> Result<String> {
+        let are_secret: Vec<_> = calls.iter().map(MasterCall::asks_for_secrets).collect();
         let answers: Vec<_> = orchestrate(cx, |orchestrator| {
             std::thread::scope(|threads| {
                 let start = |call| {
@@ -150,10 +156,17 @@ impl State for Parallel {
             })
         })?;
         let (mut values, mut failed) = (Map::new(), Vec::new());
-        for (id, answer) in self.runners.keys().zip(answers) {
+        for ((id, answer), is_secret) in self.runners.keys().zip(answers).zip(are_secret) {
             let answer: Result<MasterAnswer> = answer;
-            failed.extend((!answer.as_ref().is_ok_and(|it| it.is_success)).then(|| id.to_string()));
-            values.insert(id.clone(), answer.map_or_else(|error| error.to_string().into(), |it| it.value));
+            failed.extend(
+                (!answer.as_ref().is_ok_and(|it| it.is_success && it.value.get("Error").is_none()))
+                    .then(|| id.to_string()),
+            );
+            values.insert(
+                id.clone(),
+                answer
+                    .map_or_else(|error| error.to_string().into(), |it| if is_secret { MASK.into() } else { it.value }),
+            );
         }
         let runs: Option<Map> = values
             .iter()

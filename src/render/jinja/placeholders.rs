@@ -34,6 +34,10 @@ impl Placeholders {
         format!("{}{}x", self.prefix, printed.len() - 1)
     }
 
+    pub fn is_in(&self, text: &str) -> bool {
+        text.contains(&self.prefix)
+    }
+
     pub fn fill(&self, value: Value) -> Value {
         self.fill_below(value, usize::MAX)
     }

@@ -51,6 +51,7 @@ pub fn exists(name: &str) -> bool {
 
 impl Interpreter<'_> {
     pub fn filter(&self, name: &str, value: &Object, arguments: Arguments) -> Outcome<Object> {
+        self.refuse_placeholders(name, value)?;
         match find(name) {
             Some(filter) => filter(self, name, value, arguments),
             None => of_salt(self.world, name, value, &arguments),

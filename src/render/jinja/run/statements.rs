@@ -60,7 +60,7 @@ impl Interpreter<'_> {
                 paused.inspect(|all| all.is_paused.set(false));
                 match flow? {
                     Flow::Next => self.filter_block(text.text.into(), filters, frame).and_then(|value| match target {
-                        Some(target) => assign(target, value, frame),
+                        Some(target) => assign(target, self.without_placeholders(value)?, frame),
                         None => print(value, out),
                     }),
                     flow => return Ok(flow),

@@ -1,7 +1,7 @@
 //! `{{ }}` in a template whose variables are untrusted.
 
 use crate::base::{Value, yaml};
-use crate::render::jinja::fault::Outcome;
+use crate::render::jinja::fault::{Fault, Outcome};
 use crate::render::jinja::interpreter::Interpreter;
 use crate::render::jinja::object::frames::Frame;
 use crate::render::jinja::object::{Object, Opaque, Style};
@@ -13,6 +13,26 @@ const SERIALIZERS: [&str; 7] = ["json", "tojson", "yaml", "yaml_encode", "yaml_d
 impl Interpreter<'_> {
     pub(super) fn placeholders(&self) -> Option<std::rc::Rc<Placeholders>> {
         self.shared.placeholders.borrow().clone().filter(|all| all.origin == self.template.origin)
+    }
+
+    /// A filter such as `quote` would work on the placeholder, and leave its value as it is.
+    pub fn refuse_placeholders(&self, filter: &str, value: &Object) -> Outcome<()> {
+        let has_some = self.placeholders().zip(value.as_str()).is_some_and(|(all, text)| all.is_in(text));
+        let passes = || {
+            matches!(filter, "indent" | "trim" | "safe") || filter.starts_with("load_") || SERIALIZERS.contains(&filter)
+        };
+        if has_some && !passes() {
+            return Err(Fault::general(&format_args!(
+                "apply `{filter}` inside the macro or block, where the value is printed"
+            )));
+        }
+        Ok(())
+    }
+
+    /// What a block such as `load_yaml` has made, with the values in it.
+    pub(super) fn without_placeholders(&self, value: Object) -> Outcome<Object> {
+        let Some(all) = self.placeholders() else { return Ok(value) };
+        Ok(Object::from_value(&all.fill(value.to_value()?), true))
     }
 
     /// Whether the expression gives a part of the document: a macro's text, or what the author marks as `safe`.
