@@ -15,6 +15,7 @@ mod flags;
 mod hosts;
 mod install;
 mod key;
+mod login;
 mod master;
 mod minion;
 mod orchestration;

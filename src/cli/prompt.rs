@@ -38,14 +38,22 @@ pub fn gather_passwords(settings: &mut Settings) -> Result<()> {
 }
 
 /// Without a terminal nothing is asked, but a line may be piped in, as Salt allows.
-fn ask_on_request(question: &str, flag: &str) -> Result<Secret> {
+pub fn ask_on_request(question: &str, flag: &str) -> Result<Secret> {
     if std::fs::File::open("/dev/tty").is_ok() {
-        return ask_secret(question);
+        ask_secret(question)
+    } else {
+        ask_line(question, flag).map(Secret::new)
+    }
+}
+
+pub fn ask_line(question: &str, flag: &str) -> Result<String> {
+    if has_terminal() {
+        eprint!("{question}");
     }
     let mut line = String::new();
-    io::stdin().lock().take(MAX_PASSWORD_BYTES).read_line(&mut line).context(|| "cannot read the password")?;
+    io::stdin().lock().take(MAX_PASSWORD_BYTES).read_line(&mut line).context(|| "cannot read the answer")?;
     match line.trim_end_matches(['\r', '\n']) {
-        "" => Err(Error::usage(format!("{flag} needs a terminal")).hint("or give the password as a line of input")),
-        password => Ok(Secret::new(password)),
+        "" => Err(Error::usage(format!("{flag} needs a terminal")).hint("or give each answer as a line of input")),
+        answer => Ok(answer.into()),
     }
 }

@@ -7,10 +7,11 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use super::flags::{self, checked, option, switch};
 use super::orchestration::{Orchestration, SharedScreen, lock};
 use super::screen::{self, Screen};
-use super::{EXIT_ERROR, exec};
+use super::{EXIT_ERROR, exec, login};
 use crate::base::config::{Role, Setting, Settings};
 use crate::base::{Error, ErrorKind, Result, job};
 use crate::cli::output::{self, Format};
+use crate::engine::orchestrator::{Family, MasterCall};
 use crate::master::runners::{self, Run, child};
 
 const EXAMPLES: &str = "Examples:
@@ -18,7 +19,7 @@ const EXAMPLES: &str = "Examples:
   natron run manage.status
   natron run jobs.lookup_jid 20261225120000123456
   natron run state.event 'salt/job/*' pretty=True";
-const UNSUPPORTED: [(&str, bool); 3] = [("async", false), ("auth", true), ("profile", false)];
+const UNSUPPORTED: [(&str, bool); 2] = [("async", false), ("profile", false)];
 
 pub fn define() -> Command {
     Command::new("run")
@@ -44,6 +45,7 @@ pub fn define() -> Command {
         .arg(switch("skip_grains", "skip-grains", "").hide(true))
         .arg(switch(child::FLAG, child::FLAG, "").hide(true))
         .args(flags::unsupported(&UNSUPPORTED))
+        .args(login::flags())
         .args(flags::output())
         .args(flags::configuration())
 }
@@ -76,9 +78,20 @@ pub fn execute(name: &str, words: &[String], settings: Settings, is_over_ssh: bo
     });
     run.is_over_ssh = is_over_ssh;
     run.on_progress = |progress| screen::show_state("step", progress);
-    let orchestration = runners::is_orchestration(name).then(|| Orchestration::start(&mut run)).transpose()?;
+    let client = (!is_over_ssh).then(|| login::client(&run.settings)).transpose()?;
+    let login = client.and_then(|client| Some((client.token.clone()?, client)));
+    let is_own_orchestration = login.is_none() && runners::is_orchestration(name);
+    let orchestration = is_own_orchestration.then(|| Orchestration::start(&mut run)).transpose()?;
     let bar = orchestration.as_ref().and_then(|_| screen::start_local_progress());
-    let answer = runners::call(name, arguments, &mut run);
+    let answer = match login {
+        None => runners::call(name, arguments, &mut run),
+        Some((token, client)) => {
+            let call = MasterCall { family: Family::Runner, function: name.into(), arguments };
+            let answer = client.call_runner(call, token, &*run.print)?.unwrap_or_default();
+            (run.has_failed, run.returns_of) = (answer.has_failed, answer.returns_of);
+            Ok(answer.value)
+        }
+    };
     bar.inspect(|bar| bar.finish_and_clear());
     let (stopped_by, answer, mut screen) = (orchestration.and_then(Orchestration::end), answer?, lock(&screen));
     let results = answer.get("data").filter(|_| answer.get("outputter") == Some(&"highstate".into()));

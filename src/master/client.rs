@@ -1,15 +1,17 @@
 //! Submits jobs to the master on this machine, and reads their returns.
 
 use std::io::{self, BufReader, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::order::{ExternalUser, Job, Order, Purpose, Timeouts};
+use super::order::{Ask, ExternalUser, Job, Order, Purpose, RunnerAnswer, Timeouts};
 use super::{audit, safeguards};
 use crate::base::config::Settings;
 use crate::base::job::HostResult;
 use crate::base::{Context, Error, ErrorKind, Map, Result, Value, map, message, msgpack};
+use crate::engine::orchestrator::MasterCall;
 use crate::master::bus::sockets;
 use crate::transport::publish::status_of;
 
@@ -33,6 +35,8 @@ pub struct Client {
     pub gather: Duration,
     /// What this command's own settings ask of the master.
     safeguards: Order,
+    /// Of the user of `external_auth` whom it acts for.
+    pub token: Option<String>,
 }
 
 /// A job that the master has taken. As an iterator, it gives one result for each expected or missing minion.
@@ -62,6 +66,7 @@ impl Client {
                 audit_logs: safeguards::logs(settings)?.iter().map(|log| log.display().to_string()).collect(),
                 ..Order::default()
             },
+            token: None,
         })
     }
 
@@ -72,18 +77,54 @@ impl Client {
         self
     }
 
+    /// Whether the master runs as another user, and this is not root.
+    pub fn is_guest(&self) -> bool {
+        let uid = rustix::process::geteuid().as_raw();
+        let is_others = |path: &Path| path.metadata().is_ok_and(|info| info.uid() != uid);
+        uid != 0 && self.socket.ancestors().take(2).all(is_others)
+    }
+
+    fn send(&self, ask: &Ask) -> Result<BufReader<UnixStream>> {
+        // The version stays readable by any release.
+        let bytes = frame(map! { "version" => PROTOCOL, "order" => Value::Bytes(message::to_bytes(ask)?) })?;
+        let mut stream = UnixStream::connect(&self.socket).map_err(|cause| self.unreachable(cause))?;
+        // A master that refuses the caller does not read on, and its answer says why.
+        let _ = stream.write_all(&bytes);
+        Ok(BufReader::with_capacity(64 << 10, stream))
+    }
+
+    /// Returns a token.
+    pub fn log_in(&self, eauth: &str, name: &str, password: &str) -> Result<String> {
+        let fields = map! { "eauth" => eauth, "username" => name, "password" => password };
+        let answer = receive(&mut self.send(&Ask::LogIn(fields))?)?;
+        answer.get("token").map(Value::to_string).ok_or_else(|| Error::protocol("the master gave no token"))
+    }
+
+    /// Has the master call a runner. `None` once `print` has said that nobody reads on.
+    pub fn call_runner(
+        &self,
+        call: MasterCall,
+        token: String,
+        print: &dyn Fn(&str) -> bool,
+    ) -> Result<Option<RunnerAnswer>> {
+        let mut stream = self.send(&Ask::Runner { call, token, read_only: self.safeguards.read_only })?;
+        loop {
+            let reply = receive(&mut stream)?;
+            match (reply.get("answer"), reply.get("printed")) {
+                (Some(Value::Bytes(answer)), _) => return message::read(answer).map(Some),
+                (_, Some(line)) if print(&line.to_string()) => {}
+                _ => return Ok(None),
+            }
+        }
+    }
+
     pub fn submit(&self, job: Job, purpose: Purpose) -> Result<Submitted> {
         let follows = matches!(purpose, Purpose::Follow | Purpose::RollCall);
         let timeouts = follows.then_some(Timeouts { timeout: self.timeout, gather: self.gather });
         let order =
             Order { job, purpose, timeouts, sudo_user: std::env::var("SUDO_USER").ok(), ..self.safeguards.clone() };
-        // The version stays readable by any release.
-        let order = frame(map! { "version" => PROTOCOL, "order" => Value::Bytes(message::to_bytes(&order)?) })?;
         let started = Instant::now();
-        let mut stream = UnixStream::connect(&self.socket).map_err(|cause| self.unreachable(cause))?;
-        // A master that refuses the caller does not read on, and its answer says why.
-        let _ = stream.write_all(&order);
-        let mut stream = BufReader::with_capacity(64 << 10, stream);
+        let mut stream = self.send(&Ask::Job { order: order.into(), token: self.token.clone() })?;
         let answer = receive(&mut stream)?;
         let ids =
             |key| answer.get(key).and_then(Value::as_list).unwrap_or_default().iter().map(Value::to_string).collect();
@@ -112,7 +153,7 @@ impl Client {
 
     fn unreachable(&self, cause: io::Error) -> Error {
         let cure = if cause.kind() == io::ErrorKind::PermissionDenied {
-            "only root, the master's user and those in `publisher_acl` may publish jobs"
+            "only root, the master's user and those in `publisher_acl` or `external_auth` may publish jobs"
         } else if UnixStream::connect(self.socket.with_file_name(sockets::INTAKE)).is_ok() {
             "salt-master is running there; it takes jobs only from Salt's own commands"
         } else {

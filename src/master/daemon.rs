@@ -67,7 +67,8 @@ fn start(settings: &Settings, log_file: Option<&Path>) -> Result<()> {
     let prepare = || {
         user.as_ref().map(become_user).transpose()?;
         EventStore::all(settings)?;
-        let is_open_to_all = !Master::new(settings, most_connections)?.acl.is_empty();
+        let trial = Master::new(settings, most_connections)?;
+        let is_open_to_all = !trial.acl.is_empty() || trial.auth.is_some();
         Ok(Sockets {
             ports,
             intake: sockets::bind(&folder.join(sockets::INTAKE), 0o600)?,

@@ -129,7 +129,7 @@ impl MinionData {
 }
 
 /// Only the master's user can read the file. It is not synced: a minion sends it again.
-fn replace(file: &Path, data: Map) -> Result<()> {
+pub fn replace(file: &Path, data: impl Into<Value>) -> Result<()> {
     let (folder, writing) = (file.parent().unwrap_or(file), || format!("cannot write {}", file.display()));
     let mut bytes = Vec::new();
     msgpack::write(&mut bytes, &data.into()).context(writing)?;

@@ -16,6 +16,7 @@ mod config;
 mod control_socket;
 mod daemon;
 mod event_store;
+mod external_auth;
 pub mod fleet;
 pub mod jobcache;
 mod jobs;
@@ -55,6 +56,8 @@ struct Master {
     sessions: sessions::Sessions,
     admission: admission::Admission,
     acl: acl::Acl,
+    /// `None` without `external_auth`. A fault in it stops only those who log in.
+    auth: Option<Result<external_auth::Auth>>,
     safeguards: safeguards::Safeguards,
     sources: sources::Sources,
     jobs: jobs::Jobs,
@@ -75,8 +78,10 @@ impl Master {
         let sources = sources::Sources::open(settings)?;
         let run = runners::Run::new(settings.clone().into());
         sources.orchestrator.get_or_init(|| Box::new(run.clone()));
+        let has_users = settings.get("external_auth").is_some_and(|it| it.node.to_value().is_truthy());
         Ok(Self {
             run,
+            auth: has_users.then(|| external_auth::Auth::read(settings, external_auth::USUAL_FAILED_LOGINS)),
             sessions: sessions::Sessions::new(&keys.private)?,
             admission: admission::Admission::read(settings)?,
             acl: acl::Acl::read(settings, &sources.target_options)?,

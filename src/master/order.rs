@@ -6,7 +6,31 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::job::{self, Argument};
 use crate::base::{Map, Value, map};
-use crate::engine::orchestrator::Step;
+use crate::engine::orchestrator::{MasterCall, Step};
+
+/// A `token` is that of a user of `external_auth`, whose rules then count in place of the caller's own.
+#[derive(Serialize, Deserialize)]
+pub enum Ask {
+    Job {
+        order: Box<Order>,
+        token: Option<String>,
+    },
+    Runner {
+        call: MasterCall,
+        token: String,
+        read_only: bool,
+    },
+    /// With `eauth`, `username` and `password`.
+    LogIn(Map),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct RunnerAnswer {
+    pub value: Value,
+    pub has_failed: bool,
+    /// Set if the value holds the returns of this function.
+    pub returns_of: Option<String>,
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Order {

@@ -138,6 +138,12 @@ impl Sources {
         Ok(runtime::compile_pillar(&self.pillar, id, request, &upstream))
     }
 
+    pub fn pillar_top(&self, id: &str, request: PillarRequest) -> Result<Map> {
+        let identity = Identity { id: id.into(), ..Identity::default() };
+        let upstream = ForPillar { files: LocalFiles::new(self.files()?, &identity), sources: self, id };
+        runtime::pillar_top(&self.pillar, id, request, &upstream)
+    }
+
     pub fn change_mine(&self, id: &str, change: MineRequest) -> Result<()> {
         let _turn = lock(&self.changing_mine);
         let mut entries = self.data.read(Bank::Mine, id)?.unwrap_or_default();

@@ -32,6 +32,8 @@ pub struct WorkerPools {
     /// Returns, events and uploads, which may wait for the disk.
     pub changes: WorkerPool,
     pub sign_ins: WorkerPool,
+    /// Users of `external_auth`. PAM holds a wrong password up for seconds.
+    pub logins: WorkerPool,
     pub pillar: WorkerPool,
     /// Files and the mine.
     pub files: WorkerPool,
@@ -50,6 +52,7 @@ impl WorkerPools {
             quick: WorkerPool::new(cores.clamp(2, 4)),
             changes: WorkerPool::new(cores.clamp(2, 4)),
             sign_ins: WorkerPool::new(cores),
+            logins: WorkerPool::new(worker_threads),
             pillar: WorkerPool::new(worker_threads),
             files: WorkerPool::new(worker_threads),
             runners: WorkerPool::new(worker_threads),

@@ -39,6 +39,7 @@ mod ip;
 mod ipset;
 mod iptables;
 mod jinja;
+mod key;
 mod keyboard;
 mod kmod;
 mod locale;

@@ -7,11 +7,11 @@ use crate::support::{Sandbox, Sshd};
 const WEB: &str = "\
 {% if grains.kernel == 'Windows' %}{% set x = salt['reg.read_value']('a') %}{% endif %}
 include: [broken]
-db: {mysql_database.present: [require: [made-by-broken]]}
+db: {zpool.present: [require: [made-by-broken]]}
 page:
   file.managed: [name: @OUT@, source: 'salt://page.j2', template: jinja, win_owner: me, selinux: {seuser: u}]
 old: {file.managed: [name: @OUT@, template: mako, contents: x]}
-typo: {cmd.run: [name: touch @OUT@, cwdd: /, unless: [fun: lvm.lvdisplay]]}
+typo: {cmd.run: [name: touch @OUT@, cwdd: /, unless: [fun: lxc.list]]}
 calls: {module.run: [test.ping: [], zfs.list: []]}
 older: {module.run: [name: zpool.status]}
 slot: {test.nop: [name: '__slot__:salt:venafi.request(a)']}
@@ -35,12 +35,12 @@ fn lists_every_gap_with_its_place() {
     let output = sandbox.ssh(&["web1", "sys.coverage", "--out=json"]).run();
     assert_ne!(output.status, 0, "{output}");
     let report = &output.json()["web1"];
-    assert_eq!(report["missing_states"], json!({"mysql_database.present": ["web: db"]}), "{output}");
+    assert_eq!(report["missing_states"], json!({"zpool.present": ["web: db"]}), "{output}");
     let functions = json!({
         "consul.get": ["salt://lib.j2:2"],
         "custom.one": ["salt://broken.sls:1"],
         "custom.two": ["salt://broken.sls:2"],
-        "lvm.lvdisplay": ["web: typo"],
+        "lxc.list": ["web: typo"],
         "reg.read_value": ["salt://web.sls:1"],
         "venafi.request": ["web: slot"],
         "zfs.list": ["web: calls"],

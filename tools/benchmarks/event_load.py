@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-import msgpack
+import msgpack  # type: ignore[import-not-found]  # Salt's venv has it.
 
 RATE = 1000
 TIMEOUT_SECONDS = 30

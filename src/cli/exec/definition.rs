@@ -4,21 +4,13 @@ use clap::{Arg, ArgAction, Command};
 
 use crate::base::config::Setting;
 use crate::cli::flags::{self, checked, option, share, switch, under};
-use crate::cli::hosts;
+use crate::cli::{hosts, login};
 
 const EXAMPLES: &str = "Examples:
   natron exec '*' test.ping
   natron exec -G os:Debian state.apply test=True
   natron exec 'web*' service.restart nginx --batch-size 10% --failhard";
-pub const UNSUPPORTED: [(&str, bool); 7] = [
-    ("auth", true),
-    ("username", true),
-    ("password", true),
-    ("make-token", false),
-    ("config-dump", false),
-    ("output-diff", false),
-    ("profile", false),
-];
+pub const UNSUPPORTED: [(&str, bool); 3] = [("config-dump", false), ("output-diff", false), ("profile", false)];
 
 pub fn define() -> Command {
     Command::new("exec")
@@ -30,6 +22,7 @@ pub fn define() -> Command {
         .args(job())
         .args(pace())
         .args(hosts::target_flags())
+        .args(login::flags())
         .args(flags::output())
         .args(output())
         .args(flags::configuration())

@@ -33,7 +33,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     flags::refuse_unsupported(settings, "exec", &definition::UNSUPPORTED)?;
     settings.admit(&[crate::base::config::Use::Publish])?;
     let mut job = job::read(words(matches, &["TARGET", "FUNCTION", "ARGUMENT"]), settings)?;
-    let (client, mut screen) = (Client::new(settings)?, Screen::open(settings)?);
+    let (client, mut screen) = (super::login::client(settings)?, Screen::open(settings)?);
     if settings.is_on("preview_target")? {
         let ids = client.submit(job, Purpose::Preview)?.minions;
         screen.show(|out, options| output::write_value(out, &ids.iter().collect(), options));

@@ -95,7 +95,8 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     let mut settings = flags::settings(matches, "salt-key", Role::Master)?;
     settings.admit(&[crate::base::config::Use::Keys])?;
     if let Some((name, _)) = UNSUPPORTED.iter().find(|(name, _)| settings.was_typed(name)) {
-        return Err(Error::unsupported(format!("--{name} is not supported")).hint("run this as the master's user"));
+        return Err(Error::unsupported(format!("--{name} is not supported"))
+            .hint("run this as the master's user, or use the API's wheel client"));
     }
     let action = matches.get_one::<clap::Id>("action").map_or("list_all", clap::Id::as_str);
     let (verb, argument) = match action.strip_suffix("_all") {

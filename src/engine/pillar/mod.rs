@@ -12,6 +12,8 @@ mod vault;
 
 use std::rc::Rc;
 
+use indexmap::IndexMap;
+
 pub use external::EXTERNAL;
 pub use source::Source;
 
@@ -26,12 +28,12 @@ use crate::render::{Python, Renderer, Template, World};
 /// What went wrong is listed under `_errors`, as in Salt, and what was decrypted under
 /// [`secrets::IN_PILLAR`]. `cx` has the host's id and grains, and the master's settings.
 pub fn compile(source: &Source, query: &PillarRequest, cx: &Ctx) -> Map {
-    let mut compiler = Compiler { source, query, cx, renderer: Renderer::default(), strategy: Strategy::default() };
     let mut errors = Vec::new();
-    let mut pillar = compiler.run(&mut errors).unwrap_or_else(|error| {
-        errors.push(error.to_string());
-        Map::new()
-    });
+    let mut pillar =
+        Compiler::new(source, query, cx).and_then(|compiler| compiler.run(&mut errors)).unwrap_or_else(|error| {
+            errors.push(error.to_string());
+            Map::new()
+        });
     if !cx.secrets.is_empty() {
         // A template may have decrypted other hosts' secrets too.
         let own = cx.secrets.within(&pillar.clone().into());
@@ -44,6 +46,19 @@ pub fn compile(source: &Source, query: &PillarRequest, cx: &Ctx) -> Map {
     pillar
 }
 
+/// The top files as rendered for this host, and merged. Each entry is there, whether it matches or not.
+pub fn merged_top(source: &Source, query: &PillarRequest, cx: &Ctx) -> Result<Map> {
+    let (compiler, mut errors) = (Compiler::new(source, query, cx)?, Vec::new());
+    let top = compiler.top(&mut errors);
+    if !errors.is_empty() {
+        return Err(Error::config(errors.join("\n")));
+    }
+    let as_map = |entries: IndexMap<_, _>| {
+        Value::Map(entries.into_iter().map(|(key, names)| (Value::from(key), Value::List(names))).collect())
+    };
+    Ok(top.into_iter().map(|(saltenv, entries)| (saltenv.into(), as_map(entries))).collect())
+}
+
 struct Compiler<'a> {
     source: &'a Source,
     query: &'a PillarRequest,
@@ -52,11 +67,15 @@ struct Compiler<'a> {
     strategy: Strategy,
 }
 
-impl Compiler<'_> {
-    fn run(&mut self, errors: &mut Vec<String>) -> Result<Map> {
-        self.cx.policy.refusals.admit(&[Use::Pillar])?;
-        self.strategy = Strategy::from_name(self.text("pillar_source_merging_strategy").unwrap_or("smart"))?;
-        self.cx.set_pillar(Map::new());
+impl<'a> Compiler<'a> {
+    fn new(source: &'a Source, query: &'a PillarRequest, cx: &'a Ctx<'a>) -> Result<Self> {
+        cx.policy.refusals.admit(&[Use::Pillar])?;
+        let strategy = cx.opts.get("pillar_source_merging_strategy").and_then(Value::as_str).unwrap_or("smart");
+        cx.set_pillar(Map::new());
+        Ok(Self { source, query, cx, renderer: Renderer::default(), strategy: Strategy::from_name(strategy)? })
+    }
+
+    fn run(&self, errors: &mut Vec<String>) -> Result<Map> {
         let overrides = || self.query.overrides.clone();
         let mut pillar;
         if self.is_on("ext_pillar_first") {

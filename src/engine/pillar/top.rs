@@ -45,7 +45,7 @@ impl Compiler<'_> {
         Ok(matches)
     }
 
-    fn top(&self, errors: &mut Vec<String>) -> Top {
+    pub(super) fn top(&self, errors: &mut Vec<String>) -> Top {
         let only = self.pillarenv().or((self.strategy == Strategy::None).then(|| self.dynamic_env()));
         let mut top = Top::new();
         for saltenv in self.source.environments(self.dynamic_env()) {

@@ -13,7 +13,8 @@ pub use local::{LocalFiles, Masterless};
 #[cfg(feature = "controller")]
 pub use on_master::sign_on_master;
 pub use on_master::{
-    NoFiles, Reported, compile_pillar, fill_from_sdb, load_settings, master_tops, with_settings, with_settings_as,
+    NoFiles, Reported, compile_pillar, fill_from_sdb, load_settings, master_tops, pillar_top, with_settings,
+    with_settings_as,
 };
 
 use crate::base::config::Use;

@@ -30,6 +30,11 @@ pub fn compile_pillar(source: &pillar::Source, id: &str, mut query: PillarReques
     for_host(source, id, std::mem::take(&mut query.grains), upstream, |cx| pillar::compile(source, &query, cx))
 }
 
+/// See [`pillar::merged_top`].
+pub fn pillar_top(source: &pillar::Source, id: &str, mut query: PillarRequest, upstream: &dyn Upstream) -> Result<Map> {
+    for_host(source, id, std::mem::take(&mut query.grains), upstream, |cx| pillar::merged_top(source, &query, cx))
+}
+
 /// See [`Upstream::tops`].
 pub fn master_tops(source: &pillar::Source, id: &str, grains: &dyn Grains, upstream: &dyn Upstream) -> Result<Map> {
     if !source.opts.get("master_tops").is_some_and(Value::is_truthy) {

@@ -18,6 +18,8 @@ pub fn parse(content_type: &str, bytes: &[u8]) -> Result<Value, Failure> {
             refuse_aliases(text)?;
             yaml::load(text, "body").map_err(|_| Error::usage("Invalid YAML document"))?
         }
+        // curl gives this type to any `-d`, and salt-api's manual sends JSON so.
+        "application/x-www-form-urlencoded" if text.starts_with("[{") => return parse("application/json", bytes),
         "application/x-www-form-urlencoded" => form(text)?.into(),
         "text/plain" => json::parse(text).unwrap_or_else(|_| text.into()),
         _ => return Err(Failure::new(StatusCode::NOT_ACCEPTABLE, "Content type not supported")),

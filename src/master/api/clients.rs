@@ -31,10 +31,7 @@ pub fn run_all(api: &Arc<Api>, commands: Vec<(ExternalUser, Command)>) -> Result
 
 fn authorize(api: &Api, user: &ExternalUser, work: &Work) -> Result<()> {
     match work {
-        Work::OnMaster(call) if !acl::allows_on_master(&user.rules, call)? => {
-            let what = format!("call the {} function {}", call.family.name(), call.function);
-            Err(acl::refusal(&user.name, &what).hint("see `external_auth`"))
-        }
+        Work::OnMaster(call) => user.authorize(call),
         Work::OverSsh { call, .. } if !api.auth.allows_everywhere(user, call)? => {
             let what = format!("run {} over SSH", call.function);
             Err(acl::refusal(&user.name, &what).hint("that needs a rule for all hosts in `external_auth`"))

@@ -6,16 +6,9 @@ use std::path::PathBuf;
 use super::lowstate::ClientKind;
 use crate::base::config::{Setting, Settings};
 use crate::base::{Error, Result};
+use crate::master::external_auth;
 
-/// Salt's settings that would change who is let in, or how.
-const REFUSED: [&str; 6] = [
-    "eauth_acl_module",
-    "keep_acl_in_token",
-    "netapi_allow_raw_shell",
-    "rest_tornado",
-    "rest_wsgi",
-    "token_expire_user_override",
-];
+const REFUSED: [&str; 3] = ["netapi_allow_raw_shell", "rest_tornado", "rest_wsgi"];
 
 pub struct Config {
     pub address: SocketAddr,
@@ -39,7 +32,7 @@ pub struct TlsFiles {
 
 impl Config {
     pub fn read(settings: &Settings) -> Result<Self> {
-        refuse_others(settings)?;
+        external_auth::refuse_any_of(&REFUSED, settings)?;
         let section = settings.get("rest_cherrypy").ok_or_else(|| {
             Error::config("`rest_cherrypy` is not set").hint("give it `port`, `ssl_crt` and `ssl_key`; see docs/api.md")
         })?;
@@ -50,7 +43,7 @@ impl Config {
             workers: 100,
             max_body_bytes: 1 << 20,
             max_connections: 512,
-            max_failed_logins: 10,
+            max_failed_logins: external_auth::USUAL_FAILED_LOGINS,
             webhook_secret: None,
             hooks_are_open: false,
             metrics_are_open: false,
@@ -102,12 +95,6 @@ fn given<T>(option: &Setting, value: Option<T>) -> Result<T> {
 fn count(option: &Setting) -> Result<usize> {
     let number = option.number::<u32>()?.filter(|number| *number > 0);
     number.map(|number| number as usize).ok_or_else(|| option.expected("a number above 0"))
-}
-
-fn refuse_others(settings: &Settings) -> Result<()> {
-    let set = REFUSED.iter().filter_map(|key| settings.get(key)).find(|it| it.node.to_value().is_truthy());
-    let store = settings.get("eauth_tokens").filter(|it| it.node.to_value().as_str().is_some_and(|it| it != "localfs"));
-    set.or(store).map_or(Ok(()), |setting| Err(setting.fault("is not supported by `natron api`").hint("remove it")))
 }
 
 fn read_clients(settings: &Settings) -> Result<Vec<ClientKind>> {

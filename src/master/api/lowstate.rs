@@ -234,7 +234,7 @@ mod tests {
         read(fields.with(key, value), &ClientKind::ALL.map(|it| it.0))
     }
 
-    /// CVE-2020-16846, CVE-2021-3148 and CVE-2021-3197 all began with such a field.
+    /// CVE-2017-5200, CVE-2019-17361, CVE-2020-16846, CVE-2021-3148 and CVE-2021-3197 all began with such a field.
     #[test]
     fn no_field_becomes_a_setting() {
         let fields = "ssh_priv ssh_options ssh_port ssh_user roster roster_file rosters raw_shell thin_extra_mods \

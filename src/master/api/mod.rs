@@ -3,7 +3,6 @@
 //! [`server`] takes connections, [`routes`] answers each request, [`lowstate`] says what one may ask for, and
 //! [`clients`] does it.
 
-mod auth;
 mod body;
 mod clients;
 mod config;
@@ -24,13 +23,14 @@ use tokio::sync::Semaphore;
 
 pub use daemon::run;
 
+use super::external_auth::Auth;
 use crate::base::Result;
 use crate::base::config::Settings;
 
 struct Api {
     settings: Arc<Settings>,
     config: config::Config,
-    auth: auth::Auth,
+    auth: Auth,
     /// One for each request at work, and each runner in the background.
     workers: Arc<Semaphore>,
     metrics: metrics::Metrics,
@@ -40,7 +40,7 @@ impl Api {
     fn new(settings: Settings) -> Result<Self> {
         let config = config::Config::read(&settings)?;
         Ok(Self {
-            auth: auth::Auth::read(&settings, config.max_failed_logins)?,
+            auth: Auth::read(&settings, config.max_failed_logins)?,
             workers: Semaphore::new(config.workers).into(),
             metrics: metrics::Metrics::default(),
             settings: settings.into(),

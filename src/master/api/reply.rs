@@ -10,7 +10,8 @@ use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Response, StatusCode};
 use tokio::sync::mpsc;
 
-use crate::base::{Error, ErrorKind, Map, Value, json, map, yaml};
+use crate::base::{Error, ErrorKind, Value, json, map, yaml};
+use crate::master::external_auth::Denial;
 
 pub type Reply = Response<Body>;
 
@@ -75,8 +76,8 @@ impl Format {
         if first.is_some_and(|kind| kind.contains("yaml")) { Self::Yaml } else { Self::Json }
     }
 
-    pub fn reply(self, status: StatusCode, fields: Map) -> Reply {
-        let value = Value::Map(fields);
+    pub fn reply(self, status: StatusCode, fields: impl Into<Value>) -> Reply {
+        let value = fields.into();
         match self {
             Self::Json => whole(status, "application/json", to_json(&value)),
             // JSON is YAML too, and the work has been done.
@@ -102,9 +103,8 @@ impl Failure {
         Self { status, message: message.into(), completed: Vec::new() }
     }
 
-    /// The same for every cause, so that it tells a stranger nothing.
     pub fn unauthenticated() -> Self {
-        Self::new(StatusCode::UNAUTHORIZED, "Authentication failed")
+        Denial::Unauthenticated.into()
     }
 
     pub fn busy() -> Self {
@@ -117,6 +117,16 @@ impl Failure {
             fields = fields.with("completed", self.completed.into());
         }
         format.reply(self.status, fields)
+    }
+}
+
+impl From<Denial> for Failure {
+    fn from(denial: Denial) -> Self {
+        let status = match denial {
+            Denial::Unauthenticated => StatusCode::UNAUTHORIZED,
+            Denial::TooManyFailures => StatusCode::TOO_MANY_REQUESTS,
+        };
+        Self::new(status, Error::from(denial).to_string())
     }
 }
 

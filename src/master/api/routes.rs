@@ -14,6 +14,7 @@ use super::{Api, body, clients, hooks, lowstate, websocket};
 use crate::base::{Context, Error, Map, Value, map};
 use crate::engine::orchestrator::{Family, MasterCall};
 use crate::master::acl;
+use crate::master::external_auth::Origin;
 use crate::master::order::ExternalUser;
 
 const TOKEN_HEADER: &str = "x-auth-token";
@@ -48,6 +49,10 @@ pub fn answer(call: &Call) -> Result<Reply> {
         }
         ("GET", ["login"]) => call.ok(map! { "status" => Value::Null, "return" => "Please log in" }),
         ("POST", ["login"]) => call.log_in(),
+        ("POST", ["token"]) => {
+            let tokens = call.commands()?.iter().map(|fields| call.issue_token(fields)).collect::<Result<Vec<_>>>()?;
+            Ok(Format::wanted(&call.head.headers).reply(StatusCode::OK, tokens))
+        }
         ("POST", ["logout"]) => call.log_out(),
         ("POST", ["run"]) => call.run_with_credentials(),
         ("GET", ["minions", id @ ..]) if id.len() < 2 => {
@@ -115,13 +120,13 @@ impl Call {
     }
 
     fn user(&self) -> Result<ExternalUser> {
-        self.api.auth.user_of(self.token().unwrap_or_default())
+        Ok(self.api.auth.user_of(self.token().unwrap_or_default())?)
     }
 
     fn user_in(&self, fields: &Map) -> Result<ExternalUser> {
         match fields.get("token") {
-            Some(token) => self.api.auth.user_of(&token.to_string()),
-            None if fields.contains_key("eauth") => self.api.auth.log_in(fields, self.peer),
+            Some(token) => Ok(self.api.auth.user_of(&token.to_string())?),
+            None if fields.contains_key("eauth") => Ok(self.api.auth.log_in(fields, Origin::Address(self.peer))?),
             None => self.user(),
         }
     }
@@ -141,16 +146,21 @@ impl Call {
         self.ok(map! { "return" => clients::run_all(&self.api, commands)? })
     }
 
-    fn log_in(&self) -> Result<Reply> {
-        let user = self.api.auth.log_in(&self.only_command()?, self.peer)?;
+    fn issue_token(&self, fields: &Map) -> Result<Map> {
+        let user = self.api.auth.log_in(fields, Origin::Address(self.peer))?;
         let (token, record) = self.api.auth.tokens.issue(&user.name, &user.eauth).map_err(|error| {
             log::error!("{error}");
             Error::execution("The token could not be stored")
         })?;
-        let facts = map! {
-            "token" => &token, "expire" => record.expire, "start" => record.start, "user" => user.name,
-            "eauth" => user.eauth, "perms" => user.rules,
-        };
+        Ok(map! {
+            "token" => token, "expire" => record.expire, "start" => record.start, "user" => &user.name,
+            "name" => user.name, "eauth" => user.eauth, "perms" => user.rules,
+        })
+    }
+
+    fn log_in(&self) -> Result<Reply> {
+        let facts = self.issue_token(&self.only_command()?)?;
+        let token = facts["token"].to_string();
         let mut reply = self.ok(map! { "return" => vec![facts] })?;
         let secure = if self.api.config.tls.is_some() { "; Secure" } else { "" };
         let cookie = format!("{COOKIE}={token}; Path=/; HttpOnly; SameSite=Strict{secure}");

@@ -10,5 +10,5 @@ mod tests;
 mod verify;
 
 pub use run::{Intent, Purpose, Trail, note_requester};
-pub use settings::{LOG_KEY, READ_ONLY_KEY, is_read_only, logs};
+pub use settings::{LOG_KEY, READ_ONLY_KEY, is_read_only, logs, refuse_if_read_only};
 pub use verify::verify;

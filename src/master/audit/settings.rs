@@ -17,6 +17,10 @@ pub fn logs(settings: &Settings) -> Result<Vec<PathBuf>> {
     settings.every(LOG_KEY).filter_map(|setting| setting.path().transpose()).collect()
 }
 
+pub fn refuse_if_read_only(settings: &Settings, what: &str) -> Result<()> {
+    if is_read_only(settings)? { Err(crate::base::Error::withheld(what)) } else { Ok(()) }
+}
+
 /// Once a source has turned it on, no later one turns it off.
 pub fn is_read_only(settings: &Settings) -> Result<bool> {
     let mut turned_on = None;

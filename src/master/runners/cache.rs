@@ -1,8 +1,8 @@
 //! `cache.*`: the grains, pillars and mine that the master remembers of its minions.
 
 use super::{Entry, Run, Runner};
-use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::args;
+use crate::base::{Map, Result, Value, map};
+use crate::engine::{Ignored, args};
 use crate::master::minion_data::Bank;
 use crate::master::sources::Sources;
 use crate::master::{audit, sessions, targeting};
@@ -11,6 +11,8 @@ use crate::pki::KeyStore;
 pub(super) const RUNNERS: &[Entry] = &[
     Entry::of::<Grains>(),
     Entry::of::<Pillar>(),
+    Entry::of::<CachedPillar>(),
+    Entry::of::<ClearGitLock>(),
     Entry::of::<Mine>(),
     Entry::of::<ClearGrains>(),
     Entry::of::<ClearPillar>(),
@@ -32,6 +34,15 @@ args! {
 
     /// Return their last pillars, with secrets masked.
     struct Pillar as "cache.pillar" { minions: Minions }
+
+    /// The same, without those that have none.
+    struct CachedPillar as "pillar.show_pillar_cache" {
+        /// A glob for their ids.
+        minion: String = "*",
+    }
+
+    /// Say that there are no locks to clear: one lasts only as long as its fetch.
+    struct ClearGitLock as "cache.clear_git_lock" { _role: Ignored = None, _remote: Ignored = None, _type: Ignored = None }
 
     /// Return what they have put into the mine.
     struct Mine as "cache.mine" { minions: Minions }
@@ -66,16 +77,14 @@ impl Minions {
         Ok((sources, ids))
     }
 
-    fn read(self, run: &Run, bank: Bank) -> Result<Value> {
+    fn read(self, run: &Run, bank: Bank) -> Result<Map> {
         let (sources, ids) = self.select(run)?;
         let entry = |id: String| Ok((Value::from(&id), sources.data.read(bank, &id)?.unwrap_or_default().into()));
-        ids.into_iter().map(entry).collect::<Result<Map>>().map(Into::into)
+        ids.into_iter().map(entry).collect()
     }
 
     fn change(self, run: &Run, change: impl Fn(&Sources, &str) -> Result<()>) -> Result<Value> {
-        if audit::is_read_only(&run.settings)? {
-            return Err(Error::withheld("a change to the cache"));
-        }
+        audit::refuse_if_read_only(&run.settings, "a change to the cache")?;
         let (sources, ids) = self.select(run)?;
         ids.iter().try_for_each(|id| change(&sources, id)).map(|()| true.into())
     }
@@ -88,6 +97,10 @@ impl Minions {
 runners! {
     Grains(it, run) => it.minions.read(run, Bank::Grains),
     Pillar(it, run) => it.minions.read(run, Bank::Pillar),
+    CachedPillar(it, run) => Minions { tgt: it.minion.into(), tgt_type: "glob".into() }
+        .read(run, Bank::Pillar)
+        .map(|all| all.into_iter().filter(|(_, pillar)| pillar.is_truthy()).collect::<Map>()),
+    ClearGitLock(_, _) => Result::Ok("No locks were removed"),
     Mine(it, run) => it.minions.read(run, Bank::Mine),
     ClearGrains(it, run) => it.minions.clear(run, &[Bank::Grains]),
     ClearPillar(it, run) => it.minions.clear(run, &[Bank::Pillar]),

@@ -6,6 +6,7 @@ use super::{Entry, Run, Runner};
 use crate::base::pattern::glob_matches;
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::{Ignored, OneOrMany, Unsupported, args};
+use crate::host::Observer;
 use crate::master::client::Client;
 use crate::master::jobcache::{Job, JobCache};
 use crate::master::order;
@@ -13,6 +14,7 @@ use crate::transport::publish::status_of;
 
 pub(super) const RUNNERS: &[Entry] = &[
     Entry::of::<Active>(),
+    Entry::of::<OnMaster>(),
     Entry::of::<LookUp>(),
     Entry::of::<ListJob>(),
     Entry::of::<PrintJob>(),
@@ -25,6 +27,9 @@ pub(super) const RUNNERS: &[Entry] = &[
 args! {
     /// Ask all minions which jobs they are running.
     struct Active as "jobs.active" { _display_progress: Ignored = false }
+
+    /// List the orchestrations that are running on this machine.
+    struct OnMaster as "jobs.master" {}
 
     /// Return what each host returned for a job.
     struct LookUp as "jobs.lookup_jid" {
@@ -161,6 +166,13 @@ impl Runner for Active {
             Ok((jid.into(), summary.with("Running", running.into()).with("Returned", returned).into()))
         };
         active.into_iter().map(describe).collect::<Result<Map>>().map(Into::into)
+    }
+}
+
+impl Runner for OnMaster {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        let running = Observer.running_jobs(run.settings.cache_dir());
+        Ok(running.into_iter().map(|job| job.load.with("pid", job.pid.into())).collect())
     }
 }
 

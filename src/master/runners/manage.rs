@@ -4,13 +4,15 @@ use std::cmp::Ordering;
 
 use super::inquiry::ask_master;
 use super::{Entry, Run, Runner};
+use crate::base::job::Argument;
 use crate::base::{Map, Result, Value, map};
 use crate::engine::grains::SALT_VERSION;
+use crate::engine::orchestrator::{Orchestrator, Step};
 use crate::engine::{Ignored, Seconds, Words, args};
 use crate::master::bus::ASK_PRESENCE;
 use crate::master::client::{Client, has_returned};
-use crate::master::order;
-use crate::pki::{MasterKeys, State};
+use crate::master::{audit, order};
+use crate::pki::{HashType, MasterKeys, State};
 
 pub(super) const RUNNERS: &[Entry] = &[
     Entry::of::<Status>(),
@@ -60,6 +62,15 @@ args! {
     /// List the accepted minions that are not.
     struct Absent as "manage.not_present" | "manage.list_not_state" | "manage.not_joined" | "manage.not_allowed"
         | "manage.not_alived" | "manage.not_reaped" { among: Among }
+
+    /// Accept the pending keys of roster hosts that have the same key, as seen over SSH. Returns the fingerprints of
+    /// those, and why others were not accepted, which fails the command.
+    pub(super) struct SafeAccept as "manage.safe_accept" {
+        /// Which hosts.
+        target: Value,
+        /// The kind of target.
+        tgt_type: String = "glob",
+    }
 
     /// Compare each minion's release of Salt with the one that natron follows.
     struct Versions as "manage.versions" {}
@@ -128,8 +139,8 @@ impl Runner for Up {
 
 impl Runner for Down {
     fn run(self, run: &mut Run) -> Result<Value> {
-        if self.removekeys && crate::master::audit::is_read_only(&run.settings)? {
-            return Err(crate::base::Error::withheld("a change of keys"));
+        if self.removekeys {
+            audit::refuse_if_read_only(&run.settings, "a change of keys")?;
         }
         let [_, down] = self.call.take_roll(run)?;
         if self.removekeys && !down.is_empty() {
@@ -163,5 +174,42 @@ impl Runner for Versions {
             }
         }
         Ok(groups.with("Master", SALT_VERSION.into()).into())
+    }
+}
+
+impl Runner for SafeAccept {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        audit::refuse_if_read_only(&run.settings, "a change of keys")?;
+        let (function, arguments) = ("key.finger".into(), vec![Argument::named("hash_type", "sha256")]);
+        let step = Step {
+            target: self.target,
+            target_type: self.tgt_type,
+            function,
+            arguments,
+            is_over_ssh: true,
+            ..Step::default()
+        };
+        let (hosts, keys) = (run.run_step(&step)?.hosts, MasterKeys::open(&run.settings)?);
+        let (mut accepted, mut failures) = (Map::new(), Map::new());
+        for host in hosts.iter().filter(|host| !keys.store.has(State::Accepted, &host.id)) {
+            let pending = keys.store.read_text(State::Pending, &host.id)?.map(|pem| HashType::Sha256.fingerprint(&pem));
+            let failure = match (&host.error, pending) {
+                (Some(error), _) => Some(error.to_string()),
+                (_, None) => Some("no key is pending under this id".into()),
+                (_, Some(pending)) if host.value.as_str() != Some(&pending) => {
+                    Some(format!("the pending key is {pending}, but the host has '{}'", host.value))
+                }
+                _ => {
+                    let chosen = vec![(State::Pending, vec![host.id.clone()])];
+                    keys.change(&chosen, Some(State::Accepted), false).1.first().map(ToString::to_string)
+                }
+            };
+            match failure {
+                Some(why) => failures.insert((&host.id).into(), why.into()),
+                None => accepted.insert((&host.id).into(), host.value.clone()),
+            };
+        }
+        run.has_failed |= hosts.is_empty() || !failures.is_empty();
+        Ok(vec![accepted, failures].into())
     }
 }

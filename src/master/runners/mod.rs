@@ -12,6 +12,7 @@ macro_rules! runners {
     )*};
 }
 
+mod banks;
 mod cache;
 pub mod child;
 mod context;
@@ -24,6 +25,7 @@ mod python;
 mod reactor;
 mod record;
 mod served;
+mod test;
 mod wheel;
 
 use std::sync::Arc;
@@ -46,9 +48,18 @@ pub const REACTION_DEPTH: &str = "reaction_depth";
 const MAX_NESTING: u32 = 16;
 
 #[rustfmt::skip]
-const ALL: [&[Entry]; 8] = [
-    cache::RUNNERS, events::RUNNERS, jobs::RUNNERS, manage::RUNNERS, orchestrate::RUNNERS, python::RUNNERS, reactor::RUNNERS,
-    served::RUNNERS,
+const ALL: [&[Entry]; 10] = [
+    banks::RUNNERS, cache::RUNNERS, events::RUNNERS, jobs::RUNNERS, manage::RUNNERS, orchestrate::RUNNERS, python::RUNNERS,
+    reactor::RUNNERS, served::RUNNERS, test::RUNNERS,
+];
+
+/// Runners of Salt's that natron leaves out on purpose, and what to do instead.
+const LEFT_OUT: [(&str, &str); 5] = [
+    ("manage.bootstrap", "`natron bootstrap` installs minions over SSH, and accepts their keys"),
+    ("manage.bootstrap_psexec", "there is no minion for Windows"),
+    ("manage.key_regen", "it would cut off every minion; `natron bootstrap` can give them new keys over SSH"),
+    ("cache.cloud", "there is no salt-cloud"),
+    ("cache.migrate", "`localfs` is the only cache"),
 ];
 
 /// One call of a runner: what it may reach, and what it has to say beside its answer.
@@ -200,6 +211,9 @@ fn call_among(
     arguments: Vec<Argument>,
     run: &mut Run,
 ) -> Result<Value> {
+    if let Some((_, instead)) = LEFT_OUT.iter().find(|(left_out, _)| *left_out == name) {
+        return Err(Error::unsupported(format!("{name} is not supported")).hint(*instead));
+    }
     let Some(entry) = entries.clone().find(|entry| entry.signature.names.contains(&name)) else {
         let near = text::nearest(name, entries.flat_map(|entry| entry.signature.names).copied());
         return Err(Error::new(ErrorKind::UnknownFunction, format!("'{name}' is not available."))

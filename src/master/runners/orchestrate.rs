@@ -18,6 +18,7 @@ pub(super) const RUNNERS: &[Entry] = &[
     Entry::of::<Single>(),
     Entry::of::<High>(),
     Entry::of::<OverSsh>(),
+    Entry::of::<super::manage::SafeAccept>(),
 ];
 
 args! {

@@ -6,6 +6,7 @@ use crate::base::job::{Argument, Request, new_jid};
 use crate::base::{Map, Result, Value, map};
 use crate::engine::extensions::Kind;
 use crate::engine::{Ignored, Keywords, OneOrMany, Rest, Seconds, args, runtime};
+use crate::master::audit;
 use crate::master::client::Client;
 use crate::master::order::Job;
 
@@ -66,7 +67,10 @@ args! {
     struct Sync as "saltutil.sync_all" | "saltutil.sync_runners" | "saltutil.sync_pillar" | "saltutil.sync_modules"
         | "saltutil.sync_utils" | "saltutil.sync_roster" | "saltutil.sync_tops" | "saltutil.sync_renderers"
         | "saltutil.sync_sdb" | "saltutil.sync_serializers" | "saltutil.sync_states" | "saltutil.sync_grains"
-        | "saltutil.sync_returners" {
+        | "saltutil.sync_returners" | "saltutil.sync_output" | "saltutil.sync_proxymodules" | "saltutil.sync_wheel"
+        | "saltutil.sync_engines" | "saltutil.sync_thorium" | "saltutil.sync_queues" | "saltutil.sync_cache"
+        | "saltutil.sync_fileserver" | "saltutil.sync_clouds" | "saltutil.sync_eauth_tokens" | "saltutil.sync_executors"
+        | "saltutil.sync_wrapper" {
         _saltenv: Ignored = None,
     }
 }
@@ -115,9 +119,7 @@ impl Runner for Local {
     fn run(self, run: &mut Run) -> Result<Value> {
         let arguments = self.args.0.into_iter().map(Argument::positional).chain(self.kwargs.0).collect();
         let request = Request { jid: new_jid(), function: self.fun, arguments };
-        if crate::master::audit::is_read_only(&run.settings)? {
-            return Err(crate::base::Error::withheld("salt.cmd"));
-        }
+        audit::refuse_if_read_only(&run.settings, "salt.cmd")?;
         on_master(run, &request, |cx| {
             let done = runtime::conclude(cx, cx.call_named(&request.function, request.arguments.clone()))?;
             cx.set_retcode(done.retcode);

@@ -5,11 +5,13 @@ use crate::base::job::{Request, arguments};
 use crate::base::secrets::{MASK, Secrets};
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::orchestrator::{Family, MasterCall};
+use crate::host::Observer;
+use crate::host::jobs::{self, JobRecord, Running};
 use crate::master::audit::secrets;
 use crate::master::bus::Event;
 use crate::master::bus::sockets::EventSender;
 use crate::master::jobcache::{JobCache, Origin};
-use crate::pki::MasterKeys;
+use crate::pki::{self, MasterKeys, Owner};
 
 pub struct Record {
     tag: String,
@@ -18,11 +20,21 @@ pub struct Record {
     /// With the master's id.
     cache: Option<(JobCache, String)>,
     has_private_answer: bool,
+    /// For `jobs.master`.
+    running: Option<Running>,
 }
 
 /// The work does not hang on its record.
 fn complain(error: Error) {
     log::warn!("This run is not kept in the job cache: {error}");
+}
+
+fn note_running(facts: &Map, run: &Run) -> Result<Running> {
+    let cache_dir = run.settings.cache_dir();
+    pki::make_folder(&jobs::folder(cache_dir), 0o700, Owner::OfFolder)?;
+    Observer.abandoned_jobs(cache_dir).iter().for_each(|job| JobRecord::remove(cache_dir, &job.jid));
+    let pid = std::process::id().cast_signed();
+    JobRecord { jid: run.jid.clone(), pid, master: String::new(), load: facts.clone() }.register(cache_dir)
 }
 
 impl Record {
@@ -38,6 +50,7 @@ impl Record {
         }
         let (function, given) = (format!("{}.{}", call.family.name(), call.function), arguments::to_list(&hidden));
         let facts = map! { "fun" => &function, "jid" => &run.jid, "user" => &run.user, "fun_args" => given.clone() };
+        let running = is_kept.then(|| note_running(&facts, run)).and_then(|noted| noted.map_err(complain).ok());
         let keep = || {
             let (cache, id) = (JobCache::open(&run.settings)?, MasterKeys::id_of(&run.settings)?);
             let job =
@@ -47,6 +60,7 @@ impl Record {
         let mut record = Self {
             tag: format!("salt/{}/{}", if call.family == Family::Runner { "run" } else { "wheel" }, run.jid),
             facts: run.marked(facts),
+            running,
             events: EventSender::connect(&run.settings.socket_dir()?),
             cache: is_kept.then(keep).and_then(|kept| kept.map_err(complain).ok()),
             has_private_answer: call.asks_for_secrets() || call.function.starts_with("key.gen"),
@@ -68,6 +82,9 @@ impl Record {
         let result = map! { "return" => value, "success" => is_success, "retcode" => i32::from(!is_success) };
         if let Some((cache, id)) = &self.cache {
             cache.add_return(&run.jid, id, &result.clone().into()).map(drop).unwrap_or_else(complain);
+        }
+        if self.running.is_some() {
+            JobRecord::remove(run.settings.cache_dir(), &run.jid);
         }
         self.facts.extend(result);
         self.events.fire(&Event::new(format!("{}/ret", self.tag), self.facts));

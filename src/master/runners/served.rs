@@ -28,6 +28,7 @@ pub(super) const RUNNERS: &[Entry] = &[
     Entry::of::<Lock>(),
     Entry::of::<ClearLock>(),
     Entry::of::<ShowPillar>(),
+    Entry::of::<ShowTop>(),
     Entry::of::<MineGet>(),
 ];
 
@@ -91,6 +92,14 @@ args! {
         minion: String = "*",
         /// `saltenv`, `pillarenv`, `unmask=True` to show its secrets, and grains to set.
         kwargs: Keywords,
+    }
+
+    /// Show the pillar's top files, rendered and merged.
+    struct ShowTop as "pillar.show_top" {
+        /// The minion whose last grains they are rendered with.
+        minion: String = "*",
+        /// The environment.
+        saltenv: String = "base",
     }
 
     /// Return what minions publish under a name of their `mine_functions`.
@@ -201,5 +210,16 @@ impl Runner for ShowPillar {
         run.has_failed = pillar.contains_key("_errors");
         let masked = Masking::default().note_pillar(&self.minion, &mut pillar);
         Ok(if unmask { pillar } else { masked }.into())
+    }
+}
+
+impl Runner for ShowTop {
+    fn run(self, run: &mut Run) -> Result<Value> {
+        pki::check_id(&self.minion)?;
+        let sources = Sources::open(&run.settings)?;
+        sources.orchestrator.get_or_init(|| Box::new(run.clone()));
+        let grains = sources.data.read(Bank::Grains, &self.minion)?.unwrap_or_default();
+        let request = PillarRequest { grains, saltenv: Some(self.saltenv), ..PillarRequest::default() };
+        sources.pillar_top(&self.minion, request).map(Into::into)
     }
 }

@@ -1,4 +1,4 @@
-//! Wheel functions: the minions' keys.
+//! Wheel functions: the minions' keys, and who is connected.
 
 use super::{Entry, Run, Runner};
 use crate::base::pattern::glob_matches;
@@ -14,6 +14,8 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     Entry::of::<Print>(),
     Entry::of::<Finger>(),
     Entry::of::<FingerMaster>(),
+    Entry::of::<PrintMaster>(),
+    Entry::of::<Connected>(),
     Entry::of::<Accept>(),
     Entry::of::<Reject>(),
     Entry::of::<Delete>(),
@@ -37,7 +39,7 @@ args! {
     struct Matching as "key.glob_match" | "key.name_match" { chosen: Chosen }
 
     /// Return the keys that match.
-    struct Print as "key.print" { chosen: Chosen }
+    struct Print as "key.print" | "key.key_str" { chosen: Chosen }
 
     /// Return their fingerprints.
     struct Finger as "key.finger" {
@@ -51,6 +53,12 @@ args! {
         /// The hash: that of the settings unless given.
         hash_type: Option<String> = None,
     }
+
+    /// Return the master's own public key.
+    struct PrintMaster as "key.master_key_str" {}
+
+    /// List the minions that are connected.
+    struct Connected as "minions.connected" {}
 
     /// Accept pending keys.
     struct Accept as "key.accept" | "key.accept_dict" {
@@ -148,9 +156,7 @@ impl Chosen {
 }
 
 fn open_for_change(run: &Run) -> Result<MasterKeys> {
-    if audit::is_read_only(&run.settings)? {
-        return Err(Error::withheld("a change of keys"));
-    }
+    audit::refuse_if_read_only(&run.settings, "a change of keys")?;
     MasterKeys::open(&run.settings)
 }
 
@@ -212,6 +218,12 @@ impl Runner for FingerMaster {
         let pem = MasterKeys::open(&run.settings)?.store.master_public()?.to_pem();
         Ok(map! { "local" => map! { "master.pub" => hash_type(self.hash_type, run)?.fingerprint(&pem) } }.into())
     }
+}
+
+runners! {
+    PrintMaster(_, run) => MasterKeys::open(&run.settings)?.store.master_public()
+        .map(|key| map! { "local" => map! { "master.pub" => key.to_pem() } }),
+    Connected(_, run) => super::call_built_in("manage.present", Vec::new(), run),
 }
 
 impl Runner for Accept {

@@ -26,7 +26,7 @@ struct Api {
 }
 
 /// `options` go into `rest_cherrypy`, and `settings` follow the `file` section of `external_auth`.
-fn configure(master: &Master, port: u16, options: &str, settings: &str) {
+pub fn configure(master: &Master, port: u16, options: &str, settings: &str) {
     let line = |name| format!("{name}:{}\n", hex::encode(Sha256::digest(format!("{name}-word"))));
     let users = master.files.write("users", ["admin", "web", "watcher", "ruleless"].map(line).concat());
     let file = format!("  file:\n    ^filename: {}\n    ^hashtype: sha256{RULES}", users.display());
@@ -159,6 +159,84 @@ fn jobs_run_within_a_users_rules_and_under_that_name() {
     assert_eq!(ran, json!({"return": [{"db1": true}]}));
 }
 
+/// They are read from the installed Salt. Only the back end, tokens, jids and the length of a sleep are filled in.
+#[test]
+fn the_curl_lines_of_salts_manual_work() {
+    let (master, sshd) = (Master::builder(Master::V3008).stopped(), Sshd::start());
+    master.files.trust(&sshd.known_hosts());
+    master.files.roster(sshd.entry("web1", &[]));
+    let users = ["saltdev:saltdev", "saltuser:saltuser", "kickstart:kickstart", "myapiuser:1234+"];
+    let rules = users.map(|user| format!("    {}: ['.*', '@runner', '@wheel']\n", user.split(':').next().unwrap()));
+    let api = Api::start_with(master, "disable_ssl: true", &format!("{}{CLIENTS}\nauto_accept: true", rules.concat()));
+    for (name, password) in users.map(|user| user.split_once(':').unwrap()) {
+        api.master.files.append("users", format!("{name}:{}\n", hex::encode(Sha256::digest(password))));
+    }
+    let (_minions, token) = (api.minions(&["ms-3"]), api.token("admin"));
+    let jid = api.send(&token, "/minions", json!({"tgt": "*", "fun": "test.ping"})).1["return"][0]["jid"].clone();
+    let options = format!(
+        "fail-with-body\nnoproxy = *\nconnect-to = \"::127.0.0.1:{}\"\ncookie = session_id={token}",
+        api.ports.first()
+    );
+    api.master.files.write("curl/.curlrc", options);
+
+    let extract = r#"
+import ast, importlib.util, json, pathlib, re, sys
+file = pathlib.Path(importlib.util.find_spec("salt").origin).parent / "netapi/rest_cherrypy/app.py"
+nodes = [it for it in ast.walk(ast.parse(file.read_text())) if isinstance(it, (ast.Module, ast.ClassDef, ast.FunctionDef))]
+text = "\n\n".join(ast.get_docstring(it) or "" for it in nodes)
+for old, new in [
+    (r"(eauth\W+)(auto|pam)", r"\1file"), ("697adb[0-9a-f]+|<salt eauth token here>", sys.argv[1]), (r"20\d{18}", sys.argv[2]),
+    (r": 30\}", ": 0}"), ("https:", "http:"), ("/tmp/|~/", ""),
+]:
+    text = re.sub(old, new, text)
+print(json.dumps(re.findall(r"(?ms)^ *(?:[%$#] )?(curl .*?)(?=\n\s*\n|\n *HTTP/|\Z)", text)))"#;
+    let python = Cmd::new(Salt::reference().path("python")).args(["-c", extract, &token, jid.as_str().unwrap()]);
+    let mut lines: Vec<String> = serde_json::from_value(python.run().success().json()).unwrap();
+    // The streams have a test of their own, one line unpacks into /etc, and the JSON for salt-cloud is not valid.
+    lines.retain(|line| !["curl -N", "| tar", "cloud.create"].iter().any(|it| line.contains(it)));
+    assert!(lines.len() >= 24, "{lines:?}");
+    for line in lines {
+        let shell = api.master.files.program("sh").args(["-c", &line]).current_dir(api.master.files.path("curl"));
+        shell
+            .env("CURL_HOME", api.master.files.path("curl"))
+            .run()
+            .success()
+            .lacks("is not available")
+            .lacks("-3\": false")
+            .lacks("-3: false");
+    }
+}
+
+#[test]
+fn commands_log_in_with_auth() {
+    let mut master = Master::builder(Master::V3008).setting("auto_accept: true").stopped();
+    configure(&master, 1, "", "");
+    master.start_natron();
+    let minions = [Minion::start("web1", NATRON, &master, "")];
+    wait_for_answers(&master, &["web1"], &minions);
+    let login = |command, answers: &str| master.natron(command, &["-a", "file", "--out=json"]).stdin(answers);
+    let as_web = |command, words: &[&str]| login(command, "web\nweb-word\n").args(words).run();
+
+    assert_eq!(as_web("exec", &["-b1", "--static", "web1", "test.ping"]).success().json(), json!({"web1": true}));
+    as_web("exec", &["web1", "test.echo", "other"]).exits(1).stderr_has("the user web may not run test.echo");
+    as_web("run", &["manage.up"]).exits(1).stderr_has("the user web may not call the runner function manage.up");
+    assert_eq!(run(&master, &["jobs.list_jobs_filter", "1"])[0]["User"], "web");
+
+    master.files.write(
+        "srv/salt/o.sls",
+        "a: {salt.function: [name: test.echo, tgt: web1, arg: [hi]]}\nb: test.fail_without_changes",
+    );
+    let as_admin = |words: &[&str]| login("run", "admin-word\n").args(["--username", "admin"]).args(words);
+    as_admin(&["state.orch", "o"]).run().exits(1).stdout_has(r#""web1": "hi""#);
+    let mut listening = as_admin(&["state.event", "said", "count=1"]).spawn();
+    wait_until("the event is heard", || run(&master, &["event.send", "said"]) == true && listening.has_ended());
+    listening.wait().success().stdout_has("said\t");
+
+    for reason in [["Authentication failed"; 10].as_slice(), &["Too many failed logins"]].concat() {
+        login("exec", "admin\nweb-word\n").args(["web1", "test.ping"]).run().exits(1).stderr_has(reason);
+    }
+}
+
 #[test]
 fn pepper_works_unchanged() {
     let api = Api::start("disable_ssl: true", &format!("{CLIENTS}\nauto_accept: true"));
@@ -179,11 +257,15 @@ fn nothing_runs_without_a_login_or_an_enabled_client() {
     let api =
         Api::start("max_request_body_size: 2000, max_failed_logins: 6", "netapi_enable_clients: [wheel, wheel_async]");
     let admin = api.token("admin");
-    // CVE-2020-25592 and CVE-2021-25281: these clients did not check the credentials.
-    for client in ["ssh", "wheel_async"] {
+    // CVE-2017-5192, CVE-2020-25592 and CVE-2021-25281: these clients did not check the credentials.
+    for client in ["local_batch", "ssh", "wheel_async"] {
         let command =
             json!({"client": client, "fun": "key.gen_accept", "id_": "intruder", "token": "ab", "eauth": "x"});
         assert_eq!([api.send("", "/run", command.clone()).0, api.send("ab", "/", command).0], [401, 401]);
+    }
+    // CVE-2018-15751 and CVE-2018-15750: a token that is empty, or a path.
+    for token in [json!(""), Value::Null] {
+        assert_eq!(api.send("", "/run", json!({"client": "wheel", "fun": "key.list_all", "token": token})).0, 401);
     }
     for path in ["/minions", "/jobs", "/jobs/1", "/keys", "/events", "/ws", "/metrics"] {
         assert_eq!(api.send("../../users", path, Value::Null).0, 401, "{path}");
@@ -323,6 +405,12 @@ fn pam_checks_the_password_and_the_account() {
     let api = Api::start_with(master, "", &settings);
     assert_eq!(api.try_login("pam", &user, "pam-word").1["return"][0]["perms"], json!(["test.ping"]));
     assert_eq!(api.try_login("pam", &user, "other").0, 401);
+    // CVE-2016-3176: the client could choose the service.
+    api.master.files.write("pam/open", "auth required pam_permit.so\naccount required pam_permit.so\n");
+    assert_eq!(
+        api.send("", "/login", json!({"eauth": "pam", "username": user, "password": "x", "service": "open"})).0,
+        401
+    );
     // CVE-2022-22967: a locked account could still log in.
     service(&api.master.files, "pam_deny.so");
     assert_eq!(api.try_login("pam", &user, "pam-word").0, 401);

@@ -13,6 +13,7 @@ fn it_drops_root_and_the_kernel_says_who_calls() {
     let mut master =
         Master::builder(Master::V3008).setting(&format!("user: daemon\nauto_accept: true\n{acl}")).stopped();
     fs::set_permissions(master.files.path(""), fs::Permissions::from_mode(0o755)).unwrap();
+    api::configure(&master, 1, "", "");
     master.start_natron();
     let minions = [Minion::start("a", NATRON, &master, "")];
     wait_for_answers(&master, &["a"], &minions);
@@ -36,7 +37,13 @@ fn it_drops_root_and_the_kernel_says_who_calls() {
             words[0],
             "-c",
         ]);
-        switch.arg(master.files.path("config")).args(&words[1..]).env("SUDO_USER", "root").env("USER", "root").run()
+        switch
+            .arg(master.files.path("config"))
+            .args(&words[1..])
+            .env("SUDO_USER", "root")
+            .env("USER", "root")
+            .env("HOME", master.files.path(user))
+            .run()
     };
     as_user("nobody", &["exec", "-b1", "a", "test.ping"]).success();
     as_user("nobody", &["exec", "a", "cmd.run", "id"]).exits(1).stderr_has("the user nobody may not run cmd.run");
@@ -44,6 +51,15 @@ fn it_drops_root_and_the_kernel_says_who_calls() {
     as_user("nobody", &["run", "jobs.list_jobs"]).exits(1).stderr_has("Permission denied");
     as_user("nobody", &["run", "state.event"]).exits(1).stderr_has("Permission denied");
     assert_eq!(run(&master, &["jobs.list_jobs_filter", "1"])[0]["User"], "nobody");
+
+    fs::create_dir(master.files.path("bin")).unwrap();
+    std::os::unix::fs::chown(master.files.path("bin"), Some(2), None).unwrap();
+    as_user("bin", &["run", "-a", "file", "-T", "--username=admin", "--password=admin-word", "manage.up"]).success();
+    assert_eq!(master.files.path("bin/.salt_token").metadata().unwrap().mode() & 0o777, 0o600);
+    as_user("bin", &["exec", "a", "test.ping"]).success();
+    assert_eq!(run(&master, &["jobs.list_jobs_filter", "1"])[0]["User"], "admin");
+    master.files.write("bin/.salt_token", "forged");
+    as_user("bin", &["exec", "a", "test.ping"]).exits(1).stderr_has("Authentication failed");
     assert_eq!(ask(&master, &["a", "test.echo", "still"]), json!({"a": "still"}));
 }
 

@@ -27,7 +27,7 @@ fn exec_has_salts_output_and_statuses() {
     plain(&["x*", "test.ping"]).exits(2).stdout_has("No minions matched the target.");
     plain(&["-C", "a and", "test.ping"]).exits(64).stderr_has("the compound target ends");
     plain(&["-N", "none", "test.ping"]).exits(2).stderr_has("there is no nodegroup 'none'");
-    plain(&["--auth=pam", "a", "test.ping"]).exits(1).stderr_has("does not support --auth");
+    plain(&["--config-dump", "a", "test.ping"]).exits(1).stderr_has("does not support --config-dump");
     plain(&["-L", "a,typo", "test.ping"]).exits(1).stdout_has("typo:\n    Minion did not return. [Not connected]");
     plain(&["--preview-target", "-E", "a|c"]).success().stdout_is("- a\n- c\n");
     plain(&["-v", "a", "state.single", "test.succeed_with_changes", "x"])
@@ -172,11 +172,41 @@ fn runners_show_files_and_pillars_without_a_master() {
         ("fileserver.symlink_list", json!({"link": "a/b.sls"})),
         ("fileserver.update", json!(true)),
         ("pillar.show_pillar web1 os=Plan9", json!({"os": "Plan9"})),
+        ("pillar.show_top", json!({"base": {"web*": ["own"], "bad": ["absent"]}})),
     ] {
         assert_eq!(run(&master, &runner.split(' ').collect::<Vec<_>>()), answer, "{runner}");
     }
     master.natron("run", &["pillar.show_pillar", "bad"]).run().exits(1).stdout_has("_errors");
     master.natron("run", &["fileserver.update", "backend=hg"]).run().exits(1).stderr_has("hg is not supported");
+    master.natron("run", &["manage.bootstrap"]).run().exits(1).stderr_has("`natron bootstrap`");
     master.natron("run", &["jobs.list_jbos"]).run().exits(1).stderr_has("did you mean jobs.list_jobs?");
     master.files.natron(&["run", "-d", "manage"]).run().success().stdout_has("manage.down:");
+}
+
+#[test]
+fn the_caches_banks_are_salts_and_nothing_else_is_flushed() {
+    let master = Master::builder(Master::V3008).stopped();
+    fs::create_dir_all(master.files.path(Master::CACHE).join("proc")).unwrap();
+    master.natron("run", &["cache.store", "own/a", "ours", "{b: [1]}"]).run().success();
+    assert_eq!(
+        master.program("salt-run", &["--out=json", "cache.fetch", "own/a", "ours"]).run().json(),
+        json!({"b": [1]})
+    );
+    master.program("salt-run", &["cache.store", "own/a", "salts", "text"]).run().success();
+    let other = master.files.write(&format!("{}/own/other", Master::CACHE), "");
+    for (runner, answer) in [
+        ("cache.list own/a", json!(["ours", "salts"])),
+        ("cache.fetch own/a salts", json!("text")),
+        ("cache.flush own/a salts", json!(true)),
+        ("cache.flush own/a salts", json!(false)),
+        ("cache.fetch own/a salts", json!({})),
+        ("cache.flush own", json!(true)),
+        ("cache.list own", json!(["other"])),
+    ] {
+        assert_eq!(run(&master, &runner.split(' ').collect::<Vec<_>>()), answer, "{runner}");
+    }
+    for bank in ["..", "/etc", "."] {
+        master.natron("run", &["cache.flush", bank]).run().exits(1).stderr_has("names nothing inside the cache");
+    }
+    assert!(other.exists());
 }

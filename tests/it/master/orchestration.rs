@@ -1,5 +1,7 @@
 //! Orchestration, on minions and over SSH.
 
+use std::os::unix::fs::symlink;
+
 use rustix::process::Signal;
 
 use super::*;
@@ -35,7 +37,7 @@ fn step<'s>(steps: &'s Value, id: &str) -> &'s Value {
     all.find(|report| report["__id__"] == id).unwrap_or_else(|| panic!("no step {id}: {steps}"))
 }
 
-/// Deploys the example while app2 is in maintenance. Returns the reports, and who got the release.
+/// Deploys the example so that the second `app` host fails. Returns the reports, and who got the release.
 fn deploy(files: &Sandbox, shop: &Sandbox, command: impl Fn(&[&str]) -> Cmd) -> (Value, Vec<&'static str>) {
     for name in ["init.sls", "release.sls"] {
         files.write(
@@ -44,7 +46,10 @@ fn deploy(files: &Sandbox, shop: &Sandbox, command: impl Fn(&[&str]) -> Cmd) -> 
         );
     }
     let _ = fs::remove_dir_all(shop.path("shop"));
-    shop.write("shop/app2/maintenance", "");
+    for (own, other) in [("app1", "app2"), ("app2", "app1")] {
+        fs::create_dir_all(shop.path(&format!("shop/{own}"))).unwrap();
+        symlink(format!("../{other}/release"), shop.path(&format!("shop/{own}/maintenance"))).unwrap();
+    }
     let pillar = format!("pillar={}", json!({"release": "2.0", "folder": shop.text_path("shop")}));
     let steps = steps(&command(&["--out=json", "deploy", &pillar]).run().exits(1));
     (steps, TIERS.into_iter().filter(|id| shop.path(&format!("shop/{id}/release")).exists()).collect())
@@ -73,7 +78,13 @@ fn a_rolling_deploy_fails_alike_under_salt_under_our_master_and_over_ssh() {
     assert_eq!(server.logins(), 3);
 
     let salts = Master::builder(Master::V3008).setting("auto_accept: true").start();
-    assert_eq!(deploy_on_minions(&salts, &shop, || salts.program("salt-run", &[])), on_minions);
+    let mut under_salt = deploy_on_minions(&salts, &shop, || salts.program("salt-run", &[]));
+    // Salt starts with whichever answers its ping first.
+    if under_salt.1 == ["app2", "db1"] {
+        let swapped = under_salt.0.to_string().replace("app1", "\0").replace("app2", "app1").replace('\0', "app2");
+        under_salt = (serde_json::from_str(&swapped).unwrap(), vec!["app1", "db1"]);
+    }
+    assert_eq!(under_salt, on_minions);
 }
 
 #[test]
@@ -154,10 +165,12 @@ third: {{salt.function: [name: file.remove, tgt: web1, arg: [{started}]]}}"
     files.write("srv/salt/o.sls", sls);
     let running = files.ssh(&["--out=json", "--orchestrate", "o"]).spawn();
     wait_until("the second step", || server.files.path("started").exists());
+    let listed = || files.natron(&["run", "--out=json", "jobs.master", "-c"]).arg(files.path("config")).run().json();
+    assert_eq!([&listed()[0]["fun"], &listed()[0]["pid"]], [&json!("runner.state.orchestrate"), &json!(running.pid())]);
     running.signal(Signal::INT);
     let steps = steps(&running.wait().exits(130));
     assert_eq!(["first", "second", "third"].map(|id| step(&steps, id)["result"] == true), [true, false, false]);
-    assert!(server.files.path("started").exists());
+    assert!(server.files.path("started").exists() && listed() == json!([]));
 }
 
 #[test]
@@ -198,4 +211,21 @@ several: {salt.parallel_runners: [runners: {a: [name: manage.up], b: [name: stat
         "{}",
         master.log()
     );
+}
+
+#[test]
+fn safe_accept_takes_only_the_key_that_the_host_has() {
+    let (master, server) = (natron_master(""), Sshd::start());
+    let minions = ["true", "false"].map(|id| Minion::start(&format!("web_{id}"), NATRON, &master, ""));
+    wait_until("both are pending", || {
+        ["web_true", "web_false"].iter().all(|id| master.pki(&format!("minions_pre/{id}")).exists())
+    });
+    let opts = format!("minion_opts: {{pki_dir: {}}}", minions[0].files.text_path("root/etc/salt/pki/minion"));
+    master.files.trust(&server.known_hosts());
+    master.files.roster(["web_true", "web_false", "web_none"].map(|id| server.entry(id, &[&opts])).concat());
+    let answer = master.natron("run", &["--out=json", "manage.safe_accept", "web*"]).run().exits(1).json();
+    assert_eq!(answer[0], master.natron("key", &["--out=json", "-f", "web_true"]).run().json()["minions"]);
+    assert!(answer[1]["web_false"].as_str().unwrap().starts_with("the pending key is"), "{answer}");
+    assert_eq!(answer[1]["web_none"], "no key is pending under this id");
+    assert!(master.pki("minions_pre/web_false").exists());
 }

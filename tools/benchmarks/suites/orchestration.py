@@ -100,13 +100,9 @@ def with_minions(settings: Settings, wanted: Set[str], tree: Path) -> Iterator[F
 def over_ssh(settings: Settings) -> Figure:
     with started(settings.hosts(HOSTS), settings.port) as lab:
         write_tree(lab.folder / "srv/salt")
-        ours, salts = (
-            race([orchestrating(name, program, lab.folder, len(lab.hosts), over_ssh=True)], runs)[name]
-            for name, program, runs in (
-                ("natron", [settings.natron, "run"], settings.runs),
-                ("salt", [salt_program("salt-run")], settings.slow_runs),
-            )
-        )
+        natron = orchestrating("natron", [settings.natron, "run"], lab.folder, len(lab.hosts), over_ssh=True)
+        salt = orchestrating("salt", [salt_program("salt-run")], lab.folder, len(lab.hosts), over_ssh=True)
+        ours, salts = race([natron], settings.runs)["natron"], race([salt], settings.slow_runs)["salt"]
     return faster("orchestration.ssh", f"{STEPS} steps, {len(lab.hosts)} hosts", ours, salts, at_least=50)
 
 

@@ -64,7 +64,7 @@ pub const ROWS: &[Row] = &[
     obeyed(Both, &[], "loop_interval rawfile_json rawfile_json.* returner.pgjsonb returner.pgjsonb.* returner.postgres \
         returner.postgres.* syslog syslog.* webhook webhook.*"),
     obeyed(MasterFile, &[], "api_logfile api_pidfile auth.pam.confdir auth.pam.service external_auth \
-        netapi_enable_clients permissive_acl rest_cherrypy sharedsecret token_expire"),
+        netapi_enable_clients permissive_acl rest_cherrypy sharedsecret token_expire token_file"),
     obeyed(MasterFile, &[Master, Keys], "preserve_minion_cache rotate_aes_key"),
     obeyed(MasterFile, &[Master, Jobs], "job_cache keep_jobs keep_jobs_seconds"),
 
@@ -149,7 +149,7 @@ pub const ROWS: &[Row] = &[
         proxy_keep_alive proxy_keep_alive_interval proxy_merge_* proxy_mines_pillar rest_timeout rosters spm_* \
         syndic_* userdata_template"),
     ignored(Both, "They are for Windows", "win_gitrepos win_repo win_repo_* winrepo_*"),
-    ignored(Both, "Only `natron api` logs users in, and it refuses those of these that would change how", "client_acl_verify \
+    ignored(Both, "They are for logging users in, which is refused if one of them would change how", "client_acl_verify \
         django_auth_* eauth_* keep_acl_in_token netapi_* token_expire_user_override"),
     ignored(Both, "Only plain Python files are loaded, and the thin is one static program", "cython_enable \
         enable_zip_modules \

@@ -64,7 +64,13 @@ fn the_code_names_each_key_that_is_obeyed() {
     gather(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), &mut code);
     let obeyed = ENTRIES.iter().filter(|entry| entry.row.verdict == Verdict::Obeyed).map(|entry| entry.name);
     // A git remote's option is read under either prefix.
-    let key = |name: &'static str| name.trim_start_matches("gitfs_").trim_start_matches("git_pillar_");
+    // So is a returner's, and a section's keys are read below its name.
+    let key = |name: &'static str| {
+        ["gitfs_", "git_pillar_", "returner."]
+            .iter()
+            .fold(name, |it, prefix| it.trim_start_matches(prefix))
+            .trim_end_matches(".*")
+    };
     let is_named = |name| [name, key(name)].iter().any(|it| code.contains(&format!("\"{it}\"")));
     assert_eq!(obeyed.filter(|name| !is_named(name)).collect::<Vec<_>>(), [""; 0]);
 }

@@ -53,8 +53,8 @@ fn a_salt_minion_service_is_refused_adopted_and_put_back() {
         .stdout_has("salt-minion runs on this host")
         .stderr_has("--adopt");
     user.bootstrap(master, &["*", "--remove"]).success();
-    host.sh("mkdir -p /etc/salt/minion.d; echo 'beacons: {load: []}' >/etc/salt/minion.d/extra.conf");
-    user.bootstrap(master, &["*", "--adopt"]).exits(20).stdout_has("extra.conf:1: `beacons` is not supported");
+    host.sh("mkdir -p /etc/salt/minion.d; echo 'engines: [test]' >/etc/salt/minion.d/extra.conf");
+    user.bootstrap(master, &["*", "--adopt"]).exits(20).stdout_has("extra.conf:1: `engines` is not supported");
     host.sh("echo 'snapper_states: true' >/etc/salt/minion.d/extra.conf");
     let plan = user.bootstrap(master, &["*", "--adopt", "--test"]).success().stdout_has("stop and disable salt-minion");
     plan.stderr_has("`snapper_states` is not supported");

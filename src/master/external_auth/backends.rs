@@ -1,11 +1,11 @@
 //! The ways to check a password.
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 
 use sha2::{Digest, Sha256, Sha512};
 use subtle::ConstantTimeEq;
 
+use super::Origin;
 use super::pam::Pam;
 use crate::base::config::{Setting, Settings};
 use crate::base::{Result, text};
@@ -32,7 +32,7 @@ impl Backend {
         }
     }
 
-    pub fn verify(&self, name: &str, password: &str, peer: IpAddr) -> Result<bool> {
+    pub fn verify(&self, name: &str, password: &str, peer: Origin) -> Result<bool> {
         match self {
             Self::Pam(pam) => pam.verify(name, password, peer),
             Self::File(file) => Ok(file.verify(&text::read_file(&file.path)?, name, password)),

@@ -8,20 +8,58 @@ mod tokens;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use hyper::StatusCode;
-
-use super::reply::Failure;
 use crate::base::config::{Setting, Settings};
 use crate::base::job::Request;
 use crate::base::pattern::glob_matches;
 use crate::base::target::Options;
-use crate::base::{Map, Result, Value};
+use crate::base::{Error, ErrorKind, Map, Result, Value};
+use crate::engine::orchestrator::MasterCall;
 use crate::master::acl::{self, Acl, Caller};
 use crate::master::order::ExternalUser;
 use backends::Backend;
 
 const USUAL_LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
 const MAX_CREDENTIAL_BYTES: usize = 512;
+
+/// Salt's settings that would change who is let in, or how.
+const REFUSED: [&str; 3] = ["eauth_acl_module", "keep_acl_in_token", "token_expire_user_override"];
+pub const USUAL_FAILED_LOGINS: usize = 10;
+
+/// Where a login comes from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Origin {
+    Address(IpAddr),
+    /// A command on this machine, by its uid.
+    Local(u32),
+}
+
+impl std::fmt::Display for Origin {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Address(address) => address.fmt(out),
+            Self::Local(uid) => write!(out, "the uid {uid}"),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Denial {
+    /// The same for every cause, so that it tells a stranger nothing.
+    Unauthenticated,
+    TooManyFailures,
+}
+
+impl From<Denial> for Error {
+    fn from(denial: Denial) -> Self {
+        Self::new(
+            ErrorKind::LoginRefused,
+            match denial {
+                Denial::Unauthenticated => "Authentication failed",
+                Denial::TooManyFailures => "Too many failed logins; try again later",
+            },
+        )
+    }
+}
 
 pub struct Auth {
     providers: Vec<Provider>,
@@ -43,6 +81,12 @@ struct Provider {
 
 impl Auth {
     pub fn read(settings: &Settings, max_failed_logins: usize) -> Result<Self> {
+        refuse_any_of(&REFUSED, settings)?;
+        if let Some(store) =
+            settings.get("eauth_tokens").filter(|it| it.node.to_value().as_str().is_some_and(|it| it != "localfs"))
+        {
+            return Err(store.fault("is not supported").hint("remove it"));
+        }
         let target_options = Options { nodegroups: settings.map("nodegroups")?, ..Options::default() };
         let sections = settings.get("external_auth").map_or(Ok(Vec::new()), Setting::entries)?;
         let lifetime = settings.seconds("token_expire")?.unwrap_or(USUAL_LIFETIME);
@@ -60,20 +104,19 @@ impl Auth {
     }
 
     /// `fields` has `eauth`, `username` and `password`.
-    pub fn log_in(&self, fields: &Map, peer: IpAddr) -> Result<ExternalUser, Failure> {
-        let too_many = || Failure::new(StatusCode::TOO_MANY_REQUESTS, "Too many failed logins; try again later");
-        let attempt = self.failures.begin(peer).ok_or_else(too_many)?;
+    pub fn log_in(&self, fields: &Map, peer: Origin) -> Result<ExternalUser, Denial> {
+        let attempt = self.failures.begin(peer).ok_or(Denial::TooManyFailures)?;
         let Some(user) = self.check(fields, peer) else {
             // Without the name, where a password is often typed by mistake.
             log::warn!("A login from {peer} failed");
-            return Err(Failure::unauthenticated());
+            return Err(Denial::Unauthenticated);
         };
         attempt.succeed();
         log::info!("The user {} logged in from {peer} with {}", user.name, user.eauth);
         Ok(user)
     }
 
-    fn check(&self, fields: &Map, peer: IpAddr) -> Option<ExternalUser> {
+    fn check(&self, fields: &Map, peer: Origin) -> Option<ExternalUser> {
         let is_sound = |text: &&str| !text.is_empty() && text.len() <= MAX_CREDENTIAL_BYTES && !text.contains('\0');
         let text = |key: &str| fields.get(key)?.as_str().filter(is_sound);
         let (provider, password) = (self.provider(text("eauth")?)?, text("password")?);
@@ -84,9 +127,9 @@ impl Auth {
     }
 
     /// A token holds only a name, so the groups and the rules are those of today.
-    pub fn user_of(&self, token: &str) -> Result<ExternalUser, Failure> {
+    pub fn user_of(&self, token: &str) -> Result<ExternalUser, Denial> {
         let user = self.tokens.find(token).and_then(|record| self.user(self.provider(&record.eauth)?, &record.name));
-        user.ok_or_else(Failure::unauthenticated)
+        user.ok_or(Denial::Unauthenticated)
     }
 
     pub fn allows_everywhere(&self, user: &ExternalUser, call: &Request) -> Result<bool> {
@@ -110,6 +153,21 @@ impl Auth {
         let user = ExternalUser { name: name.into(), eauth: provider.name.clone(), groups, rules };
         (!user.rules.is_empty() && !self.acl.bars(&as_caller(&user))).then_some(user)
     }
+}
+
+impl ExternalUser {
+    pub fn authorize(&self, call: &MasterCall) -> Result<()> {
+        if acl::allows_on_master(&self.rules, call)? {
+            return Ok(());
+        }
+        let what = format!("call the {} function {}", call.family.name(), call.function);
+        Err(acl::refusal(&self.name, &what).hint("see `external_auth`"))
+    }
+}
+
+pub fn refuse_any_of(keys: &[&str], settings: &Settings) -> Result<()> {
+    let set = keys.iter().filter_map(|key| settings.get(key)).find(|it| it.node.to_value().is_truthy());
+    set.map_or(Ok(()), |setting| Err(setting.fault("is not supported").hint("remove it")))
 }
 
 fn as_caller(user: &ExternalUser) -> Caller {

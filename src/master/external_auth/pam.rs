@@ -1,10 +1,10 @@
 //! Linux-PAM. It is loaded when it is needed, so that natron builds and runs without it.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
-use std::net::IpAddr;
 use std::ptr;
 use std::sync::Mutex;
 
+use super::Origin;
 use crate::base::config::Settings;
 use crate::base::{Error, Result};
 use crate::master::lock;
@@ -102,8 +102,9 @@ impl Pam {
     }
 
     /// The right password is not enough for an account that is locked or has expired.
-    pub fn verify(&self, name: &str, password: &str, peer: IpAddr) -> Result<bool> {
-        let (name, password, peer) = (c_text(name)?, c_text(password)?, c_text(&peer.to_string())?);
+    pub fn verify(&self, name: &str, password: &str, peer: Origin) -> Result<bool> {
+        let peer = if let Origin::Address(address) = peer { address.to_string() } else { "localhost".into() };
+        let (name, password, peer) = (c_text(name)?, c_text(password)?, c_text(&peer)?);
         let conversation = Conversation { converse, password: password.as_ptr().cast_mut().cast() };
         let (_turn, mut handle) = (lock(&self.turn), ptr::null_mut());
         // SAFETY: all that the pointers refer to outlives the handle, which is used only between a start and its end.
