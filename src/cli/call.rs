@@ -7,18 +7,19 @@ use std::time::{Duration, Instant};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use indexmap::IndexMap;
 
-use super::EXIT_ERROR;
 use super::flags::{self, option, switch, under};
 use super::page::{self, Page};
 use super::screen::{self, Screen};
+use super::{EXIT_DRIFT, EXIT_ERROR, evidence};
 use crate::base::config::{MissingRoots, Role, Settings, Use};
 use crate::base::job::{self, HostResult, Request, Return};
 use crate::base::secrets::Secrets;
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::cli::output::{self, Format};
+use crate::controller::HostStatus;
 use crate::engine::fileserver::FileRoots;
 use crate::engine::runtime::returners;
-use crate::engine::{pillar, runtime};
+use crate::engine::{pillar, runtime, verdict};
 use crate::host::{Observer, process};
 use crate::minion;
 
@@ -68,6 +69,7 @@ pub fn define() -> Command {
         )
         .arg(Arg::new("ARGUMENT").action(ArgAction::Append).help("Its arguments, as VALUE or NAME=VALUE"))
         .args(under("Job", job))
+        .args([evidence::dry_run_flag(), evidence::drift_flag()])
         .args(flags::output())
         .arg(page::flag().help_heading("Output"))
         .args(flags::configuration())
@@ -84,11 +86,9 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     let settings = flags::settings(matches, "salt-call", Role::Minion)?;
     refuse_unsupported_use(&settings, function.is_some())?;
     let words: Vec<String> = matches.get_many("ARGUMENT").into_iter().flatten().cloned().collect();
-    let request = Request {
-        jid: job::new_jid(),
-        function: function.map_or("grains.items", String::as_str).into(),
-        arguments: job::arguments_from_words(&words, &flags::no_parse(&settings)?),
-    };
+    let function = function.map_or("grains.items", String::as_str);
+    let arguments = evidence::arguments(function, &words, &settings)?;
+    let request = Request { jid: job::new_jid(), function: function.into(), arguments };
     settings.refusals().admit_call(&request.function, &request.arguments)?;
     settings.admit(&[Use::Call, Use::Jobs])?;
     let mut identity = minion::identity(&settings)?;
@@ -97,7 +97,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     let mut upstream = runtime::Masterless::new(roots, pillar, identity.clone(), settings.cache_dir());
     let passes_status_on = settings.is_on("retcode_passthrough")?;
     let mut page = Page::open(&settings, &request, "local", false)?;
-    identity.policy.marks_drift = super::evidence::wants_verdicts(&settings)?;
+    identity.policy.marks_drift = evidence::wants_verdicts(&settings)?;
     let mut screen = Screen::open(&settings)?;
     let bar = screen.suit(&request.function, &settings)?.then(screen::start_local_progress).flatten();
     if bar.is_some() {
@@ -144,7 +144,8 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     if !returners.is_empty() {
         returners::send(&returners, &for_returners(&request, &identity.id, &result), &identity, &upstream)?;
     }
-    Ok(status)
+    let has_drift = || HostStatus::of(&result, &verdict::states(&result), false).is_drift();
+    Ok(if status == 0 && settings.was_typed(evidence::FAIL_ON_DRIFT) && has_drift() { EXIT_DRIFT } else { status })
 }
 
 fn for_returners(request: &Request, id: &str, result: &HostResult) -> Map {

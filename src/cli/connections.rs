@@ -66,13 +66,8 @@ fn write_closed(out: &mut dyn Write, row: &Map) -> io::Result<()> {
 fn write_table(out: &mut dyn Write, rows: &[Map]) -> io::Result<()> {
     const COLUMNS: [&str; 8] = ["id", "user", "address", "state", "uses", "age", "closes_in", "host_key"];
     let header = COLUMNS.map(|key| key.replace('_', " ").to_uppercase());
-    let lines: Vec<_> = [header].into_iter().chain(rows.iter().map(|row| COLUMNS.map(|key| cell(row, key)))).collect();
-    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..COLUMNS.len()).map(width).collect();
-    lines.iter().try_for_each(|line| {
-        let padded: Vec<_> = line.iter().zip(&widths).map(|(text, width)| format!("{text:width$}")).collect();
-        writeln!(out, "{}", padded.join("  ").trim_end())
-    })
+    let lines = [header].into_iter().chain(rows.iter().map(|row| COLUMNS.map(|key| cell(row, key))));
+    output::table::write(out, lines.map(Vec::from))
 }
 
 fn cell(row: &Map, key: &str) -> String {

@@ -71,7 +71,7 @@ pub fn output() -> Vec<Arg> {
         "output",
         "out",
         "FORMAT",
-        "nested, json, yaml, txt, raw, pprint, quiet, key, highstate, jsonl, grouped or junit",
+        "nested, json, yaml, txt, raw, pprint, quiet, key, highstate, jsonl, grouped, table or junit",
     );
     let indent = option("output_indent", "out-indent", "N", "Indent by N spaces; -1 puts JSON and YAML on one line");
     under(
@@ -156,4 +156,9 @@ fn keep_keys_out_of_git(settings: &Settings) -> Result<()> {
 
 pub fn share(setting: &Setting) -> Result<Option<Share>> {
     setting.parsed(Share::EXPECTED, Share::parse)
+}
+
+/// Several of them, with commas between.
+pub fn shares(setting: &Setting) -> Result<Option<Vec<Share>>> {
+    setting.parsed(Share::EXPECTED, |text| text.split(',').map(|part| Share::parse(part.trim())).collect())
 }

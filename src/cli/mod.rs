@@ -12,7 +12,9 @@ mod doctor;
 mod evidence;
 mod exec;
 mod flags;
+mod history;
 mod hosts;
+mod init;
 mod install;
 mod key;
 mod login;
@@ -22,12 +24,14 @@ mod orchestration;
 mod output;
 mod page;
 mod prompt;
+mod recap;
 #[cfg(test)]
 mod reference;
 mod report;
 mod roster;
 mod run;
 mod screen;
+mod secret;
 mod signals;
 mod ssh;
 
@@ -45,6 +49,7 @@ use crate::ssh::keeper;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const EXIT_ERROR: u8 = 1;
 const EXIT_NO_MATCH: u8 = 2;
+const EXIT_DRIFT: u8 = 3;
 const EXIT_USAGE: u8 = 64;
 
 struct Subcommand {
@@ -57,6 +62,9 @@ struct Subcommand {
 
 const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: Some("salt-ssh"), define: ssh::define, run: ssh::run },
+    Subcommand { salt_name: None, define: init::define, run: init::run },
+    Subcommand { salt_name: None, define: secret::define, run: secret::run },
+    Subcommand { salt_name: None, define: history::define, run: history::run },
     Subcommand { salt_name: None, define: doctor::define, run: doctor::run },
     Subcommand { salt_name: None, define: bootstrap::define, run: bootstrap::run },
     Subcommand { salt_name: None, define: connections::define, run: connections::run },

@@ -17,6 +17,8 @@ use crate::master::audit::secrets;
 
 pub const KEY: &str = "report_file";
 
+const TIME: &str = "%Y-%m-%d %H:%M:%S UTC";
+
 pub fn flag() -> Arg {
     option(KEY, "report", "FILE", "Also write the results as one self-contained HTML page")
 }
@@ -25,7 +27,8 @@ pub struct Page {
     path: PathBuf,
     title: String,
     facts: Vec<String>,
-    started: Instant,
+    /// `None` if the run is not this command's.
+    started: Option<Instant>,
     rows: Rows,
     /// It has no name, so a run that is killed leaves nothing behind.
     spool: io::Result<BufWriter<File>>,
@@ -54,7 +57,7 @@ impl Page {
         let spool = tempfile::tempfile_in(folder(&path)).context(|| failure(&path))?;
         let mut facts = vec![
             format!("target {}", printable_line(&secrets::hide_in_text(target))),
-            jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M:%S UTC").to_string(),
+            jiff::Timestamp::now().strftime(TIME).to_string(),
             format!("jid {}", printable_line(&request.jid)),
         ];
         facts.extend(is_read_only.then(|| "read-only".into()));
@@ -63,10 +66,15 @@ impl Page {
             path,
             title,
             facts,
-            started: Instant::now(),
+            started: Some(Instant::now()),
             rows: Rows::default(),
             spool: Ok(BufWriter::new(spool)),
         }))
+    }
+
+    pub fn of_earlier_run(mut self, time: jiff::Timestamp) -> Self {
+        self.facts[1] = time.strftime(TIME).to_string();
+        Self { started: None, ..self }
     }
 
     /// A failure is kept for [`Self::finish`].
@@ -81,7 +89,7 @@ impl Page {
     /// The file has mode 0600, and replaces an older one only once it is whole.
     pub fn finish(self) -> Result<()> {
         let Self { path, title, mut facts, started, spool, .. } = self;
-        facts.insert(2, format!("took {:.1} s", started.elapsed().as_secs_f64()));
+        facts.splice(2..2, started.map(|started| format!("took {:.1} s", started.elapsed().as_secs_f64())));
         let write = || -> io::Result<()> {
             let mut rows = spool?.into_inner()?;
             rows.rewind()?;

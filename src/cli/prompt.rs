@@ -1,6 +1,6 @@
 //! Passwords that come from the user rather than from a file of settings.
 
-use std::io::{self, BufRead, IsTerminal, Read};
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 
 use super::screen;
 use crate::base::config::Settings;
@@ -48,7 +48,7 @@ pub fn ask_on_request(question: &str, flag: &str) -> Result<Secret> {
 
 pub fn ask_line(question: &str, flag: &str) -> Result<String> {
     if has_terminal() {
-        eprint!("{question}");
+        io::stderr().write_all(question.as_bytes()).context(|| "cannot ask")?;
     }
     let mut line = String::new();
     io::stdin().lock().take(MAX_PASSWORD_BYTES).read_line(&mut line).context(|| "cannot read the answer")?;

@@ -9,7 +9,7 @@ use super::orchestration::{Orchestration, SharedScreen, lock};
 use super::screen::{self, Screen};
 use super::{EXIT_ERROR, exec, login};
 use crate::base::config::{Role, Setting, Settings};
-use crate::base::{Error, ErrorKind, Result, job};
+use crate::base::{Error, ErrorKind, Result};
 use crate::cli::output::{self, Format};
 use crate::engine::orchestrator::{Family, MasterCall};
 use crate::master::runners::{self, Run, child};
@@ -45,6 +45,7 @@ pub fn define() -> Command {
         .arg(switch("skip_grains", "skip-grains", "").hide(true))
         .arg(switch(child::FLAG, child::FLAG, "").hide(true))
         .args(flags::unsupported(&UNSUPPORTED))
+        .arg(super::evidence::dry_run_flag().help_heading(None))
         .args(login::flags())
         .args(flags::output())
         .args(flags::configuration())
@@ -68,7 +69,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
 }
 
 pub fn execute(name: &str, words: &[String], settings: Settings, is_over_ssh: bool) -> Result<u8> {
-    let arguments = job::arguments_from_words(words, &flags::no_parse(&settings)?);
+    let arguments = super::evidence::arguments(name, words, &settings)?;
     let (screen, mut run) = (SharedScreen::new(Screen::open(&settings)?.into()), Run::new(settings.into()));
     let printing = screen.clone();
     run.print = Arc::new(move |line| {

@@ -2,25 +2,21 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::task::JoinSet;
 
 use super::host_run::HostRun;
 use super::outcome::Answer;
+use super::pace::{Gate, Pace};
 use super::plan::JobPlan;
 use super::{HostEvent, capacity};
 use crate::base::job::HostResult;
 use crate::base::{Error, ErrorKind};
 
 const EVENTS_WAITING: usize = 1024;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Pace {
-    /// The user's cap on hosts in flight.
-    pub at_once: Option<usize>,
-    /// No further host is started once this many have failed.
-    pub max_failures: Option<usize>,
-}
+/// How often a run that waits between hosts looks whether it may go on.
+const WAIT_STEP: Duration = Duration::from_millis(50);
 
 pub enum Progress {
     Finished(HostResult),
@@ -32,21 +28,22 @@ pub enum Progress {
 /// Calls `report` once for each visit, as it ends. Hosts in flight go on meanwhile, but no new one starts, so a
 /// slow reader of the output bounds the results held in memory.
 pub async fn run(plan: Arc<JobPlan>, host_runs: Vec<HostRun>, pace: Pace, mut report: impl FnMut(Progress)) {
-    let at_once = pace.at_once.unwrap_or(usize::MAX).min(capacity::hosts_at_once()).max(1);
+    let mut gate = Gate::new(pace, capacity::hosts_at_once());
     let mut waiting = host_runs.into_iter();
     let mut running = JoinSet::new();
     let mut ids = HashMap::new();
     let (events, mut reported) = tokio::sync::mpsc::channel(EVENTS_WAITING);
-    let mut failures = 0;
-    let enough_failures = |failures| pace.max_failures.is_some_and(|most| failures >= most.max(1));
     loop {
-        while running.len() < at_once && !enough_failures(failures) && !plan.interrupt.is_raised() {
+        let goes_on = gate.why_closed().is_none() && !plan.interrupt.is_raised();
+        while goes_on && waiting.len() > 0 && gate.admit() {
             let Some(host_run) = waiting.next() else { break };
             let (id, plan, events) = (host_run.host.id.clone(), Arc::clone(&plan), events.clone());
             ids.insert(running.spawn(async move { host_run.run(&plan, events).await }).id(), id);
         }
+        let is_pausing = goes_on && waiting.len() > 0 && gate.is_pausing();
         let first = tokio::select! {
-            first = running.join_next_with_id() => first,
+            first = running.join_next_with_id(), if !(is_pausing && running.is_empty()) => first,
+            () = tokio::time::sleep(WAIT_STEP), if is_pausing => continue,
             Some(event) = reported.recv() => {
                 report(Progress::Event(event));
                 continue;
@@ -64,11 +61,11 @@ pub async fn run(plan: Arc<JobPlan>, host_runs: Vec<HostRun>, pace: Pace, mut re
                         .for_host(&id, 0.0),
                 )
             });
-            failures += usize::from(result.as_ref().is_some_and(|result| result.error.is_some()));
+            gate.note_end(result.as_ref().map(|result| result.error.is_some()));
             report(result.map_or(Progress::Unmatched, Progress::Finished));
         }
     }
-    let why = if plan.interrupt.is_raised() { "the run was interrupted" } else { "--max-failures was reached" };
+    let why = gate.why_closed().filter(|_| !plan.interrupt.is_raised()).unwrap_or("the run was interrupted");
     for host_run in waiting {
         let skipped = Error::new(ErrorKind::Skipped, format!("not contacted: {why}"));
         report(Progress::Finished(Answer::of_error(skipped).for_host(&host_run.host.id, 0.0)));

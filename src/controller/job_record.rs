@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, SyncSender};
 use std::thread::JoinHandle;
 
-use super::Job;
+use super::{Job, history};
 use crate::base::config::Settings;
 use crate::base::job::{HostResult, arguments};
 use crate::base::{Context, Error, Map, Result, Value, map, msgpack};
@@ -29,12 +29,13 @@ pub struct JobRecorder {
     entries: SyncSender<Entry>,
     writer: JoinHandle<()>,
     is_heard: bool,
+    history: Option<history::Entry>,
 }
 
 impl JobRecorder {
     /// `None` for a command that is no job, and if nothing would keep or hear it.
     pub fn start(job: &Job, host_runs: &mut [HostRun], may_keep: bool, settings: &Settings) -> Result<Option<Self>> {
-        let Job { jid, target, target_type, work } = job;
+        let (request, Job { jid, target, target_type, work }) = (job.describe(), job);
         let (function, arguments) = match work {
             Work::Function(request) => (request.function.as_str(), arguments::to_list(&secrets::hide(request))),
             Work::Raw { command, .. } => ("ssh._raw", Value::from(vec![secrets::hide_in_text(command)])),
@@ -58,10 +59,14 @@ impl JobRecorder {
         let (entries, waiting) = mpsc::sync_channel(ENTRIES_WAITING);
         let (jid, cache_settings) = (jid.to_owned(), is_kept.then(|| settings.clone()));
         let writer = std::thread::Builder::new().spawn(move || write(&jid, job, cache_settings, event_sender, waiting));
-        Ok(Some(Self { entries, writer: writer.context(|| "cannot start a thread")?, is_heard }))
+        let history = is_kept.then(|| history::Entry::begin(&request, target, settings));
+        Ok(Some(Self { entries, writer: writer.context(|| "cannot start a thread")?, is_heard, history }))
     }
 
-    pub fn note(&self, progress: &Progress) {
+    pub fn note(&mut self, progress: &Progress) {
+        if let (Some(history), Progress::Finished(result)) = (&mut self.history, progress) {
+            history.note(result);
+        }
         let entry = match progress {
             Progress::Finished(result) => Entry::Return(result.id.clone(), record_of(result)),
             Progress::Event(event) if self.is_heard => match event.to_event() {
@@ -77,6 +82,10 @@ impl JobRecorder {
     pub fn finish(self) {
         drop(self.entries);
         let _ = self.writer.join();
+        // The job cache has made the folder, or has said why not.
+        if let Some(Err(error)) = self.history.map(history::Entry::record) {
+            log::info!("This run is not in the history: {error}");
+        }
     }
 }
 

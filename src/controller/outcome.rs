@@ -6,6 +6,7 @@ use crate::base::secrets::Secrets;
 use crate::base::{Cause, Error, ErrorKind, Map, Value, json, map, text};
 use crate::engine::progress::RunProgress;
 use crate::engine::runtime;
+use crate::engine::verdict::{self, Judged, Verdict};
 
 const SOME_HOST_FAILED: u8 = 20;
 /// salt-ssh passes these on, whoever returned them.
@@ -93,6 +94,51 @@ impl Answer {
             seconds,
             masked: self.masked,
         }
+    }
+}
+
+/// What a run came to on one host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HostStatus {
+    /// Of a job that runs no states.
+    Succeeded,
+    Unchanged,
+    Changed,
+    WouldChange,
+    /// Read-only mode could not judge some state.
+    NotKnown,
+    Failed,
+    Skipped,
+    Unreachable,
+}
+
+impl HostStatus {
+    pub fn of(result: &HostResult, states: &[Judged], is_dry_run: bool) -> Self {
+        use ErrorKind as Kind;
+        let has = |wanted| verdict::count(states, wanted) > 0;
+        match result.error.as_ref().map(|error| error.kind) {
+            Some(Kind::Skipped) => Self::Skipped,
+            Some(Kind::Unreachable | Kind::LoginRefused | Kind::Handshake) => Self::Unreachable,
+            Some(Kind::HostKeyUnknown | Kind::HostKeyChanged | Kind::HostKeyRevoked) => Self::Unreachable,
+            Some(_) => Self::Failed,
+            None if has(Verdict::Failed) => Self::Failed,
+            None if has(Verdict::Changed) && !is_dry_run => Self::Changed,
+            None if has(Verdict::Drifted) || has(Verdict::Changed) => Self::WouldChange,
+            None if has(Verdict::NotKnown) => Self::NotKnown,
+            None if states.is_empty() => Self::Succeeded,
+            None => Self::Unchanged,
+        }
+    }
+
+    /// These are in the history's files, so they never change.
+    pub fn name(self) -> &'static str {
+        ["succeeded", "unchanged", "changed", "would change", "not known", "failed", "skipped", "unreachable"]
+            [self as usize]
+    }
+
+    /// Whether the host was not, or may not be, as its states say.
+    pub fn is_drift(self) -> bool {
+        matches!(self, Self::Changed | Self::WouldChange | Self::NotKnown)
     }
 }
 

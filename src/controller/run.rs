@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::fleet::{self, Pace, Progress};
+use super::fleet::{self, Progress};
 use super::host_run::HostRun;
 use super::job::{Job, Work};
 use super::job_record::JobRecorder;
 use super::last_run::LastRun;
+use super::pace::Pace;
 use super::plan::{Frontend, JobPlan};
 use super::{Interrupt, policy};
 use crate::base::config::Settings;
@@ -64,6 +65,20 @@ impl Run {
         last_run.narrow(&mut self.hosts, &self.plan.target)
     }
 
+    /// `--subset`. The hosts stay in the roster's order.
+    pub fn keep_subset(&mut self, size: usize) -> Result<()> {
+        if size == 0 || self.hosts.iter().any(|it| it.undecided) {
+            return Err(Error::usage("--subset needs at least 1, and a target that no host must be asked about")
+                .hint("target by id, or by the roster's own grains"));
+        }
+        let mut places: Vec<_> = self.hosts.drain(..).enumerate().collect();
+        places.sort_by_cached_key(|_| getrandom::u64().unwrap_or_default());
+        places.truncate(size);
+        places.sort_by_key(|(place, _)| *place);
+        self.hosts = places.into_iter().map(|(_, host)| host).collect();
+        Ok(())
+    }
+
     /// For a job that `--retry-failed` is not to repeat.
     pub(super) fn forget_last_run(&mut self) {
         self.last_run = None;
@@ -88,12 +103,12 @@ impl Run {
         JobRecorder::start(&plan.job, &mut self.hosts, self.keeps_records, settings)
     }
 
-    pub async fn execute(&mut self, pace: Pace, recorder: Option<JobRecorder>, mut report: impl FnMut(Progress)) {
+    pub async fn execute(&mut self, pace: Pace, mut recorder: Option<JobRecorder>, mut report: impl FnMut(Progress)) {
         let (plan, hosts) = (&self.plan, std::mem::take(&mut self.hosts));
         let mut last_run = self.last_run.take().filter(|_| !hosts.is_empty());
         last_run.iter_mut().for_each(|last_run| last_run.begin(&hosts));
         let note = |progress: Progress| {
-            recorder.iter().for_each(|recorder| recorder.note(&progress));
+            recorder.iter_mut().for_each(|recorder| recorder.note(&progress));
             if let Progress::Finished(result) = &progress {
                 last_run.iter_mut().for_each(|last_run| last_run.note(result, &plan.target));
                 plan.trail.finished(result);

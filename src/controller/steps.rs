@@ -4,9 +4,10 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::runtime::Handle;
 
-use super::fleet::{Pace, Progress};
+use super::fleet::Progress;
 use super::job::{Job, Work};
 use super::logins::Logins;
+use super::pace::Pace;
 use super::plan::Frontend;
 use super::{Interrupt, Run, exit_status, policy};
 use crate::base::config::{Settings, Use};
@@ -82,7 +83,7 @@ impl RosterHosts {
         let batch = step.batch.map(|share| share.of(run.hosts.len()));
         let at_once =
             [self.settings.number("ssh_max_procs")?.filter(|_| is_recorded), batch].into_iter().flatten().min();
-        let pace = Pace { at_once, max_failures: batch.and(step.stops_at_failure.then_some(1)) };
+        let pace = Pace { at_once, max_failures: batch.and(step.stops_at_failure.then_some(1)), ..Pace::default() };
         let (jid, mut status) = (run.request.jid.clone(), 0);
         let outcome = run.begin(&self.settings).map(|recorder| {
             let note = |progress: Progress| {

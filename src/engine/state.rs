@@ -107,6 +107,8 @@ impl Outcome {
     /// The key that marks a dry run's report as having work to do, where Salt gives it the result True.
     pub const DRIFTED: &str = "__drifted__";
 
+    /// How the comment of a state begins that did not run for that reason. Salt's minions say the same.
+    pub const REQUISITE_FAILED: &str = "One or more requisite failed";
     /// The key that marks changes which do not stand for a reaction, as enabling a service does not.
     pub const STILL_REACTS: &str = "force_mod_watch";
 

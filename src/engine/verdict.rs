@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::base::Value;
-use crate::base::job::HostResult;
+use crate::base::job::{HostResult, Request};
 use crate::engine::Outcome;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +69,11 @@ impl<'v> Judged<'v> {
         }
     }
 
+    /// Whether it failed by itself, and not only because a requisite did.
+    pub fn is_first_failure(&self) -> bool {
+        self.verdict == Verdict::Failed && !self.text("comment").starts_with(Outcome::REQUISITE_FAILED)
+    }
+
     pub fn changes(&self) -> Option<&'v Value> {
         self.report.get("changes").filter(|changes| changes.is_truthy())
     }
@@ -85,6 +90,11 @@ pub fn states(result: &HostResult) -> Vec<Judged<'_>> {
     let mut all: Vec<_> = all.unwrap_or_else(|| Judged::alone(result.to_keep()).into_iter().collect());
     all.sort_by_cached_key(|state| state.report.get("__run_num__").and_then(Value::as_int::<i64>));
     all
+}
+
+/// Whether the job itself asks for a dry run.
+pub fn is_dry_run(Request { function, arguments, .. }: &Request) -> bool {
+    function == "state.test" || arguments.iter().any(|it| it.name.as_deref() == Some("test") && it.value.is_truthy())
 }
 
 pub fn count(states: &[Judged], verdict: Verdict) -> usize {

@@ -12,8 +12,8 @@ use crate::base::{Error, Map, Result, Value, text};
 use crate::host::Observer;
 
 pub const KEY_FOLDER: &str = "gpgkeys";
-const BEGIN: &[u8] = b"-----BEGIN PGP MESSAGE-----";
-const END: &[u8] = b"-----END PGP MESSAGE-----";
+pub const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
+pub const END: &str = "-----END PGP MESSAGE-----";
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The pillars of many hosts have the same messages, so one run asks gpg once for each.
@@ -29,7 +29,7 @@ pub fn decrypt(mut value: Value, settings: &Map, secrets: &Secrets) -> Result<Va
 
 /// Salt's place, in the configuration folder, counts if it exists. New keys belong in the user's data folder, since
 /// the configuration is often kept in git.
-fn key_folder(settings: &Map) -> PathBuf {
+pub fn key_folder(settings: &Map) -> PathBuf {
     let setting = |name| settings.get(name).and_then(Value::as_str).filter(|path| !path.is_empty()).map(Path::new);
     let config_dir = setting("config_dir").or_else(|| setting("conf_file")?.parent()).unwrap_or(Path::new("/etc/salt"));
     let salts = config_dir.join(KEY_FOLDER);
@@ -58,12 +58,13 @@ fn decrypt_within(value: &mut Value, keys: &Path, secrets: &Secrets) -> Result<(
         Value::Bytes(bytes) => bytes,
         _ => return Ok(()),
     };
-    if find(rest, BEGIN).is_none() {
+    if find(rest, BEGIN.as_bytes()).is_none() {
         return Ok(());
     }
     let mut plain = Vec::new();
-    while let Some(start) = find(rest, BEGIN) {
-        let length = find(&rest[start..], END).ok_or_else(|| failure("its END line is missing"))? + END.len();
+    while let Some(start) = find(rest, BEGIN.as_bytes()) {
+        let length =
+            find(&rest[start..], END.as_bytes()).ok_or_else(|| failure("its END line is missing"))? + END.len();
         plain.extend(&rest[..start]);
         plain.extend(recall_or_decrypt(&rest[start..start + length], keys).inspect(|secret| secrets.add(secret))?);
         rest = &rest[start + length..];
@@ -82,12 +83,12 @@ fn recall_or_decrypt(message: &[u8], keys: &Path) -> Result<Vec<u8>> {
         return Ok(plain.clone());
     }
     recent.retain(|_, (when, _)| when.elapsed() < REMEMBER_FOR);
-    let plain = run_gpg(&question.1, keys)?;
+    let plain = decrypt_message(&question.1, keys)?;
     recent.insert(question, (Instant::now(), plain.clone()));
     Ok(plain)
 }
 
-fn run_gpg(message: &str, keys: &Path) -> Result<Vec<u8>> {
+pub fn decrypt_message(message: &str, keys: &Path) -> Result<Vec<u8>> {
     if !Observer.is_dir(keys) {
         return Err(failure(&format!("there is no folder {}", keys.display())).hint("set gpg_keydir"));
     }

@@ -231,7 +231,7 @@ fn identity(setting: &Setting) -> Result<Identity> {
     Ok(match setting.text()?.as_deref() {
         None => Identity::Generated,
         Some("agent-forwarding") => Identity::Agent,
-        Some(path) => Identity::File(expand_home(path)),
+        Some(path) => Identity::File(setting.locate(path)),
     })
 }
 

@@ -14,6 +14,7 @@ mod demo;
 mod differential;
 mod doctor;
 mod dry_run;
+mod everyday;
 mod evidence;
 mod extensions;
 mod faults;

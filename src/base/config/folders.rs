@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 
-use super::{Role, existing_folder};
+use super::{PROJECT_FILE, Role, existing_folder, project};
 use crate::base::Result;
 
 const VARIABLES: [&str; 8] = [
@@ -25,16 +25,20 @@ pub struct Environment {
     pub working_dir: PathBuf,
     pub system_root: PathBuf,
     pub is_root: bool,
+    /// The user, and whoever has become that user with sudo.
+    pub own_ids: Vec<u32>,
 }
 
 impl Environment {
     pub fn current() -> Self {
         let read = |name| Some((name, std::env::var_os(name).filter(|value| !value.is_empty())?.into()));
+        let sudo_uid = std::env::var("SUDO_UID").ok().and_then(|uid| uid.parse().ok());
         Self {
             variables: VARIABLES.into_iter().filter_map(read).collect(),
             working_dir: PathBuf::new(),
             system_root: "/".into(),
             is_root: rustix::process::geteuid().is_root(),
+            own_ids: [rustix::process::geteuid().as_raw()].into_iter().chain(sudo_uid).collect(),
         }
     }
 
@@ -45,13 +49,15 @@ impl Environment {
 
     /// The configuration folder and the main file.
     pub fn configuration(&self, role: Role) -> Result<(PathBuf, PathBuf)> {
-        let folder = match self.variables.get("SALT_CONFIG_DIR") {
-            Some(folder) => existing_folder(folder).map_err(|error| error.at("SALT_CONFIG_DIR"))?,
-            None => self.usual_config_dir(role),
+        let file = self.variables.get(if role == Role::Master { "SALT_MASTER_CONFIG" } else { "SALT_MINION_CONFIG" });
+        let project = (role == Role::Master && file.is_none()).then(|| project::around(&self.working_dir)).flatten();
+        let folder = match (self.variables.get("SALT_CONFIG_DIR"), project) {
+            (Some(folder), _) => existing_folder(folder).map_err(|error| error.at("SALT_CONFIG_DIR"))?,
+            (None, Some(folder)) => project::refuse_if_foreign(&folder, &self.own_ids).map(|()| folder)?,
+            (None, None) => self.usual_config_dir(role),
         };
-        let variable = if role == Role::Master { "SALT_MASTER_CONFIG" } else { "SALT_MINION_CONFIG" };
-        let main_file = self.variables.get(variable).cloned().unwrap_or_else(|| folder.join(role.name()));
-        Ok((folder, main_file))
+        let file = file.cloned().unwrap_or_else(|| main_file(&folder, role));
+        Ok((folder, file))
     }
 
     fn usual_config_dir(&self, role: Role) -> PathBuf {
@@ -89,6 +95,12 @@ impl Environment {
     fn in_home(&self, path: &str) -> Option<PathBuf> {
         Some(self.variables.get("HOME")?.join(path))
     }
+}
+
+pub fn main_file(folder: &Path, role: Role) -> PathBuf {
+    Some(folder.join(PROJECT_FILE))
+        .filter(|file| role == Role::Master && file.is_file())
+        .unwrap_or(folder.join(role.name()))
 }
 
 pub fn allows(path: &Path, access: Access) -> bool {

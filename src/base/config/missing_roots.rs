@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use super::{Settings, expand_home, files};
+use super::{Settings, files};
 use crate::base::{Error, Result};
 
 /// Each is an environment, its folder and the complaint.
@@ -16,7 +16,7 @@ impl MissingRoots {
         let roots = settings.get(key).filter(|roots| !roots.is_null());
         for environment in roots.map_or(Ok(Vec::new()), |roots| roots.entries())? {
             for folder in environment.list()? {
-                let path = expand_home(&folder);
+                let path = environment.locate(&folder);
                 if !files::has_wildcard(&folder) && !folder.contains("__env__") && !path.is_dir() {
                     let fault = environment.fault(format_args!("of {key} has {folder}, which is not a folder"));
                     missing.push((environment.key.clone(), path, fault.hint("make it, or take it out of the list")));

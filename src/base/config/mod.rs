@@ -3,6 +3,7 @@
 mod files;
 mod folders;
 mod missing_roots;
+mod project;
 mod refusals;
 mod setting;
 mod states;
@@ -23,6 +24,7 @@ pub use files::matching_paths;
 use folders::Environment;
 pub use folders::expand_home;
 pub use missing_roots::MissingRoots;
+pub use project::PROJECT_FILE;
 pub use refusals::Refusals;
 pub use setting::Setting;
 pub use states::{adopt_from_master, rename_environment};
@@ -80,6 +82,11 @@ impl Settings {
         Self::load_in(sources, &Environment::current())
     }
 
+    /// Whether a command that names no folder would take a project's settings.
+    pub fn finds_project() -> bool {
+        Environment::current().configuration(Role::Master).is_ok_and(|(_, file)| file.ends_with(PROJECT_FILE))
+    }
+
     /// Reads no file at all.
     pub fn from_flags(flags: Map) -> Self {
         Self::layered(Layer::new(), &flags, Role::Master, PathBuf::new(), &Environment::current())
@@ -98,7 +105,7 @@ impl Settings {
             (None, None) => None,
         };
         let (config_dir, main_file) = match named {
-            Some(folder) => (folder.clone(), folder.join(sources.role.name())),
+            Some(folder) => (folder.clone(), folders::main_file(&folder, sources.role)),
             None => environment.configuration(sources.role)?,
         };
         let mut values = files::read_configuration(&main_file, sources.role)?;
@@ -130,6 +137,10 @@ impl Settings {
         };
         let cache_dir = place("cachedir", folders::system_cache_dir(role))?;
         let pki_dir = place("pki_dir", folders::system_pki_dir(role))?;
+        // Jobs read this one as plain text.
+        if let (Some(setting), Some(path)) = (self.get("gpg_keydir"), self.path("gpg_keydir")?) {
+            self.values.insert(setting.key.clone(), setting.beside(&setting.key, &path.display().to_string().into()));
+        }
         self.cache_dir = cache_dir.unwrap_or_else(|| self.cache_dir.clone());
         self.pki_dir = pki_dir.unwrap_or_else(|| self.pki_dir.clone());
         Ok(())
@@ -173,6 +184,11 @@ impl Settings {
     /// later source may add to but not lift.
     pub fn every<'s>(&'s self, key: &'s str) -> impl Iterator<Item = &'s Setting> {
         self.overridden.iter().filter(move |setting| setting.key == key).chain(self.get(key))
+    }
+
+    /// Takes `other`'s setting, with its place.
+    pub fn take_over(&mut self, other: &Self, key: &str) {
+        self.values.extend(other.get(key).map(|setting| (key.to_owned(), setting.clone())));
     }
 
     /// Has [`Self::every`] begin with what `other` has for `key`.
@@ -296,7 +312,7 @@ impl Settings {
                 vec![Path::new("/srv").join(usual), Path::new("/srv/spm").join(usual)],
             )]));
         };
-        let expand = |folder: &String| match absolute(expand_home(folder)) {
+        let expand = |folder: &String| match absolute(roots.locate(folder)) {
             pattern if files::has_wildcard(folder) => files::matching_paths(&pattern),
             plain => vec![plain],
         };

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use log::LevelFilter;
 
-use super::expand_home;
+use super::{expand_home, project};
 use crate::base::yaml::{Content, NO_BREAK_SPACE, Node, RETYPE_SPACES};
 use crate::base::{Error, Map, Result, Value};
 
@@ -158,7 +158,17 @@ impl Setting {
     }
 
     pub fn path(&self) -> Result<Option<PathBuf>> {
-        Ok(self.text()?.as_deref().map(expand_home))
+        Ok(self.text()?.as_deref().map(|text| self.locate(text)))
+    }
+
+    /// A path that this setting holds. In a project's file, a relative one starts at the project's folder.
+    pub fn locate(&self, text: &str) -> PathBuf {
+        let path = expand_home(text);
+        let is_anchored = self.line > 0 && path.is_relative() && !text.is_empty();
+        is_anchored
+            .then(|| project::around((*self.origin).as_ref()))
+            .flatten()
+            .map_or(path.clone(), |folder| folder.join(path))
     }
 
     /// A single value counts as a list of one.

@@ -28,6 +28,7 @@ impl Machine {
     fn environment(&self, variables: &[(&'static str, &str)]) -> Environment {
         let variables = [("HOME", "home")].iter().chain(variables).map(|(name, path)| (*name, self.path(path)));
         Environment {
+            own_ids: vec![rustix::process::geteuid().as_raw()],
             variables: HashMap::from_iter(variables),
             working_dir: self.path("work"),
             system_root: self.0.path().to_owned(),

@@ -1,8 +1,8 @@
 //! From the words of a command line to a job with Salt's fields.
 
 use crate::base::config::Settings;
-use crate::base::{Error, Result, job, yaml};
-use crate::cli::{flags, hosts};
+use crate::base::{Error, Result, yaml};
+use crate::cli::{evidence, hosts};
 use crate::master::order::Job;
 
 /// A job with no function yet.
@@ -26,14 +26,14 @@ pub fn read(mut words: Vec<String>, settings: &Settings) -> Result<Job> {
             );
         }
     };
-    let (mut job, no_parse) = (target(expression, settings)?, flags::no_parse(settings)?);
+    let mut job = target(expression, settings)?;
     let functions: Vec<_> = function.split(',').collect();
     let lists = match functions.len() {
         1 => vec![given.to_vec()],
         count => split(given, count, &settings.text("args_separator")?.unwrap_or_else(|| ",".into()))?,
     };
     for (function, words) in functions.into_iter().zip(lists) {
-        job = job.calling(function, job::arguments_from_words(&words, &no_parse));
+        job = job.calling(function, evidence::arguments(function, &words, settings)?);
     }
     for key in ["metadata", "ret", "ret_config", "ret_kwargs", "module_executors", "executor_opts"] {
         let typed = settings.was_typed(key).then(|| settings.text(key)).transpose()?.flatten();

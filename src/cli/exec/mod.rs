@@ -12,7 +12,7 @@ use super::flags::{self, share};
 use super::screen::{self, Screen};
 use super::{EXIT_ERROR, EXIT_NO_MATCH};
 use crate::base::config::{Role, Settings};
-use crate::base::job::Share;
+use crate::base::job::{Request, Share};
 use crate::base::{Error, Result, Value};
 use crate::cli::output;
 use crate::host::process;
@@ -39,8 +39,12 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         screen.show(|out, options| output::write_value(out, &ids.iter().collect(), options));
         return screen.close().map(|()| if ids.is_empty() { EXIT_NO_MATCH } else { 0 });
     }
-    let function = if let [(only, _)] = &job.calls[..] { only.clone() } else { String::new() };
-    screen.suit(&function, settings)?;
+    let (function, arguments) = if let [only] = &job.calls[..] { only.clone() } else { Default::default() };
+    if function.is_empty() && settings.was_typed(super::evidence::FAIL_ON_DRIFT) {
+        return Err(Error::usage("--fail-on-drift takes one function"));
+    }
+    let request = Request { jid: String::new(), function, arguments };
+    screen.suit(&request.function, settings)?;
     process::end_on_signal(tally::say_that_it_goes_on)?;
 
     if let Some(size) = settings.number("subset")? {
@@ -55,7 +59,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         up.truncate(size);
         job = job.narrowed(&up);
     }
-    let status = match (batch_size(&client, &job, settings)?, settings.is_on("async")?) {
+    let (status, reports_status) = match (batch_size(&client, &job, settings)?, settings.is_on("async")?) {
         (Some(_), true) => {
             return Err(Error::unsupported("--async cannot be used with batches").hint("this command paces them"));
         }
@@ -70,7 +74,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
                 wait: settings.seconds("batch_wait")?.unwrap_or_default(),
                 stops_at_failure: settings.is_on("failhard")?,
             };
-            let mut tally = Tally::start(screen, &function, up.len() + down.len(), settings)?;
+            let mut tally = Tally::start(screen, &request, up.len() + down.len(), settings)?;
             for mut silent in down {
                 tally.say(&format!("Minion {} did not respond. No job will be sent.", silent.id));
                 silent.error.iter_mut().for_each(|error| error.hint = Some("the job was not sent to it".into()));
@@ -91,18 +95,19 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
                 return no_match();
             }
             let mut tally =
-                Tally::start(screen, &function, submitted.minions.len() + submitted.missing.len(), settings)?;
+                Tally::start(screen, &request, submitted.minions.len() + submitted.missing.len(), settings)?;
             tally.announce(&submitted);
             let (sender, results) = mpsc::channel();
             follow(submitted, sender)?;
             let outcome = results.into_iter().try_for_each(|result| result.map(|result| tally.add(result)));
-            tally.finish().and_then(|status| outcome.map(|()| status.min(EXIT_ERROR)))?
+            tally.finish().and_then(|(status, own)| outcome.map(|()| (status.min(EXIT_ERROR), own)))?
         }
     };
     if status != 0 {
         screen::say("ERROR: Minions returned with non-zero exit code");
+        return Ok(status);
     }
-    Ok(status)
+    Ok(reports_status)
 }
 
 /// Scripts look for these words.

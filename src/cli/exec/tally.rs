@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use crate::base::config::Settings;
-use crate::base::job::HostResult;
+use crate::base::job::{HostResult, Request};
 use crate::base::terminal::printable;
 use crate::base::{ErrorKind, Result, Value};
 use crate::cli::EXIT_ERROR;
@@ -45,7 +45,7 @@ pub fn say_that_it_goes_on() -> bool {
 }
 
 impl Tally {
-    pub fn start(mut screen: Screen, function: &str, minions: usize, settings: &Settings) -> Result<Self> {
+    pub fn start(mut screen: Screen, request: &Request, minions: usize, settings: &Settings) -> Result<Self> {
         let is_for_people = matches!(screen.options.format, Format::Nested | Format::Highstate | Format::Grouped);
         let shows_only_progress = settings.was_typed("progress");
         if shows_only_progress {
@@ -53,8 +53,8 @@ impl Tally {
         }
         let is_verbose = settings.is_on("verbose")?;
         Ok(Self {
-            docs: (function == "sys.doc" && screen.options.format == Format::Nested).then(BTreeMap::new),
-            report: Report::start(screen, minions, settings.is_on("static")?),
+            docs: (request.function == "sys.doc" && screen.options.format == Format::Nested).then(BTreeMap::new),
+            report: Report::start(screen, minions, request, settings)?,
             is_for_people,
             is_verbose,
             shows_jid: settings.is_on("show_jid")?,
@@ -107,8 +107,8 @@ impl Tally {
         }
     }
 
-    /// Returns the highest of the minions' statuses; one that did not return has 1.
-    pub fn finish(mut self) -> Result<u8> {
+    /// Returns the highest of the minions' statuses, where one that did not return has 1, and the report's own.
+    pub fn finish(mut self) -> Result<(u8, u8)> {
         for (name, doc) in self.docs.take().unwrap_or_default() {
             self.say(&format!("{name}:\n{doc}\n"));
         }
@@ -116,7 +116,7 @@ impl Tally {
         if self.shows_summary {
             self.say(&self.summary());
         }
-        self.report.finish().map(|_| self.worst_status)
+        self.report.finish().map(|own| (self.worst_status, own))
     }
 
     fn summary(&self) -> String {

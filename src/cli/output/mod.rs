@@ -2,7 +2,7 @@
 
 mod grouped;
 pub mod highstate;
-mod host_ranges;
+pub mod host_ranges;
 mod junit;
 mod key;
 mod nested;
@@ -11,6 +11,7 @@ pub mod page;
 mod pprint;
 mod printer;
 mod state_style;
+pub mod table;
 #[cfg(test)]
 mod tests;
 mod txt;
@@ -25,7 +26,7 @@ use crate::base::{Value, json, text};
 pub use options::{Format, Indent, Options};
 use printer::Printer;
 
-/// What Salt's `display_output` prints for the value. `jsonl` gives one line of JSON, and `grouped` and
+/// What Salt's `display_output` prints for the value. `jsonl` gives one line of JSON, and `grouped`, `table` and
 /// `junit` are `nested`.
 pub fn write_value(out: &mut dyn Write, value: &Value, options: &Options) -> io::Result<()> {
     let document = match value {
@@ -45,6 +46,7 @@ pub fn write_results(out: &mut dyn Write, results: &[HostResult], options: &Opti
     match options.format {
         Format::Jsonl => results.iter().try_for_each(|result| write_record(out, result, options)),
         Format::Grouped => Printer::run(out, options, |printer| grouped::write(printer, results)),
+        Format::Table => table::write_results(out, results),
         Format::Junit => junit::write(out, results),
         _ => {
             let ids: Vec<Value> = results.iter().map(|result| Value::from(&result.id)).collect();
@@ -67,7 +69,7 @@ fn write_document(out: &mut dyn Write, document: Document<'_>, options: &Options
     let write = match options.format {
         Format::Quiet => return Ok(()),
         Format::Json | Format::Jsonl => return write_json(out, document, options),
-        Format::Nested | Format::Grouped | Format::Junit => nested::write,
+        Format::Nested | Format::Grouped | Format::Table | Format::Junit => nested::write,
         Format::Highstate => highstate::write,
         Format::Key => key::write,
         Format::Yaml => write_yaml,

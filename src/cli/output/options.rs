@@ -35,23 +35,15 @@ pub enum Format {
     Highstate,
     Jsonl,
     Grouped,
+    Table,
     Junit,
 }
 
-const OTHER_SALT_OUTPUTTERS: [&str; 9] = [
-    "dson",
-    "newline_values_only",
-    "no_return",
-    "overstatestage",
-    "pony",
-    "profile",
-    "progress",
-    "table",
-    "virt_query",
-];
+const OTHER_SALT_OUTPUTTERS: [&str; 8] =
+    ["dson", "newline_values_only", "no_return", "overstatestage", "pony", "profile", "progress", "virt_query"];
 
 impl Format {
-    pub const NAMED: [(&str, Self); 12] = [
+    pub const NAMED: [(&str, Self); 13] = [
         ("nested", Self::Nested),
         ("json", Self::Json),
         ("yaml", Self::Yaml),
@@ -63,6 +55,7 @@ impl Format {
         ("highstate", Self::Highstate),
         ("jsonl", Self::Jsonl),
         ("grouped", Self::Grouped),
+        ("table", Self::Table),
         ("junit", Self::Junit),
     ];
 
@@ -86,7 +79,7 @@ impl Format {
 
     /// Whether nothing can be printed until every host has answered.
     pub fn needs_all_results(self) -> bool {
-        matches!(self, Self::Grouped | Self::Junit)
+        matches!(self, Self::Grouped | Self::Table | Self::Junit)
     }
 }
 

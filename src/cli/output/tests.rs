@@ -64,9 +64,41 @@ fn no_part_of_a_run_drives_the_terminal() {
 }
 
 #[test]
+fn a_run_on_500_like_hosts_fits_one_screen() {
+    let run = |id: &str, is_well: bool| {
+        let report = |(number, result, changes): (i32, bool, Value)| {
+            let fields = map! { "result" => result, "changes" => changes, "comment" => "so", "__run_num__" => number };
+            (format!("a_|-s{number}_|-n_|-b").into(), fields.into())
+        };
+        let right = (0..100).map(|number| (number, true, Value::Null));
+        let last = [(100, true, map! { "diff" => format!("+name {id}") }.into()), (101, is_well, Value::Null)];
+        success(id, Value::Map(right.chain(last).map(report).collect()))
+    };
+    let results: Vec<_> = (1..=500).map(|number| run(&format!("web{number:03}"), number != 7)).collect();
+    let expected = "web[001-006,008-500] (499 hosts):
+    changed: s100 (a.b), for example on web001
+        so
+        ----------
+        diff:
+            +name web001
+    States: 101 unchanged, 1 changed
+web007:
+    changed: s100 (a.b)
+        so
+        ----------
+        diff:
+            +name web007
+    failed: s101 (a.b)
+        so
+    States: 100 unchanged, 1 changed, 1 failed
+";
+    assert_eq!(printed(&results, &plain(Format::Grouped)), expected);
+}
+
+#[test]
 fn wrong_formats_and_indents_are_refused_by_name() {
     assert_eq!(Format::from_name("jsno").unwrap_err().into_details().hint.unwrap(), "did you mean 'json'?");
-    assert_eq!(Format::from_name("table").unwrap_err().kind, ErrorKind::Unsupported);
+    assert_eq!(Format::from_name("pony").unwrap_err().kind, ErrorKind::Unsupported);
     assert_eq!("101".parse::<Indent>().unwrap_err().message, "'101' is not an indent");
     let pretty = Options { indent: "pretty".parse().ok(), ..plain(Format::Json) };
     assert_eq!(shown(&map! { "b" => 1, "a" => 2 }.into(), &pretty), "{\n    \"a\": 2,\n    \"b\": 1\n}\n");

@@ -21,6 +21,8 @@ pub fn define() -> Command {
         .arg(Arg::new("FUNCTION").help("The function, such as cmd.run; with -r, the command"))
         .arg(Arg::new("ARGUMENT").action(ArgAction::Append).help("Its arguments, as VALUE or NAME=VALUE"))
         .args(job())
+        .arg(evidence::dry_run_flag().conflicts_with_all(["raw_shell", "watch"]))
+        .arg(evidence::drift_flag().conflicts_with_all(["raw_shell", "watch", "orchestrate"]))
         .args(pace())
         .args(hosts::target_flags())
         .args(hosts::roster_flags())
@@ -44,7 +46,10 @@ fn job() -> Vec<Arg> {
         "jid",
         "retry_failed",
         "ssh_batch_size",
+        "ssh_batch_wait",
         "ssh_max_failures",
+        "subset",
+        "preview_target",
         "ssh_stream",
         "report_file",
         "list_hosts",
@@ -68,6 +73,8 @@ fn job() -> Vec<Arg> {
             switch("watch", "watch", "Run the hosts' beacons and the reactor until Ctrl-C")
                 .conflicts_with_all(for_one_job)
                 .conflicts_with_all(["orchestrate", "ssh_deadline"]),
+            checked(option("subset", "subset", "N", "Only N of the hosts, picked at random"), Setting::number::<usize>),
+            switch("preview_target", "preview-target", "List the hosts that the target means, and contact none"),
             option("jid", "jid", "JID", "Use this job id"),
             switch("ssh_key_deploy", "key-deploy", "Log in by password and add the public key to authorized_keys"),
             switch("ssh_run_pre_flight", "pre-flight", "Run ssh_pre_flight even on hosts that have the thin"),
@@ -83,9 +90,16 @@ pub fn pace() -> Vec<Arg> {
         "Pace and limits",
         [
             count(option("ssh_max_procs", "max-procs", "N", "Work on at most N hosts at once")),
-            checked(option("ssh_batch_size", "batch-size", "N[%]", "The same, in roster order"), share)
-                .short('b')
-                .alias("batch"),
+            checked(
+                option("ssh_batch_size", "batch-size", "N[%]", "The same, in roster order; 1,10% tries one host first"),
+                flags::shares,
+            )
+            .short('b')
+            .alias("batch"),
+            checked(
+                option("ssh_batch_wait", "batch-wait", "TIME", "Leave a host's place empty this long"),
+                Setting::seconds,
+            ),
             checked(
                 option("ssh_max_failures", "max-failures", "N[%]", "Start no more hosts once N have failed"),
                 share,

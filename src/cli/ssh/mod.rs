@@ -1,6 +1,7 @@
 //! `natron ssh`: from the command line to a job for the controller.
 
 pub mod definition;
+mod pace;
 mod stream;
 
 use clap::ArgMatches;
@@ -20,8 +21,10 @@ use crate::base::config::{Role, Settings, Use};
 use crate::base::job::{self, Request};
 use crate::base::{Context, Error, Result, map};
 use crate::cli::output::{self, Format};
-use crate::controller::{self, Pace, Work, demo};
+use crate::controller::{self, Work, demo};
 use crate::engine::runtime;
+use crate::master::audit::secrets;
+use crate::render::gpg;
 use crate::roster::{self, Roster};
 
 const DEMO_HOSTS: usize = 3;
@@ -67,14 +70,13 @@ fn block_on(run: impl Future<Output = Result<u8>>) -> Result<u8> {
 }
 
 async fn run_on_demo(matches: &ArgMatches, words: Vec<String>) -> Result<u8> {
-    let mut typed = flags::typed(matches);
-    // Only the trees and the safeguards come from a folder that is named; its logins are for other hosts.
-    let named = matches.get_one::<String>("config_dir").map(|_| flags::settings(matches, "salt-ssh", Role::Master));
-    let named = named.transpose()?;
-    let written = named.iter().flat_map(Settings::to_map);
-    typed.extend(written.filter(|(key, _)| matches!(key.as_str(), Some("file_roots" | "pillar_roots"))));
-    let mut settings = Settings::from_flags(typed);
+    // Only the trees and the safeguards come from a project, or a folder that is named; its logins are for other hosts.
+    let is_named = matches.contains_id("config_dir") || Settings::finds_project();
+    let named = is_named.then(|| flags::settings(matches, "salt-ssh", Role::Master)).transpose()?;
+    let mut settings = Settings::from_flags(flags::typed(matches));
     if let Some(named) = &named {
+        ["file_roots", "pillar_roots"].iter().for_each(|key| settings.take_over(named, key));
+        settings.set("gpg_keydir", &gpg::key_folder(&named.to_opts()).to_string_lossy());
         SAFEGUARDS.iter().for_each(|key| settings.inherit(named, key));
         settings.inherit_refusals(named);
     }
@@ -101,6 +103,9 @@ fn read_job(mut words: Vec<String>, settings: &Settings) -> Result<Option<Job>> 
         return Ok(None);
     }
     let raw = settings.is_on("raw_shell")?;
+    if settings.was_typed("preview_target") && words.len() == 1 {
+        words.push("test.ping".into());
+    }
     let starts_with_work = words.len() == 1 || words.first().is_some_and(|word| !raw && runtime::doc(word).is_some());
     if settings.was_typed("retry_failed") && starts_with_work {
         words.insert(0, "*".into());
@@ -121,7 +126,7 @@ fn read_job(mut words: Vec<String>, settings: &Settings) -> Result<Option<Job>> 
             watched: settings.was_typed("ssh_wipe"),
         }
     } else {
-        let arguments = job::arguments_from_words(rest, &flags::no_parse(settings)?);
+        let arguments = evidence::arguments(first, rest, settings)?;
         Work::Function(Request { jid: jid.clone(), function: first.clone(), arguments })
     };
     controller::admit(&work, settings.refusals())?;
@@ -142,7 +147,13 @@ async fn execute(job: Option<Job>, roster: &Roster, settings: &Settings, keeps_r
             return Ok(0);
         }
     }
-    let pace = pace(settings, run.hosts.len())?;
+    if let Some(size) = settings.number("subset")? {
+        run.keep_subset(size)?;
+    }
+    if settings.was_typed("preview_target") {
+        return preview(&run, roster, settings);
+    }
+    let pace = pace::read(settings, run.hosts.len())?;
     let page = Page::open(settings, &run.request, &run.plan.job.target, run.plan.policy.read_only)?;
     let mut screen = Screen::open(settings)?;
     if let Work::Function(request) = &run.plan.job.work
@@ -155,10 +166,11 @@ async fn execute(job: Option<Job>, roster: &Roster, settings: &Settings, keeps_r
         announce(&run.request.jid, &mut screen);
     }
     let stopped_by = signals::forward_to(run.interrupt())?;
-    let all_at_once = settings.is_on("static")?;
     let outcome = async {
         let recorder = run.begin(settings)?;
-        let mut report = Report::start(screen, run.hosts.len(), all_at_once).with_page(page);
+        let mut report = Report::start(screen, run.hosts.len(), &run.request, settings)?.with_page(page);
+        report.recap.retry = (keeps_records && !matches!(run.plan.job.work, Work::Bootstrap(_)))
+            .then(|| retry_line(&run.request, settings));
         run.execute(pace, recorder, |progress| report.add(progress)).await;
         if report.is_empty() {
             return report.finish().and(Err(hosts::no_match(&run.plan.target, roster)));
@@ -179,14 +191,36 @@ fn list_hosts(roster: &Roster, settings: &Settings) -> Result<u8> {
     screen.close().map(|()| 0)
 }
 
-fn pace(settings: &Settings, hosts: usize) -> Result<Pace> {
-    let share = |key| Ok::<_, Error>(flags::read(settings, key, super::flags::share)?.map(|share| share.of(hosts)));
-    let at_once = [settings.number("ssh_max_procs")?, share("ssh_batch_size")?].into_iter().flatten().min();
-    let max_failures = share("ssh_max_failures")?;
-    if max_failures.is_some() && at_once.is_none() {
-        return Err(Error::usage("--max-failures needs --batch-size").hint("without it, all hosts start at once"));
+fn preview(run: &Run, roster: &Roster, settings: &Settings) -> Result<u8> {
+    let (undecided, ids): (Vec<_>, Vec<_>) = run.hosts.iter().partition(|it| it.undecided);
+    if run.hosts.is_empty() {
+        return Err(hosts::no_match(&run.plan.target, roster));
     }
-    Ok(Pace { at_once, max_failures })
+    let mut screen = Screen::open(settings)?;
+    screen.show(|out, options| output::write_value(out, &ids.iter().map(|it| &it.host.id).collect(), options));
+    if !undecided.is_empty() {
+        let ids: Vec<_> = undecided.iter().map(|it| &*it.host.id).collect();
+        screen::say(&format!("These may match too, but must be asked: {}", output::host_ranges::fold(&ids)));
+    }
+    screen.close().map(|()| 0)
+}
+
+/// The command as it was typed, unless that may hold a secret.
+fn retry_line(request: &Request, settings: &Settings) -> String {
+    let mut words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into()).collect();
+    let has_secret = ["ssh_passwd", "ssh_priv_passwd"].iter().any(|key| settings.was_typed(key))
+        || secrets::describe(request).contains(secrets::HIDDEN)
+        || words.iter().any(|word| secrets::hide_in_text(word) != *word);
+    if settings.was_typed("retry_failed") {
+        return "To retry them, run this command again.".into();
+    } else if has_secret || words.iter().any(|word| word.contains(char::is_control)) {
+        return "To retry them, add --retry-failed.".into();
+    }
+    words.insert(words.iter().position(|word| word == "--").unwrap_or(words.len()), "--retry-failed".into());
+    let is_plain =
+        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "%+,-./:=@_".contains(c));
+    let quoted = words.iter().map(|word| if is_plain(word) { word.clone() } else { controller::quote(word) });
+    format!("To retry them: {}", Vec::from_iter(quoted).join(" "))
 }
 
 /// Salt prints this among the results; a format that programs read is kept free of it.

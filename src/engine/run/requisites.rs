@@ -120,7 +120,7 @@ pub fn judge<'r>(
     {
         let more = (failed.len() > MOST_NAMED).then(|| "...".into());
         let named: Vec<_> = failed.into_iter().take(MOST_NAMED).chain(more).collect();
-        return skip(false, &format!("One or more requisite failed: {}", named.join(", ")));
+        return skip(false, &format!("{}: {}", Outcome::REQUISITE_FAILED, named.join(", ")));
     }
     // In Salt, one `skip_req` also silences the real changes of other requisites.
     let is_quiet = |kinds: &[Requisite]| {

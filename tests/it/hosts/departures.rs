@@ -93,7 +93,9 @@ shop:
         let host = host_of("selinux");
         host.sh("echo '(type mine_t)' >/srv/mine.cil");
         host.converge("mine: {selinux.module: [install: true, source: /srv/mine.cil]}\nnothing: selinux.module_remove");
-        host.sh("semodule -l | grep -qx mine");
+        host.sh("semodule -l | grep -qx mine; echo '(type more_t)' >/srv/more.cil");
+        assert!(host.apply("/srv/more.cil: selinux.module_install", false).to_string().contains(r#""result":true"#));
+        host.sh("semodule -l | grep -qx more");
     }
 
     #[test]

@@ -203,5 +203,7 @@ part: {mysql_grants.absent: [grant: 'drop, insert', database: axb.*, user: ann]}
         );
         site.0.sh(1, "echo 'XKBLAYOUT=\"us\"' >/etc/default/keyboard");
         site.converge("de: keyboard.system");
+        site.converge("/srv/copy.crt: {x509.pem_managed: [text: /etc/pki/own/certs/web.crt]}");
+        site.0.sh(1, "cmp /srv/copy.crt /etc/pki/own/certs/web.crt");
     }
 }

@@ -44,7 +44,7 @@ pub const ROWS: &[Row] = &[
     obeyed(MasterFile, &[Ssh, Master, Publish], "audit_log read_only"),
     obeyed(MasterFile, &[Ssh, Master], "peer reactor reactor_worker_hwm reactor_worker_threads"),
     obeyed(MasterFile, &[Ssh], "accept_new_host_keys ignore_host_keys known_hosts_file no_host_keys roster \
-        roster_defaults roster_dir roster_domain roster_file ssh_batch_size ssh_config_file ssh_deadline ssh_grains \
+        roster_defaults roster_dir roster_domain roster_file ssh_batch_size ssh_batch_wait ssh_config_file ssh_deadline ssh_grains \
         ssh_identities_only ssh_key_deploy ssh_known_hosts_file ssh_list_nodegroups ssh_max_failures ssh_max_procs \
         ssh_minion_opts ssh_options ssh_passwd ssh_port ssh_priv ssh_priv_passwd ssh_remote_port_forwards \
         ssh_run_pre_flight ssh_sudo ssh_sudo_passwd ssh_sudo_passwd_file ssh_sudo_user ssh_transport ssh_tty \

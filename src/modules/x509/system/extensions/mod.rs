@@ -35,7 +35,7 @@ const KINDS: &[Kind] = kinds! {
     "extendedKeyUsage|X509v3 Extended Key Usage", "2.5.29.37", CERTIFICATE | REQUEST, purposes, purposes;
     "subjectKeyIdentifier|X509v3 Subject Key Identifier", "2.5.29.14", CERTIFICATE | REQUEST, subject_key, subject_key;
     "authorityKeyIdentifier|X509v3 Authority Key Identifier", "2.5.29.35", CERTIFICATE | CRL, authority_key, authority_key;
-    "issuerAltName|X509v3 Issuer Alternative Name|issuserAltName", "2.5.29.18", CERTIFICATE | REQUEST | CRL, names, names;
+    "issuerAltName|X509v3 Issuer Alternative Name|issuserAltName", "2.5.29.18", CERTIFICATE | CRL, names, names;
     "authorityInfoAccess|Authority Information Access", "1.3.6.1.5.5.7.1.1", CERTIFICATE | CRL, access, access;
     "subjectAltName|X509v3 Subject Alternative Name", "2.5.29.17", CERTIFICATE | REQUEST, names, names;
     "crlDistributionPoints|X509v3 CRL Distribution Points", "2.5.29.31", CERTIFICATE, points, points;
@@ -271,6 +271,17 @@ mod tests {
             let bytes = Extensions(vec![extension.clone()]).encode().unwrap();
             prop_assert!(Extensions::parse(Item::parse(&bytes)).0[0].is_like(&extension));
             prop_assert!(extension.shown().is_none_or(|shown| shown.len() > 1));
+        }
+    }
+
+    #[test]
+    fn a_request_does_not_describe_its_issuer() {
+        let all = KINDS.iter().map(|kind| Extension { oid: kind.oid.into(), is_critical: false, value: vec![5, 0] });
+        let mut issued = Extensions::default();
+        issued.adopt(&Extensions(all.collect()));
+        assert!(issued.value("subjectAltName").is_some());
+        for name in ["authorityInfoAccess", "authorityKeyIdentifier", "issuerAltName", "crlDistributionPoints"] {
+            assert!(issued.value(name).is_none(), "{name}");
         }
     }
 }

@@ -1,0 +1,4 @@
+# Which hosts get which data.
+base:
+  '*':
+    - common
