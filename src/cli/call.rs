@@ -145,7 +145,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         returners::send(&returners, &for_returners(&request, &identity.id, &result), &identity, &upstream)?;
     }
     let has_drift = || HostStatus::of(&result, &verdict::states(&result), false).is_drift();
-    Ok(if status == 0 && settings.was_typed(evidence::FAIL_ON_DRIFT) && has_drift() { EXIT_DRIFT } else { status })
+    Ok(if status == 0 && settings.is_on(evidence::FAIL_ON_DRIFT)? && has_drift() { EXIT_DRIFT } else { status })
 }
 
 fn for_returners(request: &Request, id: &str, result: &HostResult) -> Map {

@@ -57,6 +57,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     let [target, sources @ .., destination] = &words[..] else {
         return Err(Error::usage("a target and two paths are needed"));
     };
+    super::evidence::refuse(&[super::evidence::DRY_RUN], "natron cp", settings)?;
     let (client, mut screen, job) = (Client::new(settings)?, Screen::open(settings)?, job::target(target, settings)?);
     let copied = match settings.is_on("chunked")? {
         true => in_pieces(&client, job, &list(sources, destination)?, settings)?,

@@ -4,7 +4,7 @@ use clap::Arg;
 
 use super::flags::{self, option, switch, under};
 use super::{audit, page};
-use crate::base::config::Settings;
+use crate::base::config::{Setting, Settings};
 use crate::base::job::{self, Argument};
 use crate::base::{Error, Result};
 use crate::cli::output::{Format, highstate};
@@ -24,18 +24,28 @@ pub fn drift_flag() -> Arg {
     switch(FAIL_ON_DRIFT, "fail-on-drift", "Exit with 3 if any state changed, or would").help_heading("Job")
 }
 
+/// For work that cannot obey these flags, whether they are typed or in a file.
+pub fn refuse(keys: &[&str], work: &str, settings: &Settings) -> Result<()> {
+    let is_on = |setting: &&Setting| setting.node.to_value().is_truthy() && !matches!(setting.flag(), Ok(Some(false)));
+    let Some(setting) = keys.iter().filter_map(|key| settings.get(key)).find(is_on) else { return Ok(()) };
+    let flag = setting.key.trim_start_matches("ssh_").replace('_', "-");
+    Err(Error::usage(format!("--{flag} cannot be used with {work}")).at(setting.place()))
+}
+
 /// A function's arguments, from the words and these two flags.
 pub fn arguments(function: &str, words: &[String], settings: &Settings) -> Result<Vec<Argument>> {
     let mut arguments = job::arguments_from_words(words, &flags::no_parse(settings)?);
     let runs_states = highstate::is_default_for(function) || ["state.orchestrate", "state.orch"].contains(&function);
-    if let Some(key) = [DRY_RUN, FAIL_ON_DRIFT].iter().find(|key| settings.was_typed(key) && !runs_states) {
-        return Err(Error::usage(format!(
-            "--{} is for functions that run states, not {function}",
-            key.replace('_', "-")
-        ))
-        .hint("if it is part of a command, put that in quotes"));
+    // Salt's minions take no notice of `test` for these.
+    if !runs_states || function.starts_with("state.template") {
+        refuse(&[DRY_RUN], function, settings).map_err(|error| {
+            error.hint("it is for state.apply and its kin; if it is part of a command, put that in quotes")
+        })?;
     }
-    if settings.was_typed(DRY_RUN) && function != "state.test" {
+    if !runs_states && settings.was_typed(FAIL_ON_DRIFT) {
+        refuse(&[FAIL_ON_DRIFT], function, settings)?;
+    }
+    if settings.is_on(DRY_RUN)? && function != "state.test" {
         match arguments.iter().find(|it| it.name.as_deref() == Some("test")) {
             None => arguments.push(Argument::named("test", true)),
             Some(given) if given.value == true.into() => {}
@@ -61,9 +71,9 @@ pub fn flags() -> Vec<Arg> {
     )
 }
 
-/// Whether a page, JUnit or a status for drift is asked for.
+/// Whether anything is asked for that judges states, and that Salt's scripts do not know.
 pub fn wants_verdicts(settings: &Settings) -> Result<bool> {
-    Ok(settings.was_typed(FAIL_ON_DRIFT)
-        || settings.path(page::KEY)?.is_some()
-        || flags::read(settings, "output", flags::output_format)? == Some(Format::Junit))
+    let format = flags::read(settings, "output", flags::output_format)?;
+    let is_counted = matches!(format, Some(Format::Junit | Format::Grouped)) || settings.path(page::KEY)?.is_some();
+    Ok(is_counted || settings.is_on(FAIL_ON_DRIFT)? || settings.is_on(DRY_RUN)?)
 }

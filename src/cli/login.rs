@@ -10,6 +10,7 @@ use super::prompt;
 use crate::base::config::Settings;
 use crate::base::{Context, Error, Result, text};
 use crate::master::client::Client;
+use crate::master::external_auth;
 
 pub fn flags() -> Vec<Arg> {
     under(
@@ -34,7 +35,9 @@ pub fn client(settings: &Settings) -> Result<Client> {
     let file = settings.path("token_file")?.or_else(|| Some(std::env::home_dir()?.join(".salt_token")));
     let Some(eauth) = settings.text("eauth")? else {
         // As in Salt, the master's owners need none, so theirs is not used.
-        let kept = file.filter(|file| file.exists() && client.is_guest());
+        let lifetime = settings.seconds("token_expire")?.unwrap_or(external_auth::USUAL_LIFETIME);
+        let age = |file: &PathBuf| file.metadata().ok()?.modified().ok().map(|time| time.elapsed().unwrap_or_default());
+        let kept = file.filter(|file| client.is_guest() && age(file).is_some_and(|age| age < lifetime));
         client.token = kept.map(|file| text::read_file(&file)).transpose()?.map(|token| token.trim().into());
         return Ok(client);
     };
@@ -44,7 +47,7 @@ pub fn client(settings: &Settings) -> Result<Client> {
     if settings.is_on("mktoken")? {
         keep(&token, file.ok_or_else(|| Error::config("there is no home folder").hint("set `token_file`"))?)?;
     }
-    client.token = Some(token);
+    (client.token, client.logs_out) = (Some(token), !settings.is_on("mktoken")?);
     Ok(client)
 }
 

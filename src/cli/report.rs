@@ -35,7 +35,7 @@ impl Report {
         Ok(Self {
             recap: Recap::new(verdict::is_dry_run(request)),
             held: (settings.is_on("static")? || format.needs_all_results()).then(Vec::new),
-            fails_on_drift: settings.was_typed(FAIL_ON_DRIFT),
+            fails_on_drift: settings.is_on(FAIL_ON_DRIFT)?,
             wants_counts: is_for_people || (screen::can_show_progress() && hosts > 1 && format != Format::Quiet),
             bar: screen::start_progress(hosts),
             screen,

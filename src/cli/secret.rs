@@ -6,12 +6,14 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::flags::{self, option};
 use super::{exec, prompt, screen};
-use crate::base::config::Role;
-use crate::base::{Context, Error, Result, json, text};
+use crate::base::config::{Role, Settings};
+use crate::base::{Context, Error, Result, json, text, yaml};
 use crate::controller::secret::{Keyring, Opened, SECRET_BEGIN, SECRET_END};
+use crate::render::gpg;
 
 const MAX_SECRET_BYTES: u64 = 1 << 20;
 const EXAMPLES: &str = "Examples:
@@ -39,11 +41,12 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     let settings = flags::settings(matches, "", Role::Master)?;
     let keyring = Keyring::new(&settings, exec::words(matches, &["recipient"]));
     if action == "edit" {
-        return edit(exec::words(matches, &["FILE"]).concat().as_ref(), &keyring).map(|()| 0);
+        return edit(exec::words(matches, &["FILE"]).concat().as_ref(), keyring, &settings).map(|()| 0);
     }
     let message = keyring.encrypt(&read_secret()?)?;
     let Some(name) = matches.get_one::<String>("NAME") else { return screen::print(message.as_bytes()) };
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_plain =
+        name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && yaml::load_word(name).as_str() == Some(name);
     let key = if is_plain { name.clone() } else { json::to_string(&name.into(), &json::Style::default()) };
     let lines = message.lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n");
     screen::print(lines.fold(format!("{key}: |\n"), |text, line| text + &line).as_bytes())
@@ -66,9 +69,10 @@ fn read_secret() -> Result<Vec<u8>> {
     }
 }
 
-fn edit(file: &Path, keyring: &Keyring) -> Result<()> {
+fn edit(file: &Path, mut keyring: Keyring, settings: &Settings) -> Result<()> {
     let (origin, before) = (file.display().to_string(), text::read_file(file)?);
     let opened = Opened::open(&before, &origin, |message| keyring.decrypt(message))?;
+    keyring.keep_readers_of(opened.messages())?;
     // Where there is such a folder, it is in memory.
     let place = std::env::var_os("XDG_RUNTIME_DIR").map_or_else(std::env::temp_dir, PathBuf::from);
     let private = fs::Permissions::from_mode(0o700);
@@ -77,38 +81,49 @@ fn edit(file: &Path, keyring: &Keyring) -> Result<()> {
     let copy = folder.path().join(file.file_name().unwrap_or_default());
     fs::write(&copy, &opened.text).context(|| format!("cannot write {}", copy.display()))?;
     screen::say(&format!("What stands between the lines {SECRET_BEGIN} and {SECRET_END} will be encrypted."));
-    run_editor(&copy)?;
+    let ended = run_editor(&copy);
+    if fs::read(&copy).is_ok_and(|edited| edited == opened.text.as_bytes()) {
+        return ended.map(|()| screen::say(&format!("{origin} is unchanged")));
+    }
 
     let save = || {
-        let edited = text::read_file(&copy)?;
-        if edited == opened.text {
-            return Ok(false);
+        let after =
+            opened.close(&ended.and_then(|()| text::read_file(&copy))?, &origin, |plain| keyring.encrypt(plain))?;
+        let is_decrypted = settings.get("decrypt_pillar").is_some()
+            || after.lines().next().is_some_and(|line| line.starts_with("#!") && line.contains("gpg"))
+            || settings.text("renderer")?.is_some_and(|pipe| pipe.contains("gpg"));
+        if !is_decrypted && after.contains(gpg::BEGIN) && !before.contains(gpg::BEGIN) {
+            return Err(Error::config(format!(
+                "{origin} needs the first line #!jinja|yaml|gpg, or its secrets stay encrypted"
+            )));
         }
-        let after = opened.close(&edited, &origin, |plain| keyring.encrypt(plain))?;
         if text::read_file(file)? != before {
             return Err(Error::config(format!("{origin} has changed meanwhile")));
         }
-        replace(file, &after).context(|| format!("cannot write {origin}")).map(|()| true)
+        replace(file, &after).context(|| format!("cannot write {origin}"))
     };
-    let saved = save().map_err(|error| {
+    save().map_err(|error| {
         let _kept = folder.keep();
-        error.hint(format!("nothing was saved; your text is in {}, which you should then delete", copy.display()))
+        let more = format!("nothing was saved; your text is in {}, which you should then delete", copy.display());
+        error.reworded(|why| format!("{why}\n{more}"))
     })?;
-    screen::say(&format!("{origin} {}", if saved { "is saved" } else { "is unchanged" }));
+    screen::say(&format!("{origin} is saved"));
     Ok(())
 }
 
 fn run_editor(file: &Path) -> Result<()> {
-    // Ctrl-C is the editor's, and must not leave the plain text behind.
+    // Signals are the editor's. One that ended natron would leave the plain text behind.
     let script = r#"trap : INT QUIT; eval "${VISUAL:-${EDITOR:-vi}}" '"$0"'"#;
     let run = async {
-        let _ignored = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
+        for kind in [SignalKind::interrupt(), SignalKind::quit(), SignalKind::hangup(), SignalKind::terminate()] {
+            drop(signal(kind)?);
+        }
         std::process::Command::new("/bin/sh").args(["-c", script]).arg(file).status()
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     match runtime.and_then(|runtime| runtime.block_on(run)).context(|| "cannot start the editor")? {
         status if status.success() => Ok(()),
-        status => Err(Error::execution(format!("the editor ended with {status}, so nothing was saved"))),
+        status => Err(Error::execution(format!("the editor ended with {status}"))),
     }
 }
 

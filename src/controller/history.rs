@@ -51,7 +51,9 @@ impl Entry {
         let (mut job, is_dry_run) = (secrets::hide_in_text(&request.function), verdict::is_dry_run(request));
         if ["state.apply", "state.sls", "state.test"].contains(&&*job) {
             let names = request.arguments.iter().find(|it| it.name.as_deref().is_none_or(|name| name == "mods"));
-            job.extend(names.map(|names| format!(" {}", secrets::hide_in_text(&names.value.to_string()))));
+            // A slip can put anything there.
+            let are_names = |text: &&str| text.chars().all(|c| c.is_alphanumeric() || "_.*/,-".contains(c));
+            job.extend(names.and_then(|it| it.value.as_str()).filter(are_names).map(|names| format!(" {names}")));
         }
         let roots = job.starts_with("state.").then(|| settings.file_roots().ok()).flatten();
         let summary = Summary {

@@ -258,7 +258,7 @@ impl HostRun {
         }
         let withheld = plan.sources.files.withheld_from(&host.id, &host.grains);
         let extensions = TreeExtensions::Listed(withheld.leave_out_of(plan.extensions.clone()));
-        Identity { id: host.id.clone(), grains: host.grains.clone(), opts, policy, published: None, extensions }
+        Identity { id: host.id.clone(), grains: host.grains.clone(), opts, policy, extensions, ..Identity::default() }
     }
 
     fn setup(&self, identity: Identity, heartbeats: Option<Heartbeats>) -> Setup {

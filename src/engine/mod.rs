@@ -78,6 +78,8 @@ pub struct Identity {
     pub id: String,
     /// These override the grains found on the machine.
     pub grains: Map,
+    /// What a minion has found once, since it cannot change while the machine runs.
+    pub fixed_grains: Map,
     /// Minion settings.
     pub opts: Map,
     pub policy: JobPolicy,

@@ -37,6 +37,17 @@ pub struct Client {
     safeguards: Order,
     /// Of the user of `external_auth` whom it acts for.
     pub token: Option<String>,
+    /// The token ends with this client.
+    pub logs_out: bool,
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        if let Some(token) = self.token.take().filter(|_| self.logs_out) {
+            // Nobody else knows it, so one that stays does no harm.
+            let _ = self.send(&Ask::LogOut(token)).and_then(|mut stream| receive(&mut stream));
+        }
+    }
 }
 
 /// A job that the master has taken. As an iterator, it gives one result for each expected or missing minion.
@@ -67,6 +78,7 @@ impl Client {
                 ..Order::default()
             },
             token: None,
+            logs_out: false,
         })
     }
 

@@ -99,6 +99,10 @@ async fn serve(master: &Arc<Master>, stream: &mut UnixStream, uid: u32, is_owner
             Err(Error::withheld("a runner in a master that is not read-only itself"))
         }
         Ask::Runner { call, token, .. } => call_runner(master, stream, user_of(master, token).await?, call).await,
+        Ask::LogOut(token) => {
+            with_auth(master, move |auth| auth.tokens.revoke(&token)).await?;
+            send(stream, Map::new()).await
+        }
         Ask::LogIn(fields) => {
             let token = with_auth(master, move |auth| {
                 let user = auth.log_in(&fields, Origin::Local(uid))?;

@@ -16,7 +16,7 @@ mod config;
 mod control_socket;
 mod daemon;
 mod event_store;
-mod external_auth;
+pub mod external_auth;
 pub mod fleet;
 pub mod jobcache;
 mod jobs;

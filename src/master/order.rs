@@ -22,6 +22,7 @@ pub enum Ask {
     },
     /// With `eauth`, `username` and `password`.
     LogIn(Map),
+    LogOut(String),
 }
 
 #[derive(Default, Serialize, Deserialize)]

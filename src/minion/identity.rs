@@ -18,7 +18,8 @@ pub fn identity(settings: &Settings) -> Result<Identity> {
 
 /// The same, and a name that had to be chosen is remembered, so that it outlasts a change of the machine's.
 pub fn lasting_identity(settings: &Settings) -> Result<Identity> {
-    let (identity, chosen) = find(settings)?;
+    let (mut identity, chosen) = find(settings)?;
+    identity.fixed_grains = crate::engine::grains::HostGrains::new(&identity).fixed();
     crate::pki::check_id(&identity.id)?;
     if let (Some(name), Some(file)) = (chosen, id_file(settings)?) {
         let remembered = runtime::own_host().edit(&file, &mut |_| Ok(name.clone()));

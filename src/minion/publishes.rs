@@ -162,6 +162,7 @@ async fn run(minion: Rc<Minion>, master: String, jid: String, load: Map, blocked
     identity.opts.insert("master".into(), master.as_str().into());
     identity.published = Some(load.clone().with("jid", jid.as_str().into()));
     identity.policy.read_only = load.contains_key(publish::READ_ONLY);
+    identity.policy.marks_drift = load.contains_key(publish::MARKS_DRIFT);
     let (is_ordered, log_level) = (minion.config.multifunc_ordered, log::max_level().to_string());
     let job =
         Job { jid: jid.clone(), identity, master: master.clone(), load: load.clone(), blocked, is_ordered, log_level };

@@ -27,7 +27,8 @@ fn parse(text: &str, origin: &str, settings: &Settings, draft: &mut Draft) -> Re
     let has_sections = || text.lines().any(|line| line.starts_with('[') && line.trim_end().ends_with(']'));
     let node = template::load(text, origin, settings, yaml::parse_with_text_keys)
         .map_err(|error| if has_sections() { error.hint(ANSIBLE_HINT) } else { error })?;
-    add_hosts(Setting::document("roster", node, origin), settings, draft)
+    let project = settings.project_of(origin.as_ref());
+    add_hosts(Setting { project, ..Setting::document("roster", node, origin) }, settings, draft)
 }
 
 pub fn add_hosts(mut document: Setting, settings: &Settings, draft: &mut Draft) -> Result<()> {
@@ -119,8 +120,8 @@ pub fn paths_in(folder: &Path) -> Result<Vec<PathBuf>> {
 fn folder_entry(path: &Path, domain: Option<&str>, settings: &Settings) -> Result<Entry> {
     let (text, origin) = (read_text(path)?, path.display().to_string());
     let id = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let mut fields =
-        Setting::document(&id, template::load(&text, &origin, settings, yaml::parse)?, &origin).entries()?;
+    let document = Setting::document(&id, template::load(&text, &origin, settings, yaml::parse)?, &origin);
+    let mut fields = Setting { project: settings.project_of(path), ..document }.entries()?;
     if let Some(domain) = domain.filter(|_| !fields.iter().any(|field| field.key == "host")) {
         fields.push(Setting::from_value("host", &format!("{id}.{}", domain.trim_start_matches('.')).into(), &origin));
     }

@@ -93,7 +93,7 @@ pub fn inspect_files(draft: &mut Draft, settings: &Settings) {
     for field in draft.entries.values().flat_map(|entry| &entry.fields).chain(&defaults).chain(configured) {
         let Ok(Some(path)) = field.path() else { continue };
         match field.key.trim_start_matches("ssh_") {
-            "priv" if path == Path::new("agent-forwarding") => {}
+            "priv" if path.ends_with("agent-forwarding") => {}
             "priv" | "pre_flight" => inspect_named_file(field, &path, &mut draft.problems),
             key if PASSWORD_KEYS.contains(&key)
                 && files_with_passwords.insert(&field.origin)

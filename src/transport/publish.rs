@@ -9,6 +9,8 @@ use crate::pki::{self, Crypticle, PublicKey, Signing};
 
 /// A field of a job: it must change nothing.
 pub const READ_ONLY: &str = "natron_read_only";
+/// A field of a job: see `JobPolicy::marks_drift`.
+pub const MARKS_DRIFT: &str = "natron_marks_drift";
 /// An executor that only minions with a read-only mode have.
 pub const READ_ONLY_EXECUTOR: &str = "natron_read_only";
 

@@ -1,6 +1,6 @@
 """Fires events at a master, ours or Salt's, and waits for its reactions. It runs in Salt's venv.
 
-event_load.py SOCK_DIR latency COUNT    prints the seconds from each event to the job that it starts
+event_load.py SOCK_DIR latency COUNT    prints the seconds from each event to the return of its job
 event_load.py SOCK_DIR flood SECONDS    fires 1,000 a second; prints how many reactions never came
 """
 
@@ -40,7 +40,7 @@ def latency(intake: socket.socket, heard: Iterator[bytes], count: int) -> None:
         time.sleep(0.5)
         start = time.perf_counter()
         fire(intake, "bench/job", number)
-        next(tag for tag in heard if tag.startswith(b"salt/job/") and tag.endswith(b"/new"))
+        next(tag for tag in heard if tag.startswith(b"salt/job/") and b"/ret/" in tag)
         print(time.perf_counter() - start)
 
 

@@ -119,7 +119,7 @@ fn merge(older: &Setting, newer: Setting) -> Setting {
             let mut node = older.node.clone();
             merge_nodes(&mut node, newer.node);
             forget_lines(&mut node);
-            Setting { key: newer.key, node, origin, line: 0 }
+            Setting { key: newer.key, node, origin, line: 0, project: None }
         }
         _ => newer,
     }

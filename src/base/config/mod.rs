@@ -14,6 +14,7 @@ mod uses;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -72,6 +73,7 @@ pub struct Settings {
     typed: HashSet<String>,
     refusals: Refusals,
     role: Role,
+    project: Option<Arc<Path>>,
     config_dir: PathBuf,
     cache_dir: PathBuf,
     pki_dir: PathBuf,
@@ -109,9 +111,12 @@ impl Settings {
             None => environment.configuration(sources.role)?,
         };
         let mut values = files::read_configuration(&main_file, sources.role)?;
+        let project = main_file.ends_with(PROJECT_FILE).then(|| Arc::from(&*config_dir));
+        values.values_mut().for_each(|setting| setting.project.clone_from(&project));
         let replaced: Vec<_> = saltfile.into_iter().filter_map(|(key, setting)| values.insert(key, setting)).collect();
         let mut settings = Self::layered(values, &sources.flags, sources.role, config_dir, environment);
         settings.overridden.splice(..0, replaced);
+        settings.project = project;
         settings.move_folders(sources.role)?;
         settings.refusals = Refusals::find(settings.written(), sources.role);
         Ok(settings)
@@ -125,7 +130,17 @@ impl Settings {
             overridden.extend(values.insert(key.to_string(), setting));
         }
         let (cache_dir, pki_dir) = (environment.cache_dir(role), environment.pki_dir(role));
-        Self { values, overridden, typed, refusals: Refusals::default(), role, config_dir, cache_dir, pki_dir }
+        Self {
+            values,
+            overridden,
+            typed,
+            refusals: Refusals::default(),
+            role,
+            project: None,
+            config_dir,
+            cache_dir,
+            pki_dir,
+        }
     }
 
     /// As in Salt, `root_dir` moves even absolute paths, unless they lie in it already.
@@ -275,6 +290,11 @@ impl Settings {
     /// Empty after [`Self::from_flags`].
     pub fn config_dir(&self) -> &Path {
         &self.config_dir
+    }
+
+    /// The project that these settings are from, if the file lies in it.
+    pub fn project_of(&self, file: &Path) -> Option<Arc<Path>> {
+        self.project.clone().filter(|project| absolute(file.into()).starts_with(project))
     }
 
     pub fn cache_dir(&self) -> &Path {

@@ -1,12 +1,12 @@
 //! One key and its value, read as the type that the caller needs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use log::LevelFilter;
 
-use super::{expand_home, project};
+use super::expand_home;
 use crate::base::yaml::{Content, NO_BREAK_SPACE, Node, RETYPE_SPACES};
 use crate::base::{Error, Map, Result, Value};
 
@@ -21,16 +21,18 @@ pub struct Setting {
     pub origin: Arc<str>,
     /// The line of the key; 0 where there is none.
     pub line: usize,
+    /// Where a relative path starts, if not at the working folder.
+    pub project: Option<Arc<Path>>,
 }
 
 impl Setting {
     pub fn from_value(key: &str, value: &Value, origin: &str) -> Self {
-        Self { key: key.to_owned(), node: node_of(value), origin: origin.into(), line: 0 }
+        Self { key: key.to_owned(), node: node_of(value), origin: origin.into(), line: 0, project: None }
     }
 
     /// The whole of a file, under a name for messages.
     pub fn document(name: &str, node: Node, origin: &str) -> Self {
-        Self { key: name.to_owned(), line: node.line, node, origin: origin.into() }
+        Self { key: name.to_owned(), line: node.line, node, origin: origin.into(), project: None }
     }
 
     /// Another key and value, written at this one's place.
@@ -39,7 +41,7 @@ impl Setting {
         if let Content::List(items) = &mut node.content {
             items.iter_mut().for_each(|item| item.line = self.line);
         }
-        Self { key: key.to_owned(), node, origin: self.origin.clone(), line: self.line }
+        Self { key: key.to_owned(), node, origin: self.origin.clone(), line: self.line, project: self.project.clone() }
     }
 
     /// Wherever `replace` gives a value for a text in it, that takes the text's place.
@@ -161,14 +163,9 @@ impl Setting {
         Ok(self.text()?.as_deref().map(|text| self.locate(text)))
     }
 
-    /// A path that this setting holds. In a project's file, a relative one starts at the project's folder.
+    /// A path that this setting holds.
     pub fn locate(&self, text: &str) -> PathBuf {
-        let path = expand_home(text);
-        let is_anchored = self.line > 0 && path.is_relative() && !text.is_empty();
-        is_anchored
-            .then(|| project::around((*self.origin).as_ref()))
-            .flatten()
-            .map_or(path.clone(), |folder| folder.join(path))
+        self.project.as_deref().filter(|_| !text.is_empty()).unwrap_or(Path::new("")).join(expand_home(text))
     }
 
     /// A single value counts as a list of one.
@@ -221,7 +218,13 @@ impl Setting {
     }
 
     fn child(&self, key: &str, line: usize, node: &Node) -> Self {
-        Self { key: key.to_owned(), node: node.clone(), origin: self.origin.clone(), line }
+        Self {
+            key: key.to_owned(),
+            node: node.clone(),
+            origin: self.origin.clone(),
+            line,
+            project: self.project.clone(),
+        }
     }
 }
 

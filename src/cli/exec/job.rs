@@ -4,6 +4,7 @@ use crate::base::config::Settings;
 use crate::base::{Error, Result, yaml};
 use crate::cli::{evidence, hosts};
 use crate::master::order::Job;
+use crate::transport::publish::MARKS_DRIFT;
 
 /// A job with no function yet.
 pub fn target(expression: &str, settings: &Settings) -> Result<Job> {
@@ -40,6 +41,7 @@ pub fn read(mut words: Vec<String>, settings: &Settings) -> Result<Job> {
         job.options.extend(typed.map(|text| (key.into(), yaml::load_word(&text))));
     }
     job.options.extend(settings.is_on("start_event")?.then(|| ("start_event".into(), true.into())));
+    job.options.extend(evidence::wants_verdicts(settings)?.then(|| (MARKS_DRIFT.into(), true.into())));
     Ok(job)
 }
 

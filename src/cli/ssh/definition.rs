@@ -6,6 +6,8 @@ use crate::base::config::Setting;
 use crate::cli::flags::{self, checked, option, share, switch, under};
 use crate::cli::{connections, evidence, hosts};
 
+pub const SUBSET: &str = "ssh_subset";
+pub const PREVIEW: &str = "ssh_preview_target";
 const EXAMPLES: &str = "Examples:
   natron ssh '*' test.ping
   natron ssh -G os:Debian cmd.run 'df -h /' --out=grouped
@@ -48,8 +50,8 @@ fn job() -> Vec<Arg> {
         "ssh_batch_size",
         "ssh_batch_wait",
         "ssh_max_failures",
-        "subset",
-        "preview_target",
+        SUBSET,
+        PREVIEW,
         "ssh_stream",
         "report_file",
         "list_hosts",
@@ -73,8 +75,8 @@ fn job() -> Vec<Arg> {
             switch("watch", "watch", "Run the hosts' beacons and the reactor until Ctrl-C")
                 .conflicts_with_all(for_one_job)
                 .conflicts_with_all(["orchestrate", "ssh_deadline"]),
-            checked(option("subset", "subset", "N", "Only N of the hosts, picked at random"), Setting::number::<usize>),
-            switch("preview_target", "preview-target", "List the hosts that the target means, and contact none"),
+            checked(option(SUBSET, "subset", "N", "Only N of the hosts, picked at random"), Setting::number::<usize>),
+            switch(PREVIEW, "preview-target", "List the hosts that the target means, and contact none"),
             option("jid", "jid", "JID", "Use this job id"),
             switch("ssh_key_deploy", "key-deploy", "Log in by password and add the public key to authorized_keys"),
             switch("ssh_run_pre_flight", "pre-flight", "Run ssh_pre_flight even on hosts that have the thin"),

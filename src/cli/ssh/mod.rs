@@ -12,8 +12,9 @@ use crate::base::logger;
 use crate::controller::{Frontend, Job, Run};
 
 pub use definition::define;
+use definition::{PREVIEW, SUBSET};
 
-use super::evidence::SAFEGUARDS;
+use super::evidence::{DRY_RUN, FAIL_ON_DRIFT, SAFEGUARDS};
 use super::report::Report;
 use super::screen::{self, Screen};
 use super::{flags, hosts, prompt, signals};
@@ -43,6 +44,10 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
 
 fn automate(matches: &ArgMatches, words: &[String]) -> Result<u8> {
     let mut settings = flags::settings(matches, "salt-ssh", Role::Master)?;
+    evidence::refuse(&[PREVIEW, SUBSET], "--orchestrate or --watch", &settings)?;
+    if matches.get_flag("watch") {
+        evidence::refuse(&[DRY_RUN], "--watch", &settings)?;
+    }
     prompt::gather_passwords(&mut settings)?;
     match (matches.get_flag("watch"), words) {
         (true, [target]) => super::orchestration::watch(target, settings),
@@ -56,6 +61,7 @@ fn automate(matches: &ArgMatches, words: &[String]) -> Result<u8> {
 
 /// Sends another command's work to the hosts, as if it were a job.
 pub fn run_work(target: &str, work: Work, mut settings: Settings) -> Result<u8> {
+    evidence::refuse(&[DRY_RUN], "this command", &settings)?;
     prompt::gather_passwords(&mut settings)?;
     let job = Job { target: target.into(), target_type: hosts::target_type(&settings)?, jid: job::new_jid(), work };
     block_on(execute(Some(job), &Roster::load(&settings)?, &settings, false))
@@ -75,7 +81,7 @@ async fn run_on_demo(matches: &ArgMatches, words: Vec<String>) -> Result<u8> {
     let named = is_named.then(|| flags::settings(matches, "salt-ssh", Role::Master)).transpose()?;
     let mut settings = Settings::from_flags(flags::typed(matches));
     if let Some(named) = &named {
-        ["file_roots", "pillar_roots"].iter().for_each(|key| settings.take_over(named, key));
+        ["file_roots", "pillar_roots", DRY_RUN, FAIL_ON_DRIFT].iter().for_each(|key| settings.take_over(named, key));
         settings.set("gpg_keydir", &gpg::key_folder(&named.to_opts()).to_string_lossy());
         SAFEGUARDS.iter().for_each(|key| settings.inherit(named, key));
         settings.inherit_refusals(named);
@@ -103,7 +109,7 @@ fn read_job(mut words: Vec<String>, settings: &Settings) -> Result<Option<Job>> 
         return Ok(None);
     }
     let raw = settings.is_on("raw_shell")?;
-    if settings.was_typed("preview_target") && words.len() == 1 {
+    if settings.is_on(PREVIEW)? && words.len() == 1 {
         words.push("test.ping".into());
     }
     let starts_with_work = words.len() == 1 || words.first().is_some_and(|word| !raw && runtime::doc(word).is_some());
@@ -120,6 +126,7 @@ fn read_job(mut words: Vec<String>, settings: &Settings) -> Result<Option<Job>> 
     };
     let jid = settings.text("jid")?.unwrap_or_else(job::new_jid);
     let work = if raw {
+        evidence::refuse(&[DRY_RUN, FAIL_ON_DRIFT], "-r", settings)?;
         Work::Raw {
             command: words[1..].join(" "),
             sudo: settings.was_typed("ssh_sudo"),
@@ -147,10 +154,12 @@ async fn execute(job: Option<Job>, roster: &Roster, settings: &Settings, keeps_r
             return Ok(0);
         }
     }
-    if let Some(size) = settings.number("subset")? {
+    if let Some(size) = settings.number(SUBSET)? {
+        let all = run.hosts.len();
         run.keep_subset(size)?;
+        screen::say(&format!("{} of {all} hosts are picked at random.", run.hosts.len()));
     }
-    if settings.was_typed("preview_target") {
+    if settings.is_on(PREVIEW)? {
         return preview(&run, roster, settings);
     }
     let pace = pace::read(settings, run.hosts.len())?;

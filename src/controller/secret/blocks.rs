@@ -29,6 +29,10 @@ impl Opened {
         Ok(Self { text, known })
     }
 
+    pub fn messages(&self) -> impl Iterator<Item = &str> {
+        self.known.iter().map(|(_, message)| &**message)
+    }
+
     pub fn close(mut self, edited: &str, origin: &str, encrypt: impl Fn(&[u8]) -> Result<String>) -> Result<String> {
         let closed = replace_blocks(edited, origin, [SECRET_BEGIN, SECRET_END], |plain| {
             match self.known.iter().position(|(known, _)| known == plain) {
@@ -37,7 +41,8 @@ impl Opened {
             }
         })?;
         // With a damaged mark, the secret would be saved as it is.
-        if closed.contains("BEGIN SECRET") || closed.contains("END SECRET") {
+        let upper = closed.to_uppercase();
+        if ["-BEGIN SECRET", "-END SECRET", "BEGIN SECRET-", "END SECRET-"].iter().any(|part| upper.contains(part)) {
             return Err(Error::config(format!("{origin}: a secret's mark is damaged, or not on a line of its own")));
         }
         Ok(closed)
@@ -96,6 +101,7 @@ mod tests {
         for edited in [
             format!("a: |\n  {SECRET_BEGIN}\n  word\nb: 1\n"),
             format!("a: |\n  word\n  {SECRET_END}\n"),
+            format!("a: |\n  {SECRET_BEGIN}\n  word\n  {SECRET_END}\n").to_lowercase(),
             format!("a: {SECRET_BEGIN} word {SECRET_END}\n"),
             format!("a: |\n  {SECRET_BEGIN}\n  word\nb: |\n  {SECRET_BEGIN}\n  word\n  {SECRET_END}\n"),
         ] {

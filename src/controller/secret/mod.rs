@@ -2,6 +2,7 @@
 
 mod blocks;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -64,11 +65,34 @@ impl Keyring {
         }
     }
 
+    /// Has new secrets go to the keys that can read these messages, unless the user has named others.
+    pub fn keep_readers_of<'m>(&mut self, messages: impl Iterator<Item = &'m str>) -> Result<()> {
+        if !self.recipients.is_empty() {
+            return Ok(());
+        }
+        let readers = |message: &str| {
+            let report = self.gpg(&["--status-fd", "1", "--list-only", "--decrypt"], message.as_bytes())?;
+            Ok(report
+                .lines()
+                .filter_map(|line| line.strip_prefix("[GNUPG:] ENC_TO ")?.split(' ').next())
+                .map(String::from)
+                .collect())
+        };
+        let mut sets = messages.map(readers).collect::<Result<BTreeSet<BTreeSet<String>>>>()?;
+        self.recipients.extend(sets.pop_first().into_iter().flatten());
+        if !sets.is_empty() {
+            return Err(Error::usage("the file's secrets are for different keys")
+                .hint("name those for what you change with --recipient"));
+        }
+        Ok(())
+    }
+
     pub fn encrypt(&self, plain: &[u8]) -> Result<String> {
         let recipients = self.recipients()?;
         let mut words = vec!["--armor", "--encrypt", "--trust-model", "always", "--no-auto-key-locate"];
         words.extend(recipients.iter().flat_map(|name| ["--recipient", name]));
         self.gpg(&words, plain)
+            .map_err(|error| error.hint("import the public key that it lacks, or choose with --recipient"))
     }
 
     pub fn decrypt(&self, message: &str) -> Result<Vec<u8>> {

@@ -31,6 +31,9 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 /// One grain of each group that most trees read, and that takes no longer than a few small files do.
 const ALWAYS_AT_HAND: [&str; 6] = ["id", "kernel", "os", "host", "username", "ipv4"];
 
+/// One grain of each group that starts a program, and stays the same until the next boot.
+const FIXED: [&str; 2] = ["virtual", "osarch"];
+
 /// Grains that are found together.
 struct Group {
     /// All that it can find, separated by spaces.
@@ -126,10 +129,20 @@ impl<'a> HostGrains<'a> {
 
     fn gather<'s>(&'s self, group: &Group, cell: &'s OnceCell<Map>) -> &'s Map {
         cell.get_or_init(|| {
-            let mut found = Found::default();
-            (group.gather)(self, &mut found);
+            let known = |name: &str| Some((name.into(), self.identity.fixed_grains.get(name)?.clone()));
+            let mut found = Found(group.names.split(' ').filter_map(known).collect());
+            if found.0.is_empty() {
+                (group.gather)(self, &mut found);
+            }
             found.0
         })
+    }
+
+    /// For [`Identity::fixed_grains`].
+    pub fn fixed(&self) -> Map {
+        let all = groups().zip(&self.gathered.latest().groups);
+        let fixed = all.filter(|(group, _)| group.names.split(' ').any(|name| FIXED.contains(&name)));
+        fixed.flat_map(|(group, cell)| self.gather(group, cell).clone()).collect()
     }
 
     /// What the machine itself says.

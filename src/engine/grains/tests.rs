@@ -213,3 +213,14 @@ proptest! {
         prop_assert_eq!(parse_file(&written, Path::new("grains")), Ok(stored));
     }
 }
+
+#[test]
+fn fixed_grains_are_not_gathered_again_and_can_still_be_overridden() {
+    let mut identity = Identity::default();
+    let fixed = HostGrains::new(&identity).fixed();
+    assert!(fixed.contains_key("virtual") && fixed.contains_key("osarch") && !fixed.contains_key("os"));
+    identity.fixed_grains = crate::base::map! { "virtual" => "earlier", "osarch" => "earlier" };
+    identity.grains = crate::base::map! { "osarch" => "own" };
+    let grains = HostGrains::new(&identity);
+    assert_eq!(["virtual", "osarch"].map(|name| grains.get(name).unwrap().unwrap().to_string()), ["earlier", "own"]);
+}

@@ -18,7 +18,7 @@ use crate::master::acl::{self, Acl, Caller};
 use crate::master::order::ExternalUser;
 use backends::Backend;
 
-const USUAL_LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
+pub const USUAL_LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
 const MAX_CREDENTIAL_BYTES: usize = 512;
 
 /// Salt's settings that would change who is let in, or how.

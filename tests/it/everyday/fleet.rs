@@ -56,7 +56,19 @@ fn a_dry_run_changes_nothing_and_drift_has_a_status() {
     apply(&["--dry-run", "--fail-on-drift", "--out=quiet"]).exits(3).stderr_has("Hosts: 1 would change");
     call().exits(3);
     apply(&["--dry-run", "test=False"]).exits(64).stderr_has("--dry-run cannot go with test=False");
-    sandbox.ssh(&["h1", "file.mkdir", &made, "--dry-run"]).run().exits(64).stderr_has("not file.mkdir");
+    sandbox
+        .ssh(&["h1", "file.mkdir", &made, "--dry-run"])
+        .run()
+        .exits(64)
+        .stderr_has("--dry-run cannot be used with file.mkdir");
+    sandbox.write("home/Saltfile", "salt-ssh: {dry_run: true}");
+    apply(&[]).success().stderr_has("Hosts: 1 would change");
+    sandbox
+        .ssh(&["h1", "-r", "mkdir", &made])
+        .run()
+        .exits(64)
+        .stderr_has("Saltfile:1: --dry-run cannot be used with -r");
+    sandbox.write("home/Saltfile", "");
     sandbox.ssh(&["h1", "-r", "mkdir", &made, "--dry-run"]).run().exits(64);
     sandbox.write("srv/salt/o.sls", "a: {salt.state: [sls: a, tgt: h1]}");
     sandbox.ssh(&["--orchestrate", "o", "--dry-run"]).run().success();

@@ -30,5 +30,6 @@ fn runs_are_listed_and_shown_and_their_summaries_outlive_their_results() {
     let runs =
         history(&["--out=json"]).success().stderr_has("history.jsonl:4 is damaged, or from a newer natron").json();
     assert_eq!((&runs[0]["job"], &runs[1]["hosts"]["changed"][0]), (&"test.echo".into(), &"h2".into()));
+    sandbox.ssh(&["h1", "state.apply", "pillar = {a: planted}"]).run().exits(20);
     assert!(!sandbox.read(file).contains("planted"));
 }

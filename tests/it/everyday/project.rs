@@ -52,7 +52,7 @@ fn a_secret_is_encrypted_edited_and_never_left_readable() {
     );
     let before = file();
     edit("true").success().stderr_has("is unchanged");
-    edit("sed -i s/first/second/ \"$0\"; false").exits(1).stderr_has("nothing was saved");
+    edit("kill -HUP $PPID; false").exits(1).stderr_has("the editor ended");
     assert_eq!(file(), before);
 
     edit("sed -i s/first/second/").success();
@@ -64,7 +64,21 @@ fn a_secret_is_encrypted_edited_and_never_left_readable() {
 
     let before = file();
     edit("sed -i /BEGIN/d").exits(1).stderr_has("mark is damaged").stderr_has("your text is in").lacks("second");
+    edit("sed -i s/second/third/ \"$0\"; false").exits(1).stderr_has("your text is in");
     assert_eq!(file(), before);
+    secret(&["encrypt", "no"]).stdin("a").run().stdout_has("\"no\": |");
+
+    // A colleague's key goes on reading what is edited.
+    let gpg = |words: &[&str]| sandbox.program("gpg").args(["--homedir", "shop/gpgkeys", "--batch"]).args(words);
+    gpg(&["--passphrase", "", "--quick-generate-key", "colleague", "future-default"]).run().success();
+    secret(&["encrypt"]).stdin("a").run().exits(64).stderr_has("has several keys");
+    let for_both =
+        secret(&["encrypt", "a", "--recipient=natron", "--recipient=colleague"]).stdin("first").run().success();
+    sandbox.write("home/shop/pillar/common.sls", for_both.stdout);
+    edit("sed -i s/first/second/").success();
+    let message = file().replace("  ", "");
+    let readers = gpg(&["--status-fd=1", "--list-only", "--decrypt"]).stdin(message).run().stdout;
+    assert_eq!(readers.matches("ENC_TO").count(), 2, "{readers}");
     secret(&["encrypt"]).run().exits(64).stderr_has("the secret is empty");
 }
 
@@ -81,5 +95,11 @@ mod as_root {
         list().run().exits(1).stderr_has("natron.yaml belongs to the uid 2");
         list().env("SUDO_UID", "2").run().success().stdout_has("web1");
         list().args(["-c", ".."]).run().success().stdout_has("web1");
+
+        // Nor does it move the paths of a configuration below it.
+        sandbox.write("home/shop/own/master", "file_roots: {base: [salt]}\nroot_dir: var");
+        sandbox.write("home/shop/own/salt/own.sls", "");
+        let files = natron_in(&sandbox, "home/shop/own", &["run", "-c", ".", "fileserver.file_list"]);
+        files.run().success().stdout_is("- own.sls\n");
     }
 }

@@ -133,6 +133,9 @@ part: {mysql_grants.absent: [grant: 'drop, insert', database: axb.*, user: ann]}
             false,
         );
         assert_eq!(site.call(&["mysql.query", "a_b", "SELECT NULL, 'NULL'"])["results"], json!([[null, "NULL"]]));
+        site.0.sh(1, "printf 'INSERT INTO t VALUES (1);\\n-- and\\nINSERT INTO t VALUES (2);' >/srv/fill.sql");
+        site.converge("f: {mysql_query.run_file: [database: a_b, query_file: /srv/fill.sql, output: /srv/done, overwrite: false]}");
+        assert_eq!(site.0.sh(1, "mariadb -Ne 'SELECT SUM(c) FROM a_b.t'"), "3");
         site.converge("root: {mysql_user.present: [password: roots-word]}");
     }
 

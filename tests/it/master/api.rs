@@ -232,6 +232,8 @@ fn commands_log_in_with_auth() {
     wait_until("the event is heard", || run(&master, &["event.send", "said"]) == true && listening.has_ended());
     listening.wait().success().stdout_has("said\t");
 
+    assert_eq!(fs::read_dir(master.files.path(Master::CACHE).join("api_tokens")).unwrap().count(), 0);
+
     for reason in [["Authentication failed"; 10].as_slice(), &["Too many failed logins"]].concat() {
         login("exec", "admin\nweb-word\n").args(["web1", "test.ping"]).run().exits(1).stderr_has(reason);
     }

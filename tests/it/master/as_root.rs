@@ -60,6 +60,9 @@ fn it_drops_root_and_the_kernel_says_who_calls() {
     assert_eq!(run(&master, &["jobs.list_jobs_filter", "1"])[0]["User"], "admin");
     master.files.write("bin/.salt_token", "forged");
     as_user("bin", &["exec", "a", "test.ping"]).exits(1).stderr_has("Authentication failed");
+    let ended = fs::File::create(master.files.write("nobody/.salt_token", "")).unwrap();
+    ended.set_modified(std::time::SystemTime::UNIX_EPOCH).unwrap();
+    as_user("nobody", &["exec", "a", "test.ping"]).success();
     assert_eq!(ask(&master, &["a", "test.echo", "still"]), json!({"a": "still"}));
 }
 

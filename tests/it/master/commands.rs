@@ -26,6 +26,10 @@ fn exec_has_salts_output_and_statuses() {
     plain(&["a", "no.such"]).exits(1).stdout_has("'no.such' is not available.");
     plain(&["x*", "test.ping"]).exits(2).stdout_has("No minions matched the target.");
     plain(&["-C", "a and", "test.ping"]).exits(64).stderr_has("the compound target ends");
+    let single = |words: &[&str]| plain(&[&["a", "state.single", "--dry-run", "--fail-on-drift"], words].concat());
+    single(&["test.nop", "x"]).success();
+    single(&["grains.present", "x", "value=1"]).exits(3).stderr_has("Hosts: 1 would change");
+    plain(&["a", "state.template_str", "a: test.nop", "--dry-run"]).exits(64);
     plain(&["-N", "none", "test.ping"]).exits(2).stderr_has("there is no nodegroup 'none'");
     plain(&["--config-dump", "a", "test.ping"]).exits(1).stderr_has("does not support --config-dump");
     plain(&["-L", "a,typo", "test.ping"]).exits(1).stdout_has("typo:\n    Minion did not return. [Not connected]");

@@ -20,15 +20,16 @@ from benchmarks.system import TOOLS, Argv, output_of, salt_program
 FIGURES = {
     "minions": "10 steps on 10 minions, natron's master and minions against Salt's",
     "ssh": "the same with `ssh: True`, against salt-run",
-    "reaction": "from an event to the job that it starts",
+    "reaction": "from an event to the return of the job that it starts",
     "flood": "1,000 events a second for a minute, each with a reaction",
 }
 HOSTS, STEPS, FLOOD_SECONDS = 10, 10, 60
+# The minions share this machine, where the run lock would have them take turns without `concurrent`.
 TREE = {
     "steps.sls": """\
 {% for number in range(STEPS) %}
 step{{ number }}:
-  salt.state: [tgt: '*', sls: one, ssh: {{ pillar.ssh }}]
+  salt.state: [tgt: '*', sls: one, ssh: {{ pillar.ssh }}, concurrent: {{ not pillar.ssh }}]
 {% endfor %}""".replace("STEPS", str(STEPS)),
     "one.sls": "one: test.succeed_with_changes",
     "job.sls": "job: {local.test.echo: [tgt: web0, arg: [{{ data.number }}]]}",
@@ -94,12 +95,14 @@ def with_minions(settings: Settings, wanted: Set[str], tree: Path) -> Iterator[F
     if runs:
         yield faster("orchestration.minions", f"{STEPS} steps, {len(ids)} minions", runs[0], runs[1], at_least=20)
     if reactions:
-        yield faster("orchestration.reaction", "event to job", reactions[0], reactions[1], at_least=10)
+        yield faster("orchestration.reaction", "event to return", reactions[0], reactions[1], at_least=10)
 
 
 def over_ssh(settings: Settings) -> Figure:
     with started(settings.hosts(HOSTS), settings.port) as lab:
         write_tree(lab.folder / "srv/salt")
+        # salt-run leaves this to a master.
+        (lab.folder / "controller/var/cache/salt/master/proc").mkdir(parents=True, exist_ok=True)
         natron = orchestrating("natron", [settings.natron, "run"], lab.folder, len(lab.hosts), over_ssh=True)
         salt = orchestrating("salt", [salt_program("salt-run")], lab.folder, len(lab.hosts), over_ssh=True)
         ours, salts = race([natron], settings.runs)["natron"], race([salt], settings.slow_runs)["salt"]

@@ -44,7 +44,7 @@ pub const ROWS: &[Row] = &[
     obeyed(MasterFile, &[Ssh, Master, Publish], "audit_log read_only"),
     obeyed(MasterFile, &[Ssh, Master], "peer reactor reactor_worker_hwm reactor_worker_threads"),
     obeyed(MasterFile, &[Ssh], "accept_new_host_keys ignore_host_keys known_hosts_file no_host_keys roster \
-        roster_defaults roster_dir roster_domain roster_file ssh_batch_size ssh_batch_wait ssh_config_file ssh_deadline ssh_grains \
+        roster_defaults roster_dir roster_domain roster_file ssh_batch_size ssh_config_file ssh_deadline ssh_grains \
         ssh_identities_only ssh_key_deploy ssh_known_hosts_file ssh_list_nodegroups ssh_max_failures ssh_max_procs \
         ssh_minion_opts ssh_options ssh_passwd ssh_port ssh_priv ssh_priv_passwd ssh_remote_port_forwards \
         ssh_run_pre_flight ssh_sudo ssh_sudo_passwd ssh_sudo_passwd_file ssh_sudo_user ssh_transport ssh_tty \
@@ -65,6 +65,8 @@ pub const ROWS: &[Row] = &[
         returner.postgres.* syslog syslog.* webhook webhook.*"),
     obeyed(MasterFile, &[], "api_logfile api_pidfile auth.pam.confdir auth.pam.service external_auth \
         netapi_enable_clients permissive_acl rest_cherrypy sharedsecret token_expire token_file"),
+    obeyed(MasterFile, &[], "ssh_batch_wait ssh_preview_target ssh_subset"),
+    obeyed(Both, &[], "dry_run fail_on_drift"),
     obeyed(MasterFile, &[Master, Keys], "preserve_minion_cache rotate_aes_key"),
     obeyed(MasterFile, &[Master, Jobs], "job_cache keep_jobs keep_jobs_seconds"),
 
