@@ -31,6 +31,8 @@ pub enum Cause {
     ToolFailed,
     /// The host has confirmed that it does nothing more for the job.
     WorkStopped,
+    /// A file, a program or an account does not exist, and a package might bring it.
+    Absent,
 }
 
 macro_rules! kinds {
@@ -126,6 +128,11 @@ impl Error {
         Self::new(ErrorKind::Execution, message)
     }
 
+    /// See [`Cause::Absent`].
+    pub fn absent(message: impl Into<String>) -> Self {
+        Self::execution(message).because(Cause::Absent)
+    }
+
     pub fn withheld(what: &str) -> Self {
         Self::new(ErrorKind::ReadOnly, format!("read-only mode does not run {what}"))
     }
@@ -210,8 +217,14 @@ pub trait Context<T> {
 
 impl<T, E: Into<std::io::Error>> Context<T> for Result<T, E> {
     fn context<S: Display>(self, doing: impl FnOnce() -> S) -> Result<T> {
-        self.map_err(|cause| Error::new(ErrorKind::Io, os_error(&cause.into())).at(doing()))
+        self.map_err(|cause| of_system(&cause.into()).at(doing()))
     }
+}
+
+fn of_system(cause: &std::io::Error) -> Error {
+    let mut error = Error::new(ErrorKind::Io, os_error(cause));
+    error.cause = (cause.kind() == std::io::ErrorKind::NotFound).then_some(Cause::Absent);
+    error
 }
 
 /// The system's wording for an error, without Rust's "(os error N)".

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use super::flags::{self, option, switch, under};
 use super::page::{self, Page};
 use super::screen::{self, Screen};
-use super::{EXIT_DRIFT, EXIT_ERROR, evidence};
+use super::{EXIT_DRIFT, EXIT_ERROR, evidence, input, notes};
 use crate::base::config::{MissingRoots, Role, Settings, Use};
 use crate::base::job::{self, HostResult, Request, Return};
 use crate::base::secrets::Secrets;
@@ -18,26 +18,29 @@ use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::cli::output::{self, Format};
 use crate::controller::HostStatus;
 use crate::engine::fileserver::FileRoots;
+use crate::engine::progress::RunProgress;
 use crate::engine::runtime::returners;
-use crate::engine::{pillar, runtime, verdict};
+use crate::engine::{Identity, Upstream, pillar, registry, runtime, verdict};
 use crate::host::{Observer, process};
-use crate::minion;
+use crate::minion::{self, OwnMaster};
 
 const EXIT_UNKNOWN_FUNCTION: u8 = 255;
 /// How long a signal waits for the account of the states so far to be printed.
 const TIME_TO_REPORT: Duration = Duration::from_secs(5);
 
 const EXAMPLES: &str = "Examples:
+  natron call state.apply --dry-run
   natron call --local grains.item os osrelease
   natron call --local --file-root . cmd.script salt://setup.sh
   natron call -d cmd.run";
 
 /// Salt's flags that natron refuses, and whether each takes a value.
-const UNSUPPORTED: [(&str, bool); 4] = [("master", true), ("priv", true), ("set-metadata", true), ("metadata", false)];
+const UNSUPPORTED: [(&str, bool); 3] = [("priv", true), ("set-metadata", true), ("metadata", false)];
 
 pub fn define() -> Command {
     let job = [
         switch("local", "local", "Run without a master, like `file_client: local`"),
+        option("master", "master", "ADDRESS", "Use this master").conflicts_with("local"),
         option("id", "id", "ID", "Use this minion id"),
         option("file_root", "file-root", "DIR", "Find salt:// files here; may be repeated").action(ArgAction::Append),
         option("pillar_root", "pillar-root", "DIR", "Find pillar files here; may be repeated")
@@ -52,7 +55,7 @@ pub fn define() -> Command {
         option("max_output", "max-output", "SIZE", "Stop a command that writes more than this; 256M by default"),
         switch("retcode_passthrough", "retcode-passthrough", "Exit with the function's own status"),
         switch("grains_run", "grains", "Print all grains").short('g').conflicts_with_all(["FUNCTION", "doc"]),
-        switch("doc", "doc", "Describe the functions whose names start with FUNCTION")
+        switch("doc", "doc", "Describe the functions and states whose names start with FUNCTION")
             .short('d')
             .alias("documentation")
             .conflicts_with("ARGUMENT"),
@@ -84,43 +87,42 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         return describe(function.map_or("", String::as_str));
     }
     let settings = flags::settings(matches, "salt-call", Role::Minion)?;
-    refuse_unsupported_use(&settings, function.is_some())?;
+    let is_local = function.is_none() || settings.is_on("local")? || settings.text("file_client")?.as_deref() == Some("local");
+    refuse_unsupported_use(&settings, is_local)?;
     let words: Vec<String> = matches.get_many("ARGUMENT").into_iter().flatten().cloned().collect();
     let function = function.map_or("grains.items", String::as_str);
     let arguments = evidence::arguments(function, &words, &settings)?;
     let request = Request { jid: job::new_jid(), function: function.into(), arguments };
     settings.refusals().admit_call(&request.function, &request.arguments)?;
     settings.admit(&[Use::Call, Use::Jobs])?;
-    let mut identity = minion::identity(&settings)?;
-    identity.policy.refusals.extend(settings.refusals());
-    let (roots, pillar) = (file_roots(&settings)?, pillar_source(&settings)?);
-    let mut upstream = runtime::Masterless::new(roots, pillar, identity.clone(), settings.cache_dir());
+    input::refuse_piped(&request)?;
     let passes_status_on = settings.is_on("retcode_passthrough")?;
     let mut page = Page::open(&settings, &request, "local", false)?;
-    identity.policy.marks_drift = evidence::wants_verdicts(&settings)?;
     let mut screen = Screen::open(&settings)?;
-    let bar = screen.suit(&request.function, &settings)?.then(screen::start_local_progress).flatten();
-    if bar.is_some() {
-        identity.policy.reports_progress = true;
-        upstream.on_progress = |progress| screen::show_state("local", progress);
-    }
+    let runs_states = screen.suit(&request.function, &settings)?;
 
-    let (progress, (reporting, reported)) = (upstream.progress.clone(), std::sync::mpsc::channel::<()>());
+    let (account, (reporting, reported)) = (RunProgress::default(), std::sync::mpsc::channel::<()>());
+    let progress = account.clone();
     let watcher = process::end_on_signal(move || {
         let all_gone = process::stop_all();
         let _ = reported.recv_timeout(if progress.is_empty() { Duration::ZERO } else { TIME_TO_REPORT });
         all_gone
     })?;
     process::adopt_orphans();
+    let (backend, mut identity) = Backend::open(&request, is_local, account.clone(), &settings)?;
+    let (upstream, bar) = (backend.upstream(), runs_states.then(screen::start_local_progress).flatten());
+    identity.policy.marks_drift = evidence::wants_verdicts(&settings)?;
+    (identity.policy.notes, identity.policy.reports_progress) = (notes::wanted(function, &settings)?, bar.is_some());
     let start = Instant::now();
     let returners = returners::names(identity.opts.get("return"));
-    returners::require(&returners, &identity, &upstream)?;
-    let outcome = runtime::run(&request, identity.clone(), &upstream);
+    returners::require(&returners, &identity, upstream)?;
+    let outcome = runtime::run(&request, identity.clone(), upstream);
     bar.inspect(|bar| bar.finish_and_clear());
     if let Err(stopped) = process::refuse_if_stopped() {
-        if let Some(value) = upstream.progress.results(&stopped.message, true) {
+        if let Some(value) = account.results(&stopped.message, true) {
             let (id, seconds) = ("local".into(), start.elapsed().as_secs_f64());
-            let result = HostResult { id, value, retcode: None, error: Some(stopped), seconds, masked: None };
+            let mut result = HostResult { id, value, retcode: None, error: Some(stopped), seconds, masked: None };
+            notes::remove(function, &mut result);
             screen.show(|out, options| output::write_result(out, &result, options));
             page.iter_mut().for_each(|page| page.add(&result));
             let _ = screen.close().and(page.map_or(Ok(()), Page::finish));
@@ -131,6 +133,9 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         return Ok(EXIT_ERROR);
     }
 
+    if let Backend::Master(master) = &backend {
+        master.hand_in(&request, outcome.clone());
+    }
     let status = match &outcome {
         Ok(Return { retcode: 0, .. }) => 0,
         // A status that is 0 in its low byte must still be a failure.
@@ -142,10 +147,40 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     page.iter_mut().for_each(|page| page.add(&result));
     screen.close().and(page.map_or(Ok(()), Page::finish))?;
     if !returners.is_empty() {
-        returners::send(&returners, &for_returners(&request, &identity.id, &result), &identity, &upstream)?;
+        returners::send(&returners, &for_returners(&request, &identity.id, &result), &identity, upstream)?;
     }
     let has_drift = || HostStatus::of(&result, &verdict::states(&result), false).is_drift();
     Ok(if status == 0 && settings.is_on(evidence::FAIL_ON_DRIFT)? && has_drift() { EXIT_DRIFT } else { status })
+}
+
+/// Where the files and the pillar come from.
+enum Backend {
+    Local(Box<runtime::Masterless>),
+    Master(Box<OwnMaster>),
+}
+
+impl Backend {
+    fn open(request: &Request, is_local: bool, progress: RunProgress, settings: &Settings) -> Result<(Self, Identity)> {
+        let on_progress = |progress: &Value| screen::show_state("local", progress);
+        if !is_local {
+            let mut master = OwnMaster::connect(settings)?;
+            (master.progress, master.on_progress) = (progress, on_progress);
+            return master.identity_for(request).map(|identity| (Self::Master(master.into()), identity));
+        }
+        let mut identity = minion::identity(settings)?;
+        identity.policy.refusals.extend(settings.refusals());
+        let (roots, pillar) = (file_roots(settings)?, pillar_source(settings)?);
+        let mut local = runtime::Masterless::new(roots, pillar, identity.clone(), settings.cache_dir());
+        (local.progress, local.on_progress) = (progress, on_progress);
+        Ok((Self::Local(local.into()), identity))
+    }
+
+    fn upstream(&self) -> &dyn Upstream {
+        match self {
+            Self::Local(local) => &**local,
+            Self::Master(master) => &**master,
+        }
+    }
 }
 
 fn for_returners(request: &Request, id: &str, result: &HostResult) -> Map {
@@ -160,11 +195,10 @@ fn for_returners(request: &Request, id: &str, result: &HostResult) -> Map {
     }
 }
 
-fn refuse_unsupported_use(settings: &Settings, needs_master: bool) -> Result<()> {
+fn refuse_unsupported_use(settings: &Settings, is_local: bool) -> Result<()> {
     flags::refuse_unsupported(settings, "call", &UNSUPPORTED)?;
-    if needs_master && !settings.is_on("local")? && settings.text("file_client")?.as_deref() != Some("local") {
-        return Err(Error::unsupported("natron call does not support a master")
-            .hint("add --local, or set `file_client: local` in the minion's configuration"));
+    if !is_local && ["file_root", "pillar_root"].iter().any(|key| settings.was_typed(key)) {
+        return Err(Error::usage("--file-root and --pillar-root need --local").hint("otherwise the master has the files"));
     }
     // Salt would become that user; carrying on as root would give the job more rights than it was meant to have.
     let host = Observer;
@@ -215,10 +249,14 @@ fn show(screen: &mut Screen, function: &str, outcome: Result<Return>, seconds: f
             (Value::Null, None, Some(error), None)
         }
     };
-    let result = HostResult { id: "local".into(), value, retcode, error, seconds, masked };
+    let mut result = HostResult { id: "local".into(), value, retcode, error, seconds, masked };
+    let (mut digest, hints) = (notes::Digest::new(&screen.options), verdict::hints(&result));
+    digest.add(&result.id, &verdict::states(&result));
+    notes::remove(function, &mut result);
     if is_shown {
         screen.show(|out, options| output::write_result(out, &result, options));
     }
+    digest.text().iter().chain(&hints).for_each(|text| screen::say(text));
     result
 }
 
@@ -226,6 +264,9 @@ fn describe(prefix: &str) -> Result<u8> {
     let mut text = String::new();
     for name in runtime::function_names().into_iter().filter(|name| name.starts_with(prefix)) {
         let _ = writeln!(text, "{name}:\n{}", runtime::doc(name).unwrap_or_default());
+    }
+    for name in registry::state_names().into_iter().filter(|name| !prefix.is_empty() && name.starts_with(prefix)) {
+        let _ = writeln!(text, "{name} (a state):\n{}", runtime::state_signature(name).map(|it| it.doc()).unwrap_or_default());
     }
     if text.is_empty() {
         return Err(Error::new(ErrorKind::UnknownFunction, format!("no function's name starts with '{prefix}'"))

@@ -71,7 +71,7 @@ pub fn output() -> Vec<Arg> {
         "output",
         "out",
         "FORMAT",
-        "nested, json, yaml, txt, raw, pprint, quiet, key, highstate, jsonl, grouped, table or junit",
+        "nested, json, yaml, txt, raw, pprint, quiet, key, highstate, jsonl, grouped, table, bare or junit",
     );
     let indent = option("output_indent", "out-indent", "N", "Indent by N spaces; -1 puts JSON and YAML on one line");
     under(

@@ -5,6 +5,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime, civil};
 
 use super::flags::{self, checked, option};
+use super::notes::{self, Digest};
 use super::page::{self, Page};
 use super::screen::{self, Screen};
 use crate::base::config::{Role, Setting, Settings};
@@ -13,6 +14,7 @@ use crate::base::pattern::glob_matches;
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::cli::output::{self, Format};
 use crate::controller::history::{self, Summary};
+use crate::engine::verdict;
 use crate::master::jobcache::JobCache;
 
 const USUAL_COUNT: usize = 20;
@@ -103,7 +105,7 @@ fn as_map(run: &Summary) -> Map {
 fn show(run: &Summary, settings: &Settings) -> Result<u8> {
     let returns = JobCache::open(settings)?.returns(&run.jid)?;
     let hosts = run.hosts.iter().flat_map(|(status, ids)| ids.iter().map(move |id| (status, id)));
-    let results: Vec<_> = hosts.filter_map(|(status, id)| Some(result(id, status, returns.get(&**id)?))).collect();
+    let mut results: Vec<_> = hosts.filter_map(|(status, id)| Some(result(id, status, returns.get(&**id)?))).collect();
     screen::say(&row(run).join("  "));
     if results.is_empty() {
         run.hosts.iter().for_each(|(status, ids)| screen::say(&format!("  {status}: {}", ids.join(", "))));
@@ -112,9 +114,16 @@ fn show(run: &Summary, settings: &Settings) -> Result<u8> {
     let request = Request { jid: run.jid.clone(), function: run.job.clone(), arguments: Vec::new() };
     let mut page = Page::open(settings, &request, &run.target, false)?.map(|page| page.of_earlier_run(run.started));
     let mut screen = Screen::open(settings)?;
-    screen.suit(run.job.split(' ').next().unwrap_or_default(), settings)?;
+    let function = run.job.split(' ').next().unwrap_or_default();
+    screen.suit(function, settings)?;
+    let mut digest = Digest::new(&screen.options);
+    for result in &mut results {
+        page.iter_mut().for_each(|page| page.add(result));
+        digest.add(&result.id, &verdict::states(result));
+        notes::remove(function, result);
+    }
     screen.show(|out, options| output::write_results(out, &results, options));
-    page.iter_mut().for_each(|page| results.iter().for_each(|result| page.add(result)));
+    digest.text().iter().for_each(|text| screen::say(text));
     screen.close().and(page.map_or(Ok(()), Page::finish)).map(|()| 0)
 }
 

@@ -15,11 +15,13 @@ mod flags;
 mod history;
 mod hosts;
 mod init;
+mod input;
 mod install;
 mod key;
 mod login;
 mod master;
 mod minion;
+mod notes;
 mod orchestration;
 mod output;
 mod page;
@@ -27,13 +29,16 @@ mod prompt;
 mod recap;
 #[cfg(test)]
 mod reference;
+mod render;
 mod report;
 mod roster;
 mod run;
 mod screen;
 mod secret;
+mod shell;
 mod signals;
 mod ssh;
+mod stream;
 
 use std::ffi::OsString;
 use std::fmt::Write as _;
@@ -64,6 +69,8 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: Some("salt-ssh"), define: ssh::define, run: ssh::run },
     Subcommand { salt_name: None, define: init::define, run: init::run },
     Subcommand { salt_name: None, define: secret::define, run: secret::run },
+    Subcommand { salt_name: None, define: render::define, run: render::run },
+    Subcommand { salt_name: None, define: shell::define, run: shell::run },
     Subcommand { salt_name: None, define: history::define, run: history::run },
     Subcommand { salt_name: None, define: doctor::define, run: doctor::run },
     Subcommand { salt_name: None, define: bootstrap::define, run: bootstrap::run },

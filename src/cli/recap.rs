@@ -30,6 +30,7 @@ struct Failure {
     error: Error,
     /// Each state that failed by itself, with its cause.
     states: Vec<(String, String)>,
+    hints: Vec<String>,
 }
 
 impl Recap {
@@ -37,16 +38,16 @@ impl Recap {
         Self { is_dry_run, ..Self::default() }
     }
 
-    pub fn add(&mut self, result: &HostResult) {
-        let states = verdict::states(result);
-        *self.counts.entry(HostStatus::of(result, &states, self.is_dry_run)).or_default() += 1;
-        self.not_known += verdict::count(&states, Verdict::NotKnown);
+    pub fn add(&mut self, result: &HostResult, states: &[Judged]) {
+        *self.counts.entry(HostStatus::of(result, states, self.is_dry_run)).or_default() += 1;
+        self.not_known += verdict::count(states, Verdict::NotKnown);
         if let Some(mut error) = result.error.clone() {
             if let Some(reason) = first_reason(result).filter(|_| error.kind == ErrorKind::Failed) {
                 error.message = reason.into();
             }
             let failed = states.iter().filter(|state| error.kind == ErrorKind::Failed && state.is_first_failure());
-            self.failures.push(Failure { id: result.id.clone(), states: failed.map(describe).collect(), error });
+            let (states, hints) = (failed.map(describe).collect(), verdict::hints(result));
+            self.failures.push(Failure { id: result.id.clone(), states, hints, error });
         }
     }
 
@@ -111,6 +112,7 @@ fn summary(failures: &[Failure], hosts: usize) -> String {
             members.iter().all(|it| it.error.message == example.error.message && it.states == example.states);
         let whose = if is_alike { String::new() } else { format!("{}: ", example.id) };
         example.causes().iter().for_each(|line| text.extend(["\n    ", &whose, line]));
+        example.hints.iter().for_each(|hint| text.extend(["\n    ", &first_line(hint)]));
         text.extend(example.error.hint.as_ref().map(|hint| format!("\n    hint: {}", first_line(hint))));
     }
     text
@@ -153,7 +155,7 @@ mod tests {
   failed (1): db2
     cmd.run returned status 4";
         assert_eq!(
-            summary(&failures.map(|(id, error)| Failure { id: id.into(), error, states: Vec::new() }), 9),
+            summary(&failures.map(|(id, error)| Failure { id: id.into(), error, states: Vec::new(), hints: Vec::new() }), 9),
             expected
         );
     }

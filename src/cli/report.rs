@@ -4,6 +4,7 @@ use indicatif::ProgressBar;
 
 use super::EXIT_DRIFT;
 use super::evidence::FAIL_ON_DRIFT;
+use super::notes::{self, Digest};
 use super::page::Page;
 use super::recap::Recap;
 use super::screen::{self, Screen};
@@ -16,6 +17,8 @@ use crate::engine::{PROGRESS, verdict};
 
 pub struct Report {
     pub recap: Recap,
+    notes: Digest,
+    function: String,
     screen: Screen,
     bar: Option<&'static ProgressBar>,
     /// The results so far, if they are printed together at the end.
@@ -34,10 +37,13 @@ impl Report {
         let is_for_people = runs_states && matches!(format, Format::Highstate | Format::Grouped);
         Ok(Self {
             recap: Recap::new(verdict::is_dry_run(request)),
+            notes: Digest::new(&screen.options),
+            function: request.function.clone(),
             held: (settings.is_on("static")? || format.needs_all_results()).then(Vec::new),
             fails_on_drift: settings.is_on(FAIL_ON_DRIFT)?,
             wants_counts: is_for_people || (screen::can_show_progress() && hosts > 1 && format != Format::Quiet),
-            bar: screen::start_progress(hosts),
+            // A copy has a bar of its own.
+            bar: (!request.function.starts_with("natron.")).then(|| screen::start_progress(hosts)).flatten(),
             screen,
             page: None,
             status: 0,
@@ -53,10 +59,13 @@ impl Report {
         if let Progress::Event(event) = progress {
             return self.note(&event);
         }
-        if let Progress::Finished(result) = progress {
+        if let Progress::Finished(mut result) = progress {
             self.status = self.status.max(controller::exit_status(&result));
-            self.recap.add(&result);
+            let states = verdict::states(&result);
+            self.recap.add(&result, &states);
+            self.notes.add(&result.id, &states);
             self.page.iter_mut().for_each(|page| page.add(&result));
+            notes::remove(&self.function, &mut result);
             match &mut self.held {
                 Some(held) => held.push(result),
                 None => self.screen.show(|out, options| output::write_result(out, &result, options)),
@@ -86,7 +95,7 @@ impl Report {
 
     /// Prints the results that were held back.
     pub fn flush(&mut self) {
-        self.bar.inspect(|bar| bar.finish_and_clear());
+        screen::end_progress();
         if let Some(held) = self.held.take() {
             self.screen.show(|out, options| output::write_results(out, &held, options));
         }
@@ -96,6 +105,7 @@ impl Report {
     pub fn finish(mut self) -> Result<u8> {
         self.flush();
         let fails_by_drift = self.status == 0 && self.fails_on_drift && self.recap.has_drift();
+        self.notes.text().iter().for_each(|text| screen::say(text));
         self.recap.lines(self.wants_counts || fails_by_drift).iter().for_each(|line| screen::say(line));
         let status = if fails_by_drift { EXIT_DRIFT } else { self.status };
         self.screen.close().and(self.page.map_or(Ok(()), Page::finish)).map(|()| status)

@@ -135,6 +135,15 @@ pub fn start_local_progress() -> Option<&'static ProgressBar> {
     start_bar("{elapsed} {wide_msg}", 0)
 }
 
+/// A bar that counts bytes, if stderr is a terminal.
+pub fn start_byte_progress() -> Option<&'static ProgressBar> {
+    start_bar("{bar:30} {bytes}/{total_bytes} {bytes_per_sec} {elapsed}", 0)
+}
+
+pub fn end_progress() {
+    BAR.get().inspect(|bar| bar.finish_and_clear());
+}
+
 /// Whether there would be a bar to show states in.
 pub fn can_show_progress() -> bool {
     io::stderr().is_terminal()

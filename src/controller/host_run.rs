@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use tokio::sync::mpsc::Sender;
 
@@ -16,12 +15,12 @@ use super::raw::Runner;
 use super::serve::{AskMine, AskPeer, Server};
 use super::session::Session;
 use super::shell::Script;
-use super::{Caching, HostEvent, Work, audit, deploy, kept, key_deploy, logins, pre_flight};
+use super::{Caching, HostEvent, Work, audit, deploy, interactive, kept, key_deploy, logins, pre_flight};
 use crate::base::job::{Argument, HostResult, Request};
 use crate::base::target::{ANY_GRAIN, KnownGrains};
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::extensions::TreeExtensions;
-use crate::engine::{Identity, JobPolicy, PeerRequest, PillarRequest};
+use crate::engine::{Attachment, Identity, Notes, JobPolicy, PeerRequest, PillarRequest};
 use crate::master::audit::Purpose;
 use crate::roster::Host;
 use crate::ssh::{Connection, Route};
@@ -45,6 +44,7 @@ impl HostRun {
         let mut server = server(plan, self.identity(plan), Some(events));
         let streaming = plan.stream.as_ref().map(|stream| stream.sink(&self.host.id, plan.max_output));
         server.sink = streaming.as_ref().map(|(sink, _)| sink.clone());
+        server.attachments.clone_from(&plan.attachments);
         let answer =
             self.connect_and_work(plan, &server, &cancel).await.unwrap_or_else(|error| Some(Answer::of_error(error)));
         let seconds = cancel.elapsed().as_secs_f64();
@@ -55,7 +55,11 @@ impl HostRun {
         if answer.is_none() {
             plan.trail.left(&self.host.id, Purpose::Job, "not_matched", Map::new);
         }
-        Some(answer?.with_progress(&server.progress).without(&server.access.secrets).for_host(&self.host.id, seconds))
+        let mut answer = answer?.with_progress(&server.progress);
+        if answer.error.is_some() && plan.policy.notes != Notes::None && let Value::Map(reports) = &mut answer.value {
+            tokio::task::block_in_place(|| server.access.suggest_sources(reports));
+        }
+        Some(answer.without(&server.access.secrets).for_host(&self.host.id, seconds))
     }
 
     /// Whether recently cached grains show that there is no need to log in.
@@ -138,19 +142,25 @@ impl HostRun {
             Work::Function(request) => {
                 Answer::of_function(&request.function, resume(session).await?.run(request.clone(), true, cancel).await?)
             }
-            Work::Bootstrap(bootstrap) => {
-                let value = bootstrap.run(host, resume(session).await?, cancel).await?;
-                Answer { value, retcode: Some(0), error: None, masked: None }
+            Work::Bootstrap(bootstrap) => Answer::of(bootstrap.run(host, resume(session).await?, cancel).await?, 0),
+            Work::Copy(copy) => Answer::of(Box::pin(copy.run(&host.id, resume(session).await?, cancel)).await?, 0),
+            Work::Shell(console) => {
+                Answer::of(Value::Null, cancel.guard(Box::pin(interactive::run(connection, host, &**console))).await?)
             }
             Work::Raw { command, sudo, watched } => {
                 drop(session);
                 let runner = Runner { sink: server.sink.as_ref(), ..runner };
                 let (sudo, watched) = (*sudo && host.sudo, *watched && !host.disable_wipe);
+                let input = plan.attachments.iter().find(|it| it.0 == Attachment::Input).map(|it| it.1.clone());
+                if input.is_some() && (sudo || watched || host.tty) {
+                    return Err(Error::unsupported("-r takes no input through sudo, with --wipe or on a terminal")
+                        .hint("use cmd.run in its place"));
+                }
                 let output = if sudo || (watched && !host.tty) {
                     let heartbeats = heartbeats(&plan.job.work, route, host, true).filter(|_| watched);
                     runner.run_watched(host, command, sudo, heartbeats).await?
                 } else {
-                    runner.run(command, Bytes::new(), host.tty).await?
+                    runner.run(command, input.unwrap_or_default(), host.tty).await?
                 };
                 Answer::of_command(output, ErrorKind::Failed, "the command")
             }
@@ -167,7 +177,8 @@ impl HostRun {
     }
 
     /// Logs in on another host's behalf. Returns the last function's value.
-    async fn run_for_another(&self, plan: &Arc<JobPlan>, identity: Identity, requests: &[Request]) -> Result<Value> {
+    async fn run_for_another(&self, plan: &Arc<JobPlan>, mut identity: Identity, requests: &[Request]) -> Result<Value> {
+        (identity.policy.has_input, identity.policy.has_local_script) = (false, false);
         let (cancel, server) =
             (&Cancel::starting_now(plan.interrupt.clone(), plan.deadline), server(plan, identity, None));
         let (route, connection) = self.connect(plan, cancel, server.purpose()).await?;

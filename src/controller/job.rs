@@ -1,6 +1,8 @@
 //! What a command asks of the hosts.
 
 use super::bootstrap::Bootstrap;
+use super::copy::FileCopy;
+use super::interactive::Console;
 use crate::base::job::{Argument, Request};
 use crate::master::audit::secrets::RAW;
 
@@ -22,6 +24,8 @@ pub enum Work {
         watched: bool,
     },
     Bootstrap(Box<Bootstrap>),
+    Copy(FileCopy),
+    Shell(std::sync::Arc<dyn Console>),
 }
 
 impl Job {
@@ -31,6 +35,8 @@ impl Job {
             Work::Function(request) => (request.function.clone(), request.arguments.clone()),
             Work::Raw { command, .. } => (RAW.into(), vec![Argument::positional(command)]),
             Work::Bootstrap(bootstrap) => bootstrap.describe(),
+            Work::Copy(copy) => copy.describe(),
+            Work::Shell(_) => ("natron.shell".into(), Vec::new()),
         };
         Request { jid: self.jid.clone(), function, arguments }
     }

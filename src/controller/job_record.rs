@@ -39,7 +39,8 @@ impl JobRecorder {
         let (function, arguments) = match work {
             Work::Function(request) => (request.function.as_str(), arguments::to_list(&secrets::hide(request))),
             Work::Raw { command, .. } => ("ssh._raw", Value::from(vec![secrets::hide_in_text(command)])),
-            Work::Bootstrap(_) => return Ok(None),
+            Work::Copy(_) => (request.function.as_str(), arguments::to_list(&request.arguments)),
+            Work::Bootstrap(_) | Work::Shell(_) => return Ok(None),
         };
         let event_sender = EventSender::connect(&settings.socket_dir()?);
         let (is_heard, is_kept) = (event_sender.is_heard(), may_keep && JobCache::is_enabled(settings)?);

@@ -7,10 +7,8 @@ use std::time::SystemTime;
 
 use indexmap::IndexMap;
 
-use super::host_run::HostRun;
-use super::{Work, store};
-use crate::base::job::HostResult;
-use crate::base::target::Target;
+use super::store;
+use crate::base::job::{HostResult, Request};
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 
 /// The records of this many jobs are kept. The oldest go when there are twice as many.
@@ -40,13 +38,9 @@ pub struct LastRun {
 }
 
 impl LastRun {
-    /// `roster` tells this roster from others that share the cache folder.
-    pub fn new(cache_dir: &Path, roster: &str, work: &Work) -> Self {
-        let (function, arguments) = match work {
-            Work::Function(request) => (request.function.clone(), request.arguments.clone()),
-            Work::Raw { command, .. } => ("-r".into(), vec![crate::base::job::Argument::positional(command)]),
-            Work::Bootstrap(bootstrap) => bootstrap.describe(),
-        };
+    /// `roster` tells these hosts from others that share the cache folder.
+    pub fn new(cache_dir: &Path, roster: &str, request: &Request) -> Self {
+        let Request { function, arguments, .. } = request.clone();
         let words = arguments.into_iter().map(|given| Value::from(vec![given.name.into(), given.value]));
         let job = store::path_for("".as_ref(), &format!("{function} {}", words.collect::<Value>().repr()));
         let stem = store::path_for(&cache_dir.join("natron/last_run"), roster);
@@ -54,12 +48,12 @@ impl LastRun {
         Self { stem, path, function, hosts: Hosts::new(), visited: HashMap::new() }
     }
 
-    /// Keeps the visits to the hosts on record, and says which they are. If this job has none, they are those of the
+    /// Keeps the hosts on record, and says which they are. If this job has none, they are those of the
     /// last job that has, unless this one has run since: the user may have mended its command.
-    pub fn narrow(&mut self, host_runs: &mut Vec<HostRun>, target: &Target) -> Result<String> {
+    pub fn narrow<T>(&mut self, hosts: &mut Vec<T>, id_of: fn(&T) -> &String, target: &str) -> Result<String> {
         let mut records = newest_first(self.records());
         if records.is_empty() {
-            return Err(Error::config("--retry-failed: no earlier run with this roster is on record"));
+            return Err(Error::config("--retry-failed: no earlier run on these hosts is on record"));
         }
         if !read(&self.path)?.1.is_empty() {
             records = vec![self.path.clone()];
@@ -71,40 +65,42 @@ impl LastRun {
                 break;
             }
         }
-        host_runs.retain(|host_run| self.hosts.contains_key(&host_run.host.id));
+        hosts.retain(|host| self.hosts.contains_key(id_of(host)));
         let mut skipped = 0;
-        for id in host_runs.iter().map(|host_run| &host_run.host.id) {
+        for id in hosts.iter().map(id_of) {
             let (reason, untested_target) = &self.hosts[id];
             if *reason == Reason::Unknown {
                 let message = format!("--retry-failed: a run of {function} on {id} was killed, or has not ended");
                 return Err(Error::config(message).hint("it may have failed there; name the hosts without this flag"));
             }
-            if let Some(earlier) = untested_target.as_ref().filter(|earlier| *earlier != target.expression()) {
+            if let Some(earlier) = untested_target.as_ref().filter(|earlier| *earlier != target) {
                 let message = format!("--retry-failed: {id} failed before it was known to match '{earlier}'");
                 return Err(Error::usage(message).hint("give that target again, with its flag"));
             }
             skipped += usize::from(*reason == Reason::Skipped);
         }
-        Ok(match host_runs.len() {
+        Ok(match hosts.len() {
             0 => "None of these hosts is on record as failed, so there is nothing to retry.".into(),
             all => format!("Retrying the hosts left by {function}: {} failed, {skipped} skipped.", all - skipped),
         })
     }
 
     /// The old record must not pass for this run's if this one is killed.
-    pub fn begin(&mut self, host_runs: &[HostRun]) {
-        self.visited = host_runs.iter().map(|host_run| (host_run.host.id.clone(), host_run.undecided)).collect();
-        self.hosts.extend(host_runs.iter().map(|host_run| (host_run.host.id.clone(), (Reason::Unknown, None))));
+    pub fn begin(&mut self, hosts: impl Iterator<Item = (String, bool)>) {
+        for (id, is_undecided) in hosts {
+            self.visited.insert(id.clone(), is_undecided);
+            self.hosts.insert(id, (Reason::Unknown, None));
+        }
         // `record` tells of a folder that cannot be written.
         let _ = self.write();
         self.hosts.clear();
     }
 
-    pub fn note(&mut self, result: &HostResult, target: &Target) {
+    pub fn note(&mut self, result: &HostResult, target: &str) {
         if let Some(error) = &result.error {
             let reason = if error.kind == ErrorKind::Skipped { Reason::Skipped } else { Reason::Failed };
             let is_untested = result.retcode.is_none() && self.visited.get(&result.id) == Some(&true);
-            self.hosts.insert(result.id.clone(), (reason, is_untested.then(|| target.expression().to_owned())));
+            self.hosts.insert(result.id.clone(), (reason, is_untested.then(|| target.to_owned())));
         }
     }
 

@@ -24,6 +24,10 @@ pub struct Answer {
 }
 
 impl Answer {
+    pub fn of(value: Value, retcode: i32) -> Self {
+        Self { value, retcode: Some(retcode), error: None, masked: None }
+    }
+
     pub fn of_function(function: &str, outcome: Result<Return, Error>) -> Self {
         match outcome {
             Ok(Return { value, retcode, masked }) => {

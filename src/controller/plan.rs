@@ -9,12 +9,13 @@ use super::logins::Logins;
 use super::mine::Mine;
 use super::payloads::Payloads;
 use super::peers::Peers;
+use super::serve::Attachments;
 use super::{Caching, GrainCache, Interrupt, Stream};
 use crate::base::config::Settings;
 use crate::base::target::Target;
 use crate::base::{Error, Map, Result};
 use crate::engine::extensions::{Index, Side};
-use crate::engine::{JobPolicy, registry};
+use crate::engine::{Attachment, JobPolicy, Notes, registry};
 use crate::host::DEFAULT_MAX_OUTPUT;
 use crate::master::audit::{self, Trail};
 use crate::roster::Roster;
@@ -30,11 +31,20 @@ pub struct Frontend {
     pub stream: Option<Stream>,
     /// A page or JUnit is asked for.
     pub counts_verdicts: bool,
+    pub notes: Notes,
+    pub attachments: Attachments,
     /// If not, nothing is kept on this machine: no job, no grains and no login.
     pub keeps_records: bool,
     /// Set if further jobs will follow.
     pub logins: Option<Arc<Logins>>,
     pub interrupt: Interrupt,
+}
+
+impl Frontend {
+    pub fn new(client: Arc<Client>) -> Self {
+        let (stream, counts_verdicts, notes, attachments, keeps_records, logins, interrupt) = Default::default();
+        Self { client, stream, counts_verdicts, notes, attachments, keeps_records, logins, interrupt }
+    }
 }
 
 pub struct JobPlan {
@@ -45,6 +55,7 @@ pub struct JobPlan {
     /// `None` if no kept connection is to be used.
     pub keeper: Option<Keeper>,
     pub stream: Option<Stream>,
+    pub attachments: Attachments,
     pub sources: Arc<Sources>,
     /// The master's settings that hosts get.
     pub opts: Map,
@@ -76,7 +87,8 @@ impl JobPlan {
         settings: &Settings,
         frontend: Frontend,
     ) -> Result<Self> {
-        let Frontend { client, stream, counts_verdicts, keeps_records, logins, interrupt } = frontend;
+        let Frontend { client, stream, counts_verdicts, notes, attachments, keeps_records, logins, interrupt } = frontend;
+        let has = |wanted| attachments.iter().any(|(attachment, _)| *attachment == wanted);
         let (sources, read_only) = (Sources::read(settings)?, audit::is_read_only(settings)?);
         let max_output = settings.size("ssh_max_output")?.unwrap_or(DEFAULT_MAX_OUTPUT);
         let lifetime = settings.seconds("ssh_grain_cache_time")?.unwrap_or(GRAIN_CACHE_LIFETIME);
@@ -98,6 +110,9 @@ impl JobPlan {
                 has_no_pillar: sources.pillar.is_empty(),
                 marks_drift: counts_verdicts || trail.is_kept(),
                 streams_output: stream.is_some(),
+                notes,
+                has_input: has(Attachment::Input),
+                has_local_script: has(Attachment::Script),
                 ..JobPolicy::default()
             },
             sources: sources.into(),
@@ -119,6 +134,7 @@ impl JobPlan {
             target,
             client,
             stream,
+            attachments,
             max_output,
             trail,
         })

@@ -16,7 +16,7 @@ pub fn admit(work: &Work, refusals: &Refusals) -> Result<()> {
         Work::Function(Request { function, arguments, .. }) => {
             refusals.admit_call(function, arguments).and_then(|()| refusals.admit(&[Use::Ssh, Use::Jobs]))
         }
-        Work::Raw { .. } | Work::Bootstrap(_) => refusals.admit(&[Use::Ssh]),
+        _ => refusals.admit(&[Use::Ssh]),
     }
 }
 
@@ -43,6 +43,9 @@ pub fn admit_read_only(work: &Work, request: &Request, settings: &Settings) -> R
     }
     match work {
         Work::Raw { .. } => refuse(RAW, "a command cannot be known to change nothing"),
+        Work::Shell(_) => refuse("a shell", "what is typed cannot be known to change nothing"),
+        Work::Copy(copy) if copy.changes_hosts() => refuse("a copy to hosts", "files can only be fetched"),
+        Work::Copy(_) => Ok(()),
         Work::Bootstrap(_) if asks_for_dry_run => Ok(()),
         Work::Bootstrap(_) => refuse(&format!("{function} without --test"), "add --test"),
         Work::Function(_) => match runtime::signature(function)?.effect {

@@ -47,7 +47,7 @@ impl Run {
         let frontend = frontend(&job)?;
         let source =
             format!("{:?} {:?}", settings.list("roster")?, std::path::absolute(roster::file_path(settings)?).ok());
-        let last_run = frontend.keeps_records.then(|| LastRun::new(settings.cache_dir(), &source, &job.work));
+        let last_run = frontend.keeps_records.then(|| LastRun::new(settings.cache_dir(), &source, &request));
         let plan = JobPlan::read(job, target, trail, roster, settings, frontend)?;
         Ok(Self {
             hosts: select(&plan, roster, settings)?,
@@ -62,7 +62,7 @@ impl Run {
     pub fn keep_failed_hosts(&mut self) -> Result<String> {
         let last_run =
             self.last_run.as_mut().ok_or_else(|| Error::usage("--demo keeps no record for --retry-failed"))?;
-        last_run.narrow(&mut self.hosts, &self.plan.target)
+        last_run.narrow(&mut self.hosts, |it| &it.host.id, self.plan.target.expression())
     }
 
     /// `--subset`. The hosts stay in the roster's order.
@@ -106,11 +106,11 @@ impl Run {
     pub async fn execute(&mut self, pace: Pace, mut recorder: Option<JobRecorder>, mut report: impl FnMut(Progress)) {
         let (plan, hosts) = (&self.plan, std::mem::take(&mut self.hosts));
         let mut last_run = self.last_run.take().filter(|_| !hosts.is_empty());
-        last_run.iter_mut().for_each(|last_run| last_run.begin(&hosts));
+        last_run.iter_mut().for_each(|last_run| last_run.begin(hosts.iter().map(|it| (it.host.id.clone(), it.undecided))));
         let note = |progress: Progress| {
             recorder.iter_mut().for_each(|recorder| recorder.note(&progress));
             if let Progress::Finished(result) = &progress {
-                last_run.iter_mut().for_each(|last_run| last_run.note(result, &plan.target));
+                last_run.iter_mut().for_each(|last_run| last_run.note(result, plan.target.expression()));
                 plan.trail.finished(result);
             }
             report(progress);

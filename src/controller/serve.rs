@@ -12,7 +12,7 @@ use super::stream::OutputSink;
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::fileserver::{Bundle, Wanted};
 use crate::engine::progress::RunProgress;
-use crate::engine::{Identity, MineAnswer, MineRequest, PROGRESS, PeerRequest, PillarRequest};
+use crate::engine::{Attachment, Identity, MineAnswer, MineRequest, PROGRESS, PeerRequest, PillarRequest};
 use crate::host::DEFAULT_MAX_OUTPUT;
 use crate::master::audit::Purpose;
 use crate::master::bus::{self, Event};
@@ -49,6 +49,8 @@ pub type AskMine = Arc<dyn Fn(Arc<Identity>, MineRequest) -> BoxFuture<'static, 
 /// Has another host, or the controller, sign for a host.
 pub type AskPeer = Arc<dyn Fn(String, PeerRequest) -> BoxFuture<'static, Result<Value>> + Send + Sync>;
 
+pub type Attachments = Vec<(Attachment, bytes::Bytes)>;
+
 /// Serves one host.
 #[derive(Clone)]
 pub struct Server {
@@ -56,6 +58,7 @@ pub struct Server {
     pub identity: Arc<Identity>,
     /// With `--stream`.
     pub sink: Option<OutputSink>,
+    pub attachments: Attachments,
     pub access: Arc<Access>,
     pub progress: RunProgress,
     pub max_output: u64,
@@ -75,7 +78,8 @@ impl Server {
     ) -> Self {
         let (max_output, identity) = (identity.policy.max_output.unwrap_or(DEFAULT_MAX_OUTPUT), Arc::new(identity));
         let access = Access::new(sources, identity.clone()).into();
-        Self { access, progress: RunProgress::default(), max_output, mine, peer, identity, sink: None, events }
+        let (progress, sink, attachments) = Default::default();
+        Self { access, progress, max_output, mine, peer, identity, sink, attachments, events }
     }
 
     pub fn purpose(&self) -> Purpose {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use rmp::Marker;
+use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::access::{Calls, Step};
@@ -13,15 +15,23 @@ use super::shell::{Script, await_exit};
 use super::stream::Source;
 use crate::base::job::{Request, Return};
 use crate::base::{Context, Error, ErrorKind, Result, Value, message};
-use crate::engine::{OUTPUT, RUN};
+use crate::engine::{Attachment, OUTPUT, RUN};
 use crate::ssh::{Channel, Event};
 use crate::thin::protocol::{self, FromThin, HEADER_BYTES, NOT_ALL_STOPPED, Setup, ToThin};
+use crate::thin::transfer::Piece;
 
 /// Room in a frame for what surrounds the output itself.
 const FRAME_OVERHEAD: u64 = 64 << 10;
+const CHUNK_BYTES: usize = 256 << 10;
 const GARBAGE_SHOWN: usize = 60;
 const GARBLED: &str =
     "the job may have run in part; look for a program that a login script leaves writing to the session's output";
+
+/// The files of `natron cp`.
+pub enum Transfer {
+    Out(mpsc::Receiver<Result<Piece>>),
+    In(mpsc::Sender<Piece>),
+}
 
 pub struct Session {
     channel: Channel,
@@ -39,6 +49,7 @@ pub struct Session {
     last_sent: Instant,
     /// Set if the thin stays for later commands: how long it may then lie idle.
     pub kept_for: Option<Duration>,
+    pub transfer: Option<Transfer>,
 }
 
 impl Session {
@@ -55,6 +66,7 @@ impl Session {
             stall_limit: setup.silence_limit.map_or(Duration::MAX, Duration::from_secs),
             last_sent: Instant::now(),
             kept_for: None,
+            transfer: None,
         };
         session.queue(ToThin::Setup { setup })?;
         Ok(session)
@@ -124,7 +136,11 @@ impl Session {
         self.send(ToThin::Run { request, last }).await?;
         loop {
             match self.receive().await? {
+                FromThin::Fetch { saltenv, path } if saltenv == Attachment::SALTENV => self.serve_attachment(&path).await?,
                 FromThin::Fetch { saltenv, path } => self.serve_file(saltenv, path).await?,
+                FromThin::Piece { piece } => self.store_piece(piece).await?,
+                FromThin::Wants { pieces: true } => self.send_pieces().await?,
+                FromThin::Wants { pieces: false } => {}
                 FromThin::Gather { wanted } => {
                     let bundle = self.meanwhile(self.server.clone().gather(wanted)).await?;
                     self.send(ToThin::Gathered { bundle }).await?;
@@ -165,17 +181,53 @@ impl Session {
                 FromThin::Event { tag, data } if tag == RUN => self.server.progress.note(&data),
                 FromThin::Event { tag, data } => self.meanwhile(self.server.clone().event(tag, data)).await?,
                 FromThin::Refresh { .. } => self.send(ToThin::Refreshed { failure: None }).await?,
-                FromThin::Log { level, message } => {
-                    // Indented, so that a host cannot pass a line off as another's.
-                    let message = message.replace('\n', "\n    ");
-                    log::log!(level.parse().unwrap_or(log::Level::Error), "{}: {message}", self.server.identity.id);
-                }
+                FromThin::Log { level, message } => self.log(&level, &message),
                 FromThin::Done { outcome: Err(error) } if error.kind == ErrorKind::OutputTooLarge => {
                     return Err(too_large(self.max_output));
                 }
                 FromThin::Done { outcome } => return Ok(calls.finish(outcome)),
             }
         }
+    }
+
+    /// Indented, so that a host cannot pass a line off as another's.
+    fn log(&self, level: &str, message: &str) {
+        let message = message.replace('\n', "\n    ");
+        log::log!(level.parse().unwrap_or(log::Level::Error), "{}: {message}", self.server.identity.id);
+    }
+
+    async fn store_piece(&mut self, piece: Piece) -> Result<()> {
+        let Some(Transfer::In(pieces)) = &self.transfer else { return Err(Error::protocol("the host sends files unasked")) };
+        let pieces = pieces.clone();
+        self.meanwhile(pieces.send(piece)).await?.map_err(|_| Error::protocol("the host sends more than can be taken"))
+    }
+
+    async fn send_pieces(&mut self) -> Result<()> {
+        let Some(Transfer::Out(mut pieces)) = self.transfer.take() else {
+            return Err(Error::protocol("the host asks for files that are not on offer"));
+        };
+        loop {
+            let piece = self.meanwhile(pieces.recv()).await?.ok_or_else(|| Error::protocol("the files could not be read"))??;
+            if piece == Piece::End {
+                break;
+            }
+            self.send(ToThin::Piece { piece }).await?;
+            match self.receive().now_or_never().transpose()? {
+                None => {}
+                Some(FromThin::Log { level, message }) => self.log(&level, &message),
+                // It cannot write them, and will say why.
+                Some(_) => break,
+            }
+        }
+        self.send(ToThin::Piece { piece: Piece::End }).await
+    }
+
+    async fn serve_attachment(&mut self, name: &str) -> Result<()> {
+        let found = self.server.attachments.iter().find(|(known, _)| known.name() == name).map(|(_, it)| it.clone());
+        for bytes in found.iter().flat_map(|all| all.chunks(CHUNK_BYTES)) {
+            self.send(ToThin::Chunk { bytes: bytes.into() }).await?;
+        }
+        self.send(ToThin::Fetched { found: Ok(found.is_some()) }).await
     }
 
     async fn take(&mut self, step: Step) -> Result<()> {

@@ -14,7 +14,7 @@ use crate::base::config::{Settings, Use};
 use crate::base::job::{self, HostResult, Request};
 use crate::base::{Error, ErrorKind, Result, Value};
 use crate::engine::orchestrator::{Step, StepResults};
-use crate::master::batches::without_return;
+use crate::master::following::without_return;
 use crate::master::fleet::Fleet;
 use crate::roster::Roster;
 use crate::ssh::Client;
@@ -55,7 +55,7 @@ impl RosterHosts {
         let frontend = |_: &Job| {
             let client = self.client.get_or_init(|| (self.make_client)(&self.settings).map(Arc::new)).clone()?;
             let (logins, interrupt) = (Some(self.logins.clone()), self.interrupt.clone());
-            Ok(Frontend { client, stream: None, counts_verdicts: false, keeps_records: true, logins, interrupt })
+            Ok(Frontend { keeps_records: true, logins, interrupt, ..Frontend::new(client) })
         };
         let Some(kind) = &step.roster else {
             let roster = self.roster.get_or_init(|| Roster::load(&self.settings)).as_ref().map_err(Error::clone)?;

@@ -25,7 +25,7 @@ pub async fn start(
         let event = script.listen(time_limit).await?;
         return Ok((script, event));
     }
-    let password = host.sudo_password.as_ref().or(host.login.password.as_ref());
+    let password = password(host);
     // A terminal is slower and less transparent than a pipe, so it is used only once sudo has asked for one.
     let mut terminal = false;
     loop {
@@ -39,6 +39,18 @@ pub async fn start(
             Passage::Refused { .. } if !terminal && wants_terminal(&script.noise()) => terminal = true,
             Passage::Refused { asked } => return Err(refusal(&script.noise(), password.is_some(), asked)),
         }
+    }
+}
+
+pub fn password(host: &Host) -> Option<&Secret> {
+    host.sudo_password.as_ref().or(host.login.password.as_ref())
+}
+
+/// For a script whose sudo prompts with `NONCE:password;`, and whose command then prints a marked line.
+pub async fn pass(connection: &Connection, script: &mut Script, password: Option<&Secret>) -> Result<()> {
+    match pass_sudo(connection, script, password, START_TIMEOUT).await? {
+        Passage::Through => Ok(()),
+        Passage::Refused { asked } => Err(refusal(&script.noise(), password.is_some(), asked)),
     }
 }
 

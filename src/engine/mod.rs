@@ -17,6 +17,7 @@ pub mod grains;
 mod matching;
 pub mod mine;
 mod misspelling;
+pub mod notes;
 mod opts;
 #[cfg(feature = "controller")]
 pub mod orchestrator;
@@ -37,6 +38,7 @@ mod scope;
 pub mod sdb;
 mod signature;
 mod state;
+mod stream;
 mod templates;
 #[cfg(test)]
 mod tests;
@@ -54,7 +56,7 @@ pub use convert::{FromArgument, Ignored, Keywords, OneOrMany, Rest, Seconds, Uns
 pub(crate) use declare::{args, functions, states};
 pub use files::{Expect, Files, Url};
 pub use peer::{PeerRequest, PeerRules, PeerWork};
-pub use policy::JobPolicy;
+pub use policy::{JobPolicy, Notes};
 pub use probe::Probe;
 pub use registry::FunctionEntry;
 pub use requests::{MineAnswer, MineRequest, PillarRequest, Refresh, Upload};
@@ -65,7 +67,7 @@ pub use state::{Check, GLOBAL_ARGUMENTS, Mode, Outcome, State, StateEntry};
 #[cfg(feature = "controller")]
 pub use turns::STACK_BYTES;
 pub use unfinished::Unfinished;
-pub use upstream::{OUTPUT, PROGRESS, RUN, Upstream};
+pub use upstream::{Attachment, EventSink, OUTPUT, PROGRESS, RUN, Upstream};
 
 use serde::{Deserialize, Serialize};
 

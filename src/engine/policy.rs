@@ -20,10 +20,24 @@ pub struct JobPolicy {
     pub is_on_master: bool,
     /// Verdicts are counted, so reports may carry [`Outcome::DRIFTED`](super::Outcome::DRIFTED), which Salt's lack.
     pub marks_drift: bool,
+    pub notes: Notes,
+    /// The user has piped something in for the job's command: see [`Attachment`](super::Attachment).
+    pub has_input: bool,
+    /// The script of `cmd.script` is a file of the controller.
+    pub has_local_script: bool,
     /// An event says which state is starting.
     pub reports_progress: bool,
     /// Events carry a command's output while it runs.
     pub streams_output: bool,
     /// A function that the user named in `mine.get`, which `mine.update` runs beside the `mine_functions`.
     pub typed_mine_function: Option<String>,
+}
+
+/// Which [notes](super::notes) a job adds to its result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub enum Notes {
+    #[default]
+    None,
+    OfFailures,
+    All,
 }

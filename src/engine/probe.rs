@@ -1,6 +1,6 @@
 //! What a state may reach while it checks: nothing that changes the host.
 
-use super::{Ctx, Files};
+use super::{Ctx, Files, Notes};
 use crate::base::secrets::Secrets;
 use crate::base::{Map, Result, Value};
 use crate::host::Observer;
@@ -74,6 +74,21 @@ impl<'a> Probe<'a> {
     /// For a request that changes nothing there either.
     pub fn ask_peer(&self, request: super::PeerRequest) -> Result<Value> {
         self.0.upstream.ask_peer(request)
+    }
+
+    /// See [`Ctx::note`].
+    pub fn note_failure(&self, text: impl FnOnce() -> Option<String>) {
+        self.0.note(Notes::OfFailures, text);
+    }
+
+    /// The same, for what only a dry run is to show.
+    pub fn note_preview(&self, text: impl FnOnce() -> Option<String>) {
+        self.0.note(Notes::All, || self.0.is_dry_run().then(text)?);
+    }
+
+    /// See [`Ctx::stream`].
+    pub fn stream(&self) -> Option<crate::host::process::Show> {
+        self.0.stream()
     }
 
     pub fn secrets(&self) -> &Secrets {

@@ -22,6 +22,8 @@ pub struct Scope {
     /// Its arguments that look misspelt, and that no template has named so far.
     pub suspects: Vec<super::Misspelling>,
     pub has_rendered: bool,
+    /// For its report.
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Debug)]

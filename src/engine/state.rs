@@ -2,7 +2,7 @@
 
 use super::{Bound, Ctx, Declared, Probe, Signature};
 use crate::base::job::Argument;
-use crate::base::{Error, ErrorKind, Map, Result, Value, map};
+use crate::base::{Cause, Error, ErrorKind, Map, Result, Value, map};
 
 /// What any state takes. A function gets one of these only if it declares it.
 #[rustfmt::skip]
@@ -107,6 +107,9 @@ impl Outcome {
     /// The key that marks a dry run's report as having work to do, where Salt gives it the result True.
     pub const DRIFTED: &str = "__drifted__";
 
+    /// The key that marks a dry run's failure for want of something that a package might bring. The runner takes it out.
+    pub const LACKS: &str = "__lacks__";
+
     /// How the comment of a state begins that did not run for that reason. Salt's minions say the same.
     pub const REQUISITE_FAILED: &str = "One or more requisite failed";
     /// The key that marks changes which do not stand for a reaction, as enabling a service does not.
@@ -150,6 +153,14 @@ impl Outcome {
 
     pub fn failed(error: Error) -> Self {
         Self::of(Err(error), Map::new())
+    }
+
+    /// A dry run's report of a check that failed.
+    pub fn failed_preview(error: Error) -> Self {
+        let lacks = error.cause == Some(Cause::Absent);
+        let mut outcome = Self::failed(error);
+        outcome.extra.extend(lacks.then(|| (Self::LACKS.into(), true.into())));
+        outcome
     }
 
     /// The report of what `apply` returned and recorded.
@@ -222,6 +233,7 @@ fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode, before_change: &dyn Fn
     let (state, probe) = (S::take(bound)?, Probe::new(cx));
     let check = match if mode.reacting { state.check_reaction(&probe) } else { state.check(&probe) } {
         Err(error) if matches!(error.kind, ErrorKind::InvalidArguments | ErrorKind::Unsupported) => return Err(error),
+        Err(error) if mode.dry_run => Check::Settled(Outcome::failed_preview(error)),
         check => check.unwrap_or_else(|error| Check::Settled(Outcome::failed(error))),
     };
     if !matches!(&check, Check::Settled(outcome) if outcome.result == Some(false)) {

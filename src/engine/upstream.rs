@@ -17,6 +17,31 @@ pub const RUN: &str = "natron_run";
 /// The tags of the events that carry a running command's standard output and error, as bytes.
 pub const OUTPUT: [&str; 2] = ["natron_stdout", "natron_stderr"];
 
+/// Does what [`Upstream::event`] does, from any thread.
+pub type EventSink = std::sync::Arc<dyn Fn(&str, Value) + Send + Sync>;
+
+/// What the command line gives a job over SSH beside its arguments, so that no log or store holds it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Attachment {
+    Input,
+    Script,
+}
+
+impl Attachment {
+    /// They are fetched as the files of this environment.
+    pub const SALTENV: &str = "__attached__";
+
+    pub fn name(self) -> &'static str {
+        if self == Self::Input { "input" } else { "script" }
+    }
+
+    pub fn fetch(self, upstream: &dyn Upstream) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let is_found = upstream.fetch(Self::SALTENV, self.name(), &mut bytes)?;
+        is_found.then_some(bytes).ok_or_else(|| Error::protocol(format!("the job has no {}", self.name())))
+    }
+}
+
 pub trait Upstream {
     /// Streams `salt://path` into `sink`; `false` if there is no such file. Functions use [`super::Files`] instead.
     fn fetch(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<bool>;
@@ -76,6 +101,10 @@ pub trait Upstream {
 
     /// Reports something and does not wait. A master puts it on its bus; `natron ssh` shows it as progress.
     fn event(&self, _tag: &str, _data: Value) {}
+
+    fn event_sink(&self) -> Option<EventSink> {
+        None
+    }
 
     /// Renews what is remembered between jobs. Only a minion remembers anything.
     fn refresh(&self, _what: Refresh) -> Result<()> {

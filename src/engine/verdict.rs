@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::base::Value;
 use crate::base::job::{HostResult, Request};
-use crate::engine::Outcome;
+use crate::engine::{Outcome, notes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -74,6 +74,11 @@ impl<'v> Judged<'v> {
         self.verdict == Verdict::Failed && !self.text("comment").starts_with(Outcome::REQUISITE_FAILED)
     }
 
+    /// See [`notes`].
+    pub fn notes(&self) -> String {
+        self.text(notes::KEY)
+    }
+
     pub fn changes(&self) -> Option<&'v Value> {
         self.report.get("changes").filter(|changes| changes.is_truthy())
     }
@@ -90,6 +95,12 @@ pub fn states(result: &HostResult) -> Vec<Judged<'_>> {
     let mut all: Vec<_> = all.unwrap_or_else(|| Judged::alone(result.to_keep()).into_iter().collect());
     all.sort_by_cached_key(|state| state.report.get("__run_num__").and_then(Value::as_int::<i64>));
     all
+}
+
+/// The notes among a state function's errors.
+pub fn hints(result: &HostResult) -> Vec<String> {
+    let errors = result.to_keep().as_list().filter(|_| result.error.is_some()).unwrap_or_default();
+    errors.iter().filter_map(Value::as_str).filter(|text| text.starts_with(notes::HINT)).map(Into::into).collect()
 }
 
 /// Whether the job itself asks for a dry run.

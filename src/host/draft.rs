@@ -27,6 +27,8 @@ pub struct Draft {
     attributes: attributes::Extended,
     spare_name: OsString,
     stage: Stage,
+    /// Whether a file that is new must be on the disk before it gets its name. One that replaces another always is.
+    pub syncs_if_new: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -116,7 +118,7 @@ impl Draft {
             created => created?,
         };
         let (path, attributes) = (path.to_owned(), Vec::new());
-        let mut draft = Self { file, path, place, wanted, mode: 0, attributes, spare_name, stage };
+        let mut draft = Self { file, path, place, wanted, mode: 0, attributes, spare_name, stage, syncs_if_new: true };
         if stage == Stage::Elsewhere {
             return Ok(draft);
         }
@@ -168,7 +170,9 @@ impl Draft {
         }
         // Writing drops set-id bits and capabilities.
         self.dress()?;
-        self.file.sync_all()?;
+        if self.syncs_if_new || self.place.stat()?.is_some() {
+            self.file.sync_all()?;
+        }
         let folder = &self.place.folder;
         // A stop waits for this, so that it cannot leave the spare name behind.
         let mut running = running();

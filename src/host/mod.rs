@@ -32,6 +32,7 @@ mod text_file;
 mod tool;
 pub mod web;
 
+pub use draft::Draft;
 pub use init::Init;
 pub use ownership::Ownership;
 pub use place::Follow;

@@ -132,7 +132,7 @@ impl Tool {
                 "'{word}' starts with a dash, so {program} would take it for an option"
             )));
         }
-        let missing = || Error::execution(format!("{program} is not installed")).hint("install it, or add it to PATH");
+        let missing = || Error::absent(format!("{program} is not installed")).hint("install it, or add it to PATH");
         self.command.argv[0] = host.which(&program).ok_or_else(missing)?.into();
         self.command.timeout = self.command.timeout.or(time_limit);
         let output = host.run(&self.command)?;

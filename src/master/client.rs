@@ -4,6 +4,7 @@ use std::io::{self, BufReader, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::order::{Ask, ExternalUser, Job, Order, Purpose, RunnerAnswer, Timeouts};
@@ -11,6 +12,7 @@ use super::{audit, safeguards};
 use crate::base::config::Settings;
 use crate::base::job::HostResult;
 use crate::base::{Context, Error, ErrorKind, Map, Result, Value, map, message, msgpack};
+use crate::engine::OUTPUT;
 use crate::engine::orchestrator::MasterCall;
 use crate::master::bus::sockets;
 use crate::transport::publish::status_of;
@@ -29,6 +31,9 @@ pub(super) fn frame(message: Map) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Takes a minion's id, whether the text is from standard error, and some whole lines.
+pub type OnOutput = Arc<dyn Fn(&str, bool, &str) + Send + Sync>;
+
 pub struct Client {
     socket: PathBuf,
     pub timeout: Duration,
@@ -39,6 +44,9 @@ pub struct Client {
     pub token: Option<String>,
     /// The token ends with this client.
     pub logs_out: bool,
+    /// How long a followed job may run before it is told to end.
+    pub deadline: Option<Duration>,
+    pub on_output: Option<OnOutput>,
 }
 
 impl Drop for Client {
@@ -60,6 +68,7 @@ pub struct Submitted {
     stream: Option<BufReader<UnixStream>>,
     silent: Vec<HostResult>,
     started: Instant,
+    on_output: Option<OnOutput>,
 }
 
 impl Client {
@@ -79,6 +88,8 @@ impl Client {
             },
             token: None,
             logs_out: false,
+            deadline: None,
+            on_output: None,
         })
     }
 
@@ -87,6 +98,10 @@ impl Client {
     pub fn on_behalf_of(mut self, user: ExternalUser) -> Self {
         self.safeguards.external = Some(user);
         self
+    }
+
+    pub fn has_socket(&self) -> bool {
+        self.socket.try_exists().unwrap_or(true)
     }
 
     /// Whether the master runs as another user, and this is not root.
@@ -142,7 +157,8 @@ impl Client {
             |key| answer.get(key).and_then(Value::as_list).unwrap_or_default().iter().map(Value::to_string).collect();
         let jid = answer.get("jid").and_then(Value::as_str).map(String::from);
         let stream = (follows && jid.is_some()).then_some(stream);
-        Ok(Submitted { jid, minions: ids("minions"), missing: ids("missing"), stream, silent: Vec::new(), started })
+        let (minions, missing, on_output) = (ids("minions"), ids("missing"), self.on_output.clone());
+        Ok(Submitted { jid, minions, missing, stream, silent: Vec::new(), started, on_output })
     }
 
     /// Runs a function without arguments, and waits.
@@ -258,7 +274,7 @@ impl Iterator for Submitted {
     type Item = Result<HostResult>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if let Some(mut stream) = self.stream.take() {
+        while let Some(mut stream) = self.stream.take() {
             let mut message = match receive(&mut stream) {
                 Ok(message) => message,
                 Err(error) => return Some(Err(error.at("the job is no longer followed").hint(self.look_up_later()))),
@@ -266,6 +282,12 @@ impl Iterator for Submitted {
             if let Some(returned) = message.swap_remove("returned") {
                 self.stream = Some(stream);
                 return Some(Ok(self.result(returned)));
+            }
+            if let Some(event) = message.get("streamed") {
+                let [id, tag, text] = ["id", "tag", "data"].map(|key| event.get(key).and_then(Value::as_str).unwrap_or_default());
+                self.on_output.iter().for_each(|show| show(id, tag.ends_with(OUTPUT[1]), text));
+                self.stream = Some(stream);
+                continue;
             }
             self.end(message.get("silent").and_then(Value::as_map).unwrap_or(&Map::new()));
         }

@@ -13,7 +13,7 @@ use super::client::{MAX_FRAME_BYTES, PROTOCOL, frame};
 use super::external_auth::{Auth, Origin};
 use super::order::{Ask, ExternalUser, Order, RunnerAnswer};
 use super::runners::{Run, call_from_daemon};
-use super::watch::Watch;
+use super::watch::{Heard, Watch};
 use super::{Master, audit};
 use crate::base::{Context, Error, Map, Result, Value, map, message, msgpack};
 use crate::engine::orchestrator::MasterCall;
@@ -165,9 +165,12 @@ async fn publish(master: &Arc<Master>, stream: &mut UnixStream, caller: Caller, 
             event = watch.next() => event?,
             _ = hang_up.read_u8() => return Ok(()),
         };
-        let Some(event) = event else { break };
         // The event is passed on as it is packed, as the only entry of a map.
-        let lead = b"\x81\xa8returned";
+        let (lead, event) = match event {
+            Some(Heard::Return(event)) => (b"\x81\xa8returned", event),
+            Some(Heard::Output(event)) => (b"\x81\xa8streamed", event),
+            None => break,
+        };
         let length = ((lead.len() + event.packed().len()) as u32).to_be_bytes();
         stream.write_all(&[&length[..], lead, event.packed()].concat()).await.context(|| "cannot answer")?;
     }

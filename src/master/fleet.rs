@@ -1,10 +1,9 @@
 //! Where an orchestration's steps run: on this master's minions, or on the hosts that the controller reaches.
 
-use std::collections::BTreeSet;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use super::batches::{self, Batches, Progress, STOP_CHECK};
+use super::batches::{Batches, Progress, STOP_CHECK};
+use super::following::Following;
 use super::client::{Client, has_returned};
 use super::order::{Job, Purpose};
 use crate::base::config::{Settings, Use};
@@ -47,7 +46,7 @@ impl Fleet for Minions<'_> {
         let (up, hosts) = client.roll_call(&job)?;
         let mut results = StepResults { jid: None, hosts };
         let batches =
-            Batches { size: batch.of(up.len()), wait: Duration::ZERO, stops_at_failure: step.stops_at_failure };
+            Batches { size: batch.of(up.len()), wait: Duration::ZERO, max_failures: step.stops_at_failure.then_some(1) };
         let outcome = batches.run(&client, &job, up, &mut |progress| match progress {
             Progress::Starting(_) => {}
             Progress::Started(submitted) => results.jid = results.jid.take().or(submitted.jid.clone()),
@@ -62,15 +61,11 @@ impl Fleet for Minions<'_> {
 fn all_at_once(client: &Client, job: Job) -> Result<StepResults> {
     let submitted = client.submit(job, Purpose::Follow)?;
     let mut results = StepResults { jid: submitted.jid.clone(), hosts: Vec::new() };
-    let (mut running, (sender, returns)) = (BTreeSet::from_iter(submitted.minions.clone()), mpsc::channel());
-    batches::follow(submitted, sender)?;
-    while refuse_if_stopped().is_ok() {
-        match returns.recv_timeout(STOP_CHECK) {
-            Ok(result) => results.hosts.push(result.inspect(|result| drop(running.take(&result.id)))?),
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => return Ok(results),
-        }
+    let mut following = Following::new(client);
+    following.add(submitted)?;
+    while !following.is_idle() && refuse_if_stopped().is_ok() {
+        results.hosts.extend(following.receive(STOP_CHECK).into_iter().collect::<Result<Vec<_>>>()?);
     }
-    results.hosts.extend(running.into_iter().map(batches::left_running));
+    results.hosts.extend(following.abandon());
     Ok(results)
 }

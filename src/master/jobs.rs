@@ -45,6 +45,8 @@ struct Known {
 pub struct Started {
     pub jid: String,
     pub returns: Subscription<Event>,
+    /// With `--stream`.
+    pub output: Option<Subscription<Event>>,
 }
 
 impl Jobs {
@@ -82,6 +84,7 @@ impl Master {
         let jid = self.record_under_new_jid(Origin::Master, &record)?;
         submission.map_or(Ok(()), |submission| self.safeguards.begin(submission, &jid, &selection.expected))?;
         let returns = self.bus.listen(bus::return_tag(&jid, ""));
+        let output = job.contains_key(crate::transport::publish::STREAMS).then(|| self.bus.listen(bus::output_tag(&jid)));
         self.sources.forget_listings();
 
         let is_by_id = matches!(job.get("tgt_type").and_then(Value::as_str), Some("glob" | "pcre" | "list"));
@@ -96,7 +99,7 @@ impl Master {
         let body = shared.key.publish(job.with("jid", (&jid).into()), self.config.signing, &self.keys.private)?;
         self.bus.fire(Event::new(bus::new_job_tag(&jid), record.with("jid", (&jid).into())));
         self.subscribers.send(Publication::new(topics, &body));
-        Ok(Started { jid, returns })
+        Ok(Started { jid, returns, output })
     }
 
     fn record_under_new_jid(&self, origin: Origin, record: &Map) -> Result<String> {

@@ -18,6 +18,7 @@ mod daemon;
 mod event_store;
 pub mod external_auth;
 pub mod fleet;
+pub mod following;
 pub mod jobcache;
 mod jobs;
 mod masking;

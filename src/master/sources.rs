@@ -53,7 +53,7 @@ impl Sources {
             orchestrator: OnceLock::new(),
             settings: settings.clone(),
             files: (FileRoots::read(settings)?.into(), None).into(),
-            pillar: pillar::Source::new(settings)?,
+            pillar: pillar::Source { printed: None, ..pillar::Source::new(settings)? },
             mine_rules: mine_rules.transpose()?,
             changing_mine: Mutex::default(),
         })

@@ -11,7 +11,7 @@ use crate::host::Observer;
 use crate::transport::publish;
 
 /// The options that anyone's job may have, and those that only an owner's may.
-const FIELDS: [&str; 3] = ["metadata", "start_event", publish::MARKS_DRIFT];
+const FIELDS: [&str; 5] = ["metadata", "start_event", publish::MARKS_DRIFT, publish::NOTES, publish::STREAMS];
 const OWNERS_FIELDS: [&str; 5] = ["ret", "ret_config", "ret_kwargs", "module_executors", "executor_opts"];
 
 impl Master {

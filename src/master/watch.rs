@@ -23,6 +23,11 @@ pub struct Watch {
     inquiry: Option<Inquiry>,
 }
 
+pub enum Heard {
+    Return(Arc<Event>),
+    Output(Arc<Event>),
+}
+
 struct Inquiry {
     answers: Subscription<Event>,
     working: BTreeSet<String>,
@@ -38,8 +43,8 @@ impl Watch {
         Self { master, job, user, time_limit, waiting, deadline, inquiry: None }
     }
 
-    /// The event of the next return.
-    pub async fn next(&mut self) -> Result<Option<Arc<Event>>> {
+    /// The next return, or the next piece of streamed output.
+    pub async fn next(&mut self) -> Result<Option<Heard>> {
         while !self.waiting.is_empty() {
             let answer = async {
                 match &mut self.inquiry {
@@ -47,14 +52,25 @@ impl Watch {
                     None => std::future::pending().await,
                 }
             };
+            let output = async {
+                match &mut self.job.output {
+                    Some(output) => output.next().await,
+                    None => std::future::pending().await,
+                }
+            };
             tokio::select! {
                 biased;
+                // A reader that falls behind loses the stream, and still gets the returns.
+                event = output => match event {
+                    Some(event) => return Ok(Some(Heard::Output(event))),
+                    None => self.job.output = None,
+                },
                 event = self.job.returns.next() => {
                     let event = event.ok_or_else(|| self.fell_behind())?;
                     self.waiting.remove(sender(&event));
                     // Minions that are fetching a new key return little by little.
                     self.deadline = self.deadline.max(Instant::now() + self.time_limit.timeout);
-                    return Ok(Some(event));
+                    return Ok(Some(Heard::Return(event)));
                 }
                 answer = answer => {
                     let answer = answer.ok_or_else(|| self.fell_behind())?;

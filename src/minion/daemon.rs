@@ -1,6 +1,5 @@
 //! Starts and stops the daemon.
 
-use std::cell::RefCell;
 use std::fs::File;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -9,19 +8,12 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::LocalSet;
 
 use super::config::Config;
-use super::masters::Masters;
-use super::queue::Queue;
-use super::replay::Seen;
-use super::state::{Delivery, Grains, Minion, load_settings};
-use super::tables::Tables;
+use super::state::{Minion, load_settings};
 use super::{VERSION, checks, delivery, files, identity, job_socket, status};
 use crate::base::config::Settings;
 use crate::base::daemon::Service;
 use crate::base::{Context, Error, Map, Result, logger};
-use crate::engine::Identity;
-use crate::engine::extensions::TreeExtensions;
 use crate::pki;
-use crate::transport::Credentials;
 
 /// Runs until it is told to stop. `flags` are what was typed, under their configuration keys.
 pub fn run(flags: Map) -> Result<()> {
@@ -70,24 +62,7 @@ impl Minion {
         let _ = std::fs::remove_file(status::path(&config.cache_dir));
         let key = pki::load_or_generate_sized(&config.pki_dir, "minion", config.key_bits)?;
         let key_lock = files::lock(&config.pki_dir.join("minion.pem"))?.ok_or_else(|| in_use(&config.pki_dir))?;
-        config.trust()?;
-        let mut credentials = Credentials::new(identity.id.clone(), key, config.wrapping, config.signing)?;
-        credentials.signs_messages = config.signs_messages;
-        let minion = Self {
-            config_dir: settings.was_typed("config_dir").then(|| settings.config_dir().into()),
-            credentials,
-            tables: Tables::new(&identity.opts),
-            identity: Identity { extensions: TreeExtensions::Synced, ..identity }.into(),
-            grains: Grains::default(),
-            masters: Masters::new(&config),
-            seen: Seen::load(&config.cache_dir).into(),
-            delivery: Delivery::default(),
-            queue: Queue::new(config.most_jobs),
-            job_socket_task: RefCell::default(),
-            children: RefCell::default(),
-            config,
-        };
-        Ok((minion, [cache_lock, key_lock]))
+        Ok((Self::assemble(settings, config, identity, key)?, [cache_lock, key_lock]))
     }
 }
 

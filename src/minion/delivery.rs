@@ -78,7 +78,7 @@ fn start(minion: &Rc<Minion>, jid: String, unsaved: Option<Vec<u8>>) {
 }
 
 /// A return that the master can never take becomes a failure that says so.
-async fn send(mut client: MasterClient<'_>, load: &Map) -> Result<Value> {
+pub async fn send(mut client: MasterClient<'_>, load: &Map) -> Result<Value> {
     match client.ask("_return", || load.clone()).await {
         Err(error) if error.kind == ErrorKind::OutputTooLarge => {
             client.ask("_return", || returns::in_place_of_oversized(load)).await

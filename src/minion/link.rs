@@ -69,6 +69,21 @@ pub struct Link {
 }
 
 impl Link {
+    pub fn new(place: Place, publisher: Place, session: Session, made: Option<Moment>) -> Rc<Self> {
+        Rc::new(Self {
+            place,
+            publisher,
+            pillar: RefCell::default(),
+            made_at: session.clock.map_or(0, |(shown, _)| shown).into(),
+            made: made.into(),
+            session: Rc::new(session).into(),
+            replaced_keys: RefCell::default(),
+            renewing: Mutex::default(),
+            fault: RefCell::default(),
+            faulted: Notify::new(),
+        })
+    }
+
     pub fn session(&self) -> Rc<Session> {
         self.session.borrow().clone()
     }

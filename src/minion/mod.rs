@@ -10,6 +10,8 @@ mod clock;
 mod config;
 mod daemon;
 mod delivery;
+#[cfg(feature = "controller")]
+mod direct;
 mod files;
 mod grains;
 mod identity;
@@ -43,6 +45,8 @@ mod worker;
 pub use checks::check_settings;
 pub use config::Master;
 pub use daemon::run;
+#[cfg(feature = "controller")]
+pub use direct::OwnMaster;
 pub use identity::{id_file, identity};
 pub use probe::masters_that_refuse;
 #[cfg(feature = "payload")]

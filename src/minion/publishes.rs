@@ -16,6 +16,7 @@ use super::{delivery, job_socket, replay, requests, returns};
 use crate::base::daemon::release_memory;
 use crate::base::target::{Kind, KnownGrains, Options, Target};
 use crate::base::{Context, Error, Map, Result, Value, job, map};
+use crate::engine::Notes;
 use crate::host::jobs::JobRecord;
 use crate::transport::publish::{self, Signed};
 use crate::transport::zmq::Subscriber;
@@ -163,6 +164,12 @@ async fn run(minion: Rc<Minion>, master: String, jid: String, load: Map, blocked
     identity.published = Some(load.clone().with("jid", jid.as_str().into()));
     identity.policy.read_only = load.contains_key(publish::READ_ONLY);
     identity.policy.marks_drift = load.contains_key(publish::MARKS_DRIFT);
+    identity.policy.streams_output = load.contains_key(publish::STREAMS);
+    identity.policy.notes = match load.get(publish::NOTES).and_then(Value::as_str) {
+        Some("all") => Notes::All,
+        Some(_) => Notes::OfFailures,
+        None => Notes::None,
+    };
     let (is_ordered, log_level) = (minion.config.multifunc_ordered, log::max_level().to_string());
     let job =
         Job { jid: jid.clone(), identity, master: master.clone(), load: load.clone(), blocked, is_ordered, log_level };

@@ -1,12 +1,10 @@
 //! Keeps the minion connected: to all its masters at once, or to one after another.
 
-use std::cell::RefCell;
 use std::convert::Infallible;
 use std::future::pending;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
-use tokio::sync::{Mutex, Notify};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
@@ -137,18 +135,7 @@ pub async fn connect(minion: &Minion, index: usize) -> Result<(Rc<Link>, Subscri
     let made = Moment::now();
     let subscriber = Subscriber::connect(peer, config.auth_timeout, config.alive_interval).await;
     let subscriber = subscriber.map_err(|error| publisher.lost(error))?;
-    let link = Rc::new(Link {
-        place,
-        publisher,
-        pillar: RefCell::default(),
-        made_at: session.clock.map_or(0, |(shown, _)| shown).into(),
-        made: made.into(),
-        session: Rc::new(session).into(),
-        replaced_keys: RefCell::default(),
-        renewing: Mutex::default(),
-        fault: RefCell::default(),
-        faulted: Notify::new(),
-    });
+    let link = Link::new(place, publisher, session, made);
     let mut client = MasterClient { minion, link: &link, requester: Some(requester) };
     let introduced = async {
         requests::refresh_pillar(&mut client, false).await?;

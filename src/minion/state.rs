@@ -16,7 +16,9 @@ use super::replay::Seen;
 use super::tables::Tables;
 use crate::base::config::{Role, Settings, Sources};
 use crate::base::{Map, Result};
+use crate::engine::extensions::TreeExtensions;
 use crate::engine::{Identity, runtime};
+use crate::pki::PrivateKey;
 use crate::transport::Credentials;
 
 pub struct Minion {
@@ -36,6 +38,29 @@ pub struct Minion {
     pub job_socket_task: RefCell<Option<JoinHandle<()>>>,
     /// The jobs whose processes this daemon started, and waits for.
     pub children: RefCell<HashSet<String>>,
+}
+
+impl Minion {
+    /// It takes no lock and writes nothing.
+    pub fn assemble(settings: &Settings, config: Config, identity: Identity, key: PrivateKey) -> Result<Self> {
+        config.trust()?;
+        let mut credentials = Credentials::new(identity.id.clone(), key, config.wrapping, config.signing)?;
+        credentials.signs_messages = config.signs_messages;
+        Ok(Self {
+            config_dir: settings.was_typed("config_dir").then(|| settings.config_dir().into()),
+            credentials,
+            tables: Tables::new(&identity.opts),
+            identity: Identity { extensions: TreeExtensions::Synced, ..identity }.into(),
+            grains: Grains::default(),
+            masters: Masters::new(&config),
+            seen: Seen::load(&config.cache_dir).into(),
+            delivery: Delivery::default(),
+            queue: Queue::new(config.most_jobs),
+            job_socket_task: RefCell::default(),
+            children: RefCell::default(),
+            config,
+        })
+    }
 }
 
 pub fn load_settings(config_dir: Option<PathBuf>, flags: Map) -> Result<Settings> {

@@ -25,7 +25,7 @@ use crate::engine::{Ctx, Identity, RUN, Refresh, Upstream, runtime};
 use crate::host::jobs::JobRecord;
 use crate::host::{Observer, process};
 use crate::thin::protocol::{self, FromThin, ToThin};
-use crate::thin::{Channel, read_frame};
+use crate::thin::{Channel, Notifier, read_frame};
 use crate::transport::publish;
 
 const FLAG: &str = "--job-process";
@@ -283,6 +283,11 @@ impl Channel for Daemon<'_> {
         let waited = crate::minion::job_calls::call(self.cache_dir, call)
             .and_then(|mut stream| io::copy(&mut stream, &mut io::sink()));
         waited.map(drop).context(|| "the minion does not answer")
+    }
+
+    fn notifier(&self) -> Option<Notifier> {
+        let (cache_dir, master) = (self.cache_dir.to_owned(), self.master.to_owned());
+        Some(Box::new(move |request| drop(Daemon::new(&cache_dir, &master, TIMEOUT, RunProgress::default()).notify(request))))
     }
 
     /// Until the answer begins, a request can be put again to the next daemon.

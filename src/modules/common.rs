@@ -157,3 +157,10 @@ args! {
         pub name: String,
     }
 }
+
+/// A note with the old and the new value of each key that both have.
+pub fn old_and_new(old: &Map, new: &Map) -> Option<String> {
+    let line = |(key, new): (&Value, &Value)| Some(format!("{key}: {} -> {}", old.get(key)?.repr(), new.repr()));
+    let lines: Vec<_> = new.iter().filter(|(key, _)| key.as_str() != Some("passwd")).filter_map(line).collect();
+    (!lines.is_empty()).then(|| lines.join("\n"))
+}

@@ -118,6 +118,7 @@ impl Renderer {
 
     /// Renders a file's content with `template: ENGINE`.
     pub fn text(&self, world: &dyn World, engine: &str, template: &Template) -> Result<String> {
+        log::debug!("Rendering {}", template.origin);
         match (engine, world.python()) {
             ("jinja", _) => Ok(self.jinja.render(world, template, template.text)?.text),
             ("py", Some(python)) => python.render_template(template),
@@ -143,6 +144,7 @@ impl Renderer {
 
     /// Renders an SLS file by its `#!` line, or else by `default_pipe`. A pipe that ends in Jinja gives text.
     pub fn data(&self, world: &dyn World, default_pipe: &str, template: &Template) -> Result<Value> {
+        log::debug!("Rendering {}", template.origin);
         pipe::render(&self.jinja, world, default_pipe, template)
     }
 }

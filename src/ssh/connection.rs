@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::Channel;
 use super::borrowed::Borrowed;
 use super::openssh::OpenSsh;
-use super::session::Session;
-use crate::base::Result;
+use super::session::{Session, Terminal};
+use crate::base::{Error, Result};
 
 /// Dropping it cuts the connection; `close` says goodbye first, or gives a kept one back.
 pub struct Connection(pub(super) Backend);
@@ -17,7 +17,22 @@ pub enum Backend {
     Borrowed(Box<Borrowed>),
 }
 
+pub enum Interactive {
+    Started(Box<Channel>),
+    /// The system's ssh has had our own terminal, and this is its exit status.
+    Ended(i32),
+}
+
 impl Connection {
+    /// Runs `command`, or else the login shell, for a person at a terminal.
+    pub async fn interact(&self, command: Option<&str>, terminal: &Terminal) -> Result<Interactive> {
+        match &self.0 {
+            Backend::Native(session) => Ok(Interactive::Started(session.start(command, Some(terminal)).await?.into())),
+            Backend::OpenSsh(program) => program.hand_over(command).await.map(Interactive::Ended),
+            Backend::Borrowed(_) => Err(Error::unsupported("a kept connection cannot carry a shell")),
+        }
+    }
+
     /// Hands `command` to the user's login shell.
     pub async fn exec(&self, command: &str, pty: bool) -> Result<Channel> {
         match &self.0 {

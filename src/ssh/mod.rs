@@ -35,9 +35,10 @@ mod throttle;
 pub use channel::{Channel, Event};
 pub use client::{Client, ClientSettings};
 pub use config::{host_aliases, users_and_ports};
-pub use connection::Connection;
+pub use connection::{Connection, Interactive};
 pub use known_hosts::plain_hosts;
 pub use login::{HostKeyPolicy, Identity, Login, Prompt, Transport};
 pub use route::Route;
+pub use session::Terminal;
 
 const USE_OPENSSH: &str = "set `ssh_transport: openssh` to connect through the system's ssh";

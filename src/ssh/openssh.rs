@@ -82,6 +82,15 @@ impl OpenSsh {
         Ok(Channel::program(process, log, under_way))
     }
 
+    /// Gives ssh this process's terminal, and returns its exit status.
+    pub async fn hand_over(&self, command: Option<&str>) -> Result<i32> {
+        let (log, mut ssh) = (self.log_path(self.runs.fetch_add(1, Ordering::Relaxed)), Command::new("ssh"));
+        self.supply_answers(&mut ssh);
+        ssh.kill_on_drop(true).arg("-tt").arg("-E").arg(&log).args(&self.arguments).args(command);
+        let status = ssh.status().await.context(|| "cannot run ssh")?.code().unwrap_or(255);
+        failure(&read_log(&log)).filter(|_| status == 255).map_or(Ok(status), Err)
+    }
+
     fn supply_answers(&self, ssh: &mut Command) {
         let Route { user, credentials, host_keys, .. } = &self.route;
         let has_secret = credentials.password.is_some() || credentials.passphrase.is_some();

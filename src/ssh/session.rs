@@ -27,6 +27,14 @@ const BUSY_GREETINGS: [&str; 2] = ["Not allowed at this time", "Exceeded MaxStar
 /// Packets that may wait for one channel's reader, before the connection waits for it.
 const CHANNEL_BACKLOG: usize = 64;
 
+pub struct Terminal {
+    /// As in `$TERM`.
+    pub name: String,
+    /// Columns and rows.
+    pub size: (u16, u16),
+    pub echoes: bool,
+}
+
 pub struct Session {
     pub handle: Handle<Handler>,
     pub host: String,
@@ -130,21 +138,31 @@ impl Session {
         Ok(())
     }
 
-    /// Waits for the channel, but not for the answers to its requests: `Channel::recv` meets those.
     pub async fn exec(&self, command: &str, pty: bool) -> Result<Channel> {
+        let silent = pty.then(|| Terminal { name: "dumb".into(), size: (0, 0), echoes: false });
+        self.start(Some(command), silent.as_ref()).await
+    }
+
+    /// Without a command, the login shell. Waits for the channel, but not for the answers to its requests:
+    /// `Channel::recv` meets those.
+    pub async fn start(&self, command: Option<&str>, terminal: Option<&Terminal>) -> Result<Channel> {
         let started = async {
             let channel = self.open_channel().await?;
             lock(&self.place).take();
             if self.shared.agent.get().is_some() {
                 channel.agent_forward(false).await?;
             }
-            if pty {
-                channel.request_pty(false, "dumb", 0, 0, 0, 0, &[(russh::Pty::ECHO, 0)]).await?;
+            if let Some(Terminal { name, size: (columns, rows), echoes }) = terminal {
+                let modes = [(russh::Pty::ECHO, u32::from(*echoes))];
+                channel.request_pty(false, name, (*columns).into(), (*rows).into(), 0, 0, &modes).await?;
             }
             for (name, value) in &self.environment {
                 channel.set_env(false, name, value).await?;
             }
-            channel.exec(true, command).await?;
+            match command {
+                Some(command) => channel.exec(true, command).await?,
+                None => channel.request_shell(true).await?,
+            }
             Ok(channel)
         };
         match started.await {

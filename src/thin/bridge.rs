@@ -8,7 +8,10 @@ use super::protocol::{self, FromThin, HEADER_BYTES, ToThin};
 use crate::base::{Context, Error, Map, Result, Value, message};
 use crate::engine::fileserver::{Bundle, Wanted};
 use crate::engine::remote::Controller;
-use crate::engine::{Grains, MineAnswer, MineRequest, PeerRequest, PillarRequest, Refresh, Upload, Upstream};
+use crate::engine::{EventSink, Grains, MineAnswer, MineRequest, PeerRequest, PillarRequest, Refresh, Upload, Upstream};
+
+/// Does what [`Channel::notify`] does, from any thread.
+pub type Notifier = Box<dyn Fn(FromThin) + Send + Sync>;
 
 pub trait Channel {
     fn send(&self, message: FromThin) -> Result<()>;
@@ -16,6 +19,10 @@ pub trait Channel {
     /// Sends what has no answer.
     fn notify(&self, message: FromThin) -> Result<()> {
         self.send(message)
+    }
+
+    fn notifier(&self) -> Option<Notifier> {
+        None
     }
 
     /// Asks for the pillar or the settings.
@@ -101,6 +108,11 @@ impl<C: Channel> Upstream for C {
     fn event(&self, tag: &str, data: Value) {
         // A lost link shows in the next request.
         let _ = self.notify(FromThin::Event { tag: tag.into(), data });
+    }
+
+    fn event_sink(&self) -> Option<EventSink> {
+        let notify = self.notifier()?;
+        Some(std::sync::Arc::new(move |tag, data| notify(FromThin::Event { tag: tag.into(), data })))
     }
 
     fn refresh(&self, what: Refresh) -> Result<()> {

@@ -2,14 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
-use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use log::{LevelFilter, Log, Metadata, Record};
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::bridge::{Channel, out_of_turn, read_frame};
+use super::bridge::{Channel, Notifier, out_of_turn, read_frame};
 use super::protocol::{self, FromThin, NOT_ALL_STOPPED, ToThin};
 use crate::base::{Context, Error, Result};
 use crate::engine::extensions::Index;
@@ -21,8 +21,19 @@ const STOPPED: i32 = 130;
 /// Held from the moment a stop begins until the process exits.
 static STOPPING: Mutex<()> = Mutex::new(());
 
+/// Any thread may send a frame.
+#[derive(Clone)]
+struct Output(Arc<Mutex<File>>);
+
+impl Output {
+    fn send(&self, message: FromThin) -> io::Result<()> {
+        let file = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        protocol::write_frame(&mut BufWriter::new(&*file), message)
+    }
+}
+
 pub struct Link {
-    output: File,
+    output: Output,
     messages: Receiver<ToThin>,
 }
 
@@ -52,9 +63,9 @@ impl Link {
         work()
     }
 
-    /// Sends the log to the controller. Only the thread that sends other frames may log.
+    /// Sends the log to the controller.
     pub fn forward_log(&self, level: LevelFilter) {
-        if self.output.try_clone().is_ok_and(|output| log::set_boxed_logger(Box::new(Forwarder(output))).is_ok()) {
+        if log::set_boxed_logger(Box::new(Forwarder(self.output.clone()))).is_ok() {
             log::set_max_level(level);
         }
     }
@@ -62,7 +73,12 @@ impl Link {
 
 impl Channel for Link {
     fn send(&self, message: FromThin) -> Result<()> {
-        protocol::write_frame(&mut BufWriter::new(&self.output), message).context(|| "cannot answer the controller")
+        self.output.send(message).context(|| "cannot answer the controller")
+    }
+
+    fn notifier(&self) -> Option<Notifier> {
+        let output = self.output.clone();
+        Some(Box::new(move |message| drop(output.send(message))))
     }
 
     fn receive(&self) -> Result<ToThin> {
@@ -97,18 +113,22 @@ impl Controller for Link {
     }
 }
 
-struct Forwarder(File);
+struct Forwarder(Output);
 
 impl Log for Forwarder {
-    fn enabled(&self, _: &Metadata) -> bool {
-        true
+    /// Libraries' records may hold what travels on the wire.
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        metadata.target().starts_with("natron")
     }
 
     fn log(&self, record: &Record) {
+        if !self.enabled(record.metadata()) {
+            return;
+        }
         let message =
             FromThin::Log { level: record.level().to_string(), message: crate::base::secrets::for_log(record.args()) };
         // The watching thread deals with a lost controller.
-        let _ = protocol::write_frame(&mut BufWriter::new(&self.0), message);
+        let _ = self.0.send(message);
     }
 
     fn flush(&self) {}
@@ -132,7 +152,7 @@ impl Opening {
             let _stopping = STOPPING.lock();
             std::process::exit(if process::stop_all() { STOPPED } else { NOT_ALL_STOPPED })
         })?;
-        Ok(Link { output: self.output, messages })
+        Ok(Link { output: Output(Arc::new(self.output.into())), messages })
     }
 }
 

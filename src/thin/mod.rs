@@ -4,6 +4,8 @@
 mod bridge;
 #[cfg(feature = "payload")]
 mod cache;
+#[cfg(feature = "payload")]
+mod copy;
 #[cfg(all(feature = "controller", any(test, fuzzing)))]
 pub mod fuzzing;
 #[cfg(feature = "payload")]
@@ -13,8 +15,9 @@ mod program;
 pub mod protocol;
 #[cfg(feature = "payload")]
 mod resident;
+pub mod transfer;
 
-pub use bridge::{Channel, read_frame};
+pub use bridge::{Channel, Notifier, read_frame};
 #[cfg(feature = "payload")]
 pub use {link::Link, program::main};
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 use super::bridge::Channel;
 use super::link::Link;
 use super::protocol::{FromThin, Setup, ToThin};
-use super::{cache, resident};
+use super::{cache, copy, resident, transfer};
 use crate::base::job::{Request, Return};
 use crate::base::{Context, Error, Result};
 use crate::engine::Identity;
@@ -77,7 +77,11 @@ fn serve(
     let link = opening.watch(setup.silence_limit.map(Duration::from_secs)).context(|| "cannot start a thread")?;
     link.forward_log(setup.log_level.parse().unwrap_or(log::LevelFilter::Warn));
     while let ToThin::Run { request, last } = link.receive()? {
-        let outcome = run(&request, setup.identity.clone(), &link);
+        // A user's job has a jid.
+        let outcome = match (&*request.function, &*request.jid) {
+            (transfer::FUNCTION, "") => copy::serve(&request, &link),
+            _ => run(&request, setup.identity.clone(), &link),
+        };
         // A stopped job has no result, and exiting now would cut the stopping short.
         link.await_any_stop();
         process::remove_scratch();

@@ -7,6 +7,7 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
+use super::transfer::Piece;
 use crate::base::job::{Request, Return};
 use crate::base::{Error, ErrorKind, Map, Result, Value, message, msgpack};
 use crate::engine::extensions::Index;
@@ -81,6 +82,9 @@ pub enum ToThin {
     Replied {
         reply: Result<Reply>,
     },
+    Piece {
+        piece: Piece,
+    },
     Heartbeat,
     /// Stop every process and exit. The end of input means the same, but a terminal cannot carry that.
     Stop,
@@ -143,6 +147,14 @@ pub enum FromThin {
     Tops,
     /// It has braces, since the controller takes only a map for a message.
     Extensions {},
+    /// Part of the files that `natron cp` fetches.
+    Piece {
+        piece: Piece,
+    },
+    /// Asks for the files that `natron cp` sends, or for no more of them.
+    Wants {
+        pieces: bool,
+    },
     Log {
         level: String,
         message: String,

@@ -11,6 +11,10 @@ use crate::pki::{self, Crypticle, PublicKey, Signing};
 pub const READ_ONLY: &str = "natron_read_only";
 /// A field of a job: see `JobPolicy::marks_drift`.
 pub const MARKS_DRIFT: &str = "natron_marks_drift";
+/// A field of a job: `failures` or `all`, for `JobPolicy::notes`.
+pub const NOTES: &str = "natron_notes";
+/// A field of a job: see `JobPolicy::streams_output`.
+pub const STREAMS: &str = "natron_streams";
 /// An executor that only minions with a read-only mode have.
 pub const READ_ONLY_EXECUTOR: &str = "natron_read_only";
 

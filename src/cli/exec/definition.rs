@@ -4,12 +4,15 @@ use clap::{Arg, ArgAction, Command};
 
 use crate::base::config::Setting;
 use crate::cli::flags::{self, checked, option, share, switch, under};
-use crate::cli::{evidence, hosts, login};
+use crate::cli::{evidence, hosts, login, page, ssh, stream};
 
 const EXAMPLES: &str = "Examples:
   natron exec '*' test.ping
   natron exec -G os:Debian state.apply test=True
   natron exec 'web*' service.restart nginx --batch-size 10% --failhard";
+pub const STREAM: &str = "exec_stream";
+pub const DEADLINE: &str = "exec_deadline";
+pub const MAX_FAILURES: &str = "exec_max_failures";
 pub const UNSUPPORTED: [(&str, bool); 3] = [("config-dump", false), ("output-diff", false), ("profile", false)];
 
 pub fn define() -> Command {
@@ -26,6 +29,7 @@ pub fn define() -> Command {
         .args(login::flags())
         .args(flags::output())
         .args(output())
+        .args([stream::flag(STREAM), page::flag().help_heading("Output")])
         .args(flags::configuration())
         .args(flags::unsupported(&UNSUPPORTED))
 }
@@ -40,7 +44,7 @@ fn job() -> Vec<Arg> {
         "Job",
         [
             timeout(),
-            switch("async", "async", "Print the job id, and do not wait").conflicts_with_all(["batch", "static"]),
+            switch("async", "async", "Print the job id, and do not wait").conflicts_with_all(["batch", "static", STREAM, DEADLINE, MAX_FAILURES, page::KEY]),
             switch("preview_target", "preview-target", "List the minions that the target means, and run nothing"),
             switch("doc", "doc", "Describe the minions' functions").short('d').alias("documentation"),
             option("no_parse", "no-parse", "NAMES", "Keep the values of these keywords as text; commas between"),
@@ -69,6 +73,9 @@ fn pace() -> Vec<Arg> {
                 Setting::seconds,
             ),
             switch("failhard", "failhard", "Start no more batches after a failure"),
+            checked(option(MAX_FAILURES, "max-failures", "N[%]", "Start no more batches once N minions have failed"), share),
+            checked(option(DEADLINE, "deadline", "TIME", "End a minion's job after this long, such as 90 or 5m"), Setting::seconds),
+            ssh::definition::retry_flag(),
             count(option("batch_safe_limit", "batch-safe-limit", "N", "Use batches if N or more minions are meant")),
             checked(option("batch_safe_size", "batch-safe-size", "N[%]", "The size of those; 8 by default"), share),
             count(option("subset", "subset", "N", "Run it on N of the minions that answer, chosen at random")),

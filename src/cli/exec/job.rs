@@ -2,9 +2,10 @@
 
 use crate::base::config::Settings;
 use crate::base::{Error, Result, yaml};
-use crate::cli::{evidence, hosts};
+use crate::cli::{evidence, hosts, notes};
+use crate::engine::Notes;
 use crate::master::order::Job;
-use crate::transport::publish::MARKS_DRIFT;
+use crate::transport::publish::{MARKS_DRIFT, NOTES};
 
 /// A job with no function yet.
 pub fn target(expression: &str, settings: &Settings) -> Result<Job> {
@@ -42,6 +43,13 @@ pub fn read(mut words: Vec<String>, settings: &Settings) -> Result<Job> {
     }
     job.options.extend(settings.is_on("start_event")?.then(|| ("start_event".into(), true.into())));
     job.options.extend(evidence::wants_verdicts(settings)?.then(|| (MARKS_DRIFT.into(), true.into())));
+    let notes = match notes::wanted(function, settings)? {
+        _ if job.calls.len() > 1 || settings.is_on("async")? => None,
+        Notes::All => Some("all"),
+        Notes::OfFailures => Some("failures"),
+        Notes::None => None,
+    };
+    job.options.extend(notes.map(|notes| (NOTES.into(), notes.into())));
     Ok(job)
 }
 

@@ -2,24 +2,30 @@
 
 pub mod definition;
 pub mod job;
+mod pending;
 mod tally;
 
-use std::sync::mpsc;
+use std::sync::Arc;
 
 use clap::ArgMatches;
 
 use super::flags::{self, share};
+use super::page::Page;
 use super::screen::{self, Screen};
-use super::{EXIT_ERROR, EXIT_NO_MATCH};
+use super::{EXIT_ERROR, EXIT_NO_MATCH, input, stream};
 use crate::base::config::{Role, Settings};
 use crate::base::job::{Request, Share};
 use crate::base::{Error, Result, Value};
 use crate::cli::output;
+use crate::controller::LastRun;
 use crate::host::process;
-use crate::master::batches::{Batches, Progress, follow};
-use crate::master::client::Client;
+use crate::master::batches::{Batches, Progress, STOP_CHECK};
+use crate::master::client::{Client, Submitted};
+use crate::master::following::Following;
 use crate::master::order::{Job, Purpose};
+use crate::transport::publish::STREAMS;
 pub use definition::define;
+use definition::{DEADLINE, MAX_FAILURES, STREAM};
 use tally::Tally;
 
 const SAFE_BATCH: Share = Share::Count(8);
@@ -33,7 +39,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     flags::refuse_unsupported(settings, "exec", &definition::UNSUPPORTED)?;
     settings.admit(&[crate::base::config::Use::Publish])?;
     let mut job = job::read(words(matches, &["TARGET", "FUNCTION", "ARGUMENT"]), settings)?;
-    let (client, mut screen) = (super::login::client(settings)?, Screen::open(settings)?);
+    let (mut client, mut screen) = (super::login::client(settings)?, Screen::open(settings)?);
     if settings.is_on("preview_target")? {
         let ids = client.submit(job, Purpose::Preview)?.minions;
         screen.show(|out, options| output::write_value(out, &ids.iter().collect(), options));
@@ -45,7 +51,32 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     }
     let request = Request { jid: String::new(), function, arguments };
     screen.suit(&request.function, settings)?;
+    input::refuse_piped(&request)?;
+    client.deadline = settings.seconds(DEADLINE)?.filter(|deadline| !deadline.is_zero());
+    if let Some(printer) = stream::Printer::read(STREAM, &request.function, settings)? {
+        job.options.insert(STREAMS.into(), true.into());
+        client.on_output = Some(Arc::new(move |id, is_stderr, text| {
+            printer.print(id, is_stderr, text.lines().flat_map(|line| line.split_terminator('\r').chain(line.is_empty().then_some(""))));
+        }));
+    }
+    let page = Page::open(settings, &request, &job.target.to_string(), false)?;
     process::end_on_signal(tally::say_that_it_goes_on)?;
+    pending::tell(&job, settings);
+
+    // Several functions are told apart by all that they are given.
+    let whole = Request { function: Vec::from_iter(job.calls.iter().map(|it| &*it.0)).join(","), arguments: job.calls.iter().flat_map(|it| it.1.clone()).collect(), jid: String::new() };
+    let cache_dir = if client.is_guest() { std::env::home_dir().unwrap_or_default().join(".cache") } else { settings.cache_dir().into() };
+    let mut last_run = LastRun::new(&cache_dir, "minions", &whole);
+    if settings.was_typed("retry_failed") {
+        let Submitted { mut minions, missing, .. } = client.submit(job.clone(), Purpose::Preview)?;
+        minions.extend(missing);
+        screen::say(&last_run.narrow(&mut minions, |id| id, "")?);
+        if minions.is_empty() {
+            return Ok(0);
+        }
+        job = job.narrowed(&minions);
+    }
+    let start_tally = |ids: Vec<String>| Tally::start(screen, &request, ids, page, last_run, settings);
 
     if let Some(size) = settings.number("subset")? {
         if size == 0 {
@@ -63,6 +94,9 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         (Some(_), true) => {
             return Err(Error::unsupported("--async cannot be used with batches").hint("this command paces them"));
         }
+        (None, _) if settings.was_typed(MAX_FAILURES) => {
+            return Err(Error::usage("--max-failures needs --batch-size").hint("without it, all minions start at once"));
+        }
         (None, true) => return start(&client, job),
         (Some(size), false) => {
             let (up, down) = client.roll_call(&job)?;
@@ -72,9 +106,12 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
             let batches = Batches {
                 size: size.of(up.len()),
                 wait: settings.seconds("batch_wait")?.unwrap_or_default(),
-                stops_at_failure: settings.is_on("failhard")?,
+                max_failures: match flags::read(settings, MAX_FAILURES, share)? {
+                    _ if settings.is_on("failhard")? => Some(1),
+                    most => most.map(|most| most.of(up.len())),
+                },
             };
-            let mut tally = Tally::start(screen, &request, up.len() + down.len(), settings)?;
+            let mut tally = start_tally(up.iter().chain(down.iter().map(|it| &it.id)).cloned().collect())?;
             for mut silent in down {
                 tally.say(&format!("Minion {} did not respond. No job will be sent.", silent.id));
                 silent.error.iter_mut().for_each(|error| error.hint = Some("the job was not sent to it".into()));
@@ -94,12 +131,13 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
             if submitted.jid.is_none() {
                 return no_match();
             }
-            let mut tally =
-                Tally::start(screen, &request, submitted.minions.len() + submitted.missing.len(), settings)?;
+            let mut tally = start_tally([&submitted.minions[..], &submitted.missing].concat())?;
             tally.announce(&submitted);
-            let (sender, results) = mpsc::channel();
-            follow(submitted, sender)?;
-            let outcome = results.into_iter().try_for_each(|result| result.map(|result| tally.add(result)));
+            let mut following = Following::new(&client);
+            let mut outcome = following.add(submitted);
+            while outcome.is_ok() && !following.is_idle() {
+                outcome = following.receive(STOP_CHECK).into_iter().try_for_each(|it| it.map(|result| tally.add(result)));
+            }
             tally.finish().and_then(|(status, own)| outcome.map(|()| (status.min(EXIT_ERROR), own)))?
         }
     };

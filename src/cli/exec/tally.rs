@@ -1,6 +1,6 @@
 //! Shows a job's results as `salt` does, and counts them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 
 use crate::base::config::Settings;
@@ -9,9 +9,11 @@ use crate::base::terminal::printable;
 use crate::base::{ErrorKind, Result, Value};
 use crate::cli::EXIT_ERROR;
 use crate::cli::output::Format;
+use crate::cli::page::Page;
 use crate::cli::report::Report;
 use crate::cli::screen::{self, Screen};
-use crate::controller::Progress;
+use crate::cli::ssh::retry_line;
+use crate::controller::{LastRun, Progress};
 use crate::master::client::{Submitted, has_returned};
 
 const RULE: &str = "-------------------------------------------";
@@ -20,6 +22,9 @@ static LAST_JID: Mutex<Option<String>> = Mutex::new(None);
 
 pub struct Tally {
     report: Report,
+    last_run: LastRun,
+    /// Those that have no result yet.
+    open: HashSet<String>,
     /// Salt prints its remarks among the results; a format that programs read is kept free of them.
     is_for_people: bool,
     is_verbose: bool,
@@ -45,16 +50,22 @@ pub fn say_that_it_goes_on() -> bool {
 }
 
 impl Tally {
-    pub fn start(mut screen: Screen, request: &Request, minions: usize, settings: &Settings) -> Result<Self> {
+    pub fn start(mut screen: Screen, request: &Request, ids: Vec<String>, page: Option<Page>, mut last_run: LastRun, settings: &Settings) -> Result<Self> {
         let is_for_people = matches!(screen.options.format, Format::Nested | Format::Highstate | Format::Grouped);
         let shows_only_progress = settings.was_typed("progress");
         if shows_only_progress {
             screen.options.format = Format::Quiet;
         }
         let is_verbose = settings.is_on("verbose")?;
+        let docs = (request.function == "sys.doc" && screen.options.format == Format::Nested).then(BTreeMap::new);
+        let mut report = Report::start(screen, ids.len(), request, settings)?.with_page(page);
+        report.recap.retry = Some(retry_line(request, settings));
+        last_run.begin(ids.iter().map(|id| (id.clone(), false)));
         Ok(Self {
-            docs: (request.function == "sys.doc" && screen.options.format == Format::Nested).then(BTreeMap::new),
-            report: Report::start(screen, minions, request, settings)?,
+            docs,
+            report,
+            last_run,
+            open: ids.into_iter().collect(),
             is_for_people,
             is_verbose,
             shows_jid: settings.is_on("show_jid")?,
@@ -84,6 +95,8 @@ impl Tally {
     }
 
     pub fn add(&mut self, result: HostResult) {
+        self.open.remove(&result.id);
+        self.last_run.note(&result, "");
         if let Some(error) = &result.error {
             let status = result.retcode.and_then(|status| u8::try_from(status).ok()).unwrap_or(EXIT_ERROR);
             self.worst_status = self.worst_status.max(status);
@@ -115,6 +128,10 @@ impl Tally {
         self.report.flush();
         if self.shows_summary {
             self.say(&self.summary());
+        }
+        // If the master was lost, they stay on record as unknown.
+        if self.open.is_empty() {
+            self.last_run.record();
         }
         self.report.finish().map(|own| (self.worst_status, own))
     }

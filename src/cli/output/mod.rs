@@ -48,6 +48,7 @@ pub fn write_results(out: &mut dyn Write, results: &[HostResult], options: &Opti
         Format::Grouped => Printer::run(out, options, |printer| grouped::write(printer, results)),
         Format::Table => table::write_results(out, results),
         Format::Junit => junit::write(out, results),
+        Format::Bare => results.iter().try_for_each(|result| write_value(out, &result.value, options)),
         _ => {
             let ids: Vec<Value> = results.iter().map(|result| Value::from(&result.id)).collect();
             write_document(
@@ -69,7 +70,8 @@ fn write_document(out: &mut dyn Write, document: Document<'_>, options: &Options
     let write = match options.format {
         Format::Quiet => return Ok(()),
         Format::Json | Format::Jsonl => return write_json(out, document, options),
-        Format::Nested | Format::Grouped | Format::Table | Format::Junit => nested::write,
+        Format::Bare if matches!(document, Document::Other(Value::Str(_))) => write_raw,
+        Format::Nested | Format::Grouped | Format::Table | Format::Junit | Format::Bare => nested::write,
         Format::Highstate => highstate::write,
         Format::Key => key::write,
         Format::Yaml => write_yaml,

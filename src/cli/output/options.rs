@@ -37,13 +37,14 @@ pub enum Format {
     Grouped,
     Table,
     Junit,
+    Bare,
 }
 
 const OTHER_SALT_OUTPUTTERS: [&str; 8] =
     ["dson", "newline_values_only", "no_return", "overstatestage", "pony", "profile", "progress", "virt_query"];
 
 impl Format {
-    pub const NAMED: [(&str, Self); 13] = [
+    pub const NAMED: [(&str, Self); 14] = [
         ("nested", Self::Nested),
         ("json", Self::Json),
         ("yaml", Self::Yaml),
@@ -57,6 +58,7 @@ impl Format {
         ("grouped", Self::Grouped),
         ("table", Self::Table),
         ("junit", Self::Junit),
+        ("bare", Self::Bare),
     ];
 
     pub fn from_name(name: &str) -> Result<Self> {

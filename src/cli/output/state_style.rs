@@ -68,6 +68,11 @@ impl Default for Style {
 }
 
 impl Style {
+    /// Whether states that were already right are shown in full.
+    pub fn shows_all(self) -> bool {
+        self.verbose && self.detail == Detail::Full
+    }
+
     pub fn read(settings: &Settings) -> Result<Self> {
         let flag = |key, default| settings.flag(key).map(|flag| flag.unwrap_or(default));
         let name = settings.text("state_output")?.unwrap_or_default().trim().to_lowercase();

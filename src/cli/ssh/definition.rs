@@ -4,9 +4,10 @@ use clap::{Arg, ArgAction, Command};
 
 use crate::base::config::Setting;
 use crate::cli::flags::{self, checked, option, share, switch, under};
-use crate::cli::{connections, evidence, hosts};
+use crate::cli::{connections, evidence, hosts, input, stream};
 
 pub const SUBSET: &str = "ssh_subset";
+pub const STREAM: &str = "ssh_stream";
 pub const PREVIEW: &str = "ssh_preview_target";
 const EXAMPLES: &str = "Examples:
   natron ssh '*' test.ping
@@ -25,6 +26,7 @@ pub fn define() -> Command {
         .args(job())
         .arg(evidence::dry_run_flag().conflicts_with_all(["raw_shell", "watch"]))
         .arg(evidence::drift_flag().conflicts_with_all(["raw_shell", "watch", "orchestrate"]))
+        .arg(input::flag().conflicts_with_all(["watch", "orchestrate"]))
         .args(pace())
         .args(hosts::target_flags())
         .args(hosts::roster_flags())
@@ -34,7 +36,7 @@ pub fn define() -> Command {
         .args(connections::persist_flags())
         .args(flags::output())
         .args(output())
-        .args(super::stream::flags())
+        .arg(stream::flag(STREAM))
         .args(evidence::flags())
         .args(flags::configuration())
         .args(without_effect())
@@ -52,7 +54,7 @@ fn job() -> Vec<Arg> {
         "ssh_max_failures",
         SUBSET,
         PREVIEW,
-        "ssh_stream",
+        STREAM,
         "report_file",
         "list_hosts",
     ];
@@ -114,13 +116,13 @@ pub fn pace() -> Vec<Arg> {
                 option("ssh_max_output", "max-output", "SIZE", "Fail a host that sends more; 256M by default"),
                 Setting::size,
             ),
-            switch(
-                "retry_failed",
-                "retry-failed",
-                "Only the hosts where the job failed or was skipped; TARGET may be left out",
-            ),
+            retry_flag(),
         ],
     )
+}
+
+pub fn retry_flag() -> Arg {
+    switch("retry_failed", "retry-failed", "Only the hosts where the job failed or was skipped")
 }
 
 fn roster() -> Vec<Arg> {

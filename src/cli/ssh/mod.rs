@@ -2,22 +2,21 @@
 
 pub mod definition;
 mod pace;
-mod stream;
 
 use clap::ArgMatches;
 
 use super::page::Page;
 use super::{evidence, exit_status_of};
 use crate::base::logger;
-use crate::controller::{Frontend, Job, Run};
+use crate::controller::{Frontend, Job, Run, Source, Stream};
 
 pub use definition::define;
-use definition::{PREVIEW, SUBSET};
+use definition::{PREVIEW, STREAM, SUBSET};
 
 use super::evidence::{DRY_RUN, FAIL_ON_DRIFT, SAFEGUARDS};
 use super::report::Report;
 use super::screen::{self, Screen};
-use super::{flags, hosts, prompt, signals};
+use super::{flags, hosts, input, notes, prompt, signals, stream};
 use crate::base::config::{Role, Settings, Use};
 use crate::base::job::{self, Request};
 use crate::base::{Context, Error, Result, map};
@@ -61,13 +60,15 @@ fn automate(matches: &ArgMatches, words: &[String]) -> Result<u8> {
 
 /// Sends another command's work to the hosts, as if it were a job.
 pub fn run_work(target: &str, work: Work, mut settings: Settings) -> Result<u8> {
-    evidence::refuse(&[DRY_RUN], "this command", &settings)?;
+    if !matches!(&work, Work::Function(_)) && !matches!(&work, Work::Copy(copy) if !copy.changes_hosts()) {
+        evidence::refuse(&[DRY_RUN], "this command", &settings)?;
+    }
     prompt::gather_passwords(&mut settings)?;
     let job = Job { target: target.into(), target_type: hosts::target_type(&settings)?, jid: job::new_jid(), work };
     block_on(execute(Some(job), &Roster::load(&settings)?, &settings, false))
 }
 
-fn block_on(run: impl Future<Output = Result<u8>>) -> Result<u8> {
+pub fn block_on(run: impl Future<Output = Result<u8>>) -> Result<u8> {
     let runtime = tokio::runtime::Runtime::new().context(|| "cannot start threads")?;
     let status = runtime.block_on(run);
     // A name lookup that has outlived its host's deadline must not hold up the exit.
@@ -143,11 +144,7 @@ fn read_job(mut words: Vec<String>, settings: &Settings) -> Result<Option<Job>> 
 
 async fn execute(job: Option<Job>, roster: &Roster, settings: &Settings, keeps_records: bool) -> Result<u8> {
     let Some(job) = job else { return list_hosts(roster, settings) };
-    let mut run = Run::prepare(job, roster, settings, |job| {
-        let (stream, counts_verdicts) = (stream::read(&job.work, settings)?, evidence::wants_verdicts(settings)?);
-        let (client, logins, interrupt) = (hosts::client(settings)?.into(), None, Default::default());
-        Ok(Frontend { client, stream, counts_verdicts, keeps_records, logins, interrupt })
-    })?;
+    let mut run = Run::prepare(job, roster, settings, |job| Ok(Frontend { keeps_records, ..frontend(job, settings)? }))?;
     if settings.was_typed("retry_failed") && !run.hosts.is_empty() {
         screen::say(&run.keep_failed_hosts()?);
         if run.hosts.is_empty() {
@@ -178,8 +175,8 @@ async fn execute(job: Option<Job>, roster: &Roster, settings: &Settings, keeps_r
     let outcome = async {
         let recorder = run.begin(settings)?;
         let mut report = Report::start(screen, run.hosts.len(), &run.request, settings)?.with_page(page);
-        report.recap.retry = (keeps_records && !matches!(run.plan.job.work, Work::Bootstrap(_)))
-            .then(|| retry_line(&run.request, settings));
+        let can_retry = !matches!(run.plan.job.work, Work::Bootstrap(_)) && run.request.function != "state.render";
+        report.recap.retry = (keeps_records && can_retry).then(|| retry_line(&run.request, settings));
         run.execute(pace, recorder, |progress| report.add(progress)).await;
         if report.is_empty() {
             return report.finish().and(Err(hosts::no_match(&run.plan.target, roster)));
@@ -191,6 +188,20 @@ async fn execute(job: Option<Job>, roster: &Roster, settings: &Settings, keeps_r
         (Err(unlogged), Err(error)) => Err(unlogged.reworded(|why| format!("{}; and {why}", error.message))),
         (logged, outcome) => logged.and(outcome),
     }
+}
+
+fn frontend(job: &Job, settings: &Settings) -> Result<Frontend> {
+    let request = job.describe();
+    let follow = |printer: stream::Printer| {
+        Stream::new(Box::new(move |id, source, lines| printer.print(id, source == Source::Stderr, lines)))
+    };
+    Ok(Frontend {
+        stream: stream::Printer::read(STREAM, &request.function, settings)?.map(follow),
+        counts_verdicts: evidence::wants_verdicts(settings)?,
+        notes: notes::wanted(&request.function, settings)?,
+        attachments: if settings.is_on(PREVIEW)? { Vec::new() } else { input::attachments(&request, settings)? },
+        ..Frontend::new(hosts::client(settings)?.into())
+    })
 }
 
 fn list_hosts(roster: &Roster, settings: &Settings) -> Result<u8> {
@@ -215,7 +226,7 @@ fn preview(run: &Run, roster: &Roster, settings: &Settings) -> Result<u8> {
 }
 
 /// The command as it was typed, unless that may hold a secret.
-fn retry_line(request: &Request, settings: &Settings) -> String {
+pub fn retry_line(request: &Request, settings: &Settings) -> String {
     let mut words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into()).collect();
     let has_secret = ["ssh_passwd", "ssh_priv_passwd"].iter().any(|key| settings.was_typed(key))
         || secrets::describe(request).contains(secrets::HIDDEN)

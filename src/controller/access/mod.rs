@@ -21,10 +21,10 @@ use crate::base::job::{Argument, Request};
 use crate::base::secrets::Secrets;
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::extensions::{Index, Kind, TreeExtensions};
-use crate::engine::fileserver::{Allowed, Bundle, Packer, Wanted};
+use crate::engine::fileserver::{Allowed, Bundle, Need, Packer, Wanted};
 use crate::engine::remote::{CallContext, Placement};
 use crate::engine::runtime::{self, LocalFiles};
-use crate::engine::{Identity, PillarRequest};
+use crate::engine::{Identity, PillarRequest, notes};
 
 /// One for each pillar that nested state runs ask for.
 const PILLARS_KEPT: usize = 8;
@@ -103,6 +103,12 @@ impl Access {
     pub fn open(&self, saltenv: &str, path: &str) -> Result<Option<File>> {
         self.known().files.require_file(saltenv, path)?;
         self.packer.open(saltenv, path)
+    }
+
+    /// For the user, once the host has given its last word.
+    pub fn suggest_sources(&self, reports: &mut Map) {
+        let whole = Need::Listing { folder: String::new() };
+        notes::suggest_sources(reports, &mut |saltenv| self.packer.answer(saltenv, &whole).ok()?.listing);
     }
 
     /// Compiles it anew.

@@ -2,9 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::fault::Fault;
 use super::high::{High, declarations, field, first_entry, is_internal, keyword, only_entry};
 use super::verify::is_requisite;
 use crate::base::pattern::glob_matches;
+use crate::base::text::nearest;
 use crate::base::{Map, Value};
 
 /// Finds a state by something other than its ID. As in Salt, the value of any argument counts, not only `name`.
@@ -51,6 +53,9 @@ impl High {
                     [index] => *index,
                     _ => {
                         errors.push(not_found(&name, &extension));
+                        let (name, ids) = (name.to_string(), self.states.keys().filter_map(Value::as_str));
+                        let near = nearest(&name, ids).filter(|near| *near != name).map(|near| format!("'{near}'"));
+                        self.faults.push(Fault::new(|key| extension.get(key), &[&name], Fault::no_such_state(&name, near)));
                         continue;
                     }
                 },

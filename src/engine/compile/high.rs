@@ -10,6 +10,8 @@ pub struct High {
     /// IDs, and what is added to them. `None` and an empty list differ only in how they are shown.
     pub extends: Option<Vec<(Value, Value)>>,
     pub excludes: Option<Vec<Value>>,
+    /// Where the errors of extending and of `_in` requisites are.
+    pub faults: Vec<super::fault::Fault>,
 }
 
 /// The file that declared something.

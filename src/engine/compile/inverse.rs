@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 
 use super::extend::{ByArgument, NewModules};
+use super::fault::Fault;
 use super::high::{High, declarations, field, first_entry, keyword, only_entry};
 use crate::base::pattern::glob_matches;
 use crate::base::{Map, Value, map};
@@ -52,7 +53,10 @@ impl High {
                     INVERSE.contains(key) && !(is_entry && *key == "use") && !disabled.iter().any(|it| it == key)
                 };
                 if let Some(key) = key.as_str().filter(is_obeyed) {
+                    let known = errors.len();
                     inverter.invert(source, key, references, errors);
+                    let (id, field) = (source.id.to_string(), |key: &str| source.body.get(key));
+                    self.faults.extend((errors.len() > known).then(|| Fault::new(field, &[&id, key], format!("this {key}"))));
                 }
             }
         }

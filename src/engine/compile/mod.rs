@@ -2,6 +2,7 @@
 
 mod chunk;
 mod extend;
+mod fault;
 pub mod high;
 pub mod inverse;
 pub mod low;
@@ -23,19 +24,25 @@ pub type Compiled<T> = Result<T, Vec<String>>;
 pub fn compile(mut high: High, cx: &Ctx) -> Compiled<Ordered> {
     let mut errors = Vec::new();
     high.apply_extends(NewModules::Allowed, &mut errors);
-    verify::verify(&high, &mut errors);
+    let mut faults = verify::verify(&high, &mut errors);
     if errors.is_empty() {
         high.invert_requisites(&disabled_requisites(cx.opts), &mut errors);
         high.apply_excludes();
     }
-    if errors.is_empty() { lower(high, cx) } else { Err(errors) }
+    faults.append(&mut high.faults);
+    if errors.is_empty() { lower(high, cx) } else { Err(tree::Tree::new(cx).with_places(errors, &faults)) }
 }
 
 /// The last step of [`compile`].
 pub fn lower(high: High, cx: &Ctx) -> Compiled<Ordered> {
     let mut errors = Vec::new();
     let chunks = low::chunks(high, cx, &mut errors);
-    if errors.is_empty() { order::order(chunks, &disabled_requisites(cx.opts)) } else { Err(errors) }
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+    let mut faults = Vec::new();
+    let ordered = order::order(chunks, &disabled_requisites(cx.opts), &mut faults);
+    ordered.map_err(|errors| tree::Tree::new(cx).with_places(errors, &faults))
 }
 
 fn disabled_requisites(opts: &Map) -> Vec<String> {

@@ -6,15 +6,18 @@ use std::rc::Rc;
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::fault::Fault;
 use super::high::{High, Origin, first_entry};
 use super::text_list;
 use crate::base::pattern::glob_matches;
 use crate::base::{Map, Result, Value, text};
-use crate::engine::{Ctx, Expect, Url};
+use crate::engine::notes::HINT;
+use crate::engine::{Ctx, Expect, Notes, Url};
 use crate::render::Template;
 
 /// How deeply files may include each other.
 const MAX_INCLUDE_DEPTH: usize = 200;
+const MOST_HINTS: usize = 20;
 const FIRST_AUTOMATIC_ORDER: u64 = 10_000;
 
 /// The SLS names or globs that are wanted from each environment.
@@ -79,6 +82,23 @@ impl<'a> Tree<'a> {
         Ok(None)
     }
 
+    /// Adds the file and line of each fault, as a note.
+    pub fn with_places(&self, mut errors: Vec<String>, faults: &[Fault]) -> Vec<String> {
+        for fault in faults.iter().take(if self.cx.takes_notes(Notes::OfFailures) { MOST_HINTS } else { 0 }) {
+            let Ok(Some((path, bytes))) = self.locate(&fault.saltenv, &fault.sls) else { continue };
+            let line = fault.line_in(&String::from_utf8_lossy(&bytes)).map(|line| format!(":{line}"));
+            errors.push(format!("{HINT}salt://{path}{}: {}", line.unwrap_or_default(), fault.remark));
+        }
+        errors
+    }
+
+    /// A note for a name that no file has. Over SSH, only the controller sees the job's own errors.
+    pub fn suggest(&self, saltenv: &str, sls: &str) -> Option<String> {
+        let names = self.cx.takes_notes(Notes::OfFailures).then(|| self.names(saltenv).ok())??;
+        let near = text::nearest(&sls.trim_end_matches(".sls").replace('/', "."), names.iter().map(String::as_str))?;
+        Some(format!("{HINT}there is no SLS '{sls}'; did you mean '{near}'?"))
+    }
+
     /// Lets these files come in one round trip.
     fn announce(&self, saltenv: &str, names: &[String]) {
         let paths = names.iter().flat_map(|sls| candidates(sls));
@@ -116,7 +136,10 @@ impl<'a> Tree<'a> {
                 for sls in &names {
                     match loader.file(Origin { sls, saltenv })? {
                         Some(more) => high.absorb(more, &mut loader.errors),
-                        None => loader.errors.push(format!("No matching sls found for '{pattern}' in env '{saltenv}'")),
+                        None => {
+                            loader.errors.push(format!("No matching sls found for '{pattern}' in env '{saltenv}'"));
+                            loader.errors.extend(self.suggest(saltenv, sls));
+                        }
                     }
                 }
             }
@@ -233,10 +256,13 @@ impl<'a> Loader<'a> {
                         included.mark_included_from(origin.sls);
                         high.absorb(included, &mut self.errors);
                     }
-                    None => self.errors.push(format!(
-                        "Specified SLS {sls} in saltenv {saltenv} is not available on the salt master or through a \
-                         configured fileserver"
-                    )),
+                    None => {
+                        self.errors.push(format!(
+                            "Specified SLS {sls} in saltenv {saltenv} is not available on the salt master or through a \
+                             configured fileserver"
+                        ));
+                        self.errors.extend(self.tree.suggest(&saltenv, sls));
+                    }
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! Checks the shape of high data, in Salt's words.
 
+use super::fault::Fault;
 use super::high::{High, field, first_entry, is_internal, only_entry};
 use super::order::WRITTEN;
 use crate::base::Value;
@@ -10,8 +11,20 @@ pub fn is_requisite(keyword: &str) -> bool {
     WRITTEN.iter().any(|kind| kind.keyword() == keyword) || ["listen", "prerequired", "onfail_stop"].contains(&keyword)
 }
 
-pub fn verify(high: &High, errors: &mut Vec<String>) {
+/// Returns where the errors are.
+pub fn verify(high: &High, errors: &mut Vec<String>) -> Vec<Fault> {
+    let mut faults = Vec::new();
     for (id, body) in high.states.iter().filter(|(id, _)| !is_internal(id)) {
+        let known = errors.len();
+        verify_state(id, body, errors);
+        if errors.len() > known {
+            faults.push(Fault::new(|key| body.get(key), &[&id.to_string()], format!("the state '{id}'")));
+        }
+    }
+    faults
+}
+
+fn verify_state(id: &Value, body: &Value, errors: &mut Vec<String>) {
         let sls = field(body, "__sls__");
         if id.as_str().is_none() {
             errors.push(format!(
@@ -20,8 +33,7 @@ pub fn verify(high: &High, errors: &mut Vec<String>) {
             ));
         }
         let Value::Map(body) = body else {
-            errors.push(format!("The type {id} in {body} is not formatted as a dictionary"));
-            continue;
+            return errors.push(format!("The type {id} in {body} is not formatted as a dictionary"));
         };
         for (state, run) in body.iter().filter(|(state, _)| !is_internal(state)) {
             let mut place = Place { id, sls, errors };
@@ -34,7 +46,6 @@ pub fn verify(high: &High, errors: &mut Vec<String>) {
                 _ => errors.push(format!("State '{id}' in SLS '{sls}' is not formed as a list")),
             }
         }
-    }
 }
 
 struct Place<'a> {

@@ -125,9 +125,10 @@ impl<'a> Compiler<'a> {
     /// A render error may quote another host's secrets, so its text stays on this machine unless the settings allow.
     fn failure(&self, what: &str, error: &Error) -> String {
         let whole = format!("Rendering {what} failed, render error:\n{}", without_neighbours(&error.to_string()));
-        log::error!("{}: pillar: {whole}", self.cx.id);
+        self.source.complain(self.cx.id, &whole);
         let is_safe = self.cx.opts.get("pillar_safe_render_error").is_none_or(Value::is_truthy);
-        if is_safe { format!("Rendering {what} failed. Please see master log for details.") } else { whole }
+        let place = if self.source.printed.is_some() { "natron's standard error" } else { "master log" };
+        if is_safe { format!("Rendering {what} failed. Please see {place} for details.") } else { whole }
     }
 }
 

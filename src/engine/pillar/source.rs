@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use indexmap::IndexMap;
 
@@ -30,6 +30,8 @@ pub struct Source {
     pub snapshots: Vec<Arc<Snapshot>>,
     /// With `pillar_opts`, what each pillar holds under `master`.
     pub shown_settings: Option<Map>,
+    /// The errors that a command has printed. `None` in a master, whose log gets each one every time.
+    pub printed: Option<Arc<Mutex<BTreeSet<String>>>>,
 }
 
 impl Source {
@@ -51,11 +53,22 @@ impl Source {
             is_masters: settings.role() == Role::Master,
             git_remotes: git.map(remotes).collect::<Result<_>>()?,
             snapshots: Vec::new(),
+            printed: Some(Arc::default()),
             roots,
             opts,
             refusals,
             shown_settings,
         })
+    }
+
+    /// Logs a fault of the host `id`'s pillar. Other hosts often have the same.
+    pub fn complain(&self, id: &str, fault: &str) {
+        let is_new = |printed: &Arc<Mutex<BTreeSet<String>>>| {
+            printed.lock().unwrap_or_else(PoisonError::into_inner).insert(fault.into())
+        };
+        if self.printed.as_ref().is_none_or(is_new) {
+            log::error!("{id}: pillar: {fault}");
+        }
     }
 
     pub fn repositories(&self) -> impl Iterator<Item = &Repository> {

@@ -41,8 +41,9 @@ const PLACEMENTS: [(Placement, &str); 5] = [
     ),
     (
         Placement::ShowsStates,
-        "state.id_exists state.show_highstate state.show_low_sls state.show_lowstate state.show_sls \
-         state.show_state_usage state.show_states state.show_top state.sls_exists sys.coverage",
+        "state.graph state.graph_highstate state.id_exists state.render state.show_highstate state.show_low_sls \
+         state.show_lowstate state.show_sls state.show_state_usage state.show_states state.show_top state.sls_exists \
+         sys.coverage",
     ),
     (
         Placement::RunsStates,

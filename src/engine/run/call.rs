@@ -10,9 +10,9 @@ use super::{Options, conditions, is_failure, is_set, misspelling, slots};
 use crate::base::secrets::MASK;
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::compile::Chunk;
-use crate::engine::{Ctx, Mode, Outcome, Scope};
+use crate::engine::{Ctx, Mode, Outcome, Scope, notes};
 use crate::host::Observer;
-use crate::host::process::refuse_if_stopped;
+use crate::host::process::{self, refuse_if_stopped};
 
 pub struct Order<'c> {
     pub chunk: &'c Chunk,
@@ -138,7 +138,7 @@ impl<'c, 'a> Call<'c, 'a> {
     }
 
     fn discreetly(&self) -> Outcome {
-        if is_set(&self.chunk.low, "no_log") { self.masked(self.once()) } else { self.once() }
+        if is_set(&self.chunk.low, "no_log") { self.masked(process::discreetly(|| self.once())) } else { self.once() }
     }
 
     fn once(&self) -> Outcome {
@@ -157,11 +157,13 @@ impl<'c, 'a> Call<'c, 'a> {
         });
         let outer_saltenv = cx.set_saltenv(&arguments::saltenv(self.chunk, cx));
         // One state's fault must not lose the reports of those that have already changed the host.
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.guarded()))
+        let mut outcome = catch_unwind(AssertUnwindSafe(|| self.guarded()))
             .unwrap_or_else(|panic| Err(Error::of_panic(&*panic)))
             .unwrap_or_else(|error| Outcome::of(Err(error), Map::new()));
         cx.set_saltenv(&outer_saltenv);
-        cx.set_scope(outer_scope).withheld.map_or(outcome, |why| Outcome::not_known(&why))
+        let scope = cx.set_scope(outer_scope);
+        notes::add(&mut outcome.extra, scope.notes);
+        scope.withheld.map_or(outcome, |why| Outcome::not_known(&why))
     }
 
     fn guarded(&self) -> Result<Outcome> {
@@ -236,6 +238,7 @@ impl<'c, 'a> Call<'c, 'a> {
         }
         mask(outcome.extra.entry("name".into()).or_insert_with(|| self.chunk.name().clone()));
         outcome.changes.values_mut().for_each(mask);
+        outcome.extra.shift_remove(notes::KEY);
         if !outcome.comment.is_empty() {
             outcome.comment = MASK.into();
         }

@@ -4,9 +4,10 @@ use std::time::Instant;
 
 use super::{items, slots};
 use crate::base::job::Argument;
+use crate::base::secrets::hide_labelled;
 use crate::base::{Error, Map, Result, Value};
 use crate::engine::compile::Chunk;
-use crate::engine::{Ctx, Outcome};
+use crate::engine::{Ctx, Notes, Outcome};
 use crate::host::files::ScratchFolder;
 use crate::host::{Follow, Ownership};
 
@@ -72,7 +73,9 @@ fn all_hold(cx: &Ctx, chunk: &Chunk, condition: &str, tests: &Value) -> Result<O
             Value::Str(line) => command_holds(cx, chunk, condition, line),
             // YAML reads the commands `true` and `false` so, and a template may have decided already.
             Value::Bool(holds) => Ok(*holds),
-            Value::Map(call) if call.contains_key("fun") => is_true(cx, call.clone()),
+            Value::Map(call) if call.contains_key("fun") => is_true(cx, call.clone()).inspect(|holds| {
+                cx.note(Notes::All, || Some(format!("{condition}: {} counts as {holds}", call["fun"])));
+            }),
             other => Err(Error::invocation(format!("it takes commands, or maps with `fun`, not {}", other.repr()))
                 .hint("quote a command that has a colon and a space in it")),
         };
@@ -123,7 +126,12 @@ fn succeeds(cx: &Ctx, condition: &str, line: &str, options: Vec<Argument>) -> Re
         call_in_time(cx, "cmd.retcode", arguments).map(|status| status.as_int::<i32>())
     };
     let ended_by = |signal| Err(Error::execution(format!("its command was ended by signal {signal}")));
-    match status_of(line)? {
+    let status = status_of(line)?;
+    cx.note(Notes::All, || {
+        let shown: Vec<_> = line.trim().lines().map(hide_labelled).collect();
+        Some(format!("{condition} gave status {}: {}", status?, shown.join("\n")))
+    });
+    match status {
         Some(signal @ ..0) => ended_by(-signal),
         Some(status) if SIGNALLED.contains(&status) => ended_by(status - 128),
         // With `set -n` a shell only reads; one that has no such option stops at the `exit`.

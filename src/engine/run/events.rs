@@ -1,7 +1,7 @@
 //! Tells the upstream how a run goes: Salt's events, the progress that a terminal shows, and its account.
 
 use super::call::shown_name;
-use super::{is_failure, is_set};
+use super::{is_failure, is_set, result_of};
 use crate::base::{Map, Value, map, msgpack};
 use crate::engine::compile::Chunk;
 use crate::engine::{Ctx, PROGRESS, RUN};
@@ -73,7 +73,14 @@ fn masked(cx: &Ctx, chunk: &Chunk, report: Map) -> Value {
     tagged
 }
 
+/// For `-l debug` and `--stream`, which both mask it.
+fn tell(cx: &Ctx, line: impl Fn() -> String) {
+    log::debug!("State {}", line());
+    cx.stream().iter().for_each(|show| show((line() + "\n").as_bytes(), false));
+}
+
 pub fn starting(cx: &Ctx, chunk: &Chunk, done: usize, total: usize) {
+    tell(cx, || format!("[{}/{total}] {} ({})", done + 1, chunk.id, chunk.function()));
     if cx.policy.reports_progress {
         let state = format!("{} {}", chunk.function(), cx.secrets.masker().text(chunk.id.clone()));
         cx.upstream.event(PROGRESS, map! { "state" => state, "done" => done, "total" => total }.into());
@@ -81,6 +88,13 @@ pub fn starting(cx: &Ctx, chunk: &Chunk, done: usize, total: usize) {
 }
 
 pub fn finished(cx: &Ctx, chunk: &Chunk, report: &Map, total: usize) {
+    let word = match result_of(report) {
+        None => "would change",
+        Some(false) => "failed",
+        Some(true) if is_set(report, "changes") => "changed",
+        Some(true) => "unchanged",
+    };
+    tell(cx, || format!("{word}: {} ({})", chunk.id, chunk.function()));
     let (jid, id) = (&cx.request.jid, cx.id);
     if !is_set(&chunk.low, "fire_event") && !is_set(cx.opts, "state_events") {
         return;

@@ -74,7 +74,7 @@ fn references<'c>(chunk: &'c Chunk, key: &str) -> impl Iterator<Item = Reference
     })
 }
 
-fn reaction(chunk: &Chunk) -> Chunk {
+pub fn reaction(chunk: &Chunk) -> Chunk {
     let mut low = chunk.low.clone();
     low.insert("sfun".into(), (&chunk.fun).into());
     let id = format!("{ID_PREFIX}{}", chunk.id);

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod call;
+mod causes;
 pub mod conditions;
 mod events;
 mod listen;
@@ -23,6 +24,7 @@ use indexmap::IndexSet;
 pub use self::arguments::{Function, saltenv};
 use self::call::{Order, Performed};
 use self::events::Reporter;
+pub use self::listen::pairs as listening_pairs;
 use self::owed::{Owed, Reaction};
 use self::parallel::Parallel;
 use self::requisites::{Digests, Verdict};
@@ -30,7 +32,7 @@ use super::compile::{Chunk, Requisite};
 use crate::base::job::Argument;
 use crate::base::{Map, Result, Value, secrets};
 use crate::engine::extensions::Kind;
-use crate::engine::{Ctx, Expect, RunData, Url};
+use crate::engine::{Ctx, Expect, RunData, Url, notes};
 use crate::host::process::refuse_if_stopped;
 
 const RETCODE_STATE_FAILED: i32 = 2;
@@ -65,10 +67,16 @@ fn run_all(chunks: &[Chunk], cx: &Ctx, options: Options) -> Result<Map> {
     let is_owed = |chunk: &Chunk| shared.owed.is_inherited(Reaction::Listen, chunk);
     let (listeners, faults) = listen::gather(chunks, &reports, "changes", &is_owed);
     let unsure = unknown::listeners(chunks, &reports, cx);
+    let causes = causes::of_listeners(chunks, &reports, cx);
     let mut results = in_order(chunks, reports);
 
     shared.owed.expect_no_more_triggers();
     let mut later = in_order(&listeners, Run::new(&listeners, cx, options, &mut shared).finish()?);
+    for (tag, causes) in causes {
+        if let Some(Value::Map(report)) = later.get_mut(tag.as_str()) {
+            notes::add(report, causes);
+        }
+    }
     let Shared { mut count, owed, .. } = shared;
     owed.warn_of_forgotten();
     for (tag, mut report) in faults.into_iter().chain(unsure) {
@@ -81,6 +89,9 @@ fn run_all(chunks: &[Chunk], cx: &Ctx, options: Options) -> Result<Map> {
     }
     let has_failed = has_failed || later.values().filter_map(Value::as_map).any(is_failure);
     results.extend(later);
+    if cx.upstream.controller().is_none() {
+        notes::suggest_sources(&mut results, &mut |saltenv| cx.files.listing(saltenv).ok().map(|it| (*it).clone()));
+    }
     cx.set_retcode(if has_failed { RETCODE_STATE_FAILED } else { 0 });
     Ok(results)
 }
@@ -101,12 +112,15 @@ fn note_secrets(chunk: &Chunk, cx: &Ctx) {
 
 /// Names the files that the state will need, so that all of a run's come together.
 fn prefetch(chunk: &Chunk, cx: &Ctx) {
-    let Ok(function @ Function { entry: Some(entry), .. }) = &Function::of(chunk) else { return };
-    let sources = entry.sources(function.arguments(chunk).unwrap_or_default());
-    let saltenv = saltenv(chunk, cx);
-    let urls: Vec<_> = sources.iter().filter_map(|source| Url::parse(source, &saltenv).ok()).collect();
+    let urls = sources(chunk, &saltenv(chunk, cx));
     let is_only_compared = chunk.function() == "file.managed" && !is_set(&chunk.low, "template");
     cx.files.prefetch(&urls, if is_only_compared { Expect::Hash } else { Expect::Content });
+}
+
+fn sources(chunk: &Chunk, saltenv: &str) -> Vec<Url> {
+    let Ok(function @ Function { entry: Some(entry), .. }) = &Function::of(chunk) else { return Vec::new() };
+    let sources = entry.sources(function.arguments(chunk).unwrap_or_default());
+    sources.iter().filter_map(|source| Url::parse(source, saltenv).ok()).collect()
 }
 
 /// The functions that its conditions, its slots or `module.run` call, each with its arguments.
@@ -360,7 +374,10 @@ impl<'r, 's, 'a> Run<'r, 's, 'a> {
         self.settle(index, report);
     }
 
-    fn settle(&mut self, index: usize, report: Map) {
+    fn settle(&mut self, index: usize, mut report: Map) {
+        self.excuse_lack(index, &mut report);
+        self.note_triggers(index, &mut report);
+        self.note_sources(index, &mut report);
         let mut report = self.mark_unknown(index, report);
         self.shared.owed.incur(index, &report);
         self.shared.owed.settle(&self.chunks[index], &mut report);

@@ -2,6 +2,7 @@
 
 mod capture;
 mod environment;
+mod logging;
 mod peer;
 mod signals;
 mod spawn;
@@ -14,12 +15,13 @@ use std::ffi::{OsStr, OsString};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
 
 use self::capture::{Capture, Ending};
+pub use self::logging::{discreetly, is_discreet};
 pub use self::peer::Peer;
 pub use self::signals::{STOP_SIGNALS, end_on_signal, is_ignored};
 pub use self::tree::adopt_orphans;
@@ -27,6 +29,8 @@ use super::{Host, Observer};
 use crate::base::{Context, Error, ErrorKind, Result};
 
 pub type Environment = BTreeMap<OsString, OsString>;
+/// Gets a command's output as it comes, and whether that is standard error.
+pub type Show = Arc<dyn Fn(&[u8], bool) + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct Command {
@@ -45,6 +49,7 @@ pub struct Command {
     pub credentials: Option<Credentials>,
     pub umask: Option<u32>,
     pub timeout: Option<Duration>,
+    pub show: Option<Show>,
 }
 
 #[derive(Clone)]
@@ -236,12 +241,8 @@ pub struct Started<'c> {
 
 impl Started<'_> {
     pub fn finish(self) -> Result<Output> {
-        self.finish_showing(&mut |_, _| {})
-    }
-
-    /// `show` gets the output as it comes, and whether that is standard error.
-    pub fn finish_showing(self, show: &mut dyn FnMut(&[u8], bool)) -> Result<Output> {
         let Self { host, command, capture, leader, deadline } = self;
+        let show = &mut |bytes: &[u8], is_stderr| command.show.iter().for_each(|show| show(bytes, is_stderr));
         let (ending, [stdout, stderr]) = capture.finish(leader, deadline, host.max_output.unwrap_or(usize::MAX), show);
         if !matches!(ending, Ok(Ending::Exited(_) | Ending::Stopped)) {
             let running = running();
@@ -262,6 +263,7 @@ impl Started<'_> {
             Ending::TimedOut | Ending::Stopped => None,
             Ending::TooLarge => return Err(host.too_large()),
         };
+        logging::ended(command, status);
         Ok(Output { pid: leader.as_raw_pid(), status, stdout, stderr })
     }
 }

@@ -66,7 +66,7 @@ fn run(api: &Arc<Api>, user: ExternalUser, command: Command, answers: &mut Vec<V
             let (up, down) = client.roll_call(&job)?;
             let mut add = |result| answers.push(Map::from_iter([entry(result, None, full_return)]).into());
             down.into_iter().for_each(&mut add);
-            Batches { size: size.of(up.len()), wait, stops_at_failure: false }.run(&client, &job, up, &mut |it| {
+            Batches { size: size.of(up.len()), wait, max_failures: None }.run(&client, &job, up, &mut |it| {
                 if let Progress::Finished(result) = it {
                     add(result);
                 }

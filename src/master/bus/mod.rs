@@ -74,6 +74,11 @@ pub fn return_tag(jid: &str, id: &str) -> String {
     format!("salt/job/{jid}/ret/{id}")
 }
 
+/// The start of the tags of a job's streamed output.
+pub fn output_tag(jid: &str) -> String {
+    format!("salt/job/{jid}/out/")
+}
+
 /// Whether the host `id` may fire `tag`. It may not speak for the master, nor for another host.
 pub fn is_open_to(id: &str, tag: &str) -> bool {
     if tag.is_empty() || tag.len() > MAX_TAG_BYTES || tag.contains(char::is_control) {
@@ -81,7 +86,7 @@ pub fn is_open_to(id: &str, tag: &str) -> bool {
     }
     let is_jid = |part: &str| part.len() >= 20 && part.bytes().take(20).all(|byte| byte.is_ascii_digit());
     match tag.split('/').collect::<Vec<_>>()[..] {
-        ["salt", "job", _, "prog" | "start", owner, ..]
+        ["salt", "job", _, "prog" | "start" | "out", owner, ..]
         | ["salt", "state_result", _, owner, ..]
         | ["salt", "minion" | "beacon", owner, ..] => owner == id,
         ["salt", "job" | "state_result" | "minion" | "beacon", ..] | ["minion", "refresh", ..] | ["syndic", ..] => {

@@ -15,6 +15,8 @@ pub enum Backend {
     Pam(Pam),
     File(PasswordFile),
     SharedSecret(String),
+    /// Takes any password, but only from this machine.
+    Auto,
 }
 
 impl Backend {
@@ -22,13 +24,17 @@ impl Backend {
     pub fn read(section: &Setting, options: &[Setting], settings: &Settings) -> Result<Self> {
         match (section.key.as_str(), options.first()) {
             ("file", _) => PasswordFile::read(section, options).map(Self::File),
-            ("pam" | "sharedsecret", Some(option)) => Err(option.fault("is not supported here")),
+            ("pam" | "sharedsecret" | "auto", Some(option)) => Err(option.fault("is not supported here")),
             ("pam", _) => Pam::load(settings).map(Self::Pam).map_err(|error| error.at(section.place())),
+            ("auto", _) => {
+                log::warn!("{}", section.fault("checks no password, so anyone on this machine can log in"));
+                Ok(Self::Auto)
+            }
             ("sharedsecret", _) => {
                 let secret = settings.text("sharedsecret")?;
                 secret.map(Self::SharedSecret).ok_or_else(|| section.fault("needs the setting `sharedsecret`"))
             }
-            _ => Err(section.fault("is not supported in `external_auth`").hint("there are pam, file and sharedsecret")),
+            _ => Err(section.fault("is not supported in `external_auth`").hint("there are pam, file, sharedsecret and auto")),
         }
     }
 
@@ -37,6 +43,7 @@ impl Backend {
             Self::Pam(pam) => pam.verify(name, password, peer),
             Self::File(file) => Ok(file.verify(&text::read_file(&file.path)?, name, password)),
             Self::SharedSecret(secret) => Ok(are_same(secret, password)),
+            Self::Auto => Ok(!matches!(peer, Origin::Address(address) if !address.to_canonical().is_loopback())),
         }
     }
 
@@ -49,7 +56,7 @@ impl Backend {
                 Some(Observer.named_groups_of(&user).into_iter().map(|group| group.name).collect())
             }
             Self::File(file) => file.stored(&text::read_file(&file.path).ok()?, name).map(|_| Vec::new()),
-            Self::SharedSecret(_) => Some(Vec::new()),
+            Self::SharedSecret(_) | Self::Auto => Some(Vec::new()),
         }
     }
 }
@@ -106,5 +113,16 @@ impl PasswordFile {
     fn verify(&self, content: &str, name: &str, password: &str) -> bool {
         let stored = self.stored(content, name).unwrap_or_default();
         are_same(stored, &(self.hash)(password)) && !stored.is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn auto_lets_in_only_this_machine() {
+        let verify = |address: &str| Backend::Auto.verify("a", "b", Origin::Address(address.parse().unwrap())).unwrap();
+        assert_eq!(["127.0.0.1", "::ffff:127.0.0.1", "::1", "192.0.2.1"].map(verify), [true, true, true, false]);
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::inquiry::ask_master;
 use super::{Entry, Run, Runner};
-use crate::base::job::Argument;
+use crate::base::job::{Argument, HostResult};
 use crate::base::{Map, Result, Value, map};
 use crate::engine::grains::SALT_VERSION;
 use crate::engine::orchestrator::{Orchestrator, Step};
@@ -72,7 +72,7 @@ args! {
         tgt_type: String = "glob",
     }
 
-    /// Compare each minion's release of Salt with the one that natron follows.
+    /// Compare each minion's release of Salt with the one that natron follows. `natron` has natron's own versions.
     struct Versions as "manage.versions" {}
 }
 
@@ -158,8 +158,15 @@ impl Runner for Versions {
         let numbers = |version: &str| -> Vec<u64> {
             version.split(|c: char| !c.is_ascii_digit()).take(2).map_while(|part| part.parse().ok()).collect()
         };
-        let mut results = Client::new(&run.settings)?.ask("test.version", order::Job::new("*", "glob"))?;
+        let (client, all) = (Client::new(&run.settings)?, order::Job::new("*", "glob"));
+        let mut results = client.ask("test.version", all.clone())?;
         results.sort_by(|a, b| a.id.cmp(&b.id));
+        let up: Vec<_> = results.iter().filter(|it| has_returned(it)).map(|it| it.id.clone()).collect();
+        let reports = if up.is_empty() { Vec::new() } else { client.ask("test.versions_information", all.narrowed(&up))? };
+        let own = |it: &HostResult| Some((Value::from(&it.id), it.value.get("Salt Version")?.get("natron")?.clone()));
+        let mut minions: Map = reports.iter().filter_map(own).collect();
+        minions.sort_by_cached_key(|id, _| id.to_string());
+        let natron = map! { "Master" => env!("CARGO_PKG_VERSION"), "Minions" => minions };
         let mut groups = Map::new();
         for result in results {
             let version = result.value.as_str().filter(|_| result.error.is_none());
@@ -173,7 +180,7 @@ impl Runner for Versions {
                 group.insert((&result.id).into(), version.map_or(false.into(), Value::from));
             }
         }
-        Ok(groups.with("Master", SALT_VERSION.into()).into())
+        Ok(groups.with("Master", SALT_VERSION.into()).with("natron", natron.into()).into())
     }
 }
 

@@ -186,7 +186,11 @@ fn check<E: Edit>(edit: &E, probe: &Probe) -> Result<Check<()>> {
     let (name, user) = edit.subject();
     let said = |what| format!("{} {name} {what}", E::KIND);
     let pending = |what| Check::Change((), Outcome::pending(said(what), Map::new()));
-    Ok(match edit.change(&mut system::read(probe.host(), user)?, probe)? {
+    let old = system::read(probe.host(), user)?;
+    let mut new = old.clone();
+    let effect = edit.change(&mut new, probe)?;
+    probe.note_preview(|| changed_lines(&old, &new));
+    Ok(match effect {
         // A real run words this in its own way.
         Effect::Unchanged if E::REMOVES => Check::Change((), Outcome::settled(true, said("is absent"), Map::new())),
         Effect::Unchanged => Check::Satisfied(said("already present")),
@@ -194,6 +198,14 @@ fn check<E: Edit>(edit: &E, probe: &Probe) -> Result<Check<()>> {
         Effect::Updated => pending("is set to be updated"),
         Effect::Removed => pending("is set to be removed"),
     })
+}
+
+/// A diff without the lines around the change, which are other jobs'.
+fn changed_lines(old: &Crontab, new: &Crontab) -> Option<String> {
+    let diff = changes::describe(old.to_string().as_bytes(), new.to_string().as_bytes());
+    let lines = diff.lines().skip(2).filter(|line| !line.starts_with(' '));
+    let lines: Vec<_> = lines.map(crate::base::secrets::hide_labelled).collect();
+    (!lines.is_empty()).then(|| format!("crontab:\n{}", lines.join("\n")))
 }
 
 fn apply<E: Edit>(edit: &E, cx: &Ctx, changes: &mut Map) -> Result<String> {

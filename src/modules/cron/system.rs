@@ -55,7 +55,7 @@ fn arguments<'u>(host: &Observer, user: &'u str) -> Vec<&'u str> {
 
 /// The crontab as it was installed; empty if there is none, or no such user yet.
 pub fn raw(host: &Observer, user: &str) -> Result<Vec<u8>> {
-    let missing = || Error::execution("crontab is not installed").hint("install the cron or cronie package");
+    let missing = || Error::absent("crontab is not installed").hint("install the cron or cronie package");
     let mut command = Command::new([host.which("crontab").ok_or_else(missing)?]);
     if host.user(user).is_none() {
         return Ok(Vec::new());

@@ -75,7 +75,7 @@ impl Observer {
     pub fn debconf_answers(&self) -> Result<Vec<Answer>> {
         const LISTER: &str = "debconf-get-selections";
         if self.which(LISTER).is_none() {
-            return Err(Error::execution(format!("{LISTER} is not installed")).hint("install debconf-utils"));
+            return Err(Error::absent(format!("{LISTER} is not installed")).hint("install debconf-utils"));
         }
         Ok(self.consult(Tool::new(LISTER))?.checked()?.split('\n').filter_map(Answer::parse).collect())
     }

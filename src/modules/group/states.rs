@@ -4,7 +4,7 @@ use super::functions::{describe, find};
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
 use crate::host::accounts::{Group, GroupChange};
-use crate::modules::common::{Given, Names};
+use crate::modules::common::{Given, Names, old_and_new};
 
 states! {
     /// Make sure that a group exists.
@@ -144,6 +144,7 @@ impl State for Present {
             Some(group) if !self.gaps(group).is_empty() => self.announcement(group),
             Some(_) => return Ok(Check::Satisfied(format!("Group {name} is present and up to date"))),
         };
+        probe.note_preview(|| group.as_ref().and_then(|it| old_and_new(&describe(it.clone()), &summary(&self.gaps(it)))));
         Ok(Check::Change(group, Outcome::pending(comment, Map::new())))
     }
 

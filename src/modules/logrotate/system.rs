@@ -110,7 +110,7 @@ impl Configuration {
     pub fn open(path: &str) -> Result<Self> {
         let main = TextFile::open(&Observer, path)?;
         if !main.exists {
-            return Err(Error::execution(format!("{path} does not exist")));
+            return Err(Error::absent(format!("{path} does not exist")));
         }
         let blocks = parse(&main.text);
         let places: Vec<_> =

@@ -121,7 +121,7 @@ impl State for Installed {
         if let Some(user) =
             it.session.python.user.as_ref().filter(|user| !user.is_empty() && probe.host().user(user).is_none())
         {
-            return fail(format!("User {user} does not exist"));
+            return Err(Error::absent(format!("User {user} does not exist")));
         }
         let from_files = self.requirements().is_some() || self.editable().is_some();
         let wanted =

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::functions::{Unmasking, is_glob, systemd};
 use super::system::{Action, Service, Status};
 use crate::base::{Error, Map, Result, Value, map};
-use crate::engine::{Check, Ctx, Ignored, Keywords, Outcome, Probe, Seconds, State, Unsupported, states};
+use crate::engine::{Check, Ctx, Ignored, Keywords, Notes, Outcome, Probe, Seconds, State, Unsupported, states};
 use crate::host::{Host, Observer};
 use crate::modules::common::{Given, Toggle};
 
@@ -227,12 +227,16 @@ impl Activity {
     fn apply(&self, plan: ServicePlan, cx: &Ctx, runs: bool, changes: &mut Map) -> Result<String> {
         let service = cx.host().service(&self.name);
         let before = service.fresh_status(cx.host(), self.sig.as_deref())?;
-        match plan {
+        let applied = match plan {
             ServicePlan::React(action) => self.react(cx, service, action, changes),
             ServicePlan::Converge if before.exists => self.converge(cx, service, before, runs, changes),
             ServicePlan::Converge if runs => Err(Error::execution(not_available(&self.name))),
             ServicePlan::Converge => Ok(not_available(&self.name)),
+        };
+        if applied.is_err() && before.exists {
+            cx.note(Notes::OfFailures, || service.manager.account(cx.host(), &self.name));
         }
+        applied
     }
 
     fn delay(&self) -> Option<Duration> {

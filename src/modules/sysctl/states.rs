@@ -37,6 +37,8 @@ impl State for Present {
             (false, None) => format!("Sysctl option {name} set to be changed to {value}"),
             (false, Some(_)) => format!("Sysctl option {name} would be changed to {value}"),
         };
+        let live = parameter.live.as_ref().filter(|_| !parameter.is_live());
+        probe.note_preview(|| live.map(|live| format!("{name}: {live} -> {value}")));
         Ok(Check::Change(parameter, Outcome::pending(comment, Map::new())))
     }
 

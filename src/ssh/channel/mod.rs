@@ -60,6 +60,13 @@ impl Channel {
         }
     }
 
+    /// For the channel of [`super::Connection::interact`].
+    pub async fn resize(&mut self, size: (u16, u16)) {
+        if let Input::Native(input) = &self.input {
+            input.resize(size).await;
+        }
+    }
+
     fn new(input: Input, output: Output) -> Self {
         Self { input, output, unread: VecDeque::new(), unread_bytes: 0, ending: None }
     }

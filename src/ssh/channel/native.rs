@@ -43,6 +43,10 @@ impl Input {
         };
     }
 
+    pub async fn resize(&self, (columns, rows): (u16, u16)) {
+        let _ = self.writer.window_change(columns.into(), rows.into(), 0, 0).await;
+    }
+
     /// sshd copies all that its command has not yet read for each packet that adds to it. A full window of that
     /// costs the host more than unpacking the thin does, so this keeps only a few pieces ahead.
     async fn write_paced(&mut self, mut bytes: Bytes) -> Result<(), russh::Error> {

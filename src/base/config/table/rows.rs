@@ -65,7 +65,7 @@ pub const ROWS: &[Row] = &[
         returner.postgres.* syslog syslog.* webhook webhook.*"),
     obeyed(MasterFile, &[], "api_logfile api_pidfile auth.pam.confdir auth.pam.service external_auth \
         netapi_enable_clients permissive_acl rest_cherrypy sharedsecret token_expire token_file"),
-    obeyed(MasterFile, &[], "ssh_batch_wait ssh_preview_target ssh_subset"),
+    obeyed(MasterFile, &[], "exec_deadline exec_max_failures exec_stream ssh_batch_wait ssh_preview_target ssh_subset"),
     obeyed(Both, &[], "dry_run fail_on_drift"),
     obeyed(MasterFile, &[Master, Keys], "preserve_minion_cache rotate_aes_key"),
     obeyed(MasterFile, &[Master, Jobs], "job_cache keep_jobs keep_jobs_seconds"),
@@ -125,7 +125,7 @@ pub const ROWS: &[Row] = &[
     refused(MinionFile, &[States, Module("cp")], "larger downloads would be taken", "http_max_body=107374182400"),
     refused(MinionFile, &[Jobs], "jobs could take more memory", "modules_max_memory=-1"),
     refused(MinionFile, &[Minion], "the minion would take its files from the master", "file_client=remote"),
-    refused(MinionFile, &[Call], "`natron call` never asks a master", "use_master_when_local"),
+    refused(MinionFile, &[Call], "`natron call --local` never asks a master", "use_master_when_local"),
     refused(MinionFile, &[Minion, Call], "other keys and another cache would be used", "append_minionid_config_dirs"),
     refused(MinionFile, &[Minion], "the master's external pillars would lack those values", "pass_to_ext_pillars"),
     refused(MinionFile, &[Minion], "the master would get other returns than asked for",

@@ -2,7 +2,7 @@
 
 const STEP = 24;
 const SPARE = 6;
-const HEAD = columns.length ? 132 : 28;
+const HEAD = columns.length ? 152 : 28;
 const NAMES = Math.min(280, 52 + 7.6 * hosts.reduce((most, host) => Math.max(most, host.id.length), 6));
 const grid = byId("grid");
 let view = { rows: [], columns: [] };
@@ -31,12 +31,17 @@ function choosable(element, host, column) {
 
 function drawHead(visible) {
   const labels = visible.map(([column, at]) => {
-    const label = make("div", column === current.column ? "label current" : "label", column.label);
+    const label = make("div", column === current.column ? "label current" : "label", shortened(column.label, 24));
     label.title = `${column.fun} ${column.label}`;
     return placed(label, "columnheader", { left: NAMES + at * STEP + 8 });
   });
+  const bands = [...Map.groupBy(visible, ([column]) => column.sls)].map(([sls, members]) => {
+    const band = make("div", "band", sls);
+    band.title = sls;
+    return placed(band, "presentation", { left: NAMES + members[0][1] * STEP, width: members.length * STEP - 4 });
+  });
   const corner = placed(make("div", "corner", "Host"), "columnheader", { width: NAMES - 4 });
-  return placed(make("div", "head", corner, ...labels), "row", { height: HEAD });
+  return placed(make("div", "head", corner, ...bands, ...labels), "row", { height: HEAD });
 }
 
 function drawRow(host, index, visible) {

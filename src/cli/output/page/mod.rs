@@ -42,7 +42,7 @@ impl Rows {
             *repeat += 1;
             let column = map! {
                 "id" => self.text(&state.id), "fun" => self.text(&state.function), "name" => self.text(&name),
-                "repeat" => *repeat,
+                "sls" => self.text(&state.text("__sls__")), "repeat" => *repeat,
             };
             let detail = self.detail(state);
             cells.extend([
@@ -68,10 +68,11 @@ impl Rows {
 
     fn detail(&self, state: &Judged) -> Map {
         let part = |key: &Value, value| vec![self.text(&key.to_string()), self.text(&crate::cli::output::plain(value))];
-        let changes = match state.changes() {
+        let mut changes: Vec<_> = match state.changes() {
             Some(Value::Map(changes)) => changes.iter().map(|(key, value)| part(key, value)).collect(),
             other => Vec::from_iter(other.map(|value| part(&"changes".into(), value))),
         };
+        changes.extend(Some(state.notes()).filter(|it| !it.is_empty()).map(|it| vec!["notes".into(), self.text(&it)]));
         let [name, sls, comment, warnings] =
             ["name", "__sls__", "comment", "warnings"].map(|key| self.text(&state.text(key)));
         map! { "name" => name, "sls" => sls, "comment" => comment, "warnings" => warnings, "changes" => changes }

@@ -20,7 +20,7 @@ const details = hosts.flatMap((host) => host.details);
 
 for (const column of columns) {
   const label = column.name ? `${column.id}: ${column.name}` : column.id;
-  Object.assign(column, { label, text: `${label} ${column.fun}`.toLowerCase(), cells: [], place: 0 });
+  Object.assign(column, { label, text: `${label} ${column.fun} ${column.sls}`.toLowerCase(), cells: [], place: 0 });
 }
 for (const host of hosts) {
   Object.assign(host, { states: new Map(), verdict: RIGHT, faults: 0 });
@@ -37,6 +37,9 @@ for (const host of hosts) {
 }
 // Hosts may run different states, so the order is that of their average place in a run.
 columns.sort((a, b) => a.place / a.cells.length - b.place / b.cells.length);
+// The states of one SLS file stand together, where the first of them is.
+const files = new Map([...new Set(columns.map((column) => column.sls))].map((sls, at) => [sls, at]));
+columns.sort((a, b) => files.get(a.sls) - files.get(b.sls));
 const collator = new Intl.Collator("en", { numeric: true });
 hosts.sort((a, b) => collator.compare(a.id, b.id));
 
@@ -79,6 +82,13 @@ function mark(verdict) {
   const element = make("span", `mark ${verdict.style}`, verdict.sign);
   element.ariaLabel = verdict.name;
   return element;
+}
+
+// Paths differ at their ends, so a long text loses its middle.
+function shortened(text, most) {
+  const letters = [...text];
+  const start = Math.floor(most / 4);
+  return letters.length <= most ? text : `${letters.slice(0, start).join("")}…${letters.slice(start + 1 - most).join("")}`;
 }
 
 const number = (value) => value.toLocaleString("en");

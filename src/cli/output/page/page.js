@@ -52,7 +52,7 @@ function ranking(id, title, entries) {
   const buttons = top.map(({ label, size, figure, tip, choice }) => {
     const meter = make("span", "meter");
     meter.style.width = `${(100 * size) / (top[0].size || 1)}%`;
-    const button = make("button", "entry", make("span", "", label), meter, make("span", "soft", figure));
+    const button = make("button", "entry", make("span", "", shortened(label, 30)), meter, make("span", "soft", figure));
     button.title = tip ?? label;
     button.addEventListener("click", () => choose(choice));
     return button;

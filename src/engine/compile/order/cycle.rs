@@ -3,6 +3,7 @@
 use super::{Edge, Graph};
 use crate::base::{Value, map};
 use crate::engine::compile::Requisite;
+use crate::engine::compile::fault::Fault;
 
 impl Graph {
     pub(super) fn describe_cycle(&self) -> String {
@@ -21,6 +22,15 @@ impl Graph {
             format!("({}, '{keyword}', {})", describe(then), describe(first))
         });
         edges.collect::<Vec<_>>().join(", ")
+    }
+
+    pub(super) fn locate_cycle(&self) -> impl Iterator<Item = Fault> {
+        self.find_cycle().into_iter().map(|(first, edge)| {
+            let Edge { kind, then, .. } = self.nodes[first].after[edge];
+            let [waiting, awaited] = [then, first].map(|node| &self.chunks[self.nodes[node].chunk]);
+            let remark = format!("'{}' waits for '{}'", waiting.id, awaited.id);
+            Fault::new(|key| waiting.low.get(key), &[&waiting.id, kind.keyword()], remark)
+        })
     }
 
     /// The first cycle that a walk in depth meets: each node, and which of its edges it leaves by.

@@ -11,6 +11,7 @@ use std::collections::{BinaryHeap, HashMap, HashSet};
 use references::Index;
 pub use references::WRITTEN;
 
+use super::fault::Fault;
 use super::{Chunk, Requisite, Targets};
 use crate::base::{Value, map};
 
@@ -55,8 +56,8 @@ struct Graph {
     edges: usize,
 }
 
-pub fn order(chunks: Vec<Chunk>, disabled: &[String]) -> Result<Ordered, Vec<String>> {
-    let mut ordered = order_with(chunks, disabled, true)?;
+pub fn order(chunks: Vec<Chunk>, disabled: &[String], faults: &mut Vec<Fault>) -> Result<Ordered, Vec<String>> {
+    let mut ordered = order_with(chunks, disabled, true, faults)?;
     if ordered.chunks.iter().any(|chunk| chunk.low.contains_key(OVERRIDDEN)) {
         add_overridden(&mut ordered.chunks, disabled);
     }
@@ -79,7 +80,7 @@ fn add_overridden(chunks: &mut [Chunk], disabled: &[String]) {
     }
 }
 
-fn order_with(chunks: Vec<Chunk>, disabled: &[String], has_groups: bool) -> Result<Ordered, Vec<String>> {
+fn order_with(chunks: Vec<Chunk>, disabled: &[String], has_groups: bool, faults: &mut Vec<Fault>) -> Result<Ordered, Vec<String>> {
     let mut index = Index::new(&chunks);
     let nodes = (0..chunks.len()).map(|chunk| Node { chunk, ..Node::default() }).collect();
     let mut graph = Graph { chunks, nodes, groups: HashMap::new(), lowest_orders: HashMap::new(), edges: 0 };
@@ -99,10 +100,12 @@ fn order_with(chunks: Vec<Chunk>, disabled: &[String], has_groups: bool) -> Resu
     if sorted.len() < graph.nodes.iter().filter(|node| !node.is_group).count() {
         // Which cycle Salt names depends on the order of the single edges.
         if !graph.groups.is_empty() {
-            return order_with(graph.chunks, disabled, false);
+            return order_with(graph.chunks, disabled, false, faults);
         }
         errors.push(format!("Recursive requisites were found: {}", graph.describe_cycle()));
+        faults.extend(graph.locate_cycle());
     }
+    faults.append(&mut index.faults);
     if errors.is_empty() { Ok(graph.into_ordered(&sorted)) } else { Err(errors) }
 }
 

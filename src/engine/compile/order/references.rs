@@ -7,6 +7,8 @@ use indexmap::IndexSet;
 
 use crate::base::Value;
 use crate::base::pattern::glob_matches;
+use crate::base::text::nearest;
+use crate::engine::compile::fault::Fault;
 use crate::engine::compile::high::first_entry;
 use crate::engine::compile::{Chunk, Requisite, Targets};
 
@@ -15,6 +17,9 @@ pub const WRITTEN: [Requisite; 10] = {
     use Requisite::*;
     [Require, RequireAny, Watch, WatchAny, Prereq, Onfail, OnfailAny, OnfailAll, Onchanges, OnchangesAny]
 };
+
+/// Each costs a search through all names.
+const MOST_FAULTS: usize = 20;
 
 /// A module, `id` or `sls`, then a name. Or a requisite such as `require_in`, then the SLS file that it names.
 type Reference = (String, String);
@@ -27,6 +32,8 @@ pub struct Index {
     by_trigram: OnceCell<HashMap<Vec<u8>, Vec<usize>>>,
     /// Every use of a reference gets the same list.
     found: HashMap<Reference, Option<Targets>>,
+    /// Where the first references to nothing are.
+    pub faults: Vec<Fault>,
 }
 
 impl Index {
@@ -41,7 +48,7 @@ impl Index {
                 all.entry((kind.into(), name.into())).or_default().push(index);
             }
         }
-        Self { all: all.into_iter().collect(), by_trigram: OnceCell::new(), found: HashMap::new() }
+        Self { all: all.into_iter().collect(), by_trigram: OnceCell::new(), found: HashMap::new(), faults: Vec::new() }
     }
 
     fn find(&mut self, kind: &str, name: &str) -> Option<Targets> {
@@ -88,6 +95,18 @@ impl Index {
         trigrams.map(|trigram| by_trigram.get(trigram).map_or(&[][..], Vec::as_slice)).min_by_key(|all| all.len())
     }
 
+    fn note_fault(&mut self, chunk: &Chunk, keyword: &str, kind: &str, name: &str) {
+        if self.faults.len() == MOST_FAULTS {
+            return;
+        }
+        let known = || self.all.iter().map(|((kind, name), _)| (kind.as_str(), name.as_str()));
+        let of_other_module = known().find(|it| it.1 == name && kind != "sls" && !["id", "sls"].contains(&it.0));
+        let near = nearest(name, known().filter(|it| it.0 == kind).map(|it| it.1)).map(|near| format!("'{near}'"));
+        let near = of_other_module.map(|(kind, name)| format!("'{kind}: {name}'")).or(near);
+        let landmarks = [&chunk.id, keyword, name];
+        self.faults.push(Fault::new(|key| chunk.low.get(key), &landmarks, Fault::no_such_state(name, near)));
+    }
+
     pub fn resolve(&mut self, chunk: &Chunk, disabled: &[String]) -> Result<Vec<(Requisite, Targets)>, String> {
         let place = || format!("in state [{}] in SLS [{}]", chunk.name(), chunk.sls().unwrap_or("None"));
         let mut found = Vec::new();
@@ -104,6 +123,7 @@ impl Index {
                 let others = match name {
                     Value::Null => continue,
                     Value::Str(name) => self.find(kind, name).ok_or_else(|| {
+                        self.note_fault(chunk, keyword, kind, name);
                         format!(
                             "Referenced state does not exist for requisite [{keyword}: ({kind}: {name})] {}",
                             place()

@@ -21,7 +21,7 @@ fn file(sls: usize) -> Value {
 fn states_that_require_one_file_share_one_list() {
     let first = (0..2000).map(|id| chunk(0, id, 2, &[]));
     let second = (2000..4000).map(|id| chunk(1, id, 1, &[(Requisite::Require, file(0))]));
-    let chunks = order(second.chain(first).collect(), &[]).unwrap().chunks;
+    let chunks = order(second.chain(first).collect(), &[], &mut Vec::new()).unwrap().chunks;
     let shared = &chunks[2000].requisites[0].1;
     assert_eq!(shared.iter().copied().collect::<HashSet<_>>(), (0..2000).collect());
     for chunk in &chunks[2000..] {
@@ -55,7 +55,7 @@ proptest! {
 
     #[test]
     fn groups_change_neither_order_nor_requisites(chunks in any_tree()) {
-        let outcome = |has_groups| order_with(chunks.clone(), &[], has_groups).map(|Ordered { chunks, steps }| {
+        let outcome = |has_groups| order_with(chunks.clone(), &[], has_groups, &mut Vec::new()).map(|Ordered { chunks, steps }| {
             let single = |chunk: &Chunk| -> Vec<_> {
                 let all = chunk.requisites.iter().flat_map(|(kind, all)| all.iter().map(|target| (*kind, *target)));
                 // Those of a `prereq` are in the order in which their states were written.

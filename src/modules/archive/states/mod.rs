@@ -143,8 +143,8 @@ impl Extracted {
     fn job(&self, probe: &Probe) -> Result<Job> {
         let owner = Owner::new(probe.host(), &self.user, &self.group, None);
         match owner.unknown() {
-            [true, _] => return fail(format!("User {} does not exist", self.user)),
-            [_, true] => return fail(format!("Group {} does not exist", self.group)),
+            [true, _] => return Err(Error::absent(format!("User {} does not exist", self.user))),
+            [_, true] => return Err(Error::absent(format!("Group {} does not exist", self.group))),
             _ => {}
         }
         let source = self.origin.find(probe, &self.shown())?;

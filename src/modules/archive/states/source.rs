@@ -75,7 +75,7 @@ impl Origin {
             Url::Local(path) => {
                 let path = probe.host().real_path(path);
                 if !probe.host().is_file(&path) {
-                    return Err(Error::execution(format!("Source file '{}' does not exist", path.display())));
+                    return Err(Error::absent(format!("Source file '{}' does not exist", path.display())));
                 }
                 (path.clone(), text(&path))
             }

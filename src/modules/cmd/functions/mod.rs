@@ -2,7 +2,6 @@
 
 mod options;
 mod script;
-mod stream;
 
 use std::path::PathBuf;
 

@@ -3,14 +3,13 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use super::stream::Stream;
 use crate::base::pattern::glob_matches;
 use crate::base::value::python;
 use crate::base::{Error, Map, Result, Value, map, text};
-use crate::engine::{Ctx, FromArgument, Ignored, OneOrMany, Seconds, args, mismatch};
+use crate::engine::{Attachment, Ctx, FromArgument, Ignored, OneOrMany, Seconds, args, mismatch};
 use crate::host::Host;
 use crate::host::accounts::User;
-use crate::host::process::{Command, Credentials, Environment, Output};
+use crate::host::process::{Command, Credentials, Environment, Output, discreetly};
 
 /// Each is set to `C`, so that output does not depend on the host's language.
 const LOCALE_VARIABLES: &str = "LC_CTYPE LC_NUMERIC LC_TIME LC_COLLATE LC_MONETARY LC_MESSAGES LC_PAPER LC_NAME \
@@ -40,7 +39,7 @@ args! {
         umask: Option<String> = None,
         /// The encoding of the output: `utf-8` or `latin-1`.
         output_encoding: Encoding = None,
-        /// `quiet` keeps the output from `--stream`. natron logs it at no level.
+        /// `quiet` keeps the output from `--stream`, and the command from the log. natron logs output at no level.
         output_loglevel: Value = "debug",
         _log_callback: Ignored = None,
         /// Return empty output.
@@ -117,22 +116,22 @@ impl Options {
     pub fn execute(&self, cx: &Ctx, program: &Program, cwd: Option<PathBuf>, stdin: Option<String>) -> Result<Outcome> {
         check_permitted(cx.opts, program)?;
         let mut command = self.command(cx, program, cwd)?;
+        let takes_piped = cx.policy.has_input && cx.is_called_directly();
         if self.bg {
-            if command.timeout.is_some() || stdin.is_some() {
+            if command.timeout.is_some() || stdin.is_some() || takes_piped {
                 return Err(Error::invocation("a command in the background can have no timeout or stdin"));
             }
             return Ok(Outcome { pid: cx.host().start_detached(&command)?, ..Outcome::default() });
         }
         command.stdin = stdin.map(|text| if self.stdin_raw_newlines { text } else { text.replace("\\n", "\n") }.into());
+        if takes_piped {
+            command.stdin = Some(Attachment::Input.fetch(cx.upstream)?);
+        }
+        let is_quiet = self.output_loglevel.as_str().is_some_and(|level| level.eq_ignore_ascii_case("quiet"));
+        command.show = (!self.hide_output && !is_quiet).then(|| cx.stream()).flatten();
         let started = cx.host().start(&command)?;
-        let Output { pid, status, stdout, stderr } = if self.streams(cx) {
-            let mut stream = Stream::new(cx);
-            let output = started.finish_showing(&mut |bytes, is_stderr| stream.push(bytes, is_stderr));
-            stream.end();
-            output?
-        } else {
-            cx.while_waiting(|| started.finish())?
-        };
+        let Output { pid, status, stdout, stderr } =
+            cx.while_waiting(|| if is_quiet { discreetly(|| started.finish()) } else { started.finish() })?;
         let mut outcome = match status {
             Some(status) => {
                 let (stdout, stderr) = (self.decode(stdout), self.decode(stderr));
@@ -161,12 +160,6 @@ impl Options {
         Ok(outcome)
     }
 
-    /// A command that a template runs may print what its result would not.
-    fn streams(&self, cx: &Ctx) -> bool {
-        let is_quiet = self.output_loglevel.as_str().is_some_and(|level| level.eq_ignore_ascii_case("quiet"));
-        cx.policy.streams_output && cx.is_called_directly() && !self.hide_output && !is_quiet
-    }
-
     fn command(&self, cx: &Ctx, program: &Program, cwd: Option<PathBuf>) -> Result<Command> {
         let host = cx.host();
         let shell = self.shell(host);
@@ -187,6 +180,7 @@ impl Options {
             stderr_to_stdout: self.redirect_stderr == Some(true),
             starts_daemons: false,
             must_finish: false,
+            show: None,
             timeout: self.timeout.map(|Seconds(span)| span).filter(|span| !span.is_zero()),
         })
     }

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use super::options::{Options, Outcome, Program};
 use super::{CommandLine, split_words};
 use crate::base::{Error, Map, Result, map};
-use crate::engine::{Ctx, OneOrMany, Url, functions};
+use crate::engine::{Attachment, Ctx, OneOrMany, Url, functions};
 use crate::host::files::Scratch;
 
 functions! {
     /// Fetch a script, run it, and return its `pid`, `retcode`, `stdout` and `stderr`.
     pub struct Script as "cmd.script" => script {
-        /// A `salt://`, `http(s)://` or `file://` address, or an absolute path on the host.
+        /// A `salt://`, `http(s)://` or `file://` address, or an absolute path on the host. With `natron ssh`, a relative path is a file of your own machine.
         pub source: String,
         /// The script's arguments: text that is split as a shell would, or a list.
         pub args: Option<CommandLine> = None,
@@ -47,8 +47,15 @@ functions! {
 }
 
 impl Script {
+    fn is_attached(cx: &Ctx) -> bool {
+        cx.policy.has_local_script && cx.is_called_directly()
+    }
+
     /// The script's content. If it does not exist, the job has failed.
     fn fetch(&self, cx: &Ctx) -> Result<Option<Vec<u8>>> {
+        if Self::is_attached(cx) {
+            return Attachment::Script.fetch(cx.upstream).map(Some);
+        }
         let source = &self.source;
         let saltenv = self.options.saltenv.clone().unwrap_or_else(|| cx.saltenv());
         let content = cx.files.load(&Url::parse(source, &saltenv)?)?.map(|content| content.to_vec());
@@ -61,7 +68,8 @@ impl Script {
 
     fn run(self, cx: &Ctx, content: &[u8]) -> Result<Outcome> {
         let saltenv = self.options.saltenv.clone().unwrap_or_else(|| cx.saltenv());
-        let (url, variables) = (Url::parse(&self.source, &saltenv)?, self.context.unwrap_or_default());
+        let url = if Self::is_attached(cx) { Url::Local(self.source.into()) } else { Url::parse(&self.source, &saltenv)? };
+        let variables = self.context.unwrap_or_default();
         let render = |engine: &String| cx.render_source(engine, &url, content, &saltenv, variables);
         let rendered = self.options.template.as_ref().map(render).transpose()?;
         let content = rendered.as_ref().map_or(content, String::as_bytes);

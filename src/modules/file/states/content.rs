@@ -5,6 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::fail;
+use crate::base::secrets::hide_labelled;
 use crate::base::value::python::is_line_break;
 use crate::base::{Context, Result, Value};
 use crate::engine::fileserver::{FileInfo, Hashing};
@@ -15,6 +16,9 @@ use crate::modules::file::functions::checksum;
 
 /// Larger files are compared by checksum and streamed, and get no diff.
 const MAX_DIFF_BYTES: u64 = 8 << 20;
+
+const MAX_EXCERPT_BYTES: u64 = 64 << 10;
+const MAX_EXCERPT_LINES: usize = 40;
 
 #[derive(Clone)]
 pub enum Content {
@@ -67,6 +71,17 @@ impl Content {
         self.write_to(probe.files(), &mut new)?;
         let [old, new] = [start_of(probe.host(), old, MAX_DIFF_BYTES)?, new].map(|bytes| String::from_utf8(bytes).ok());
         Ok(old.zip(new).map(Into::into))
+    }
+
+    /// Its first lines, as a diff from nothing. `None` unless it is a short text without a private key.
+    pub fn excerpt(&self, files: &Files) -> Option<String> {
+        let mut bytes = Vec::new();
+        (self.size() <= MAX_EXCERPT_BYTES).then(|| self.write_to(files, &mut bytes).ok())??;
+        let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0') && !text.contains("PRIVATE KEY"))?;
+        let count = Some(text.lines().count()).filter(|count| *count > 0)?;
+        let shown = text.lines().take(MAX_EXCERPT_LINES).map(|line| format!("+{}", hide_labelled(line)));
+        let rest = (count > MAX_EXCERPT_LINES).then(|| format!("... and {} more lines", count - MAX_EXCERPT_LINES));
+        Some(format!("new file:\n@@ -0,0 +1,{count} @@\n{}", Vec::from_iter(shown.chain(rest)).join("\n")))
     }
 
     pub fn write_to(&self, files: &Files, sink: &mut dyn Write) -> Result<()> {

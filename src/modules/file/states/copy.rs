@@ -4,7 +4,7 @@ use std::fs::Metadata;
 use std::path::Path;
 
 use super::{fail, require_absolute, user_or_owner};
-use crate::base::{Map, Result, Value, map};
+use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, states};
 use crate::host::{Follow, Ownership};
 use crate::modules::file::functions::owner::{Mode, Owner, folder_mode};
@@ -59,7 +59,7 @@ impl State for Copy {
         let (host, source) = (probe.host(), &self.source);
         require_absolute(&self.name, "copy")?;
         let Some(original) = host.info(source, true)? else {
-            return fail(format!("Source file \"{source}\" is not present"));
+            return Err(Error::absent(format!("Source file \"{source}\" is not present")));
         };
         let like = Ownership::of(&original);
         let owner = match self.preserve {

@@ -10,6 +10,7 @@ use super::{Windows, fail, user_or_owner};
 use crate::base::job::Argument;
 use crate::base::value::merge;
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
+use crate::engine::notes::suggest_key;
 use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, Unsupported, Url, states};
 use crate::modules::file::functions::encoding::encode;
 use crate::modules::file::functions::owner::{Mode, Owner, mode_text};
@@ -140,6 +141,9 @@ impl Managed {
             } else {
                 probe.pillar()?.traverse(&key, delimiter).inspect(|found| probe.secrets().add_all(found)).cloned()
             };
+            if found.is_none() && title == "Pillar" {
+                probe.note_failure(|| suggest_key(&*probe.pillar().ok()?, &key, delimiter));
+            }
             found.ok_or_else(|| Error::execution(format!("{title} {key} does not exist")))
         };
         let contents = match keys.as_list() {
@@ -264,7 +268,7 @@ impl Shared {
             Err(error) if error.kind == ErrorKind::Unsupported => return Err(error),
             Err(error) => {
                 let why = owner.lack().unwrap_or_else(|| format!("{PREFIX}: {error}"));
-                return Ok(Check::Unmet { why, preview: Outcome::settled(false, error.to_string(), Map::new()) });
+                return Ok(Check::Unmet { why, preview: Outcome::failed_preview(error) });
             }
             Ok(fetched) => fetched,
         };
@@ -319,6 +323,7 @@ impl Shared {
 }
 
 pub fn conclude(probe: &Probe, name: &Name, update: Update, mismatch: Option<String>) -> Check<ManagedPlan> {
+    probe.note_preview(|| update.new_content(probe).filter(|_| mismatch.is_none()));
     let note = "Note: No changes made, actual changes may\nbe different due to other states.";
     let preview = Outcome::pending(format!("The file {name} is set to be changed\n{note}"), update.preview());
     let is_right = || Outcome::settled(true, format!("The file {name} is in the correct state"), Map::new());

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{fail, require_absolute, require_name, user_or_owner};
 use crate::base::pattern::Regex;
 use crate::base::text::random_hex;
-use crate::base::{Map, Result, Value, map};
+use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, states};
 use crate::host::{Follow, Observer, Ownership};
 use crate::modules::file::functions::owner::{Mode, Owner};
@@ -77,7 +77,7 @@ impl State for Hardlink {
             return fail(faults.join(". ") + if faults.len() > 1 { "." } else { "" });
         }
         let Some(file) = host.info(target, false)?.filter(|_| host.exists(&**target)) else {
-            return fail(format!("Target {target} for hard link does not exist"));
+            return Err(Error::absent(format!("Target {target} for hard link does not exist")));
         };
         if let Some((way, folder)) = [("from", target), ("to", name)].into_iter().find(|(_, path)| host.is_dir(path)) {
             return fail(format!("Unable to hard link {way} directory {folder}"));

@@ -81,10 +81,10 @@ impl Patch {
     fn check_paths(&self, host: &Observer) -> Result<()> {
         let name = &self.name;
         match &self.reject_file {
-            _ if host.which("patch").is_none() => fail("patch executable not found on minion"),
+            _ if host.which("patch").is_none() => Err(Error::absent("patch executable not found on minion")),
             _ if name.0.is_empty() => fail("A file/directory to be patched is required"),
             _ if require_absolute(name, "patch").is_err() => fail(format!("{name} is not an absolute path")),
-            _ if !host.exists(&**name) => fail(format!("{name} does not exist")),
+            _ if !host.exists(&**name) => Err(Error::absent(format!("{name} does not exist"))),
             Some(file) if !file.is_absolute() => fail(format!("'{file}' is not an absolute path")),
             Some(file) if !file.parent().is_some_and(|folder| host.is_dir(folder)) => {
                 fail(format!("Parent directory for reject_file '{file}' either does not exist, or is not a directory"))

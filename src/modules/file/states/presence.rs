@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use super::{fail, require_absolute, require_name};
-use crate::base::{Map, Result, map};
+use crate::base::{Error, Map, Result, map};
 use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, states};
 use crate::host::Follow;
 use crate::modules::file::functions::paths::{Name, normpath};
@@ -73,7 +73,7 @@ impl State for Exists {
         require_name(&self.name, "exists")?;
         match probe.host().info(&self.name, true)? {
             Some(_) => Ok(Check::Satisfied(format!("Path {} exists", self.name))),
-            None => fail(format!("Specified path {} does not exist", self.name)),
+            None => Err(Error::absent(format!("Specified path {} does not exist", self.name))),
         }
     }
 

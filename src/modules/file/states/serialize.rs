@@ -70,7 +70,10 @@ impl State for Serialize {
                 .pillar()?
                 .traverse(key, ":")
                 .cloned()
-                .ok_or_else(|| Error::execution(format!("Pillar {key} does not exist")))?,
+                .ok_or_else(|| {
+                    probe.note_failure(|| crate::engine::notes::suggest_key(&*probe.pillar().ok()?, key, ":"));
+                    Error::execution(format!("Pillar {key} does not exist"))
+                })?,
             None => self.dataset.clone(),
         };
         if data.is_null() {

@@ -140,10 +140,10 @@ impl Verifying {
 }
 
 fn missing(probe: &Probe, source: &Source) -> Error {
-    Error::execution(match &source.url {
-        Url::Local(path) => format!("Local file source {} does not exist", path.display()),
-        _ => format!("Source file {} not found in saltenv '{}'", source.text, probe.saltenv()),
-    })
+    match &source.url {
+        Url::Local(path) => Error::absent(format!("Local file source {} does not exist", path.display())),
+        _ => Error::execution(format!("Source file {} not found in saltenv '{}'", source.text, probe.saltenv())),
+    }
 }
 
 impl Source {

@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 
 use super::{fail, require_absolute};
 use crate::base::pattern::Regex;
-use crate::base::{Map, Result, Value, map};
+use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Check, Ctx, FromArgument, Keywords, OneOrMany, Outcome, Probe, State, states};
 use crate::host::{Follow, Observer};
 use crate::modules::file::functions::alter::Pruning;
@@ -189,7 +189,7 @@ impl State for Tidied {
             return fail(format!("Specified file {name} is not an absolute path"));
         }
         if !host.is_dir(name) {
-            return fail(format!("{name} does not exist or is not a directory."));
+            return Err(Error::absent(format!("{name} does not exist or is not a directory.")));
         }
         if host.real_path(name).parent().is_none() && self.matches.is_none() {
             return fail("Refusing to tidy \"/\" without matches");

@@ -149,6 +149,16 @@ impl Update {
         changes
     }
 
+    /// What a file that does not exist yet is to hold. Salt shows none of it, so keys are kept in such files.
+    pub fn new_content(&self, probe: &Probe) -> Option<String> {
+        let is_shown = self.writing.show_changes && !self.writing.new_file_diff && !are_obfuscated(probe.opts());
+        let content = self.content.as_ref().filter(|_| self.old.is_none() && is_shown)?;
+        if self.owner.ids.mode.is_some_and(|mode| mode & 0o004 == 0) {
+            return Some("the new file is private, so its content is not shown".into());
+        }
+        content.excerpt(probe.files())
+    }
+
     /// The old text and the new, if the file exists and both are text. They are empty if it keeps its content.
     pub fn texts(&self, probe: &Probe) -> Result<Option<[String; 2]>> {
         match (&self.content, self.old.as_ref().filter(|old| old.is_file())) {

@@ -22,7 +22,7 @@ fn manager(probe: &Probe) -> Result<Manager> {
 pub fn packages(probe: &Probe) -> Result<Packages> {
     let (manager, architecture) = (manager(probe)?, grain(probe, "osarch")?);
     let mut packages = Packages::new(manager, architecture, probe.run_data().cache());
-    packages.is_read_only = probe.is_read_only();
+    (packages.is_read_only, packages.show) = (probe.is_read_only(), probe.stream());
     if let Some(setting) = probe.opts().get("pkg_lock_timeout") {
         let seconds = Seconds::from_argument(setting.clone(), None);
         packages.time_limit = seconds.map_err(|reason| Error::config(format!("pkg_lock_timeout {reason}")))?.0;

@@ -214,7 +214,7 @@ impl Packages {
 
     pub(super) fn perform(&self, host: &Host, tool: Tool) -> Result<Reply> {
         let tool = self.options.environment.iter().fold(tool, |tool, (name, value)| tool.env(name, value));
-        let tool = tool.with(|command| command.timeout = self.options.timeout);
+        let tool = tool.with(|command| (command.timeout, command.show) = (self.options.timeout, self.show.clone()));
         self.memo.inventory.take();
         self.when_unlocked(|| host.perform(tool.clone()))
     }

@@ -148,6 +148,8 @@ pub struct Packages {
     pub time_limit: Duration,
     /// Not even the manager's caches and logs may be written.
     pub is_read_only: bool,
+    /// Gets what the manager prints while it changes something.
+    pub show: Option<crate::host::process::Show>,
     architecture: String,
     memo: Rc<Memo>,
     /// In place of the system's lists.
@@ -161,6 +163,7 @@ impl Packages {
             options: Options::default(),
             time_limit: Duration::from_secs(900),
             is_read_only: false,
+            show: None,
             architecture,
             memo,
             lists: None,

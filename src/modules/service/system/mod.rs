@@ -13,6 +13,7 @@ use crate::host::process::Command;
 use crate::host::{Host, Init, Observer, Tool};
 
 const SCRIPTS: &str = "/etc/init.d";
+const LOG_LINES: &str = "10";
 
 /// An init system. What takes an [`Observer`] changes nothing.
 pub trait Manager: Sync {
@@ -27,6 +28,15 @@ pub trait Manager: Sync {
     fn control(&self, host: &Host, name: &str, action: Action, no_block: bool) -> Result<bool>;
 
     fn set_enabled(&self, host: &Host, name: &str, enabled: bool) -> Result<()>;
+
+    /// How a service that has failed stands, and the last lines of its log.
+    fn account(&self, host: &Observer, name: &str) -> Option<String> {
+        // A script's own output cannot be had, since its daemon would keep the pipe.
+        let logs = [format!("/var/log/{name}/error.log"), format!("/var/log/{name}/{name}.log"), format!("/var/log/{name}.log")];
+        let log = logs.into_iter().find(|log| !name.contains('/') && host.is_file(log.as_ref()))?;
+        let lines = host.consult(Tool::new("tail").args(["-n", LOG_LINES, &log])).ok()?.checked().ok()?;
+        Some(format!("{log}:\n{}", lines.trim_end()))
+    }
 
     /// For what only systemd can do.
     fn systemd(&self) -> Option<&Systemd> {

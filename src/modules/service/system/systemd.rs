@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{Action, Boot, Listing, Manager, Status, SysV, script, scripts};
+use super::{Action, Boot, LOG_LINES, Listing, Manager, Status, SysV, script, scripts};
 use crate::base::{Error, Result};
 use crate::host::{Host, Observer, Reply, Tool};
 
@@ -192,6 +192,16 @@ impl Manager for Systemd {
             (true, false) => SysV.unlink(host, name),
             (false, _) => succeeded(host.perform(systemctl(&[if enabled { "enable" } else { "disable" }], name))?),
         }
+    }
+
+    fn account(&self, host: &Observer, name: &str) -> Option<String> {
+        let shown = systemctl(&["show", "--property=ActiveState,SubState,Result,ExecMainStatus"], name);
+        let shown = self.is_booted.then(|| host.consult(shown).ok()?.checked().ok())??;
+        // The last lines may still be on their way to the journal.
+        let _ = host.consult(Tool::new("journalctl").args(["--sync"]));
+        let log = Tool::new("journalctl").args(["--no-pager", "--quiet", "--boot", "--output=cat", "--lines", LOG_LINES]);
+        let log = host.consult(log.args([format!("--unit={}", unit(name))])).map(|reply| reply.stdout).unwrap_or_default();
+        Some(format!("{}: {}\n{}", unit(name), Vec::from_iter(shown.lines()).join(" "), log).trim_end().into())
     }
 
     fn systemd(&self) -> Option<&Systemd> {

@@ -94,8 +94,10 @@ impl Applying {
                     switches::refuse_disabled_files(cx, &["highstate".into()])?;
                     let mut matches = session.top(*top_file)?;
                     if matches.is_empty() {
-                        let why = "No Top file or master_tops data matches found. Please see master log for details.";
-                        return Err(Stop::NoStates(why));
+                        return Err(Stop::NoStates(match cx.identity.published {
+                            Some(_) => "No Top file or master_tops data matches found. Please see master log for details.",
+                            None => "No Top file or master_tops data matches found. Give this host a line in top.sls.",
+                        }));
                     }
                     let whitelist = &self.whitelist.0;
                     matches

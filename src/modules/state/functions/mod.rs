@@ -2,9 +2,11 @@
 
 mod apply;
 mod coverage;
+mod graph;
 mod lock;
 mod pauses;
 mod pieces;
+mod render;
 mod requests;
 mod show;
 mod switches;

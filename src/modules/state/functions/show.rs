@@ -11,7 +11,7 @@ use crate::engine::compile::{Chunk, compile, lower};
 use crate::engine::{Ctx, functions};
 
 functions! {
-    struct Showing {
+    pub struct Showing {
         common: Common,
         ignored: Unused,
     }
@@ -73,7 +73,7 @@ functions! {
 }
 
 impl Showing {
-    fn show(self, cx: &Ctx, work: Work) -> Result<Value> {
+    pub fn show(self, cx: &Ctx, work: Work) -> Result<Value> {
         self.ignored.check()?;
         // Commands that templates ran have left their own statuses, which do not count.
         let retcode = cx.retcode();
@@ -87,8 +87,8 @@ impl Showing {
 fn verified(session: &Session, mods: &Names) -> Result<High, Stop> {
     let mut errors = Vec::new();
     let high = session.tree.load(&session.named(mods), &mut errors)?;
-    verify(&high, &mut errors);
-    if errors.is_empty() { Ok(high) } else { Err(errors.into()) }
+    let faults = verify(&high, &mut errors);
+    if errors.is_empty() { Ok(high) } else { Err(session.tree.with_places(errors, &faults).into()) }
 }
 
 fn compiled_highstate(session: &Session) -> Result<Ordered, Stop> {

@@ -8,7 +8,7 @@ use crate::base::{Error, Map, Result, Value};
 use crate::engine::{Check, Ctx, Ignored, Outcome, Probe, State, states};
 use crate::host::accounts::{DETAILS, NewUser, User, UserChange};
 use crate::host::{Follow, Host, Observer, Ownership};
-use crate::modules::common::{Given, Names};
+use crate::modules::common::{Given, Names, old_and_new};
 use crate::modules::shadow::functions as shadow;
 use crate::modules::user::functions::{Details, add, describe, find, gecos, group_id, set_groups};
 
@@ -268,6 +268,9 @@ impl State for Present {
         let missing: Vec<_> =
             self.required_groups().iter().filter(|name| host.group(name).is_none()).cloned().collect();
         let check = self.compare(host, &missing.join(","))?;
+        if let Check::Change(Some((user, gaps)), _) = &check {
+            probe.note_preview(|| old_and_new(&describe(host, user), gaps));
+        }
         if missing.is_empty() {
             return Ok(check);
         }

@@ -152,6 +152,19 @@ impl Dict {
         }
     }
 
+    /// Every test of a missing key pays for this, so a large dict has none.
+    pub fn nearest_key(&self, typed: &str) -> Option<String> {
+        use crate::base::text::nearest;
+        const MOST_KEYS: usize = 100;
+        match self.pending() {
+            _ if typed.len() < 3 || self.len() > MOST_KEYS => None,
+            Some(Pending::Shared(root, path)) => {
+                nearest(typed, map_at(&root, &path)?.keys().filter_map(Value::as_str)).map(Into::into)
+            }
+            _ => nearest(typed, self.entries.borrow().keys().filter_map(|key| key.0.as_str())).map(Into::into),
+        }
+    }
+
     pub fn len(&self) -> usize {
         match self.pending() {
             Some(Pending::Shared(root, path)) => map_at(&root, &path).map_or(0, |map| map.len()),

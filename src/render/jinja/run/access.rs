@@ -52,8 +52,13 @@ impl Interpreter<'_> {
             _ => format!("{} object", owner.type_name()),
         };
         Ok(self.undefined(match key {
-            Object::Str(_) => format!("'{described}' has no attribute {}", key.repr()?),
+            Object::Str(_) => format!("'{described}' has no attribute {}{}", key.repr()?, suggestion(owner, key)),
             _ => format!("{described} has no element {}", key.repr()?),
         }))
     }
+}
+
+fn suggestion(owner: &Object, key: &Object) -> String {
+    let near = owner.as_dict().zip(key.as_str()).and_then(|(dict, typed)| dict.nearest_key(typed));
+    near.map(|near| format!("; did you mean '{near}'?")).unwrap_or_default()
 }

@@ -39,7 +39,7 @@ impl Edit {
 
     pub fn open_as(host: &Observer, path: &Path, encoding: Option<&str>) -> Result<Self> {
         if host.info(path, true)?.is_none() {
-            return Err(Error::execution(format!("File not found: {}", path.display())));
+            return Err(Error::absent(format!("File not found: {}", path.display())));
         }
         host.refuse_planted(path, Follow::Trusted)?;
         let mut bytes = Vec::new();

@@ -1,4 +1,4 @@
-//! `natron cp`: copies files to minions inside jobs, as `salt-cp` does.
+//! Copies files to minions inside jobs, as `salt-cp` does.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
@@ -8,56 +8,23 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
 
-use super::exec::{self, job};
-use super::flags::{self, switch};
-use super::screen::Screen;
-use super::{EXIT_ERROR, hosts};
-use crate::base::config::{Role, Settings};
+use crate::base::config::Settings;
 use crate::base::job::{Argument, HostResult};
 use crate::base::{Context, Error, Map, Result, Value, map};
-use crate::cli::output;
+use crate::cli::exec::{self, job};
+use crate::cli::screen::Screen;
+use crate::cli::{EXIT_ERROR, evidence, output};
 use crate::master::client::Client;
 use crate::master::order::{Job, Purpose};
 
-const EXAMPLES: &str = "Examples:
-  natron cp '*' motd /etc/motd
-  natron cp --chunked 'web*' site/ app.tar.gz /srv/";
 const MAX_TEXT_BYTES: u64 = 32 << 20;
 const CHUNK_BYTES: u64 = 1 << 20;
 const MAX_FOLDER_DEPTH: usize = 40;
 
-pub fn define() -> Command {
-    let paths = Arg::new("PATH").action(ArgAction::Append).num_args(2..).required(true).value_hint(ValueHint::AnyPath);
-    Command::new("cp")
-        .about("Copy files to this master's minions, as salt-cp does")
-        .after_help(EXAMPLES)
-        .arg(Arg::new("TARGET").required(true).help("The minions: a glob over their ids, unless a flag says otherwise"))
-        .arg(paths.help("The files, and last the file or folder on the minions"))
-        .arg(
-            switch("chunked", "chunked", "Send in pieces: for binary and large files and for folders; keeps modes")
-                .short('C'),
-        )
-        .arg(switch("gzip", "no-compression", "Do not compress the pieces").short('n').action(ArgAction::SetFalse))
-        .arg(exec::definition::timeout())
-        .args(
-            hosts::target_flags()
-                .into_iter()
-                .map(|flag| if flag.get_id() == "compound" { flag.short(None) } else { flag }),
-        )
-        .args(flags::output())
-        .args(flags::configuration())
-}
-
-pub fn run(matches: &ArgMatches) -> Result<u8> {
-    let settings = &flags::settings(matches, "salt-cp", Role::Master)?;
+pub fn run(target: &str, sources: &[String], destination: &str, settings: &Settings) -> Result<u8> {
     settings.admit(&[crate::base::config::Use::Publish])?;
-    let words = exec::words(matches, &["TARGET", "PATH"]);
-    let [target, sources @ .., destination] = &words[..] else {
-        return Err(Error::usage("a target and two paths are needed"));
-    };
-    super::evidence::refuse(&[super::evidence::DRY_RUN], "natron cp", settings)?;
+    evidence::refuse(&[evidence::DRY_RUN], "natron cp", settings)?;
     let (client, mut screen, job) = (Client::new(settings)?, Screen::open(settings)?, job::target(target, settings)?);
     let copied = match settings.is_on("chunked")? {
         true => in_pieces(&client, job, &list(sources, destination)?, settings)?,
