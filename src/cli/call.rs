@@ -87,7 +87,8 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         return describe(function.map_or("", String::as_str));
     }
     let settings = flags::settings(matches, "salt-call", Role::Minion)?;
-    let is_local = function.is_none() || settings.is_on("local")? || settings.text("file_client")?.as_deref() == Some("local");
+    let is_local =
+        function.is_none() || settings.is_on("local")? || settings.text("file_client")?.as_deref() == Some("local");
     refuse_unsupported_use(&settings, is_local)?;
     let words: Vec<String> = matches.get_many("ARGUMENT").into_iter().flatten().cloned().collect();
     let function = function.map_or("grains.items", String::as_str);
@@ -198,7 +199,9 @@ fn for_returners(request: &Request, id: &str, result: &HostResult) -> Map {
 fn refuse_unsupported_use(settings: &Settings, is_local: bool) -> Result<()> {
     flags::refuse_unsupported(settings, "call", &UNSUPPORTED)?;
     if !is_local && ["file_root", "pillar_root"].iter().any(|key| settings.was_typed(key)) {
-        return Err(Error::usage("--file-root and --pillar-root need --local").hint("otherwise the master has the files"));
+        return Err(
+            Error::usage("--file-root and --pillar-root need --local").hint("otherwise the master has the files")
+        );
     }
     // Salt would become that user; carrying on as root would give the job more rights than it was meant to have.
     let host = Observer;
@@ -266,7 +269,11 @@ fn describe(prefix: &str) -> Result<u8> {
         let _ = writeln!(text, "{name}:\n{}", runtime::doc(name).unwrap_or_default());
     }
     for name in registry::state_names().into_iter().filter(|name| !prefix.is_empty() && name.starts_with(prefix)) {
-        let _ = writeln!(text, "{name} (a state):\n{}", runtime::state_signature(name).map(|it| it.doc()).unwrap_or_default());
+        let _ = writeln!(
+            text,
+            "{name} (a state):\n{}",
+            runtime::state_signature(name).map(|it| it.doc()).unwrap_or_default()
+        );
     }
     if text.is_empty() {
         return Err(Error::new(ErrorKind::UnknownFunction, format!("no function's name starts with '{prefix}'"))

@@ -41,7 +41,9 @@ pub fn flag() -> Arg {
 }
 
 pub fn attachments(request: &Request, settings: &Settings) -> Result<Attachments> {
-    let script = local_script(request).map(|path| File::open(path).context(|| format!("cannot read the script {path}")).and_then(|file| read(file, path)));
+    let script = local_script(request).map(|path| {
+        File::open(path).context(|| format!("cannot read the script {path}")).and_then(|file| read(file, path))
+    });
     let input = match (takes_input(request), settings.was_typed(KEY)) {
         (false, true) => return Err(Error::usage("--stdin is for -r, cmd.run and its kin, without `stdin=`")),
         (false, false) => None,
@@ -62,7 +64,8 @@ pub fn refuse_piped(request: &Request) -> Result<()> {
 }
 
 fn takes_input(Request { function, arguments, .. }: &Request) -> bool {
-    (function == RAW || COMMANDS.contains(&function.as_str())) && arguments.iter().all(|it| it.name.as_deref() != Some("stdin"))
+    (function == RAW || COMMANDS.contains(&function.as_str()))
+        && arguments.iter().all(|it| it.name.as_deref() != Some("stdin"))
 }
 
 fn local_script(Request { function, arguments, .. }: &Request) -> Option<&str> {
@@ -79,7 +82,8 @@ fn piped(cure: &str) -> Result<Option<Vec<u8>>> {
     if is_begun || !(info.is_file() || info.file_type().is_fifo() || info.file_type().is_socket()) {
         return Ok(None);
     }
-    let is_ready = |wait: Duration| poll(&mut [PollFd::new(&input, PollFlags::IN)], wait.try_into().ok().as_ref()) != Ok(0);
+    let is_ready =
+        |wait: Duration| poll(&mut [PollFd::new(&input, PollFlags::IN)], wait.try_into().ok().as_ref()) != Ok(0);
     let parents = Path::new(&format!("/proc/{}/fd/0", std::os::unix::process::parent_id())).metadata();
     if !info.file_type().is_socket() && parents.is_ok_and(|it| (it.dev(), it.ino()) != (info.dev(), info.ino())) {
         if !is_ready(QUIET_WAIT) {
@@ -88,16 +92,21 @@ fn piped(cure: &str) -> Result<Option<Vec<u8>>> {
         return Ok(Some(read(input, "the piped input")?).filter(|bytes| !bytes.is_empty()));
     }
     // Scripts that were written for Salt's commands count on their leaving it alone.
-    let is_salts = std::env::args_os().next().is_some_and(|it| Path::new(&it).file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"salt")));
+    let is_salts = std::env::args_os()
+        .next()
+        .is_some_and(|it| Path::new(&it).file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"salt")));
     match rustix::io::ioctl_fionread(&input) {
-        Ok(1..) if !is_salts => Err(Error::usage("standard input holds data that may be meant for another program").hint(cure)),
+        Ok(1..) if !is_salts => {
+            Err(Error::usage("standard input holds data that may be meant for another program").hint(cure))
+        }
         _ => Ok(None),
     }
 }
 
 fn read(source: impl Read, name: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if source.take(MAX_BYTES + 1).read_to_end(&mut bytes).context(|| format!("cannot read {name}"))? as u64 > MAX_BYTES {
+    if source.take(MAX_BYTES + 1).read_to_end(&mut bytes).context(|| format!("cannot read {name}"))? as u64 > MAX_BYTES
+    {
         return Err(Error::usage(format!("{name} is over {} MiB", MAX_BYTES >> 20)).hint("send it with `natron cp`"));
     }
     Ok(bytes)

@@ -43,7 +43,10 @@ struct Noted {
 
 impl Digest {
     pub fn new(options: &Options) -> Self {
-        Self { shows_unchanged: options.format == Format::Highstate && options.states.shows_all(), states: IndexMap::new() }
+        Self {
+            shows_unchanged: options.format == Format::Highstate && options.states.shows_all(),
+            states: IndexMap::new(),
+        }
     }
 
     pub fn add(&mut self, id: &str, states: &[Judged]) {
@@ -53,7 +56,8 @@ impl Digest {
                 continue;
             }
             let key = (format!("{} ({})", state.id, state.function), state.verdict.name());
-            let noted = self.states.entry(key).or_insert_with(|| Noted { text: text.clone(), ids: Vec::new(), differs: false });
+            let noted =
+                self.states.entry(key).or_insert_with(|| Noted { text: text.clone(), ids: Vec::new(), differs: false });
             // `names` makes several states of one id.
             if noted.ids.last().is_none_or(|last| last != id) {
                 noted.differs |= noted.text != text;
@@ -71,7 +75,12 @@ impl Digest {
             let mut ids: Vec<_> = ids.iter().map(String::as_str).collect();
             ids.sort_unstable();
             lines.push(format!("  {} on {}{example}:", state.replace('\n', " "), host_ranges::fold(&ids)));
-            lines.extend(text.lines().filter(|line| !line.starts_with("@@ -")).take(MOST_LINES).map(|line| format!("    {line}")));
+            lines.extend(
+                text.lines()
+                    .filter(|line| !line.starts_with("@@ -"))
+                    .take(MOST_LINES)
+                    .map(|line| format!("    {line}")),
+            );
         }
         (lines.len() > 1).then(|| lines.join("\n"))
     }

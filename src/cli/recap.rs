@@ -155,7 +155,10 @@ mod tests {
   failed (1): db2
     cmd.run returned status 4";
         assert_eq!(
-            summary(&failures.map(|(id, error)| Failure { id: id.into(), error, states: Vec::new(), hints: Vec::new() }), 9),
+            summary(
+                &failures.map(|(id, error)| Failure { id: id.into(), error, states: Vec::new(), hints: Vec::new() }),
+                9
+            ),
             expected
         );
     }

@@ -34,7 +34,9 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     let mut settings = flags::settings(matches, "salt-ssh", Role::Master)?;
     evidence::refuse(&[evidence::DRY_RUN], "natron shell", &settings)?;
     if !io::stdin().is_terminal() {
-        return Err(Error::usage("natron shell needs a terminal").hint("for a command, use: natron ssh HOST -r COMMAND"));
+        return Err(
+            Error::usage("natron shell needs a terminal").hint("for a command, use: natron ssh HOST -r COMMAND")
+        );
     }
     // It is for jobs, and a person may take longer.
     settings.set("ssh_deadline", "0");
@@ -44,7 +46,12 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
 
 async fn log_in(host: &str, settings: &Settings) -> Result<u8> {
     let (console, roster) = (Arc::new(OwnTerminal::default()), Roster::load(settings)?);
-    let job = Job { target: host.into(), target_type: "glob".into(), jid: job::new_jid(), work: Work::Shell(console.clone()) };
+    let job = Job {
+        target: host.into(),
+        target_type: "glob".into(),
+        jid: job::new_jid(),
+        work: Work::Shell(console.clone()),
+    };
     controller::admit(&job.work, settings.refusals())?;
     let mut run = Run::prepare(job, &roster, settings, |_| Ok(Frontend::new(hosts::client(settings)?.into())))?;
     match run.hosts.len() {
@@ -55,7 +62,12 @@ async fn log_in(host: &str, settings: &Settings) -> Result<u8> {
     let (stopped_by, mut ended) = (signals::forward_to(run.interrupt())?, None);
     let begun = run.begin(settings).map(drop);
     if begun.is_ok() {
-        run.execute(Pace::default(), None, |it| if let Progress::Finished(result) = it { ended = Some(result) }).await;
+        run.execute(Pace::default(), None, |it| {
+            if let Progress::Finished(result) = it {
+                ended = Some(result)
+            }
+        })
+        .await;
     }
     console.restore();
     let outcome = begun.map(|()| {
@@ -93,7 +105,9 @@ impl Console for OwnTerminal {
         let (keys, typed) = mpsc::channel(16);
         let sizes = keys.clone();
         // The first makes up for one during the login.
-        tokio::spawn(async move { while sizes.send(Typed::Resized).await.is_ok() && resizes.recv().await.is_some() {} });
+        tokio::spawn(
+            async move { while sizes.send(Typed::Resized).await.is_ok() && resizes.recv().await.is_some() {} },
+        );
         std::thread::Builder::new().spawn(move || read_keys(&keys)).context(doing)?;
         Ok(typed)
     }

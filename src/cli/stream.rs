@@ -29,16 +29,18 @@ pub struct Printer {
 impl Printer {
     /// `None` unless the setting `key` asks to follow the function.
     pub fn read(key: &str, function: &str, settings: &Settings) -> Result<Option<Self>> {
-        let is_followed =
-            function == RAW || COMMANDS.contains(&function) || function.starts_with("pkg.") || highstate::is_default_for(function);
+        let is_followed = function == RAW
+            || COMMANDS.contains(&function)
+            || function.starts_with("pkg.")
+            || highstate::is_default_for(function);
         if !is_followed && settings.was_typed(key) {
             return Err(Error::usage(format!("--stream cannot follow {function}"))
                 .hint(format!("it follows state.apply and its kin, pkg.*, -r, {}", COMMANDS.join(", "))));
         }
         let format = flags::read(settings, "output", flags::output_format)?.unwrap_or_default();
         // Programs read the other formats.
-        let may_use_stdout =
-            matches!(format, Format::Nested | Format::Highstate | Format::Quiet) || settings.path("output_file")?.is_some();
+        let may_use_stdout = matches!(format, Format::Nested | Format::Highstate | Format::Quiet)
+            || settings.path("output_file")?.is_some();
         Ok((is_followed && settings.is_on(key)?).then_some(Self { may_use_stdout }))
     }
 

@@ -59,7 +59,9 @@ impl FileCopy {
             None => self.fetch(id, session, cancel).await?,
         };
         let mut answer = map! { "to" => to, "files" => files, "bytes" => bytes };
-        answer.extend((!left_out.is_empty()).then(|| ("left out, being neither file nor folder".into(), left_out.into())));
+        answer.extend(
+            (!left_out.is_empty()).then(|| ("left out, being neither file nor folder".into(), left_out.into())),
+        );
         Ok(answer.into())
     }
 
@@ -75,7 +77,8 @@ impl FileCopy {
             sent.unwrap_or_else(|error| drop(sender.blocking_send(Err(error))));
         })?;
         session.transfer = Some(Transfer::Out(pieces));
-        match order(&mut session, &Order::Receive { destination: self.destination.clone(), may_rename }, cancel).await? {
+        match order(&mut session, &Order::Receive { destination: self.destination.clone(), may_rename }, cancel).await?
+        {
             Value::Bytes(summary) => message::read(&summary),
             _ => Err(Error::protocol("the host does not say what it has written")),
         }

@@ -20,7 +20,7 @@ use crate::base::job::{Argument, HostResult, Request};
 use crate::base::target::{ANY_GRAIN, KnownGrains};
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::extensions::TreeExtensions;
-use crate::engine::{Attachment, Identity, Notes, JobPolicy, PeerRequest, PillarRequest};
+use crate::engine::{Attachment, Identity, JobPolicy, Notes, PeerRequest, PillarRequest};
 use crate::master::audit::Purpose;
 use crate::roster::Host;
 use crate::ssh::{Connection, Route};
@@ -56,7 +56,10 @@ impl HostRun {
             plan.trail.left(&self.host.id, Purpose::Job, "not_matched", Map::new);
         }
         let mut answer = answer?.with_progress(&server.progress);
-        if answer.error.is_some() && plan.policy.notes != Notes::None && let Value::Map(reports) = &mut answer.value {
+        if answer.error.is_some()
+            && plan.policy.notes != Notes::None
+            && let Value::Map(reports) = &mut answer.value
+        {
             tokio::task::block_in_place(|| server.access.suggest_sources(reports));
         }
         Some(answer.without(&server.access.secrets).for_host(&self.host.id, seconds))
@@ -177,7 +180,12 @@ impl HostRun {
     }
 
     /// Logs in on another host's behalf. Returns the last function's value.
-    async fn run_for_another(&self, plan: &Arc<JobPlan>, mut identity: Identity, requests: &[Request]) -> Result<Value> {
+    async fn run_for_another(
+        &self,
+        plan: &Arc<JobPlan>,
+        mut identity: Identity,
+        requests: &[Request],
+    ) -> Result<Value> {
         (identity.policy.has_input, identity.policy.has_local_script) = (false, false);
         let (cancel, server) =
             (&Cancel::starting_now(plan.interrupt.clone(), plan.deadline), server(plan, identity, None));

@@ -35,7 +35,9 @@ pub async fn run(connection: &Connection, host: &Host, console: &dyn Console) ->
     let password = sudo::password(host).filter(|_| host.sudo && connection.is_native());
     let (nonce, user) = (text::random_hex(8)?, host.sudo_user.as_deref().unwrap_or("root"));
     let through_sudo = match password {
-        Some(_) => r#"exec sudo -H -p "$1:password;" -u "$2" -- /bin/sh -c 'echo "$0:granted"; cd; exec "$SHELL" -l' "$1""#,
+        Some(_) => {
+            r#"exec sudo -H -p "$1:password;" -u "$2" -- /bin/sh -c 'echo "$0:granted"; cd; exec "$SHELL" -l' "$1""#
+        }
         None => r#"exec sudo -u "$2" -i"#,
     };
     let command = host.sudo.then(|| command_line(through_sudo, &[&nonce, user]));

@@ -87,7 +87,8 @@ impl JobPlan {
         settings: &Settings,
         frontend: Frontend,
     ) -> Result<Self> {
-        let Frontend { client, stream, counts_verdicts, notes, attachments, keeps_records, logins, interrupt } = frontend;
+        let Frontend { client, stream, counts_verdicts, notes, attachments, keeps_records, logins, interrupt } =
+            frontend;
         let has = |wanted| attachments.iter().any(|(attachment, _)| *attachment == wanted);
         let (sources, read_only) = (Sources::read(settings)?, audit::is_read_only(settings)?);
         let max_output = settings.size("ssh_max_output")?.unwrap_or(DEFAULT_MAX_OUTPUT);

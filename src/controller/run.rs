@@ -106,7 +106,9 @@ impl Run {
     pub async fn execute(&mut self, pace: Pace, mut recorder: Option<JobRecorder>, mut report: impl FnMut(Progress)) {
         let (plan, hosts) = (&self.plan, std::mem::take(&mut self.hosts));
         let mut last_run = self.last_run.take().filter(|_| !hosts.is_empty());
-        last_run.iter_mut().for_each(|last_run| last_run.begin(hosts.iter().map(|it| (it.host.id.clone(), it.undecided))));
+        last_run
+            .iter_mut()
+            .for_each(|last_run| last_run.begin(hosts.iter().map(|it| (it.host.id.clone(), it.undecided))));
         let note = |progress: Progress| {
             recorder.iter_mut().for_each(|recorder| recorder.note(&progress));
             if let Progress::Finished(result) = &progress {

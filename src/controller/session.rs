@@ -136,7 +136,9 @@ impl Session {
         self.send(ToThin::Run { request, last }).await?;
         loop {
             match self.receive().await? {
-                FromThin::Fetch { saltenv, path } if saltenv == Attachment::SALTENV => self.serve_attachment(&path).await?,
+                FromThin::Fetch { saltenv, path } if saltenv == Attachment::SALTENV => {
+                    self.serve_attachment(&path).await?
+                }
                 FromThin::Fetch { saltenv, path } => self.serve_file(saltenv, path).await?,
                 FromThin::Piece { piece } => self.store_piece(piece).await?,
                 FromThin::Wants { pieces: true } => self.send_pieces().await?,
@@ -197,7 +199,9 @@ impl Session {
     }
 
     async fn store_piece(&mut self, piece: Piece) -> Result<()> {
-        let Some(Transfer::In(pieces)) = &self.transfer else { return Err(Error::protocol("the host sends files unasked")) };
+        let Some(Transfer::In(pieces)) = &self.transfer else {
+            return Err(Error::protocol("the host sends files unasked"));
+        };
         let pieces = pieces.clone();
         self.meanwhile(pieces.send(piece)).await?.map_err(|_| Error::protocol("the host sends more than can be taken"))
     }
@@ -207,7 +211,10 @@ impl Session {
             return Err(Error::protocol("the host asks for files that are not on offer"));
         };
         loop {
-            let piece = self.meanwhile(pieces.recv()).await?.ok_or_else(|| Error::protocol("the files could not be read"))??;
+            let piece = self
+                .meanwhile(pieces.recv())
+                .await?
+                .ok_or_else(|| Error::protocol("the files could not be read"))??;
             if piece == Piece::End {
                 break;
             }

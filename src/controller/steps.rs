@@ -14,8 +14,8 @@ use crate::base::config::{Settings, Use};
 use crate::base::job::{self, HostResult, Request};
 use crate::base::{Error, ErrorKind, Result, Value};
 use crate::engine::orchestrator::{Step, StepResults};
-use crate::master::following::without_return;
 use crate::master::fleet::Fleet;
+use crate::master::following::without_return;
 use crate::roster::Roster;
 use crate::ssh::Client;
 

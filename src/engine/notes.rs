@@ -45,7 +45,11 @@ pub fn remove(result: &mut Value) {
         Value::List(errors) => errors.retain(|error| !error.as_str().is_some_and(|text| text.starts_with(HINT))),
         Value::Map(reports) => {
             strip(reports);
-            reports.values_mut().for_each(|report| if let Value::Map(report) = report { strip(report) });
+            reports.values_mut().for_each(|report| {
+                if let Value::Map(report) = report {
+                    strip(report)
+                }
+            });
         }
         _ => {}
     }
@@ -62,7 +66,8 @@ pub fn suggest_sources(reports: &mut Map, list: &mut dyn FnMut(&str) -> Option<L
             let Listing { files, dirs, .. } = listings.entry(saltenv).or_insert_with_key(|it| list(it)).as_ref()?;
             let (path, known) = (path.trim_end_matches('/'), files.iter().chain(dirs).map(String::as_str));
             let elsewhere = || known.clone().find(|other| other.rsplit('/').next() == path.rsplit('/').next());
-            let near = nearest(path, known.clone()).or_else(elsewhere).filter(|_| known.clone().all(|it| it != path))?;
+            let near =
+                nearest(path, known.clone()).or_else(elsewhere).filter(|_| known.clone().all(|it| it != path))?;
             Some(format!("salt://{path} does not exist; did you mean salt://{near}?"))
         };
         add(report, sources.iter().filter_map(suggest).collect());

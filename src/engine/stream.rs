@@ -26,7 +26,11 @@ impl Ctx<'_> {
         let stream = Mutex::new(Stream {
             sink: is_followed.then(|| self.upstream.event_sink())??,
             masker: self.secrets.masker(),
-            on_bus: self.upstream.controller().is_none().then(|| format!("salt/job/{}/out/{}/", self.request.jid, self.id)),
+            on_bus: self
+                .upstream
+                .controller()
+                .is_none()
+                .then(|| format!("salt/job/{}/out/{}/", self.request.jid, self.id)),
             held: Default::default(),
         });
         Some(Arc::new(move |bytes, is_stderr| {

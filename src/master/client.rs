@@ -284,7 +284,8 @@ impl Iterator for Submitted {
                 return Some(Ok(self.result(returned)));
             }
             if let Some(event) = message.get("streamed") {
-                let [id, tag, text] = ["id", "tag", "data"].map(|key| event.get(key).and_then(Value::as_str).unwrap_or_default());
+                let [id, tag, text] =
+                    ["id", "tag", "data"].map(|key| event.get(key).and_then(Value::as_str).unwrap_or_default());
                 self.on_output.iter().for_each(|show| show(id, tag.ends_with(OUTPUT[1]), text));
                 self.stream = Some(stream);
                 continue;

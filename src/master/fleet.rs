@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::batches::{Batches, Progress, STOP_CHECK};
-use super::following::Following;
 use super::client::{Client, has_returned};
+use super::following::Following;
 use super::order::{Job, Purpose};
 use crate::base::config::{Settings, Use};
 use crate::base::{ErrorKind, Map, Result};
@@ -45,8 +45,11 @@ impl Fleet for Minions<'_> {
         let Some(batch) = step.batch else { return all_at_once(&client, job) };
         let (up, hosts) = client.roll_call(&job)?;
         let mut results = StepResults { jid: None, hosts };
-        let batches =
-            Batches { size: batch.of(up.len()), wait: Duration::ZERO, max_failures: step.stops_at_failure.then_some(1) };
+        let batches = Batches {
+            size: batch.of(up.len()),
+            wait: Duration::ZERO,
+            max_failures: step.stops_at_failure.then_some(1),
+        };
         let outcome = batches.run(&client, &job, up, &mut |progress| match progress {
             Progress::Starting(_) => {}
             Progress::Started(submitted) => results.jid = results.jid.take().or(submitted.jid.clone()),

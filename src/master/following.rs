@@ -40,7 +40,8 @@ impl<'c> Following<'c> {
         let waiting = submitted.minions.iter().chain(&submitted.missing).cloned().collect();
         let due = self.client.deadline.and_then(|limit| Instant::now().checked_add(limit));
         self.jobs.insert(jid.clone(), Followed { waiting, due, is_overdue: false });
-        let reading = move || submitted.map(Some).chain([None]).try_for_each(|it| sender.send((jid.clone(), it)).map_err(drop));
+        let reading =
+            move || submitted.map(Some).chain([None]).try_for_each(|it| sender.send((jid.clone(), it)).map_err(drop));
         std::thread::Builder::new().spawn(reading).map(drop).context(|| "cannot start a thread")
     }
 
@@ -73,7 +74,9 @@ impl<'c> Following<'c> {
         for (jid, job) in self.jobs.iter_mut().filter(|(_, job)| is_due(job)) {
             (job.due, job.is_overdue) = (Some(Instant::now() + STOP_GRACE), true);
             let ending = Job::default().narrowed(&Vec::from_iter(job.waiting.clone()));
-            let told = self.client.submit(ending.calling("saltutil.term_job", vec![Argument::positional(jid)]), Purpose::Start);
+            let told = self
+                .client
+                .submit(ending.calling("saltutil.term_job", vec![Argument::positional(jid)]), Purpose::Start);
             told.map(drop).unwrap_or_else(|error| log::warn!("Job {jid} could not be told to end: {error}"));
         }
         results
@@ -82,7 +85,10 @@ impl<'c> Following<'c> {
     /// A result for each minion that has not returned.
     pub fn abandon(self) -> impl Iterator<Item = HostResult> {
         let error = Error::new(ErrorKind::Interrupted, "interrupted; the job goes on there");
-        self.jobs.into_values().flat_map(|job| job.waiting).map(move |id| without_return(id, NOT_FOLLOWED, error.clone()))
+        self.jobs
+            .into_values()
+            .flat_map(|job| job.waiting)
+            .map(move |id| without_return(id, NOT_FOLLOWED, error.clone()))
     }
 }
 

@@ -84,7 +84,8 @@ impl Master {
         let jid = self.record_under_new_jid(Origin::Master, &record)?;
         submission.map_or(Ok(()), |submission| self.safeguards.begin(submission, &jid, &selection.expected))?;
         let returns = self.bus.listen(bus::return_tag(&jid, ""));
-        let output = job.contains_key(crate::transport::publish::STREAMS).then(|| self.bus.listen(bus::output_tag(&jid)));
+        let output =
+            job.contains_key(crate::transport::publish::STREAMS).then(|| self.bus.listen(bus::output_tag(&jid)));
         self.sources.forget_listings();
 
         let is_by_id = matches!(job.get("tgt_type").and_then(Value::as_str), Some("glob" | "pcre" | "list"));

@@ -74,8 +74,12 @@ impl OwnMaster {
 
     /// As salt-call does, so that the master's job cache has it.
     pub fn hand_in(&self, request: &Request, mut outcome: Result<Return>) {
-        outcome.iter_mut().filter(|_| request.function.starts_with("state.")).for_each(|it| notes::remove(&mut it.value));
-        let job = map! { "jid" => "req", "fun" => &request.function, "arg" => job::arguments::to_list(&request.arguments) };
+        outcome
+            .iter_mut()
+            .filter(|_| request.function.starts_with("state."))
+            .for_each(|it| notes::remove(&mut it.value));
+        let job =
+            map! { "jid" => "req", "fun" => &request.function, "arg" => job::arguments::to_list(&request.arguments) };
         let load = returns::build(&job, vec![returns::of_function(&request.function, outcome)], false);
         self.order(Errand::Return(load)).and_then(await_end).unwrap_or_else(|error| log::warn!("{error}"));
     }
@@ -137,7 +141,11 @@ async fn start(settings: &Settings) -> Result<(Minion, Rc<Link>)> {
                 // Its standing is left as it is, so the daemon's status file is too.
                 minion.masters.set(index, Some(link.clone()), |_| {});
                 requests::refresh_pillar(&mut MasterClient::new(&minion, &link), false).await?;
-                minion.identity.borrow_mut().opts.extend(map! { "file_client" => "remote", "master" => &link.place.name });
+                minion
+                    .identity
+                    .borrow_mut()
+                    .opts
+                    .extend(map! { "file_client" => "remote", "master" => &link.place.name });
                 return Ok((minion, link));
             }
             Err(problem) => drop(first_failure.get_or_insert(problem.error)),

@@ -287,7 +287,9 @@ impl Channel for Daemon<'_> {
 
     fn notifier(&self) -> Option<Notifier> {
         let (cache_dir, master) = (self.cache_dir.to_owned(), self.master.to_owned());
-        Some(Box::new(move |request| drop(Daemon::new(&cache_dir, &master, TIMEOUT, RunProgress::default()).notify(request))))
+        Some(Box::new(move |request| {
+            drop(Daemon::new(&cache_dir, &master, TIMEOUT, RunProgress::default()).notify(request))
+        }))
     }
 
     /// Until the answer begins, a request can be put again to the next daemon.

@@ -8,7 +8,9 @@ use super::protocol::{self, FromThin, HEADER_BYTES, ToThin};
 use crate::base::{Context, Error, Map, Result, Value, message};
 use crate::engine::fileserver::{Bundle, Wanted};
 use crate::engine::remote::Controller;
-use crate::engine::{EventSink, Grains, MineAnswer, MineRequest, PeerRequest, PillarRequest, Refresh, Upload, Upstream};
+use crate::engine::{
+    EventSink, Grains, MineAnswer, MineRequest, PeerRequest, PillarRequest, Refresh, Upload, Upstream,
+};
 
 /// Does what [`Channel::notify`] does, from any thread.
 pub type Notifier = Box<dyn Fn(FromThin) + Send + Sync>;

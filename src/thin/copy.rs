@@ -16,7 +16,8 @@ pub fn serve(request: &Request, link: &impl Channel) -> Result<Return> {
         Order::Send { paths } => {
             let found: Vec<_> = paths.iter().map(|path| expand(&in_home(path)?)).collect::<Result<_>>()?;
             let named = |source: PathBuf| (source.clone(), source.file_name().unwrap_or_default().into());
-            Sources::list(found.concat().into_iter().map(named))?.send(&mut |piece| link.send(FromThin::Piece { piece }))?;
+            Sources::list(found.concat().into_iter().map(named))?
+                .send(&mut |piece| link.send(FromThin::Piece { piece }))?;
             Value::Null
         }
         Order::Receive { destination, may_rename } => {
@@ -28,7 +29,8 @@ pub fn serve(request: &Request, link: &impl Channel) -> Result<Return> {
 
 fn in_home(path: &str) -> Result<PathBuf> {
     let below_home = path.strip_prefix("~/").or(["", "~"].contains(&path).then_some(""));
-    let path = below_home.map_or(path.into(), |rest| Path::new(&Observer.variable("HOME").unwrap_or(".".into())).join(rest));
+    let path =
+        below_home.map_or(path.into(), |rest| Path::new(&Observer.variable("HOME").unwrap_or(".".into())).join(rest));
     std::path::absolute(&path).context(|| format!("cannot find {}", path.display()))
 }
 

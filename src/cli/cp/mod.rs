@@ -26,7 +26,8 @@ To this master's minions, as salt-cp; where there is no master, to the roster's 
 pub fn define() -> Command {
     let paths = Arg::new("PATH").action(ArgAction::Append).num_args(2..).required(true).value_hint(ValueHint::AnyPath);
     let for_minions = [
-        switch("chunked", "chunked", "Send in pieces: for binary and large files and for folders; keeps modes").short('C'),
+        switch("chunked", "chunked", "Send in pieces: for binary and large files and for folders; keeps modes")
+            .short('C'),
         switch("gzip", "no-compression", "Do not compress the pieces").short('n').action(ArgAction::SetFalse),
         exec::definition::timeout(),
     ];
@@ -36,7 +37,11 @@ pub fn define() -> Command {
         .arg(paths.help("SOURCE... TARGET:PATH, or TARGET:PATH... FOLDER, or TARGET SOURCE... PATH"))
         .arg(switch("recursive", "recursive", "").short('r').hide(true))
         .args(under("For minions", for_minions))
-        .args(hosts::target_flags().into_iter().map(|flag| if flag.get_id() == "compound" { flag.short(None) } else { flag }))
+        .args(
+            hosts::target_flags()
+                .into_iter()
+                .map(|flag| if flag.get_id() == "compound" { flag.short(None) } else { flag }),
+        )
         .args(ssh_flags())
         .args(flags::output())
         .args(flags::configuration())

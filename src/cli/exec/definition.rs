@@ -44,7 +44,14 @@ fn job() -> Vec<Arg> {
         "Job",
         [
             timeout(),
-            switch("async", "async", "Print the job id, and do not wait").conflicts_with_all(["batch", "static", STREAM, DEADLINE, MAX_FAILURES, page::KEY]),
+            switch("async", "async", "Print the job id, and do not wait").conflicts_with_all([
+                "batch",
+                "static",
+                STREAM,
+                DEADLINE,
+                MAX_FAILURES,
+                page::KEY,
+            ]),
             switch("preview_target", "preview-target", "List the minions that the target means, and run nothing"),
             switch("doc", "doc", "Describe the minions' functions").short('d').alias("documentation"),
             option("no_parse", "no-parse", "NAMES", "Keep the values of these keywords as text; commas between"),
@@ -73,8 +80,14 @@ fn pace() -> Vec<Arg> {
                 Setting::seconds,
             ),
             switch("failhard", "failhard", "Start no more batches after a failure"),
-            checked(option(MAX_FAILURES, "max-failures", "N[%]", "Start no more batches once N minions have failed"), share),
-            checked(option(DEADLINE, "deadline", "TIME", "End a minion's job after this long, such as 90 or 5m"), Setting::seconds),
+            checked(
+                option(MAX_FAILURES, "max-failures", "N[%]", "Start no more batches once N minions have failed"),
+                share,
+            ),
+            checked(
+                option(DEADLINE, "deadline", "TIME", "End a minion's job after this long, such as 90 or 5m"),
+                Setting::seconds,
+            ),
             ssh::definition::retry_flag(),
             count(option("batch_safe_limit", "batch-safe-limit", "N", "Use batches if N or more minions are meant")),
             checked(option("batch_safe_size", "batch-safe-size", "N[%]", "The size of those; 8 by default"), share),

@@ -56,7 +56,11 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     if let Some(printer) = stream::Printer::read(STREAM, &request.function, settings)? {
         job.options.insert(STREAMS.into(), true.into());
         client.on_output = Some(Arc::new(move |id, is_stderr, text| {
-            printer.print(id, is_stderr, text.lines().flat_map(|line| line.split_terminator('\r').chain(line.is_empty().then_some(""))));
+            printer.print(
+                id,
+                is_stderr,
+                text.lines().flat_map(|line| line.split_terminator('\r').chain(line.is_empty().then_some(""))),
+            );
         }));
     }
     let page = Page::open(settings, &request, &job.target.to_string(), false)?;
@@ -64,8 +68,16 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     pending::tell(&job, settings);
 
     // Several functions are told apart by all that they are given.
-    let whole = Request { function: Vec::from_iter(job.calls.iter().map(|it| &*it.0)).join(","), arguments: job.calls.iter().flat_map(|it| it.1.clone()).collect(), jid: String::new() };
-    let cache_dir = if client.is_guest() { std::env::home_dir().unwrap_or_default().join(".cache") } else { settings.cache_dir().into() };
+    let whole = Request {
+        function: Vec::from_iter(job.calls.iter().map(|it| &*it.0)).join(","),
+        arguments: job.calls.iter().flat_map(|it| it.1.clone()).collect(),
+        jid: String::new(),
+    };
+    let cache_dir = if client.is_guest() {
+        std::env::home_dir().unwrap_or_default().join(".cache")
+    } else {
+        settings.cache_dir().into()
+    };
     let mut last_run = LastRun::new(&cache_dir, "minions", &whole);
     if settings.was_typed("retry_failed") {
         let Submitted { mut minions, missing, .. } = client.submit(job.clone(), Purpose::Preview)?;
@@ -136,7 +148,8 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
             let mut following = Following::new(&client);
             let mut outcome = following.add(submitted);
             while outcome.is_ok() && !following.is_idle() {
-                outcome = following.receive(STOP_CHECK).into_iter().try_for_each(|it| it.map(|result| tally.add(result)));
+                outcome =
+                    following.receive(STOP_CHECK).into_iter().try_for_each(|it| it.map(|result| tally.add(result)));
             }
             tally.finish().and_then(|(status, own)| outcome.map(|()| (status.min(EXIT_ERROR), own)))?
         }

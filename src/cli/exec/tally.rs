@@ -50,7 +50,14 @@ pub fn say_that_it_goes_on() -> bool {
 }
 
 impl Tally {
-    pub fn start(mut screen: Screen, request: &Request, ids: Vec<String>, page: Option<Page>, mut last_run: LastRun, settings: &Settings) -> Result<Self> {
+    pub fn start(
+        mut screen: Screen,
+        request: &Request,
+        ids: Vec<String>,
+        page: Option<Page>,
+        mut last_run: LastRun,
+        settings: &Settings,
+    ) -> Result<Self> {
         let is_for_people = matches!(screen.options.format, Format::Nested | Format::Highstate | Format::Grouped);
         let shows_only_progress = settings.was_typed("progress");
         if shows_only_progress {

@@ -144,7 +144,8 @@ fn read_job(mut words: Vec<String>, settings: &Settings) -> Result<Option<Job>> 
 
 async fn execute(job: Option<Job>, roster: &Roster, settings: &Settings, keeps_records: bool) -> Result<u8> {
     let Some(job) = job else { return list_hosts(roster, settings) };
-    let mut run = Run::prepare(job, roster, settings, |job| Ok(Frontend { keeps_records, ..frontend(job, settings)? }))?;
+    let mut run =
+        Run::prepare(job, roster, settings, |job| Ok(Frontend { keeps_records, ..frontend(job, settings)? }))?;
     if settings.was_typed("retry_failed") && !run.hosts.is_empty() {
         screen::say(&run.keep_failed_hosts()?);
         if run.hosts.is_empty() {

@@ -55,7 +55,11 @@ impl High {
                         errors.push(not_found(&name, &extension));
                         let (name, ids) = (name.to_string(), self.states.keys().filter_map(Value::as_str));
                         let near = nearest(&name, ids).filter(|near| *near != name).map(|near| format!("'{near}'"));
-                        self.faults.push(Fault::new(|key| extension.get(key), &[&name], Fault::no_such_state(&name, near)));
+                        self.faults.push(Fault::new(
+                            |key| extension.get(key),
+                            &[&name],
+                            Fault::no_such_state(&name, near),
+                        ));
                         continue;
                     }
                 },

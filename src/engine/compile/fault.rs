@@ -15,7 +15,8 @@ pub struct Fault {
 impl Fault {
     /// `field` gives a state's `__env__` and `__sls__`.
     pub fn new<'v>(field: impl Fn(&str) -> Option<&'v Value>, landmarks: &[&str], remark: String) -> Self {
-        let [saltenv, sls] = ["__env__", "__sls__"].map(|key| field(key).and_then(Value::as_str).unwrap_or("base").into());
+        let [saltenv, sls] =
+            ["__env__", "__sls__"].map(|key| field(key).and_then(Value::as_str).unwrap_or("base").into());
         Self { saltenv, sls, landmarks: landmarks.iter().map(|text| (*text).into()).collect(), remark }
     }
 
@@ -27,7 +28,8 @@ impl Fault {
     pub fn line_in(&self, source: &str) -> Option<usize> {
         let is_word = |c: char| c.is_alphanumeric() || "_-./".contains(c);
         let has = |line: &str, text: &str| {
-            let stands_alone = |at: usize| !line[..at].ends_with(is_word) && !line[at + text.len()..].starts_with(is_word);
+            let stands_alone =
+                |at: usize| !line[..at].ends_with(is_word) && !line[at + text.len()..].starts_with(is_word);
             !line.trim_start().starts_with('#') && line.match_indices(text).any(|(at, _)| stands_alone(at))
         };
         let lines: Vec<_> = source.lines().collect();
@@ -48,7 +50,8 @@ mod tests {
 
     #[test]
     fn the_line_is_that_of_the_last_landmark_found() {
-        let source = "a:\n  x: [require: [web]]\nweb:\n  x:\n    - require:\n      # db\n      - pkg: db-1\n      - pkg: db\n";
+        let source =
+            "a:\n  x: [require: [web]]\nweb:\n  x:\n    - require:\n      # db\n      - pkg: db-1\n      - pkg: db\n";
         let line = |landmarks| Fault::new(|_| None, landmarks, String::new()).line_in(source);
         assert_eq!(line(&["web", "require", "db"]), Some(8));
         assert_eq!(line(&["web", "require", "made"]), Some(5));

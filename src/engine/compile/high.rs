@@ -46,7 +46,7 @@ impl High {
             }
             stamp(body, origin);
         }
-        Self { states, extends, excludes }
+        Self { states, extends, excludes, faults: Vec::new() }
     }
 
     /// Reads what [`Self::into_value`] gives, or a person's version of it.
@@ -64,7 +64,7 @@ impl High {
                 errors.push(format!("ID '{id}' contains multiple state declarations of the same type"));
             }
         }
-        Self { states, extends, excludes }
+        Self { states, extends, excludes, faults: Vec::new() }
     }
 
     pub fn into_value(self) -> Value {

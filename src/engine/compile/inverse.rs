@@ -56,7 +56,8 @@ impl High {
                     let known = errors.len();
                     inverter.invert(source, key, references, errors);
                     let (id, field) = (source.id.to_string(), |key: &str| source.body.get(key));
-                    self.faults.extend((errors.len() > known).then(|| Fault::new(field, &[&id, key], format!("this {key}"))));
+                    self.faults
+                        .extend((errors.len() > known).then(|| Fault::new(field, &[&id, key], format!("this {key}"))));
                 }
             }
         }

@@ -25,27 +25,27 @@ pub fn verify(high: &High, errors: &mut Vec<String>) -> Vec<Fault> {
 }
 
 fn verify_state(id: &Value, body: &Value, errors: &mut Vec<String>) {
-        let sls = field(body, "__sls__");
-        if id.as_str().is_none() {
-            errors.push(format!(
-                "ID '{id}' in SLS '{sls}' is not formed as a string, but is type {}. It may need to be quoted.",
-                python::type_name(id)
-            ));
-        }
-        let Value::Map(body) = body else {
-            return errors.push(format!("The type {id} in {body} is not formatted as a dictionary"));
-        };
-        for (state, run) in body.iter().filter(|(state, _)| !is_internal(state)) {
-            let mut place = Place { id, sls, errors };
-            match (state, run) {
-                (_, Value::Null) => errors.push(format!(
-                    "ID '{id}' in SLS '{sls}' contains a short declaration ({state}) with a trailing colon. \
+    let sls = field(body, "__sls__");
+    if id.as_str().is_none() {
+        errors.push(format!(
+            "ID '{id}' in SLS '{sls}' is not formed as a string, but is type {}. It may need to be quoted.",
+            python::type_name(id)
+        ));
+    }
+    let Value::Map(body) = body else {
+        return errors.push(format!("The type {id} in {body} is not formatted as a dictionary"));
+    };
+    for (state, run) in body.iter().filter(|(state, _)| !is_internal(state)) {
+        let mut place = Place { id, sls, errors };
+        match (state, run) {
+            (_, Value::Null) => errors.push(format!(
+                "ID '{id}' in SLS '{sls}' contains a short declaration ({state}) with a trailing colon. \
                      When not passing any arguments to a state, the colon must be omitted."
-                )),
-                (Value::Str(state), Value::List(run)) => place.declaration(state, run),
-                _ => errors.push(format!("State '{id}' in SLS '{sls}' is not formed as a list")),
-            }
+            )),
+            (Value::Str(state), Value::List(run)) => place.declaration(state, run),
+            _ => errors.push(format!("State '{id}' in SLS '{sls}' is not formed as a list")),
         }
+    }
 }
 
 struct Place<'a> {

@@ -103,7 +103,9 @@ impl Environment<'_> {
                     // The error goes to the host, which must not learn of other files.
                     let names = compiler.source.names(saltenv, compiler.dynamic_env());
                     if let Some(near) = crate::base::text::nearest(sls, names.iter().map(String::as_str)) {
-                        compiler.source.complain(compiler.cx.id, &format!("there is no SLS '{sls}'; did you mean '{near}'?"));
+                        compiler
+                            .source
+                            .complain(compiler.cx.id, &format!("there is no SLS '{sls}'; did you mean '{near}'?"));
                     }
                     Err(format!("Specified SLS '{sls}' in environment '{saltenv}' is not available on the salt master"))
                 }

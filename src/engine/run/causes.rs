@@ -14,7 +14,8 @@ fn named(chunk: &Chunk) -> String {
 }
 
 fn cause(keyword: &str, chunk: &Chunk, report: &Map) -> String {
-    let what = result_of(report).map_or("would change", |has_succeeded| if has_succeeded { "changed" } else { "failed" });
+    let what =
+        result_of(report).map_or("would change", |has_succeeded| if has_succeeded { "changed" } else { "failed" });
     format!("{keyword}: {} {what}", named(chunk))
 }
 
@@ -88,7 +89,7 @@ impl Run<'_, '_, '_> {
 /// For the tag of each reaction at the end of the run, the states that set it off.
 pub fn of_listeners(chunks: &[Chunk], reports: &[Option<Map>], cx: &Ctx) -> Vec<(String, Vec<String>)> {
     let mut all = Vec::new();
-    for (sources, listeners) in cx.takes_notes(Notes::All).then(|| listen::pairs(chunks)).unwrap_or_default() {
+    for (sources, listeners) in if cx.takes_notes(Notes::All) { listen::pairs(chunks) } else { Default::default() } {
         let changed = sources.iter().filter_map(|&at| Some((at, reports[at].as_ref().filter(|it| has_changed(it))?)));
         let causes: Vec<_> = changed.take(MOST_NAMED).map(|(at, it)| cause("listen", &chunks[at], it)).collect();
         all.extend(listeners.iter().map(|&at| (listen::reaction(&chunks[at]).tag(), causes.clone())));

@@ -34,7 +34,9 @@ impl Backend {
                 let secret = settings.text("sharedsecret")?;
                 secret.map(Self::SharedSecret).ok_or_else(|| section.fault("needs the setting `sharedsecret`"))
             }
-            _ => Err(section.fault("is not supported in `external_auth`").hint("there are pam, file, sharedsecret and auto")),
+            _ => Err(section
+                .fault("is not supported in `external_auth`")
+                .hint("there are pam, file, sharedsecret and auto")),
         }
     }
 

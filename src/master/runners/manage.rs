@@ -162,7 +162,8 @@ impl Runner for Versions {
         let mut results = client.ask("test.version", all.clone())?;
         results.sort_by(|a, b| a.id.cmp(&b.id));
         let up: Vec<_> = results.iter().filter(|it| has_returned(it)).map(|it| it.id.clone()).collect();
-        let reports = if up.is_empty() { Vec::new() } else { client.ask("test.versions_information", all.narrowed(&up))? };
+        let reports =
+            if up.is_empty() { Vec::new() } else { client.ask("test.versions_information", all.narrowed(&up))? };
         let own = |it: &HostResult| Some((Value::from(&it.id), it.value.get("Salt Version")?.get("natron")?.clone()));
         let mut minions: Map = reports.iter().filter_map(own).collect();
         minions.sort_by_cached_key(|id, _| id.to_string());

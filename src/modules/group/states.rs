@@ -144,7 +144,9 @@ impl State for Present {
             Some(group) if !self.gaps(group).is_empty() => self.announcement(group),
             Some(_) => return Ok(Check::Satisfied(format!("Group {name} is present and up to date"))),
         };
-        probe.note_preview(|| group.as_ref().and_then(|it| old_and_new(&describe(it.clone()), &summary(&self.gaps(it)))));
+        probe.note_preview(|| {
+            group.as_ref().and_then(|it| old_and_new(&describe(it.clone()), &summary(&self.gaps(it))))
+        });
         Ok(Check::Change(group, Outcome::pending(comment, Map::new())))
     }
 

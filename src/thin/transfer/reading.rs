@@ -70,7 +70,10 @@ impl Sources {
                 emit(Piece::File { path, mode })?;
                 entry.send_content(emit)?;
             } else {
-                emit(Piece::Other { path, target: Observer.link_target(source).map(|it| it.as_os_str().as_bytes().into()) })?;
+                emit(Piece::Other {
+                    path,
+                    target: Observer.link_target(source).map(|it| it.as_os_str().as_bytes().into()),
+                })?;
             }
         }
         emit(Piece::End)

@@ -68,7 +68,8 @@ impl Writer {
             (Piece::File { path, mode }, None) => {
                 let path = self.place(&path)?;
                 let mode = (!is_own || !path.exists()).then_some(mode & KEPT_BITS);
-                let mut draft = host.draft(&path, if is_own { Follow::Trusted } else { Follow::Folders }, with_mode(mode))?;
+                let mut draft =
+                    host.draft(&path, if is_own { Follow::Trusted } else { Follow::Folders }, with_mode(mode))?;
                 draft.syncs_if_new = false;
                 self.open = Some((draft, path));
             }
@@ -78,14 +79,20 @@ impl Writer {
                 self.open = Some((draft, path));
             }
             (Piece::EndOfFile, Some((draft, _))) => {
-                if is_own { draft.commit_as_edit()? } else { draft.commit()? }
+                if is_own {
+                    draft.commit_as_edit()?
+                } else {
+                    draft.commit()?
+                }
                 self.summary.files += 1;
             }
             (Piece::Other { path, target: Some(target) }, None) if is_own => {
                 host.make_link(&self.place(&path)?, OsStr::from_bytes(&target).as_ref(), Ownership::default())?;
             }
             (Piece::Other { path, .. }, None) => match self.summary.left_out.len() {
-                ..MOST_LEFT_OUT_NAMED => self.summary.left_out.push(String::from_utf8_lossy(&path).chars().take(300).collect()),
+                ..MOST_LEFT_OUT_NAMED => {
+                    self.summary.left_out.push(String::from_utf8_lossy(&path).chars().take(300).collect())
+                }
                 MOST_LEFT_OUT_NAMED => self.summary.left_out.push("and more".into()),
                 _ => {}
             },
@@ -99,7 +106,9 @@ impl Writer {
         let path = Path::new(OsStr::from_bytes(path));
         let first = path.components().next().map(|it| it.as_os_str().to_string_lossy());
         let is_asked_for = |name: &str| {
-            self.asked_for.as_ref().is_none_or(|globs| globs.iter().any(|glob| glob == name || glob_matches(glob, name)))
+            self.asked_for
+                .as_ref()
+                .is_none_or(|globs| globs.iter().any(|glob| glob == name || glob_matches(glob, name)))
         };
         if !path.components().all(|part| matches!(part, Component::Normal(_)))
             || path.components().count() > MAX_DEPTH
@@ -120,7 +129,14 @@ mod tests {
 
     fn piece(outside: &Path) -> impl Strategy<Value = Vec<Piece>> + use<> {
         let outside = outside.display().to_string();
-        let part = prop::sample::select(vec!["logs".into(), "a".into(), "..".into(), ".".into(), String::new(), outside.clone()]);
+        let part = prop::sample::select(vec![
+            "logs".into(),
+            "a".into(),
+            "..".into(),
+            ".".into(),
+            String::new(),
+            outside.clone(),
+        ]);
         (prop::collection::vec(part, 0..4), 0..3).prop_map(move |(parts, kind)| {
             let (path, mode) = (parts.join("/").into_bytes(), 0o6777);
             match kind {

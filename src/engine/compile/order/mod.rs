@@ -80,7 +80,12 @@ fn add_overridden(chunks: &mut [Chunk], disabled: &[String]) {
     }
 }
 
-fn order_with(chunks: Vec<Chunk>, disabled: &[String], has_groups: bool, faults: &mut Vec<Fault>) -> Result<Ordered, Vec<String>> {
+fn order_with(
+    chunks: Vec<Chunk>,
+    disabled: &[String],
+    has_groups: bool,
+    faults: &mut Vec<Fault>,
+) -> Result<Ordered, Vec<String>> {
     let mut index = Index::new(&chunks);
     let nodes = (0..chunks.len()).map(|chunk| Node { chunk, ..Node::default() }).collect();
     let mut graph = Graph { chunks, nodes, groups: HashMap::new(), lowest_orders: HashMap::new(), edges: 0 };

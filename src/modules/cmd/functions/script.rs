@@ -68,7 +68,8 @@ impl Script {
 
     fn run(self, cx: &Ctx, content: &[u8]) -> Result<Outcome> {
         let saltenv = self.options.saltenv.clone().unwrap_or_else(|| cx.saltenv());
-        let url = if Self::is_attached(cx) { Url::Local(self.source.into()) } else { Url::parse(&self.source, &saltenv)? };
+        let url =
+            if Self::is_attached(cx) { Url::Local(self.source.into()) } else { Url::parse(&self.source, &saltenv)? };
         let variables = self.context.unwrap_or_default();
         let render = |engine: &String| cx.render_source(engine, &url, content, &saltenv, variables);
         let rendered = self.options.template.as_ref().map(render).transpose()?;

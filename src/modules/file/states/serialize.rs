@@ -66,14 +66,10 @@ impl State for Serialize {
             Some(_) if self.dataset.is_truthy() => {
                 return fail("Only one of 'dataset' and 'dataset_pillar' is permitted");
             }
-            Some(key) => probe
-                .pillar()?
-                .traverse(key, ":")
-                .cloned()
-                .ok_or_else(|| {
-                    probe.note_failure(|| crate::engine::notes::suggest_key(&*probe.pillar().ok()?, key, ":"));
-                    Error::execution(format!("Pillar {key} does not exist"))
-                })?,
+            Some(key) => probe.pillar()?.traverse(key, ":").cloned().ok_or_else(|| {
+                probe.note_failure(|| crate::engine::notes::suggest_key(&*probe.pillar().ok()?, key, ":"));
+                Error::execution(format!("Pillar {key} does not exist"))
+            })?,
             None => self.dataset.clone(),
         };
         if data.is_null() {

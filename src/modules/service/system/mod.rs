@@ -32,7 +32,11 @@ pub trait Manager: Sync {
     /// How a service that has failed stands, and the last lines of its log.
     fn account(&self, host: &Observer, name: &str) -> Option<String> {
         // A script's own output cannot be had, since its daemon would keep the pipe.
-        let logs = [format!("/var/log/{name}/error.log"), format!("/var/log/{name}/{name}.log"), format!("/var/log/{name}.log")];
+        let logs = [
+            format!("/var/log/{name}/error.log"),
+            format!("/var/log/{name}/{name}.log"),
+            format!("/var/log/{name}.log"),
+        ];
         let log = logs.into_iter().find(|log| !name.contains('/') && host.is_file(log.as_ref()))?;
         let lines = host.consult(Tool::new("tail").args(["-n", LOG_LINES, &log])).ok()?.checked().ok()?;
         Some(format!("{log}:\n{}", lines.trim_end()))

@@ -199,8 +199,10 @@ impl Manager for Systemd {
         let shown = self.is_booted.then(|| host.consult(shown).ok()?.checked().ok())??;
         // The last lines may still be on their way to the journal.
         let _ = host.consult(Tool::new("journalctl").args(["--sync"]));
-        let log = Tool::new("journalctl").args(["--no-pager", "--quiet", "--boot", "--output=cat", "--lines", LOG_LINES]);
-        let log = host.consult(log.args([format!("--unit={}", unit(name))])).map(|reply| reply.stdout).unwrap_or_default();
+        let log =
+            Tool::new("journalctl").args(["--no-pager", "--quiet", "--boot", "--output=cat", "--lines", LOG_LINES]);
+        let log =
+            host.consult(log.args([format!("--unit={}", unit(name))])).map(|reply| reply.stdout).unwrap_or_default();
         Some(format!("{}: {}\n{}", unit(name), Vec::from_iter(shown.lines()).join(" "), log).trim_end().into())
     }
 

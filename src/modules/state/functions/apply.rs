@@ -95,7 +95,9 @@ impl Applying {
                     let mut matches = session.top(*top_file)?;
                     if matches.is_empty() {
                         return Err(Stop::NoStates(match cx.identity.published {
-                            Some(_) => "No Top file or master_tops data matches found. Please see master log for details.",
+                            Some(_) => {
+                                "No Top file or master_tops data matches found. Please see master log for details."
+                            }
                             None => "No Top file or master_tops data matches found. Give this host a line in top.sls.",
                         }));
                     }

@@ -55,7 +55,8 @@ fn draw(chunks: &[Chunk], cx: &Ctx) -> String {
         nodes.push(if is_plain { quoted(&chunk.tag()) } else { number.to_string() });
         lines.insert(format!("  \"{}\" [label=\"{}\"];", nodes[number], quoted(&label)));
     }
-    let arrow = |from: usize, to: usize, kind: &str| format!("  \"{}\" -> \"{}\" [label=\"{kind}\"];", nodes[from], nodes[to]);
+    let arrow =
+        |from: usize, to: usize, kind: &str| format!("  \"{}\" -> \"{}\" [label=\"{kind}\"];", nodes[from], nodes[to]);
     for (waiting, chunk) in chunks.iter().enumerate() {
         for (kind, targets) in chunk.requisites.iter().filter(|(kind, _)| *kind != Requisite::Prereq) {
             let keyword = if *kind == Requisite::Prerequired { "prereq" } else { kind.keyword() };

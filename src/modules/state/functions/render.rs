@@ -44,7 +44,11 @@ fn render_file(session: &Session, saltenv: &str, name: &str) -> Result<(String, 
         Some(path) => cx.files.read(saltenv, path)?.map(|bytes| (path.into(), bytes)),
         None => tree.locate(saltenv, name)?,
     };
-    let missing = || [format!("No matching sls found for '{name}' in env '{saltenv}'")].into_iter().chain(tree.suggest(saltenv, name));
+    let missing = || {
+        [format!("No matching sls found for '{name}' in env '{saltenv}'")]
+            .into_iter()
+            .chain(tree.suggest(saltenv, name))
+    };
     let (found, bytes) = found.ok_or_else(|| Vec::from_iter(missing()))?;
     let (origin, sls) = (format!("salt://{found}"), path.is_none().then_some(name));
     let source = text::decode(bytes.to_vec(), &origin)?;
