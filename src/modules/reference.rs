@@ -169,3 +169,28 @@ fn declarations_are_complete_and_unambiguous() {
         }
     }
 }
+
+#[test]
+fn examples_use_only_arguments_that_work() {
+    let mut count = 0;
+    for signature in [functions(), states()].concat() {
+        let description = signature.description();
+        let Some((_, example)) = description.split_once("Example:\n") else { continue };
+        let keywords: Vec<String> = if example.contains("natron ssh") {
+            let words = shlex::split(example).unwrap().into_iter();
+            words.filter_map(|word| Some(word.split_once('=')?.0.into()).filter(|_| !word.starts_with('-'))).collect()
+        } else {
+            let sls = crate::base::yaml::load(example, "example").unwrap();
+            let body = sls.as_map().unwrap().values().next().unwrap();
+            let arguments = body.as_map().into_iter().flat_map(|it| it.values()).flat_map(|it| it.as_list().unwrap());
+            arguments.flat_map(|it| it.as_map().unwrap().keys().map(Value::to_string)).collect()
+        };
+        let works = |it: &&&Parameter| !matches!(it.shape, Shape::Unsupported | Shape::Ignored);
+        let own: Vec<_> = signature.flattened().iter().filter(works).map(|it| it.name()).collect();
+        let is_unknown =
+            |key: &&String| !own.contains(&key.as_str()) && !["watch", "unless", "creates"].contains(&key.as_str());
+        assert_eq!(keywords.iter().find(is_unknown), None, "{}", signature.names[0]);
+        count += 1;
+    }
+    assert!(count >= 60, "{count}");
+}

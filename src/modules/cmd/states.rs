@@ -28,6 +28,13 @@ states! {
     }
 
     /// Run a command in a shell. It runs every time, unless a condition or a requisite says otherwise.
+    ///
+    /// Example:
+    ///
+    ///     ./configure && make install:
+    ///       cmd.run:
+    ///         - cwd: /usr/local/src/app
+    ///         - creates: /usr/local/bin/app
     struct Run as "cmd.run", Reads {
         /// The command line.
         name: String,
@@ -38,6 +45,13 @@ states! {
     struct Wait as "cmd.wait" | "cmd.watch", Reads { run: Run }
 
     /// Fetch a script and run it.
+    ///
+    /// Example:
+    ///
+    ///     set-up:
+    ///       cmd.script:
+    ///         - source: salt://app/set-up.sh
+    ///         - unless: test -f /etc/app.conf
     struct Script as "cmd.script", Reads {
         /// The script's address, unless `source` gives it. What follows the first space is its arguments, unless `args` gives them.
         name: String,

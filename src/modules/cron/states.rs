@@ -10,6 +10,14 @@ use crate::modules::file::states::Verifying;
 
 states! {
     /// Have a job in a user's crontab.
+    ///
+    /// Example:
+    ///
+    ///     /usr/local/bin/backup:
+    ///       cron.present:
+    ///         - identifier: backup
+    ///         - hour: 3
+    ///         - minute: 0
     struct Present as "cron.present", Reads {
         /// The command.
         name: String,

@@ -12,6 +12,10 @@ functions! {
     }
 
     /// Return each file system's size, use and free space in KiB, as `df` does.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' disk.usage
     struct Usage as "disk.usage", Reads => usage { flags: Flags }
 
     /// Return each file system's use of inodes.

@@ -8,6 +8,12 @@ use crate::modules::common::{Given, Names, old_and_new};
 
 states! {
     /// Make sure that a group exists.
+    ///
+    /// Example:
+    ///
+    ///     ops:
+    ///       group.present:
+    ///         - addusers: [deploy]
     struct Present as "group.present", Reads {
         /// Its name.
         name: String,

@@ -9,6 +9,12 @@ use crate::engine::{Bound, Check, Ctx, Effect, Field, OneOrMany, Outcome, Probe,
 
 states! {
     /// Give a name its addresses in the hosts file.
+    ///
+    /// Example:
+    ///
+    ///     db.example.com:
+    ///       host.present:
+    ///         - ip: 192.0.2.5
     struct Present as "host.present", Reads {
         /// The name.
         name: String,

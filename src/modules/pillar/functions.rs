@@ -43,6 +43,10 @@ functions! {
     }
 
     /// Return one value of the pillar.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' pillar.get nginx:port default=80
     struct Get as "pillar.get" | "pillar.fetch", Reads => get {
         /// Its key, or a path such as `apache:ports:0`.
         key: String,
@@ -69,6 +73,10 @@ functions! {
     }
 
     /// Return the whole pillar.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh web1 pillar.items
     struct Items as "pillar.items" | "pillar.data", Reads => items { selection: Selection }
 
     /// Return the pillar's top-level keys.

@@ -10,6 +10,12 @@ use crate::modules::git::system::redacted;
 
 states! {
     /// Have Python packages installed.
+    ///
+    /// Example:
+    ///
+    ///     requests:
+    ///       pip.installed:
+    ///         - bin_env: /srv/app/venv
     struct Installed as "pip.installed" {
         /// A requirement, such as `django >= 4, < 5`, or the path or address of a package.
         name: String,

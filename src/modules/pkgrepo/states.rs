@@ -19,6 +19,12 @@ states! {
     }
 
     /// Have a repository of apt, yum, dnf or zypper configured.
+    ///
+    /// Example:
+    ///
+    ///     deb http://deb.debian.org/debian bookworm-backports main:
+    ///       pkgrepo.managed:
+    ///         - file: /etc/apt/sources.list.d/backports.list
     struct Managed as "pkgrepo.managed", Reads {
         subject: Subject,
         /// Accept a `key_url` that starts with `http:`.

@@ -40,6 +40,10 @@ functions! {
     struct Missing as "service.missing", Reads => missing { service: Named }
 
     /// Tell whether a service is running.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh 'web*' service.status nginx
     struct Status as "service.status", Reads => status {
         /// The service, or a glob. For a glob, the answer is a map by name.
         name: String,
@@ -48,15 +52,31 @@ functions! {
     }
 
     /// Start a service.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh 'web*' service.start nginx
     struct Start as "service.start" => start { order: Order, unmasking: Unmasking }
 
     /// Stop a service.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh 'web*' service.stop nginx
     struct Stop as "service.stop" => stop { order: Order }
 
     /// Restart a service.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh 'web*' service.restart nginx --batch-size 1
     struct Restart as "service.restart" => restart { order: Order, unmasking: Unmasking }
 
     /// Have a service read its configuration again.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh 'web*' service.reload nginx
     struct Reload as "service.reload" => reload { order: Order, unmasking: Unmasking }
 
     /// Reload a service, or restart one that cannot reload.

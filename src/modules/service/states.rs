@@ -50,9 +50,23 @@ states! {
     }
 
     /// Keep a service running. It is restarted when a watched state changes.
+    ///
+    /// Example:
+    ///
+    ///     nginx:
+    ///       service.running:
+    ///         - enable: True
+    ///         - watch:
+    ///           - file: /etc/nginx/nginx.conf
     struct Running as "service.running", Reads { service: Activity }
 
     /// Keep a service stopped.
+    ///
+    /// Example:
+    ///
+    ///     cups:
+    ///       service.dead:
+    ///         - enable: False
     struct Dead as "service.dead", Reads { service: Activity }
 
     /// Have a service start at boot, without starting it now.

@@ -21,6 +21,10 @@ functions! {
     }
 
     /// Return how long the host has run, and how many are logged in.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' status.uptime
     struct Uptime as "status.uptime", Reads => status_uptime {}
 
     /// Return the load over 1, 5 and 15 minutes.

@@ -9,6 +9,10 @@ use crate::engine::{Ctx, Rest, Shape, Signature, functions, registry};
 
 functions! {
     /// Return the documentation of functions.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh web1 sys.doc cmd.run
     struct Doc as "sys.doc", Reads => doc {
         /// Modules, functions or wildcard patterns; by default all.
         args: Rest<String>,

@@ -6,6 +6,12 @@ use crate::engine::{Check, Ctx, Outcome, Probe, State, states};
 
 states! {
     /// Set a kernel parameter, now and at boot.
+    ///
+    /// Example:
+    ///
+    ///     vm.swappiness:
+    ///       sysctl.present:
+    ///         - value: 10
     struct Present as "sysctl.present", Reads {
         /// Its name.
         name: String,

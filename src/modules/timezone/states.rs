@@ -7,6 +7,11 @@ use crate::modules::common::text_grain;
 
 states! {
     /// Set the system's time zone.
+    ///
+    /// Example:
+    ///
+    ///     Etc/UTC:
+    ///       timezone.system
     struct System as "timezone.system", Reads {
         /// The zone, such as `Europe/Berlin`.
         name: String,

@@ -21,6 +21,10 @@ functions! {
     }
 
     /// Return a user's account, or an empty map if there is none.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' user.info deploy
     struct Info as "user.info", Reads => info { user: Named, _root: Unsupported = None }
 
     /// List all accounts.

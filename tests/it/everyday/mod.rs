@@ -1,8 +1,12 @@
-//! What natron adds to Salt for daily work: projects, secrets, the recap, batches and the history.
+//! What natron adds to Salt for daily work: projects, notes, the recap, files, shells and the history.
 
+mod causes;
+mod files;
 mod fleet;
 mod history;
 mod project;
+mod shell;
+mod tutorial;
 
 use crate::support::{Sandbox, Sshd};
 

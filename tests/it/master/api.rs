@@ -159,7 +159,7 @@ fn jobs_run_within_a_users_rules_and_under_that_name() {
     assert_eq!(ran, json!({"return": [{"db1": true}]}));
 }
 
-/// They are read from the installed Salt. Only the back end, tokens, jids and the length of a sleep are filled in.
+/// They are read from the installed Salt. Only a back end for PAM, tokens, jids and the length of a sleep are filled in.
 #[test]
 fn the_curl_lines_of_salts_manual_work() {
     let (master, sshd) = (Master::builder(Master::V3008).stopped(), Sshd::start());
@@ -167,7 +167,11 @@ fn the_curl_lines_of_salts_manual_work() {
     master.files.roster(sshd.entry("web1", &[]));
     let users = ["saltdev:saltdev", "saltuser:saltuser", "kickstart:kickstart", "myapiuser:1234+"];
     let rules = users.map(|user| format!("    {}: ['.*', '@runner', '@wheel']\n", user.split(':').next().unwrap()));
-    let api = Api::start_with(master, "disable_ssl: true", &format!("{}{CLIENTS}\nauto_accept: true", rules.concat()));
+    let api = Api::start_with(
+        master,
+        "disable_ssl: true",
+        &format!("{0}  auto:\n{0}{CLIENTS}\nauto_accept: true", rules.concat()),
+    );
     for (name, password) in users.map(|user| user.split_once(':').unwrap()) {
         api.master.files.append("users", format!("{name}:{}\n", hex::encode(Sha256::digest(password))));
     }
@@ -185,7 +189,7 @@ file = pathlib.Path(importlib.util.find_spec("salt").origin).parent / "netapi/re
 nodes = [it for it in ast.walk(ast.parse(file.read_text())) if isinstance(it, (ast.Module, ast.ClassDef, ast.FunctionDef))]
 text = "\n\n".join(ast.get_docstring(it) or "" for it in nodes)
 for old, new in [
-    (r"(eauth\W+)(auto|pam)", r"\1file"), ("697adb[0-9a-f]+|<salt eauth token here>", sys.argv[1]), (r"20\d{18}", sys.argv[2]),
+    (r"(eauth\W+)pam", r"\1file"), ("697adb[0-9a-f]+|<salt eauth token here>", sys.argv[1]), (r"20\d{18}", sys.argv[2]),
     (r": 30\}", ": 0}"), ("https:", "http:"), ("/tmp/|~/", ""),
 ]:
     text = re.sub(old, new, text)

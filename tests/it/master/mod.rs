@@ -3,6 +3,7 @@
 mod api;
 mod as_root;
 mod commands;
+mod habits;
 mod interop;
 mod operation;
 mod orchestration;

@@ -31,7 +31,7 @@ fn lines_come_while_the_command_runs_and_stay_text() {
     let template = "echo {{ salt['cmd.run']('echo secret') | length }}";
     stream(&["cmd.run", template, "template=jinja", "--out=quiet"]).success().stdout_is("web1: 6\n");
     stream(&["cmd.run", "yes", "--max-output=1M", "--out=quiet"]).exits(20).stderr_has("output too large");
-    stream(&["state.apply"]).exits(64).stderr_has("--stream cannot follow state.apply");
+    stream(&["test.ping"]).exits(64).stderr_has("--stream cannot follow test.ping");
 }
 
 /// Nobody reads until the commands have ended.

@@ -180,6 +180,11 @@ impl Running {
         keyboard.write_all(text.as_bytes()).unwrap();
     }
 
+    pub fn resize(&self, rows: u16, columns: u16) {
+        let size = rustix::termios::Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
+        rustix::termios::tcsetwinsize(self.keyboard.as_ref().unwrap(), size).unwrap();
+    }
+
     /// Types a password once it has been asked for and the terminal has stopped echoing.
     #[track_caller]
     pub fn answer(&self, question: &str, password: &str) {

@@ -1,4 +1,4 @@
-"""What `salt://` files cost: round trips on a slow link, and memory for a large file."""
+"""What files cost: round trips on a slow link, memory for a large file, and the speed of a copy."""
 
 import asyncio
 import json
@@ -8,8 +8,9 @@ import threading
 from collections.abc import Iterator, Set
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
-from benchmarks.figure import Figure, size
+from benchmarks.figure import Figure, faster, size
 from benchmarks.lab import Lab, started
 from benchmarks.measure import Contender, peak_memory, race
 from benchmarks.suite import Settings, Suite
@@ -18,10 +19,12 @@ from benchmarks.system import BenchError, output_of
 FIGURES = {
     "trips": "round trips of 100 templated files that are already right, beyond test.ping, with 100 ms of delay",
     "large": "peak resident memory on each side while a 1 GB file is delivered",
+    "cp": "natron cp of 300 MB, each way, against scp",
 }
 TEMPLATES = 100
 ROUND_TRIP = 0.1
 MAX_EXTRA_TRIPS = 6
+COPY_MB = 300
 LARGE_MB = int(os.environ.get("BENCH_LARGE_MB", "1000"))
 
 TEMPLATED = f"""{{% for index in range({TEMPLATES}) %}}
@@ -110,12 +113,47 @@ def round_trips(settings: Settings, lab: Lab) -> Figure:
     return Figure("files.trips", work, ours, peer, result, f"<= {MAX_EXTRA_TRIPS}", extra <= MAX_EXTRA_TRIPS)
 
 
+def write_random(path: Path, megabytes: int) -> None:
+    with path.open("wb") as file:
+        for _ in range(megabytes):
+            file.write(os.urandom(1_000_000))
+
+
+def copies(settings: Settings, lab: Lab) -> Iterator[Figure]:
+    host, source, folder = lab.hosts[0], lab.folder / "copy.bin", lab.folder / "fetched"
+    remote, fetched = f"{host}:/root/copy.bin", folder / host / "copy.bin"
+    fetched.parent.mkdir(parents=True)
+    write_random(source, COPY_MB)
+    ours, scp = [str(settings.natron), "cp", "-c", str(lab.folder)], ["scp", "-F", str(lab.ssh_config)]
+    digest = output_of(["sha256sum", source]).split()[0]
+
+    def remove_sent() -> None:
+        lab.sh(host, "rm -f /root/copy.bin; sync")
+
+    def remove_fetched() -> None:
+        fetched.unlink(missing_ok=True)
+        os.sync()
+
+    def is_sent(_: bytes) -> bool:
+        return lab.sh(host, "sha256sum /root/copy.bin").startswith(digest)
+
+    def is_fetched(_: bytes) -> bool:
+        return output_of(["sha256sum", fetched]).startswith(digest)
+
+    for way, our_paths, their_paths, is_right, before in [
+        ("to", [str(source), remote], [str(source), remote], is_sent, remove_sent),
+        ("from", [remote, str(folder)], [remote, str(fetched)], is_fetched, remove_fetched),
+    ]:
+        lines = {"natron": ours + our_paths, "scp": scp + their_paths}
+        contenders = [Contender(name, argv, lab.environment, is_right, before) for name, argv in lines.items()]
+        times = race(contenders, settings.runs)
+        yield faster("files.cp", f"{COPY_MB} MB {way} a host", times["natron"], times["scp"], at_least=1)
+
+
 def large_file(settings: Settings, lab: Lab) -> Iterator[Figure]:
     host, source = lab.hosts[0], lab.folder / "srv/salt/large.bin"
     write(lab, "srv/salt/large.sls", LARGE)
-    with source.open("wb") as file:
-        for _ in range(LARGE_MB):
-            file.write(os.urandom(1_000_000))
+    write_random(source, LARGE_MB)
 
     def remove_copy() -> None:
         lab.sh(host, "rm -f /root/large")
@@ -132,6 +170,8 @@ def run(settings: Settings, wanted: Set[str]) -> Iterator[Figure]:
     with started(1, settings.port) as lab:
         if "trips" in wanted:
             yield round_trips(settings, lab)
+        if "cp" in wanted:
+            yield from copies(settings, lab)
         if "large" in wanted:
             yield from large_file(settings, lab)
 

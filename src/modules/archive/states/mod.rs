@@ -25,6 +25,12 @@ const PRESENT: &str = "All files in archive are already present";
 
 states! {
     /// Have the members of a tar or zip archive in a folder. It is extracted when one of them is missing.
+    ///
+    /// Example:
+    ///
+    ///     /opt/app:
+    ///       archive.extracted:
+    ///         - source: salt://app/app.tar.gz
     struct Extracted as "archive.extracted", Reads {
         /// The folder.
         name: String,

@@ -23,6 +23,11 @@ functions! {
     }
 
     /// Run a command and return its output, standard error included.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' cmd.run 'df -h /'
+    ///     natron ssh 'web*' cmd.run 'make install' cwd=/srv/app runas=deploy
     struct Run as "cmd.run" => run {
         call: Call,
         /// Make a failure an error, with the output as its message.
@@ -33,6 +38,10 @@ functions! {
     struct Shell as "cmd.shell" => shell { run: Run }
 
     /// Run a command and return its `pid`, `retcode`, `stdout` and `stderr`.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' cmd.run_all 'nginx -t'
     struct RunAll as "cmd.run_all" => run_all { call: Call }
 
     /// Run a command and return its standard output.

@@ -10,6 +10,11 @@ use crate::host::files::Scratch;
 
 functions! {
     /// Fetch a script, run it, and return its `pid`, `retcode`, `stdout` and `stderr`.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' cmd.script ./check.sh args='--all'
+    ///     natron ssh '*' cmd.script salt://scripts/check.sh
     pub struct Script as "cmd.script" => script {
         /// A `salt://`, `http(s)://` or `file://` address, or an absolute path on the host. With `natron ssh`, a relative path is a file of your own machine.
         pub source: String,

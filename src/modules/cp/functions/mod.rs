@@ -23,6 +23,10 @@ const LOCAL_FILES: &str = "localfiles";
 
 functions! {
     /// Copy a `salt://` file to the host, unless it is there already. Returns its path, or nothing if there is no such file.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' cp.get_file salt://motd /etc/motd
     pub struct GetFile as "cp.get_file" => get_file {
         /// The source.
         path: String,

@@ -83,6 +83,10 @@ functions! {
     }
 
     /// Remove a file, a link, or a directory with all that it holds. Return whether there was one.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' file.remove /tmp/old.tar
     pub struct Remove as "file.remove" => remove {
         /// The path.
         path: Name,

@@ -23,6 +23,10 @@ functions! {
     }
 
     /// Say whether a path is a regular file, or a link to one.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' file.file_exists /var/run/reboot-required
     pub struct FileExists as "file.file_exists", Reads => file_exists {
         /// The path.
         path: Name,
@@ -62,6 +66,10 @@ functions! {
     }
 
     /// Return a path's type, owner, mode, size and times.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' file.stats /etc/passwd
     pub struct Stats as "file.stats", Reads => stats {
         /// The path.
         path: Name,
@@ -111,6 +119,10 @@ functions! {
     }
 
     /// Return a file's content, up to 64 MiB.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' file.read /etc/timezone --out=grouped
     pub struct Read as "file.read", Reads => read {
         /// The file.
         path: Name,

@@ -18,6 +18,14 @@ const RECURSE: [&str; 6] = ["user", "group", "mode", "ignore_files", "ignore_dir
 
 states! {
     /// Make a directory, and give it, and perhaps what it holds, an owner and mode.
+    ///
+    /// Example:
+    ///
+    ///     /srv/app:
+    ///       file.directory:
+    ///         - user: deploy
+    ///         - mode: '0750'
+    ///         - makedirs: True
     pub struct Directory as "file.directory", Reads {
         /// The directory.
         name: Name,

@@ -22,6 +22,14 @@ const CONTENTS: &str = "'contents', 'contents_pillar', or 'contents_grains'";
 
 states! {
     /// Give a file its content, owner and mode. It is replaced in one step, and keeps its extended attributes.
+    ///
+    /// Example:
+    ///
+    ///     /etc/nginx/nginx.conf:
+    ///       file.managed:
+    ///         - source: salt://nginx/nginx.conf
+    ///         - template: jinja
+    ///         - mode: '0644'
     pub struct Managed as "file.managed", Reads {
         /// The file.
         name: Name,

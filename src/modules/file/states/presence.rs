@@ -10,6 +10,11 @@ use crate::modules::file::functions::paths::{Name, normpath};
 
 states! {
     /// Remove a file, a link, or a directory with all that it holds.
+    ///
+    /// Example:
+    ///
+    ///     /etc/nginx/sites-enabled/default:
+    ///       file.absent
     pub struct Absent as "file.absent", Reads {
         /// The path. A link is removed, never what it points to.
         name: Name,

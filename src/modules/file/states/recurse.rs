@@ -17,6 +17,13 @@ use crate::modules::file::functions::tree::{walk, with_paths_cleared};
 
 states! {
     /// Copy a `salt://` directory, treating each file as `file.managed` does. `check_cmd` runs once, afterwards.
+    ///
+    /// Example:
+    ///
+    ///     /srv/site:
+    ///       file.recurse:
+    ///         - source: salt://site/files
+    ///         - clean: True
     pub struct Recurse as "file.recurse", Reads {
         /// The directory on the host.
         name: Name,

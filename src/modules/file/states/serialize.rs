@@ -15,6 +15,13 @@ use crate::modules::file::functions::paths::Name;
 
 states! {
     /// Write data to a file as YAML, JSON, TOML or INI.
+    ///
+    /// Example:
+    ///
+    ///     /etc/app.json:
+    ///       file.serialize:
+    ///         - dataset: {port: 8080}
+    ///         - serializer: json
     pub struct Serialize as "file.serialize", Reads {
         /// The file.
         name: Name,

@@ -13,6 +13,12 @@ use crate::modules::file::functions::tree;
 
 states! {
     /// Make a symbolic link. It replaces another in one step.
+    ///
+    /// Example:
+    ///
+    ///     /srv/app/current:
+    ///       file.symlink:
+    ///         - target: /srv/app/releases/42
     pub struct Symlink as "file.symlink", Reads {
         /// The link.
         name: Name,

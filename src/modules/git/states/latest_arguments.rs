@@ -25,6 +25,13 @@ impl FromArgument for Reset {
 
 states! {
     /// Have a repository cloned, and at a revision of its remote.
+    ///
+    /// Example:
+    ///
+    ///     https://example.com/app.git:
+    ///       git.latest:
+    ///         - target: /srv/app
+    ///         - rev: main
     pub struct Latest as "git.latest" {
         pub(super) checkout: Checkout,
         /// A branch, a tag or a commit.

@@ -9,6 +9,10 @@ use crate::engine::{Ctx, Ignored, Rest, functions};
 
 functions! {
     /// Return a grain, or a part of one.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' grains.get ip4_interfaces:eth0
     struct Get as "grains.get" | "grains.fetch", Reads => get {
         /// A name, or a path such as `ip4_interfaces:eth0:0`.
         key: String,
@@ -20,6 +24,10 @@ functions! {
     }
 
     /// Return a map of the named grains.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' grains.item os osrelease --out=table
     struct Item as "grains.item", Reads => item {
         /// Names or paths.
         args: Rest<String>,
@@ -32,6 +40,10 @@ functions! {
     }
 
     /// Return all grains.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh web1 grains.items
     struct Items as "grains.items", Reads => items {
         /// Mask the host's names and serial number.
         sanitize: bool = false,

@@ -14,6 +14,10 @@ functions! {
     }
 
     /// Store one grain in the grains file, and return it.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh 'web*' grains.setval role web
     pub struct Setval as "grains.setval" => setval {
         /// The name. Unlike in `grains.set`, it is not a path.
         key: String,

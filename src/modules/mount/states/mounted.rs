@@ -11,6 +11,14 @@ use crate::modules::mount::system::mounts::{self, Mounted as Active, Request};
 
 states! {
     /// Have a file system mounted with the right options, and in the fstab. A watched change remounts it.
+    ///
+    /// Example:
+    ///
+    ///     /srv/data:
+    ///       mount.mounted:
+    ///         - device: /dev/sdb1
+    ///         - fstype: ext4
+    ///         - mkmnt: True
     pub struct Mounted as "mount.mounted", Reads {
         /// The mount point.
         name: String,

@@ -26,6 +26,10 @@ functions! {
     }
 
     /// List the host's IPv4 addresses.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' network.ip_addrs eth0
     struct IpAddrs as "network.ip_addrs" | "network.ipaddrs", Reads => ip_addrs {
         selection: Selection,
         /// Only the `public` or the `private` ones.

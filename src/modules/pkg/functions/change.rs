@@ -22,6 +22,10 @@ functions! {
     }
 
     /// Install packages, or bring them to a version. Return `old` and `new` for each that changed.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh 'web*' pkg.install nginx refresh=True
     pub struct Install as "pkg.install" => install {
         /// The package, or several with commas between.
         name: Option<String> = None,
@@ -49,6 +53,10 @@ functions! {
     }
 
     /// Remove packages. Return `old` and `new` for each that changed.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh 'web*' pkg.remove apache2
     pub struct Remove as "pkg.remove" => remove {
         removal: Removal,
     }
@@ -59,6 +67,10 @@ functions! {
     }
 
     /// Upgrade every package, or those named. Return `old` and `new` for each that changed.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' pkg.upgrade --batch-size 1,10% --stream
     pub struct Upgrade as "pkg.upgrade" => upgrade {
         /// Only this package, or several with commas between. True or False in this place is `refresh`.
         name: Value = None,

@@ -27,6 +27,10 @@ functions! {
     }
 
     /// Return a package's installed version, or an empty text. For several names or a glob, return a map.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' pkg.version openssl --out=grouped
     pub struct Version as "pkg.version", Reads => version {
         /// The packages.
         names: Rest<String>,
@@ -34,6 +38,10 @@ functions! {
     }
 
     /// Return the version of every installed package.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh web1 pkg.list_pkgs
     pub struct ListPkgs as "pkg.list_pkgs", Reads => list_pkgs {
         listing: Listing,
     }
@@ -75,6 +83,10 @@ functions! {
     }
 
     /// Return the version that an upgrade would give each package. apt assumes `dist_upgrade` unless told otherwise.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' pkg.list_upgrades
     pub struct ListUpgrades as "pkg.list_upgrades", Reads => list_upgrades {
         /// Refresh the lists first. Unless given, every manager but pacman does.
         refresh: Option<bool> = None,

@@ -16,6 +16,12 @@ use crate::modules::pkg::system::{
 
 states! {
     /// Install packages, or bring them to a version.
+    ///
+    /// Example:
+    ///
+    ///     tools:
+    ///       pkg.installed:
+    ///         - pkgs: [curl, git]
     pub struct Installed as "pkg.installed", Reads {
         /// The package.
         name: String,

@@ -12,6 +12,12 @@ use crate::modules::pkg::system::{Candidates, Manager, Packages, Transaction, Wa
 
 states! {
     /// Install packages, or upgrade them to what the repositories have.
+    ///
+    /// Example:
+    ///
+    ///     openssl:
+    ///       pkg.latest:
+    ///         - refresh: True
     pub struct Latest as "pkg.latest", Reads {
         /// The package.
         name: String,

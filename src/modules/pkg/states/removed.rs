@@ -20,6 +20,11 @@ states! {
     }
 
     /// Remove packages.
+    ///
+    /// Example:
+    ///
+    ///     telnet:
+    ///       pkg.removed
     pub struct Removed as "pkg.removed", Reads {
         absence: Absence,
     }

@@ -23,6 +23,13 @@ states! {
     }
 
     /// Let a key log in as a user.
+    ///
+    /// Example:
+    ///
+    ///     deploy-key:
+    ///       ssh_auth.present:
+    ///         - user: deploy
+    ///         - source: salt://keys/deploy.pub
     struct Present as "ssh_auth.present", Reads {
         /// The public key: in base64, or as a whole line of authorized_keys.
         name: String,

@@ -24,6 +24,11 @@ functions! {
     }
 
     /// Apply SLS files, or with none, what the top file gives this host.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' state.apply
+    ///     natron ssh 'web*' state.apply nginx test=True
     struct Apply as "state.apply", RunsStates => apply {
         /// SLS names or globs, with commas between them.
         mods: Option<Names> = None,
@@ -38,6 +43,10 @@ functions! {
     }
 
     /// Apply SLS files.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh 'web*' state.sls nginx,users pillar='{port: 8080}'
     struct Sls as "state.sls", RunsStates => sls {
         /// SLS names or globs, with commas between them.
         mods: Names,
@@ -45,6 +54,10 @@ functions! {
     }
 
     /// Apply what the top file gives this host.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' state.highstate test=True
     struct Highstate as "state.highstate", RunsStates => highstate {
         applying: Applying,
     }
@@ -57,6 +70,10 @@ functions! {
     }
 
     /// Apply one ID, and the states that it depends on.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh web1 state.sls_id /etc/nginx/nginx.conf nginx
     struct SlsId as "state.sls_id", RunsStates => sls_id {
         /// The ID.
         id_: String,

@@ -16,6 +16,10 @@ functions! {
     /// ```sh
     /// natron ssh web1 state.graph web --out=bare | dot -Tsvg >web.svg
     /// ```
+    ///
+    /// Example:
+    ///
+    ///     natron ssh web1 state.graph nginx --out=bare | dot -Tsvg >nginx.svg
     struct Graph as "state.graph", Reads => graph {
         /// SLS names or globs, with commas between them; by default, what the top file gives this host.
         mods: Option<Names> = None,

@@ -13,6 +13,10 @@ use crate::render::Template;
 
 functions! {
     /// Apply one state.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' state.single pkg.installed name=htop
     struct Single as "state.single", RunsStates => single {
         /// The state function, such as `file.managed`.
         fun: String,

@@ -17,6 +17,10 @@ functions! {
     }
 
     /// Show SLS files as rendered, with all that they include.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh web1 state.show_sls nginx
     struct ShowSls as "state.show_sls", Reads => show_sls {
         /// SLS names or globs, with commas between them.
         mods: Names,
@@ -46,6 +50,10 @@ functions! {
     }
 
     /// Show the SLS names that the top file gives this host, by environment.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' state.show_top
     struct ShowTop as "state.show_top", Reads => show_top {
         showing: Showing,
     }

@@ -13,6 +13,10 @@ use crate::engine::{Ctx, Keywords, OneOrMany, Rest, Seconds, functions};
 
 functions! {
     /// Return `True`, to show that the host can run functions.
+    ///
+    /// Example:
+    ///
+    ///     natron ssh '*' test.ping
     struct Ping as "test.ping" | "test.true", Reads => ping {}
 
     /// Return `False`. That is not a failure.

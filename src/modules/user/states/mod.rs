@@ -10,6 +10,12 @@ use crate::host::accounts::User;
 
 states! {
     /// Make sure that a user does not exist.
+    ///
+    /// Example:
+    ///
+    ///     olduser:
+    ///       user.absent:
+    ///         - purge: True
     struct Absent as "user.absent", Reads {
         /// The user's name.
         name: String,

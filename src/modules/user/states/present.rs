@@ -14,6 +14,13 @@ use crate::modules::user::functions::{Details, add, describe, find, gecos, group
 
 states! {
     /// Make sure that a user exists. What is not given is left as it is.
+    ///
+    /// Example:
+    ///
+    ///     deploy:
+    ///       user.present:
+    ///         - shell: /bin/bash
+    ///         - groups: [adm]
     pub struct Present as "user.present", Reads {
         /// The user's name.
         name: String,

@@ -26,6 +26,12 @@ states! {
     }
 
     /// Add text at the end of a file, unless it has it.
+    ///
+    /// Example:
+    ///
+    ///     /etc/profile:
+    ///       file.append:
+    ///         - text: export EDITOR=vi
     pub struct Append as "file.append", Reads {
         addition: Addition,
         /// White space does not count in the comparison. If it does, a text may be a regular expression for whole lines.

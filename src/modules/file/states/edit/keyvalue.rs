@@ -8,6 +8,13 @@ use crate::modules::file::functions::paths::Name;
 
 states! {
     /// Set the values of keys in a file of `key=value` lines.
+    ///
+    /// Example:
+    ///
+    ///     /etc/default/app:
+    ///       file.keyvalue:
+    ///         - key: WORKERS
+    ///         - value: '4'
     pub struct KeyValue as "file.keyvalue", Reads {
         /// The file.
         name: Name,

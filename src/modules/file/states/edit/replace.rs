@@ -18,6 +18,14 @@ const PENDING: &str = "Changes would be made";
 
 states! {
     /// Replace what a regular expression matches in a file.
+    ///
+    /// Example:
+    ///
+    ///     /etc/ssh/sshd_config:
+    ///       file.replace:
+    ///         - pattern: '^#?PasswordAuthentication .*'
+    ///         - repl: PasswordAuthentication no
+    ///         - append_if_not_found: True
     pub struct Replace as "file.replace", Reads {
         /// The file.
         name: Name,
@@ -33,6 +41,13 @@ states! {
     }
 
     /// Keep the text between two markers in a file.
+    ///
+    /// Example:
+    ///
+    ///     /etc/hosts:
+    ///       file.blockreplace:
+    ///         - content: 192.0.2.5 db
+    ///         - append_if_not_found: True
     pub struct BlockReplace as "file.blockreplace", Reads {
         /// The file.
         name: Name,
