@@ -31,6 +31,7 @@ mod recap;
 mod reference;
 mod render;
 mod report;
+mod retry;
 mod roster;
 mod run;
 mod screen;

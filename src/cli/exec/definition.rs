@@ -4,7 +4,7 @@ use clap::{Arg, ArgAction, Command};
 
 use crate::base::config::Setting;
 use crate::cli::flags::{self, checked, option, share, switch, under};
-use crate::cli::{evidence, hosts, login, page, ssh, stream};
+use crate::cli::{evidence, hosts, login, page, retry, stream};
 
 const EXAMPLES: &str = "Examples:
   natron exec '*' test.ping
@@ -88,7 +88,7 @@ fn pace() -> Vec<Arg> {
                 option(DEADLINE, "deadline", "TIME", "End a minion's job after this long, such as 90 or 5m"),
                 Setting::seconds,
             ),
-            ssh::definition::retry_flag(),
+            retry::flag(),
             count(option("batch_safe_limit", "batch-safe-limit", "N", "Use batches if N or more minions are meant")),
             checked(option("batch_safe_size", "batch-safe-size", "N[%]", "The size of those; 8 by default"), share),
             count(option("subset", "subset", "N", "Run it on N of the minions that answer, chosen at random")),

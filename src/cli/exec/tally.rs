@@ -11,8 +11,8 @@ use crate::cli::EXIT_ERROR;
 use crate::cli::output::Format;
 use crate::cli::page::Page;
 use crate::cli::report::Report;
+use crate::cli::retry;
 use crate::cli::screen::{self, Screen};
-use crate::cli::ssh::retry_line;
 use crate::controller::{LastRun, Progress};
 use crate::master::client::{Submitted, has_returned};
 
@@ -66,7 +66,7 @@ impl Tally {
         let is_verbose = settings.is_on("verbose")?;
         let docs = (request.function == "sys.doc" && screen.options.format == Format::Nested).then(BTreeMap::new);
         let mut report = Report::start(screen, ids.len(), request, settings)?.with_page(page);
-        report.recap.retry = Some(retry_line(request, settings));
+        report.recap.retry = Some(retry::line(request, settings));
         last_run.begin(ids.iter().map(|id| (id.clone(), false)));
         Ok(Self {
             docs,

@@ -116,13 +116,9 @@ pub fn pace() -> Vec<Arg> {
                 option("ssh_max_output", "max-output", "SIZE", "Fail a host that sends more; 256M by default"),
                 Setting::size,
             ),
-            retry_flag(),
+            crate::cli::retry::flag(),
         ],
     )
-}
-
-pub fn retry_flag() -> Arg {
-    switch("retry_failed", "retry-failed", "Only the hosts where the job failed or was skipped")
 }
 
 fn roster() -> Vec<Arg> {

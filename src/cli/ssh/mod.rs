@@ -16,14 +16,13 @@ use definition::{PREVIEW, STREAM, SUBSET};
 use super::evidence::{DRY_RUN, FAIL_ON_DRIFT, SAFEGUARDS};
 use super::report::Report;
 use super::screen::{self, Screen};
-use super::{flags, hosts, input, notes, prompt, signals, stream};
+use super::{flags, hosts, input, notes, prompt, retry, signals, stream};
 use crate::base::config::{Role, Settings, Use};
 use crate::base::job::{self, Request};
 use crate::base::{Context, Error, Result, map};
 use crate::cli::output::{self, Format};
 use crate::controller::{self, Work, demo};
 use crate::engine::runtime;
-use crate::master::audit::secrets;
 use crate::render::gpg;
 use crate::roster::{self, Roster};
 
@@ -177,7 +176,7 @@ async fn execute(job: Option<Job>, roster: &Roster, settings: &Settings, keeps_r
         let recorder = run.begin(settings)?;
         let mut report = Report::start(screen, run.hosts.len(), &run.request, settings)?.with_page(page);
         let can_retry = !matches!(run.plan.job.work, Work::Bootstrap(_)) && run.request.function != "state.render";
-        report.recap.retry = (keeps_records && can_retry).then(|| retry_line(&run.request, settings));
+        report.recap.retry = (keeps_records && can_retry).then(|| retry::line(&run.request, settings));
         run.execute(pace, recorder, |progress| report.add(progress)).await;
         if report.is_empty() {
             return report.finish().and(Err(hosts::no_match(&run.plan.target, roster)));
@@ -224,24 +223,6 @@ fn preview(run: &Run, roster: &Roster, settings: &Settings) -> Result<u8> {
         screen::say(&format!("These may match too, but must be asked: {}", output::host_ranges::fold(&ids)));
     }
     screen.close().map(|()| 0)
-}
-
-/// The command as it was typed, unless that may hold a secret.
-pub fn retry_line(request: &Request, settings: &Settings) -> String {
-    let mut words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into()).collect();
-    let has_secret = ["ssh_passwd", "ssh_priv_passwd"].iter().any(|key| settings.was_typed(key))
-        || secrets::describe(request).contains(secrets::HIDDEN)
-        || words.iter().any(|word| secrets::hide_in_text(word) != *word);
-    if settings.was_typed("retry_failed") {
-        return "To retry them, run this command again.".into();
-    } else if has_secret || words.iter().any(|word| word.contains(char::is_control)) {
-        return "To retry them, add --retry-failed.".into();
-    }
-    words.insert(words.iter().position(|word| word == "--").unwrap_or(words.len()), "--retry-failed".into());
-    let is_plain =
-        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "%+,-./:=@_".contains(c));
-    let quoted = words.iter().map(|word| if is_plain(word) { word.clone() } else { controller::quote(word) });
-    format!("To retry them: {}", Vec::from_iter(quoted).join(" "))
 }
 
 /// Salt prints this among the results; a format that programs read is kept free of it.

@@ -21,10 +21,12 @@ Notes:
   conf (file.managed) on h[1-2]:
     new file:
     +port 80
+  key (file.managed) on h[1-2]:
+    the new file is private, so its content is not shown
   reload (cmd.run) on h[1-2]:
     onchanges: 'conf' (file.managed) would change
   once (cmd.run) on h[1-2]:
-    unless: `test -d /` gave status 0
+    unless gave status 0: test -d /
 Hosts: 2 would change
 ";
     assert_eq!(output.stderr, notes);
@@ -48,7 +50,7 @@ fn each_kind_of_mistake_is_told_once_with_its_place() {
     let missing_source =
         format!("m:\n  file.managed: [name: {}, source: 'salt://mtod.txt']", sandbox.text_path("motd"));
     let cases = [
-        ("include: [sight]", "hint: there is no SLS 'sight'"),
+        ("include: [sote]", "hint: there is no SLS 'sote'; did you mean 'site'?\n"),
         (
             "conf: test.nop\nx:\n  test.nop:\n    - require:\n      - test: cnof",
             "    Referenced state does not exist for requisite [require: (test: cnof)] in state [x] in SLS [site]

@@ -13,7 +13,7 @@ fn exec_takes_the_flags_of_ssh() {
     plain(&[&["*", "--stream", "--report=page.html"], &fails_on_b[..]].concat()).exits(1).stdout_has("a: ran\n");
     assert!(master.files.read("home/page.html").contains("ran"));
     plain(&[&["*", "--retry-failed", "--out=txt"], &fails_on_b[..]].concat()).exits(1).stdout_is("b: ran\n");
-    plain(&["*", "cmd.run", "false", "--batch-size=1", "--max-failures=1"]).exits(1).stderr_has("1 failed, 1 skipped");
+    plain(&["*", "cmd.run", "exit 1", "--batch-size=1", "--max-failures=1"]).exits(1).stderr_has("1 failed, 1 skipped");
     plain(&["a", "cmd.run", "sleep 600", "--deadline=1"]).exits(1).stderr_has("the deadline of 1s passed");
     assert_eq!(ask(&master, &["a", "saltutil.running"]), json!({"a": []}));
 
