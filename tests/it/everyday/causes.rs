@@ -37,7 +37,8 @@ Hosts: 2 would change
         .stdout_has("h2: changed: reload (cmd.run)\n")
         .stderr_has("h1: Rendering salt://site.sls")
         .stderr_has("h1: State [3/4] reload (cmd.run)")
-        .stderr_has("h1: Command gave status 0: /bin/sh -c test -d /");
+        .stderr_has("h1: Command gave status 0: ")
+        .stderr_has("sh -c test -d /\n");
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn exec_takes_the_flags_of_ssh() {
         .files
         .write("srv/salt/a.sls", "x: test.succeed_with_changes\ny: {test.succeed_with_changes: [onchanges: [x]]}");
     plain(&["a", "state.apply", "a"]).success().lacks("__notes__").stderr_has("onchanges: 'x'");
-    assert_eq!(run(&master, &["manage.versions"])["natron"]["a"], env!("CARGO_PKG_VERSION"));
+    assert_eq!(run(&master, &["manage.versions"])["natron"]["Minions"]["a"], env!("CARGO_PKG_VERSION"));
 }
 
 #[test]
