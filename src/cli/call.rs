@@ -96,7 +96,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     let request = Request { jid: job::new_jid(), function: function.into(), arguments };
     settings.refusals().admit_call(&request.function, &request.arguments)?;
     settings.admit(&[Use::Call, Use::Jobs])?;
-    input::refuse_piped(&request)?;
+    input::refuse_attachments(&request)?;
     let passes_status_on = settings.is_on("retcode_passthrough")?;
     let mut page = Page::open(&settings, &request, "local", false)?;
     let mut screen = Screen::open(&settings)?;

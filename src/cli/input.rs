@@ -1,6 +1,6 @@
 //! What a job takes from this machine beside its arguments: piped input, and a local script.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
@@ -54,8 +54,12 @@ pub fn attachments(request: &Request, settings: &Settings) -> Result<Attachments
     Ok(all.into_iter().filter_map(|(attachment, bytes)| Some((attachment, bytes?.into()))).collect())
 }
 
-/// For a command that cannot pass input on.
-pub fn refuse_piped(request: &Request) -> Result<()> {
+/// For a command that cannot pass them on.
+pub fn refuse_attachments(request: &Request) -> Result<()> {
+    if let Some(path) = local_script(request).filter(|path| path.starts_with('.')) {
+        return Err(Error::usage(format!("only `natron ssh` sends a local script such as {path}"))
+            .hint("give a salt:// source, or its absolute path on the host"));
+    }
     const CURE: &str = "give it as stdin=TEXT, use `natron ssh`, or add </dev/null to leave it";
     match takes_input(request).then(|| piped(CURE)).transpose()?.flatten() {
         Some(_) => Err(Error::usage("the piped input would not reach the command").hint(CURE)),
@@ -84,8 +88,8 @@ fn piped(cure: &str) -> Result<Option<Vec<u8>>> {
     }
     let is_ready =
         |wait: Duration| poll(&mut [PollFd::new(&input, PollFlags::IN)], wait.try_into().ok().as_ref()) != Ok(0);
-    let parents = Path::new(&format!("/proc/{}/fd/0", std::os::unix::process::parent_id())).metadata();
-    if !info.file_type().is_socket() && parents.is_ok_and(|it| (it.dev(), it.ino()) != (info.dev(), info.ino())) {
+    let parents = format!("/proc/{}/fd/0", std::os::unix::process::parent_id());
+    if !info.file_type().is_socket() && is_same(parents.as_ref(), &info) == Some(false) {
         if !is_ready(QUIET_WAIT) {
             screen::say("Waiting for the piped input to end. Add </dev/null if there is none.");
         }
@@ -95,12 +99,20 @@ fn piped(cure: &str) -> Result<Option<Vec<u8>>> {
     let is_salts = std::env::args_os()
         .next()
         .is_some_and(|it| Path::new(&it).file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"salt")));
-    match rustix::io::ioctl_fionread(&input) {
-        Ok(1..) if !is_salts => {
-            Err(Error::usage("standard input holds data that may be meant for another program").hint(cure))
-        }
-        _ => Ok(None),
+    if !is_salts && (is_in_pipeline(&info) || matches!(rustix::io::ioctl_fionread(&input), Ok(1..))) {
+        return Err(Error::usage("standard input has data that may be meant for another program").hint(cure));
     }
+    Ok(None)
+}
+
+/// Whether it is some program's standard output, so that data may come later.
+fn is_in_pipeline(input: &Metadata) -> bool {
+    let mut outputs = std::fs::read_dir("/proc").into_iter().flatten().flatten().map(|it| it.path().join("fd/1"));
+    input.file_type().is_fifo() && outputs.any(|output| is_same(&output, input) == Some(true))
+}
+
+fn is_same(path: &Path, other: &Metadata) -> Option<bool> {
+    path.metadata().ok().map(|it| (it.dev(), it.ino()) == (other.dev(), other.ino()))
 }
 
 fn read(source: impl Read, name: &str) -> Result<Vec<u8>> {

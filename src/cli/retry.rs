@@ -13,12 +13,14 @@ pub fn flag() -> Arg {
 }
 
 /// The command as it was typed, unless that may hold a secret.
-pub fn line(request: &Request, settings: &Settings) -> String {
+pub fn line(request: &Request, has_input: bool, settings: &Settings) -> String {
     let mut words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into()).collect();
     let has_secret = ["ssh_passwd", "ssh_priv_passwd"].iter().any(|key| settings.was_typed(key))
         || secrets::describe(request).contains(secrets::HIDDEN)
         || words.iter().any(|word| secrets::hide_in_text(word) != *word);
-    if settings.was_typed("retry_failed") {
+    if has_input {
+        return "To retry them, give the same input and add --retry-failed.".into();
+    } else if settings.was_typed("retry_failed") {
         return "To retry them, run this command again.".into();
     } else if has_secret || words.iter().any(|word| word.contains(char::is_control)) {
         return "To retry them, add --retry-failed.".into();

@@ -33,7 +33,7 @@ impl FileCopy {
             let name = Path::new(source).file_name().filter(|_| !source.ends_with('/') && !source.ends_with("/."));
             (source.into(), name.unwrap_or_default().into())
         };
-        let local = Some(Sources::list(sources.iter().map(named))?.into());
+        let local = Some(Sources::list(sources.iter().map(named), &mut Err)?.into());
         Ok(Self { sources, destination, local, max_bytes: None, meter: Arc::new(|_, _| {}) })
     }
 
@@ -70,11 +70,11 @@ impl FileCopy {
         let may_rename = local.is_one_file() && !self.destination.ends_with('/') && !self.sources.iter().any(is_folder);
         let ((sender, pieces), meter) = (mpsc::channel(PIECES_WAITING), self.meter.clone());
         on_thread(move || {
-            let sent = local.send(&mut |piece| {
+            let mut emit = |piece| {
                 measure(&meter, &piece);
                 sender.blocking_send(Ok(piece)).map_err(|_| Error::protocol("the host takes no more"))
-            });
-            sent.unwrap_or_else(|error| drop(sender.blocking_send(Err(error))));
+            };
+            local.send(&mut emit, &mut Err).unwrap_or_else(|error| drop(sender.blocking_send(Err(error))));
         })?;
         session.transfer = Some(Transfer::Out(pieces));
         match order(&mut session, &Order::Receive { destination: self.destination.clone(), may_rename }, cancel).await?
@@ -116,7 +116,7 @@ fn name_of(path: &str) -> Option<&str> {
 /// Returns the bytes that the piece holds.
 fn measure(meter: &Meter, piece: &Piece) -> u64 {
     let (expected, passed) = match piece {
-        Piece::Total { bytes } => (*bytes, 0),
+        Piece::Total { bytes, .. } => (*bytes, 0),
         Piece::Data { bytes } => (0, bytes.len() as u64),
         _ => (0, 0),
     };

@@ -38,6 +38,13 @@ pub fn add(report: &mut Map, notes: Vec<String>) {
     }
 }
 
+/// For a map with a job's `return`, such as an event or a record of the job cache.
+pub fn remove_from_return(function: Option<&Value>, record: &mut Map) {
+    if function.and_then(Value::as_str).is_some_and(|name| name.starts_with("state.")) {
+        record.get_mut("return").into_iter().for_each(remove);
+    }
+}
+
 /// Leaves the result of a state function as Salt would have it.
 pub fn remove(result: &mut Value) {
     let strip = |report: &mut Map| [KEY, SOURCES].into_iter().for_each(|key| drop(report.shift_remove(key)));

@@ -96,10 +96,10 @@ impl EventStore {
 /// A secret that a user asked for is on the bus, but in no store.
 fn as_stored(event: &Event) -> Value {
     let mut data = event.data().unwrap_or_default();
-    if let Value::Map(fields) = &mut data
-        && let Some(masked) = fields.shift_remove(MASKED_RETURN)
-    {
-        fields.insert("return".into(), masked);
+    if let Value::Map(fields) = &mut data {
+        let masked = fields.shift_remove(MASKED_RETURN);
+        fields.extend(masked.map(|masked| ("return".into(), masked)));
+        crate::engine::notes::remove_from_return(fields.get("fun").cloned().as_ref(), fields);
     }
     map! { "tag" => &event.tag, "data" => data }.into()
 }

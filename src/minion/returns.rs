@@ -138,5 +138,6 @@ pub fn for_returners(id: &str, job: &Map, mut load: Map) -> Map {
     let masked = load.shift_remove(MASKED_RETURN).map(|masked| ("return".into(), masked));
     let options = ["ret_config", "ret_kwargs"].into_iter().filter_map(|key| Some((key.into(), job.get(key)?.clone())));
     load.extend(masked.into_iter().chain(options));
+    crate::engine::notes::remove_from_return(job.get("fun"), &mut load);
     load.with("id", id.into())
 }

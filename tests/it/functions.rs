@@ -111,8 +111,9 @@ fn what_is_not_supported_runs_nothing() {
     for keyword in ["timout=1", "output_encoding=cp1252", "env=A=1"] {
         minion.run(&["cmd.run", "touch ran", keyword]).exits(1).stderr_has(keyword.split('=').next().unwrap());
     }
-    minion.bare(&["cmd.run", "touch ran"]).run().exits(1).stderr_has("--local");
-    minion.run(&["--master=salt", "cmd.run", "touch ran"]).exits(1).stderr_has("--master");
+    let unused = crate::support::Ports::reserve(1);
+    minion.0.append("config/minion", format!("master_port: {}\n", unused.first()));
+    minion.bare(&["--master=127.0.0.1", "cmd.run", "touch ran"]).run().exits(1).stderr_has("--local");
     minion.run(&["cmd.script", "s3://bucket/a.sh"]).exits(1).stderr_has("s3://");
     minion.0.append("config/minion", "cmd_blacklist_glob: ['touch *']\n");
     minion.run(&["cmd.run", "touch ran"]).exits(1).stderr_has("not permitted");

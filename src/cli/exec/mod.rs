@@ -40,33 +40,6 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
     settings.admit(&[crate::base::config::Use::Publish])?;
     let mut job = job::read(words(matches, &["TARGET", "FUNCTION", "ARGUMENT"]), settings)?;
     let (mut client, mut screen) = (super::login::client(settings)?, Screen::open(settings)?);
-    if settings.is_on("preview_target")? {
-        let ids = client.submit(job, Purpose::Preview)?.minions;
-        screen.show(|out, options| output::write_value(out, &ids.iter().collect(), options));
-        return screen.close().map(|()| if ids.is_empty() { EXIT_NO_MATCH } else { 0 });
-    }
-    let (function, arguments) = if let [only] = &job.calls[..] { only.clone() } else { Default::default() };
-    if function.is_empty() && settings.was_typed(super::evidence::FAIL_ON_DRIFT) {
-        return Err(Error::usage("--fail-on-drift takes one function"));
-    }
-    let request = Request { jid: String::new(), function, arguments };
-    screen.suit(&request.function, settings)?;
-    input::refuse_piped(&request)?;
-    client.deadline = settings.seconds(DEADLINE)?.filter(|deadline| !deadline.is_zero());
-    if let Some(printer) = stream::Printer::read(STREAM, &request.function, settings)? {
-        job.options.insert(STREAMS.into(), true.into());
-        client.on_output = Some(Arc::new(move |id, is_stderr, text| {
-            printer.print(
-                id,
-                is_stderr,
-                text.lines().flat_map(|line| line.split_terminator('\r').chain(line.is_empty().then_some(""))),
-            );
-        }));
-    }
-    let page = Page::open(settings, &request, &job.target.to_string(), false)?;
-    process::end_on_signal(tally::say_that_it_goes_on)?;
-    pending::tell(&job, settings);
-
     // Several functions are told apart by all that they are given.
     let whole = Request {
         function: Vec::from_iter(job.calls.iter().map(|it| &*it.0)).join(","),
@@ -88,6 +61,33 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         }
         job = job.narrowed(&minions);
     }
+    if settings.is_on("preview_target")? {
+        let ids = client.submit(job, Purpose::Preview)?.minions;
+        screen.show(|out, options| output::write_value(out, &ids.iter().collect(), options));
+        return screen.close().map(|()| if ids.is_empty() { EXIT_NO_MATCH } else { 0 });
+    }
+    let (function, arguments) = if let [only] = &job.calls[..] { only.clone() } else { Default::default() };
+    if function.is_empty() && settings.was_typed(super::evidence::FAIL_ON_DRIFT) {
+        return Err(Error::usage("--fail-on-drift takes one function"));
+    }
+    let request = Request { jid: String::new(), function, arguments };
+    screen.suit(&request.function, settings)?;
+    input::refuse_attachments(&request)?;
+    client.deadline = settings.seconds(DEADLINE)?.filter(|deadline| !deadline.is_zero());
+    if let Some(printer) = stream::Printer::read(STREAM, &request.function, settings)? {
+        job.options.insert(STREAMS.into(), true.into());
+        client.on_output = Some(Arc::new(move |id, is_stderr, text| {
+            printer.print(
+                id,
+                is_stderr,
+                text.lines().flat_map(|line| line.split_terminator('\r').chain(line.is_empty().then_some(""))),
+            );
+        }));
+    }
+    let page = Page::open(settings, &request, &job.target.to_string(), false)?;
+    process::end_on_signal(tally::say_that_it_goes_on)?;
+    pending::tell(&job, settings);
+
     let start_tally = |ids: Vec<String>| Tally::start(screen, &request, ids, page, last_run, settings);
 
     if let Some(size) = settings.number("subset")? {

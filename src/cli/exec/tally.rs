@@ -66,7 +66,7 @@ impl Tally {
         let is_verbose = settings.is_on("verbose")?;
         let docs = (request.function == "sys.doc" && screen.options.format == Format::Nested).then(BTreeMap::new);
         let mut report = Report::start(screen, ids.len(), request, settings)?.with_page(page);
-        report.recap.retry = Some(retry::line(request, settings));
+        report.recap.retry = Some(retry::line(request, false, settings));
         last_run.begin(ids.iter().map(|id| (id.clone(), false)));
         Ok(Self {
             docs,

@@ -22,7 +22,7 @@ use crate::base::job::{self, Request};
 use crate::base::{Context, Error, Result, map};
 use crate::cli::output::{self, Format};
 use crate::controller::{self, Work, demo};
-use crate::engine::runtime;
+use crate::engine::{Attachment, runtime};
 use crate::render::gpg;
 use crate::roster::{self, Roster};
 
@@ -168,6 +168,9 @@ async fn execute(job: Option<Job>, roster: &Roster, settings: &Settings, keeps_r
     {
         run.hosts.iter_mut().for_each(|host| host.reports_progress = true);
     }
+    if screen.options.format == Format::Bare && run.request.function == "state.render" && run.hosts.len() > 1 {
+        screen.options.format = Format::Grouped;
+    }
     if settings.is_on("verbose")? {
         announce(&run.request.jid, &mut screen);
     }
@@ -176,7 +179,8 @@ async fn execute(job: Option<Job>, roster: &Roster, settings: &Settings, keeps_r
         let recorder = run.begin(settings)?;
         let mut report = Report::start(screen, run.hosts.len(), &run.request, settings)?.with_page(page);
         let can_retry = !matches!(run.plan.job.work, Work::Bootstrap(_)) && run.request.function != "state.render";
-        report.recap.retry = (keeps_records && can_retry).then(|| retry::line(&run.request, settings));
+        let has_input = run.plan.attachments.iter().any(|(kind, _)| *kind == Attachment::Input);
+        report.recap.retry = (keeps_records && can_retry).then(|| retry::line(&run.request, has_input, settings));
         run.execute(pace, recorder, |progress| report.add(progress)).await;
         if report.is_empty() {
             return report.finish().and(Err(hosts::no_match(&run.plan.target, roster)));

@@ -70,6 +70,8 @@ impl Run<'_, '_, '_> {
         let Some(package) = required.or_else(|| (0..index).rfind(is_pending_package)) else { return };
         let (verb, package) = (if required.is_some() { "depends" } else { "may depend" }, named(&self.chunks[package]));
         let why = report.get("comment").map(Value::to_string).unwrap_or_default();
+        let note = self.cx.takes_notes(Notes::All).then(|| format!("not checked, as it {verb} on {package}: {why}"));
+        notes::add(report, note.into_iter().collect());
         let comment = format!("This state {verb} on {package}, which has yet to run. For now: {why}");
         report.insert("comment".into(), comment.into());
         report.insert("result".into(), Value::Null);

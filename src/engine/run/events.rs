@@ -100,7 +100,8 @@ pub fn finished(cx: &Ctx, chunk: &Chunk, report: &Map, total: usize) {
         return;
     }
     let (masker, tagged) = (cx.secrets.masker(), masked(cx, chunk, report.clone()));
-    let report = tagged.as_map().and_then(Map::first).map(|(_, report)| report.clone()).unwrap_or_default();
+    let mut report = tagged.as_map().and_then(Map::first).map(|(_, report)| report.clone()).unwrap_or_default();
+    crate::engine::notes::remove(&mut report);
     let field = |key| report.get(key).unwrap_or(&Value::Null);
     let (tag, mut data) = match chunk.low.get("fire_event").filter(|wanted| wanted.is_truthy()) {
         Some(Value::Str(label)) => (format!("salt/state_result/{jid}/{id}/{}", masker.text(label.clone())), Map::new()),

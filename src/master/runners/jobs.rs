@@ -5,7 +5,7 @@ use jiff::civil::DateTime;
 use super::{Entry, Run, Runner};
 use crate::base::pattern::glob_matches;
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
-use crate::engine::{Ignored, OneOrMany, Unsupported, args};
+use crate::engine::{Ignored, OneOrMany, Unsupported, args, notes};
 use crate::host::Observer;
 use crate::master::client::Client;
 use crate::master::jobcache::{Job, JobCache};
@@ -120,7 +120,13 @@ fn find(run: &Run, jid: &str) -> Result<(Job, Map)> {
         Error::new(ErrorKind::NoMatch, format!("there is no job {jid}"))
             .hint("it may be older than `keep_jobs_seconds`")
     };
-    Ok((cache.job(jid)?.ok_or_else(unknown)?, cache.returns(jid)?))
+    let (job, mut returns) = (cache.job(jid)?.ok_or_else(unknown)?, cache.returns(jid)?);
+    for record in returns.values_mut() {
+        if let Value::Map(record) = record {
+            notes::remove_from_return(job.load.get("fun"), record);
+        }
+    }
+    Ok((job, returns))
 }
 
 fn start_of(jid: &str) -> Option<DateTime> {

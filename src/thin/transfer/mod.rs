@@ -23,20 +23,24 @@ pub enum Order {
 /// Each `path` is below the destination, and need not be UTF-8.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Piece {
-    /// Comes first: about how many bytes will follow.
+    /// Comes first: about how many bytes will follow, and the mode of a folder that gives only its content.
     Total {
         bytes: u64,
+        mode: Option<u32>,
     },
+    /// `is_named` if the user named it, and not a folder above it.
     Folder {
         #[serde(with = "serde_bytes")]
         path: Vec<u8>,
         mode: u32,
+        is_named: bool,
     },
     /// Its `Data` follow, and then `EndOfFile`.
     File {
         #[serde(with = "serde_bytes")]
         path: Vec<u8>,
         mode: u32,
+        is_named: bool,
     },
     Data {
         #[serde(with = "serde_bytes")]

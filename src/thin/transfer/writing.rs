@@ -57,19 +57,28 @@ impl Writer {
         let with_mode = |mode: Option<u32>| Ownership { mode, ..Ownership::default() };
         match (piece, self.open.take()) {
             (Piece::Total { .. }, None) if self.renames => {}
-            (Piece::Total { .. }, None) => {
+            (Piece::Total { mode, .. }, None) => {
                 host.make_folders(self.root.parent().unwrap_or(&self.root), Follow::Trusted, with_mode(None))?;
                 // On the host, closed folders above them may be all that hides these files.
-                host.make_folders(&self.root, Follow::Trusted, with_mode((!is_own).then_some(0o700)))?;
+                let mode = if is_own { mode.map(folder_mode) } else { Some(0o700) };
+                host.make_folders(&self.root, Follow::Trusted, with_mode(mode))?;
             }
-            (Piece::Folder { path, mode }, None) => {
-                host.make_folders(&self.place(&path)?, Follow::Trusted, with_mode(Some(mode & KEPT_BITS | 0o700)))?;
-            }
-            (Piece::File { path, mode }, None) => {
+            (Piece::Folder { path, mode, is_named }, None) => {
                 let path = self.place(&path)?;
-                let mode = (!is_own || !path.exists()).then_some(mode & KEPT_BITS);
-                let mut draft =
-                    host.draft(&path, if is_own { Follow::Trusted } else { Follow::Folders }, with_mode(mode))?;
+                if path.is_symlink() && !(is_own && is_named) {
+                    return Err(Error::execution(format!(
+                        "{} is a link, where the source has a folder",
+                        path.display()
+                    ))
+                    .hint("remove the link, or copy that folder to where it leads"));
+                }
+                host.make_folders(&path, Follow::Trusted, with_mode(Some(folder_mode(mode))))?;
+            }
+            (Piece::File { path, mode, is_named }, None) => {
+                let path = self.place(&path)?;
+                let follow = if is_own && is_named { Follow::Trusted } else { Follow::Folders };
+                let keeps_mode = is_own && host.info(&path, follow.reaches_target())?.is_some_and(|old| old.is_file());
+                let mut draft = host.draft(&path, follow, with_mode((!keeps_mode).then_some(mode & KEPT_BITS)))?;
                 draft.syncs_if_new = false;
                 self.open = Some((draft, path));
             }
@@ -120,6 +129,10 @@ impl Writer {
     }
 }
 
+fn folder_mode(of_source: u32) -> u32 {
+    of_source & KEPT_BITS | 0o700
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -140,9 +153,9 @@ mod tests {
         (prop::collection::vec(part, 0..4), 0..3).prop_map(move |(parts, kind)| {
             let (path, mode) = (parts.join("/").into_bytes(), 0o6777);
             match kind {
-                0 => vec![Piece::Folder { path, mode }],
+                0 => vec![Piece::Folder { path, mode, is_named: true }],
                 1 => vec![Piece::Other { path, target: Some(outside.clone().into()) }],
-                _ => vec![Piece::File { path, mode }, Piece::Data { bytes: vec![1] }, Piece::EndOfFile],
+                _ => vec![Piece::File { path, mode, is_named: true }, Piece::Data { bytes: vec![1] }, Piece::EndOfFile],
             }
         })
     }
@@ -153,7 +166,7 @@ mod tests {
         let root = scratch.path().join("web1");
         proptest!(seeded(128), |(entries in prop::collection::vec(piece(scratch.path()), 1..8))| {
             let mut writer = Writer::for_host(root.clone(), vec!["lo*".into()]);
-            let start = [Piece::Total { bytes: 0 }, Piece::Folder { path: "logs".into(), mode: 0 }];
+            let start = [Piece::Total { bytes: 0, mode: None }, Piece::Folder { path: "logs".into(), mode: 0, is_named: true }];
             start.into_iter().chain(entries.concat()).for_each(|piece| drop(writer.take(piece)));
             let names = |folder: &Path| Vec::from_iter(folder.read_dir().unwrap().map(|it| it.unwrap().file_name()));
             prop_assert_eq!((names(scratch.path()), names(&root)), (vec!["web1".into()], vec!["logs".into()]));

@@ -1,5 +1,8 @@
 //! Notes, hints, the debug log, and looking at a tree.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+
 use super::hosts;
 use crate::support::{Sshd, one_host::OneHost};
 
@@ -15,7 +18,12 @@ fn notes_say_why_on_stderr_alone() {
     let sandbox = hosts(&server, 2);
     sandbox.write("srv/salt/site.sls", SITE);
     let apply = |flags: &[&str]| sandbox.ssh(&["*", "state.apply", "site"]).args(flags).run().success();
+    let open_up = |mode| std::fs::set_permissions(server.files.path("."), Permissions::from_mode(mode)).unwrap();
+    open_up(0o700);
+    apply(&["--dry-run"]).lacks("port 80");
+    open_up(0o755);
     let output = apply(&["--dry-run"]).lacks("__notes__");
+    sandbox.natron(&["run", "jobs.last_run"]).run().success().stdout_has("reload").lacks("__notes__");
     let notes = "\
 Notes:
   conf (file.managed) on h[1-2]:

@@ -29,6 +29,29 @@ fn files_and_folders_go_both_ways() {
         assert!(sandbox.path(&format!("home/back/{host}/site/link")).symlink_metadata().is_err());
     }
 
+    // A link inside the tree never leads a later copy elsewhere.
+    symlink("empty", sandbox.path("home/site/other")).unwrap();
+    cp(&["site", &format!("h1:{there}/")]).success();
+    for link in ["other", "link"] {
+        fs::remove_file(sandbox.path(&format!("home/site/{link}"))).unwrap();
+    }
+    sandbox.write("home/site/other", "own");
+    cp(&["site", &format!("h1:{there}/")]).success();
+    assert_eq!([server.files.read("there/site/empty"), server.files.read("there/site/other")], ["", "own"]);
+    fs::create_dir(sandbox.path("home/site/link")).unwrap();
+    cp(&["site", &format!("h1:{there}/")]).exits(20).stderr_has("link is a link, where the source has a folder");
+
+    fs::set_permissions(sandbox.path("home/site/bin"), fs::Permissions::from_mode(0o700)).unwrap();
+    cp(&["site/bin/", &format!("h1:{there}/private")]).success();
+    assert_eq!(server.files.path("there/private").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+
+    symlink("nowhere", server.files.path("there/a.log")).unwrap();
+    for name in ["there/b.log", "there/.c.log"] {
+        server.files.write(name, "");
+    }
+    cp(&[&format!("h1:{there}/*.log"), "logs"]).exits(20).stderr_has("a.log");
+    assert!(sandbox.path("home/logs/h1/b.log").exists() && !sandbox.path("home/logs/h1/.c.log").exists());
+
     cp(&["absent", &format!("h1:{there}/")]).exits(1).stderr_has("cannot read absent");
     cp(&[&format!("h1:{there}/absent"), "back"]).exits(20).stderr_has("cannot read");
     cp(&["site", &format!("h1:{there}/renamed/below/")]).exits(20).stderr_has("renamed");
@@ -57,4 +80,7 @@ fn piped_input_and_a_local_script_reach_the_host() {
     let each = r#"while read h; do "$0" ssh $h cmd.run 'wc -c' --out=txt || exit; done"#;
     shell(&format!("{each} <list")).success().stdout_is("h1: 0\nh2: 0\n");
     shell(&format!("cat list | {each}")).exits(64).stderr_has("--stdin");
+    let late = r#"(until [ -e ended ]; do sleep 0.1; done) | { "$0" ssh h1 cmd.run cat; s=$?; touch ended; exit $s; }"#;
+    shell(late).exits(64).stderr_has("--stdin");
+    shell(r#"echo x | "$0" ssh h1 cmd.run 'exit 1'"#).exits(20).stderr_has("give the same input");
 }

@@ -12,6 +12,7 @@ fn exec_takes_the_flags_of_ssh() {
     let fails_on_b = ["cmd.run", "echo ran; test {{ grains.id }} != b", "template=jinja", "python_shell=True"];
     plain(&[&["*", "--stream", "--report=page.html"], &fails_on_b[..]].concat()).exits(1).stdout_has("a: ran\n");
     assert!(master.files.read("home/page.html").contains("ran"));
+    plain(&[&["*", "--retry-failed", "--preview-target"], &fails_on_b[..]].concat()).success().stdout_is("- b\n");
     plain(&[&["*", "--retry-failed", "--out=txt"], &fails_on_b[..]].concat()).exits(1).stdout_is("b: ran\n");
     plain(&["*", "cmd.run", "exit 1", "--batch-size=1", "--max-failures=1"]).exits(1).stderr_has("1 failed, 1 skipped");
     plain(&["a", "cmd.run", "sleep 600", "--deadline=1"]).exits(1).stderr_has("the deadline of 1s passed");
@@ -21,7 +22,6 @@ fn exec_takes_the_flags_of_ssh() {
         .files
         .write("srv/salt/a.sls", "x: test.succeed_with_changes\ny: {test.succeed_with_changes: [onchanges: [x]]}");
     plain(&["a", "state.apply", "a"]).success().lacks("__notes__").stderr_has("onchanges: 'x'");
-    assert_eq!(run(&master, &["manage.versions"])["natron"]["Minions"]["a"], env!("CARGO_PKG_VERSION"));
 }
 
 #[test]

@@ -93,7 +93,12 @@ fn minions_of_each_kind_live_their_whole_life() {
         for_each(&IDS, json!("late"))
     );
     let versions = json!({"Up to date": {"ours": "3008.4", "s3008": "3008.4"}, "Minion requires update": {"s3006": "3006.28"}, "Master": "3008.4"});
-    assert_eq!(run(&master, &["manage.versions", "-t30"]), versions);
+    let mut seen = run(&master, &["manage.versions", "-t30"]);
+    assert_eq!(
+        seen.as_object_mut().unwrap().remove("natron").unwrap()["Minions"],
+        json!({"ours": env!("CARGO_PKG_VERSION")})
+    );
+    assert_eq!(seen, versions);
     ["salt/auth\t", "salt/key\t", "/new\t", "/ret/s3006\t", "deploy/done\t"]
         .iter()
         .for_each(|tag| events.wait_for_stdout(tag));

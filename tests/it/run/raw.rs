@@ -9,7 +9,7 @@ use crate::support::Sshd;
 fn input_is_at_its_end_and_words_are_joined() {
     let server = Sshd::start();
     let sandbox = server.sandbox(&[]);
-    let output = sandbox.ssh(&["web1", "-r", "cat;", "echo", r#"'{"local": 5}'"#, "--out=json"]).stdin("typed").run();
+    let output = sandbox.ssh(&["web1", "-r", "cat;", "echo", r#"'{"local": 5}'"#, "--out=json"]).run();
     let expected = json!({"stdout": "{\"local\": 5}\n", "stderr": "", "retcode": 0, "parsed": {"local": 5}});
     assert_eq!(output.success().json()["web1"], expected);
     assert!(!server.thin_dir().exists());

@@ -153,7 +153,9 @@ impl Update {
     pub fn new_content(&self, probe: &Probe) -> Option<String> {
         let is_shown = self.writing.show_changes && !self.writing.new_file_diff && !are_obfuscated(probe.opts());
         let content = self.content.as_ref().filter(|_| self.old.is_none() && is_shown)?;
-        if self.owner.ids.mode.is_some_and(|mode| mode & 0o004 == 0) {
+        let modes = self.folder().ancestors().filter_map(|it| Some(probe.host().info(it, true).ok()??.mode()));
+        let is_shut_in = modes.chain(self.writing.dir_mode.bits).any(|mode| mode & 0o001 == 0);
+        if is_shut_in || self.owner.ids.mode.is_some_and(|mode| mode & 0o004 == 0) {
             return Some("the new file is private, so its content is not shown".into());
         }
         content.excerpt(probe.files())
