@@ -130,8 +130,10 @@ impl Options {
         let is_quiet = self.output_loglevel.as_str().is_some_and(|level| level.eq_ignore_ascii_case("quiet"));
         command.show = (!self.hide_output && !is_quiet).then(|| cx.stream()).flatten();
         let started = cx.host().start(&command)?;
+        // A template can cut a secret into pieces that no mask knows.
+        let is_unlogged = is_quiet || self.template.is_some();
         let Output { pid, status, stdout, stderr } =
-            cx.while_waiting(|| if is_quiet { discreetly(|| started.finish()) } else { started.finish() })?;
+            cx.while_waiting(|| if is_unlogged { discreetly(|| started.finish()) } else { started.finish() })?;
         let mut outcome = match status {
             Some(status) => {
                 let (stdout, stderr) = (self.decode(stdout), self.decode(stderr));
