@@ -3,7 +3,7 @@
 use std::fs::Metadata;
 use std::path::Path;
 
-use super::{fail, require_absolute, user_or_owner};
+use super::{require_absolute, user_or_owner};
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Check, Ctx, Keywords, Outcome, Probe, State, states};
 use crate::host::{Follow, Ownership};
