@@ -8,7 +8,7 @@ SALT_LTS_VERSION=3006.28
 LAB_TOOLS=(debootstrap:debootstrap systemd-container:systemd-nspawn busybox-static:busybox dropbear-bin:dropbear
   openssh-client:ssh-keygen openssl:openssl procps:pgrep socat:socat iproute2:ip)
 TEST_TOOLS=(openssh-server:sshd openssh-client:ssh dropbear-bin:dropbear putty-tools:puttygen gnupg:gpg openssl:openssl
-  iproute2:ip libnss-wrapper:libnss_wrapper.so xz-utils:xz git:git chromium:chromium)
+  iproute2:ip libnss-wrapper:libnss_wrapper.so xz-utils:xz git:git chromium:chromium vagrant:vagrant)
 PATH=$PATH:/usr/sbin:/sbin
 
 die() {

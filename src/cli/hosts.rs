@@ -37,8 +37,23 @@ pub fn roster_flags() -> Vec<Arg> {
     under(
         "Roster",
         [
-            option("roster", "roster", "TYPE", "flat (the default), dir, sshconfig, sshknownhosts or ansible"),
+            option(
+                "roster",
+                "roster",
+                "TYPE",
+                "flat (the default), dir, sshconfig, sshknownhosts, ansible, vagrant, terraform, scan or cache",
+            ),
             option("roster_file", "roster-file", "FILE", "The roster, in place of the one in the configuration folder"),
+            option(
+                "ssh_scan_ports",
+                "scan-ports",
+                "PORTS",
+                "What the scan roster tries; commas between; 22 by default",
+            ),
+            checked(
+                option("ssh_scan_timeout", "scan-timeout", "TIME", "How long it waits for each; 1 second by default"),
+                Setting::seconds,
+            ),
         ],
     )
 }
@@ -105,6 +120,9 @@ pub fn no_match(target: &Target, roster: &Roster) -> Error {
     let error = Error::new(ErrorKind::NoMatch, format!("No matching targets found in roster: {}", target.expression()));
     match target.plain_name().and_then(|name| roster.nearest_id(name)) {
         Some(near) => error.hint(format!("did you mean {near}?")),
+        None if target.expression().split(',').any(|word| roster.scans(word)) => {
+            error.hint("no port is open there; see --scan-ports and --scan-timeout")
+        }
         None if roster.hosts().is_empty() => error.hint("the roster has no hosts"),
         None => error.hint("`natron ssh -H` lists the roster's hosts"),
     }

@@ -45,8 +45,7 @@ impl Run {
             return trail.refuse(&intent, &refusal).and(Err(refusal));
         }
         let frontend = frontend(&job)?;
-        let source =
-            format!("{:?} {:?}", settings.list("roster")?, std::path::absolute(roster::file_path(settings)?).ok());
+        let source = roster::source(settings)?;
         let last_run = frontend.keeps_records.then(|| LastRun::new(settings.cache_dir(), &source, &request));
         let plan = JobPlan::read(job, target, trail, roster, settings, frontend)?;
         Ok(Self {

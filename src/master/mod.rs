@@ -22,7 +22,7 @@ pub mod following;
 pub mod jobcache;
 mod jobs;
 mod masking;
-mod minion_data;
+pub mod minion_data;
 pub mod order;
 mod own_keys;
 mod ports;

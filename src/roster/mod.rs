@@ -1,17 +1,21 @@
-//! Roster sources, turned into typed hosts. It never knows a connection, and opens none.
+//! Roster sources, turned into typed hosts. It never knows how to log in.
 
 mod ansible;
+mod cache;
 mod flat;
 mod host;
 mod openssh;
 mod problems;
 mod python;
+mod scan;
 mod select;
 mod spelling;
 mod template;
+mod terraform;
 #[cfg(test)]
 mod tests;
 mod update;
+mod vagrant;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -26,10 +30,12 @@ use host::Defaults;
 pub use host::Host;
 use problems::Problems;
 pub use problems::{Problem, Severity};
+use scan::Scan;
 pub use update::update;
 
-const TYPES: [&str; 5] = ["flat", "dir", "sshconfig", "sshknownhosts", "ansible"];
-const UNSUPPORTED_TYPES: [&str; 6] = ["cache", "range", "scan", "cloud", "clustershell", "terraform"];
+const TYPES: [&str; 9] =
+    ["flat", "dir", "sshconfig", "sshknownhosts", "ansible", "vagrant", "terraform", "scan", "cache"];
+const UNSUPPORTED_TYPES: [&str; 3] = ["range", "cloud", "clustershell"];
 
 #[derive(Debug, Default)]
 pub struct Roster {
@@ -38,6 +44,8 @@ pub struct Roster {
     groups: Map,
     /// The default roster file, if it does not exist. Hosts can still be named directly.
     absent_file: Option<PathBuf>,
+    /// It finds its hosts once there is a target.
+    scan: Option<Scan>,
 }
 
 /// A host as its source gives it, under the keys of a flat roster.
@@ -51,6 +59,11 @@ struct Entry {
 }
 
 impl Entry {
+    fn of_values<'k>(id: &str, values: impl IntoIterator<Item = (&'k str, Value)>, place: &str) -> Self {
+        let fields = values.into_iter().map(|(key, value)| Setting::from_value(key, &value, place)).collect();
+        Self { id: id.into(), place: place.into(), fields, refusal: None }
+    }
+
     fn place_of(&self, key: &str) -> String {
         self.fields.iter().find(|field| field.key == key).map_or_else(|| self.place.clone(), Setting::place)
     }
@@ -62,6 +75,7 @@ struct Draft {
     entries: IndexMap<String, Entry>,
     groups: Map,
     absent_file: Option<PathBuf>,
+    scan: Option<Scan>,
     problems: Problems,
 }
 
@@ -124,6 +138,10 @@ impl Draft {
                 "sshconfig" => openssh::read_config(settings, &mut draft),
                 "sshknownhosts" => openssh::read_known_hosts(settings, &mut draft),
                 "ansible" => ansible::read(settings, &mut draft),
+                "vagrant" => vagrant::read(settings, &mut draft),
+                "terraform" => terraform::read(settings, &mut draft),
+                "scan" => Scan::read(settings).map(|scan| draft.scan = Some(scan)),
+                "cache" => cache::read(settings, &mut draft),
                 other => python::read(other, settings, &mut draft)
                     .and_then(|found| found.then_some(()).ok_or_else(|| unknown_type(other))),
             };
@@ -138,7 +156,7 @@ impl Draft {
     }
 
     fn finish(self, settings: &Settings) -> (Roster, Problems) {
-        let Self { entries, groups, absent_file, mut problems } = self;
+        let Self { entries, groups, absent_file, scan, mut problems } = self;
         let defaults = Defaults::read(settings, &mut problems);
         let mut hosts = Vec::with_capacity(entries.len());
         for entry in entries.into_values() {
@@ -150,7 +168,7 @@ impl Draft {
             }
             hosts.push(host);
         }
-        (Roster { hosts: hosts.into(), groups, absent_file }, problems)
+        (Roster { hosts: hosts.into(), groups, absent_file, scan }, problems)
     }
 }
 
@@ -178,4 +196,12 @@ fn unknown_type(name: &str) -> Error {
 /// The file of the flat and Ansible rosters.
 pub fn file_path(settings: &Settings) -> Result<PathBuf> {
     Ok(settings.path("roster_file")?.unwrap_or_else(|| settings.config_dir().join("roster")))
+}
+
+/// Tells one roster's ids from another's.
+pub fn source(settings: &Settings) -> Result<String> {
+    let is_of_folder =
+        |name: &String| name == "vagrant" || (name == "terraform" && settings.get("roster_file").is_none());
+    let path = if roster_types(settings)?.iter().any(is_of_folder) { ".".into() } else { file_path(settings)? };
+    Ok(format!("{:?} {:?}", settings.list("roster")?, std::path::absolute(path).ok()))
 }

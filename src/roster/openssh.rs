@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::host::split_address;
 use super::{Draft, Entry, Severity};
-use crate::base::config::{Setting, Settings, expand_home};
+use crate::base::config::{Settings, expand_home};
 use crate::base::{Error, Result, Value};
 use crate::ssh;
 
@@ -20,7 +20,7 @@ pub fn read_config(settings: &Settings, draft: &mut Draft) -> Result<()> {
             .add(Severity::Mistake, Error::config("no `Host` line has a name without wildcards").at(path.display()));
     }
     for (alias, (user, port)) in aliases.into_iter().zip(logins) {
-        add(alias.clone(), &alias, [("user", user.into()), ("port", port.into())], &path, draft);
+        add(&alias, &alias, [("user", user.into()), ("port", port.into())], &path, draft);
     }
     Ok(())
 }
@@ -34,7 +34,7 @@ pub fn read_known_hosts(settings: &Settings, draft: &mut Draft) -> Result<()> {
     }
     for (host, port) in hosts {
         let id = port.map_or_else(|| host.clone(), |port| format!("{host}:{port}"));
-        add(id, &host, [("port", port.into())], &path, draft);
+        add(&id, &host, [("port", port.into())], &path, draft);
     }
     Ok(())
 }
@@ -50,12 +50,11 @@ fn config_file(settings: &Settings) -> Result<PathBuf> {
 }
 
 /// These files serve other programs too, so a name that is of no use here is not an error.
-fn add<const N: usize>(id: String, host: &str, more: [(&str, Value); N], path: &Path, draft: &mut Draft) {
+fn add<const N: usize>(id: &str, host: &str, more: [(&str, Value); N], path: &Path, draft: &mut Draft) {
     let place = path.display().to_string();
     if let Err(error) = split_address(host) {
         return draft.problems.add(Severity::Mistake, error.at(place).hint("it is skipped"));
     }
     let values = [("host", host.into())].into_iter().chain(more).filter(|(_, value)| !value.is_null());
-    let fields = values.map(|(key, value)| Setting::from_value(key, &value, &place)).collect();
-    draft.add(Entry { id, place, fields, refusal: None });
+    draft.add(Entry::of_values(id, values, &place));
 }

@@ -49,6 +49,10 @@ impl Problems {
         })
     }
 
+    pub fn first_fatal(self) -> Option<Error> {
+        self.found.into_iter().find(|problem| problem.severity == Severity::Fatal).map(|problem| problem.error)
+    }
+
     pub fn stop_or_warn(self) -> Result<()> {
         let found = self.into_sorted();
         let errors =
@@ -83,7 +87,8 @@ pub fn inspect_files(draft: &mut Draft, settings: &Settings) {
     if let Some(path) = &draft.absent_file {
         draft.problems.add(Severity::Fatal, no_roster(path));
     }
-    if draft.entries.is_empty() && draft.problems.found.iter().all(|problem| problem.severity == Severity::Remark) {
+    let has_no_hosts = draft.entries.is_empty() && draft.scan.is_none();
+    if has_no_hosts && draft.problems.found.iter().all(|problem| problem.severity == Severity::Remark) {
         draft.problems.add(Severity::Mistake, Error::config("the roster has no hosts"));
     }
     let defaults = settings.get("roster_defaults").and_then(|defaults| defaults.entries().ok()).unwrap_or_default();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::net::{IpAddr, ToSocketAddrs};
 
 use super::host::{Defaults, split_address};
-use super::{Entry, Host, Problems, Roster, Severity, openssh};
+use super::{Entry, Host, Problems, Roster, Severity, openssh, scan};
 use crate::base::config::{Setting, Settings};
 use crate::base::target::{Kind, KnownGrains, Options, Target};
 use crate::base::yaml::Content;
@@ -42,14 +42,30 @@ impl Roster {
                 None => selection.undecided.push(host.clone()),
             }
         }
-        if let Some(name) = target.plain_name().filter(|_| selection.matched.is_empty()) {
+        let mut listed = target.listed_ids();
+        if let Some(scan) = &self.scan {
+            let known = self.ids();
+            let words = target.plain_name().into_iter().chain(listed.iter().map(String::as_str));
+            let words: Vec<_> = words.filter(|word| scan::is_scannable(word) && !known.contains(word)).collect();
+            if words.is_empty() && known.is_empty() {
+                let error = Error::usage("the scan roster needs an address or a network as its target");
+                return Err(error.hint("such as 192.0.2.0/24; give several with -L"));
+            }
+            selection.matched.extend(resolve(&scan.entries(&words)?, settings)?);
+            listed.retain(|id| !scan::is_scannable(id));
+        }
+        if let Some(name) = target.plain_name().filter(|name| selection.matched.is_empty() && !self.scans(name)) {
             selection.matched.extend(self.named_directly(name, settings)?);
         }
         if selection.matched.is_empty() {
             self.require_file()?;
         }
-        self.require_ids(&target.listed_ids(), &self.ids())?;
+        self.require_ids(&listed, &self.ids())?;
         Ok(selection)
+    }
+
+    pub fn scans(&self, word: &str) -> bool {
+        self.scan.is_some() && scan::is_scannable(word)
     }
 
     fn ids(&self) -> HashSet<&str> {
@@ -91,14 +107,8 @@ impl Roster {
         if !is_reachable(&name, settings) {
             return Ok(None);
         }
-        let fields = vec![Setting::from_value("host", &written.into(), "command line")];
-        let entry = Entry { id: name, place: "command line".into(), fields, refusal: None };
-        // The defaults' own problems were reported when the roster was loaded.
-        let defaults = Defaults::read(settings, &mut Problems::default());
-        let mut problems = Problems::default();
-        let host = defaults.resolve(&entry, &mut problems);
-        problems.stop_or_warn()?;
-        Ok(Some(Host { direct: true, ..host }))
+        let entry = Entry::of_values(&name, [("host", written.into())], "command line");
+        Ok(resolve(&[entry], settings)?.pop().map(|host| Host { direct: true, ..host }))
     }
 
     pub(super) fn inspect_nodegroups(&self, settings: &Settings, problems: &mut Problems) {
@@ -112,6 +122,14 @@ impl Roster {
             }
         }
     }
+}
+
+/// Hosts that only the target names.
+fn resolve(entries: &[Entry], settings: &Settings) -> Result<Vec<Host>> {
+    // The defaults' own problems were reported when the roster was loaded.
+    let (defaults, mut problems) = (Defaults::read(settings, &mut Problems::default()), Problems::default());
+    let hosts = entries.iter().map(|entry| defaults.resolve(entry, &mut problems)).collect();
+    problems.stop_or_warn().map(|()| hosts)
 }
 
 fn is_reachable(name: &str, settings: &Settings) -> bool {

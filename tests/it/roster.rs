@@ -148,3 +148,42 @@ mod as_root {
         sandbox.ssh(&["web1", "-r", "id -un"]).run().success().stdout_has("ops");
     }
 }
+
+#[test]
+fn a_scanned_host_answers() {
+    let server = Sshd::start();
+    let (sandbox, port) = (server.sandbox(&[]), server.port().to_string());
+    sandbox.master(&server.entry("roster_defaults", &["-host", "-port"]));
+    let scan = |network| ping(&sandbox, &["--roster", "scan", "--scan-ports", &port, network]);
+    assert_eq!(answered(&scan("127.0.0.0/30").success()), ["127.0.0.1"]);
+    scan("127.0.0.4/30").exits(2).stderr_has("no port is open");
+}
+
+/// With a provider that needs no virtual machine.
+#[test]
+fn vagrants_machines_answer_unless_they_are_down() {
+    let server = Sshd::start();
+    let sandbox = server.sandbox(&[]);
+    server.authorize(&sandbox.key("home/my key", &["-t", "ed25519"]));
+    sandbox.master(&server.entry("roster_defaults", &["-host", "-port", "-user", "-priv", "sudo: false"]));
+    let vagrantfile = format!(
+        r#"class Lab < Vagrant.plugin("2", :provider)
+          def initialize(machine) = @machine = machine
+          def state = Vagrant::MachineState.new(:running, "running", "running")
+          def ssh_info = @machine.name == :down ? nil : {{ host: "127.0.0.1", port: {}, username: "{}" }}
+        end
+        Class.new(Vagrant.plugin("2")) {{ name "lab"; provider(:lab, box_optional: true) {{ Lab }} }}
+        ENV["VAGRANT_DEFAULT_PROVIDER"] = "lab"
+        Vagrant.configure("2") do |config|
+          config.ssh.private_key_path = "my key"
+          ["down", "web"].each {{ |name| config.vm.define name }}
+        end"#,
+        server.port(),
+        user_name()
+    );
+    ping(&sandbox, &["--roster", "vagrant", "*"]).exits(1).stderr_has("vagrant status failed");
+    sandbox.write("home/Vagrantfile", vagrantfile);
+    let output = ping(&sandbox, &["--roster", "vagrant", "*"]);
+    assert_eq!(output.json()["web"], true);
+    assert!(output.status != 0 && output.json()["down"].to_string().contains("vagrant up down"), "{}", output.stdout);
+}

@@ -154,15 +154,13 @@ pub fn output() -> Vec<Arg> {
     )
 }
 
-/// salt-ssh's flags for its Python thin and its scan roster. `docs/migrating.md` says why each has nothing to do.
+/// salt-ssh's flags for its Python thin. `docs/migrating.md` says why each has nothing to do.
 fn without_effect() -> Vec<Arg> {
     let with_value = [
         ("min_extra_mods", "min-extra-modules"),
         ("thin_extra_mods", "thin-extra-modules"),
         ("python2_bin", "python2-bin"),
         ("python3_bin", "python3-bin"),
-        ("ssh_scan_ports", "scan-ports"),
-        ("ssh_scan_timeout", "scan-timeout"),
     ];
     let switches = [switch("relenv", "relenv", ""), switch("thin_exclude_saltexts", "thin-exclude-saltexts", "")];
     with_value

@@ -185,7 +185,7 @@ fn settings_are_checked_too_and_each_problem_is_told_once() {
         ]
     );
     Folder::with(&[]).flag("roster", "ansibel").has_problem("Fatal there is no roster type 'ansibel'; did you mean");
-    Folder::with(&[]).flag("roster", "scan").has_problem("Fatal the scan roster is not supported");
+    Folder::with(&[]).flag("roster", "range").has_problem("Fatal the range roster is not supported");
 }
 
 #[test]

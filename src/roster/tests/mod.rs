@@ -1,5 +1,6 @@
 mod flat;
 mod select;
+mod sources;
 mod update;
 
 use proptest::test_runner::{Config, RngSeed};

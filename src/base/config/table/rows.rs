@@ -44,7 +44,8 @@ pub const ROWS: &[Row] = &[
     obeyed(MasterFile, &[Ssh, Master, Publish], "audit_log read_only"),
     obeyed(MasterFile, &[Ssh, Master], "peer reactor reactor_worker_hwm reactor_worker_threads"),
     obeyed(MasterFile, &[Ssh], "accept_new_host_keys ignore_host_keys known_hosts_file no_host_keys roster \
-        roster_defaults roster_dir roster_domain roster_file ssh_batch_size ssh_config_file ssh_deadline ssh_grains \
+        roster_defaults roster_dir roster_domain roster_file roster_order ssh_scan_ports ssh_scan_timeout \
+        ssh_batch_size ssh_config_file ssh_deadline ssh_grains \
         ssh_identities_only ssh_key_deploy ssh_known_hosts_file ssh_list_nodegroups ssh_max_failures ssh_max_procs \
         ssh_minion_opts ssh_options ssh_passwd ssh_port ssh_priv ssh_priv_passwd ssh_remote_port_forwards \
         ssh_run_pre_flight ssh_sudo ssh_sudo_passwd ssh_sudo_passwd_file ssh_sudo_user ssh_transport ssh_tty \
@@ -143,7 +144,7 @@ pub const ROWS: &[Row] = &[
     ignored(Both, "What they adjust fails when a job, file or flag names it", "disable_returners docker.* \
         master_roots on_demand_ext_pillar outputter_dirs pass_dir pass_gnupghome pass_strict_fetch \
         pass_variable_prefix queue_dirs range_server resource_index_* resource_pillar_key \
-        roster_order sqlite_queue_dir ssh_scan_ports ssh_scan_timeout cache_jobs \
+        sqlite_queue_dir cache_jobs \
         update_restart_services update_url"),
     ignored(Both, "They are for Salt's other programs: the syndic, proxy, cloud and spm",
         "add_proxymodule_to_opts \
