@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Draft, Entry, Severity, flat};
 use crate::base::config::Settings;
-use crate::base::{Error, Result, Value, json};
+use crate::base::{Error, ErrorKind, Result, Value, json};
 
 const KEYS: [&str; 12] = [
     "host",
@@ -25,7 +25,7 @@ pub fn read(settings: &Settings, draft: &mut Draft) -> Result<()> {
     let path = settings.path("roster_file")?.unwrap_or_else(|| "terraform.tfstate".into());
     let origin = path.display().to_string();
     let text = flat::read_text(&path).map_err(|error| error.hint("for a remote state: terraform state pull >FILE"))?;
-    let state = json::parse(&text).map_err(|error| Error::config(error.message).at(&origin))?;
+    let state = json::parse(&text).map_err(|error| error.of_kind(ErrorKind::Config).at(&origin))?;
     let hosts = salt_hosts(&state).ok_or_else(|| Error::config("this is not a Terraform state").at(&origin))?;
     if hosts.is_empty() {
         draft.problems.add(Severity::Mistake, Error::config("no resource is a salt_host").at(&origin));
