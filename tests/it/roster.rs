@@ -185,5 +185,6 @@ fn vagrants_machines_answer_unless_they_are_down() {
     sandbox.write("home/Vagrantfile", vagrantfile);
     let output = ping(&sandbox, &["--roster", "vagrant", "*"]);
     assert_eq!(output.json()["web"], true);
-    assert!(output.status != 0 && output.json()["down"].to_string().contains("vagrant up down"), "{}", output.stdout);
+    assert_ne!(output.status, 0);
+    output.stdout_has("not yet ready for SSH").stderr_has("vagrant up down");
 }
