@@ -11,7 +11,7 @@ use super::{Draft, Entry, Problems};
 use crate::base::config::{Setting, Settings};
 use crate::base::secrets::MASK;
 use crate::base::yaml::Content;
-use crate::base::{Error, Map, Result, Value, map};
+use crate::base::{Error, Result, Value, map};
 use crate::master::minion_data::{Bank, MinionData};
 use crate::pki::{KeyStore, State};
 
@@ -19,6 +19,9 @@ const ORIGIN: &str = "the master's cache";
 const DEFAULT_ORDER: [&str; 4] = ["ipv6-private", "ipv6-global", "ipv4-private", "ipv4-public"];
 /// A minion writes its own grains and mine. Other keys would let it run commands here, or use other secrets.
 const KEYS_FROM_MINIONS: [&str; 3] = ["host", "port", "user"];
+
+/// How many minions report each address.
+type Claims = HashMap<IpAddr, usize>;
 
 /// An item of `roster_order`.
 enum Source {
@@ -39,7 +42,6 @@ enum Scope {
 
 struct Minion {
     id: String,
-    grains: Map,
     addresses: Vec<IpAddr>,
 }
 
@@ -47,7 +49,7 @@ pub fn read(settings: &Settings, draft: &mut Draft) -> Result<()> {
     let (order, data) = (read_order(settings, &mut draft.problems)?, MinionData::open(settings)?);
     let ids = KeyStore::open(settings.pki_dir()).list(State::Accepted)?;
     let minions = ids.into_iter().map(|id| Minion::read(id, &data)).collect::<Result<Vec<_>>>()?;
-    let mut claims = HashMap::<IpAddr, usize>::new();
+    let mut claims = Claims::new();
     minions.iter().flat_map(|minion| &minion.addresses).for_each(|address| *claims.entry(*address).or_default() += 1);
     let defaults = Defaults::read(settings, &mut Problems::default());
     let has_default_host = settings.map("roster_defaults")?.contains_key("host");
@@ -112,7 +114,7 @@ impl Source {
 impl Scope {
     fn of(address: IpAddr) -> Self {
         match address {
-            _ if address.is_loopback() => Self::Local,
+            _ if address.is_loopback() || address.is_unspecified() => Self::Local,
             IpAddr::V4(v4) if v4.is_link_local() => Self::Link,
             IpAddr::V6(v6) if v6.is_unicast_link_local() => Self::Link,
             IpAddr::V4(v4) if v4.is_private() => Self::Private,
@@ -129,52 +131,18 @@ impl Minion {
         let mut addresses: Vec<IpAddr> = listed.filter_map(|address| address.as_str()?.parse().ok()).collect();
         addresses.sort_unstable();
         addresses.dedup();
-        Ok(Self { id, grains, addresses })
+        Ok(Self { id, addresses })
     }
 
     fn values<'o>(
         &self,
         order: &'o [(String, Vec<Source>)],
         data: &MinionData,
-        claims: &HashMap<IpAddr, usize>,
+        claims: &Claims,
     ) -> Result<Vec<(&'o str, Value)>> {
-        // One that others have too, such as Docker's bridge, may lead to another machine.
-        let is_own = |address: &IpAddr| {
-            let own = usize::from(self.addresses.contains(address));
-            address.is_loopback() || claims.get(address).is_none_or(|count| *count == own)
-        };
-        let is_usable =
-            |value: &&Value| value.is_truthy() && value.to_string().parse().ok().is_none_or(|it| is_own(&it));
-        let address = |fits: &dyn Fn(IpAddr) -> bool| {
-            self.addresses.iter().find(|address| fits(**address) && is_own(address)).map(|it| it.to_string().into())
-        };
         let mut values = Vec::new();
         for (key, sources) in order {
-            let look_up = |source: &Source| -> Result<Option<Value>> {
-                Ok(match source {
-                    Source::Id => Some(self.id.as_str().into()),
-                    Source::Fixed(value) => Some(value.clone()),
-                    Source::Network(network) => address(&|it| network.contains(&it)),
-                    Source::Addresses { is_v4, scope } => {
-                        address(&|it| Scope::of(it) == *scope && is_v4.is_none_or(|is_v4| is_v4 == it.is_ipv4()))
-                    }
-                    Source::Stored(bank, paths) => {
-                        let stored =
-                            if *bank == Bank::Grains { Some(self.grains.clone()) } else { data.read(*bank, &self.id)? };
-                        let stored = Value::from(stored.unwrap_or_default());
-                        let mut found = paths.iter().filter_map(|path| stored.traverse(path, ":"));
-                        if key == "host" {
-                            found
-                                .flat_map(|it| it.as_list().unwrap_or(std::slice::from_ref(it)))
-                                .find(is_usable)
-                                .cloned()
-                        } else {
-                            found.find(|value| value.is_truthy()).cloned()
-                        }
-                    }
-                })
-            };
-            match sources.iter().find_map(|source| look_up(source).transpose()).transpose()? {
+            match sources.iter().find_map(|source| self.look_up(key, source, data, claims).transpose()).transpose()? {
                 Some(value) if value.to_string().contains(MASK) => {
                     let error = Error::config(format!("its `{key}` is a secret, which the master does not store"));
                     return Err(error.hint("give it in roster_defaults, or as an sdb:// address"));
@@ -183,5 +151,36 @@ impl Minion {
             }
         }
         Ok(values)
+    }
+
+    fn look_up(&self, key: &str, source: &Source, data: &MinionData, claims: &Claims) -> Result<Option<Value>> {
+        let address = |wants_local: bool, fits: &dyn Fn(IpAddr) -> bool| {
+            let is_right = |it: &&IpAddr| fits(**it) && (wants_local || self.leads_here(&it.to_string(), claims));
+            self.addresses.iter().find(is_right).map(|it| it.to_string().into())
+        };
+        Ok(match source {
+            Source::Id => Some(self.id.as_str().into()),
+            Source::Fixed(value) => Some(value.clone()),
+            Source::Network(network) => address(network.addr().is_loopback(), &|it| network.contains(&it)),
+            Source::Addresses { is_v4, scope } => address(*scope == Scope::Local, &|it| {
+                Scope::of(it) == *scope && is_v4.is_none_or(|is_v4| is_v4 == it.is_ipv4())
+            }),
+            Source::Stored(bank, paths) => {
+                let stored = Value::from(data.read(*bank, &self.id)?.unwrap_or_default());
+                let mut found = paths.iter().filter_map(|path| stored.traverse(path, ":")).filter(|it| it.is_truthy());
+                if key != "host" {
+                    return Ok(found.next().cloned());
+                }
+                let mut hosts = found.flat_map(|it| it.as_list().unwrap_or(std::slice::from_ref(it)));
+                hosts.find(|host| *bank == Bank::Pillar || self.leads_here(&host.to_string(), claims)).cloned()
+            }
+        })
+    }
+
+    /// Loopback leads to the master, and what others have too, such as Docker's bridge, may lead to any of them.
+    fn leads_here(&self, host: &str, claims: &Claims) -> bool {
+        let Ok(address) = host.parse::<IpAddr>() else { return host.split('.').next() != Some("localhost") };
+        let own = usize::from(self.addresses.contains(&address));
+        Scope::of(address) != Scope::Local && claims.get(&address).is_none_or(|count| *count == own)
     }
 }

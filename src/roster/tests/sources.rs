@@ -109,7 +109,7 @@ fn cached(order: &str) -> Folder {
     for (id, grains, pillar) in [
         (
             "a",
-            json!({"ipv4": ["127.0.0.1", "192.168.0.1", "172.17.0.1"], "at": ["a.test"]}),
+            json!({"ipv4": ["127.0.0.1", "192.168.0.1", "172.17.0.1"], "at": ["127.0.1.1", "localhost.localdomain", "a.test"]}),
             json!({"ssh": {"port": 2}}),
         ),
         (
@@ -131,6 +131,8 @@ fn a_cached_minion_is_reached_at_an_address_of_its_own() {
         ("", "a=192.168.0.1 b=fd00::2 c! silent!"),
         ("roster_order: {host: [public, 192.168.0.0/16, id]}", "a=192.168.0.1 b=8.8.8.8 c=c silent=silent"),
         ("roster_order: {host: [grain: [none, at]], port: [pillar: 'ssh:port']}", "a=a.test:2 b! c! silent!"),
+        ("roster_order: {host: 0.0.0.0/0}", "a=192.168.0.1 b=8.8.8.8 c! silent!"),
+        ("roster_order: {host: ipv4-local}", "a=127.0.0.1 b! c! silent!"),
         ("roster_order: {host: id, port: 3, passwd: [pillar: word]}", "a=a:3 b=b:3 c! silent=silent:3"),
     ] {
         assert_eq!(summary(&cached(order).hosts()), expected, "{order}");
