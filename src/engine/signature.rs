@@ -81,11 +81,12 @@ impl Signature {
 
 impl Parameter {
     pub fn name(&self) -> &'static str {
-        let name = self.field.strip_prefix("r#").unwrap_or(self.field);
-        match self.shape {
+        // By bytes, since each state asks this hundreds of times.
+        match (self.field.as_bytes(), self.shape) {
+            ([b'r', b'#', ..], _) => &self.field[2..],
             // These fields are never read, and the underscore tells the compiler so.
-            Shape::Unsupported | Shape::Ignored | Shape::Keywords => name.strip_prefix('_').unwrap_or(name),
-            _ => name,
+            ([b'_', ..], Shape::Unsupported | Shape::Ignored | Shape::Keywords) => &self.field[1..],
+            _ => self.field,
         }
     }
 

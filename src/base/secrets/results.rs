@@ -110,6 +110,7 @@ impl Masker {
             Some((module, id, rest.rsplit_once(SEPARATOR)?, report.get("name") == Some(&MASK.into())))
         });
         let masked = match tag {
+            Some((.., false)) if self.is_empty() => return None,
             Some((module, id, (name, function), is_no_log)) => {
                 let (mut id, mut name) = (id, name);
                 // An id that is one plain word is a label, and the only way to tell which state this is.

@@ -148,7 +148,9 @@ impl FileRoots {
                 Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) => continue,
                 found => found.context(|| format!("cannot read salt://{path}"))?,
             };
-            if !roots.iter().filter_map(|root| root.canonicalize().ok()).any(|root| real.starts_with(root)) {
+            let mut real_roots = roots.iter().filter_map(|root| root.canonicalize().ok());
+            let is_plainly_inside = root.is_absolute() && real.starts_with(root);
+            if !is_plainly_inside && !real_roots.any(|root| real.starts_with(root)) {
                 links::refuse_foreign(root, path)?;
             }
             // A Mac opens `.GIT/config` too, and only the real path has the spelling that the rules know.

@@ -104,6 +104,10 @@ pub fn describe(request: &Request) -> String {
 
 /// For a command line, an address or any other text. If it cannot be searched, all of it is hidden.
 pub fn hide_in_text(text: &str) -> String {
+    // Each pattern needs one of these, and compiling them would delay every run's first login.
+    if !text.contains([' ', ':', '=', '$']) {
+        return text.into();
+    }
     let replace = |text: String, pattern: &Regex| pattern.replace_all(&text, &format!(r"\1{HIDDEN}\2")).ok();
     IN_TEXT.as_ref().and_then(|all| all.iter().try_fold(text.to_owned(), replace)).unwrap_or(HIDDEN.into())
 }

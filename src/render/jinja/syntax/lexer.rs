@@ -200,10 +200,12 @@ impl<'a> Lexer<'a> {
                     let length = rest.find(|c: char| c != '_' && !c.is_alphanumeric()).unwrap_or(rest.len());
                     Ok((Token::Name(rest[..length].into()), length))
                 }
-                Some(c) => match SIGNS.iter().find(|sign| rest.starts_with(**sign)) {
-                    Some(sign) => balance(&mut closers, c).map(|()| (Token::Sign(sign), sign.len())),
-                    None => Err(format!("unexpected char {c:?}")),
-                },
+                Some(c) => {
+                    match SIGNS.iter().find(|sign| c == char::from(sign.as_bytes()[0]) && rest.starts_with(**sign)) {
+                        Some(sign) => balance(&mut closers, c).map(|()| (Token::Sign(sign), sign.len())),
+                        None => Err(format!("unexpected char {c:?}")),
+                    }
+                }
             }
             .map_err(|problem| self.fault(&problem))?;
             self.tokens.push((token, self.line()));
