@@ -14,6 +14,7 @@ use crate::base::yaml::Content;
 use crate::base::{Error, Result, Value, map};
 use crate::master::minion_data::{Bank, MinionData};
 use crate::pki::{KeyStore, State};
+use crate::render::salt_filters::network::is_private;
 
 const ORIGIN: &str = "the master's cache";
 const DEFAULT_ORDER: [&str; 4] = ["ipv6-private", "ipv6-global", "ipv4-private", "ipv4-public"];
@@ -117,8 +118,7 @@ impl Scope {
             _ if address.is_loopback() || address.is_unspecified() => Self::Local,
             IpAddr::V4(v4) if v4.is_link_local() => Self::Link,
             IpAddr::V6(v6) if v6.is_unicast_link_local() => Self::Link,
-            IpAddr::V4(v4) if v4.is_private() => Self::Private,
-            IpAddr::V6(v6) if v6.is_unique_local() => Self::Private,
+            _ if is_private(address) => Self::Private,
             _ => Self::Public,
         }
     }

@@ -45,14 +45,14 @@ impl Roster {
         let mut listed = target.listed_ids();
         if let Some(scan) = &self.scan {
             let known = self.ids();
-            let words = target.plain_name().into_iter().chain(listed.iter().map(String::as_str));
-            let words: Vec<_> = words.filter(|word| scan::is_scannable(word) && !known.contains(word)).collect();
+            let mut words = target.plain_names();
+            words.retain(|word| scan::is_scannable(word) && !known.contains(word));
             if words.is_empty() && known.is_empty() {
                 let error = Error::usage("the scan roster needs an address or a network as its target");
                 return Err(error.hint("such as 192.0.2.0/24; give several with -L"));
             }
             selection.matched.extend(resolve(&scan.entries(&words)?, settings)?);
-            listed.retain(|id| !scan::is_scannable(id));
+            listed.retain(|id| !words.contains(&id.as_str()));
         }
         if let Some(name) = target.plain_name().filter(|name| selection.matched.is_empty() && !self.scans(name)) {
             selection.matched.extend(self.named_directly(name, settings)?);

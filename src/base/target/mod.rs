@@ -138,6 +138,12 @@ impl Target {
         self.listed_ids.iter().cloned().collect()
     }
 
+    /// The words of a target that is only a plain name or a list.
+    pub fn plain_names(&self) -> Vec<&str> {
+        let listed = self.listed_ids.iter().map(String::as_str).filter(|_| self.kind == Kind::List);
+        listed.chain(self.plain_name()).collect()
+    }
+
     pub fn expression(&self) -> &str {
         &self.expression
     }

@@ -91,6 +91,7 @@ fn a_scan_keeps_what_answers_and_what_is_named() {
     for (target, kind, message) in [
         ("127.0.0.0/8", Kind::Glob, "at most 65536 addresses"),
         ("127.0.9.2/24", Kind::Glob, "write 127.0.9.0/24 for the network"),
+        ("not L@127.0.9.2", Kind::Compound, "needs an address or a network"),
         ("*", Kind::Glob, "needs an address or a network"),
         ("127.0.9.2,web", Kind::List, "not in the roster: web"),
     ] {
