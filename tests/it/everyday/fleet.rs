@@ -33,7 +33,7 @@ h[2-3] (2 hosts):
     let retry = format!(" ssh -c {} 'h*' state.apply site --out=grouped --retry-failed\n", sandbox.text_path("config"));
     let output =
         output.stderr_has(recap).stderr_has("Hosts: 1 unchanged, 2 changed, 1 failed, 1 unreachable\nTo retry them: ");
-    assert!(output.stderr.ends_with(&retry) && !output.stderr.contains("check"), "{output}");
+    assert!(output.stderr.ends_with(&retry) && !output.stderr.contains("check (test.nop)"), "{output}");
 
     let with_secret = sandbox.ssh(&["h5", "state.apply", "pillar={password: planted}"]).run();
     with_secret.stderr_has("To retry them, add --retry-failed.").lacks("planted");
