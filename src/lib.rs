@@ -35,6 +35,9 @@ mod roster;
 mod controller;
 
 #[cfg(feature = "controller")]
+mod syndic;
+
+#[cfg(feature = "controller")]
 mod cli;
 
 #[cfg(all(feature = "controller", any(test, fuzzing)))]

@@ -129,7 +129,15 @@ pub fn no_match(target: &Target, roster: &Roster) -> Error {
 }
 
 pub fn client(settings: &Settings) -> Result<Client> {
-    let may_ask = prompt::has_terminal() && !settings.is_on("demo")?;
+    client_that(prompt::has_terminal() && !settings.is_on("demo")?, settings)
+}
+
+/// It never prompts.
+pub fn daemons_client(settings: &Settings) -> Result<Client> {
+    client_that(false, settings)
+}
+
+fn client_that(may_ask: bool, settings: &Settings) -> Result<Client> {
     Client::new(ClientSettings {
         config_file: settings.path("ssh_config_file")?,
         generated_key: settings.pki_dir().join("ssh/salt-ssh.rsa"),

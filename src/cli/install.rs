@@ -15,7 +15,7 @@ fn folder(help: &'static str) -> Arg {
 }
 
 /// These work only with natron's master, so one that is Salt's is left in place, and the others with it.
-const MASTERS_NAMES: [&str; 5] = ["salt-master", "salt", "salt-run", "salt-cp", "salt-api"];
+const MASTERS_NAMES: [&str; 6] = ["salt-master", "salt", "salt-run", "salt-cp", "salt-api", "salt-syndic"];
 
 pub fn define_links() -> Command {
     Command::new("links")

@@ -40,6 +40,7 @@ mod shell;
 mod signals;
 mod ssh;
 mod stream;
+mod syndic;
 
 use std::ffi::OsString;
 use std::fmt::Write as _;
@@ -82,6 +83,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: Some("salt-minion"), define: minion::define, run: minion::run },
     Subcommand { salt_name: Some("salt-key"), define: key::define, run: key::run },
     Subcommand { salt_name: Some("salt-master"), define: master::define, run: master::run },
+    Subcommand { salt_name: Some("salt-syndic"), define: syndic::define, run: syndic::run },
     Subcommand { salt_name: Some("salt-api"), define: api::define, run: api::run },
     Subcommand { salt_name: Some("salt"), define: exec::define, run: exec::run },
     Subcommand { salt_name: Some("salt-run"), define: run::define, run: run::run },
@@ -129,7 +131,7 @@ fn dispatch(mut words: Vec<OsString>) -> Result<u8> {
         }
     };
     // The daemons have a log of their own.
-    if !matches!(matches.subcommand_name(), Some(minion::NAME | master::NAME | api::NAME)) {
+    if !matches!(matches.subcommand_name(), Some(minion::NAME | master::NAME | api::NAME | syndic::NAME)) {
         logger::install(logger::Style { word: word_log_message, print: screen::say });
     }
     if matches.get_flag("versions_report") {

@@ -89,6 +89,12 @@ impl Run {
 
     /// The last step before the hosts. Whatever it returns, [`Self::end`] must follow.
     pub fn begin(&mut self, settings: &Settings) -> Result<Option<JobRecorder>> {
+        self.begin_unrecorded()?;
+        JobRecorder::start(&self.plan.job, &mut self.hosts, self.keeps_records, settings)
+    }
+
+    /// The same for a job that a master keeps: only the audit log hears of it.
+    pub(super) fn begin_unrecorded(&mut self) -> Result<()> {
         let (plan, is_read_only) = (&self.plan, self.plan.policy.read_only);
         if matches!(plan.job.work, Work::Raw { sudo: false, .. }) && self.hosts.iter().any(|it| it.host.sudo) {
             log::warn!("-r runs as the login user, whatever the roster's sudo says; add --sudo to go through sudo");
@@ -98,8 +104,7 @@ impl Run {
         }
         let ids = |undecided| self.hosts.iter().filter(|it| it.undecided == undecided).map(|it| &*it.host.id).collect();
         let intent = Intent { request: &self.request, target: &plan.job.target, is_read_only };
-        plan.trail.begin(&intent, ids(false), ids(true))?;
-        JobRecorder::start(&plan.job, &mut self.hosts, self.keeps_records, settings)
+        plan.trail.begin(&intent, ids(false), ids(true))
     }
 
     pub async fn execute(&mut self, pace: Pace, mut recorder: Option<JobRecorder>, mut report: impl FnMut(Progress)) {

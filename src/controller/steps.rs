@@ -98,12 +98,12 @@ impl RosterHosts {
     }
 }
 
-fn words(target: &Value) -> Vec<String> {
+pub(super) fn words(target: &Value) -> Vec<String> {
     target.as_list().unwrap_or(std::slice::from_ref(target)).iter().map(Value::to_string).collect()
 }
 
 /// A minion answers a function's error with its message.
-fn as_from_minion(mut result: HostResult) -> HostResult {
+pub(super) fn as_from_minion(mut result: HostResult) -> HostResult {
     if let Some(error) = result.error.as_ref().filter(|it| it.kind != ErrorKind::Failed && result.retcode.is_some()) {
         result.value = (&error.message).into();
     }

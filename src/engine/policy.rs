@@ -41,3 +41,10 @@ pub enum Notes {
     OfFailures,
     All,
 }
+
+impl Notes {
+    /// From a published job's word for them.
+    pub fn named(word: Option<&str>) -> Self {
+        word.map_or(Self::None, |word| if word == "all" { Self::All } else { Self::OfFailures })
+    }
+}

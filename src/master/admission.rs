@@ -49,7 +49,7 @@ impl Admission {
 }
 
 impl Master {
-    pub fn sign_in(&self, offer: &Offer, address: IpAddr) -> Result<Vec<u8>> {
+    pub fn sign_in(&self, offer: &Offer, address: IpAddr, publish_port: u16) -> Result<Vec<u8>> {
         let (id, master) = (&offer.id, &self.keys.private);
         let key = match pki::check_id(id).and_then(|()| PublicKey::from_pem(&offer.pem)) {
             Ok(key) => key,
@@ -72,7 +72,7 @@ impl Master {
                             publish_key: &publish_key,
                             earlier_keys: &earlier_keys,
                             session_key: &minion.session_key,
-                            publish_port: self.config.publish_port,
+                            publish_port,
                             key_signature: self.keys.signature(offer.algorithms.signing),
                         };
                         log::info!("{id} has signed in from {address}");

@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use super::order::{Ask, ExternalUser, Job, Order, Purpose, RunnerAnswer, Timeouts};
@@ -18,7 +18,7 @@ use crate::master::bus::sockets;
 use crate::transport::publish::status_of;
 
 pub(super) const SOCKET: &str = "natron.sock";
-pub(super) const PROTOCOL: i32 = 4;
+pub(super) const PROTOCOL: i32 = 5;
 pub(super) const MAX_FRAME_BYTES: u32 = 128 << 20;
 const NO_RETURN: &str = "Minion did not return.";
 
@@ -65,6 +65,8 @@ pub struct Submitted {
     pub minions: Vec<String>,
     /// Named in a list, but without an accepted key.
     pub missing: Vec<String>,
+    /// Gets the further minions that syndics pass the job on to.
+    pub on_expected: Option<mpsc::Sender<Vec<String>>>,
     stream: Option<BufReader<UnixStream>>,
     silent: Vec<HostResult>,
     started: Instant,
@@ -150,15 +152,31 @@ impl Client {
         let timeouts = follows.then_some(Timeouts { timeout: self.timeout, gather: self.gather });
         let order =
             Order { job, purpose, timeouts, sudo_user: std::env::var("SUDO_USER").ok(), ..self.safeguards.clone() };
-        let started = Instant::now();
+        self.place(order)
+    }
+
+    /// Publishes another master's job under its own jid. `rules` are that master's for the job's user, if any.
+    pub fn relay(&self, job: Job, jid: &str, user: ExternalUser, read_only: bool) -> Result<Submitted> {
+        self.place(Order {
+            job,
+            purpose: Purpose::Start,
+            jid: Some(jid.into()),
+            relayed_for: Some(user.name.clone()),
+            external: Some(user).filter(|user| !user.rules.is_empty()),
+            read_only: read_only || self.safeguards.read_only,
+            ..self.safeguards.clone()
+        })
+    }
+
+    fn place(&self, order: Order) -> Result<Submitted> {
+        let (follows, started) = (order.timeouts.is_some(), Instant::now());
         let mut stream = self.send(&Ask::Job { order: order.into(), token: self.token.clone() })?;
         let answer = receive(&mut stream)?;
-        let ids =
-            |key| answer.get(key).and_then(Value::as_list).unwrap_or_default().iter().map(Value::to_string).collect();
+        let ids = |key| ids(&answer, key);
         let jid = answer.get("jid").and_then(Value::as_str).map(String::from);
         let stream = (follows && jid.is_some()).then_some(stream);
         let (minions, missing, on_output) = (ids("minions"), ids("missing"), self.on_output.clone());
-        Ok(Submitted { jid, minions, missing, stream, silent: Vec::new(), started, on_output })
+        Ok(Submitted { jid, minions, missing, on_expected: None, stream, silent: Vec::new(), started, on_output })
     }
 
     /// Runs a function without arguments, and waits.
@@ -210,6 +228,10 @@ fn receive(stream: &mut impl Read) -> Result<Map> {
     let mut error = Error::new(kind, text("message").unwrap_or_default());
     error.hint = text("hint").map(Into::into);
     Err(error)
+}
+
+fn ids(message: &Map, key: &str) -> Vec<String> {
+    message.get(key).and_then(Value::as_list).unwrap_or_default().iter().map(Value::to_string).collect()
 }
 
 pub fn has_returned(result: &HostResult) -> bool {
@@ -290,6 +312,12 @@ impl Iterator for Submitted {
                 self.stream = Some(stream);
                 continue;
             }
+            if message.contains_key("expected") {
+                self.on_expected.iter().for_each(|sender| drop(sender.send(ids(&message, "expected"))));
+                self.stream = Some(stream);
+                continue;
+            }
+            self.missing = ids(&message, "missing");
             self.end(message.get("silent").and_then(Value::as_map).unwrap_or(&Map::new()));
         }
         self.silent.pop().map(Ok)

@@ -1,6 +1,5 @@
 //! The master's own settings.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -11,9 +10,6 @@ use crate::pki::Signing;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub struct Config {
-    pub interface: IpAddr,
-    pub publish_port: u16,
-    pub request_port: u16,
     pub cache_dir: PathBuf,
     pub worker_threads: usize,
     /// How long the publish key and each session key last. Zero is for ever.
@@ -35,10 +31,6 @@ pub struct Config {
 impl Config {
     pub fn read(settings: &Settings) -> Result<Self> {
         let flag = |key, usual| Ok::<_, crate::base::Error>(settings.flag(key)?.unwrap_or(usual));
-        let address = |text: &str| text.trim_matches(['[', ']']).parse().ok();
-        let interface =
-            settings.get("interface").map(|setting| setting.parsed("an IP address", address)).transpose()?;
-        let everywhere = if flag("ipv6", false)? { Ipv6Addr::UNSPECIFIED.into() } else { Ipv4Addr::UNSPECIFIED.into() };
         let signing = match settings.get("publish_signing_algorithm") {
             Some(setting) => {
                 setting.parsed("PKCS1v15-SHA1 or PKCS1v15-SHA224", |name| Signing::from_name(name).ok())?
@@ -47,9 +39,6 @@ impl Config {
         };
         let megabytes: u64 = settings.number("file_recv_max_size")?.unwrap_or(100);
         Ok(Self {
-            interface: interface.flatten().unwrap_or(everywhere),
-            publish_port: settings.number("publish_port")?.unwrap_or(4505),
-            request_port: settings.number("ret_port")?.unwrap_or(4506),
             cache_dir: settings.cache_dir().into(),
             worker_threads: settings.number("worker_threads")?.unwrap_or(5_usize).clamp(1, 128),
             key_lifetime: settings.seconds("publish_session")?.unwrap_or(DAY),

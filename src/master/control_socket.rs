@@ -91,7 +91,7 @@ async fn serve(master: &Arc<Master>, stream: &mut UnixStream, uid: u32, is_owner
         Ask::Job { token: None, .. } if !is_known => Err(refusal),
         Ask::Job { order, token: None } => publish(master, stream, caller, *order).await,
         Ask::Job { order, token: Some(token) } => {
-            let order = Order { external: Some(user_of(master, token).await?), sudo_user: None, ..*order };
+            let order = Order { external: Some(user_of(master, token).await?), sudo_user: None, jid: None, relayed_for: None, ..*order };
             // It is the master that vouches for the user.
             publish(master, stream, Caller { is_owner: true, ..caller }, order).await
         }
@@ -154,11 +154,13 @@ async fn publish(master: &Arc<Master>, stream: &mut UnixStream, caller: Caller, 
     let (time_limit, submitting) = (order.timeouts, master.clone());
     let (user, selection, started) = master.pools.jobs.run(move || submitting.submit(caller, &order)).await?;
     let jid = started.as_ref().map(|started| &started.jid);
-    send(stream, map! { "jid" => jid, "minions" => selection.expected.clone(), "missing" => selection.missing })
-        .await?;
+    // A syndic may yet know them.
+    let is_undecided = master.syndics.wait.is_some() && jid.is_some() && time_limit.is_some();
+    let missing = if is_undecided { Vec::new() } else { selection.missing.clone() };
+    send(stream, map! { "jid" => jid, "minions" => selection.expected.clone(), "missing" => missing }).await?;
     let Some((started, time_limit)) = started.zip(time_limit) else { return Ok(()) };
 
-    let mut watch = Watch::new(master.clone(), started, user.into(), selection.expected, time_limit);
+    let mut watch = Watch::new(master.clone(), started, user.into(), selection, time_limit);
     let (mut hang_up, mut stream) = stream.split();
     loop {
         let event = tokio::select! {
@@ -169,15 +171,15 @@ async fn publish(master: &Arc<Master>, stream: &mut UnixStream, caller: Caller, 
         let (lead, event) = match event {
             Some(Heard::Return(event)) => (b"\x81\xa8returned", event),
             Some(Heard::Output(event)) => (b"\x81\xa8streamed", event),
+            Some(Heard::Expected(ids)) => {
+                send(&mut stream, map! { "expected" => ids }).await?;
+                continue;
+            }
             None => break,
         };
         let length = ((lead.len() + event.packed().len()) as u32).to_be_bytes();
         stream.write_all(&[&length[..], lead, event.packed()].concat()).await.context(|| "cannot answer")?;
     }
-    let is_connected = |id: &String| master.sessions.address_of(id).is_some_and(|address| master.limits.has(address));
-    send(
-        &mut stream,
-        map! { "silent" => watch.waiting.iter().map(|id| (id.into(), is_connected(id).into())).collect::<Map>() },
-    )
-    .await
+    let silent: Map = watch.waiting.iter().map(|id| (id.into(), master.is_connected(id).into())).collect();
+    send(&mut stream, map! { "silent" => silent, "missing" => Value::from_iter(&watch.missing) }).await
 }

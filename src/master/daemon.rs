@@ -1,6 +1,5 @@
 //! Starts and stops the master.
 
-use std::net::{SocketAddr, TcpListener};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,11 +8,10 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::config::{self, Config};
 use super::event_store::EventStore;
-use super::ports::{self, Port};
+use super::ports::{self, Endpoint, Listener};
 use super::reactor::{OfMaster, Reactor};
-use super::{Master, client, control_socket, presence, runners, schedule};
+use super::{Master, client, config, control_socket, presence, runners, schedule};
 use crate::base::config::{Role, Settings, Sources};
 use crate::base::daemon::{Service, release_memory};
 use crate::base::{Context, Error, Map, Result, logger};
@@ -23,6 +21,7 @@ use crate::host::accounts::User;
 use crate::master::bus::sockets;
 use crate::pki::{self, Owner};
 
+const SALTS_PUBLISHER: &str = "publish_pull.ipc";
 const MOST_OPEN_FILES: u64 = 1 << 20;
 const LOOK_AT_KEYS_EVERY: Duration = Duration::from_secs(1);
 const EXPIRE_EVERY: Duration = Duration::from_secs(60);
@@ -47,7 +46,7 @@ pub fn run(flags: Map) -> Result<()> {
 }
 
 struct Sockets {
-    ports: [TcpListener; 2],
+    ports: Vec<Listener>,
     control: UnixListener,
     intake: UnixListener,
     outlet: UnixListener,
@@ -56,9 +55,8 @@ struct Sockets {
 fn start(settings: &Settings, log_file: Option<&Path>) -> Result<()> {
     config::check(settings)?;
     Reactor::check(settings).and(schedule::read(settings))?;
-    let config = Config::read(settings)?;
-    let bind = |port, key| ports::bind(SocketAddr::new(config.interface, port), key);
-    let ports = [bind(config.publish_port, "publish_port")?, bind(config.request_port, "ret_port")?];
+    let endpoints: Vec<_> = Endpoint::all(settings)?.into_iter().map(Arc::new).collect();
+    let ports = ports::listen(&endpoints)?;
     let (user, folder) = (user_to_become(settings)?, settings.socket_dir()?);
     make_folders(settings, &folder, log_file, user.as_ref())?;
     let most_connections = raise_file_limit();
@@ -69,6 +67,8 @@ fn start(settings: &Settings, log_file: Option<&Path>) -> Result<()> {
         EventStore::all(settings)?;
         let trial = Master::new(settings, most_connections)?;
         let is_open_to_all = !trial.acl.is_empty() || trial.auth.is_some();
+        // Salt's commands only look whether it is there.
+        sockets::bind(&folder.join(SALTS_PUBLISHER), 0o600)?;
         Ok(Sockets {
             ports,
             intake: sockets::bind(&folder.join(sockets::INTAKE), 0o600)?,
@@ -81,6 +81,11 @@ fn start(settings: &Settings, log_file: Option<&Path>) -> Result<()> {
     };
     // SQLite's connections do not survive a fork.
     let master = Arc::new(Master::new(settings, most_connections)?);
+    master.salt_commands.write_key()?;
+    for Endpoint { protocol, interface, publish_port, request_port, .. } in endpoints.iter().map(|it| &**it) {
+        let (version, transport) = (env!("CARGO_PKG_VERSION"), protocol.name());
+        log::info!("natron {version} is the master on {interface}, ports {publish_port} and {request_port}, by {transport}");
+    }
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime
@@ -90,7 +95,7 @@ fn start(settings: &Settings, log_file: Option<&Path>) -> Result<()> {
         .build()
         .context(|| "cannot start")?;
     let outcome = runtime.block_on(serve(master.clone(), settings, listening, &service));
-    for name in [sockets::INTAKE, sockets::OUTLET, client::SOCKET] {
+    for name in [sockets::INTAKE, sockets::OUTLET, client::SOCKET, SALTS_PUBLISHER] {
         let _ = std::fs::remove_file(folder.join(name));
     }
     runtime.shutdown_timeout(STOP_GRACE);
@@ -110,12 +115,9 @@ async fn serve(master: Arc<Master>, settings: &Settings, listening: Sockets, ser
             .context(|| "cannot listen")
     };
     let mut tasks = tokio::task::JoinSet::new();
-    for (listener, port) in listening.ports.into_iter().zip([Port::Publisher, Port::Requests]) {
-        tasks.spawn(ports::accept(
-            master.clone(),
-            tokio::net::TcpListener::from_std(listener).context(|| "cannot listen")?,
-            port,
-        ));
+    for Listener { socket, endpoint, port } in listening.ports {
+        let socket = tokio::net::TcpListener::from_std(socket).context(|| "cannot listen")?;
+        tasks.spawn(ports::accept(master.clone(), socket, endpoint, port));
     }
     for store in EventStore::all(settings)? {
         tasks.spawn(store.start(master.clone()));
@@ -146,11 +148,6 @@ async fn serve(master: Arc<Master>, settings: &Settings, listening: Sockets, ser
 
     tasks.spawn(schedule::keep_running(schedule::read(settings)?, master.run.clone()));
 
-    let Config { interface, publish_port, request_port, .. } = master.config;
-    log::info!(
-        "natron {} is the master on {interface}, ports {publish_port} and {request_port}",
-        env!("CARGO_PKG_VERSION")
-    );
     service.report_ready();
     tokio::select! {
         _ = terminate.recv() => {}

@@ -24,6 +24,8 @@ pub struct Following<'c> {
 
 struct Followed {
     waiting: BTreeSet<String>,
+    /// From syndics.
+    more: Receiver<Vec<String>>,
     due: Option<Instant>,
     is_overdue: bool,
 }
@@ -35,11 +37,13 @@ impl<'c> Following<'c> {
     }
 
     /// Reads on a thread of its own: the master does not wait for a reader that is held up by its output.
-    pub fn add(&mut self, submitted: Submitted) -> Result<()> {
+    pub fn add(&mut self, mut submitted: Submitted) -> Result<()> {
+        let (on_expected, more) = mpsc::channel();
+        submitted.on_expected = Some(on_expected);
         let (jid, sender) = (submitted.jid.clone().unwrap_or_default(), self.sender.clone());
         let waiting = submitted.minions.iter().chain(&submitted.missing).cloned().collect();
         let due = self.client.deadline.and_then(|limit| Instant::now().checked_add(limit));
-        self.jobs.insert(jid.clone(), Followed { waiting, due, is_overdue: false });
+        self.jobs.insert(jid.clone(), Followed { waiting, more, due, is_overdue: false });
         let reading =
             move || submitted.map(Some).chain([None]).try_for_each(|it| sender.send((jid.clone(), it)).map_err(drop));
         std::thread::Builder::new().spawn(reading).map(drop).context(|| "cannot start a thread")
@@ -59,6 +63,7 @@ impl<'c> Following<'c> {
                 continue;
             };
             if let Ok(HostResult { id, error, retcode, .. }) = &mut result {
+                job.waiting.extend(job.more.try_iter().flatten());
                 job.waiting.remove(id);
                 if job.is_overdue && error.is_some() && retcode.is_some() {
                     *error = Some(overdue("the job was told to end"));
@@ -66,6 +71,7 @@ impl<'c> Following<'c> {
             }
             results.push(result);
         }
+        self.jobs.values_mut().for_each(|job| job.waiting.extend(job.more.try_iter().flatten()));
         let is_due = |job: &Followed| job.due.is_some_and(|due| due <= Instant::now());
         for (_, job) in self.jobs.extract_if(.., |_, job| job.is_overdue && is_due(job)) {
             let given_up = |id| Ok(without_return(id, NOT_FOLLOWED, overdue("the work may still be running")));

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use super::ports::Publication;
 use super::safeguards::Submission;
 use super::targeting::{self, Selection};
-use super::{Master, lock, masking};
+use super::{Master, lock, masking, syndics};
 use crate::base::config::Settings;
 use crate::base::secrets::MASKED_RETURN;
 use crate::base::target::Target;
@@ -17,7 +17,7 @@ use crate::base::{Error, Map, Result, Value, job, map, msgpack};
 use crate::master::bus::{self, Event, Subscription};
 use crate::master::jobcache::{JobCache, Origin};
 use crate::pki;
-use crate::transport::serve;
+use crate::transport::publish::{self, TOPIC_OF_ALL, TOPIC_OF_SYNDICS};
 
 const MOST_JOBS_AT_HAND: usize = 64;
 /// With its envelope, it must stay below what a minion takes.
@@ -40,6 +40,7 @@ struct Known {
     target: Option<Target>,
     /// What a return's event says of the job, whatever the minion says.
     facts: Map,
+    is_from_salts_command: bool,
 }
 
 pub struct Started {
@@ -47,6 +48,8 @@ pub struct Started {
     pub returns: Subscription<Event>,
     /// With `--stream`.
     pub output: Option<Subscription<Event>>,
+    /// With `order_masters`.
+    pub announcements: Option<Subscription<Event>>,
 }
 
 impl Jobs {
@@ -65,42 +68,56 @@ impl Jobs {
 }
 
 impl Master {
-    /// `job` has `fun`, `arg`, `tgt`, `tgt_type` and `user`. The caller has checked who may run it, and has surveyed
+    /// `job` has `fun`, `arg`, `tgt`, `tgt_type` and `user`, and perhaps its `jid`. The caller has checked who may run it, and has surveyed
     /// the keys. If it cannot be recorded, it is not published. Only the master's own inquiries have no `submission`.
     pub fn publish(&self, mut job: Map, selection: &Selection, submission: Option<&Submission>) -> Result<Started> {
         if msgpack::encoded_len(&job.clone().into()).is_ok_and(|bytes| bytes > MAX_JOB_BYTES) {
             return Err(Error::usage(format!("a job may have at most {} MiB", MAX_JOB_BYTES >> 20)));
         }
-        job.extend(self.config.master_id.as_ref().map(|id| ("master_id".into(), id.into())));
+        if let Some(id) = &self.config.master_id {
+            job.entry("master_id".into()).or_insert_with(|| id.into());
+        }
+        let given_jid = job.shift_remove("jid").map(|jid| jid.to_string());
         let mut record = job.clone();
         record.extend(map! { "minions" => selection.expected.clone(), "missing" => selection.missing.clone() });
-        if job.get("fun").and_then(Value::as_str).is_some_and(|name| name.starts_with("cp.recv")) {
-            // They hold whole files.
-            record.insert("arg".into(), Value::List(Vec::new()));
-        }
-        masking::hide_arguments(&mut record, "arg");
-        // It may hold a returner's password.
-        record.shift_remove("ret_kwargs");
-        let jid = self.record_under_new_jid(Origin::Master, &record)?;
+        masking::hide_in_record(&mut record);
+        let jid = match given_jid {
+            Some(jid) => self.record_under(jid, &record)?,
+            None => self.record_under_new_jid(Origin::Master, &record)?,
+        };
         submission.map_or(Ok(()), |submission| self.safeguards.begin(submission, &jid, &selection.expected))?;
         let returns = self.bus.listen(bus::return_tag(&jid, ""));
         let output =
-            job.contains_key(crate::transport::publish::STREAMS).then(|| self.bus.listen(bus::output_tag(&jid)));
+            job.contains_key(publish::STREAMS).then(|| self.bus.listen(bus::output_tag(&jid)));
+        let has_syndics = self.syndics.wait.is_some();
+        let announcements = has_syndics.then(|| self.bus.listen_between(syndics::TAGS.into(), bus::new_job_tag(&jid)));
         self.sources.forget_listings();
 
         let is_by_id = matches!(job.get("tgt_type").and_then(Value::as_str), Some("glob" | "pcre" | "list"));
         let topics = self.config.filters_by_topic.then(|| match is_by_id {
-            true => selection.expected.iter().map(|id| serve::topic_of(id)).collect(),
-            false => BTreeSet::from([serve::TOPIC_OF_ALL.into()]),
+            true => {
+                let own = selection.expected.iter().map(|id| publish::topic_of(id));
+                own.chain(has_syndics.then(|| TOPIC_OF_SYNDICS.into())).collect()
+            }
+            false => BTreeSet::from([TOPIC_OF_ALL.into()]),
         });
+        let recipients = (is_by_id && !has_syndics).then(|| selection.expected.iter().cloned().collect());
         log::info!("Job {jid} of the user {} runs {} on {} minions", job["user"], job["fun"], selection.expected.len());
         job.entry("ret".into()).or_insert_with(|| "".into());
         // Held until it is queued, so that serials rise.
         let mut shared = self.publish_key()?;
         let body = shared.key.publish(job.with("jid", (&jid).into()), self.config.signing, &self.keys.private)?;
         self.bus.fire(Event::new(bus::new_job_tag(&jid), record.with("jid", (&jid).into())));
-        self.subscribers.send(Publication::new(topics, &body));
-        Ok(Started { jid, returns, output })
+        self.subscribers.send(Publication { topics, recipients, body });
+        Ok(Started { jid, returns, output, announcements })
+    }
+
+    fn record_under(&self, jid: String, record: &Map) -> Result<String> {
+        pki::check_id(&jid).map_err(|error| error.at("the jid"))?;
+        match lock(&self.jobs.cache).add_job(&jid, Origin::Master, record.clone())? {
+            true => Ok(jid),
+            false => Err(Error::usage(format!("there is a job {jid} already"))),
+        }
     }
 
     fn record_under_new_jid(&self, origin: Origin, record: &Map) -> Result<String> {
@@ -113,8 +130,8 @@ impl Master {
         }
     }
 
-    /// `false` if the minion had no part in that job.
-    pub fn take_return(&self, id: &str, mut load: Map) -> Result<bool> {
+    /// `false` if the minion had no part in that job. `syndic` has passed the return on, and may speak for `id`.
+    pub fn take_return(&self, id: &str, syndic: Option<&str>, mut load: Map) -> Result<bool> {
         let mut jid = load.get("jid").map(Value::to_string).unwrap_or_default();
         let refuse = |why: &str| {
             self.warnings.note(format_args!("Refused a return from {id}: {why}"));
@@ -140,7 +157,7 @@ impl Master {
         if is_kept && known.as_ref().is_none_or(|job| job.origin == Origin::Elsewhere) {
             let job = job_of_return(id, &load);
             let size = |value: &Value| msgpack::encoded_len(value).unwrap_or(UNASKED_BYTES);
-            is_kept = self.jobs.spend(id, size(&result) + size(&job.clone().into()) + ROW_BYTES);
+            is_kept = self.jobs.spend(syndic.unwrap_or(id), size(&result) + size(&job.clone().into()) + ROW_BYTES);
             if !is_kept {
                 let limit = UNASKED_BYTES >> 20;
                 self.warnings.note(format_args!("A return of {id} is not kept: it sent {limit} MiB unasked this hour"));
@@ -153,7 +170,8 @@ impl Master {
                 known = self.known_job(&jid)?;
             }
         }
-        let could_be_meant = |target: &Target| targeting::matches_id(target, id) != Ok(Some(false));
+        // A syndic says in its own name that it could not pass a job on.
+        let could_be_meant = |target: &Target| syndic == Some(id) || targeting::matches_id(target, id) != Ok(Some(false));
         let takes_it =
             |job: &Arc<Known>| job.origin == Origin::Elsewhere || job.target.as_ref().is_some_and(could_be_meant);
         if !known.as_ref().is_none_or(takes_it) {
@@ -165,7 +183,11 @@ impl Master {
             Some(Err(error)) => log::error!("The return of {id} for job {jid} is not kept: {error}"),
             _ => {}
         }
-        self.safeguards.note_return(&jid, id, self.sessions.address_of(id).map(|address| address.to_string()), &result);
+        if known.as_ref().is_some_and(|job| job.is_from_salts_command) {
+            self.salt_commands.cache.add_return(&jid, id, &result).unwrap_or_else(|error| log::error!("{error}"));
+        }
+        let address = self.sessions.address_of(syndic.unwrap_or(id));
+        self.safeguards.note_return(&jid, id, address.map(|address| address.to_string()), &result);
         load.retain(|key, _| {
             matches!(
                 key.as_str(),
@@ -194,12 +216,15 @@ impl Master {
         if at_hand.len() >= MOST_JOBS_AT_HAND {
             at_hand.shift_remove_index(0);
         }
-        Ok(Some(at_hand.entry(jid.into()).or_insert(Known { origin: job.origin, target, facts }.into()).clone()))
+        let known = Known { origin: job.origin, target, facts, is_from_salts_command: is_ours && self.salt_commands.cache.has(jid) };
+        Ok(Some(at_hand.entry(jid.into()).or_insert(known.into()).clone()))
     }
 
     pub fn expire_jobs(&self) -> Result<()> {
         lock(&self.jobs.at_hand).clear();
         lock(&self.jobs.unasked).retain(|_, (since, _)| since.elapsed() < UNASKED_PERIOD);
+        let lifetime = lock(&self.jobs.cache).lifetime;
+        self.salt_commands.cache.expire(lifetime);
         lock(&self.jobs.cache).expire()
     }
 }

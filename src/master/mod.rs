@@ -32,10 +32,12 @@ mod replay;
 mod requests;
 pub mod runners;
 mod safeguards;
+mod salt_commands;
 mod schedule;
 mod sessions;
 mod sources;
 mod submit;
+mod syndics;
 mod targeting;
 #[cfg(test)]
 mod tests;
@@ -62,6 +64,8 @@ struct Master {
     safeguards: safeguards::Safeguards,
     sources: sources::Sources,
     jobs: jobs::Jobs,
+    salt_commands: salt_commands::SaltCommands,
+    syndics: syndics::Syndics,
     masking: masking::Masking,
     bus: Bus,
     subscribers: Fanout<ports::Publication>,
@@ -88,6 +92,8 @@ impl Master {
             acl: acl::Acl::read(settings, &sources.target_options)?,
             safeguards: safeguards::Safeguards::read(settings)?,
             jobs: jobs::Jobs::open(settings)?,
+            salt_commands: salt_commands::SaltCommands::read(settings)?,
+            syndics: syndics::Syndics::read(settings)?,
             masking: masking::Masking::default(),
             bus: Bus::default(),
             subscribers: Fanout::default(),

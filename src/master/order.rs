@@ -47,6 +47,10 @@ pub struct Order {
     pub audit_logs: Vec<String>,
     /// Whom the API asks for. Taken only from the master's owners.
     pub external: Option<ExternalUser>,
+    /// In place of a new one. Taken only from the master's owners, as is the next.
+    pub jid: Option<String>,
+    /// The user whose job a syndic passes on.
+    pub relayed_for: Option<String>,
     /// The minion that asks. No local command can claim to be one.
     #[serde(skip)]
     pub peer: Option<String>,
@@ -91,6 +95,8 @@ pub struct Job {
     pub delimiter: Option<String>,
     /// Each function with its arguments. A preview may have none.
     pub calls: Vec<(String, Vec<Argument>)>,
+    /// Even one function is published, and answered, as a list.
+    pub is_list: bool,
     /// Salt's other fields, such as `metadata` and `ret`, which only minions read.
     pub options: Map,
 }
@@ -125,7 +131,7 @@ impl Job {
             self.calls.iter().map(|(function, given)| (function.into(), job::arguments::to_list(given))).unzip();
         match functions.len() {
             0 => {}
-            1 => load.extend(map! { "fun" => functions.pop(), "arg" => lists.pop() }),
+            1 if !self.is_list => load.extend(map! { "fun" => functions.pop(), "arg" => lists.pop() }),
             _ => load.extend(map! { "fun" => functions, "arg" => lists }),
         }
         load.extend(self.options.clone());

@@ -8,11 +8,11 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::base::config::Settings;
 use crate::base::{Error, Result};
-use crate::pki::{self, KeyPair, MasterKeys, Owner, PrivateKey, Signing, State};
+use crate::pki::{self, FastKey, KeyPair, MasterKeys, Owner, PrivateKey, Signing, State};
 
 pub struct OwnKeys {
     pub minions: MasterKeys,
-    pub private: PrivateKey,
+    pub private: FastKey,
     /// With SHA-1 and with SHA-224, as each minion asks.
     signatures: Option<[String; 2]>,
 }
@@ -37,7 +37,7 @@ impl OwnKeys {
                 |signing| signer.sign(signing, pem.trim_end().as_bytes()).map(|signed| STANDARD.encode(signed) + "\n");
             Some([sign(Signing::Pkcs1v15Sha1)?, sign(Signing::Pkcs1v15Sha224)?])
         };
-        Ok(Self { minions, private, signatures })
+        Ok(Self { minions, private: FastKey::new(private)?, signatures })
     }
 
     pub fn signature(&self, signing: Signing) -> Option<&str> {

@@ -25,6 +25,8 @@ const HARMLESS_ANYWHERE: &str = "config. disk. grains. group. network. pillar. p
 pub struct Safeguards {
     is_read_only: bool,
     logs: Vec<PathBuf>,
+    /// More minions than were expected may return, so a job is not over with the last of those.
+    has_syndics: bool,
     open_jobs: Mutex<IndexMap<String, OpenJob>>,
 }
 
@@ -32,6 +34,7 @@ struct OpenJob {
     trail: Trail,
     started: Instant,
     waiting: BTreeSet<String>,
+    returned: BTreeSet<String>,
     has_failure: bool,
 }
 
@@ -51,7 +54,8 @@ impl Safeguards {
     pub fn read(settings: &Settings) -> Result<Self> {
         let logs = logs(settings)?;
         Trail::open(&logs)?;
-        Ok(Self { is_read_only: audit::is_read_only(settings)?, logs, open_jobs: Mutex::default() })
+        let has_syndics = settings.is_on("order_masters")?;
+        Ok(Self { is_read_only: audit::is_read_only(settings)?, logs, has_syndics, open_jobs: Mutex::default() })
     }
 
     /// Whether the order's job is read-only. Fails if the order names a log that would lack the job.
@@ -80,7 +84,7 @@ impl Safeguards {
         let mut open_jobs = lock(&self.open_jobs);
         open_jobs.insert(
             jid.into(),
-            OpenJob { trail, started: Instant::now(), waiting: minions.iter().cloned().collect(), has_failure: false },
+            OpenJob { trail, started: Instant::now(), waiting: minions.iter().cloned().collect(), returned: BTreeSet::new(), has_failure: false },
         );
         let oldest = (open_jobs.len() > MOST_OPEN_JOBS).then(|| open_jobs.shift_remove_index(0)).flatten();
         drop(open_jobs);
@@ -100,9 +104,17 @@ impl Safeguards {
         job.trail.finished(&HostResult { id: id.into(), value, retcode: Some(retcode), error, seconds, masked: None });
         job.has_failure |= retcode != 0;
         job.waiting.remove(id);
-        if job.waiting.is_empty() {
+        job.returned.insert(id.into());
+        if job.waiting.is_empty() && !self.has_syndics {
             drop(open_jobs);
             self.end(jid);
+        }
+    }
+
+    /// A syndic has passed the job on to these.
+    pub fn expect(&self, jid: &str, ids: &[String]) {
+        if let Some(job) = lock(&self.open_jobs).get_mut(jid) {
+            job.waiting.extend(ids.iter().filter(|id| !job.returned.contains(*id)).cloned());
         }
     }
 
@@ -152,7 +164,7 @@ impl Submission<'_> {
 }
 
 /// Makes `job` one that changes nothing, or fails.
-pub fn restrict(job: &mut Map, calls: &[Request]) -> Result<()> {
+pub fn restrict(job: &mut Map, calls: &[Request], has_syndics: bool) -> Result<()> {
     for Request { function, arguments, .. } in calls {
         let tests = || arguments.iter().filter(|given| given.name.as_deref() == Some("test"));
         match runtime::signature(function).map(|signature| signature.effect) {
@@ -176,7 +188,10 @@ pub fn restrict(job: &mut Map, calls: &[Request]) -> Result<()> {
     };
     job.insert(READ_ONLY.into(), true.into());
     // A salt-minion would run a template's commands. It has no such executor, so it fails the job instead.
-    if !calls.iter().all(is_harmless) {
+    if let Some(call) = calls.iter().find(|call| !is_harmless(call)) {
+        if has_syndics {
+            return Err(Error::withheld(&format!("{} through syndics", call.function)).hint("Salt's would drop the restriction"));
+        }
         job.insert("module_executors".into(), vec![READ_ONLY_EXECUTOR].into());
     }
     Ok(())

@@ -10,9 +10,9 @@ use tokio::sync::Semaphore;
 
 use super::replay::Recent;
 use super::{Master, lock};
-use crate::base::{Context, Result};
-use crate::pki::{self, Crypticle, KeyStore, PrivateKey, PublicKey, State};
-use crate::transport::serve::PublishKey;
+use crate::base::{Context, Error, Result};
+use crate::pki::{self, Crypticle, FastKey, KeyStore, PublicKey, State};
+use crate::transport::serve::{self, PublishKey};
 
 /// A folder may change again without its time of change moving on.
 const CLOCK_GRAIN: Duration = Duration::from_secs(2);
@@ -33,6 +33,8 @@ pub struct SignedIn {
     pub turns: Arc<Semaphore>,
     /// Of its last proven request.
     pub address: Mutex<IpAddr>,
+    /// It has announced itself or returned as one, which a syndic alone does not.
+    pub is_minion: AtomicBool,
     pem: String,
     token: OnceLock<Vec<u8>>,
     since: Instant,
@@ -97,7 +99,7 @@ pub struct Sessions {
 }
 
 impl Sessions {
-    pub fn new(master: &PrivateKey) -> Result<Self> {
+    pub fn new(master: &FastKey) -> Result<Self> {
         Ok(Self {
             holders: Mutex::default(),
             shared: Shared {
@@ -114,6 +116,10 @@ impl Sessions {
 
     pub fn addresses(&self) -> Vec<IpAddr> {
         lock(&self.holders).values().map(|minion| *lock(&minion.address)).collect()
+    }
+
+    pub fn is_minion(&self, id: &str) -> bool {
+        lock(&self.holders).get(id).is_some_and(|holder| holder.is_minion.load(Ordering::Relaxed))
     }
 
     pub fn address_of(&self, id: &str) -> Option<IpAddr> {
@@ -139,6 +145,7 @@ impl Master {
                 recent: Mutex::default(),
                 turns: Semaphore::new(SLOW_REQUESTS_PER_MINION).into(),
                 address: address.into(),
+                is_minion: false.into(),
                 pem,
                 token: OnceLock::new(),
                 since: Instant::now(),
@@ -163,6 +170,21 @@ impl Master {
     pub fn signed_in(&self, id: &str) -> Result<Option<Arc<SignedIn>>> {
         let Some(minion) = lock(&self.sessions.holders).get(id).cloned() else { return Ok(None) };
         Ok((self.confirm(&minion)? && minion.is_current(self.config.key_lifetime)).then_some(minion))
+    }
+
+    /// Who has sent this proof to the publisher.
+    pub fn subscriber_of(&self, proof: &[u8]) -> Result<String> {
+        let shared = lock(&self.sessions.shared);
+        let keys: Vec<_> = [shared.key.copy_for_welcome().into_key()].into_iter().chain(shared.earlier.iter().map(|it| it.0.clone())).collect();
+        drop(shared);
+        let (id, token) = serve::read_proof(proof, &keys)?;
+        let holder = lock(&self.sessions.holders).get(&id).cloned();
+        holder.filter(|it| it.owns_token(&token)).map(|_| id).ok_or_else(|| Error::protocol("its token is not its own"))
+    }
+
+    /// As in Salt, whether anything is connected from its address.
+    pub fn is_connected(&self, id: &str) -> bool {
+        self.sessions.address_of(id).is_some_and(|address| self.limits.has(address))
     }
 
     /// Shuts the holder out, unless its key is still accepted.

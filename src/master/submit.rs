@@ -3,7 +3,7 @@
 use super::Master;
 use super::acl::{self, Caller, Scope};
 use super::jobs::Started;
-use super::order::{Order, Purpose};
+use super::order::{Job, Order, Purpose};
 use super::safeguards::{self, Submission};
 use super::targeting::{self, Selection};
 use crate::base::{Error, Map, Result, Value, map};
@@ -12,11 +12,28 @@ use crate::transport::publish;
 
 /// The options that anyone's job may have, and those that only an owner's may.
 const FIELDS: [&str; 5] = ["metadata", "start_event", publish::MARKS_DRIFT, publish::NOTES, publish::STREAMS];
-const OWNERS_FIELDS: [&str; 5] = ["ret", "ret_config", "ret_kwargs", "module_executors", "executor_opts"];
+const OWNERS_FIELDS: [&str; 6] = ["ret", "ret_config", "ret_kwargs", "module_executors", "executor_opts", "master_id"];
+
+impl Job {
+    /// From Salt's fields. Those that are no options of a job are passed over, as by Salt's master.
+    pub fn from_load(load: &Map) -> Result<Self> {
+        let text = |key| load.get(key).and_then(Value::as_str);
+        let mut job = Self::new(load.get("tgt").cloned(), text("tgt_type").unwrap_or("glob"));
+        job.delimiter = text("delimiter").map(Into::into);
+        job.calls = publish::requests("", load)?.into_iter().map(|it| (it.function, it.arguments)).collect();
+        job.is_list = text("fun").is_none();
+        let given = |key: &&str| Some(((*key).into(), load.get(*key).filter(|it| it.is_truthy())?.clone()));
+        job.options = FIELDS.iter().chain(&OWNERS_FIELDS).filter_map(given).collect();
+        Ok(job)
+    }
+}
 
 impl Master {
     /// Nothing is started for a preview, or if no minion matches.
     pub fn submit(&self, mut caller: Caller, order: &Order) -> Result<(String, Selection, Option<Started>)> {
+        if !caller.is_owner && (order.jid.is_some() || order.relayed_for.is_some()) {
+            return Err(acl::refusal(&caller.name, "pass on another master's job"));
+        }
         let mut external_acl = None;
         if let Some(user) = &order.external {
             if !caller.is_owner {
@@ -28,6 +45,10 @@ impl Master {
         let sudo_user = order.sudo_user.as_deref().filter(|_| caller.is_owner);
         let mut who = map! { "user" => &caller.name, "uid" => caller.uid, "sudo_user" => sudo_user, "via" => "master" };
         who.extend(order.external.iter().map(|user| ("eauth".into(), (&user.eauth).into())));
+        if let Some(name) = &order.relayed_for {
+            who.insert("requested_by".into(), name.into());
+            caller.name.clone_from(name);
+        }
         if let Some(name) = sudo_user {
             let host = Observer;
             let bound =
@@ -50,6 +71,10 @@ impl Master {
         let (options, data) = (&self.sources.target_options, &self.sources.data);
         let target = targeting::parse(&job, options)?;
         let mut selection = targeting::select(&target, &self.survey_keys()?, data)?;
+        let has_syndics = self.syndics.wait.is_some();
+        if has_syndics {
+            self.select_below(&target, &mut selection)?;
+        }
         if order.purpose == Purpose::Preview && order.job.calls.is_empty() {
             job.extend(ping());
         }
@@ -70,9 +95,10 @@ impl Master {
         }
         let (shown_target, is_read_only) = (job.get("tgt").map(Value::to_string), self.safeguards.grant(order)?);
         let mut submission = Submission { who, calls: &calls, target: shown_target.unwrap_or_default(), is_read_only };
-        let restricted = if is_read_only { safeguards::restrict(&mut job, &calls) } else { Ok(()) };
+        let restricted = if is_read_only { safeguards::restrict(&mut job, &calls, has_syndics) } else { Ok(()) };
         let scope = scope.and_then(|scope| restricted.map(|()| scope));
         let scope = scope.map_err(|why| self.safeguards.refuse(&submission, why))?;
+        let may_reach_others = has_syndics && matches!(scope, Scope::AnyMinion);
         match scope {
             Scope::AnyMinion => targeting::spell_out(&mut job, &target, options),
             // Minions match a target themselves, so one whose grains have changed would run it unchecked.
@@ -89,8 +115,9 @@ impl Master {
         }
         job.extend(order.peer.iter().map(|id| ("id".into(), id.into())));
         job.insert("user".into(), (&caller.name).into());
-        let started =
-            (!selection.expected.is_empty()).then(|| self.publish(job, &selection, Some(&submission))).transpose()?;
+        job.extend(order.jid.iter().map(|jid| ("jid".into(), jid.into())));
+        let is_for_anyone = may_reach_others || !selection.expected.is_empty();
+        let started = is_for_anyone.then(|| self.publish(job, &selection, Some(&submission))).transpose()?;
         Ok((caller.name, selection, started))
     }
 }

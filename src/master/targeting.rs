@@ -1,6 +1,6 @@
 //! Which minions a target means, as far as the master can tell, and the form in which minions can match it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::minion_data::{Bank, MinionData};
 use crate::base::secrets::MASK;
@@ -53,12 +53,17 @@ pub fn parse(job: &Map, options: &Options) -> Result<Target> {
     Target::parse(&expression, kind, &Options { delimiter, ..options.clone() })
 }
 
+#[derive(Default)]
 pub struct Selection {
     pub certain: Vec<String>,
     /// The certain ones, and those that only they themselves can rule out.
     pub expected: Vec<String>,
     /// Named in a list, but without an accepted key.
     pub missing: Vec<String>,
+    /// All that a list names.
+    pub listed: Vec<String>,
+    /// Each syndic, with the certain ones that it was last known to have.
+    pub below: BTreeMap<String, Vec<String>>,
 }
 
 pub fn select(target: &Target, accepted: &[String], data: &MinionData) -> Result<Selection> {
@@ -74,7 +79,7 @@ pub fn select(target: &Target, accepted: &[String], data: &MinionData) -> Result
         // `not L@gone` asks nothing of it.
         missing.retain(|id| !accepted.contains(id) && matches_id(target, id) != Ok(Some(false)));
     }
-    Ok(Selection { certain, expected, missing })
+    Ok(Selection { certain, expected, missing, listed: target.listed_ids(), below: BTreeMap::new() })
 }
 
 /// Minions do not know the master's nodegroups, and take a list only as a list. `job` has passed [`parse`].

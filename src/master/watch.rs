@@ -1,6 +1,6 @@
 //! Follows a job until each expected minion has returned, or none that is left is still working on it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use tokio::time::{Instant, sleep_until};
@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep_until};
 use super::Master;
 use super::jobs::Started;
 use super::order::Timeouts;
+use super::syndics::Announcement;
 use super::targeting::Selection;
 use crate::base::{Error, Result, Value, map};
 use crate::master::bus::{Event, Subscription};
@@ -19,13 +20,33 @@ pub struct Watch {
     time_limit: Timeouts,
     /// Once [`Self::next`] has ended: those that did not return.
     pub waiting: BTreeSet<String>,
+    /// Once it has ended too: those that were named, and that nobody knows.
+    pub missing: BTreeSet<String>,
+    /// Those that the target names one by one.
+    listed: HashSet<String>,
     deadline: Instant,
     inquiry: Option<Inquiry>,
+    /// Those that have returned, or that a syndic has named.
+    heard_of: HashSet<String>,
+    /// The syndic of each that is expected on its word alone.
+    added_by: HashMap<String, String>,
+    /// Until the syndics have had their time.
+    below: Option<Below>,
+}
+
+struct Below {
+    until: Instant,
+    /// For each known syndic, the minions that were expected and that it has not named.
+    unnamed: BTreeMap<String, BTreeSet<String>>,
+    /// Those that have spoken, and whether that was all.
+    spoken: BTreeMap<String, bool>,
 }
 
 pub enum Heard {
     Return(Arc<Event>),
     Output(Arc<Event>),
+    /// A syndic has passed the job on to these too.
+    Expected(Vec<String>),
 }
 
 struct Inquiry {
@@ -38,26 +59,31 @@ fn sender(event: &Event) -> &str {
 }
 
 impl Watch {
-    pub fn new(master: Arc<Master>, job: Started, user: Value, expected: Vec<String>, time_limit: Timeouts) -> Self {
-        let (waiting, deadline) = (expected.into_iter().collect(), Instant::now() + time_limit.timeout);
-        Self { master, job, user, time_limit, waiting, deadline, inquiry: None }
+    pub fn new(master: Arc<Master>, job: Started, user: Value, selection: Selection, time_limit: Timeouts) -> Self {
+        let Selection { expected, missing, below, listed, .. } = selection;
+        let unnamed = below.into_iter().map(|(syndic, ids)| (syndic, ids.into_iter().collect())).collect();
+        Self {
+            below: master.syndics.wait.map(|wait| Below { until: Instant::now() + wait, unnamed, spoken: BTreeMap::new() }),
+            waiting: expected.into_iter().collect(),
+            missing: missing.into_iter().collect(),
+            listed: listed.into_iter().collect(),
+            deadline: Instant::now() + time_limit.timeout,
+            inquiry: None,
+            heard_of: HashSet::new(),
+            added_by: HashMap::new(),
+            master,
+            job,
+            user,
+            time_limit,
+        }
     }
 
     /// The next return, or the next piece of streamed output.
     pub async fn next(&mut self) -> Result<Option<Heard>> {
-        while !self.waiting.is_empty() {
-            let answer = async {
-                match &mut self.inquiry {
-                    Some(inquiry) => inquiry.answers.next().await,
-                    None => std::future::pending().await,
-                }
-            };
-            let output = async {
-                match &mut self.job.output {
-                    Some(output) => output.next().await,
-                    None => std::future::pending().await,
-                }
-            };
+        while !self.waiting.is_empty() || self.below.is_some() {
+            let answer = next_of(self.inquiry.as_mut().map(|inquiry| &mut inquiry.answers));
+            let (output, announcement) = (next_of(self.job.output.as_mut()), next_of(self.job.announcements.as_mut()));
+            let syndics_time = self.below.as_ref().map(|below| below.until);
             tokio::select! {
                 biased;
                 // A reader that falls behind loses the stream, and still gets the returns.
@@ -65,22 +91,32 @@ impl Watch {
                     Some(event) => return Ok(Some(Heard::Output(event))),
                     None => self.job.output = None,
                 },
+                event = announcement => {
+                    let announcement = Announcement::read(&*event.ok_or_else(fell_behind)?);
+                    let more = announcement.map(|it| self.note(it)).unwrap_or_default();
+                    if !more.is_empty() {
+                        return Ok(Some(Heard::Expected(more)));
+                    }
+                }
                 event = self.job.returns.next() => {
-                    let event = event.ok_or_else(|| self.fell_behind())?;
+                    let event = event.ok_or_else(fell_behind)?;
                     self.waiting.remove(sender(&event));
+                    self.missing.remove(sender(&event));
+                    self.heard_of.insert(sender(&event).into());
                     // Minions that are fetching a new key return little by little.
                     self.deadline = self.deadline.max(Instant::now() + self.time_limit.timeout);
                     return Ok(Some(Heard::Return(event)));
                 }
                 answer = answer => {
-                    let answer = answer.ok_or_else(|| self.fell_behind())?;
+                    let answer = answer.ok_or_else(fell_behind)?;
                     let is_working = answer.data()?.get("return").is_some_and(|job| job.get("jid").is_some());
                     if let Some(inquiry) = self.inquiry.as_mut().filter(|_| is_working) {
                         inquiry.working.insert(sender(&answer).into());
                     }
                 }
+                () = sleep_until(syndics_time.unwrap_or(self.deadline)), if syndics_time.is_some() => self.settle().await?,
                 // One that is not working may have its return on the way, so the time for answers is never cut short.
-                () = sleep_until(self.deadline) => match self.inquiry.take() {
+                () = sleep_until(self.deadline), if syndics_time.is_none() => match self.inquiry.take() {
                     Some(inquiry) if inquiry.working.is_disjoint(&self.waiting) => break,
                     _ => self.inquire().await?,
                 },
@@ -91,7 +127,49 @@ impl Watch {
             master.safeguards.end(&jid);
             Ok(None)
         };
-        if self.waiting.is_empty() { Ok(None) } else { self.master.pools.jobs.run(end).await }
+        let has_ended_itself = self.waiting.is_empty() && self.master.syndics.wait.is_none();
+        if has_ended_itself { Ok(None) } else { self.master.pools.jobs.run(end).await }
+    }
+
+    /// Returns the minions that are new.
+    fn note(&mut self, Announcement { syndic, mut minions, unmatched, is_complete, .. }: Announcement) -> Vec<String> {
+        for id in unmatched.iter().filter(|id| self.added_by.get(*id) == Some(&syndic)) {
+            self.waiting.remove(id);
+        }
+        if let Some(Below { until, unnamed, spoken }) = &mut self.below {
+            minions.iter().for_each(|id| drop(unnamed.get_mut(&syndic).map(|ids| ids.remove(id))));
+            *spoken.entry(syndic.clone()).or_default() |= is_complete;
+            if !unnamed.is_empty() && unnamed.keys().all(|known| spoken.get(known) == Some(&true)) {
+                *until = Instant::now();
+            }
+        }
+        minions.iter().for_each(|id| drop(self.missing.remove(id)));
+        minions.retain(|id| self.heard_of.insert(id.clone()) && self.waiting.insert(id.clone()));
+        self.added_by.extend(minions.iter().map(|id| (id.clone(), syndic.clone())));
+        if !minions.is_empty() {
+            (self.deadline, self.inquiry) = (Instant::now() + self.time_limit.timeout, None);
+        }
+        minions
+    }
+
+    /// A minion that its syndic has not named is no longer below it. That of a silent syndic is still waited for.
+    async fn settle(&mut self) -> Result<()> {
+        let Some(Below { mut unnamed, spoken, .. }) = self.below.take() else { return Ok(()) };
+        let behind_silent: HashSet<_> =
+            unnamed.extract_if(.., |syndic, _| !spoken.contains_key(syndic)).flat_map(|(_, ids)| ids).collect();
+        for (syndic, gone) in unnamed.into_iter().filter(|(_, gone)| !gone.is_empty()) {
+            for id in gone.iter().filter(|id| !self.heard_of.contains(*id) && !behind_silent.contains(*id)) {
+                self.waiting.remove(id);
+                self.missing.extend(self.listed.take(id));
+            }
+            let master = self.master.clone();
+            let forget = move || {
+                master.syndics.forget(&syndic, &Vec::from_iter(gone));
+                Ok(())
+            };
+            self.master.pools.jobs.run(forget).await?;
+        }
+        Ok(())
     }
 
     async fn inquire(&mut self) -> Result<()> {
@@ -102,15 +180,22 @@ impl Watch {
         };
         let publish = move || {
             master.survey_keys()?;
-            master.publish(job, &Selection { certain: Vec::new(), expected: ids, missing: Vec::new() }, None)
+            master.publish(job, &Selection { expected: ids, ..Selection::default() }, None)
         };
         self.inquiry =
             Some(Inquiry { answers: self.master.pools.jobs.run(publish).await?.returns, working: BTreeSet::new() });
         self.deadline = Instant::now() + self.time_limit.gather;
         Ok(())
     }
+}
 
-    fn fell_behind(&self) -> Error {
-        Error::execution("the returns came faster than they were read")
+async fn next_of(events: Option<&mut Subscription<Event>>) -> Option<Arc<Event>> {
+    match events {
+        Some(events) => events.next().await,
+        None => std::future::pending().await,
     }
+}
+
+fn fell_behind() -> Error {
+    Error::execution("the returns came faster than they were read")
 }

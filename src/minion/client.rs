@@ -11,9 +11,9 @@ use super::status::State;
 use crate::base::{Error, ErrorKind, Map, Result, Value};
 use crate::host::Observer;
 use crate::pki;
-use crate::transport::request;
 use crate::transport::sign_in::{Answer, Session, SignIn};
-use crate::transport::zmq::Requester;
+use crate::transport::sockets::{Requester, Subscriber};
+use crate::transport::{Credentials, publish, request};
 
 /// Tries each address of the name, which is looked up anew, since a master may move.
 pub async fn reach(config: &Config, master: &Master) -> Result<(Place, Requester), Problem> {
@@ -24,8 +24,8 @@ pub async fn reach(config: &Config, master: &Master) -> Result<(Place, Requester
     };
     let mut first_problem = None;
     for address in addresses {
-        let place = Place { name: master.name.clone(), peer: SocketAddr::new(address, master.port) };
-        match Requester::connect(place.peer, config.auth_timeout).await {
+        let place = Place { name: master.name.clone(), host: master.host.clone(), peer: SocketAddr::new(address, master.port) };
+        match connect(config, &place).await {
             Ok(requester) => return Ok((place, requester)),
             Err(error) => drop(first_problem.get_or_insert(place.lost(error))),
         }
@@ -34,6 +34,15 @@ pub async fn reach(config: &Config, master: &Master) -> Result<(Place, Requester
         let message = format!("master {} port {}: the name does not resolve", master.host, master.port);
         Problem { state: State::Connecting, address: None, error: Error::new(ErrorKind::Unreachable, message) }
     }))
+}
+
+async fn connect(config: &Config, place: &Place) -> Result<Requester> {
+    Requester::connect(&config.connector, (&place.host, place.peer), config.auth_timeout).await
+}
+
+pub async fn subscribe(config: &Config, own: &Credentials, place: &Place, session: &Session) -> Result<Subscriber> {
+    let (proof, times) = (publish::proof(own, session)?, [config.auth_timeout, config.alive_interval]);
+    Subscriber::connect(&config.connector, (&place.host, place.peer), &proof, times).await
 }
 
 pub async fn sign_in(minion: &Minion, place: &Place, requester: &mut Requester) -> Result<Session, Problem> {
@@ -96,7 +105,7 @@ impl<'a> MasterClient<'a> {
         let Minion { config, credentials, .. } = self.minion;
         let mut requester = match self.requester.take() {
             Some(requester) => requester,
-            None => Requester::connect(self.link.place.peer, config.auth_timeout).await?,
+            None => connect(config, &self.link.place).await?,
         };
         let (message, sent) = request::write(command, load, credentials, session)?;
         let reply = requester.ask(message, config.request_timeout).await?;
@@ -116,7 +125,7 @@ impl Link {
         tokio::time::sleep(up_to(minion.config.reauth_delay)).await;
         log::info!("Signing in to the {} again", self.place);
         let renewal = async {
-            let requester = Requester::connect(self.place.peer, minion.config.auth_timeout).await;
+            let requester = connect(&minion.config, &self.place).await;
             sign_in(minion, &self.place, &mut requester.map_err(|error| self.place.lost(error))?).await
         };
         renewal.await.map(|session| self.replace_session(session)).inspect_err(|problem| {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::base::config::{Setting, Settings};
 use crate::base::{Error, Map, Result, Value, map};
 use crate::pki::{self, HashType, Signing, Wrapping};
+use crate::transport::sockets::Connector;
 use crate::transport::trust::Trust;
 
 const DEFAULT_REQUEST_PORT: u16 = 4506;
@@ -32,7 +33,10 @@ pub struct Backoff {
 pub struct Config {
     pub cache_dir: PathBuf,
     pub pki_dir: PathBuf,
+    /// Where the master's key is kept.
+    pub pinned_file: PathBuf,
     pub masters: Vec<Master>,
+    pub connector: Connector,
     /// One master at a time, not all at once.
     pub failover: bool,
     pub shuffle: bool,
@@ -92,7 +96,9 @@ impl Config {
         let config = Self {
             cache_dir: settings.cache_dir().into(),
             pki_dir: settings.pki_dir().into(),
+            pinned_file: settings.pki_dir().join("minion_master.pub"),
             masters: masters(settings)?,
+            connector: Connector::read(settings)?,
             failover,
             shuffle: is_on("master_shuffle")? || is_on("random_master")?,
             failback: (is_on("master_failback")? && failover).then_some(failback),
@@ -141,10 +147,9 @@ impl Config {
                     .hint("copy it from the master's pki_dir")
             })
         };
-        let pinned_file = self.pki_dir.join("minion_master.pub");
         Ok(Trust {
-            pinned: pki::read_public_key(&pinned_file)?,
-            pinned_file,
+            pinned: pki::read_public_key(&self.pinned_file)?,
+            pinned_file: self.pinned_file.clone(),
             finger: self.finger.clone(),
             signer: self.signer_file.as_ref().map(signer).transpose()?,
             always_verify: self.always_verify,

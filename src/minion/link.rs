@@ -30,6 +30,7 @@ pub struct Problem {
 #[derive(Clone)]
 pub struct Place {
     pub name: String,
+    pub host: String,
     pub peer: SocketAddr,
 }
 

@@ -1,13 +1,16 @@
-//! What a minion does unasked while it has a master: it keeps its mine up to date, and its beacons running.
+//! What a minion does unasked: it keeps its mine and its grains up to date, and its beacons running.
 
 use std::convert::Infallible;
 use std::process::Stdio;
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::link::Link;
 use super::state::Minion;
 use super::worker::{self, Order};
+use super::{grains, requests};
 use crate::base::{Context, Value};
+use crate::engine::Refresh;
 use crate::host::minion_socket::Table;
 use crate::modules::beacons;
 
@@ -62,3 +65,19 @@ pub async fn keep_beacons_running(minion: &Minion, link: &Link) -> Infallible {
         tokio::time::sleep(PAUSE).await;
     }
 }
+
+/// `grains_refresh_every`. As in Salt, the masters hear only of grains that have changed.
+pub async fn keep_grains_fresh(minion: Rc<Minion>) {
+    let Some(interval) = minion.config.grains_refresh else { return };
+    loop {
+        tokio::time::sleep(interval).await;
+        let before = minion.grains.values().clone();
+        let refreshed = async {
+            grains::refresh(&minion).await?;
+            let has_changed = *minion.grains.values() != before;
+            requests::refresh(&minion, Refresh { grains: false, pillar: has_changed, clean_cache: false }).await
+        };
+        refreshed.await.unwrap_or_else(|error| log::warn!("The grains could not be refreshed: {error}"));
+    }
+}
+

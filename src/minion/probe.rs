@@ -1,7 +1,8 @@
 //! Asks each of a minion's masters whether it would let the minion in. Under failover, the daemon talks only to one.
 
 use super::config::Config;
-use super::identity;
+use super::link::Place;
+use super::{client, identity};
 use crate::base::config::Settings;
 use crate::base::{Context, Error, Map, Result};
 use crate::engine::Grains;
@@ -9,7 +10,6 @@ use crate::engine::grains::HostGrains;
 use crate::pki;
 use crate::transport::Credentials;
 use crate::transport::sign_in::{Answer, SignIn};
-use crate::transport::zmq::Subscriber;
 
 /// What is wrong with each master that would not. One that did not know the key holds it as pending afterwards.
 pub fn masters_that_refuse(settings: &Settings) -> Result<Vec<String>> {
@@ -22,7 +22,7 @@ pub fn masters_that_refuse(settings: &Settings) -> Result<Vec<String>> {
         config.autosign_grains.iter().filter_map(|name| Some((name.into(), grains.get(name).ok()??))).collect();
     let ask = async |master| {
         let (place, mut requester) =
-            crate::minion::client::reach(&config, master).await.map_err(|problem| problem.error)?;
+            client::reach(&config, master).await.map_err(|problem| problem.error)?;
         let asked = async {
             let mut attempt = SignIn::new(&credentials, offered.clone())?;
             let reply = requester.ask(std::mem::take(&mut attempt.message), config.auth_timeout).await?;
@@ -36,13 +36,13 @@ pub fn masters_that_refuse(settings: &Settings) -> Result<Vec<String>> {
                 Answer::Untrusted(reason) => return Err(reason),
             };
             let port = config.publish_port.unwrap_or(session.publish_port);
-            let subscribed =
-                Subscriber::connect((place.peer.ip(), port).into(), config.auth_timeout, config.alive_interval);
+            let publisher = Place { peer: (place.peer.ip(), port).into(), ..place.clone() };
+            let subscribed = client::subscribe(&config, &credentials, &publisher, &session);
             subscribed.await.map(drop).map_err(|error| error.at(format_args!("its publish port {port}")))
         };
         asked.await.map_err(|error| error.at(&place))
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context(|| "cannot start")?;
-    let faults = config.masters.iter().filter_map(|master| runtime.block_on(ask(master)).err());
+    let faults = config.masters.iter().filter_map(|master| tokio::task::LocalSet::new().block_on(&runtime, ask(master)).err());
     Ok(faults.map(|fault| fault.into_details().message).collect())
 }

@@ -8,31 +8,27 @@ use std::rc::Rc;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::client::{MasterClient, reach, sign_in};
+use super::client::{MasterClient, reach, sign_in, subscribe};
 use super::clock::{Moment, jittered, random, up_to};
 use super::config::Config;
-use super::grains::{self, refresh};
+use super::duty::Duty;
 use super::link::{Link, Place, Problem};
 use super::state::Minion;
 use super::status::State;
-use super::{publishes, requests};
+use super::{grains, publishes};
 use crate::base::Result;
 use crate::base::daemon::release_memory;
-use crate::engine::Refresh;
-use crate::transport::zmq::Subscriber;
+use crate::transport::sockets::Subscriber;
 
-pub async fn keep_connected(minion: &Rc<Minion>) -> Infallible {
+pub async fn keep_connected(minion: &Rc<Minion>, duty: Rc<impl Duty>) -> Infallible {
     let config = &minion.config;
     sleep(up_to(config.startup_delay)).await;
     grains::gather_first(minion).await;
     let order = order(config);
     let mut tasks = JoinSet::new();
     for group in order.chunks(if config.failover { order.len() } else { 1 }) {
-        tasks.spawn_local(keep_one_connected(minion.clone(), group.to_vec()));
+        tasks.spawn_local(keep_one_connected(minion.clone(), duty.clone(), group.to_vec()));
     }
-    tokio::task::spawn_local(publishes::run_startup_states(minion.clone()));
-    tokio::task::spawn_local(super::schedule::keep_running(minion.clone()));
-    tokio::task::spawn_local(crate::minion::reconnect::keep_fresh(minion.clone()));
     // A task ends only by a panic. A minion that looks alive and hears nothing is worse than one that init restarts.
     match tasks.join_next().await {
         Some(Err(failure)) if failure.is_panic() => std::panic::resume_unwind(failure.into_panic()),
@@ -50,14 +46,14 @@ pub fn order(config: &Config) -> Vec<usize> {
 }
 
 /// Goes round `group`, and stays with a master for as long as it is there.
-async fn keep_one_connected(minion: Rc<Minion>, group: Vec<usize>) {
+async fn keep_one_connected(minion: Rc<Minion>, duty: Rc<impl Duty>, group: Vec<usize>) {
     let (config, masters) = (&minion.config, &minion.masters);
     let (mut turn, mut failed_rounds, mut waits) = (0, 0, Vec::new());
     loop {
         let index = group[turn % group.len()];
-        match crate::minion::reconnect::connect(&minion, index).await {
+        match connect(&minion, &*duty, index).await {
             Ok(connection) => {
-                let lost = stay(&minion, index, connection).await;
+                let lost = stay(&minion, &*duty, index, connection).await;
                 turn = group.iter().position(|index| *index == lost).unwrap_or(turn);
                 (failed_rounds, waits) = (0, Vec::new());
                 // All minions lose a master at the same moment.
@@ -78,19 +74,18 @@ async fn keep_one_connected(minion: Rc<Minion>, group: Vec<usize>) {
 }
 
 /// Takes jobs until the connection is lost. Returns the master that was in use by then.
-async fn stay(minion: &Rc<Minion>, mut index: usize, mut connection: (Rc<Link>, Subscriber)) -> usize {
+async fn stay(minion: &Rc<Minion>, duty: &impl Duty, mut index: usize, mut connection: (Rc<Link>, Subscriber)) -> usize {
     loop {
         let (link, subscriber) = connection;
         minion.masters.set_connected(index, &link);
         release_memory();
         tokio::select! {
-            problem = publishes::listen(minion, &link, subscriber) => {
+            problem = publishes::listen(minion, duty, &link, subscriber) => {
                 minion.masters.set_failed(index, &problem);
                 return index;
             }
-            never = super::periodic::keep_mine_updated(minion, &link) => match never {},
-            never = super::periodic::keep_beacons_running(minion, &link) => match never {},
-            first = fail_back(minion, index) => {
+            never = duty.while_connected(minion, &link) => match never {},
+            first = fail_back(minion, duty, index) => {
                 minion.masters.set(index, None, |master| master.state = State::Connecting);
                 (index, connection) = (0, first);
             }
@@ -99,49 +94,29 @@ async fn stay(minion: &Rc<Minion>, mut index: usize, mut connection: (Rc<Link>, 
 }
 
 /// Ends once the first master is back. Only a whole sign-in counts, since anyone can answer Salt's clear ping.
-async fn fail_back(minion: &Minion, in_use: usize) -> (Rc<Link>, Subscriber) {
+async fn fail_back(minion: &Minion, duty: &impl Duty, in_use: usize) -> (Rc<Link>, Subscriber) {
     let Some(interval) = minion.config.failback.filter(|_| in_use != 0) else { return pending().await };
     loop {
         sleep(jittered(interval)).await;
-        match crate::minion::reconnect::connect(minion, 0).await {
+        match connect(minion, duty, 0).await {
             Ok(connection) => return connection,
             Err(problem) => minion.masters.set_failed(0, &problem),
         }
     }
 }
 
-/// `grains_refresh_every`. As in Salt, the masters hear only of grains that have changed.
-pub async fn keep_fresh(minion: Rc<Minion>) {
-    let Some(interval) = minion.config.grains_refresh else { return };
-    loop {
-        tokio::time::sleep(interval).await;
-        let before = minion.grains.values().clone();
-        let refreshed = async {
-            refresh(&minion).await?;
-            let has_changed = *minion.grains.values() != before;
-            requests::refresh(&minion, Refresh { grains: false, pillar: has_changed, clean_cache: false }).await
-        };
-        refreshed.await.unwrap_or_else(|error| log::warn!("The grains could not be refreshed: {error}"));
-    }
-}
-
 /// Once this succeeds, the subscriber gets every job that the master publishes.
-pub async fn connect(minion: &Minion, index: usize) -> Result<(Rc<Link>, Subscriber), Problem> {
+async fn connect(minion: &Minion, duty: &impl Duty, index: usize) -> Result<(Rc<Link>, Subscriber), Problem> {
     let config = &minion.config;
     let (place, mut requester) = reach(config, &config.masters[index]).await?;
     let session = sign_in(minion, &place, &mut requester).await?;
     let peer = SocketAddr::new(place.peer.ip(), config.publish_port.unwrap_or(session.publish_port));
     let publisher = Place { peer, ..place.clone() };
     let made = Moment::now();
-    let subscriber = Subscriber::connect(peer, config.auth_timeout, config.alive_interval).await;
-    let subscriber = subscriber.map_err(|error| publisher.lost(error))?;
+    let subscriber = subscribe(config, &minion.credentials, &publisher, &session).await.map_err(|error| publisher.lost(error))?;
     let link = Link::new(place, publisher, session, made);
     let mut client = MasterClient { minion, link: &link, requester: Some(requester) };
-    let introduced = async {
-        requests::refresh_pillar(&mut client, false).await?;
-        requests::announce_start(&mut client).await
-    };
-    if let Err(error) = introduced.await {
+    if let Err(error) = duty.introduce(&mut client).await {
         let lost = Problem { state: State::Connecting, address: Some(peer.ip()), error };
         return Err(link.fault.take().unwrap_or(lost));
     }

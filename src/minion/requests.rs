@@ -94,16 +94,20 @@ pub async fn refresh_pillar(client: &mut MasterClient<'_>, clean_cache: bool) ->
 }
 
 pub async fn announce_start(client: &mut MasterClient<'_>) -> Result<()> {
+    announce_as(client, "Minion", &format!("salt/minion/{}/start", client.minion.credentials.id)).await
+}
+
+pub async fn announce_as(client: &mut MasterClient<'_>, role: &str, tag: &str) -> Result<()> {
     let Minion { config, credentials, grains, .. } = client.minion;
     let now = jiff::ZonedDateTime::now().strftime("%a %b %e %H:%M:%S %Y");
-    let mut event = map! { "data" => format!("Minion {} started at {now}", credentials.id) };
+    let mut event = map! { "data" => format!("{role} {} started at {now}", credentials.id) };
     if !config.start_event_grains.is_empty() {
         event.insert("grains".into(), grains.only(&config.start_event_grains).into());
     }
     if config.legacy_start_event {
-        fire(client, "minion_start", &event).await?;
+        fire(client, &format!("{}_start", role.to_lowercase()), &event).await?;
     }
-    fire(client, &format!("salt/minion/{}/start", credentials.id), &event).await
+    fire(client, tag, &event).await
 }
 
 pub async fn fire(client: &mut MasterClient<'_>, tag: &str, event: &Map) -> Result<()> {

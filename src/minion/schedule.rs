@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::publishes;
+use super::jobs;
 use super::state::Minion;
 use crate::base::schedule::{Entry, ReturnJob};
 use crate::base::{Map, Value, job, map};
@@ -50,7 +50,7 @@ fn start(minion: &Rc<Minion>, entry: &Entry, started: &mut HashMap<String, Strin
     }
     log::info!("Job {jid} runs {}, for the scheduled job {name}", entry.function);
     started.insert(jid.clone(), name.clone());
-    tokio::task::spawn_local(publishes::run_own(minion.clone(), link, jid, load(entry)));
+    tokio::task::spawn_local(jobs::run_own(minion.clone(), link, jid, load(entry)));
 }
 
 /// The job as a master would publish it. With either word for a jid, the master takes its return unasked.

@@ -38,6 +38,7 @@ pub struct Minion {
     pub job_socket_task: RefCell<Option<JoinHandle<()>>>,
     /// The jobs whose processes this daemon started, and waits for.
     pub children: RefCell<HashSet<String>>,
+    pub _cache_lock: Option<std::fs::File>,
 }
 
 impl Minion {
@@ -58,6 +59,7 @@ impl Minion {
             queue: Queue::new(config.most_jobs),
             job_socket_task: RefCell::default(),
             children: RefCell::default(),
+            _cache_lock: None,
             config,
         })
     }

@@ -96,10 +96,11 @@ impl PrivateKey {
     }
 
     pub fn to_pem(&self) -> String {
-        write_pem(
-            "RSA PRIVATE KEY",
-            self.0.to_pkcs1_der().expect("a key that was read or made can be written").as_bytes(),
-        )
+        write_pem("RSA PRIVATE KEY", self.to_der().as_bytes())
+    }
+
+    pub(super) fn to_der(&self) -> rsa::pkcs8::SecretDocument {
+        self.0.to_pkcs1_der().expect("a key that was read or made can be written")
     }
 
     pub fn public(&self) -> PublicKey {
@@ -112,7 +113,7 @@ impl PrivateKey {
             Wrapping::OaepSha1 => self.0.oaep_decrypt::<Sha1>(wrapped),
             Wrapping::OaepSha224 => self.0.oaep_decrypt::<Sha224>(wrapped),
         };
-        plain.map_err(|_| Error::protocol("the message was not encrypted for this key"))
+        plain.map_err(|_| not_for_this_key())
     }
 
     pub fn sign(&self, signing: Signing, data: &[u8]) -> Result<Vec<u8>> {
@@ -140,8 +141,12 @@ impl PrivateKey {
     }
 }
 
-fn cannot_sign(cause: impl fmt::Display) -> Error {
+pub(super) fn cannot_sign(cause: impl fmt::Display) -> Error {
     Error::execution(format!("cannot sign: {cause}"))
+}
+
+pub(super) fn not_for_this_key() -> Error {
+    Error::protocol("the message was not encrypted for this key")
 }
 
 fn bad_signature() -> Error {

@@ -2,6 +2,8 @@
 //! It never knows Salt's messages.
 
 mod crypticle;
+#[cfg(feature = "controller")]
+mod fast;
 mod files;
 mod fingerprint;
 mod ignore;
@@ -12,6 +14,8 @@ mod store;
 mod tests;
 
 pub use crypticle::Crypticle;
+#[cfg(feature = "controller")]
+pub use fast::FastKey;
 pub use files::{
     KeyPair, Owner, load_or_generate, load_or_generate_sized, make_folder, read_private_key, read_public_key, write_key,
 };

@@ -53,12 +53,12 @@ fn replies(input: &[u8], minion: &Credentials, session: &Session) {
 
 /// What a master reads: from a stranger, and from a minion that holds a session key.
 fn requests(input: &[u8], session: &Session) {
-    if let Ok(Incoming::Sealed(sealed)) = serve::read(input) {
+    if let Ok(Incoming::Sealed(sealed)) = serve::read(input, true) {
         assert!(sealed.open(&session.request_key).is_err(), "a forged request was believed");
     }
     let load = Value::Bytes(session.request_key.seal(&[PREFIX, input].concat()));
     let envelope = packed(map! { "enc" => "aes", "version" => VERSION, "id" => "web1", "load" => load });
-    let Ok(Incoming::Sealed(sealed)) = serve::read(&envelope.expect("a request is written")) else {
+    let Ok(Incoming::Sealed(sealed)) = serve::read(&envelope.expect("a request is written"), false) else {
         panic!("a sound envelope was refused")
     };
     if let Ok((_, load)) = sealed.open(&session.request_key) {

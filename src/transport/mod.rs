@@ -1,4 +1,4 @@
-//! Salt's messages between minion and master, version 3, and in [`zmq`] the sockets that carry them.
+//! Salt's messages between minion and master, version 3, and the [`sockets`] that carry them.
 //! It never knows what a job does.
 
 #[cfg(all(feature = "controller", any(test, fuzzing)))]
@@ -8,10 +8,10 @@ pub mod request;
 #[cfg(feature = "controller")]
 pub mod serve;
 pub mod sign_in;
+pub mod sockets;
 #[cfg(test)]
 mod tests;
 pub mod trust;
-pub mod zmq;
 
 use crate::base::{Error, Map, Result, Value, msgpack};
 use crate::pki::{Crypticle, PrivateKey, Signing, Wrapping};
@@ -23,6 +23,8 @@ const NONCE_BYTES: usize = 16;
 /// Fields that only natron's master adds: its clock, to a welcome and to each job; and replaced keys, to a welcome.
 const CLOCK: &str = "natron_clock";
 const EARLIER_KEYS: &str = "natron_earlier_keys";
+/// With this field, natron's minion takes its pillar under the session key, which spares each end an RSA operation.
+const UNDER_SESSION_KEY: &str = "natron_under_session_key";
 
 /// What a minion proves itself with.
 pub struct Credentials {

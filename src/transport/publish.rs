@@ -2,9 +2,10 @@
 
 use sha1::{Digest, Sha1};
 
-use super::{CLOCK, bytes_field, lacks, read_plaintext};
+use super::sign_in::Session;
+use super::{CLOCK, Credentials, VERSION, bytes_field, lacks, packed, read_plaintext, seal};
 use crate::base::job::{self, Argument, Request};
-use crate::base::{Error, Map, Result, Value, msgpack};
+use crate::base::{Error, Map, Result, Value, map, msgpack};
 use crate::pki::{self, Crypticle, PublicKey, Signing};
 
 /// A field of a job: it must change nothing.
@@ -18,9 +19,18 @@ pub const STREAMS: &str = "natron_streams";
 /// An executor that only minions with a read-only mode have.
 pub const READ_ONLY_EXECUTOR: &str = "natron_read_only";
 
-/// With `zmq_filtering`, a master sends one copy for each minion that it means.
-pub fn is_topic_of(id: &str, topic: &[u8]) -> bool {
-    topic == b"broadcast" || topic == hex::encode(Sha1::digest(id)).as_bytes()
+/// With `zmq_filtering`, a master sends one copy for each minion that it means, or else one under this topic.
+pub const TOPIC_OF_ALL: &str = "broadcast";
+pub const TOPIC_OF_SYNDICS: &str = "syndic";
+
+pub fn topic_of(id: &str) -> String {
+    hex::encode(Sha1::digest(id))
+}
+
+/// What a subscriber sends over `tcp`, to get the jobs that name it.
+pub fn proof(minion: &Credentials, session: &Session) -> Result<Vec<u8>> {
+    let load = map! { "id" => &minion.id, "tok" => Value::Bytes(minion.token.clone()) };
+    packed(map! { "enc" => "aes", "load" => Value::Bytes(seal(&session.publish_key, "", load.into())?), "version" => VERSION })
 }
 
 /// A publish that the master has signed, still sealed.

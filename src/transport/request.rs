@@ -2,7 +2,7 @@
 
 use super::sign_in::Session;
 use super::{
-    Credentials, NONCE_BYTES, VERSION, as_bytes, bytes_field, check_nonce, lacks, packed, read_plaintext, seal,
+    Credentials, NONCE_BYTES, UNDER_SESSION_KEY, VERSION, as_bytes, bytes_field, check_nonce, lacks, packed, read_plaintext, seal,
     signed_form,
 };
 use crate::base::text::random_hex;
@@ -18,6 +18,8 @@ pub(super) const TOO_LARGE: &str = "too large";
 pub struct Sent {
     pub(super) nonce: String,
     is_pillar: bool,
+    /// The reply may be under the session key. A salt-master keeps that on its disk, so its pillars may not.
+    takes_session_key: bool,
 }
 
 /// The message for `command`.
@@ -27,15 +29,17 @@ pub fn write(command: &str, mut load: Map, minion: &Credentials, session: &Sessi
         "cmd" => command, "id" => &minion.id, "nonce" => &nonce,
         "ts" => jiff::Timestamp::now().as_second(), "tok" => Value::Bytes(minion.token.clone()),
     });
+    let (is_pillar, is_for_natron) = (command == PILLAR, session.clock.is_some());
+    load.extend((is_pillar && is_for_natron).then(|| (UNDER_SESSION_KEY.into(), true.into())));
     // The other requests only ask, and no master looks at their signature.
-    if minion.signs_messages && matches!(command, "_return" | "_minion_event") {
+    if minion.signs_messages && matches!(command, "_return" | "_syndic_return" | "_minion_event") {
         let signature = minion.key.sign(minion.signing, &signed_form(&load)?)?;
         load.insert("sig".into(), Value::Bytes(signature));
     }
     let sealed = Value::Bytes(seal(&session.request_key, "", load.into())?);
     let mut envelope = map! { "enc" => "aes", "load" => sealed, "version" => VERSION, "id" => &minion.id };
     envelope.extend(minion.algorithms());
-    Ok((packed(envelope)?, Sent { nonce, is_pillar: command == PILLAR }))
+    Ok((packed(envelope)?, Sent { nonce, is_pillar, takes_session_key: !is_pillar || is_for_natron }))
 }
 
 impl Sent {
@@ -50,7 +54,7 @@ impl Sent {
         if self.is_pillar && reply.get("key").is_some() {
             return self.read_pillar(&reply, minion, session).map(Some);
         }
-        let sealed = as_bytes(&reply).filter(|_| !self.is_pillar && reply.as_str().is_none());
+        let sealed = as_bytes(&reply).filter(|_| self.takes_session_key && reply.as_str().is_none());
         let Some(sealed) = sealed else {
             return Err(Error::protocol("the master could not handle the request").hint("its log says why"));
         };

@@ -3,22 +3,22 @@
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
 use super::request::{BAD_LOAD, TOO_LARGE};
 use super::{
-    CLOCK, EARLIER_KEYS, NONCE_BYTES, VERSION, as_bytes, bytes_field, lacks, pack, packed, read_plaintext, seal,
+    CLOCK, EARLIER_KEYS, NONCE_BYTES, UNDER_SESSION_KEY, VERSION, as_bytes, bytes_field, lacks, pack, packed, read_plaintext, seal,
     signed_form,
 };
 use crate::base::{Error, Map, Result, Value, map, msgpack};
-use crate::pki::{self, Crypticle, PrivateKey, PublicKey, Signing, Wrapping};
+use crate::pki::{self, Crypticle, FastKey, PublicKey, Signing, Wrapping};
 
 /// Anyone can send an envelope, so it may hold little besides its sealed load.
 const MAX_ENVELOPE_VALUES: usize = 4096;
+/// A job of one of Salt's commands, on the master's own machine.
+const MAX_LOCAL_VALUES: usize = 200_000;
 const MAX_CLEAR_BYTES: usize = 64 << 10;
 pub const TOPIC_BYTES: usize = 40;
-pub const TOPIC_OF_ALL: &str = "broadcast";
 
 /// All that the port offers.
 pub enum Incoming {
@@ -27,6 +27,8 @@ pub enum Incoming {
     /// A sign-in with an algorithm that we lack; it holds Salt's word for that.
     Unsuited(&'static str),
     Sealed(Sealed),
+    /// From one of Salt's commands on the master's own machine. Nothing in it is proven.
+    Command(Map),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -47,8 +49,8 @@ impl Algorithms {
     }
 }
 
-pub fn read(bytes: &[u8]) -> Result<Incoming> {
-    let mut envelope = msgpack::read_at_most(bytes, MAX_ENVELOPE_VALUES)?;
+pub fn read(bytes: &[u8], is_local: bool) -> Result<Incoming> {
+    let mut envelope = msgpack::read_at_most(bytes, if is_local { MAX_LOCAL_VALUES } else { MAX_ENVELOPE_VALUES })?;
     let load = envelope.get("load").ok_or_else(|| lacks("load"))?;
     let (mode, command) = (text(&envelope, "enc")?, load.get("cmd").and_then(Value::as_str));
     if (mode, command) == ("clear", Some("ping")) {
@@ -59,13 +61,16 @@ pub fn read(bytes: &[u8]) -> Result<Incoming> {
             .hint("upgrade the minion to 3006.12, 3007.4 or later"));
     }
     match (mode, command) {
+        ("clear", Some("publish" | "runner" | "wheel" | "mk_token" | "get_token")) if is_local => {
+            Ok(Incoming::Command(load.as_map().cloned().unwrap_or_default()))
+        }
         ("clear", _) if bytes.len() > MAX_CLEAR_BYTES => Err(Error::protocol("a sign-in may have at most 64 KiB")),
         ("clear", Some("_auth")) => match Algorithms::read(load) {
             Ok(algorithms) => Ok(Incoming::SignIn(Offer::read(load, algorithms)?.into())),
             Err(word) => Ok(Incoming::Unsuited(word)),
         },
         ("clear", _) => Err(Error::protocol("this port takes no commands but a minion's")
-            .hint("publish jobs with `natron exec`; Salt's own `salt` command cannot")),
+            .hint("jobs are published only on the master's own machine")),
         ("aes", _) => {
             let id = text(&envelope, "id")?.to_owned();
             pki::check_id(&id)?;
@@ -89,7 +94,16 @@ fn nonce_of(load: &Value) -> Result<String> {
         .ok_or_else(|| lacks("nonce"))
 }
 
-fn bare(value: impl Into<Value>) -> Vec<u8> {
+/// The id and the token in a subscriber's proof, which is sealed with one of `publish_keys`.
+pub fn read_proof(bytes: &[u8], publish_keys: &[Crypticle]) -> Result<(String, Vec<u8>)> {
+    let envelope = msgpack::read_at_most(bytes, MAX_ENVELOPE_VALUES)?;
+    let sealed = bytes_field(&envelope, "load")?;
+    let plaintext = publish_keys.iter().find_map(|key| key.open(sealed).ok());
+    let load = read_plaintext(&plaintext.ok_or_else(|| Error::protocol("it has not signed in"))?, "")?;
+    Ok((text(&load, "id")?.into(), bytes_field(&load, "tok")?.into()))
+}
+
+pub fn bare(value: impl Into<Value>) -> Vec<u8> {
     let mut bytes = Vec::new();
     // Only a value of 4 GiB cannot be written.
     let _ = pack(value.into(), &mut bytes);
@@ -152,14 +166,14 @@ impl Offer {
     }
 
     /// `verdict` is `true` for a pending key, `false` for a refused one, or `full`.
-    pub fn turn_away(&self, verdict: Value, master: &PrivateKey) -> Result<Vec<u8>> {
+    pub fn turn_away(&self, verdict: Value, master: &FastKey) -> Result<Vec<u8>> {
         self.signed(map! { "ret" => verdict }, master)
     }
 
-    pub fn welcome(&self, minion: &PublicKey, welcome: &Welcome, master: &PrivateKey) -> Result<Vec<u8>> {
+    pub fn welcome(&self, minion: &PublicKey, welcome: &Welcome, master: &FastKey) -> Result<Vec<u8>> {
         let wrap = |plain: &[u8]| minion.encrypt(self.algorithms.wrapping, plain).map(Value::Bytes);
         let mut load = map! {
-            "enc" => "pub", "pub_key" => master.public().to_pem().trim_end(), "publish_port" => welcome.publish_port,
+            "enc" => "pub", "pub_key" => master.public_pem.trim_end(), "publish_port" => welcome.publish_port,
             "aes" => wrap(welcome.publish_key.key.key_string().as_bytes())?,
             "session" => wrap(welcome.session_key.key_string().as_bytes())?,
             "sig" => Value::Bytes(welcome.publish_key.signature.clone()),
@@ -179,7 +193,7 @@ impl Offer {
         self.signed(load, master)
     }
 
-    fn signed(&self, load: Map, master: &PrivateKey) -> Result<Vec<u8>> {
+    fn signed(&self, load: Map, master: &FastKey) -> Result<Vec<u8>> {
         let load = packed(load.with("nonce", self.nonce.as_str().into()))?;
         let signature = master.sign(self.algorithms.signing, &load)?;
         packed(map! { "enc" => "clear", "load" => Value::Bytes(load), "sig" => Value::Bytes(signature) })
@@ -201,6 +215,7 @@ pub struct Opened {
     /// Salt's `tok`.
     pub token: Vec<u8>,
     algorithms: Algorithms,
+    takes_session_key: bool,
     plaintext: Vec<u8>,
 }
 
@@ -217,6 +232,7 @@ impl Sealed {
             time: load.get("ts").and_then(Value::as_int).ok_or_else(|| lacks("ts"))?,
             token: bytes_field(&load, "tok")?.into(),
             algorithms: self.algorithms,
+            takes_session_key: load.get(UNDER_SESSION_KEY).is_some(),
             plaintext,
         };
         Ok((opened, load))
@@ -247,7 +263,10 @@ impl Opened {
         Ok(bare(Value::Bytes(seal(session_key, &self.nonce, value)?)))
     }
 
-    pub fn reply_with_pillar(&self, pillar: Map, minion: &PublicKey, master: &PrivateKey) -> Result<Vec<u8>> {
+    pub fn reply_with_pillar(&self, pillar: Map, (minion, session_key): (&PublicKey, &Crypticle), master: &FastKey) -> Result<Vec<u8>> {
+        if self.takes_session_key {
+            return self.reply(pillar.into(), session_key);
+        }
         let key = Crypticle::generate();
         let wrapped = Value::Bytes(minion.encrypt(self.algorithms.wrapping, key.key_string().as_bytes())?);
         let data = packed(map! { "key" => wrapped.clone(), "pillar" => pillar, "nonce" => &self.nonce })?;
@@ -267,7 +286,7 @@ pub struct PublishKey {
 }
 
 impl PublishKey {
-    pub fn generate(master: &PrivateKey) -> Result<Self> {
+    pub fn generate(master: &FastKey) -> Result<Self> {
         let key = Crypticle::generate();
         let signature = master.sign_x931(hex::encode(Sha256::digest(key.key_string())).as_bytes())?;
         Ok(Self { key, signature, serial: 0, read_at: clock() })
@@ -282,7 +301,7 @@ impl PublishKey {
         self.key
     }
 
-    pub fn publish(&mut self, load: Map, signing: Signing, master: &PrivateKey) -> Result<Vec<u8>> {
+    pub fn publish(&mut self, load: Map, signing: Signing, master: &FastKey) -> Result<Vec<u8>> {
         self.serial += 1;
         let sealed = seal(&self.key, "", load.with("serial", self.serial.into()).with(CLOCK, clock().into()).into())?;
         let signature = Value::Bytes(master.sign(signing, &sealed)?);
@@ -297,8 +316,4 @@ fn clock() -> u64 {
     static START: LazyLock<(u64, Instant)> =
         LazyLock::new(|| (jiff::Timestamp::now().as_microsecond().unsigned_abs(), Instant::now()));
     START.0 + START.1.elapsed().as_micros() as u64
-}
-
-pub fn topic_of(id: &str) -> String {
-    hex::encode(Sha1::digest(id))
 }

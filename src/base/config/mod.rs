@@ -182,6 +182,15 @@ impl Settings {
         self.values.insert(key.to_owned(), Setting::from_value(key, &text.into(), "command line"));
     }
 
+    /// `setting` keeps its own name for messages.
+    pub fn put(&mut self, key: &str, setting: Setting) {
+        self.values.insert(key.to_owned(), setting);
+    }
+
+    pub fn remove(&mut self, keys: &[&str]) {
+        self.values.retain(|key, _| !keys.contains(&&**key));
+    }
+
     /// A path that `root_dir` moves.
     pub fn rooted_path(&self, key: &str) -> Result<Option<PathBuf>> {
         self.path(key)?.map(|path| self.rooted(&path)).transpose()

@@ -151,6 +151,13 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
                 outcome =
                     following.receive(STOP_CHECK).into_iter().try_for_each(|it| it.map(|result| tally.add(result)));
             }
+            // Only the syndics could tell.
+            if outcome.is_ok() && tally.is_empty() {
+                return no_match();
+            }
+            if outcome.is_ok() {
+                tally.expect_no_more();
+            }
             tally.finish().and_then(|(status, own)| outcome.map(|()| (status.min(EXIT_ERROR), own)))?
         }
     };

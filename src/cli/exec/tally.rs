@@ -127,6 +127,15 @@ impl Tally {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.returned + self.silent.len() + self.skipped == 0
+    }
+
+    /// Those without a result have turned out to be below no syndic.
+    pub fn expect_no_more(&mut self) {
+        self.open.clear();
+    }
+
     /// Returns the highest of the minions' statuses, where one that did not return has 1, and the report's own.
     pub fn finish(mut self) -> Result<(u8, u8)> {
         for (name, doc) in self.docs.take().unwrap_or_default() {

@@ -10,6 +10,7 @@ use crate::minion::Master;
 use crate::minion::installer::steps::{Address, Order, SigningKey};
 use crate::pki::{self, KeyStore};
 use crate::roster::Host;
+use crate::transport::sockets::{Protocol, tls};
 
 const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(60);
 /// Without one, Salt never notices that a master has gone.
@@ -24,14 +25,11 @@ pub struct Template {
     ret_port: u16,
     publish_port: u16,
     common: Order,
+    has_tls: bool,
 }
 
 impl Template {
     pub fn new(masters: &[&str], settings: &Settings) -> Result<Self> {
-        let has_other_transport = settings.text("transport")?.filter(|name| !name.eq_ignore_ascii_case("zeromq"));
-        if let (Some(setting), Some(transport)) = (settings.get("transport"), has_other_transport) {
-            return Err(setting.fault(format_args!("is {transport}; natron's minion has only zeromq")));
-        }
         let store = KeyStore::open(settings.pki_dir());
         let ret_port = settings.number("ret_port")?.unwrap_or(4506);
         let publish_port = settings.number("publish_port")?.unwrap_or(4505);
@@ -49,11 +47,14 @@ impl Template {
         if masters.len() > 1 {
             common.settings.extend(map! { "master_type" => "failover", "master_alive_interval" => ALIVE_INTERVAL });
         }
+        if Protocol::read(settings)? == Protocol::Tcp {
+            common.settings.insert("transport".into(), Protocol::Tcp.name().into());
+        }
         if settings.is_on("require_minion_sign_messages")? {
             common.settings.insert("minion_sign_messages".into(), true.into());
         }
         add_signing_key(&mut common, &store, settings)?;
-        Ok(Self { masters, ret_port, publish_port, common })
+        Ok(Self { masters, ret_port, publish_port, common, has_tls: settings.get("ssl").is_some_and(tls::is_on) })
     }
 
     pub fn order(&self, host: &Host) -> Result<Order> {
@@ -70,6 +71,11 @@ impl Template {
             .hint("the id is the roster's, the master is --master, and the folders are Salt's usual ones"));
         }
         order.settings.extend(options);
+        let is_by_tcp = order.settings.get("transport") == Some(&Protocol::Tcp.name().into());
+        if self.has_tls && is_by_tcp && !order.settings.contains_key("ssl") {
+            return Err(Error::config("the master has `ssl`, but the host's minion_opts have none")
+                .hint("put the certificates on the host first, and name them there"));
+        }
         let port = |key: &str, usual: u16| {
             let setting = order.settings.get(key).map(|value| Setting::from_value(key, value, "minion_opts"));
             Ok::<_, Error>(setting.map(|setting| setting.number()).transpose()?.flatten().unwrap_or(usual))

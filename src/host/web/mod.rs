@@ -1,7 +1,7 @@
 //! Downloads over http and https.
 
 mod address;
-mod certificates;
+pub mod certificates;
 mod socket;
 mod transport;
 
@@ -13,8 +13,6 @@ use std::time::Duration;
 pub use address::{Address, redact};
 use base64::Engine;
 use rustls::ClientConfig;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 pub use socket::{SocketAnswer, SocketRequest};
 use ureq::config::Config;
 use ureq::http::{Request, Response, Uri};
@@ -32,13 +30,6 @@ const MAX_ANSWER: u64 = 100 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// The longest silence of a server.
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
-const CA_FILES: [&str; 5] = [
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-];
 
 pub struct Answer {
     pub status: u16,
@@ -212,13 +203,13 @@ impl<'a> Client<'a> {
     /// `peers` are the server and any proxy.
     #[expect(deprecated, reason = "the other provider, aws-lc, is too large for the thin")]
     fn tls<'p>(&self, mut peers: impl Iterator<Item = &'p Address>) -> Result<ClientConfig, String> {
-        let pem = match self.setting("ca_bundle").or_else(|| variable("SSL_CERT_FILE")) {
+        let trusted = match self.setting("ca_bundle").or_else(|| variable("SSL_CERT_FILE")) {
             _ if !self.verify || !peers.any(|peer| peer.scheme == "https") => Vec::new(),
-            Some(file) => std::fs::read(&file).map_err(|cause| format!("{file}: {}", text::os_error(&cause)))?,
-            None => (CA_FILES.iter().find_map(|file| std::fs::read(file).ok()))
+            Some(file) => certificates::in_bundle(&std::fs::read(&file).map_err(|cause| format!("{file}: {}", text::os_error(&cause)))?),
+            None => certificates::of_system()
                 .ok_or("this host has no CA certificates (install ca-certificates, or set ca_bundle)")?,
         };
-        let trusted = self.verify.then(|| CertificateDer::pem_slice_iter(&pem).flatten().collect());
+        let trusted = self.verify.then_some(trusted);
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let verifier = Arc::new(Verifier::new(trusted, provider.signature_verification_algorithms));
         let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();

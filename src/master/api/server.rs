@@ -2,15 +2,12 @@
 
 use std::convert::Infallible;
 use std::net::IpAddr;
-use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::body::{Body as _, Incoming};
 use hyper::{Request, StatusCode};
-use rustls::pki_types::pem::{self, PemObject};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
@@ -23,25 +20,17 @@ use super::reply::{Failure, Format, Reply};
 use super::routes::{self, Call};
 use super::stream::{Duplex, Stream, Timer};
 use crate::base::{Error, Result};
+use crate::transport::sockets::tls;
 
 /// For the TLS handshake, and for each request's headers.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
-#[expect(deprecated, reason = "the other provider, aws-lc, would slow the first build")]
+#[expect(deprecated, reason = "ring is in the payload already")]
 pub fn load_tls(files: &TlsFiles) -> Result<TlsAcceptor> {
-    // The parser's own message may quote a line of the key.
-    let fault = |path: &Path, error: pem::Error| match error {
-        pem::Error::Io(cause) => Error::config(crate::base::text::os_error(&cause)).at(path.display()),
-        _ => Error::config("this is not the PEM file that TLS needs").at(path.display()),
-    };
-    let mut chain = Vec::new();
-    for path in &files.certificates {
-        let all = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        chain.extend(all.map_err(|error| fault(path, error))?);
-    }
-    let key = PrivateKeyDer::from_pem_file(&files.key).map_err(|error| fault(&files.key, error))?;
+    let chain = files.certificates.iter().map(|path| tls::read_certificates(path)).collect::<Result<Vec<_>>>()?.concat();
+    let key = tls::read_key(&files.key)?;
     let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))

@@ -12,6 +12,10 @@ use crate::base::{Map, Result, Value, msgpack};
 
 /// The start of the tags that ask about the reactor's rules, or change them.
 pub const MANAGE_REACTOR: &str = "salt/reactors/manage/";
+/// A field of a syndic's `new` event: no syndic below it can add to these minions.
+pub const IS_COMPLETE: &str = "natron_is_complete";
+/// Another: these were named before, but have turned out not to match.
+pub const UNMATCHED: &str = "natron_unmatched";
 pub const ASK_PRESENCE: &str = "salt/presence/list";
 const MAX_TAG_BYTES: usize = 1024;
 /// Below `salt/`, what only a master or a controller may say.
@@ -61,7 +65,11 @@ impl Bus {
 
     /// The events from now on whose tags start with `prefix`, in order.
     pub fn listen(&self, prefix: String) -> Subscription<Event> {
-        self.0.join(move |event| event.tag.starts_with(&prefix))
+        self.listen_between(prefix, String::new())
+    }
+
+    pub fn listen_between(&self, prefix: String, suffix: String) -> Subscription<Event> {
+        self.0.join(move |event| event.tag.starts_with(&prefix) && event.tag.ends_with(&suffix))
     }
 }
 
@@ -79,9 +87,13 @@ pub fn output_tag(jid: &str) -> String {
     format!("salt/job/{jid}/out/")
 }
 
+pub fn is_well_formed(tag: &str) -> bool {
+    !tag.is_empty() && tag.len() <= MAX_TAG_BYTES && !tag.contains(char::is_control)
+}
+
 /// Whether the host `id` may fire `tag`. It may not speak for the master, nor for another host.
 pub fn is_open_to(id: &str, tag: &str) -> bool {
-    if tag.is_empty() || tag.len() > MAX_TAG_BYTES || tag.contains(char::is_control) {
+    if !is_well_formed(tag) {
         return false;
     }
     let is_jid = |part: &str| part.len() >= 20 && part.bytes().take(20).all(|byte| byte.is_ascii_digit());

@@ -1,5 +1,6 @@
 //! Jobs and their returns, in one SQLite file that a master and any number of commands use at once.
 
+pub mod salts;
 #[cfg(test)]
 mod tests;
 
@@ -57,7 +58,7 @@ pub struct JobCache {
     /// `None` with `job_cache: False`: then only memory holds who has returned, and nothing holds what.
     file: Option<PathBuf>,
     /// Zero is for ever.
-    lifetime: Duration,
+    pub lifetime: Duration,
 }
 
 impl JobCache {
@@ -145,6 +146,18 @@ impl JobCache {
         let read = |row: &rusqlite::Row| Ok((row.get::<_, String>(0)?, row.get::<_, Vec<u8>>(1)?));
         let rows: Vec<_> = self.run(|database| database.prepare(select)?.query_map([jid], read)?.collect())?;
         rows.into_iter().map(|(id, packed)| Ok((id.into(), msgpack::read(&packed)?))).collect()
+    }
+
+    /// The hosts that have returned.
+    pub fn returned(&self, jid: &str) -> Result<Vec<String>> {
+        let select = "SELECT id FROM returns WHERE jid = ?";
+        self.run(|database| database.prepare_cached(select)?.query_map([jid], |row| row.get(0))?.collect())
+    }
+
+    pub fn return_of(&self, jid: &str, id: &str) -> Result<Option<Value>> {
+        let (select, read) = ("SELECT load FROM returns WHERE jid = ? AND id = ?", |row: &rusqlite::Row| row.get(0));
+        let packed: Option<Vec<u8>> = self.run(|it| it.prepare_cached(select)?.query_row([jid, id], read).optional())?;
+        packed.map(|packed| msgpack::read(&packed)).transpose()
     }
 
     /// Removes old jobs from the disk: from the tables, the free pages and the write-ahead log.

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use crate::master::lock;
+use crate::transport::sockets::{MAX_MESSAGE_BYTES, Room, refusal};
 
-pub const MAX_MESSAGE_BYTES: u64 = 64 << 20;
 /// A message up to this size needs no share of a budget.
 const FREE_BYTES: u64 = 16 << 10;
 const LEAST_SEATS: usize = 8192;
@@ -109,14 +109,37 @@ impl Limits {
         known.insert(address);
     }
 
-    /// Waits until there is room for a message of at most [`MAX_MESSAGE_BYTES`].
-    pub async fn room_for(&self, address: IpAddr, length: u64) -> Option<OwnedSemaphorePermit> {
-        if length <= FREE_BYTES {
-            return None;
+    pub fn share(self: &Arc<Self>, address: IpAddr) -> Share {
+        Share { limits: self.clone(), address, permit: None }
+    }
+}
+
+/// One message's part of a budget.
+pub struct Share {
+    limits: Arc<Limits>,
+    address: IpAddr,
+    pub permit: Option<OwnedSemaphorePermit>,
+}
+
+impl Room for Share {
+    /// Only the first part is waited for, since holders that waited for more could stall each other.
+    async fn grow_to(&mut self, bytes: u64) -> std::io::Result<()> {
+        let held = self.permit.as_ref().map_or(0, |permit| permit.num_permits() as u64);
+        if bytes <= held + FREE_BYTES {
+            return Ok(());
         }
-        let is_known = lock(&self.slots).known.contains(&address);
-        let budget = if is_known { &self.minions_bytes } else { &self.strangers_bytes };
-        budget.clone().acquire_many_owned(length as u32).await.ok()
+        let (Limits { slots, minions_bytes, strangers_bytes, .. }, more) = (&*self.limits, (bytes - held) as u32);
+        match &mut self.permit {
+            Some(permit) => {
+                let more = permit.semaphore().clone().try_acquire_many_owned(more);
+                permit.merge(more.map_err(|_| refusal("there is no room for its message"))?);
+            }
+            None => {
+                let budget = if lock(slots).known.contains(&self.address) { minions_bytes } else { strangers_bytes };
+                self.permit = budget.clone().acquire_many_owned(more).await.ok();
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,36 +1,28 @@
 //! The publisher and the request server: connections and frames. What the bytes mean is decided elsewhere.
 
+mod endpoints;
 mod limits;
+mod publisher;
+mod responder;
 
-use std::collections::BTreeSet;
 use std::io;
-use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, Mutex};
+use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
+pub use endpoints::Endpoint;
 pub use limits::Limits;
+pub use publisher::Publication;
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
-use tokio::io::BufReader;
-use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::mpsc;
 
-use super::{Master, lock, requests};
+use super::Master;
+use super::requests::Remote;
 use crate::base::{Context, Error, Result};
-use crate::master::bus::ByteSize;
-use crate::transport::serve;
-use crate::transport::zmq::zmtp::{self, Arrival, Header, refusal};
-use limits::MAX_MESSAGE_BYTES;
+use crate::transport::sockets::{Connection, Protocol, Tcp, ZeroMq};
 
 const BACKLOG: i32 = 8192;
-const READ_BUFFER_BYTES: usize = 2048;
 const KEEPALIVE: Duration = Duration::from_secs(60);
-const MOST_SUBSCRIPTIONS: usize = 8;
-/// How long a request is still worked on after its sender has hung up.
-const AFTER_HANG_UP: Duration = Duration::from_secs(1);
-
-type Reader = zmtp::Reader<BufReader<OwnedReadHalf>>;
-type Writer = zmtp::Writer<OwnedWriteHalf>;
 
 #[derive(Clone, Copy)]
 pub enum Port {
@@ -38,16 +30,24 @@ pub enum Port {
     Requests,
 }
 
-pub struct Publication {
-    /// With `zmq_filtering`, a copy goes out under each.
-    pub topics: Option<BTreeSet<String>>,
-    pub body: Vec<u8>,
+pub struct Listener {
+    pub socket: std::net::TcpListener,
+    pub endpoint: Arc<Endpoint>,
+    pub port: Port,
 }
 
-impl ByteSize for Publication {
-    fn bytes(&self) -> usize {
-        self.body.len() + self.topics.iter().flatten().map(String::len).sum::<usize>()
+pub fn listen(endpoints: &[Arc<Endpoint>]) -> Result<Vec<Listener>> {
+    let mut listeners = Vec::new();
+    for endpoint in endpoints {
+        for (port, number, key) in [
+            (Port::Publisher, endpoint.publish_port, "publish_port"),
+            (Port::Requests, endpoint.request_port, "ret_port"),
+        ] {
+            let socket = bind(SocketAddr::new(endpoint.interface, number), key)?;
+            listeners.push(Listener { socket, endpoint: endpoint.clone(), port });
+        }
     }
+    Ok(listeners)
 }
 
 /// `key` is the setting that names the port.
@@ -74,7 +74,7 @@ pub fn bind(address: SocketAddr, key: &str) -> Result<std::net::TcpListener> {
     }
 }
 
-pub async fn accept(master: Arc<Master>, listener: TcpListener, port: Port) {
+pub async fn accept(master: Arc<Master>, listener: TcpListener, endpoint: Arc<Endpoint>, port: Port) {
     loop {
         let (stream, peer) = match listener.accept().await {
             Ok(connection) => connection,
@@ -89,10 +89,12 @@ pub async fn accept(master: Arc<Master>, listener: TcpListener, port: Port) {
         if is_full {
             master.warnings.note(format_args!("There are too many connections; is the limit on open files too low?"));
         }
-        let master = master.clone();
+        let is_local = address.is_loopback() || stream.local_addr().is_ok_and(|own| own.ip() == peer.ip());
+        let remote = Remote { address, is_local, publish_port: endpoint.publish_port };
+        let (master, endpoint) = (master.clone(), endpoint.clone());
         tokio::spawn(async move {
             let ended = tokio::select! {
-                ended = converse(&master, stream, address, port) => ended,
+                ended = converse(&master, stream, &endpoint, remote, port) => ended,
                 _ = &mut slot.lost => Ok(()),
             };
             if let Err(cause) = ended
@@ -106,102 +108,20 @@ pub async fn accept(master: Arc<Master>, listener: TcpListener, port: Port) {
     }
 }
 
-async fn converse(master: &Arc<Master>, stream: TcpStream, address: IpAddr, port: Port) -> io::Result<()> {
+/// Each step is boxed, so that a connection has only the memory of the one that it is in.
+async fn converse(master: &Arc<Master>, stream: TcpStream, endpoint: &Endpoint, remote: Remote, port: Port) -> io::Result<()> {
     stream.set_nodelay(true)?;
     SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
-    let (reader, writer) = stream.into_split();
-    let (reader, writer) =
-        (zmtp::Reader::new(BufReader::with_capacity(READ_BUFFER_BYTES, reader)), Writer::new(writer));
-    match port {
-        Port::Publisher => publish(master, reader, &writer).await,
-        Port::Requests => answer(master, reader, &writer, address).await,
+    // Jobs are queued from before any handshake, so a minion that has shaken hands misses none.
+    let jobs = matches!(port, Port::Publisher).then(|| master.subscribers.join(|_| true));
+    let connection = match &endpoint.tls {
+        Some(tls) => Box::pin(tls.secure(stream)).await?,
+        None => Connection::plain(stream),
+    };
+    match (jobs, endpoint.protocol) {
+        (Some(jobs), Protocol::ZeroMq) => Box::pin(publisher::serve::<ZeroMq>(master, connection, jobs)).await,
+        (Some(jobs), Protocol::Tcp) => Box::pin(publisher::serve::<Tcp>(master, connection, jobs)).await,
+        (None, Protocol::ZeroMq) => Box::pin(responder::serve::<ZeroMq>(master, connection, remote)).await,
+        (None, Protocol::Tcp) => Box::pin(responder::serve::<Tcp>(master, connection, remote)).await,
     }
-}
-
-/// Jobs are queued from before the handshake, so a minion that has shaken hands misses none.
-async fn publish(master: &Master, mut reader: Reader, writer: &Writer) -> io::Result<()> {
-    let mut publications = master.subscribers.join(|_| true);
-    reader.shake_hands(writer, "PUB", &["SUB", "XSUB"]).await?;
-    let prefixes = Mutex::new(Vec::new());
-    let listening = async {
-        loop {
-            let prefix = match reader.next(writer).await? {
-                Arrival::Subscription(prefix) => Some(prefix),
-                Arrival::Pong => None,
-                Arrival::Frame(header) => reader.small_body(header).await?.strip_prefix(&[1]).map(<[u8]>::to_vec),
-            };
-            let mut prefixes = lock(&prefixes);
-            prefixes.extend(prefix.filter(|prefix| prefix.len() <= serve::TOPIC_BYTES));
-            prefixes.truncate(MOST_SUBSCRIPTIONS);
-        }
-    };
-    let sending = async {
-        while let Some(publication) = publications.next().await {
-            let Some(topics) = &publication.topics else {
-                writer.send(&publication.body).await?;
-                continue;
-            };
-            for topic in topics {
-                if lock(&prefixes).iter().any(|prefix| topic.as_bytes().starts_with(prefix)) {
-                    let lead = zmtp::message(&[topic.as_bytes(), &[]]);
-                    writer.send_after(&lead[..lead.len() - 2], &publication.body).await?;
-                }
-            }
-        }
-        Err(refusal("it does not take its jobs"))
-    };
-    tokio::select! {
-        ended = listening => ended,
-        ended = sending => ended,
-    }
-}
-
-impl Publication {
-    /// Framed once, for all subscribers.
-    pub fn new(topics: Option<BTreeSet<String>>, body: &[u8]) -> Self {
-        Self { topics, body: zmtp::message(&[body]) }
-    }
-}
-
-/// One request at a time is worked on. Reading goes on meanwhile, to answer pings and to notice a peer that gave up.
-async fn answer(master: &Arc<Master>, mut reader: Reader, writer: &Writer, address: IpAddr) -> io::Result<()> {
-    reader.shake_hands(writer, "ROUTER", &["REQ", "DEALER"]).await?;
-    let (received, mut waiting) = mpsc::channel(1);
-    let reading = async {
-        loop {
-            if reader.next(writer).await? != Arrival::Frame(Header { has_more: true, length: 0 }) {
-                return Err(refusal("its request does not start with an empty frame"));
-            }
-            let Arrival::Frame(header @ Header { has_more: false, length }) = reader.next(writer).await? else {
-                return Err(refusal("its request has too many frames"));
-            };
-            let Ok(place) = received.reserve().await else { return Ok(()) };
-            if length > MAX_MESSAGE_BYTES {
-                let limit = MAX_MESSAGE_BYTES >> 20;
-                master.warnings.note(format_args!("Refused {length} bytes from {address}; the limit is {limit} MiB"));
-                reader.skip(header).await?;
-                place.send(None);
-            } else {
-                let room = master.limits.room_for(address, length).await;
-                place.send(Some((reader.body(header).await?, room)));
-            }
-        }
-    };
-    let mut answering = std::pin::pin!(async {
-        while let Some(request) = waiting.recv().await {
-            let reply = match request {
-                Some((bytes, room)) => requests::answer(master, bytes, room, address).await,
-                None => serve::too_large().into(),
-            };
-            writer.send(&zmtp::message(&[&[], &reply.bytes])).await?;
-        }
-        Ok(())
-    });
-    let ended = tokio::select! {
-        ended = reading => ended,
-        ended = &mut answering => return ended,
-    };
-    drop(received);
-    let _ = tokio::time::timeout(AFTER_HANG_UP, answering).await;
-    ended
 }

@@ -1,5 +1,7 @@
 //! `_minion_event`: one event or a batch, each under a tag that the minion may use and with its true id.
 
+use std::sync::atomic::Ordering;
+
 use super::text;
 use crate::base::{Map, Result, Value, map};
 use crate::master::Master;
@@ -9,6 +11,7 @@ use crate::master::sessions::SignedIn;
 pub fn fire(master: &Master, minion: &SignedIn, mut load: Map) -> Result<Value> {
     let id = &minion.id;
     let fire = |mut tag: String, mut data: Map| {
+        minion.is_minion.fetch_or(tag == format!("salt/minion/{id}/start"), Ordering::Relaxed);
         if tag.starts_with("salt/job/") || tag.starts_with("salt/state_result/") {
             tag = master.masking.mask_event(id, tag, &mut data);
         }

@@ -3,9 +3,11 @@
 mod events;
 mod files;
 mod peers;
+mod syndics;
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -36,10 +38,16 @@ enum Work {
 fn work_for(command: &str) -> Work {
     match command {
         "_pillar" => Work::Pillar,
+        "natron_claim" => Work::Change(syndics::claim),
+        "_syndic_return" => Work::Change(syndics::take_returns),
         "_return" => Work::Change(|master, minion, load| {
-            master.take_return(&minion.id, load).map(|kept| if kept { Value::Null } else { false.into() })
+            minion.is_minion.store(true, Ordering::Relaxed);
+            master.take_return(&minion.id, None, load).map(|kept| if kept { Value::Null } else { false.into() })
         }),
-        "_minion_event" => Work::Change(events::fire),
+        "_minion_event" => Work::Change(|master, minion, load| match syndics::is_speaking(master, minion, &load) {
+            true => syndics::fire(master, minion, load),
+            false => events::fire(master, minion, load),
+        }),
         "_file_recv" => Work::Change(files::receive),
         "minion_pub" => Work::Change(peers::publish),
         "minion_runner" => Work::Runner(peers::run),
@@ -87,6 +95,16 @@ fn work_for(command: &str) -> Work {
     }
 }
 
+/// The other end of a connection.
+#[derive(Clone, Copy)]
+pub struct Remote {
+    pub address: IpAddr,
+    /// It is on the master's own machine.
+    pub is_local: bool,
+    /// Of the transport by which it came.
+    pub publish_port: u16,
+}
+
 pub struct Reply {
     pub bytes: Vec<u8>,
     /// Kept until it has been sent.
@@ -102,6 +120,7 @@ impl From<Vec<u8>> for Reply {
 enum Next {
     Reply(Vec<u8>),
     SignIn(Box<Offer>),
+    Command(Map),
     Change(Arc<SignedIn>, Opened),
     Slow(Arc<SignedIn>, Opened),
 }
@@ -111,16 +130,18 @@ pub async fn answer(
     master: &Arc<Master>,
     bytes: Vec<u8>,
     room: Option<OwnedSemaphorePermit>,
-    address: IpAddr,
+    remote: Remote,
 ) -> Reply {
+    let Remote { address, publish_port, .. } = remote;
     let (first, then) = (master.clone(), master.clone());
     let work = async {
-        let (next, room) = master.pools.quick.run(move || Ok((begin(&first, bytes, address)?, room))).await?;
+        let (next, room) = master.pools.quick.run(move || Ok((begin(&first, bytes, remote)?, room))).await?;
         match next {
             Next::Reply(bytes) => Ok(bytes.into()),
             Next::SignIn(offer) => {
-                master.pools.sign_ins.run(move || then.sign_in(&offer, address)).await.map(Into::into)
+                master.pools.sign_ins.run(move || then.sign_in(&offer, address, publish_port)).await.map(Into::into)
             }
+            Next::Command(load) => master.pools.jobs.run(move || Ok(serve::bare(then.answer_command(load)).into())).await,
             Next::Change(minion, request) => {
                 let work = move || {
                     let (_room, load) = (room, request.load()?);
@@ -152,17 +173,23 @@ pub async fn answer(
     })
 }
 
-fn begin(master: &Master, bytes: Vec<u8>, address: IpAddr) -> Result<Next> {
+fn begin(master: &Master, bytes: Vec<u8>, Remote { address, is_local, .. }: Remote) -> Result<Next> {
     let refuse = |error: Error| {
         master.warnings.note(format_args!("Refused a request from {address}: {error}"));
         Next::Reply(serve::bad_load())
     };
-    let incoming = serve::read(&bytes);
+    let incoming = serve::read(&bytes, is_local);
     drop(bytes);
     let sealed = match incoming {
         Ok(Incoming::Ping) => return Ok(Next::Reply(serve::pong())),
         Ok(Incoming::Unsuited(word)) => return Ok(Next::Reply(serve::unsuited(word))),
         Ok(Incoming::SignIn(offer)) => return Ok(Next::SignIn(offer)),
+        Ok(Incoming::Command(load)) => {
+            return Ok(match master.salt_commands.refusal(&load) {
+                Some(refusal) => Next::Reply(serve::bare(refusal)),
+                None => Next::Command(load),
+            });
+        }
         Ok(Incoming::Sealed(sealed)) => sealed,
         Err(error) => return Ok(refuse(error)),
     };
@@ -210,7 +237,7 @@ fn verify(master: &Master, minion: &SignedIn, sealed: Sealed) -> Result<Opened> 
 
 fn carry_out(master: &Master, minion: &SignedIn, request: &Opened, load: Value) -> Result<Vec<u8>> {
     let Value::Map(mut load) = load else { return Ok(serve::bad_load()) };
-    if request.command == "_return" && !has_signature_enough(master, minion, request, &mut load) {
+    if matches!(&*request.command, "_return" | "_syndic_return") && !has_signature_enough(master, minion, request, &mut load) {
         return request.reply(false.into(), &minion.session_key);
     }
     load.retain(|key, _| !matches!(key.as_str(), Some("tok" | "nonce" | "ts")));
@@ -225,7 +252,7 @@ fn carry_out(master: &Master, minion: &SignedIn, request: &Opened, load: Value) 
             handle(master, minion, load).and_then(|value| request.reply(value, &minion.session_key))
         }
         Work::Pillar => pillar(master, &minion.id, load)
-            .and_then(|pillar| request.reply_with_pillar(pillar, &minion.key, &master.keys.private)),
+            .and_then(|pillar| request.reply_with_pillar(pillar, (&minion.key, &minion.session_key), &master.keys.private)),
     };
     reply.map_err(|error| error.at(format_args!("{}: {}", minion.id, request.command)))
 }
@@ -295,10 +322,10 @@ fn revoke(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
 
 /// Without the pools, which would hide a panic. `None` for a request that failed.
 #[cfg(test)]
-pub fn answer_now(master: &Master, bytes: Vec<u8>) -> Option<Vec<u8>> {
-    match begin(master, bytes, std::net::Ipv4Addr::LOCALHOST.into()).ok()? {
+pub fn answer_now(master: &Master, bytes: Vec<u8>, remote: Remote) -> Option<Vec<u8>> {
+    match begin(master, bytes, remote).ok()? {
         Next::Reply(reply) => Some(reply),
-        Next::SignIn(_) => None,
+        Next::SignIn(_) | Next::Command(_) => None,
         Next::Change(minion, request) | Next::Slow(minion, request) => {
             carry_out(master, &minion, &request, request.load().ok()?).ok()
         }

@@ -229,7 +229,7 @@ fn returns_that_nobody_asked_for_cannot_fill_the_disk() {
     let mut events = site.master.bus.listen("salt/job/".into());
     let mut send = |id, jid, megabytes: usize| {
         let load = map! { "jid" => jid, "return" => "x".repeat(megabytes << 20) };
-        assert!(site.master.take_return(id, load).unwrap());
+        assert!(site.master.take_return(id, None, load).unwrap());
         (site.tags(&mut events).len(), crate::master::lock(&site.master.jobs.cache).jobs().unwrap().len())
     };
     assert_eq!([send("web1", "nocache", 0), send("web1", "nocache", 0)], [(1, 0), (1, 0)]);

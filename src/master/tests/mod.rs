@@ -3,7 +3,7 @@
 mod access;
 mod rules;
 
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
@@ -20,6 +20,8 @@ use crate::transport::trust::Trust;
 use crate::transport::{Credentials, request};
 
 static KEYS: LazyLock<[PrivateKey; 3]> = LazyLock::new(|| [(); 3].map(|()| PrivateKey::generate(2048).unwrap()));
+
+const REMOTE: requests::Remote = requests::Remote { address: IpAddr::V4(Ipv4Addr::LOCALHOST), is_local: false, publish_port: 4505 };
 
 struct Site {
     master: Arc<Master>,
@@ -80,7 +82,7 @@ impl Site {
     }
 
     fn send(&self, bytes: Vec<u8>) -> Vec<u8> {
-        self.runtime.block_on(requests::answer(&self.master, bytes, None, Ipv4Addr::LOCALHOST.into())).bytes
+        self.runtime.block_on(requests::answer(&self.master, bytes, None, REMOTE)).bytes
     }
 
     fn is_refused(&self, bytes: Vec<u8>) -> bool {
@@ -147,8 +149,8 @@ impl Site {
 }
 
 impl Peer {
-    fn open(&self, framed: &[u8]) -> Option<crate::transport::publish::Publish> {
-        let signed = crate::transport::publish::Signed::verify(&framed[9..], &KEYS[0].public()).unwrap();
+    fn open(&self, body: &[u8]) -> Option<crate::transport::publish::Publish> {
+        let signed = crate::transport::publish::Signed::verify(body, &KEYS[0].public()).unwrap();
         signed.open(&self.session.publish_key).unwrap()
     }
 

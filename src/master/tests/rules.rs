@@ -314,6 +314,6 @@ fn rule_10_whatever_arrives_is_answered() {
         let load: Map = fields.into_iter().map(|(key, value)| (key.into(), value)).collect();
         let request = web1.forge("{}", load.with("cmd", command.into()));
         // On this thread, where a panic fails the test.
-        prop_assert!(requests::answer_now(&site.master, request).is_none_or(|reply| reply != packed("bad load")));
+        prop_assert!(requests::answer_now(&site.master, request, REMOTE).is_none_or(|reply| reply != packed("bad load")));
     });
 }

@@ -13,7 +13,10 @@ pub const ROWS: &[Row] = &[
         sock_dir state_compress_ids state_output state_output_diff state_output_exclude state_output_pct \
         state_output_profile state_output_terse state_tabular state_verbose static verbose report_file timeout"),
     obeyed(Both, &[Ssh, Master, Minion, Call, Publish, Keys], "default_include include pki_dir root_dir"),
-    obeyed(Both, &[Master, Minion], "append_domain hash_type id ipv6 master_sign_key_name publish_port user"),
+    obeyed(Both, &[Master, Minion], "append_domain hash_type id ipv6 master_sign_key_name publish_port ssl \
+        transport user"),
+    obeyed(Both, &[], "syndic_finger syndic_log_file syndic_master syndic_master_port syndic_mode syndic_pidfile"),
+    obeyed(MasterFile, &[Master], "order_masters syndic_acl syndic_wait transport_opts"),
     obeyed(Both, &[Master, Jobs], "disable_modules disable_states environment features grains_blacklist mine_functions \
         nodegroups pillar_mask_output pillar_raise_on_missing pillarenv pillarenv_from_saltenv saltenv test \
         whitelist_modules whitelist_state_modules"),
@@ -94,7 +97,6 @@ pub const ROWS: &[Row] = &[
     refused(Both, &[States, Pillar], "files would be rendered in another way",
         "disable_renders use_yamlloader_old"),
     refused(Both, &[Ssh, Master, Minion, Publish], "algorithms would not be restricted", "fips_mode"),
-    refused(Both, &[Master, Minion], "natron speaks only zeromq, without TLS", "ssl transport=zeromq"),
     refused(Both, &[Master, Minion], "no engine would run", "engines"),
     refused(MinionFile, &[Minion], "only a master or `natron ssh --watch` reacts to events", "reactor"),
     refused(Both, &[Master, Minion], "masters are found only by their names", "discovery"),
@@ -108,7 +110,6 @@ pub const ROWS: &[Row] = &[
         "cluster_id cluster_peers cluster_pki_dir keys.cache_driver=localfs_key"),
     refused(MasterFile, &[Master], "a private key cannot have a passphrase", "key_pass signing_key_pass"),
     refused(MasterFile, &[Master], "keys are always checked; `auto_accept` accepts new ones", "open_mode"),
-    refused(MasterFile, &[Master, Publish], "the minions behind a syndic would be left out", "order_masters"),
     refused(MasterFile, &[Master, Publish], "the roster's hosts would be left out", "enable_ssh_minions"),
     refused(MasterFile, &[Master], "those events would not be fired", "fileserver_events"),
     refused(MasterFile, &[Master], "version 3 of the protocol would be let in", "minimum_auth_version=0|1|2|3"),
@@ -139,18 +140,18 @@ pub const ROWS: &[Row] = &[
     ignored(Both, "The system's git fetches whole histories, under a lock that cannot go stale", "git_pillar_* gitfs_* \
         pillar_gitfs_ssl_verify"),
     ignored(Both, "They only adjust something else that is refused", "beacons_before_connect cluster_* \
-        disable_aes_with_tls event_return_* master_job_cache.* reactor_* scheduler_before_connect \
-        snapper_states_config tcp_authentication_retries tcp_reconnect_backoff thorium_* thoriumenv transport_opts"),
+        event_return_* master_job_cache.* reactor_* scheduler_before_connect \
+        snapper_states_config thorium_* thoriumenv"),
     ignored(Both, "What they adjust fails when a job, file or flag names it", "disable_returners docker.* \
         master_roots on_demand_ext_pillar outputter_dirs pass_dir pass_gnupghome pass_strict_fetch \
         pass_variable_prefix queue_dirs range_server resource_index_* resource_pillar_key \
         sqlite_queue_dir cache_jobs \
         update_restart_services update_url"),
-    ignored(Both, "They are for Salt's other programs: the syndic, proxy, cloud and spm",
+    ignored(Both, "They are for Salt's other programs: proxy, cloud and spm",
         "add_proxymodule_to_opts \
         bootstrap_delay proxy_always_alive proxy_deep_merge_pillar_in_opts \
         proxy_keep_alive proxy_keep_alive_interval proxy_merge_* proxy_mines_pillar rest_timeout rosters spm_* \
-        syndic_* userdata_template"),
+        userdata_template"),
     ignored(Both, "They are for Windows", "win_gitrepos win_repo win_repo_* winrepo_*"),
     ignored(Both, "They are for logging users in, which is refused if one of them would change how", "client_acl_verify \
         django_auth_* eauth_* keep_acl_in_token netapi_* token_expire_user_override"),
@@ -159,14 +160,15 @@ pub const ROWS: &[Row] = &[
         lazy_loader_strict_matching min_extra_mods optimization_order relenv saltpip_* ssh_ext_alternatives \
         thin_exclude_saltexts thin_extra_mods thin_saltext_allowlist thin_saltext_blocklist yaml_utf8"),
     ignored(Both, "natron always does the safer thing: it signs and checks jobs, checks keys, and fails on what does \
-        not decrypt", "auth_mode gpg_decrypt_must_succeed open_mode sign_pub_messages verify_env"),
+        not decrypt", "auth_mode disable_aes_with_tls gpg_decrypt_must_succeed open_mode sign_pub_messages verify_env"),
     ignored(Both, "Files, grains and pillars are read when they are needed", "con_cache fileserver_interval \
         fileserver_list_cache_time gpg_cache gpg_cache_* grains_cache grains_cache_expiration grains_refresh_pre_exec \
         key_cache memcache_* minion_pillar_cache pillar_cache pillar_cache_* roots_update_interval skip_grains"),
     ignored(Both, "A minion keeps trying, and notices a lost master by `master_alive_interval`", "auth_retries \
         auth_safemode auth_tries master_tries master_uri_format minion_restart_command ping_interval ping_on_rotate \
         recon_randomize rejected_retry request_channel_tries resolve_dns_fallback restart_on_error retry_dns \
-        retry_dns_count return_retry_* tcp_keepalive tcp_keepalive_*"),
+        retry_dns_count return_retry_* tcp_authentication_retries tcp_keepalive tcp_keepalive_* tcp_reconnect_backoff"),
+    ignored(Both, "A syndic sends each return at once, to the master of its job, until that has taken it", "syndic_*"),
     ignored(Both, "They tune Salt's processes, sockets and buffers", "cache_sreqs event_match_type \
         event_publisher_niceness file_buffer_size fileserver_update_niceness ipc_mode ipc_write_buffer \
         ipc_write_timeout maintenance_interval maintenance_niceness master_async_mworker \

@@ -1,6 +1,9 @@
-//! Which servers' certificates are accepted. webpki decides, but it refuses three kinds that are common inside
+//! Which certificates are accepted. webpki decides, but it refuses three kinds that are common inside
 //! organisations, and that OpenSSL accepts: a trusted one that calls itself an authority, one of version 1, and one that
 //! names its server only by the common name.
+
+#[cfg(feature = "controller")]
+mod clients;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
@@ -8,6 +11,7 @@ use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_
 use rustls::pki_types::{
     CertificateDer, ServerName, SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer, UnixTime,
 };
+use rustls::pki_types::pem::PemObject;
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use x509_cert::Version;
@@ -18,31 +22,63 @@ use x509_cert::der::{Decode, Encode};
 
 type Certificate = CertificateInner<Raw>;
 
-#[derive(Debug)]
+const SYSTEM_FILES: [&str; 5] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+
+/// The authorities that this machine trusts.
+pub fn of_system() -> Option<Vec<CertificateDer<'static>>> {
+    SYSTEM_FILES.iter().find_map(|file| std::fs::read(file).ok()).as_deref().map(in_bundle)
+}
+
+pub fn in_bundle(pem: &[u8]) -> Vec<CertificateDer<'static>> {
+    CertificateDer::pem_slice_iter(pem).flatten().collect()
+}
+
+pub fn key_of(encoded: &CertificateDer) -> Result<SubjectPublicKeyInfoDer<'static>, Error> {
+    public_key(&read(encoded)?)
+}
+
+#[derive(Clone, Debug)]
 pub struct Verifier {
     /// `None` accepts any certificate.
     trusted: Option<Vec<CertificateDer<'static>>>,
     algorithms: WebPkiSupportedAlgorithms,
+    /// Will do in place of the name that was asked for.
+    other_name: Option<ServerName<'static>>,
 }
 
 impl Verifier {
     pub fn new(trusted: Option<Vec<CertificateDer<'static>>>, algorithms: WebPkiSupportedAlgorithms) -> Self {
-        Self { trusted, algorithms }
+        Self { trusted, algorithms, other_name: None }
+    }
+
+    #[must_use]
+    pub fn or_named(self, name: ServerName<'static>) -> Self {
+        Self { other_name: Some(name), ..self }
+    }
+
+    #[cfg(feature = "controller")]
+    pub fn for_clients(self, is_mandatory: bool) -> clients::ClientVerifier {
+        clients::ClientVerifier { verifier: self, is_mandatory }
     }
 
     fn check_issuer(
         &self,
         (encoded, certificate): (&CertificateDer, &Certificate),
-        (intermediates, trusted): (&[CertificateDer], &[CertificateDer<'static>]),
+        trusted: &[CertificateDer<'static>],
         now: UnixTime,
+        check_chain: impl FnOnce(&RootCertStore) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let (fields, is_trusted) = (certificate.tbs_certificate(), trusted.iter().any(|it| it == encoded));
         if !is_trusted && fields.version() != Version::V1 {
             let mut roots = RootCertStore::empty();
             roots.add_parsable_certificates(trusted.iter().cloned());
-            let parsed = ParsedCertificate::try_from(encoded)?;
-            let checked =
-                verify_server_cert_signed_by_trust_anchor(&parsed, &roots, intermediates, now, self.algorithms.all);
+            let checked = check_chain(&roots);
             // One that signed itself is refused as an authority, which does not tell the cure.
             let is_own_issuer = fields.issuer() == fields.subject();
             return checked.map_err(|error| if is_own_issuer { CertificateError::UnknownIssuer.into() } else { error });
@@ -76,13 +112,22 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, Error> {
         let Some(trusted) = &self.trusted else { return Ok(ServerCertVerified::assertion()) };
         let certificate = read(encoded)?;
-        self.check_issuer((encoded, &certificate), (intermediates, trusted), now)?;
-        if has_extension(&certificate, ID_CE_SUBJECT_ALT_NAME) {
-            verify_server_name(&ParsedCertificate::try_from(encoded)?, server)?;
-        } else if !has_common_name(&certificate, server) || has_limited_issuer(&certificate, intermediates, trusted)? {
-            return Err(CertificateError::NotValidForName.into());
-        }
-        Ok(ServerCertVerified::assertion())
+        self.check_issuer((encoded, &certificate), trusted, now, |roots| {
+            let parsed = ParsedCertificate::try_from(encoded)?;
+            verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, self.algorithms.all)
+        })?;
+        let check_name = |name: &ServerName| {
+            if has_extension(&certificate, ID_CE_SUBJECT_ALT_NAME) {
+                verify_server_name(&ParsedCertificate::try_from(encoded)?, name)
+            } else if !has_common_name(&certificate, name) || has_limited_issuer(&certificate, intermediates, trusted)? {
+                Err(CertificateError::NotValidForName.into())
+            } else {
+                Ok(())
+            }
+        };
+        let checked = check_name(server);
+        let checked = checked.or_else(|error| self.other_name.iter().find_map(|name| check_name(name).ok()).ok_or(error));
+        checked.map(|()| ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
