@@ -21,7 +21,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const PROGRAM: &str = "natron-thin";
 const SHIM: &str = "src/engine/extensions/shim";
 /// Editing these folders leaves the payloads as they are.
-const CONTROLLER_ONLY: &[&str] = &["cli", "controller", "master", "roster", "ssh", "syndic"];
+const CONTROLLER_ONLY: &[&str] = &["cli", "controller", "master", "proxy", "roster", "ssh", "syndic"];
 /// A fixed address spares each start its relocations.
 const COMPILER_FLAGS: [&str; 2] = ["-Ctarget-feature=+crt-static", "-Crelocation-model=static"];
 

@@ -29,6 +29,9 @@ mod master;
 mod ssh;
 
 #[cfg(feature = "controller")]
+mod proxy;
+
+#[cfg(feature = "controller")]
 mod roster;
 
 #[cfg(feature = "controller")]

@@ -26,6 +26,7 @@ mod orchestration;
 mod output;
 mod page;
 mod prompt;
+mod proxy;
 mod recap;
 #[cfg(test)]
 mod reference;
@@ -81,6 +82,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: None, define: audit::define, run: audit::run },
     Subcommand { salt_name: Some("salt-call"), define: call::define, run: call::run },
     Subcommand { salt_name: Some("salt-minion"), define: minion::define, run: minion::run },
+    Subcommand { salt_name: Some("salt-proxy"), define: proxy::define, run: proxy::run },
     Subcommand { salt_name: Some("salt-key"), define: key::define, run: key::run },
     Subcommand { salt_name: Some("salt-master"), define: master::define, run: master::run },
     Subcommand { salt_name: Some("salt-syndic"), define: syndic::define, run: syndic::run },
@@ -131,7 +133,8 @@ fn dispatch(mut words: Vec<OsString>) -> Result<u8> {
         }
     };
     // The daemons have a log of their own.
-    if !matches!(matches.subcommand_name(), Some(minion::NAME | master::NAME | api::NAME | syndic::NAME)) {
+    if !matches!(matches.subcommand_name(), Some(minion::NAME | master::NAME | api::NAME | syndic::NAME | proxy::NAME))
+    {
         logger::install(logger::Style { word: word_log_message, print: screen::say });
     }
     if matches.get_flag("versions_report") {

@@ -52,7 +52,8 @@ impl RelayedJob {
         let refusal = lacking.map(|what| Error::unsupported(format!("{what} is not supported over SSH")));
         let refusal = refusal.or(policy::admit(&work, settings.refusals()).and(settings.admit(&[Use::Jobs])).err());
         let target_type = text("tgt_type").unwrap_or("glob");
-        let target = words(load.get("tgt").unwrap_or(&Value::Null)).join(if target_type == "compound" { " " } else { "," });
+        let target =
+            words(load.get("tgt").unwrap_or(&Value::Null)).join(if target_type == "compound" { " " } else { "," });
         let job = Job { jid: jid.into(), target, target_type: target_type.into(), work };
         let (counts_verdicts, notes) = (has(publish::MARKS_DRIFT), Notes::named(text(publish::NOTES)));
         let frontend = Frontend { keeps_records: true, counts_verdicts, notes, ..frontend };

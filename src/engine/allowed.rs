@@ -97,7 +97,8 @@ impl Ctx<'_> {
             self.may_be_extension(Kind::Modules, name)
                 && (is_replay || !matches!(self.definition(Kind::Modules, name), Ok(None)))
         };
-        self.require_function(name).is_ok() && (registry::has_function(name) || is_defined())
+        self.require_function(name).is_ok()
+            && (self.built_in_name(name).is_ok_and(|own| registry::has_function(&own)) || is_defined())
     }
 
     /// Passes for a function that natron lacks.

@@ -24,7 +24,10 @@ impl Ctx<'_> {
 
     /// natron's own function, even if the tree replaces it.
     pub(super) fn call_built_in(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
-        let entry = registry::function(name).map_err(|error| self.why_absent(Kind::Modules, name).unwrap_or(error))?;
+        let entry = self
+            .built_in_name(name)
+            .and_then(|own| registry::function(&own))
+            .map_err(|error| self.why_absent(Kind::Modules, name).unwrap_or(error))?;
         self.require_enabled_function(name)?;
         self.policy.refusals.admit_call(name, &arguments)?;
         self.admit(name, &entry.signature)?;

@@ -26,6 +26,7 @@ pub mod pillar;
 mod policy;
 mod probe;
 pub mod progress;
+mod proxy;
 pub mod python;
 mod read_only;
 pub mod registry;
@@ -80,7 +81,7 @@ pub struct Identity {
     pub id: String,
     /// These override the grains found on the machine.
     pub grains: Map,
-    /// What a minion has found once, since it cannot change while the machine runs.
+    /// What a minion has found once, since it cannot change while the machine runs; or what a proxy's device has said.
     pub fixed_grains: Map,
     /// Minion settings.
     pub opts: Map,

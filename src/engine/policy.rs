@@ -18,6 +18,8 @@ pub struct JobPolicy {
     pub has_no_pillar: bool,
     /// The work is a master's own, or a controller's, and no host's.
     pub is_on_master: bool,
+    /// The job is for a device, and this machine only speaks to it. The type is empty until the pillar has named one.
+    pub proxy_type: Option<String>,
     /// Verdicts are counted, so reports may carry [`Outcome::DRIFTED`](super::Outcome::DRIFTED), which Salt's lack.
     pub marks_drift: bool,
     pub notes: Notes,

@@ -44,6 +44,14 @@ impl<'a> Probe<'a> {
         Ok(self.0.call_if_defined(super::extensions::Kind::Serializers, name, arguments)?.map(|(result, _)| result))
     }
 
+    /// Calls a function that is declared to change nothing, or the tree's of that name.
+    pub fn call_reading(&self, name: &str, arguments: Vec<crate::base::job::Argument>) -> Result<Value> {
+        match super::registry::function(&self.0.built_in_name(name)?)?.signature.effect {
+            super::Effect::Reads => self.0.call(name, arguments),
+            _ => Err(crate::base::Error::withheld(name)),
+        }
+    }
+
     pub fn state_id(&self) -> String {
         self.0.scope().id
     }

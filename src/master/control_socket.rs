@@ -91,7 +91,13 @@ async fn serve(master: &Arc<Master>, stream: &mut UnixStream, uid: u32, is_owner
         Ask::Job { token: None, .. } if !is_known => Err(refusal),
         Ask::Job { order, token: None } => publish(master, stream, caller, *order).await,
         Ask::Job { order, token: Some(token) } => {
-            let order = Order { external: Some(user_of(master, token).await?), sudo_user: None, jid: None, relayed_for: None, ..*order };
+            let order = Order {
+                external: Some(user_of(master, token).await?),
+                sudo_user: None,
+                jid: None,
+                relayed_for: None,
+                ..*order
+            };
             // It is the master that vouches for the user.
             publish(master, stream, Caller { is_owner: true, ..caller }, order).await
         }

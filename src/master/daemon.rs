@@ -84,7 +84,9 @@ fn start(settings: &Settings, log_file: Option<&Path>) -> Result<()> {
     master.salt_commands.write_key()?;
     for Endpoint { protocol, interface, publish_port, request_port, .. } in endpoints.iter().map(|it| &**it) {
         let (version, transport) = (env!("CARGO_PKG_VERSION"), protocol.name());
-        log::info!("natron {version} is the master on {interface}, ports {publish_port} and {request_port}, by {transport}");
+        log::info!(
+            "natron {version} is the master on {interface}, ports {publish_port} and {request_port}, by {transport}"
+        );
     }
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let mut runtime = tokio::runtime::Builder::new_multi_thread();

@@ -87,8 +87,7 @@ impl Master {
         };
         submission.map_or(Ok(()), |submission| self.safeguards.begin(submission, &jid, &selection.expected))?;
         let returns = self.bus.listen(bus::return_tag(&jid, ""));
-        let output =
-            job.contains_key(publish::STREAMS).then(|| self.bus.listen(bus::output_tag(&jid)));
+        let output = job.contains_key(publish::STREAMS).then(|| self.bus.listen(bus::output_tag(&jid)));
         let has_syndics = self.syndics.wait.is_some();
         let announcements = has_syndics.then(|| self.bus.listen_between(syndics::TAGS.into(), bus::new_job_tag(&jid)));
         self.sources.forget_listings();
@@ -171,7 +170,8 @@ impl Master {
             }
         }
         // A syndic says in its own name that it could not pass a job on.
-        let could_be_meant = |target: &Target| syndic == Some(id) || targeting::matches_id(target, id) != Ok(Some(false));
+        let could_be_meant =
+            |target: &Target| syndic == Some(id) || targeting::matches_id(target, id) != Ok(Some(false));
         let takes_it =
             |job: &Arc<Known>| job.origin == Origin::Elsewhere || job.target.as_ref().is_some_and(could_be_meant);
         if !known.as_ref().is_none_or(takes_it) {
@@ -216,7 +216,12 @@ impl Master {
         if at_hand.len() >= MOST_JOBS_AT_HAND {
             at_hand.shift_remove_index(0);
         }
-        let known = Known { origin: job.origin, target, facts, is_from_salts_command: is_ours && self.salt_commands.cache.has(jid) };
+        let known = Known {
+            origin: job.origin,
+            target,
+            facts,
+            is_from_salts_command: is_ours && self.salt_commands.cache.has(jid),
+        };
         Ok(Some(at_hand.entry(jid.into()).or_insert(known.into()).clone()))
     }
 

@@ -94,11 +94,11 @@ pub fn hide_arguments(load: &mut Map, key: &str) {
 
 /// Makes a job fit to be stored.
 pub fn hide_in_record(record: &mut Map) {
-        if record.get("fun").and_then(Value::as_str).is_some_and(|name| name.starts_with("cp.recv")) {
-            // They hold whole files.
-            record.insert("arg".into(), Value::List(Vec::new()));
-        }
-        hide_arguments(record, "arg");
-        // It may hold a returner's password.
-        record.shift_remove("ret_kwargs");
+    if record.get("fun").and_then(Value::as_str).is_some_and(|name| name.starts_with("cp.recv")) {
+        // They hold whole files.
+        record.insert("arg".into(), Value::List(Vec::new()));
+    }
+    hide_arguments(record, "arg");
+    // It may hold a returner's password.
+    record.shift_remove("ret_kwargs");
 }

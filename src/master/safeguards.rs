@@ -84,7 +84,13 @@ impl Safeguards {
         let mut open_jobs = lock(&self.open_jobs);
         open_jobs.insert(
             jid.into(),
-            OpenJob { trail, started: Instant::now(), waiting: minions.iter().cloned().collect(), returned: BTreeSet::new(), has_failure: false },
+            OpenJob {
+                trail,
+                started: Instant::now(),
+                waiting: minions.iter().cloned().collect(),
+                returned: BTreeSet::new(),
+                has_failure: false,
+            },
         );
         let oldest = (open_jobs.len() > MOST_OPEN_JOBS).then(|| open_jobs.shift_remove_index(0)).flatten();
         drop(open_jobs);
@@ -190,7 +196,8 @@ pub fn restrict(job: &mut Map, calls: &[Request], has_syndics: bool) -> Result<(
     // A salt-minion would run a template's commands. It has no such executor, so it fails the job instead.
     if let Some(call) = calls.iter().find(|call| !is_harmless(call)) {
         if has_syndics {
-            return Err(Error::withheld(&format!("{} through syndics", call.function)).hint("Salt's would drop the restriction"));
+            return Err(Error::withheld(&format!("{} through syndics", call.function))
+                .hint("Salt's would drop the restriction"));
         }
         job.insert("module_executors".into(), vec![READ_ONLY_EXECUTOR].into());
     }

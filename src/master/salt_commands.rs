@@ -75,11 +75,13 @@ impl Master {
         let (job, jid, user) = (Job::from_load(&fields)?, text("jid").unwrap_or_else(job::new_jid), text("user"));
         // The command asks this by itself, and `sudo_acl` must not keep it from waiting for its job.
         let is_inquiry = text("fun").is_some_and(|function| function == "saltutil.find_job");
-        let sudo_user = user.as_deref().and_then(|user| user.strip_prefix("sudo_")).filter(|_| !is_inquiry).map(Into::into);
+        let sudo_user =
+            user.as_deref().and_then(|user| user.strip_prefix("sudo_")).filter(|_| !is_inquiry).map(Into::into);
         if cache.has(&jid) {
             return Err(Error::usage(format!("there is a job {jid} already")));
         }
-        let mut record = job.to_load().with("jid", (&jid).into()).with("user", user.unwrap_or(owner.name.clone()).into());
+        let mut record =
+            job.to_load().with("jid", (&jid).into()).with("user", user.unwrap_or(owner.name.clone()).into());
         masking::hide_in_record(&mut record);
         // It is there before the first return is.
         cache.add_job(&jid, record)?;

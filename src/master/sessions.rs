@@ -175,7 +175,10 @@ impl Master {
     /// Who has sent this proof to the publisher.
     pub fn subscriber_of(&self, proof: &[u8]) -> Result<String> {
         let shared = lock(&self.sessions.shared);
-        let keys: Vec<_> = [shared.key.copy_for_welcome().into_key()].into_iter().chain(shared.earlier.iter().map(|it| it.0.clone())).collect();
+        let keys: Vec<_> = [shared.key.copy_for_welcome().into_key()]
+            .into_iter()
+            .chain(shared.earlier.iter().map(|it| it.0.clone()))
+            .collect();
         drop(shared);
         let (id, token) = serve::read_proof(proof, &keys)?;
         let holder = lock(&self.sessions.holders).get(&id).cloned();

@@ -57,7 +57,11 @@ impl Announcement {
         let (syndic, rest) = event.tag.strip_prefix(TAGS)?.split_once('/')?;
         let (lower_syndics, jid) = rest.strip_suffix("/new")?.rsplit_once("salt/job/")?;
         let data = event.data().ok()?;
-        let ids = |key| Some(data.get(key)?.as_list()?.iter().map(Value::to_string).filter(|id| pki::check_id(id).is_ok()).collect());
+        let ids = |key| {
+            Some(
+                data.get(key)?.as_list()?.iter().map(Value::to_string).filter(|id| pki::check_id(id).is_ok()).collect(),
+            )
+        };
         Some(Self {
             syndic: syndic.into(),
             jid: jid.into(),
@@ -71,7 +75,8 @@ impl Announcement {
 impl Syndics {
     pub fn read(settings: &Settings) -> Result<Self> {
         let wait = settings.is_on("order_masters")?.then_some(settings.seconds("syndic_wait")?.unwrap_or(USUAL_WAIT));
-        let rules = |acl: &Setting| acl.entries()?.iter().map(|it| Ok((it.key.clone(), it.list()?))).collect::<Result<_>>();
+        let rules =
+            |acl: &Setting| acl.entries()?.iter().map(|it| Ok((it.key.clone(), it.list()?))).collect::<Result<_>>();
         let acl = settings.get("syndic_acl").filter(|acl| !acl.is_null()).map(rules).transpose()?;
         let (folder, mut known) = (settings.cache_dir().join("syndics"), BTreeMap::new());
         for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten().filter(|_| wait.is_some()) {
@@ -98,9 +103,9 @@ impl Syndics {
     }
 
     /// For minions that a syndic no longer has.
-    pub fn forget(&self, syndic: &str, ids: &[String]) {
+    pub fn forget(&self, syndic: &str, ids: &BTreeSet<String>) {
         if let Some(record) = lock(&self.known).get_mut(syndic).filter(|_| !ids.is_empty()) {
-            ids.iter().for_each(|id| drop(record.minions.remove(id)));
+            record.minions = &record.minions - ids;
             self.save(syndic, record);
         }
     }
@@ -116,7 +121,8 @@ impl Syndic {
             let minions = stored.get("minions")?.as_list()?.iter().map(Value::to_string).collect();
             Some(Self { minions, is_minion: stored.get("is_minion")?.as_bool()? })
         };
-        let fault = || Error::config(format!("not a syndic's file of version {FORMAT}")).hint("remove it; it is learned anew");
+        let fault =
+            || Error::config(format!("not a syndic's file of version {FORMAT}")).hint("remove it; it is learned anew");
         stored.and_then(read).ok_or_else(fault)
     }
 }
@@ -158,7 +164,9 @@ impl Master {
                 None => known.keys().find(|it| is_below(it) && has_key(it)).map(|other| format!("it is below {other}")),
             };
             match &obstacle {
-                Some(why) => self.warnings.note(format_args!("{syndic} may not speak for {id}: {why}; see `syndic_acl`")),
+                Some(why) => {
+                    self.warnings.note(format_args!("{syndic} may not speak for {id}: {why}; see `syndic_acl`"))
+                }
                 None => room = room.saturating_sub(usize::from(!is_below(syndic))),
             }
             obstacle.is_none()
@@ -190,7 +198,8 @@ impl Master {
             }
         }
         for (id, syndic) in known.iter() {
-            let (is_connected, certain): (_, &mut Vec<_>) = (self.is_connected(id), below.entry(id.clone()).or_default());
+            let (is_connected, certain): (_, &mut Vec<_>) =
+                (self.is_connected(id), below.entry(id.clone()).or_default());
             for minion in &syndic.minions {
                 match targeting::matches_id(target, minion)? {
                     Some(true) => certain.push(minion.clone()),

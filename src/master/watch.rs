@@ -63,7 +63,11 @@ impl Watch {
         let Selection { expected, missing, below, listed, .. } = selection;
         let unnamed = below.into_iter().map(|(syndic, ids)| (syndic, ids.into_iter().collect())).collect();
         Self {
-            below: master.syndics.wait.map(|wait| Below { until: Instant::now() + wait, unnamed, spoken: BTreeMap::new() }),
+            below: master.syndics.wait.map(|wait| Below {
+                until: Instant::now() + wait,
+                unnamed,
+                spoken: BTreeMap::new(),
+            }),
             waiting: expected.into_iter().collect(),
             missing: missing.into_iter().collect(),
             listed: listed.into_iter().collect(),
@@ -136,14 +140,15 @@ impl Watch {
         for id in unmatched.iter().filter(|id| self.added_by.get(*id) == Some(&syndic)) {
             self.waiting.remove(id);
         }
+        let named: HashSet<_> = minions.iter().collect();
         if let Some(Below { until, unnamed, spoken }) = &mut self.below {
-            minions.iter().for_each(|id| drop(unnamed.get_mut(&syndic).map(|ids| ids.remove(id))));
+            unnamed.entry(syndic.clone()).and_modify(|ids| ids.retain(|id| !named.contains(id)));
             *spoken.entry(syndic.clone()).or_default() |= is_complete;
             if !unnamed.is_empty() && unnamed.keys().all(|known| spoken.get(known) == Some(&true)) {
                 *until = Instant::now();
             }
         }
-        minions.iter().for_each(|id| drop(self.missing.remove(id)));
+        self.missing.retain(|id| !named.contains(id));
         minions.retain(|id| self.heard_of.insert(id.clone()) && self.waiting.insert(id.clone()));
         self.added_by.extend(minions.iter().map(|id| (id.clone(), syndic.clone())));
         if !minions.is_empty() {
@@ -164,7 +169,7 @@ impl Watch {
             }
             let master = self.master.clone();
             let forget = move || {
-                master.syndics.forget(&syndic, &Vec::from_iter(gone));
+                master.syndics.forget(&syndic, &gone);
                 Ok(())
             };
             self.master.pools.jobs.run(forget).await?;

@@ -24,7 +24,8 @@ pub async fn reach(config: &Config, master: &Master) -> Result<(Place, Requester
     };
     let mut first_problem = None;
     for address in addresses {
-        let place = Place { name: master.name.clone(), host: master.host.clone(), peer: SocketAddr::new(address, master.port) };
+        let place =
+            Place { name: master.name.clone(), host: master.host.clone(), peer: SocketAddr::new(address, master.port) };
         match connect(config, &place).await {
             Ok(requester) => return Ok((place, requester)),
             Err(error) => drop(first_problem.get_or_insert(place.lost(error))),

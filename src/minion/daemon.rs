@@ -11,7 +11,7 @@ use super::duty::Duty;
 use super::jobs::{self, RunJobs};
 use super::state::{Minion, load_settings};
 use super::{VERSION, checks, delivery, files, identity, job_socket, periodic, reconnect, schedule, service, status};
-use crate::base::config::Settings;
+use crate::base::config::{Role, Settings};
 use crate::base::{Context, Error, Map, Result, logger};
 use crate::pki;
 
@@ -19,7 +19,7 @@ use crate::pki;
 pub fn run(flags: Map) -> Result<()> {
     service::prepare();
     let config_dir = flags.get("config_dir").map(|folder| folder.to_string().into());
-    let settings = load_settings(config_dir, flags)?;
+    let settings = load_settings(config_dir, Role::Minion, flags)?;
     logger::configure(&settings, "log_file", Some("/var/log/salt/minion"))?;
     // A service's stderr may lead nowhere.
     start(&settings).inspect_err(logger::note_in_file)

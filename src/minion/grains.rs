@@ -2,9 +2,9 @@
 
 use std::process::Stdio;
 
-use super::state::Minion;
+use super::state::{Minion, load_settings};
 use super::worker::{self, Order};
-use crate::base::{Context, Map, Result};
+use crate::base::{Context, Map, Result, map};
 use crate::thin::read_frame;
 
 /// A broken grains file must not lock its owner out, so the minion then starts with the configured grains alone.
@@ -19,7 +19,8 @@ pub async fn gather_first(minion: &Minion) {
 
 /// As in Salt, the configuration's `grains` are read again too.
 pub async fn refresh(minion: &Minion) -> Result<()> {
-    let configured = crate::minion::state::load_settings(minion.config_dir.clone(), Map::new())?.map("grains")?;
+    let configured = load_settings(minion.config_dir.clone(), minion.role, map! { "id" => &minion.credentials.id })?
+        .map("grains")?;
     minion.identity.borrow_mut().grains = configured;
     gather(minion).await
 }

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use super::name;
-use crate::base::config::{self, Setting, Settings};
+use crate::base::config::{self, Role, Setting, Settings};
 use crate::base::job::{Argument, Request};
 use crate::base::{Result, Value};
 use crate::engine::Identity;
@@ -19,7 +19,11 @@ pub fn identity(settings: &Settings) -> Result<Identity> {
 /// The same, and a name that had to be chosen is remembered, so that it outlasts a change of the machine's.
 pub fn lasting_identity(settings: &Settings) -> Result<Identity> {
     let (mut identity, chosen) = find(settings)?;
-    identity.fixed_grains = crate::engine::grains::HostGrains::new(&identity).fixed();
+    if settings.role() == Role::Proxy {
+        identity.policy.proxy_type = Some(String::new());
+    } else {
+        identity.fixed_grains = crate::engine::grains::HostGrains::new(&identity).fixed();
+    }
     crate::pki::check_id(&identity.id)?;
     if let (Some(name), Some(file)) = (chosen, id_file(settings)?) {
         let remembered = runtime::own_host().edit(&file, &mut |_| Ok(name.clone()));
@@ -32,7 +36,7 @@ pub fn lasting_identity(settings: &Settings) -> Result<Identity> {
 fn find(settings: &Settings) -> Result<(Identity, Option<String>)> {
     let mut opts = settings.to_map();
     config::rename_environment(&mut opts);
-    opts.insert("conf_file".into(), settings.config_dir().join("minion").display().to_string().into());
+    opts.insert("conf_file".into(), settings.config_dir().join(settings.role().name()).display().to_string().into());
     opts.insert("cachedir".into(), settings.cache_dir().display().to_string().into());
     let mut nameless = Identity { grains: settings.map("grains")?, opts, ..Identity::default() };
     nameless.policy.max_output = Some(settings.size("max_output")?.unwrap_or(DEFAULT_MAX_OUTPUT));

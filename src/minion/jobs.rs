@@ -33,25 +33,26 @@ impl Duty for RunJobs {
     }
 
     async fn take(&self, minion: &Rc<Minion>, link: &Rc<Link>, job: Publish) -> Result<()> {
-    if !is_meant(minion, link, &job.load)? {
-        return Ok(());
+        minion.is_ready.wait().await;
+        if !is_meant(minion, link, &job.load)? {
+            return Ok(());
+        }
+        let functions: Vec<_> =
+            publish::requests(&job.jid, &job.load)?.into_iter().map(|request| request.function).collect();
+        job_socket::restore(minion);
+        if !minion.seen.borrow_mut().start(&job.jid) || !minion.children.borrow_mut().insert(job.jid.clone()) {
+            log::info!("Job {} has run already", job.jid);
+            return Ok(());
+        }
+        let user = job.load.get("user").map(Value::to_string).unwrap_or_default();
+        log::info!("Job {} of the user {user} runs {}", job.jid, functions.join(", "));
+        if job.load.get("start_event").is_some_and(Value::is_truthy) {
+            spawn_local(announce(minion.clone(), link.clone(), job.jid.clone(), job.load.clone()));
+        }
+        let blocked = functions.into_iter().filter(|function| is_blacked_out(minion, link, function)).collect();
+        spawn_local(run(minion.clone(), link.place.name.clone(), job.jid, job.load, blocked));
+        Ok(())
     }
-    let functions: Vec<_> =
-        publish::requests(&job.jid, &job.load)?.into_iter().map(|request| request.function).collect();
-    job_socket::restore(minion);
-    if !minion.seen.borrow_mut().start(&job.jid) || !minion.children.borrow_mut().insert(job.jid.clone()) {
-        log::info!("Job {} has run already", job.jid);
-        return Ok(());
-    }
-    let user = job.load.get("user").map(Value::to_string).unwrap_or_default();
-    log::info!("Job {} of the user {user} runs {}", job.jid, functions.join(", "));
-    if job.load.get("start_event").is_some_and(Value::is_truthy) {
-        spawn_local(announce(minion.clone(), link.clone(), job.jid.clone(), job.load.clone()));
-    }
-    let blocked = functions.into_iter().filter(|function| is_blacked_out(minion, link, function)).collect();
-    spawn_local(run(minion.clone(), link.place.name.clone(), job.jid, job.load, blocked));
-    Ok(())
-}
 
     async fn while_connected(&self, minion: &Rc<Minion>, link: &Link) -> Infallible {
         tokio::select! {
@@ -124,9 +125,10 @@ async fn announce(minion: Rc<Minion>, link: Rc<Link>, jid: String, mut load: Map
 
 /// A process that ends well has left its return; for any other, the daemon makes one.
 async fn run(minion: Rc<Minion>, master: String, jid: String, load: Map, blocked: Vec<String>) {
+    minion.is_ready.wait().await;
     let turn = minion.queue.wait(&minion.config.cache_dir, &jid, &master, &load).await;
     let mut identity = minion.identity.borrow().clone();
-    identity.opts.insert("__cli".into(), "salt-minion".into());
+    identity.opts.insert("__cli".into(), format!("salt-{}", minion.role.name()).into());
     identity.opts.entry("file_client".into()).or_insert_with(|| "remote".into());
     identity.opts.insert("master".into(), master.as_str().into());
     identity.published = Some(load.clone().with("jid", jid.as_str().into()));

@@ -24,6 +24,7 @@ mod link;
 mod masters;
 mod name;
 mod outbox;
+mod own_calls;
 mod periodic;
 mod probe;
 #[cfg(feature = "payload")]
@@ -49,17 +50,19 @@ pub use checks::check_settings;
 pub use client::MasterClient;
 pub use config::{Config, Master};
 pub use daemon::{Daemon, run};
-pub use duty::Duty;
-pub use link::Link;
-pub use reconnect::keep_connected;
-pub use requests::announce_as;
-pub use state::Minion;
 #[cfg(feature = "controller")]
 pub use direct::OwnMaster;
+pub use duty::Duty;
 pub use identity::{id_file, identity};
+pub use jobs::RunJobs;
+pub use link::Link;
+pub use own_calls::call;
 pub use probe::masters_that_refuse;
 #[cfg(feature = "payload")]
 pub use program::main;
+pub use reconnect::keep_connected;
+pub use requests::{announce_as, announce_start, refresh, refresh_pillar};
+pub use state::{Minion, load_settings};
 pub use worker::main_if_asked as worker_main;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

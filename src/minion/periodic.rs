@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::link::Link;
 use super::state::Minion;
 use super::worker::{self, Order};
-use super::{grains, requests};
+use super::{grains, own_calls, requests};
 use crate::base::{Context, Value};
 use crate::engine::Refresh;
 use crate::host::minion_socket::Table;
@@ -31,12 +31,7 @@ pub async fn keep_mine_updated(minion: &Minion, link: &Link) -> Infallible {
         }
         let minutes = setting("mine_interval").and_then(|minutes| minutes.to_string().parse().ok());
         let interval = Duration::try_from_secs_f64(minutes.unwrap_or(DEFAULT_MINUTES) * 60.0).unwrap_or(CHECK_EVERY);
-        let update = async {
-            let mut process =
-                worker::start(Order::Mine { identity, master: link.place.name.clone() }, Stdio::null()).await?;
-            process.wait().await.context(|| "cannot wait for its process")
-        };
-        if let Err(error) = update.await {
+        if let Err(error) = own_calls::call(minion, link, "mine.update").await {
             log::warn!("The mine was not updated: {error}");
         }
         tokio::time::sleep(interval.max(Duration::from_secs(1))).await;
@@ -80,4 +75,3 @@ pub async fn keep_grains_fresh(minion: Rc<Minion>) {
         refreshed.await.unwrap_or_else(|error| log::warn!("The grains could not be refreshed: {error}"));
     }
 }
-

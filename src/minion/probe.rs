@@ -21,8 +21,7 @@ pub fn masters_that_refuse(settings: &Settings) -> Result<Vec<String>> {
     let offered: Map =
         config.autosign_grains.iter().filter_map(|name| Some((name.into(), grains.get(name).ok()??))).collect();
     let ask = async |master| {
-        let (place, mut requester) =
-            client::reach(&config, master).await.map_err(|problem| problem.error)?;
+        let (place, mut requester) = client::reach(&config, master).await.map_err(|problem| problem.error)?;
         let asked = async {
             let mut attempt = SignIn::new(&credentials, offered.clone())?;
             let reply = requester.ask(std::mem::take(&mut attempt.message), config.auth_timeout).await?;
@@ -43,6 +42,7 @@ pub fn masters_that_refuse(settings: &Settings) -> Result<Vec<String>> {
         asked.await.map_err(|error| error.at(&place))
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context(|| "cannot start")?;
-    let faults = config.masters.iter().filter_map(|master| tokio::task::LocalSet::new().block_on(&runtime, ask(master)).err());
+    let faults =
+        config.masters.iter().filter_map(|master| tokio::task::LocalSet::new().block_on(&runtime, ask(master)).err());
     Ok(faults.map(|fault| fault.into_details().message).collect())
 }

@@ -74,7 +74,12 @@ async fn keep_one_connected(minion: Rc<Minion>, duty: Rc<impl Duty>, group: Vec<
 }
 
 /// Takes jobs until the connection is lost. Returns the master that was in use by then.
-async fn stay(minion: &Rc<Minion>, duty: &impl Duty, mut index: usize, mut connection: (Rc<Link>, Subscriber)) -> usize {
+async fn stay(
+    minion: &Rc<Minion>,
+    duty: &impl Duty,
+    mut index: usize,
+    mut connection: (Rc<Link>, Subscriber),
+) -> usize {
     loop {
         let (link, subscriber) = connection;
         minion.masters.set_connected(index, &link);
@@ -113,7 +118,8 @@ async fn connect(minion: &Minion, duty: &impl Duty, index: usize) -> Result<(Rc<
     let peer = SocketAddr::new(place.peer.ip(), config.publish_port.unwrap_or(session.publish_port));
     let publisher = Place { peer, ..place.clone() };
     let made = Moment::now();
-    let subscriber = subscribe(config, &minion.credentials, &publisher, &session).await.map_err(|error| publisher.lost(error))?;
+    let subscriber =
+        subscribe(config, &minion.credentials, &publisher, &session).await.map_err(|error| publisher.lost(error))?;
     let link = Link::new(place, publisher, session, made);
     let mut client = MasterClient { minion, link: &link, requester: Some(requester) };
     if let Err(error) = duty.introduce(&mut client).await {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::{Mutex, Semaphore, SetOnce};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
@@ -25,6 +25,9 @@ pub struct Minion {
     pub config: Config,
     /// If one was named.
     pub config_dir: Option<PathBuf>,
+    pub role: Role,
+    /// Jobs wait for this. A proxy first has to learn of its device.
+    pub is_ready: SetOnce<()>,
     pub credentials: Credentials,
     /// Its grains are those of the configuration, which a refresh reads again.
     pub identity: RefCell<Identity>,
@@ -49,6 +52,8 @@ impl Minion {
         credentials.signs_messages = config.signs_messages;
         Ok(Self {
             config_dir: settings.was_typed("config_dir").then(|| settings.config_dir().into()),
+            role: settings.role(),
+            is_ready: SetOnce::new_with((settings.role() != Role::Proxy).then_some(())),
             credentials,
             tables: Tables::new(&identity.opts),
             identity: Identity { extensions: TreeExtensions::Synced, ..identity }.into(),
@@ -65,8 +70,8 @@ impl Minion {
     }
 }
 
-pub fn load_settings(config_dir: Option<PathBuf>, flags: Map) -> Result<Settings> {
-    runtime::load_settings(&Sources { config_dir, saltfile: None, command: "salt-minion", role: Role::Minion, flags })
+pub fn load_settings(config_dir: Option<PathBuf>, role: Role, flags: Map) -> Result<Settings> {
+    runtime::load_settings(&Sources { config_dir, saltfile: None, command: "salt-minion", role, flags })
 }
 
 #[derive(Default)]

@@ -21,7 +21,7 @@ use crate::base::job::{Request, Return};
 use crate::base::{Context, Error, Map, Result, Value, daemon, secrets};
 use crate::engine::progress::RunProgress;
 use crate::engine::runtime::{NoFiles, returners};
-use crate::engine::{Ctx, Identity, RUN, Refresh, Upstream, runtime};
+use crate::engine::{Ctx, Identity, RUN, Refresh, Upstream, grains, runtime};
 use crate::host::jobs::JobRecord;
 use crate::host::{Observer, process};
 use crate::thin::protocol::{self, FromThin, ToThin};
@@ -62,10 +62,11 @@ pub enum Order {
     Grains {
         identity: Identity,
     },
-    /// Runs `mine.update`, which has no return.
-    Mine {
+    /// So is this. It has no return.
+    Call {
         identity: Identity,
         master: String,
+        function: String,
     },
     Beacons {
         identity: Identity,
@@ -101,8 +102,9 @@ pub fn main_if_asked() -> Option<ExitCode> {
     process::adopt_orphans();
     let outcome = read_frame(&mut io::stdin().lock()).context(|| "cannot read the job").and_then(|order| match order {
         Order::Job { job } => run(job),
-        Order::Mine { identity, master } => {
-            work_unasked(&identity, &master, "mine", |cx| cx.call("mine.update", Vec::new()).map(drop))
+        Order::Call { identity, master, function } => {
+            let value = work_unasked(&identity, &master, &function, |cx| cx.call(&function, Vec::new()));
+            protocol::write_frame(&mut BufWriter::new(io::stdout()), value).context(|| "cannot answer")
         }
         Order::Beacons { identity, master } => work_unasked(&identity, &master, "beacons", beacons::run),
         Order::Grains { identity } => {
@@ -115,7 +117,7 @@ pub fn main_if_asked() -> Option<ExitCode> {
 
 fn run(job: Job) -> Result<()> {
     let path = |key| PathBuf::from(job.identity.opts.get(key).and_then(Value::as_str).unwrap_or_default());
-    let (cache_dir, grains_file) = (path("cachedir"), path("conf_file").with_file_name("grains"));
+    let (cache_dir, grains_file) = (path("cachedir"), grains::file_of(&job.identity));
     let progress = RunProgress::default();
     let stopping = (cache_dir.clone(), job.clone(), progress.clone());
     let watcher = process::end_on_signal(move || stop(&stopping.0, &stopping.1, &stopping.2))?;
@@ -159,7 +161,7 @@ fn run(job: Job) -> Result<()> {
 }
 
 /// For what no master has published. `name` stands for its jid in the log.
-fn work_unasked(identity: &Identity, master: &str, name: &str, work: fn(&Ctx) -> Result<()>) -> Result<()> {
+fn work_unasked<T>(identity: &Identity, master: &str, name: &str, work: impl FnOnce(&Ctx) -> Result<T>) -> Result<T> {
     let cache_dir = PathBuf::from(identity.opts.get("cachedir").and_then(Value::as_str).unwrap_or_default());
     if log::set_boxed_logger(Box::new(Forwarder { cache_dir: cache_dir.clone(), jid: name.into() })).is_ok() {
         log::set_max_level(log::LevelFilter::Warn);

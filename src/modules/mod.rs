@@ -19,6 +19,7 @@ mod cron;
 mod data;
 mod debconf;
 mod defaults;
+pub mod device;
 mod disk;
 mod dns;
 mod docker;

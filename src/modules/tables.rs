@@ -86,7 +86,10 @@ impl Entries {
         if !probe.host().is_dir(self.config_dir()) {
             return Ok(Map::new());
         }
-        let sources = Sources { config_dir: Some(self.config_dir().into()), role: Role::Minion, ..Sources::default() };
+        let (identity, config_dir) = (probe.identity(), Some(self.config_dir().into()));
+        let role = if identity.policy.proxy_type.is_some() { Role::Proxy } else { Role::Minion };
+        let sources =
+            Sources { config_dir, role, flags: crate::base::map! { "id" => &identity.id }, ..Sources::default() };
         Settings::load(&sources)?.map(self.table.key())
     }
 

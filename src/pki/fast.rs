@@ -32,7 +32,8 @@ impl FastKey {
         // SAFETY: `der` outlives the call that reads it. `set1` takes a reference of its own, so ours is given up.
         let key = unsafe {
             lc::CRYPTO_library_init();
-            let (rsa, key) = (lc::RSA_private_key_from_bytes(der.as_bytes().as_ptr(), der.as_bytes().len()), lc::EVP_PKEY_new());
+            let (rsa, key) =
+                (lc::RSA_private_key_from_bytes(der.as_bytes().as_ptr(), der.as_bytes().len()), lc::EVP_PKEY_new());
             let is_set = !rsa.is_null() && !key.is_null() && lc::EVP_PKEY_set1_RSA(key, rsa) == 1;
             lc::RSA_free(rsa);
             if !is_set {
@@ -40,7 +41,8 @@ impl FastKey {
             }
             NonNull::new(key).filter(|_| is_set)
         };
-        let key = key.ok_or_else(|| Error::config("the master's private key is damaged, or has more than two primes"))?;
+        let key =
+            key.ok_or_else(|| Error::config("the master's private key is damaged, or has more than two primes"))?;
         Ok(Self { public_pem: portable.public().to_pem(), portable, key })
     }
 
@@ -78,15 +80,20 @@ impl FastKey {
         self.portable.sign_x931(message)
     }
 
-    fn apply(&self, prepare: impl Fn(*mut lc::EVP_PKEY_CTX) -> bool, operation: Operation, input: &[u8]) -> Option<Vec<u8>> {
+    fn apply(
+        &self,
+        prepare: impl Fn(*mut lc::EVP_PKEY_CTX) -> bool,
+        operation: Operation,
+        input: &[u8],
+    ) -> Option<Vec<u8>> {
         // SAFETY: the key lives as long as `self`, and the context is used only here. `length` tells the operation how
         // much of `output` it may write.
         unsafe {
             let context = NonNull::new(lc::EVP_PKEY_CTX_new(self.key.as_ptr(), ptr::null_mut()))?.as_ptr();
             let mut output = vec![0; usize::try_from(lc::EVP_PKEY_size(self.key.as_ptr())).unwrap_or(0)];
             let mut length = output.len();
-            let is_done =
-                prepare(context) && operation(context, output.as_mut_ptr(), &mut length, input.as_ptr(), input.len()) == 1;
+            let is_done = prepare(context)
+                && operation(context, output.as_mut_ptr(), &mut length, input.as_ptr(), input.len()) == 1;
             lc::EVP_PKEY_CTX_free(context);
             lc::ERR_clear_error();
             output.truncate(length);
@@ -113,10 +120,14 @@ mod tests {
         for signing in [Signing::Pkcs1v15Sha1, Signing::Pkcs1v15Sha224] {
             assert_eq!(fast.sign(signing, b"job"), portable.sign(signing, b"job"));
         }
-        for (wrapping, other) in [(Wrapping::OaepSha1, Wrapping::OaepSha224), (Wrapping::OaepSha224, Wrapping::OaepSha1)] {
+        for (wrapping, other) in
+            [(Wrapping::OaepSha1, Wrapping::OaepSha224), (Wrapping::OaepSha224, Wrapping::OaepSha1)]
+        {
             let wrapped = portable.public().encrypt(wrapping, b"key").unwrap();
             assert_eq!(fast.decrypt(wrapping, &wrapped).unwrap(), b"key");
-            for (wrapping, bad) in [(other, &wrapped[..]), (wrapping, &wrapped[1..]), (wrapping, &[0xff; 256]), (wrapping, &[])] {
+            for (wrapping, bad) in
+                [(other, &wrapped[..]), (wrapping, &wrapped[1..]), (wrapping, &[0xff; 256]), (wrapping, &[])]
+            {
                 assert_eq!(fast.decrypt(wrapping, bad), Err(not_for_this_key()));
             }
         }

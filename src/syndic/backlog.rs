@@ -79,14 +79,19 @@ impl Backlog {
         let items: Vec<_> = self.items.iter().take(BATCH_ITEMS).take_while(fits).collect();
         if !is_of_returns {
             let events: Value = items.iter().map(|item| item.fields.clone()).collect();
-            return Some((items.len(), "_minion_event", map! { "events" => events, "pretag" => format!("syndic/{syndic}") }));
+            return Some((
+                items.len(),
+                "_minion_event",
+                map! { "events" => events, "pretag" => format!("syndic/{syndic}") },
+            ));
         }
         let mut jobs = IndexMap::<&str, (Option<Value>, Map)>::new();
         for (item, (jid, id)) in items.iter().filter_map(|item| Some((item, item.returned.as_ref()?))) {
             let (_, returns) = jobs.entry(jid).or_insert_with(|| (item.fields.get("fun").cloned(), Map::new()));
             returns.insert(id.into(), item.fields.clone().into());
         }
-        let job = |(jid, (function, returns))| map! { "id" => syndic, "jid" => jid, "fun" => function, "return" => returns };
+        let job =
+            |(jid, (function, returns))| map! { "id" => syndic, "jid" => jid, "fun" => function, "return" => returns };
         Some((items.len(), "_syndic_return", map! { "load" => jobs.into_iter().map(job).collect::<Value>() }))
     }
 

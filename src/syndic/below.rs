@@ -9,10 +9,21 @@ use crate::master::bus;
 
 pub enum News {
     /// An event for the master that sent this job.
-    OfJob { jid: String, tag: String, data: Map },
+    OfJob {
+        jid: String,
+        tag: String,
+        data: Map,
+    },
     /// `fields` are those of Salt's `_return`.
-    Returned { jid: String, id: String, fields: Map },
-    Event { tag: String, data: Map },
+    Returned {
+        jid: String,
+        id: String,
+        fields: Map,
+    },
+    Event {
+        tag: String,
+        data: Map,
+    },
     /// Returns may have come while nobody listened.
     Listening,
 }

@@ -30,7 +30,13 @@ pub fn run(flags: Map, make_client: Option<fn(&Settings) -> Result<Client>>) -> 
     service::prepare();
     let load = |role| {
         let config_dir = flags.get("config_dir").map(|folder| PathBuf::from(folder.to_string()));
-        runtime::load_settings(&Sources { config_dir, saltfile: None, command: "salt-syndic", role, flags: flags.clone() })
+        runtime::load_settings(&Sources {
+            config_dir,
+            saltfile: None,
+            command: "salt-syndic",
+            role,
+            flags: flags.clone(),
+        })
     };
     let masters = load(Role::Master)?;
     logger::configure(&masters, "syndic_log_file", Some("/var/log/salt/syndic"))?;
@@ -40,7 +46,8 @@ pub fn run(flags: Map, make_client: Option<fn(&Settings) -> Result<Client>>) -> 
 fn start(masters: &Settings, minions: Settings, make_client: Option<fn(&Settings) -> Result<Client>>) -> Result<()> {
     let own = own_settings(masters, minions)?;
     let mut config = Config::new(&own)?;
-    config.cache_dir = masters.cache_dir().join(if make_client.is_some() { "natron-roster-syndic" } else { "natron-syndic" });
+    config.cache_dir =
+        masters.cache_dir().join(if make_client.is_some() { "natron-roster-syndic" } else { "natron-syndic" });
     config.pinned_file = config.pki_dir.join("syndic_master.pub");
     let mode = |name: &str| ["cluster", "sync"].iter().position(|known| *known == name).map(|place| place == 1);
     let passes_all = masters.get("syndic_mode").map(|it| it.parsed("sync or cluster", mode)).transpose()?.flatten();
@@ -72,7 +79,9 @@ fn own_settings(masters: &Settings, mut own: Settings) -> Result<Settings> {
     }
     if own.get("master").is_none() {
         let file = masters.config_dir().join("master");
-        return Err(Error::config("`syndic_master` is not set").hint(format!("name the higher master in {}", file.display())));
+        return Err(
+            Error::config("`syndic_master` is not set").hint(format!("name the higher master in {}", file.display()))
+        );
     }
     if let Some(user) = masters.get("syndic_user").filter(|user| !user.is_null()) {
         return Err(user.fault("is not supported").hint("start the syndic as that user"));

@@ -50,7 +50,8 @@ impl Journal {
     pub fn note_delivered<'a>(&self, jid: &str, ids: impl Iterator<Item = &'a String>) {
         let (path, lines): (_, String) = (self.folder.join(jid), ids.flat_map(|id| [id, "\n"]).collect());
         if self.masters.contains_key(jid)
-            && let Err(cause) = File::options().append(true).open(&path).and_then(|mut it| it.write_all(lines.as_bytes()))
+            && let Err(cause) =
+                File::options().append(true).open(&path).and_then(|mut it| it.write_all(lines.as_bytes()))
         {
             log::error!("cannot write {}: {cause}", path.display());
         }

@@ -64,7 +64,9 @@ impl Below for LocalMaster {
     }
 
     fn stored(&self, jid: &str, known: &HashSet<String>, take: &mut dyn FnMut(String, Map) -> bool) -> Result<()> {
-        let Some(cache) = self.cache.as_ref().map(|it| it.lock().unwrap_or_else(PoisonError::into_inner)) else { return Ok(()) };
+        let Some(cache) = self.cache.as_ref().map(|it| it.lock().unwrap_or_else(PoisonError::into_inner)) else {
+            return Ok(());
+        };
         for id in cache.returned(jid)?.into_iter().filter(|id| !known.contains(id)) {
             let function = cache.job(jid)?.and_then(|mut job| job.load.swap_remove("fun"));
             if let Some(Value::Map(fields)) = cache.return_of(jid, &id)?

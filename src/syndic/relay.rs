@@ -137,7 +137,9 @@ impl Relay {
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|crash| Err(Error::execution(format!("internal error: {crash}"))))
+    tokio::task::spawn_blocking(work)
+        .await
+        .unwrap_or_else(|crash| Err(Error::execution(format!("internal error: {crash}"))))
 }
 
 impl Duty for Relay {
@@ -161,7 +163,8 @@ impl Duty for Relay {
         if let Err(error) = &outcome
             && load.get("fun") != Some(&"saltutil.find_job".into())
         {
-            let (id, message) = (&minion.credentials.id, format!("ERROR: The syndic has not passed the job on: {error}"));
+            let (id, message) =
+                (&minion.credentials.id, format!("ERROR: The syndic has not passed the job on: {error}"));
             self.note(News::returned((&jid, &load), id, message.into(), 1));
         }
         outcome
@@ -179,7 +182,9 @@ impl Duty for Relay {
                 continue;
             };
             match client.ask(command, || load.clone()).await {
-                Ok(Value::Bool(false)) => log::error!("The {} drops what the syndic sends; its log says why", link.place),
+                Ok(Value::Bool(false)) => {
+                    log::error!("The {} drops what the syndic sends; its log says why", link.place)
+                }
                 Ok(_) => {}
                 Err(error) => {
                     log::warn!("What the syndic has to send is kept for later: {error}");

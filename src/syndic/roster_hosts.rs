@@ -56,14 +56,25 @@ impl RosterHosts {
         let (jid, all) = (request.arguments.first()?.value.to_string(), self.running.lock());
         let running = all.get(&jid);
         let answer = |value: Value, status| {
-            let of = |id| if running.is_some_and(|it| it.waiting.contains(id)) { (value.clone(), status) } else { (Map::new().into(), 0) };
+            let of = |id| {
+                if running.is_some_and(|it| it.waiting.contains(id)) {
+                    (value.clone(), status)
+                } else {
+                    (Map::new().into(), 0)
+                }
+            };
             Some(ids.iter().map(of).collect())
         };
         match (&*request.function, running) {
-            ("saltutil.find_job", _) => answer(map! { "jid" => &jid, "fun" => running.and_then(|it| it.function.clone()) }.into(), 0),
+            ("saltutil.find_job", _) => {
+                answer(map! { "jid" => &jid, "fun" => running.and_then(|it| it.function.clone()) }.into(), 0)
+            }
             ("saltutil.term_job" | "saltutil.kill_job", Some(running)) => {
                 if running.waiting.iter().any(|id| !ids.contains(id)) {
-                    return answer(format!("Over SSH, job {jid} can be stopped only on all of its hosts at once").into(), 1);
+                    return answer(
+                        format!("Over SSH, job {jid} can be stopped only on all of its hosts at once").into(),
+                        1,
+                    );
                 }
                 running.interrupt.raise();
                 answer(format!("Job {jid} is being stopped").into(), 0)
@@ -90,7 +101,9 @@ impl Below for RosterHosts {
         let tell = move |news| drop(reporter.blocking_send(news));
         tell(News::reached(jid, ids.clone(), true));
         if let Some(answers) = self.answer_about_job(load, &ids) {
-            ids.iter().zip(answers).for_each(|(id, (value, status))| tell(News::returned((jid, load), id, value, status)));
+            ids.iter()
+                .zip(answers)
+                .for_each(|(id, (value, status))| tell(News::returned((jid, load), id, value, status)));
             return Ok(());
         }
         let running = Running { function: load.get("fun").cloned(), waiting: ids.into_iter().collect(), interrupt };
@@ -108,7 +121,8 @@ impl Below for RosterHosts {
                 Ok(()) => tell(News::unmatched(&jid, left.into_iter().collect())),
                 Err(error) => {
                     log::error!("Job {jid}: {error}");
-                    left.iter().for_each(|id| tell(News::returned((&jid, &load), id, format!("ERROR: {error}").into(), 1)));
+                    left.iter()
+                        .for_each(|id| tell(News::returned((&jid, &load), id, format!("ERROR: {error}").into(), 1)));
                 }
             }
         };

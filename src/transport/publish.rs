@@ -30,7 +30,9 @@ pub fn topic_of(id: &str) -> String {
 /// What a subscriber sends over `tcp`, to get the jobs that name it.
 pub fn proof(minion: &Credentials, session: &Session) -> Result<Vec<u8>> {
     let load = map! { "id" => &minion.id, "tok" => Value::Bytes(minion.token.clone()) };
-    packed(map! { "enc" => "aes", "load" => Value::Bytes(seal(&session.publish_key, "", load.into())?), "version" => VERSION })
+    packed(
+        map! { "enc" => "aes", "load" => Value::Bytes(seal(&session.publish_key, "", load.into())?), "version" => VERSION },
+    )
 }
 
 /// A publish that the master has signed, still sealed.

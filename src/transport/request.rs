@@ -2,8 +2,8 @@
 
 use super::sign_in::Session;
 use super::{
-    Credentials, NONCE_BYTES, UNDER_SESSION_KEY, VERSION, as_bytes, bytes_field, check_nonce, lacks, packed, read_plaintext, seal,
-    signed_form,
+    Credentials, NONCE_BYTES, UNDER_SESSION_KEY, VERSION, as_bytes, bytes_field, check_nonce, lacks, packed,
+    read_plaintext, seal, signed_form,
 };
 use crate::base::text::random_hex;
 use crate::base::{Error, ErrorKind, Map, Result, Value, map, msgpack};

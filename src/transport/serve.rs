@@ -7,8 +7,8 @@ use sha2::{Digest, Sha256};
 
 use super::request::{BAD_LOAD, TOO_LARGE};
 use super::{
-    CLOCK, EARLIER_KEYS, NONCE_BYTES, UNDER_SESSION_KEY, VERSION, as_bytes, bytes_field, lacks, pack, packed, read_plaintext, seal,
-    signed_form,
+    CLOCK, EARLIER_KEYS, NONCE_BYTES, UNDER_SESSION_KEY, VERSION, as_bytes, bytes_field, lacks, pack, packed,
+    read_plaintext, seal, signed_form,
 };
 use crate::base::{Error, Map, Result, Value, map, msgpack};
 use crate::pki::{self, Crypticle, FastKey, PublicKey, Signing, Wrapping};
@@ -263,7 +263,12 @@ impl Opened {
         Ok(bare(Value::Bytes(seal(session_key, &self.nonce, value)?)))
     }
 
-    pub fn reply_with_pillar(&self, pillar: Map, (minion, session_key): (&PublicKey, &Crypticle), master: &FastKey) -> Result<Vec<u8>> {
+    pub fn reply_with_pillar(
+        &self,
+        pillar: Map,
+        (minion, session_key): (&PublicKey, &Crypticle),
+        master: &FastKey,
+    ) -> Result<Vec<u8>> {
         if self.takes_session_key {
             return self.reply(pillar.into(), session_key);
         }

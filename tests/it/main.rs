@@ -22,6 +22,7 @@ mod files;
 mod fleet;
 mod functions;
 mod hosts;
+mod images;
 mod key;
 mod key_master;
 mod layers;

@@ -30,6 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("picks", nargs="*", metavar="SUITE[.FIGURE]", help="what to measure (default: everything)")
     parser.add_argument("--natron", type=Path, metavar="PATH", help="the program to measure (default: build a release)")
+    parser.add_argument("--earlier", type=Path, metavar="PATH", help="an earlier build, as the peer of scale.cost")
     parser.add_argument("--runs", type=positive, default=11, metavar="N", help="timed runs (default: 11)")
     parser.add_argument("--slow-runs", type=positive, default=3, metavar="N", help="those of salt-ssh (default: 3)")
     parser.add_argument("--hosts", type=positive, metavar="N", help="use at most N hosts, for a quick trial")
@@ -66,7 +67,7 @@ def main() -> int:
     figures: list[Figure] = []
     try:
         natron = (arguments.natron or build_release()).absolute()
-        settings = Settings(natron, arguments.runs, arguments.slow_runs, arguments.hosts, arguments.port)
+        settings = Settings(natron, arguments.runs, arguments.slow_runs, arguments.hosts, arguments.port, arguments.earlier)
         measure(settings, arguments.picks, figures)
     except (BenchError, OSError) as error:
         note(f"bench: {error}")

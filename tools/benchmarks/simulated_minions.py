@@ -1,9 +1,10 @@
 """Thousands of simulated minions, each with its own id, key and two connections. It needs Salt's venv.
 
-    simulated_minions.py PORT COUNT PKI_DIR
+    simulated_minions.py PORT COUNT PKI_DIR PREFIX
 
 It accepts their keys in PKI_DIR and prints `ready`. After a line on stdin they sign in, fetch their pillar and announce
-their start, and it prints `in`. From then until stdin ends they answer every job with True.
+their start, and it prints `in` and the number of connections. From then until stdin ends they answer every job with True.
+Where the limit on open files forbids two connections each, minions share them.
 """
 
 import asyncio
@@ -26,6 +27,9 @@ EXPONENT = 65537
 TOKEN_BLOCK = int.from_bytes(b"\x6b" + b"\xbb" * 249 + b"\xbasalt\xcc")
 OAEP = padding.OAEP(padding.MGF1(hashes.SHA1()), hashes.SHA1(), None)
 PREFIX = b"pickle::"
+SHARED_REQUESTERS = 1000
+# What the master keeps back from its connections, and a few more.
+SPARE_FILES = 2100
 
 
 def unpack(data: bytes) -> Any:  # noqa: ANN401
@@ -53,7 +57,7 @@ class Crypticle:
 
 class Connection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self.reader, self.writer = reader, writer
+        self.reader, self.writer, self.turn = reader, writer, asyncio.Lock()
 
     @classmethod
     async def open(cls, port: int, kind: bytes) -> "Connection":
@@ -76,8 +80,9 @@ class Connection:
 
     async def ask(self, message: dict[str, object]) -> Any:  # noqa: ANN401
         body = msgpack.packb(message | {"version": 3})
-        self.writer.write(b"\x01\0\x02" + len(body).to_bytes(8) + body)
-        return unpack(await self.receive())
+        async with self.turn:
+            self.writer.write(b"\x01\0\x02" + len(body).to_bytes(8) + body)
+            return unpack(await self.receive())
 
 
 class Minion:
@@ -96,14 +101,13 @@ class Minion:
     def verify(self, signature: bytes, data: bytes) -> None:
         self.master.verify(signature, data, padding.PKCS1v15(), hashes.SHA1())
 
-    async def sign_in(self) -> int:
+    async def sign_in(self) -> None:
         nonce, token = os.urandom(16).hex(), self.master.encrypt(base64.b64encode(os.urandom(56)), OAEP)
         load = {"cmd": "_auth", "id": self.name, "nonce": nonce, "pub": self.pem.strip(), "token": token}
         reply = await self.requests.ask({"enc": "clear", "load": load})
         self.verify(reply["sig"], reply["load"])
         welcome = unpack(reply["load"])
         self.publish_key, self.session_key = (Crypticle(self.key.decrypt(welcome[k], OAEP)) for k in ("aes", "session"))
-        return int(welcome["publish_port"])
 
     async def ask(self, command: str, load: dict[str, object]) -> Any:  # noqa: ANN401
         proof = {"id": self.name, "nonce": os.urandom(16).hex(), "ts": int(time.time()), "tok": self.token}
@@ -113,34 +117,40 @@ class Minion:
             raise RuntimeError(f"{self.name}: {command}: {reply}")
         return reply
 
-    async def start(self, port: int) -> None:
-        self.requests = await Connection.open(port, b"REQ")
-        self.jobs = await Connection.open(await self.sign_in(), b"SUB")
-        self.jobs.writer.write(b"\0\x01\x01")
+    async def start(self, requests: Connection) -> None:
+        self.requests = requests
+        await self.sign_in()
         reply = await self.ask("_pillar", {"grains": {"os": "Debian"}, "ver": "2"})
         signed = unpack(Crypticle(self.key.decrypt(reply["key"], OAEP)).open(reply["pillar"]) or b"")
         self.verify(signed["sig"], signed["data"])
         await self.ask("_minion_event", {"tag": f"salt/minion/{self.name}/start", "data": "started"})
 
-    async def serve(self) -> None:
-        while True:
-            publish = unpack(await self.jobs.receive())
-            self.verify(publish["sig"], publish["load"])
-            if (plain := self.publish_key.open(publish["load"])) is None:
-                await self.sign_in()
-                plain = self.publish_key.open(publish["load"])
-            job = unpack(plain or b"")
+    async def answer(self, publish: dict[str, bytes]) -> None:
+        self.verify(publish["sig"], publish["load"])
+        if (plain := self.publish_key.open(publish["load"])) is None:
+            await self.sign_in()
+            plain = self.publish_key.open(publish["load"])
+        job = unpack(plain or b"")
+        if job["tgt"] == "*":
             await self.ask("_return", {"jid": job["jid"], "fun": job["fun"], "return": True, "retcode": 0})
 
 
-def make_minions(count: int, pki_dir: Path) -> list[Minion]:
+async def serve(jobs: Connection, minions: list[Minion]) -> None:
+    jobs.writer.write(b"\0\x01\x01")
+    while True:
+        publish = unpack(await jobs.receive())
+        for minion in minions:
+            await minion.answer(publish)
+
+
+def make_minions(count: int, pki_dir: Path, prefix: str) -> list[Minion]:
     """Pairs from a hundred primes make 5,000 different keys in seconds. They are good for nothing else."""
     primes: list[tuple[int, int]] = []
     while math.comb(len(primes), 2) < count:
         numbers = rsa.generate_private_key(EXPONENT, 2048).private_numbers()
         primes += [(n, pow(TOKEN_BLOCK, pow(EXPONENT, -1, n - 1), n)) for n in (numbers.p, numbers.q)]
     pairs, master_pem = itertools.combinations(primes, 2), (pki_dir / "master.pub").read_bytes()
-    minions = [Minion(f"sim{index}", next(pairs), master_pem) for index in range(count)]
+    minions = [Minion(f"{prefix}{index}", next(pairs), master_pem) for index in range(count)]
     for minion in minions:
         (pki_dir / "minions" / minion.name).write_text(minion.pem)
     return minions
@@ -149,9 +159,14 @@ def make_minions(count: int, pki_dir: Path) -> list[Minion]:
 async def main(port: int, minions: list[Minion]) -> None:
     print("ready", flush=True)
     await asyncio.to_thread(sys.stdin.readline)
-    await asyncio.gather(*(minion.start(port) for minion in minions))
-    serving = asyncio.gather(*(minion.serve() for minion in minions))
-    print("in", flush=True)
+    count, room = len(minions), resource.getrlimit(resource.RLIMIT_NOFILE)[0] - SPARE_FILES
+    asking = count if 2 * count <= room else SHARED_REQUESTERS
+    listening = min(count, room - asking)
+    requesters = await asyncio.gather(*(Connection.open(port, b"REQ") for _ in range(asking)))
+    await asyncio.gather(*(minion.start(requesters[index % asking]) for index, minion in enumerate(minions)))
+    subscribers = await asyncio.gather(*(Connection.open(port + 1, b"SUB") for _ in range(listening)))
+    serving = asyncio.gather(*(serve(jobs, minions[index::listening]) for index, jobs in enumerate(subscribers)))
+    print("in", asking + listening, flush=True)
     serving.add_done_callback(lambda ended: print(f"a simulated minion failed: {ended.exception()!r}", file=sys.stderr))
     await asyncio.to_thread(sys.stdin.read)
     os._exit(0)
@@ -159,4 +174,4 @@ async def main(port: int, minions: list[Minion]) -> None:
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    asyncio.run(main(int(sys.argv[1]), make_minions(int(sys.argv[2]), Path(sys.argv[3]))))
+    asyncio.run(main(int(sys.argv[1]), make_minions(int(sys.argv[2]), Path(sys.argv[3]), sys.argv[4])))

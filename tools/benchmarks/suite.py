@@ -15,6 +15,8 @@ class Settings:
     """Runs for a peer that needs many seconds."""
     max_hosts: int | None
     port: int
+    earlier: Path | None
+    """Another build of natron, as a peer."""
 
     def hosts(self, wanted: int) -> int:
         return min(wanted, self.max_hosts or wanted)

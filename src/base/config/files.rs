@@ -31,6 +31,11 @@ pub fn read_configuration(main_file: &Path, role: Role) -> Result<Layer> {
     Ok(values)
 }
 
+pub fn read_included(pattern: &str, main_file: &Path) -> Result<Layer> {
+    let include = Setting::from_value("default_include", &pattern.into(), "defaults");
+    Includes { open: vec![identity(main_file)], files_read: 0 }.read(&include, main_file)
+}
+
 pub fn read_saltfile(path: &Path, command: &str) -> Result<Layer> {
     let sections = read_layer(path)?;
     let Some(section) = sections.get(command) else {

@@ -8,11 +8,12 @@ use rustix::fs::Access;
 use super::{PROJECT_FILE, Role, existing_folder, project};
 use crate::base::Result;
 
-const VARIABLES: [&str; 8] = [
+const VARIABLES: [&str; 9] = [
     "HOME",
     "SALT_CONFIG_DIR",
     "SALT_MASTER_CONFIG",
     "SALT_MINION_CONFIG",
+    "SALT_PROXY_CONFIG",
     "SALT_SALTFILE",
     "XDG_CACHE_HOME",
     "XDG_CONFIG_HOME",
@@ -49,7 +50,7 @@ impl Environment {
 
     /// The configuration folder and the main file.
     pub fn configuration(&self, role: Role) -> Result<(PathBuf, PathBuf)> {
-        let file = self.variables.get(if role == Role::Master { "SALT_MASTER_CONFIG" } else { "SALT_MINION_CONFIG" });
+        let file = self.variables.get(&*format!("SALT_{}_CONFIG", role.name().to_uppercase()));
         let project = (role == Role::Master && file.is_none()).then(|| project::around(&self.working_dir)).flatten();
         let folder = match (self.variables.get("SALT_CONFIG_DIR"), project) {
             (Some(folder), _) => existing_folder(folder).map_err(|error| error.at("SALT_CONFIG_DIR"))?,

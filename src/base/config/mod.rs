@@ -41,14 +41,17 @@ pub enum Role {
     #[default]
     Master,
     Minion,
+    /// A minion for a device. The flag `id` is its name.
+    Proxy,
 }
 
 impl Role {
     /// The name of the main file, and of the role's folders.
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Master => "master",
             Self::Minion => "minion",
+            Self::Proxy => "proxy",
         }
     }
 }
@@ -111,6 +114,11 @@ impl Settings {
             None => environment.configuration(sources.role)?,
         };
         let mut values = files::read_configuration(&main_file, sources.role)?;
+        // Many proxies share the main file, so each has a folder of its own beside it, and in the cache.
+        let proxy = sources.flags.get("id").filter(|_| sources.role == Role::Proxy).map(ToString::to_string);
+        if let Some(id) = &proxy {
+            values.extend(files::read_included(&format!("proxy.d/{id}/*.conf"), &main_file)?);
+        }
         let project = main_file.ends_with(PROJECT_FILE).then(|| Arc::from(&*config_dir));
         values.values_mut().for_each(|setting| setting.project.clone_from(&project));
         let replaced: Vec<_> = saltfile.into_iter().filter_map(|(key, setting)| values.insert(key, setting)).collect();
@@ -118,6 +126,7 @@ impl Settings {
         settings.overridden.splice(..0, replaced);
         settings.project = project;
         settings.move_folders(sources.role)?;
+        settings.cache_dir.extend(proxy);
         settings.refusals = Refusals::find(settings.written(), sources.role);
         Ok(settings)
     }

@@ -34,6 +34,10 @@ const ALWAYS_AT_HAND: [&str; 6] = ["id", "kernel", "os", "host", "username", "ip
 /// One grain of each group that starts a program, and stays the same until the next boot.
 const FIXED: [&str; 2] = ["virtual", "osarch"];
 
+/// All that a proxy takes from its machine.
+const OF_PROXYS_MACHINE: &str =
+    "id server_id master saltversion saltversioninfo nodename cwd path pid shell username uid";
+
 /// Grains that are found together.
 struct Group {
     /// All that it can find, separated by spaces.
@@ -130,7 +134,8 @@ impl<'a> HostGrains<'a> {
     fn gather<'s>(&'s self, group: &Group, cell: &'s OnceCell<Map>) -> &'s Map {
         cell.get_or_init(|| {
             let known = |name: &str| Some((name.into(), self.identity.fixed_grains.get(name)?.clone()));
-            let mut found = Found(group.names.split(' ').filter_map(known).collect());
+            let is_machines = self.identity.policy.proxy_type.is_none();
+            let mut found = Found(group.names.split(' ').filter(|_| is_machines).filter_map(known).collect());
             if found.0.is_empty() {
                 (group.gather)(self, &mut found);
             }
@@ -147,6 +152,9 @@ impl<'a> HostGrains<'a> {
 
     /// What the machine itself says.
     fn core(&self, name: &str) -> Option<&Value> {
+        if self.identity.policy.proxy_type.is_some() && !OF_PROXYS_MACHINE.split(' ').any(|own| own == name) {
+            return self.identity.fixed_grains.get(name);
+        }
         let mut groups = groups().zip(&self.gathered.latest().groups);
         let (group, cell) = groups.find(|(group, _)| group.names.split(' ').any(|known| known == name))?;
         self.gather(group, cell).get(name)
@@ -170,12 +178,6 @@ impl<'a> HostGrains<'a> {
         self.identity.opts.get(setting).map(Value::is_truthy)
     }
 
-    /// The grains file lies beside the minion's configuration.
-    fn path(&self) -> PathBuf {
-        let configuration = self.identity.opts.get("conf_file").and_then(Value::as_str);
-        Path::new(configuration.unwrap_or("/etc/salt/minion")).with_file_name("grains")
-    }
-
     fn with_file<T>(&self, read: impl FnOnce(&Map) -> T) -> Result<T> {
         let mut cached = self.file.borrow_mut();
         let grains = cached.take().map_or_else(|| self.load_file(), Ok)?;
@@ -183,7 +185,7 @@ impl<'a> HostGrains<'a> {
     }
 
     fn load_file(&self) -> Result<Map> {
-        let path = self.path();
+        let path = file_of(self.identity);
         match self.host.read_text(&path) {
             // A minion's file may be for root alone, and must not stop other users' jobs.
             Err(error) if error.kind == ErrorKind::Io && !self.host.is_readable(&path) => {
@@ -245,7 +247,7 @@ impl<'a> HostGrains<'a> {
 
     fn all_but(&self, left_out: &[String]) -> Result<Map> {
         let mut names: Vec<Value> = groups().flat_map(|group| group.names.split(' ')).map(Into::into).collect();
-        names.extend(self.written_names()?);
+        names.extend(self.identity.fixed_grains.keys().cloned().chain(self.written_names()?));
         names.retain(|name| !left_out.iter().any(|other| name.as_str() == Some(other)));
         let mut all = Map::new();
         for name in names {
@@ -254,6 +256,15 @@ impl<'a> HostGrains<'a> {
             }
         }
         Ok(all)
+    }
+}
+
+/// The grains file lies beside the minion's configuration, or in a proxy's own folder.
+pub fn file_of(identity: &Identity) -> PathBuf {
+    let configuration = Path::new(identity.opts.get("conf_file").and_then(Value::as_str).unwrap_or("/etc/salt/minion"));
+    match identity.policy.proxy_type {
+        Some(_) => configuration.with_file_name("proxy.d").join(&identity.id).join("grains"),
+        None => configuration.with_file_name("grains"),
     }
 }
 
@@ -294,7 +305,7 @@ impl Grains for HostGrains<'_> {
         if plan()?.is_empty() {
             return Ok(());
         }
-        let (path, mut changes) = (self.path(), Vec::new());
+        let (path, mut changes) = (file_of(self.identity), Vec::new());
         host.edit(&path, &mut |text| {
             // Another run may have written the file since we read it.
             let mut file = parse_file(text, &path)?;

@@ -57,6 +57,10 @@ fn look_up(cx: &Ctx, interpreter: &Interpreter, mut question: Question) -> Resul
         "candidates" if is_remote => Value::List(Vec::new()),
         "candidates" => cx.candidates(kind, name).iter().map(|file| file.stem()).collect(),
         "offers" if is_remote => cx.offers_function(name).into(),
+        "offers" if kind == Kind::Modules => {
+            cx.built_in_name(name).is_ok_and(|own| registry::has_function(&own)).into()
+        }
+        "proxy_type" => cx.policy.proxy_type.clone().into(),
         "offers" => built_in_names(cx, kind).contains(&name).into(),
         "names" => built_in_names(cx, kind).into(),
         "module_of" => allowed::module_in_file(question.text("file")).into(),
@@ -99,7 +103,7 @@ fn intact(pillar: std::rc::Rc<Value>) -> Result<std::rc::Rc<Value>> {
 
 fn built_in_names(cx: &Ctx, kind: Kind) -> Vec<&'static str> {
     match kind {
-        Kind::Modules => registry::function_names(),
+        Kind::Modules => registry::function_names().into_iter().filter(|name| cx.built_in_name(name).is_ok()).collect(),
         Kind::States => {
             let reacting = ["cmd.mod_watch", "module.mod_watch", "mount.mod_watch", "service.mod_watch"];
             [&registry::state_names()[..], &reacting].concat()

@@ -91,6 +91,15 @@ impl Ctx<'_> {
         }
     }
 
+    /// At the end of a job, while Python can still ask the engine.
+    pub fn disconnect_device(&self) {
+        if self.policy.proxy_type.is_some() && !self.extensions.interpreters.borrow().is_empty() {
+            self.python("the proxy", "proxy.disconnect", Map::new())
+                .map(drop)
+                .unwrap_or_else(|error| log::warn!("{error}"));
+        }
+    }
+
     fn interpreter(&self) -> Result<Rc<Interpreter>> {
         let thread = std::thread::current().id();
         if let Some(running) = self.extensions.interpreters.borrow().get(&thread) {

@@ -70,7 +70,8 @@ impl Ctx<'_> {
         let reacting = name.strip_suffix("mod_watch");
         let usual = if name.starts_with("service.") { "running" } else { "run" };
         let name = reacting.map_or(name.into(), |module| format!("{module}{}", given("sfun").unwrap_or(usual.into())));
-        let entry = registry::state(&name).ok_or_else(|| Error::unsupported(format!("natron has no state {name}")))?;
+        let entry = registry::state(&self.built_in_name(&name)?)
+            .ok_or_else(|| Error::unsupported(format!("natron has no state {name}")))?;
         self.require_state(&name)?;
         let shown_name = given("name").or_else(|| Some(arguments.first()?.value.clone()));
         // States pass their own keywords on, and Salt's functions ignore the runner's.

@@ -35,7 +35,7 @@ pub fn real_function(chunk: &Chunk) -> String {
 impl Function {
     /// natron's own. The error is the state's comment.
     pub fn of(chunk: &Chunk) -> Result<Self, String> {
-        Self::new(chunk, None, None)
+        Self::new(chunk, None, registry::state(&real_function(chunk)), None)
     }
 
     /// The tree's, or else natron's. This may start Python, so it waits for the state's turn: an earlier one may
@@ -43,11 +43,19 @@ impl Function {
     pub fn find(chunk: &Chunk, cx: &Ctx) -> Result<Result<Self, String>> {
         let name = real_function(chunk);
         let python = cx.python_state(&name)?;
-        let is_absent = python.is_none() && registry::state(&name).is_none();
-        Ok(Self::new(chunk, python, is_absent.then(|| cx.why_absent(Kind::States, &name)).flatten()))
+        let own_name = cx.built_in_name(&name);
+        let own = own_name.as_ref().ok().and_then(|name| registry::state(name));
+        let why_absent = || cx.why_absent(Kind::States, &name).or(own_name.err());
+        let why_absent = (python.is_none() && own.is_none()).then(why_absent).flatten();
+        Ok(Self::new(chunk, python, own, why_absent))
     }
 
-    fn new(chunk: &Chunk, python: Option<Definition>, why_absent: Option<Error>) -> Result<Self, String> {
+    fn new(
+        chunk: &Chunk,
+        python: Option<Definition>,
+        own: Option<&'static StateEntry>,
+        why_absent: Option<Error>,
+    ) -> Result<Self, String> {
         let (name, function) = (chunk.name(), chunk.function());
         if name.is_truthy() && name.as_str().is_none() {
             let place = chunk.sls().map(|sls| format!("in SLS '{sls}' ")).unwrap_or_default();
@@ -58,7 +66,7 @@ impl Function {
             Some(Definition { signature, reacts, quoted }) => {
                 Some(Self { entry: None, reacts, is_reaction, may_read: quoted, parameters: signature.flattened() })
             }
-            None => registry::state(&real_function(chunk)).map(|entry| {
+            None => own.map(|entry| {
                 let mut parameters = entry.signature.flattened();
                 parameters.retain(|parameter| !entry.defers.contains(&parameter.name()));
                 Self { entry: Some(entry), reacts: entry.reacts, is_reaction, may_read: Vec::new(), parameters }

@@ -49,7 +49,9 @@ pub fn with_job<T>(
     grains.custom = Some(&custom);
     let mut cx = Ctx::new(request, identity, &grains, upstream, custom.host);
     cx.extensions = custom.extensions.clone();
-    guarded(&cx, work)
+    let outcome = guarded(&cx, work);
+    cx.disconnect_device();
+    outcome
 }
 
 /// The same, with grains from elsewhere.

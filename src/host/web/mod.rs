@@ -205,7 +205,9 @@ impl<'a> Client<'a> {
     fn tls<'p>(&self, mut peers: impl Iterator<Item = &'p Address>) -> Result<ClientConfig, String> {
         let trusted = match self.setting("ca_bundle").or_else(|| variable("SSL_CERT_FILE")) {
             _ if !self.verify || !peers.any(|peer| peer.scheme == "https") => Vec::new(),
-            Some(file) => certificates::in_bundle(&std::fs::read(&file).map_err(|cause| format!("{file}: {}", text::os_error(&cause)))?),
+            Some(file) => certificates::in_bundle(
+                &std::fs::read(&file).map_err(|cause| format!("{file}: {}", text::os_error(&cause)))?,
+            ),
             None => certificates::of_system()
                 .ok_or("this host has no CA certificates (install ca-certificates, or set ca_bundle)")?,
         };

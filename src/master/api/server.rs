@@ -29,7 +29,8 @@ const MAX_HEAD_BYTES: usize = 64 << 10;
 
 #[expect(deprecated, reason = "ring is in the payload already")]
 pub fn load_tls(files: &TlsFiles) -> Result<TlsAcceptor> {
-    let chain = files.certificates.iter().map(|path| tls::read_certificates(path)).collect::<Result<Vec<_>>>()?.concat();
+    let chain =
+        files.certificates.iter().map(|path| tls::read_certificates(path)).collect::<Result<Vec<_>>>()?.concat();
     let key = tls::read_key(&files.key)?;
     let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
         .with_safe_default_protocol_versions()

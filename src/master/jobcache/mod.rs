@@ -156,7 +156,8 @@ impl JobCache {
 
     pub fn return_of(&self, jid: &str, id: &str) -> Result<Option<Value>> {
         let (select, read) = ("SELECT load FROM returns WHERE jid = ? AND id = ?", |row: &rusqlite::Row| row.get(0));
-        let packed: Option<Vec<u8>> = self.run(|it| it.prepare_cached(select)?.query_row([jid, id], read).optional())?;
+        let packed: Option<Vec<u8>> =
+            self.run(|it| it.prepare_cached(select)?.query_row([jid, id], read).optional())?;
         packed.map(|packed| msgpack::read(&packed)).transpose()
     }
 

@@ -22,7 +22,11 @@ pub struct SaltsCache {
 impl SaltsCache {
     pub fn new(settings: &Settings) -> Result<Self> {
         let hash = settings.text("hash_type")?.map(|name| HashType::from_name(&name)).transpose()?.unwrap_or_default();
-        Ok(Self { folder: settings.cache_dir().join("jobs"), hash, keeps_returns: super::JobCache::is_enabled(settings)? })
+        Ok(Self {
+            folder: settings.cache_dir().join("jobs"),
+            hash,
+            keeps_returns: super::JobCache::is_enabled(settings)?,
+        })
     }
 
     fn folder_of(&self, jid: &str) -> PathBuf {
@@ -45,7 +49,11 @@ impl SaltsCache {
     }
 
     pub fn add_return(&self, jid: &str, id: &str, result: &Value) -> Result<()> {
-        if self.keeps_returns { write(&self.folder_of(jid).join(id), "return.p", &serve::bare(result.clone())) } else { Ok(()) }
+        if self.keeps_returns {
+            write(&self.folder_of(jid).join(id), "return.p", &serve::bare(result.clone()))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn remove(&self, jid: &str) {

@@ -109,7 +109,13 @@ pub async fn accept(master: Arc<Master>, listener: TcpListener, endpoint: Arc<En
 }
 
 /// Each step is boxed, so that a connection has only the memory of the one that it is in.
-async fn converse(master: &Arc<Master>, stream: TcpStream, endpoint: &Endpoint, remote: Remote, port: Port) -> io::Result<()> {
+async fn converse(
+    master: &Arc<Master>,
+    stream: TcpStream,
+    endpoint: &Endpoint,
+    remote: Remote,
+    port: Port,
+) -> io::Result<()> {
     stream.set_nodelay(true)?;
     SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
     // Jobs are queued from before any handshake, so a minion that has shaken hands misses none.

@@ -21,7 +21,8 @@ pub struct Publication {
 
 impl ByteSize for Publication {
     fn bytes(&self) -> usize {
-        self.body.len() + self.topics.iter().flatten().chain(self.recipients.iter().flatten()).map(String::len).sum::<usize>()
+        self.body.len()
+            + self.topics.iter().flatten().chain(self.recipients.iter().flatten()).map(String::len).sum::<usize>()
     }
 }
 
@@ -32,7 +33,8 @@ pub async fn serve<F: Framing>(
 ) -> io::Result<()> {
     Box::pin(F::shake_hands(&mut connection, Side::Publisher)).await?;
     let Connection { mut reader, writer } = connection;
-    let id = if F::KNOWS_SUBSCRIBERS { Some(Box::pin(identify::<F>(master, &mut reader, &writer)).await?) } else { None };
+    let id =
+        if F::KNOWS_SUBSCRIBERS { Some(Box::pin(identify::<F>(master, &mut reader, &writer)).await?) } else { None };
     let prefixes = Mutex::new(Vec::new());
     let listening = async {
         loop {

@@ -119,29 +119,28 @@ impl From<Vec<u8>> for Reply {
 
 enum Next {
     Reply(Vec<u8>),
-    SignIn(Box<Offer>),
+    /// With whether its id has an accepted key.
+    SignIn(Box<Offer>, bool),
     Command(Map),
     Change(Arc<SignedIn>, Opened),
     Slow(Arc<SignedIn>, Opened),
 }
 
 /// `room` is the message's share of memory.
-pub async fn answer(
-    master: &Arc<Master>,
-    bytes: Vec<u8>,
-    room: Option<OwnedSemaphorePermit>,
-    remote: Remote,
-) -> Reply {
+pub async fn answer(master: &Arc<Master>, bytes: Vec<u8>, room: Option<OwnedSemaphorePermit>, remote: Remote) -> Reply {
     let Remote { address, publish_port, .. } = remote;
     let (first, then) = (master.clone(), master.clone());
     let work = async {
         let (next, room) = master.pools.quick.run(move || Ok((begin(&first, bytes, remote)?, room))).await?;
         match next {
             Next::Reply(bytes) => Ok(bytes.into()),
-            Next::SignIn(offer) => {
-                master.pools.sign_ins.run(move || then.sign_in(&offer, address, publish_port)).await.map(Into::into)
+            Next::SignIn(offer, is_known) => {
+                let pool = if is_known { &master.pools.sign_ins } else { &master.pools.strangers };
+                pool.run(move || then.sign_in(&offer, address, publish_port)).await.map(Into::into)
             }
-            Next::Command(load) => master.pools.jobs.run(move || Ok(serve::bare(then.answer_command(load)).into())).await,
+            Next::Command(load) => {
+                master.pools.jobs.run(move || Ok(serve::bare(then.answer_command(load)).into())).await
+            }
             Next::Change(minion, request) => {
                 let work = move || {
                     let (_room, load) = (room, request.load()?);
@@ -183,7 +182,10 @@ fn begin(master: &Master, bytes: Vec<u8>, Remote { address, is_local, .. }: Remo
     let sealed = match incoming {
         Ok(Incoming::Ping) => return Ok(Next::Reply(serve::pong())),
         Ok(Incoming::Unsuited(word)) => return Ok(Next::Reply(serve::unsuited(word))),
-        Ok(Incoming::SignIn(offer)) => return Ok(Next::SignIn(offer)),
+        Ok(Incoming::SignIn(offer)) => {
+            let is_known = master.keys.minions.store.has(State::Accepted, &offer.id);
+            return Ok(Next::SignIn(offer, is_known));
+        }
         Ok(Incoming::Command(load)) => {
             return Ok(match master.salt_commands.refusal(&load) {
                 Some(refusal) => Next::Reply(serve::bare(refusal)),
@@ -237,7 +239,9 @@ fn verify(master: &Master, minion: &SignedIn, sealed: Sealed) -> Result<Opened> 
 
 fn carry_out(master: &Master, minion: &SignedIn, request: &Opened, load: Value) -> Result<Vec<u8>> {
     let Value::Map(mut load) = load else { return Ok(serve::bad_load()) };
-    if matches!(&*request.command, "_return" | "_syndic_return") && !has_signature_enough(master, minion, request, &mut load) {
+    if matches!(&*request.command, "_return" | "_syndic_return")
+        && !has_signature_enough(master, minion, request, &mut load)
+    {
         return request.reply(false.into(), &minion.session_key);
     }
     load.retain(|key, _| !matches!(key.as_str(), Some("tok" | "nonce" | "ts")));
@@ -251,8 +255,9 @@ fn carry_out(master: &Master, minion: &SignedIn, request: &Opened, load: Value) 
         Work::Read(handle) | Work::Runner(handle) => {
             handle(master, minion, load).and_then(|value| request.reply(value, &minion.session_key))
         }
-        Work::Pillar => pillar(master, &minion.id, load)
-            .and_then(|pillar| request.reply_with_pillar(pillar, (&minion.key, &minion.session_key), &master.keys.private)),
+        Work::Pillar => pillar(master, &minion.id, load).and_then(|pillar| {
+            request.reply_with_pillar(pillar, (&minion.key, &minion.session_key), &master.keys.private)
+        }),
     };
     reply.map_err(|error| error.at(format_args!("{}: {}", minion.id, request.command)))
 }
@@ -325,7 +330,7 @@ fn revoke(master: &Master, minion: &SignedIn, load: Map) -> Result<Value> {
 pub fn answer_now(master: &Master, bytes: Vec<u8>, remote: Remote) -> Option<Vec<u8>> {
     match begin(master, bytes, remote).ok()? {
         Next::Reply(reply) => Some(reply),
-        Next::SignIn(_) | Next::Command(_) => None,
+        Next::SignIn(..) | Next::Command(_) => None,
         Next::Change(minion, request) | Next::Slow(minion, request) => {
             carry_out(master, &minion, &request, request.load().ok()?).ok()
         }

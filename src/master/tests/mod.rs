@@ -2,6 +2,7 @@
 
 mod access;
 mod rules;
+mod syndics;
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
@@ -21,7 +22,8 @@ use crate::transport::{Credentials, request};
 
 static KEYS: LazyLock<[PrivateKey; 3]> = LazyLock::new(|| [(); 3].map(|()| PrivateKey::generate(2048).unwrap()));
 
-const REMOTE: requests::Remote = requests::Remote { address: IpAddr::V4(Ipv4Addr::LOCALHOST), is_local: false, publish_port: 4505 };
+const REMOTE: requests::Remote =
+    requests::Remote { address: IpAddr::V4(Ipv4Addr::LOCALHOST), is_local: false, publish_port: 4505 };
 
 struct Site {
     master: Arc<Master>,

@@ -221,13 +221,14 @@ fn sync_all(args: SyncAll, cx: &Ctx) -> Result<Map> {
     let masterless = [Kind::Pillar, Kind::Tops].into_iter().filter(|_| !is_minion(cx));
     let mut report = Map::new();
     for kind in for_hosts().chain(masterless) {
-        report.insert(kind.name().into(), copy(cx, kind, &args.syncing.chosen(cx, kind, &all))?.into());
+        let name = if kind == Kind::Proxy { "proxymodules" } else { kind.name() };
+        report.insert(name.into(), copy(cx, kind, &args.syncing.chosen(cx, kind, &all))?.into());
     }
     for (kind, name, ..) in
         KINDS.iter().filter(|row| row.3 == Side::Nowhere && !(row.0 == Kind::Wrapper && is_minion(cx)))
     {
         all.get(kind).and_then(not_run).inspect(|why| log::warn!("{why}"));
-        report.insert(if *kind == Kind::Proxy { "proxymodules" } else { name }.into(), Value::List(Vec::new()));
+        report.insert((*name).into(), Value::List(Vec::new()));
     }
     Ok(report)
 }

@@ -75,7 +75,8 @@ impl Connector {
         };
         let mut connection = match &self.tls {
             Some(tls) => Box::pin(tls.secure(stream, host, peer.ip())).await.map_err(|cause| {
-                failed("TLS", cause).hint("see `ssl` at both ends; the master's certificate must name its host or address")
+                failed("TLS", cause)
+                    .hint("see `ssl` at both ends; the master's certificate must name its host or address")
             })?,
             None => Connection::plain(stream),
         };

@@ -69,7 +69,8 @@ pub trait Framing: 'static {
     fn publication_lead(topic: Option<&str>, length: usize) -> Vec<u8>;
 
     /// `None` for the answer to a ping. Where there are pings, `silence` is how long one may take.
-    async fn read_publication(reader: &mut Reader, writer: &Writer, silence: Duration) -> io::Result<Option<Published>>;
+    async fn read_publication(reader: &mut Reader, writer: &Writer, silence: Duration)
+    -> io::Result<Option<Published>>;
 
     /// What a publisher answers, if there is such a thing.
     fn ping() -> Option<Vec<u8>>;

@@ -27,7 +27,10 @@ impl Requester {
                 Protocol::Tcp => connector.open::<Tcp>(master, Side::Requester, limit, None).await,
             }
         };
-        Ok(Self { connection: timeout(limit, opening).await.map_err(|_| silent(limit))??, protocol: connector.protocol })
+        Ok(Self {
+            connection: timeout(limit, opening).await.map_err(|_| silent(limit))??,
+            protocol: connector.protocol,
+        })
     }
 
     /// After an error a late reply may still come, so the requester must not be used again.
@@ -43,7 +46,10 @@ impl Requester {
     }
 }
 
-async fn exchange<F: Framing>(Connection { reader, writer }: &mut Connection, question: Vec<u8>) -> io::Result<Vec<u8>> {
+async fn exchange<F: Framing>(
+    Connection { reader, writer }: &mut Connection,
+    question: Vec<u8>,
+) -> io::Result<Vec<u8>> {
     writer.send_after(F::lead(None, question.len()), &question).await?;
     drop(question);
     F::read_message(reader, writer, &mut ()).await?.body.ok_or_else(|| refusal("message too large"))

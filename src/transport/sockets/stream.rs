@@ -33,7 +33,9 @@ impl Connection {
         Self::of_halves(stream.into_split())
     }
 
-    pub fn of_halves(halves: (impl AsyncRead + Unpin + Send + 'static, impl AsyncWrite + Unpin + Send + 'static)) -> Self {
+    pub fn of_halves(
+        halves: (impl AsyncRead + Unpin + Send + 'static, impl AsyncWrite + Unpin + Send + 'static),
+    ) -> Self {
         Self {
             reader: Reader { stream: BufReader::with_capacity(BUFFER_BYTES, Box::new(halves.0)), grace: GRACE },
             writer: Writer { stream: Mutex::new(Box::new(halves.1)), grace: GRACE },

@@ -69,7 +69,8 @@ fn too_large() -> io::Error {
 }
 
 async fn read(reader: &mut Reader, limit: u64, room: &mut impl Room) -> io::Result<Message> {
-    let foreign = || refusal("it does not speak Salt's tcp transport; do both ends have the same `transport` and `ssl`?");
+    let foreign =
+        || refusal("it does not speak Salt's tcp transport; do both ends have the same `transport` and `ssl`?");
     if reader.peek().await? != MAP_OF_TWO {
         return Err(foreign());
     }

@@ -82,7 +82,10 @@ impl Framing for ZeroMq {
             return Err(refusal("its message has too many frames"));
         };
         if length > MAX_MESSAGE_BYTES {
-            return reader.skip(length, &mut Transfer::begin()).await.map(|()| Message { head: Vec::new(), body: None });
+            return reader
+                .skip(length, &mut Transfer::begin())
+                .await
+                .map(|()| Message { head: Vec::new(), body: None });
         }
         room.grow_to(length).await?;
         Ok(Message { head: Vec::new(), body: Some(reader.take(length).await?) })
@@ -120,7 +123,11 @@ impl Framing for ZeroMq {
         [topic.unwrap_or_default(), header(0, length)].concat()
     }
 
-    async fn read_publication(reader: &mut Reader, writer: &Writer, silence: Duration) -> io::Result<Option<Published>> {
+    async fn read_publication(
+        reader: &mut Reader,
+        writer: &Writer,
+        silence: Duration,
+    ) -> io::Result<Option<Published>> {
         let (mut arrival, mut topic) = (timeout(silence, next(reader, writer)).await??, None);
         loop {
             match arrival {
@@ -129,7 +136,9 @@ impl Framing for ZeroMq {
                 Arrival::Frame(header) if header.has_more && topic.is_none() => {
                     topic = Some(small_body(reader, header).await?)
                 }
-                Arrival::Frame(header) if header.length > MAX_MESSAGE_BYTES => return Err(refusal("message too large")),
+                Arrival::Frame(header) if header.length > MAX_MESSAGE_BYTES => {
+                    return Err(refusal("message too large"));
+                }
                 Arrival::Frame(header) if !header.has_more => {
                     return Ok(Some(Published { topic, body: reader.take(header.length).await? }));
                 }

@@ -29,7 +29,7 @@ fn a_master_that_cannot_be_served_is_refused() {
     install(&Sandbox::new()).stderr_has("master.pub does not exist");
     Sandbox::new().natron(&["bootstrap", "*", "--remove"]).run().exits(1).stderr_has("master.pub does not exist");
     for (setting, cause) in [
-        ("transport: tcp", "`transport` is tcp"),
+        ("transport: ws", "zeromq or tcp"),
         ("master_sign_pubkey: true", "master_sign.pub does not exist"),
         ("master_sign_key_name: ../x", "not a safe file name"),
         ("keys.cache_driver: redis", "keys.cache_driver"),

@@ -7,12 +7,17 @@ mod habits;
 mod interop;
 mod operation;
 mod orchestration;
+mod outage;
+mod proxies;
 mod reactor;
 mod safeguards;
+mod salts_commands;
 mod secrets;
 mod services;
 mod signing;
 mod ssh;
+mod syndics;
+mod tcp;
 
 use std::fs;
 
@@ -57,10 +62,7 @@ impl Minion {
             "config/minion",
             format!("root_dir: {root}\nid: {id}\nuser: {user}\ngrains: {{scratch: {root}}}\n{QUICK}{settings}\n"),
         );
-        let program =
-            if kind == NATRON { files.natron(&["minion"]) } else { Salt::version(kind).program("salt-minion", &files) };
-        let process = program.arg("-c").arg(files.path("config")).spawn();
-        Self { _process: (Cleanup::new(&["kill", "-s", "KILL", "--", &format!("-{}", process.pid())]), process), files }
+        Self { _process: daemon(kind, "minion", &files, &[]), files }
     }
 
     fn log(&self) -> String {
@@ -68,6 +70,17 @@ impl Minion {
         let lines: Vec<_> = log.lines().collect();
         lines[lines.len().saturating_sub(30)..].join("\n")
     }
+}
+
+/// `natron ROLE` or `salt-ROLE`, killed with all its processes when it is dropped.
+fn daemon(kind: &str, role: &str, files: &Sandbox, args: &[&str]) -> (Cleanup, Running) {
+    let program = if kind == NATRON {
+        files.natron(&[role])
+    } else {
+        Salt::version(kind).program(&format!("salt-{role}"), files)
+    };
+    let process = program.arg("-c").arg(files.path("config")).args(args).spawn();
+    (Cleanup::new(&["kill", "-s", "KILL", "--", &format!("-{}", process.pid())]), process)
 }
 
 fn natron_master(settings: &str) -> Master {

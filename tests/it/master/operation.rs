@@ -25,7 +25,9 @@ fn what_keeps_it_from_starting_is_named() {
     start(&master).stderr_has("master.pem is missing");
     assert!(!key.exists());
     for (setting, cause) in [
-        ("transport: tcp", "only zeromq"),
+        ("transport: ws", "zeromq or tcp"),
+        ("ssl: true", "needs `transport: tcp`"),
+        ("transport_opts: {tcp: {user: x}}", "cannot differ"),
         ("engines: [a]", "no engine would run"),
         ("schedule: {a: {seconds: 1}}", "the scheduled job a"),
         ("reactor: [a]", "a list of tags"),

@@ -206,9 +206,14 @@ impl Master {
         // Its own session makes it the leader of a process group.
         let mut process = command.spawn();
         let stop = Cleanup::new(&["kill", "-s", "KILL", "--", &format!("-{}", process.pid())]);
-        let mut ready = false;
+        let settings = fs::read_to_string(self.files.path("config/master.d/test.conf")).unwrap_or_default();
+        let (is_by_tcp, mut ready) = (settings.lines().any(|line| line == "transport: tcp"), false);
         eventually(|| {
-            ready = answers_ping(self.ret_port()).is_some();
+            ready = if is_by_tcp {
+                TcpStream::connect((Ipv4Addr::LOCALHOST, self.ret_port())).is_ok()
+            } else {
+                self.answers()
+            };
             ready || process.has_ended()
         });
         if !ready {

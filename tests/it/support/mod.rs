@@ -29,4 +29,6 @@ pub use ports::Ports;
 pub use salt::Salt;
 pub use sandbox::{Sandbox, roster_entry};
 pub use sshd::{Sshd, SshdBuilder};
-pub use system::{Cleanup, conda_package, eventually, project_path, pypi_package, tool, user_name, wait_until};
+pub use system::{
+    Cleanup, conda_package, eventually, project_path, pypi_package, stdout_of, tool, user_name, wait_until,
+};

@@ -11,6 +11,7 @@ from benchmarks.suites import (
     orchestration,
     persist,
     python,
+    scale,
     server,
     ssh,
     states,
@@ -28,5 +29,6 @@ SUITES: dict[str, Suite] = {
     "fleet": fleet.SUITE,
     "bootstrap": bootstrap.SUITE,
     "master": master.SUITE,
+    "scale": scale.SUITE,
     "orchestration": orchestration.SUITE,
 }

@@ -1,4 +1,4 @@
-"""`natron master` and `natron exec` against Salt's, and with thousands of simulated minions."""
+"""`natron master` and `natron exec` against Salt's."""
 
 import os
 import signal
@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.figure import Figure, faster, size
+from benchmarks.figure import Figure, faster
 from benchmarks.lab import require_free
 from benchmarks.measure import Contender, race
 from benchmarks.suite import Settings, Suite
@@ -23,15 +23,13 @@ from benchmarks.suites.bootstrap import (
     succeeds,
     wait_until,
 )
-from benchmarks.system import TOOLS, Argv, BenchError, note, salt_program
+from benchmarks.system import Argv, note, salt_program
 
 FIGURES = {
     "ping": "test.ping on 10 minions, natron's master and minions against Salt's",
     "memory": "those idle masters' proportional set size",
-    "scale": "5,000 simulated minions: signing in, a ping, a rotation, and the master's peak memory",
 }
 MINIONS = 10
-MANY = 5000
 COMMON = "sock_dir: /s\nenable_fqdns_grains: False\nacceptance_wait_time: 1\n"
 
 
@@ -116,43 +114,4 @@ def side_by_side(settings: Settings, wanted: Set[str]) -> Iterator[Figure]:
             yield Figure("master.memory", "idle, PSS", *shown, f"{peer / own:.1f}x less", ">= 10x", peer >= own * 10)
 
 
-def within(name: str, work: str, seconds: float, limit: float) -> Figure:
-    return Figure(name, work, "", "", f"{seconds:.2f} s", f"<= {limit:g} s", seconds <= limit)
-
-
-def scale(settings: Settings) -> Iterator[Figure]:
-    count = settings.hosts(MANY)
-    with master([settings.natron, "master"], settings.port + 1) as running:
-        note(f"Making {count} minions")
-        argv: Argv = [salt_program("python"), "-I", TOOLS / "benchmarks/simulated_minions.py"]
-        argv = [*argv, str(running.port), str(count), running.pki_dir]
-        with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as minions:
-            if not minions.stdin or not minions.stdout or minions.stdout.readline() != "ready\n":
-                raise BenchError("the simulated minions did not start")
-            start = time.perf_counter()
-            minions.stdin.write("go\n")
-            if minions.stdout.readline() != "in\n":
-                raise BenchError("the simulated minions did not sign in")
-            yield within("master.scale", f"{count} minions sign in", time.perf_counter() - start, 60)
-
-            ping = running.ping("natron", [settings.natron, "exec"], [f"sim{index}" for index in range(count)])
-            yield within(
-                "master.scale", "the slowest ping to all", max(race([ping], settings.runs)["natron"].seconds), 2
-            )
-
-            (running.folder / "var/cache/salt/master/.dfn").touch()
-            taken = f"{ping.run():.1f} s"
-            yield Figure("master.scale", "the first ping after a rotation", taken, "", "0 lost", "0 lost", met=True)
-            status = Path(f"/proc/{running.pid}/status").read_text()
-            peak = next(int(line.split()[1]) * 1024 for line in status.splitlines() if line.startswith("VmHWM:"))
-            yield size("master.scale", "the master's peak memory", peak, at_most_mb=1000)
-
-
-def run(settings: Settings, wanted: Set[str]) -> Iterator[Figure]:
-    if wanted - {"scale"}:
-        yield from side_by_side(settings, wanted)
-    if "scale" in wanted:
-        yield from scale(settings)
-
-
-SUITE = Suite(FIGURES, run)
+SUITE = Suite(FIGURES, side_by_side)

@@ -83,7 +83,10 @@ static BY_NAME: LazyLock<HashMap<&str, Vec<Entry>>> = LazyLock::new(|| {
 
 impl Entry {
     fn is_for(&self, role: Role) -> bool {
-        matches!((self.row.file, role), (File::Both, _) | (File::Master, Role::Master) | (File::Minion, Role::Minion))
+        matches!(
+            (self.row.file, role),
+            (File::Both, _) | (File::Master, Role::Master) | (File::Minion, Role::Minion | Role::Proxy)
+        )
     }
 
     fn covers(&self, key: &str) -> bool {

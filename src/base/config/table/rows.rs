@@ -37,7 +37,7 @@ pub const ROWS: &[Row] = &[
         git_pillar_user nacl.config pillar_dirs"),
     obeyed(Both, &[Top], "master_tops master_tops_first top_dirs"),
     obeyed(Both, &[Jobs], "autoload_dynamic_modules beacons_dirs clean_dynamic_modules extension_modules extmod_blacklist \
-        extmod_whitelist grains_dirs module_dirs python_interpreter render_dirs returner_dirs sdb_dirs serializers_dirs \
+        extmod_whitelist grains_dirs module_dirs proxy_dirs python_interpreter render_dirs returner_dirs sdb_dirs serializers_dirs \
         states_dirs utils_dirs"),
     obeyed(Both, &[], "roster_dirs runner_dirs vault"),
     obeyed(Both, &[Pillar], "decrypt_pillar decrypt_pillar_default decrypt_pillar_delimiter exclude_ext_pillar \
@@ -78,6 +78,7 @@ pub const ROWS: &[Row] = &[
         encryption_algorithm grains_refresh_every master master_failback master_finger master_port master_shuffle \
         master_type mine_enabled mine_interval minion_sign_messages multifunc_ordered process_count_max random_master \
         signing_algorithm sls_list start_event_grains startup_states top_file verify_master_pubkey_sign"),
+    obeyed(Both, &[], "proxy proxy_always_alive proxy_merge_grains_in_module"),
     obeyed(MinionFile, &[Minion, Call], "id_function local minion_id_caching minion_id_lowercase \
         minion_id_remove_domain"),
     obeyed(MinionFile, &[], "acceptance_wait_time acceptance_wait_time_max auth_timeout enable_fqdns_grains \
@@ -132,6 +133,8 @@ pub const ROWS: &[Row] = &[
     refused(MinionFile, &[Minion], "the master's external pillars would lack those values", "pass_to_ext_pillars"),
     refused(MinionFile, &[Minion], "the master would get other returns than asked for",
         "mine_return_job pub_ret=true"),
+    refused(MinionFile, &[Minion], "a proxy's modules would not find those in `__opts__`",
+        "add_proxymodule_to_opts proxy_merge_pillar_in_opts"),
     refused(MinionFile, &[Minion], "the system would pick the address and the ports",
         "source_address source_interface_name source_publish_port source_ret_port"),
 
@@ -147,11 +150,9 @@ pub const ROWS: &[Row] = &[
         pass_variable_prefix queue_dirs range_server resource_index_* resource_pillar_key \
         sqlite_queue_dir cache_jobs \
         update_restart_services update_url"),
-    ignored(Both, "They are for Salt's other programs: proxy, cloud and spm",
-        "add_proxymodule_to_opts \
-        bootstrap_delay proxy_always_alive proxy_deep_merge_pillar_in_opts \
-        proxy_keep_alive proxy_keep_alive_interval proxy_merge_* proxy_mines_pillar rest_timeout rosters spm_* \
-        userdata_template"),
+    ignored(Both, "They are for Salt's other programs: cloud and spm", "bootstrap_delay rest_timeout rosters spm_* userdata_template"),
+    ignored(Both, "A proxy logs in again when it must, and reads `mine_functions` from its pillar", "metaproxy \
+        proxy_deep_merge_pillar_in_opts proxy_keep_alive proxy_keep_alive_interval proxy_merge_* proxy_mines_pillar"),
     ignored(Both, "They are for Windows", "win_gitrepos win_repo win_repo_* winrepo_*"),
     ignored(Both, "They are for logging users in, which is refused if one of them would change how", "client_acl_verify \
         django_auth_* eauth_* keep_acl_in_token netapi_* token_expire_user_override"),

@@ -8,10 +8,10 @@ mod clients;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
+use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{
     CertificateDer, ServerName, SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer, UnixTime,
 };
-use rustls::pki_types::pem::PemObject;
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use x509_cert::Version;
@@ -119,14 +119,16 @@ impl ServerCertVerifier for Verifier {
         let check_name = |name: &ServerName| {
             if has_extension(&certificate, ID_CE_SUBJECT_ALT_NAME) {
                 verify_server_name(&ParsedCertificate::try_from(encoded)?, name)
-            } else if !has_common_name(&certificate, name) || has_limited_issuer(&certificate, intermediates, trusted)? {
+            } else if !has_common_name(&certificate, name) || has_limited_issuer(&certificate, intermediates, trusted)?
+            {
                 Err(CertificateError::NotValidForName.into())
             } else {
                 Ok(())
             }
         };
         let checked = check_name(server);
-        let checked = checked.or_else(|error| self.other_name.iter().find_map(|name| check_name(name).ok()).ok_or(error));
+        let checked =
+            checked.or_else(|error| self.other_name.iter().find_map(|name| check_name(name).ok()).ok_or(error));
         checked.map(|()| ServerCertVerified::assertion())
     }
 

@@ -17,7 +17,10 @@ functions! {
     /// Example:
     ///
     ///     natron ssh '*' test.ping
-    struct Ping as "test.ping" | "test.true", Reads => ping {}
+    struct Ping as "test.ping", Reads => ping {}
+
+    /// Return `True`.
+    struct True as "test.true", Reads => test_true {}
 
     /// Return `False`. That is not a failure.
     struct False as "test.false", Reads => test_false {}
@@ -108,7 +111,11 @@ fn with_seconds(result: impl Into<Value>, start: Instant) -> Result<Value> {
     Ok(Value::List(vec![result.into(), start.elapsed().as_secs_f64().into()]))
 }
 
-fn ping(_: Ping, _: &Ctx) -> Result<bool> {
+fn ping(_: Ping, cx: &Ctx) -> Result<Value> {
+    if cx.policy.proxy_type.is_some() { cx.call("device.ping", Vec::new()) } else { Ok(true.into()) }
+}
+
+fn test_true(_: True, _: &Ctx) -> Result<bool> {
     Ok(true)
 }
 

@@ -5,7 +5,7 @@ import linecache
 import re
 from typing import Any, Dict, List, Optional
 
-from natron import codec, data, errors, loader
+from natron import codec, data, errors, loader, proxy
 from natron.engine import engine
 
 
@@ -25,7 +25,8 @@ def describe(kind: str, name: str) -> Dict[str, Any]:
     owner = functions.owner(name)
     if not owner:
         return {"reason": next((it.reason for it in functions.modules_for(name) if it.reason), None)}
-    return describe_function(functions[name], str(owner.module.__file__), "mod_watch" in owner.functions)
+    function = owner.functions[name.partition(".")[2]] if kind == "proxy" else functions[name]
+    return describe_function(function, str(owner.module.__file__), "mod_watch" in owner.functions)
 
 
 def describe_function(function: loader.Function, origin: str, reacts: bool) -> Dict[str, Any]:
@@ -67,7 +68,7 @@ def call(kind: str, name: str, args: List[Any], kwargs: Dict[str, Any], optional
 def gather_grains(machine: str) -> List[Dict[str, Any]]:
     """What each function gives. As in Salt, one that fails is logged, unless it lacks what Salt would have given it."""
     found: List[Dict[str, Any]] = []
-    files = loader.functions("grains").modules_for("")
+    files = filter(proxy.is_enabled, loader.functions("grains").modules_for(""))
     for file in sorted(files, key=lambda file: file.names != ["core"]):
         for function in file.functions.values():
             result = _try_grain(function, found, machine)
@@ -80,7 +81,7 @@ def _try_grain(function: loader.Function, found: List[Dict[str, Any]], machine: 
     if "grains" in parameters:
         kwargs["grains"] = {key: value for part in [data.grains.value(), *found] for key, value in part.items()}
     try:
-        return function(**kwargs, **({"proxy": None} if "proxy" in parameters else {}))
+        return function(**kwargs, **({"proxy": proxy.device or None} if "proxy" in parameters else {}))
     except Exception as error:
         if errors.missing_module(error):
             raise

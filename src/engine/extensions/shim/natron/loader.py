@@ -6,7 +6,7 @@ import site
 import sys
 from collections.abc import MutableMapping
 from types import FunctionType
-from typing import Any, Callable, Dict, Iterator, List, Optional
+from typing import Any, Callable, Dict, Iterator, List, Optional, TypeVar
 
 from natron import data, errors
 from natron.engine import ask, engine
@@ -181,6 +181,14 @@ def functions(kind: str) -> Functions:
     return _functions.setdefault(kind, Functions(kind))
 
 
+Kind = TypeVar("Kind", bound=Functions)
+
+
+def add_kind(mapping: Kind) -> Kind:
+    _functions[mapping.kind] = mapping
+    return mapping
+
+
 def globals_for(kind: str) -> Dict[str, Any]:
     return {
         "__salt__": functions("runners" if kind == "runners" else "modules"),
@@ -192,7 +200,7 @@ def globals_for(kind: str) -> Dict[str, Any]:
         "__pillar__": data.pillar,
         "__opts__": data.opts,
         "__context__": engine.context,
-        "__proxy__": {},
+        "__proxy__": functions("proxy"),
     }
 
 

@@ -9,7 +9,7 @@ import socket
 import sys
 from typing import Any, BinaryIO, Dict
 
-from natron import codec, data, errors, loader
+from natron import codec, data, errors, loader, proxy
 from natron.engine import Message, engine
 
 LEVELS = {"ERROR": logging.ERROR, "WARN": logging.WARNING, "INFO": logging.INFO, "DEBUG": 1}
@@ -72,6 +72,7 @@ def _follow_job(message: Message) -> None:
 
 def _perform(request: Message) -> Any:
     if request.get("reload"):
+        proxy.disconnect()
         loader.reload()
     module, _, function = request["do"].partition(".")
     return codec.Plain(getattr(importlib.import_module("natron." + module), function)(**request["with"]))

@@ -27,10 +27,14 @@ def is_photonos() -> bool:
     return _distribution() == "photon"
 
 
+def is_proxy() -> bool:
+    return importlib.import_module("natron.proxy").own_type() is not None
+
+
 def _never() -> bool:
     """natron runs on none of these."""
     return False
 
 
-is_windows = is_proxy = is_junos = is_aix = is_sunos = is_freebsd = is_netbsd = is_openbsd = _never
+is_windows = is_junos = is_aix = is_sunos = is_freebsd = is_netbsd = is_openbsd = _never
 is_smartos = is_smartos_zone = is_smartos_globalzone = _never
