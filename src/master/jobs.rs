@@ -169,9 +169,8 @@ impl Master {
                 known = self.known_job(&jid)?;
             }
         }
-        // A syndic says in its own name that it could not pass a job on.
-        let could_be_meant =
-            |target: &Target| syndic == Some(id) || targeting::matches_id(target, id) != Ok(Some(false));
+        let is_syndics_own = syndic.is_some() && load.contains_key(bus::NOT_PASSED_ON);
+        let could_be_meant = |target: &Target| is_syndics_own || targeting::matches_id(target, id) != Ok(Some(false));
         let takes_it =
             |job: &Arc<Known>| job.origin == Origin::Elsewhere || job.target.as_ref().is_some_and(could_be_meant);
         if !known.as_ref().is_none_or(takes_it) {
@@ -191,7 +190,17 @@ impl Master {
         load.retain(|key, _| {
             matches!(
                 key.as_str(),
-                Some("cmd" | "id" | "fun" | "fun_args" | "metadata" | "master_id" | "schedule" | MASKED_RETURN)
+                Some(
+                    "cmd"
+                        | "id"
+                        | "fun"
+                        | "fun_args"
+                        | "metadata"
+                        | "master_id"
+                        | "schedule"
+                        | MASKED_RETURN
+                        | bus::NOT_PASSED_ON
+                )
             )
         });
         load.extend(known.iter().flat_map(|job| job.facts.clone()));

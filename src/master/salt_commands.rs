@@ -13,7 +13,7 @@ use super::{Master, masking};
 use crate::base::config::Settings;
 use crate::base::{Error, ErrorKind, Map, Result, Value, job, map};
 use crate::host::Observer;
-use crate::pki::{self, Crypticle};
+use crate::pki::{self, Crypticle, Owner};
 
 pub struct SaltCommands {
     key: String,
@@ -34,7 +34,9 @@ impl SaltCommands {
         })
     }
 
+    /// With the folder in which salt-run notes its process.
     pub fn write_key(&self) -> Result<()> {
+        pki::make_folder(&self.key_file.with_file_name("proc"), 0o700, Owner::Caller)?;
         pki::write_key(&self.key_file, &self.key, 0o600)
     }
 

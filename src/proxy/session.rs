@@ -77,7 +77,12 @@ pub struct Session {
 
 impl Session {
     pub async fn open(client: &Client, device: &Device) -> Result<Self> {
-        let connection = client.connect(&client.route(&device.login)?).await?;
+        let connection = client.connect(&client.route(&device.login)?).await.map_err(|error| match error.kind {
+            ErrorKind::HostKeyUnknown => {
+                error.hint("if that is the right key, add it to `known_hosts_file`, or set `key_accept`")
+            }
+            _ => error,
+        })?;
         // Wide, so that the device does not fold its lines.
         let terminal = Terminal { name: "dumb".into(), size: (511, 1000), echoes: true };
         let Interactive::Started(channel) = connection.interact(None, &terminal).await? else {

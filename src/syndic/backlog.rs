@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use crate::base::secrets::MASKED_RETURN;
 use crate::base::{Map, Value, map, msgpack};
+use crate::master::bus::NOT_PASSED_ON;
 
 const MAX_BYTES: u64 = 64 << 20;
 const BATCH_BYTES: u64 = 4 << 20;
@@ -13,8 +14,8 @@ const BATCH_ITEMS: usize = 1000;
 /// With its envelope, it must stay below what a master takes.
 const MAX_ITEM_BYTES: u64 = 56 << 20;
 const ITEM_OVERHEAD: u64 = 512;
-const RETURN_FIELDS: [&str; 9] =
-    ["fun", "fun_args", "return", "retcode", "success", "out", "metadata", "master_id", MASKED_RETURN];
+const RETURN_FIELDS: [&str; 10] =
+    ["fun", "fun_args", "return", "retcode", "success", "out", "metadata", "master_id", MASKED_RETURN, NOT_PASSED_ON];
 
 pub struct Item {
     /// The jid and the id, unless it is an event.

@@ -44,6 +44,15 @@ impl News {
         Self::OfJob { jid: jid.into(), tag: bus::new_job_tag(jid), data: data.with("jid", jid.into()) }
     }
 
+    /// Adds a field to a return.
+    #[must_use]
+    pub fn with(mut self, key: &str, value: Option<Value>) -> Self {
+        if let Self::Returned { fields, .. } = &mut self {
+            fields.extend(value.map(|value| (key.into(), value)));
+        }
+        self
+    }
+
     pub fn returned((jid, job): (&str, &Map), id: &str, value: Value, retcode: i32) -> Self {
         let fields = map! { "fun" => job.get("fun").cloned(), "return" => value, "retcode" => retcode, "success" => retcode == 0 };
         Self::Returned { jid: jid.into(), id: id.into(), fields }

@@ -13,6 +13,7 @@ use super::backlog::{Backlog, Item};
 use super::below::{Below, News, Reporter};
 use super::journal::Journal;
 use crate::base::{Error, Map, Result, Value, map};
+use crate::master::bus::NOT_PASSED_ON;
 use crate::minion::{Duty, Link, MasterClient, Minion, announce_as};
 use crate::transport::publish::{Publish, TOPIC_OF_SYNDICS};
 
@@ -165,7 +166,7 @@ impl Duty for Relay {
         {
             let (id, message) =
                 (&minion.credentials.id, format!("ERROR: The syndic has not passed the job on: {error}"));
-            self.note(News::returned((&jid, &load), id, message.into(), 1));
+            self.note(News::returned((&jid, &load), id, message.into(), 1).with(NOT_PASSED_ON, Some(true.into())));
         }
         outcome
     }

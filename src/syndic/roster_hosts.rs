@@ -141,9 +141,5 @@ impl Below for RosterHosts {
 fn returned(job: (&str, &Map), HostResult { id, value, retcode, error, masked, .. }: HostResult) -> News {
     let status = retcode.map_or(UNREACHED, |status| if status == 0 { error.is_some().into() } else { status });
     let value = error.filter(|_| retcode.is_none()).map_or(value, |error| error.to_string().into());
-    let mut news = News::returned(job, &id, value, status);
-    if let News::Returned { fields, .. } = &mut news {
-        fields.extend(masked.map(|masked| (MASKED_RETURN.into(), masked)));
-    }
-    news
+    News::returned(job, &id, value, status).with(MASKED_RETURN, masked)
 }

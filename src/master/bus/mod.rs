@@ -16,6 +16,8 @@ pub const MANAGE_REACTOR: &str = "salt/reactors/manage/";
 pub const IS_COMPLETE: &str = "natron_is_complete";
 /// Another: these were named before, but have turned out not to match.
 pub const UNMATCHED: &str = "natron_unmatched";
+/// A field of a return: a syndic says in its own name that it has not passed the job on.
+pub const NOT_PASSED_ON: &str = "natron_not_passed_on";
 pub const ASK_PRESENCE: &str = "salt/presence/list";
 const MAX_TAG_BYTES: usize = 1024;
 /// Below `salt/`, what only a master or a controller may say.

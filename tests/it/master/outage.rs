@@ -26,12 +26,12 @@ impl Top {
     }
 
     /// `natron exec` or `salt`.
+    fn command(&self, args: &[&str]) -> Cmd {
+        if self.kind == NATRON { self.master.natron("exec", args) } else { self.master.salt(args) }
+    }
+
     pub fn exec(&self, args: &[&str]) -> Cmd {
-        if self.kind == NATRON {
-            exec(&self.master, args)
-        } else {
-            self.master.salt(&["--out=json", "--static"]).args(args)
-        }
+        self.command(&["--out=json", "--static"]).args(args)
     }
 
     #[track_caller]
@@ -63,7 +63,7 @@ impl Top {
         let marks = Sandbox::new();
         let [began, go, ended] = ["began", "go", "ended"].map(|name| marks.text_path(name));
         let script = format!("echo >>{began}; until [ -e {go} ]; do sleep 0.1; done; echo >>{ended}");
-        let said = self.exec(&["--async", "-L", &ids.join(","), "cmd.shell", &script]).run().success().stdout;
+        let said = self.command(&["--async", "-L", &ids.join(","), "cmd.shell", &script]).run().success().stdout;
         let jid = said.split_whitespace().last().unwrap();
         let count = |file| fs::read(file).unwrap_or_default().len();
         assert!(eventually(|| count(&began) == ids.len()), "{}\n{}", self.master.log(), logs());

@@ -58,9 +58,10 @@ fn ours_works_under_salts_master() {
     the_dummy_works(Master::V3008, NATRON);
 }
 
+/// The proxy of 3008.4 never answers, under Salt's master either.
 #[test]
 fn salts_works_under_our_master() {
-    the_dummy_works(NATRON, Master::V3008);
+    the_dummy_works(NATRON, Master::V3006);
 }
 
 const SHELL: &str = r#"
@@ -181,7 +182,7 @@ fn one_process_serves_devices_of_every_type() {
     fails(&["switch", "device.cli", "echo", "oops", "echo never"], "line 2 of 3: the device answers: % Invalid input");
     fails(&["switch", "device.cli", "hang"], "no prompt within 3 s");
     assert_eq!(top.ask(&["switch", "device.cli", "echo again"])["switch"], "again");
-    fails(&["unknown", "test.ping"], "host key");
+    fails(&["unknown", "test.ping"], "set `key_accept`");
     fails(&["unknown", "state.apply", "vim"], "the device's grains are not known");
 
     device.write("lamp", "");

@@ -14,8 +14,8 @@ fn they_publish_and_read_their_returns() {
         salt(master, &["-t1", "*", "cmd.run", "sleep 2; echo late"]).success().json(),
         json!({"a": "late", "b": "late"})
     );
-    salt(master, &["a", "cmd.run", "false"]).exits(1);
-    salt(master, &["c", "test.ping"]).exits(2).stdout_has("No minions matched");
+    master.salt(&["a", "cmd.run", "exit 3"]).run().exits(1);
+    master.salt(&["c", "test.ping"]).run().exits(2).stdout_has("No minions matched");
     assert_ne!(salt(master, &["a", "test.fib", "3"]).status, 0);
     assert_eq!(master.program("salt-run", &["--out=json", "manage.up"]).run().success().json(), json!(["a", "b"]));
 

@@ -33,6 +33,8 @@ impl Site {
     fn start(id: &str, kind: &'static str, higher: &Master, settings: &str) -> Self {
         let lower = Top::start(kind, &format!("{}\n{settings}", above(higher)));
         write_identity(&lower.master.files, id);
+        // Salt's syndic would take the port of its own master.
+        lower.master.files.append("config/minion", format!("publish_port: {}\n", higher.publish_port()));
         let minion = Minion::start(&format!("{id}-web"), NATRON, &lower.master, "");
         let mut site = Self { syndic: None, minion, lower, kind };
         site.start_syndic();
@@ -53,18 +55,22 @@ fn ours_works_under_salts_master() {
     let rules = "external_auth: {sharedsecret: {ann: [{'*-web': [test.echo]}]}}\nsharedsecret: planted";
     let mut top = Top::start(Master::V3008, &format!("{ORDERS}\n{rules}"));
     let site = Site::start("east", NATRON, &top.master, "");
+    site.lower.master.files.write(&format!("{}/minions/east-db", Master::PKI), top.master.public_pem());
     wait_until("the syndic has connected", || site.logs().matches("Connected to").count() > 1);
     top.wait_for(&["east-web"], || site.logs());
     top.outlast(&["east-web"], || site.logs(), Top::is_killed);
     assert_eq!(top.ask(&["-G", "id:east-web", "test.echo", "hello"])["east-web"], "hello");
     let as_ann = ["-a", "sharedsecret", "--username=ann", "--password=planted"];
-    assert_eq!(top.exec(&as_ann).args(["east-web", "test.echo", "x"]).run().json()["east-web"], "x");
+    let echo = |target| top.master.salt(&as_ann).args(["-t1", target, "test.echo", "x"]).run();
+    echo("*-web").stdout_has("east-web:\n    x");
+    echo("east-db").stdout_has("the user ann may not run test.echo");
 }
 
+/// The syndic of 3008.4 hangs in its first request, under Salt's master too.
 #[test]
 fn salts_works_under_our_master() {
     let mut top = Top::start(NATRON, ORDERS);
-    let site = Site::start("east", SALTS_SYNDIC, &top.master, "");
+    let site = Site::start("east", Master::V3006, &top.master, "");
     top.wait_for(&["east-web"], || site.logs());
     assert_eq!(top.ask(&["*", "test.ping"]), json!({"east-web": true}));
     assert_eq!(
@@ -73,8 +79,6 @@ fn salts_works_under_our_master() {
     );
     top.outlast(&["east-web"], || site.logs(), Top::is_killed);
 }
-
-const SALTS_SYNDIC: &str = Master::V3008;
 
 #[test]
 fn three_levels_lose_nothing_and_name_what_is_down() {
@@ -120,7 +124,7 @@ fn a_rosters_hosts_answer_beside_the_minions() {
     let (mut top, server) = (Top::start(NATRON, "order_masters: true\nsyndic_wait: 60"), Sshd::start());
     let agent = Minion::start("agent", NATRON, &top.master, "");
     let files = server.sandbox(&[]);
-    files.master(&above(&top.master));
+    files.master(&(above(&top.master) + "\nlog_level_logfile: info"));
     write_identity(&files, "ssh");
     // A host that was bootstrapped is still in the roster.
     files.roster(["agent", "bare"].map(|id| server.entry(id, &[])).concat());

@@ -64,7 +64,14 @@ fn our_master_serves_both_transports_and_checks_certificates() {
     serve_a_state(&top, &ids, &minions);
     top.master.rotate_aes_key();
     assert_eq!(top.ask(&["-L", &ids.join(","), "test.ping"]), for_each(&ids, json!(true)));
-    top.outlast(&ids, logs, Top::is_killed);
+    top.outlast(&["ours", "zeromq"], logs, Top::is_killed);
+    top.wait_for(&ids, logs);
+    // A salt-minion drops a return that is ready while it has no master.
+    top.outlast(&ids, logs, |top, end_job| {
+        top.is_killed(&|| ());
+        top.wait_for(&ids, logs);
+        end_job();
+    });
 
     let refused = [
         (by_tcp("unknown", NATRON, ssl(&pki, "stranger", "ca")), "UnknownCA"),
@@ -96,7 +103,9 @@ fn a_job_reaches_only_the_subscribers_that_it_names() {
 
 fn our_minion_works_under(version: &'static str) {
     let pki = certificates();
-    let mut top = Top::start(version, &format!("transport: tcp\n{}", ssl(&pki, "master", "ca")));
+    // With `ssl`, 3008.4 cannot reach its own pools of workers.
+    let mut top =
+        Top::start(version, &format!("transport: tcp\nworker_pools_enabled: false\n{}", ssl(&pki, "master", "ca")));
     let minions =
         [Minion::start("ours", NATRON, &top.master, &format!("transport: tcp\n{}", ssl(&pki, "minion", "ca")))];
     wait_until("it has connected", || minions[0].log().contains("Connected to"));
