@@ -112,7 +112,7 @@ impl Below for RosterHosts {
         let work = move || {
             let outcome = job.execute(&runtime, |result| {
                 let id = result.id.clone();
-                tell(returned((&jid, &load), result));
+                tokio::task::block_in_place(|| tell(returned((&jid, &load), result)));
                 all.lock().get_mut(&jid).map(|running| running.waiting.remove(&id));
             });
             let left = all.lock().remove(&jid).map(|running| running.waiting).unwrap_or_default();
