@@ -1,7 +1,5 @@
 //! Runs a job that a master has published on the roster's hosts.
 
-use std::collections::HashSet;
-
 use tokio::runtime::Handle;
 
 use super::fleet::Progress;
@@ -25,10 +23,10 @@ pub struct RelayedJob {
 }
 
 impl RelayedJob {
-    /// `load` has Salt's fields. Only hosts among `allowed` take part, and none is contacted yet.
+    /// `load` has Salt's fields. No host is contacted yet.
     pub fn prepare(
         (jid, load): (&str, &Map),
-        (roster, allowed): (&Roster, &HashSet<String>),
+        roster: &Roster,
         mut settings: Settings,
         frontend: Frontend,
     ) -> Result<Self> {
@@ -58,7 +56,6 @@ impl RelayedJob {
         let (counts_verdicts, notes) = (has(publish::MARKS_DRIFT), Notes::named(text(publish::NOTES)));
         let frontend = Frontend { keeps_records: true, counts_verdicts, notes, ..frontend };
         let mut run = Run::prepare(job, roster, &settings, |_| Ok(frontend))?;
-        run.hosts.retain(|it| allowed.contains(&it.host.id));
         run.forget_last_run();
         Ok(Self { run, at_once: settings.number("ssh_max_procs")?, refusal })
     }

@@ -1,6 +1,6 @@
 //! Keeps a job running on only so many minions at once. Each batch is a job of its own.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use super::client::{Client, Submitted};
@@ -36,7 +36,7 @@ impl Batches {
     ) -> Result<()> {
         let mut waiting = VecDeque::from(minions);
         let mut free_from = VecDeque::from(vec![Instant::now(); self.size.min(waiting.len())]);
-        let (mut following, mut failures) = (Following::new(client), 0);
+        let (mut following, mut running, mut failures) = (Following::new(client), HashSet::new(), 0);
         let mut run = || loop {
             refuse_if_stopped()?;
             let is_stopped = self.max_failures.is_some_and(|most| failures >= most.max(1));
@@ -60,7 +60,7 @@ impl Batches {
                     let why = format!("no key is accepted any more for {}", ids.join(", "));
                     return Err(Error::new(ErrorKind::NoMatch, why));
                 }
-                waiting.drain(..ids.len());
+                running.extend(waiting.drain(..ids.len()));
                 free_from.drain(..ids.len());
                 report(Progress::Started(&submitted));
                 following.add(submitted)?;
@@ -74,7 +74,8 @@ impl Batches {
             for result in following.receive(pause.min(STOP_CHECK)) {
                 let result = result?;
                 failures += usize::from(result.error.is_some());
-                free_from.push_back(Instant::now() + self.wait);
+                // A syndic that could not pass the job on answers too, and has held no place.
+                free_from.extend(running.remove(&result.id).then(|| Instant::now() + self.wait));
                 report(Progress::Finished(result));
             }
         };

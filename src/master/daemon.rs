@@ -134,6 +134,12 @@ async fn serve(master: Arc<Master>, settings: &Settings, listening: Sockets, ser
     tasks.spawn(repeat(master.clone(), LOOK_AT_KEYS_EVERY, |master| {
         master.survey_keys().and_then(|_| master.publish_key().map(drop))
     }));
+    if master.syndics.wait.is_some() {
+        tasks.spawn(repeat(master.clone(), LOOK_AT_KEYS_EVERY, |master| {
+            master.safeguards.end_answered(master.syndics.wait.unwrap_or_default());
+            master.syndics.save()
+        }));
+    }
     tasks.spawn(repeat(master.clone(), EXPIRE_EVERY, |master| master.expire_jobs().map(|()| release_memory())));
     let fetching = master.clone();
     std::thread::Builder::new().spawn(move || fetching.sources.keep_fetching()).context(|| "cannot start a thread")?;
@@ -158,7 +164,7 @@ async fn serve(master: Arc<Master>, settings: &Settings, listening: Sockets, ser
         ended = tasks.join_next() => return Err(Error::execution(format!("internal error: a task has ended: {ended:?}"))),
     }
     log::info!("The master stops");
-    Ok(())
+    master.syndics.save()
 }
 
 async fn repeat(master: Arc<Master>, pause: Duration, chore: fn(&Master) -> Result<()>) {

@@ -35,9 +35,9 @@ pub struct Jobs {
     unasked: Mutex<HashMap<String, (Instant, u64)>>,
 }
 
-struct Known {
+pub struct Known {
     origin: Origin,
-    target: Option<Target>,
+    pub target: Option<Target>,
     /// What a return's event says of the job, whatever the minion says.
     facts: Map,
     is_from_salts_command: bool,
@@ -113,10 +113,14 @@ impl Master {
 
     fn record_under(&self, jid: String, record: &Map) -> Result<String> {
         pki::check_id(&jid).map_err(|error| error.at("the jid"))?;
-        match lock(&self.jobs.cache).add_job(&jid, Origin::Master, record.clone())? {
-            true => Ok(jid),
-            false => Err(Error::usage(format!("there is a job {jid} already"))),
+        let (mut at_hand, cache) = (lock(&self.jobs.at_hand), lock(&self.jobs.cache));
+        if !cache.add_job(&jid, Origin::Master, record.clone())? {
+            let earlier = cache.job(&jid)?.filter(|job| job.origin == Origin::Master);
+            let whole = earlier.and_then(|job| with_batch(job.load, record));
+            cache.replace_load(&jid, whole.ok_or_else(|| Error::usage(format!("there is a job {jid} already")))?)?;
+            at_hand.shift_remove(&jid);
         }
+        Ok(jid)
     }
 
     fn record_under_new_jid(&self, origin: Origin, record: &Map) -> Result<String> {
@@ -212,7 +216,7 @@ impl Master {
         Ok(true)
     }
 
-    fn known_job(&self, jid: &str) -> Result<Option<Arc<Known>>> {
+    pub fn known_job(&self, jid: &str) -> Result<Option<Arc<Known>>> {
         let mut at_hand = lock(&self.jobs.at_hand);
         if let Some(known) = at_hand.get(jid) {
             return Ok(Some(known.clone()));
@@ -241,6 +245,20 @@ impl Master {
         self.salt_commands.cache.expire(lifetime);
         lock(&self.jobs.cache).expire()
     }
+}
+
+/// Salt's `salt -b` publishes all its batches under one jid. `None` if `batch` is not a further one of `job`.
+fn with_batch(mut job: Map, batch: &Map) -> Option<Map> {
+    let (earlier, later) = (job.get("tgt")?.as_list()?, batch.get("tgt")?.as_list()?);
+    let is_same = ["fun", "arg", "user", "tgt_type"].iter().all(|key| job.get(*key) == batch.get(*key));
+    if !is_same || job.get("tgt_type") != Some(&"list".into()) || later.iter().any(|id| earlier.contains(id)) {
+        return None;
+    }
+    for key in ["tgt", "minions", "missing"] {
+        let all: Value = job.get(key)?.as_list()?.iter().chain(batch.get(key)?.as_list()?).cloned().collect();
+        job.insert(key.into(), all);
+    }
+    Some(job)
 }
 
 /// The job that a minion says it has run.

@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
-use std::time::Instant;
-
-use indexmap::IndexMap;
+use std::time::{Duration, Instant};
 
 use super::lock;
 use super::order::Order;
@@ -27,10 +25,12 @@ pub struct Safeguards {
     logs: Vec<PathBuf>,
     /// More minions than were expected may return, so a job is not over with the last of those.
     has_syndics: bool,
-    open_jobs: Mutex<IndexMap<String, OpenJob>>,
+    /// The batches of one of Salt's commands share a jid.
+    open_jobs: Mutex<Vec<OpenJob>>,
 }
 
 struct OpenJob {
+    jid: String,
     trail: Trail,
     started: Instant,
     waiting: BTreeSet<String>,
@@ -82,26 +82,25 @@ impl Safeguards {
         let trail = self.trail(submission)?;
         submission.as_intent(jid, |it| trail.begin(it, minions.iter().map(String::as_str).collect(), Vec::new()))?;
         let mut open_jobs = lock(&self.open_jobs);
-        open_jobs.insert(
-            jid.into(),
-            OpenJob {
-                trail,
-                started: Instant::now(),
-                waiting: minions.iter().cloned().collect(),
-                returned: BTreeSet::new(),
-                has_failure: false,
-            },
-        );
-        let oldest = (open_jobs.len() > MOST_OPEN_JOBS).then(|| open_jobs.shift_remove_index(0)).flatten();
+        open_jobs.push(OpenJob {
+            jid: jid.into(),
+            trail,
+            started: Instant::now(),
+            waiting: minions.iter().cloned().collect(),
+            returned: BTreeSet::new(),
+            has_failure: false,
+        });
+        let oldest = (open_jobs.len() > MOST_OPEN_JOBS).then(|| open_jobs.remove(0));
         drop(open_jobs);
-        oldest.into_iter().for_each(|(_, job)| job.end());
+        oldest.into_iter().for_each(OpenJob::end);
         Ok(())
     }
 
     /// `result` has the fields `return` and `retcode`.
     pub fn note_return(&self, jid: &str, id: &str, address: Option<String>, result: &Value) {
         let mut open_jobs = lock(&self.open_jobs);
-        let Some(job) = open_jobs.get_mut(jid) else { return };
+        let batches = open_jobs.iter_mut().filter(|job| job.jid == jid);
+        let Some(job) = batches.max_by_key(|job| job.waiting.contains(id)) else { return };
         let retcode = status_of(result);
         let error = (retcode != 0).then(|| Error::new(ErrorKind::Failed, ""));
         let value = result.get("return").cloned().unwrap_or_default();
@@ -113,25 +112,40 @@ impl Safeguards {
         job.returned.insert(id.into());
         if job.waiting.is_empty() && !self.has_syndics {
             drop(open_jobs);
-            self.end(jid);
+            self.end_those(|job| job.jid == jid && job.waiting.is_empty());
         }
     }
 
-    /// A syndic has passed the job on to these.
-    pub fn expect(&self, jid: &str, ids: &[String]) {
-        if let Some(job) = lock(&self.open_jobs).get_mut(jid) {
-            job.waiting.extend(ids.iter().filter(|id| !job.returned.contains(*id)).cloned());
+    /// A syndic has said whom it has passed the job on to, and whom not.
+    pub fn expect(&self, jid: &str, ids: &[String], withdrawn: &[String]) {
+        let mut open_jobs = lock(&self.open_jobs);
+        let is_new = |id: &&String| {
+            !open_jobs.iter().any(|job| job.jid == jid && (job.returned.contains(*id) || job.waiting.contains(*id)))
+        };
+        let new: Vec<_> = ids.iter().filter(is_new).cloned().collect();
+        if let Some(job) = open_jobs.iter_mut().rfind(|job| job.jid == jid) {
+            job.waiting.extend(new);
+            withdrawn.iter().for_each(|id| drop(job.waiting.take(id)));
         }
     }
 
     /// No more returns are expected.
     pub fn end(&self, jid: &str) {
-        let job = lock(&self.open_jobs).shift_remove(jid);
-        job.into_iter().for_each(OpenJob::end);
+        self.end_those(|job| job.jid == jid);
+    }
+
+    /// Ends the jobs that lack no return, and to which no syndic has added in its time.
+    pub fn end_answered(&self, syndic_wait: Duration) {
+        self.end_those(|job| job.waiting.is_empty() && job.started.elapsed() > syndic_wait);
     }
 
     pub fn end_all(&self) {
-        std::mem::take(&mut *lock(&self.open_jobs)).into_values().for_each(OpenJob::end);
+        self.end_those(|_| true);
+    }
+
+    fn end_those(&self, is_over: impl Fn(&OpenJob) -> bool) {
+        let over: Vec<_> = lock(&self.open_jobs).extract_if(.., |job| is_over(job)).collect();
+        over.into_iter().for_each(OpenJob::end);
     }
 
     fn trail(&self, submission: &Submission) -> Result<Trail> {

@@ -9,9 +9,9 @@ use subtle::ConstantTimeEq;
 use super::acl::Caller;
 use super::jobcache::salts::SaltsCache;
 use super::order::{Job, Order, Purpose};
-use super::{Master, masking};
+use super::{Master, lock, masking};
 use crate::base::config::Settings;
-use crate::base::{Error, ErrorKind, Map, Result, Value, job, map};
+use crate::base::{ErrorKind, Map, Result, Value, job, map};
 use crate::host::Observer;
 use crate::pki::{self, Crypticle, Owner};
 
@@ -79,20 +79,27 @@ impl Master {
         let is_inquiry = text("fun").is_some_and(|function| function == "saltutil.find_job");
         let sudo_user =
             user.as_deref().and_then(|user| user.strip_prefix("sudo_")).filter(|_| !is_inquiry).map(Into::into);
-        if cache.has(&jid) {
-            return Err(Error::usage(format!("there is a job {jid} already")));
+        let is_first_batch = !cache.has(&jid);
+        if is_first_batch {
+            let mut record =
+                job.to_load().with("jid", (&jid).into()).with("user", user.unwrap_or(owner.name.clone()).into());
+            masking::hide_in_record(&mut record);
+            // It is there before the first return is.
+            cache.add_job(&jid, record)?;
         }
-        let mut record =
-            job.to_load().with("jid", (&jid).into()).with("user", user.unwrap_or(owner.name.clone()).into());
-        masking::hide_in_record(&mut record);
-        // It is there before the first return is.
-        cache.add_job(&jid, record)?;
         let order = Order { job, purpose: Purpose::Start, jid: Some(jid.clone()), sudo_user, ..Order::default() };
-        let (_, selection, started) = self.submit(owner.clone(), &order).inspect_err(|_| cache.remove(&jid))?;
-        match started {
-            Some(_) => cache.add_minions(&jid, &selection.expected).unwrap_or_else(|error| log::error!("{error}")),
-            None => cache.remove(&jid),
+        let submitted = self.submit(owner.clone(), &order);
+        match &submitted {
+            Ok((_, _, Some(_))) => {
+                let job = lock(&self.jobs.cache).job(&jid);
+                let minions =
+                    job.map(|job| job.and_then(|mut job| job.load.swap_remove("minions")).unwrap_or_default());
+                minions.and_then(|ids| cache.add_minions(&jid, ids)).unwrap_or_else(|error| log::error!("{error}"));
+            }
+            _ if is_first_batch => cache.remove(&jid),
+            _ => {}
         }
+        let (_, selection, started) = submitted?;
         Ok(map! { "jid" => started.map(|it| it.jid), "minions" => selection.expected, "missing" => selection.missing })
     }
 }

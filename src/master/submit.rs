@@ -12,7 +12,8 @@ use crate::transport::publish;
 
 /// The options that anyone's job may have, and those that only an owner's may.
 const FIELDS: [&str; 5] = ["metadata", "start_event", publish::MARKS_DRIFT, publish::NOTES, publish::STREAMS];
-const OWNERS_FIELDS: [&str; 6] = ["ret", "ret_config", "ret_kwargs", "module_executors", "executor_opts", "master_id"];
+const OWNERS_FIELDS: [&str; 6] = ["ret", "ret_config", "ret_kwargs", "module_executors", "executor_opts", MASTER_ID];
+const MASTER_ID: &str = "master_id";
 
 impl Job {
     /// From Salt's fields. Those that are no options of a job are passed over, as by Salt's master.
@@ -59,7 +60,11 @@ impl Master {
             }
             caller.name = format!("sudo_{name}");
         }
-        let is_allowed = |key: &str| FIELDS.contains(&key) || (caller.is_owner && OWNERS_FIELDS.contains(&key));
+        let is_allowed = |key: &str| {
+            FIELDS.contains(&key)
+                || (caller.is_owner && OWNERS_FIELDS.contains(&key))
+                || (key == MASTER_ID && order.relayed_for.is_some())
+        };
         if let Some(key) = order.job.options.keys().find(|key| !key.as_str().is_some_and(is_allowed)) {
             return Err(acl::refusal(&caller.name, &format!("give a job the field {key}")));
         }
@@ -70,10 +75,11 @@ impl Master {
         }
         let (options, data) = (&self.sources.target_options, &self.sources.data);
         let target = targeting::parse(&job, options)?;
-        let mut selection = targeting::select(&target, &self.survey_keys()?, data)?;
+        let accepted = self.survey_keys()?;
+        let mut selection = targeting::select(&target, &accepted, data)?;
         let has_syndics = self.syndics.wait.is_some();
         if has_syndics {
-            self.select_below(&target, &mut selection)?;
+            self.select_below(&target, &accepted, &mut selection)?;
         }
         if order.purpose == Purpose::Preview && order.job.calls.is_empty() {
             job.extend(ping());
@@ -84,6 +90,11 @@ impl Master {
             Ok(Scope::TheseMinions) | Err(_) if !caller.is_owner && target.reads_pillar() => {
                 Err(acl::refusal(&caller.name, "target by pillar").hint("that needs a rule for all minions"))
             }
+            // The job would pass over them without a word.
+            Ok(Scope::TheseMinions) if !selection.undecided_below().is_empty() => {
+                Err(acl::refusal(&caller.name, "target by what only the masters below know")
+                    .hint("target by id; grains need a rule for all minions"))
+            }
             scope => scope,
         };
         if calls.is_empty() {
@@ -91,6 +102,8 @@ impl Master {
         }
         let scope = scope.inspect_err(|error| self.warnings.note(format_args!("{}", error.message)));
         if order.purpose == Purpose::Preview {
+            selection.expected.extend(selection.undecided_below());
+            selection.deduplicate();
             return scope.map(|_| (caller.name, selection, None));
         }
         let (shown_target, is_read_only) = (job.get("tgt").map(Value::to_string), self.safeguards.grant(order)?);

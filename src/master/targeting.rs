@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::minion_data::{Bank, MinionData};
+use super::syndics::Below;
 use crate::base::secrets::MASK;
 use crate::base::target::{Kind, KnownGrains, Options, Target};
 use crate::base::{Error, Map, Result, Value};
@@ -21,7 +22,8 @@ pub fn matches(target: &Target, id: &str, data: &MinionData) -> Result<Option<bo
     if let Some(verdict) = matches_id(target, id)? {
         return Ok(Some(verdict));
     }
-    let (grains, nothing) = (data.read(Bank::Grains, id)?, Map::new());
+    // A proxy whose device is down has only placeholders.
+    let (grains, nothing) = (data.read(Bank::Grains, id)?.filter(|it| !it.contains_key("_errors")), Map::new());
     if let Some(verdict) = target.matches(id, &known(&grains, &nothing))? {
         return Ok(Some(verdict));
     }
@@ -62,8 +64,22 @@ pub struct Selection {
     pub missing: Vec<String>,
     /// All that a list names.
     pub listed: Vec<String>,
-    /// Each syndic, with the certain ones that it was last known to have.
-    pub below: BTreeMap<String, Vec<String>>,
+    /// By syndic.
+    pub below: BTreeMap<String, Below>,
+}
+
+impl Selection {
+    /// Several syndics may have a minion.
+    pub fn deduplicate(&mut self) {
+        for ids in [&mut self.certain, &mut self.expected] {
+            let mut seen = HashSet::new();
+            ids.retain(|id| seen.insert(id.clone()));
+        }
+    }
+
+    pub fn undecided_below(&self) -> Vec<String> {
+        self.below.values().flat_map(|below| &below.undecided).cloned().collect()
+    }
 }
 
 pub fn select(target: &Target, accepted: &[String], data: &MinionData) -> Result<Selection> {

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 use super::Master;
 use super::jobs::Started;
 use super::order::Timeouts;
-use super::syndics::Announcement;
+use super::syndics::{Announcement, Below};
 use super::targeting::Selection;
 use crate::base::{Error, Result, Value, map};
 use crate::master::bus::{Event, Subscription};
@@ -30,16 +30,12 @@ pub struct Watch {
     heard_of: HashSet<String>,
     /// The syndic of each that is expected on its word alone.
     added_by: HashMap<String, String>,
-    /// Until the syndics have had their time.
-    below: Option<Below>,
-}
-
-struct Below {
-    until: Instant,
-    /// For each known syndic, the minions that were expected and that it has not named.
-    unnamed: BTreeMap<String, BTreeSet<String>>,
+    /// The known syndics. Once they have had their time, only those that should have spoken and have not.
+    below: BTreeMap<String, Below>,
     /// Those that have spoken, and whether that was all.
     spoken: BTreeMap<String, bool>,
+    /// When they have had their time.
+    syndics_time: Option<Instant>,
 }
 
 pub enum Heard {
@@ -61,13 +57,10 @@ fn sender(event: &Event) -> &str {
 impl Watch {
     pub fn new(master: Arc<Master>, job: Started, user: Value, selection: Selection, time_limit: Timeouts) -> Self {
         let Selection { expected, missing, below, listed, .. } = selection;
-        let unnamed = below.into_iter().map(|(syndic, ids)| (syndic, ids.into_iter().collect())).collect();
         Self {
-            below: master.syndics.wait.map(|wait| Below {
-                until: Instant::now() + wait,
-                unnamed,
-                spoken: BTreeMap::new(),
-            }),
+            syndics_time: master.syndics.wait.map(|wait| Instant::now() + wait),
+            spoken: BTreeMap::new(),
+            below,
             waiting: expected.into_iter().collect(),
             missing: missing.into_iter().collect(),
             listed: listed.into_iter().collect(),
@@ -84,10 +77,10 @@ impl Watch {
 
     /// The next return, or the next piece of streamed output.
     pub async fn next(&mut self) -> Result<Option<Heard>> {
-        while !self.waiting.is_empty() || self.below.is_some() {
+        while !self.waiting.is_empty() || self.syndics_time.is_some() {
             let answer = next_of(self.inquiry.as_mut().map(|inquiry| &mut inquiry.answers));
             let (output, announcement) = (next_of(self.job.output.as_mut()), next_of(self.job.announcements.as_mut()));
-            let syndics_time = self.below.as_ref().map(|below| below.until);
+            let syndics_time = self.syndics_time;
             tokio::select! {
                 biased;
                 // A reader that falls behind loses the stream, and still gets the returns.
@@ -118,7 +111,12 @@ impl Watch {
                         inquiry.working.insert(sender(&answer).into());
                     }
                 }
-                () = sleep_until(syndics_time.unwrap_or(self.deadline)), if syndics_time.is_some() => self.settle().await?,
+                () = sleep_until(syndics_time.unwrap_or(self.deadline)), if syndics_time.is_some() => {
+                    let more = self.settle();
+                    if !more.is_empty() {
+                        return Ok(Some(Heard::Expected(more)));
+                    }
+                }
                 // One that is not working may have its return on the way, so the time for answers is never cut short.
                 () = sleep_until(self.deadline), if syndics_time.is_none() => match self.inquiry.take() {
                     Some(inquiry) if inquiry.working.is_disjoint(&self.waiting) => break,
@@ -136,19 +134,23 @@ impl Watch {
     }
 
     /// Returns the minions that are new.
-    fn note(&mut self, Announcement { syndic, mut minions, unmatched, is_complete, .. }: Announcement) -> Vec<String> {
+    fn note(
+        &mut self,
+        Announcement { syndic, route, mut minions, unmatched, is_complete, .. }: Announcement,
+    ) -> Vec<String> {
         for id in unmatched.iter().filter(|id| self.added_by.get(*id) == Some(&syndic)) {
             self.waiting.remove(id);
         }
-        let named: HashSet<_> = minions.iter().collect();
-        if let Some(Below { until, unnamed, spoken }) = &mut self.below {
-            unnamed.entry(syndic.clone()).and_modify(|ids| ids.retain(|id| !named.contains(id)));
-            *spoken.entry(syndic.clone()).or_default() |= is_complete;
-            if !unnamed.is_empty() && unnamed.keys().all(|known| spoken.get(known) == Some(&true)) {
-                *until = Instant::now();
+        if route.is_empty() {
+            *self.spoken.entry(syndic.clone()).or_default() |= is_complete;
+            if self.syndics_time.is_none() {
+                let presumed = self.below.remove(&syndic).unwrap_or_default().undecided;
+                presumed.iter().filter(|id| !self.heard_of.contains(*id)).for_each(|id| drop(self.waiting.take(id)));
+            } else if !self.below.is_empty() && self.below.keys().all(|known| self.spoken.get(known) == Some(&true)) {
+                self.syndics_time = Some(Instant::now());
             }
         }
-        self.missing.retain(|id| !named.contains(id));
+        minions.iter().for_each(|id| drop(self.missing.take(id)));
         minions.retain(|id| self.heard_of.insert(id.clone()) && self.waiting.insert(id.clone()));
         self.added_by.extend(minions.iter().map(|id| (id.clone(), syndic.clone())));
         if !minions.is_empty() {
@@ -157,24 +159,18 @@ impl Watch {
         minions
     }
 
-    /// A minion that its syndic has not named is no longer below it. That of a silent syndic is still waited for.
-    async fn settle(&mut self) -> Result<()> {
-        let Some(Below { mut unnamed, spoken, .. }) = self.below.take() else { return Ok(()) };
-        let behind_silent: HashSet<_> =
-            unnamed.extract_if(.., |syndic, _| !spoken.contains_key(syndic)).flat_map(|(_, ids)| ids).collect();
-        for (syndic, gone) in unnamed.into_iter().filter(|(_, gone)| !gone.is_empty()) {
-            for id in gone.iter().filter(|id| !self.heard_of.contains(*id) && !behind_silent.contains(*id)) {
+    /// Stops waiting for minions that are gone. Returns those that a silent syndic may have kept the job from.
+    fn settle(&mut self) -> Vec<String> {
+        self.syndics_time = None;
+        for id in self.below.values().flat_map(|below| &below.certain) {
+            if !self.heard_of.contains(id) && !self.master.syndics.remembers(id) {
                 self.waiting.remove(id);
                 self.missing.extend(self.listed.take(id));
             }
-            let master = self.master.clone();
-            let forget = move || {
-                master.syndics.forget(&syndic, &gone);
-                Ok(())
-            };
-            self.master.pools.jobs.run(forget).await?;
         }
-        Ok(())
+        self.below.retain(|syndic, below| below.always_speaks && !self.spoken.contains_key(syndic));
+        let undecided = self.below.values().flat_map(|below| &below.undecided);
+        undecided.filter(|id| !self.heard_of.contains(*id) && self.waiting.insert((*id).clone())).cloned().collect()
     }
 
     async fn inquire(&mut self) -> Result<()> {

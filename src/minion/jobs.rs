@@ -96,7 +96,12 @@ fn is_meant(minion: &Minion, link: &Link, load: &Map) -> Result<bool> {
         nodegroups: minion.config.nodegroups.clone(),
         ..Options::default()
     };
-    let grains = KnownGrains { values: &minion.grains.values(), complete: minion.grains.is_complete() };
+    let (grains, nothing) = (minion.grains.values(), Map::new());
+    // A proxy whose device is down has only placeholders.
+    let grains = match grains.contains_key("_errors") {
+        true => KnownGrains { values: &nothing, complete: false },
+        false => KnownGrains { values: &grains, complete: minion.grains.is_complete() },
+    };
     let pillar = link.pillar.borrow();
     // Under `not`, a key that is only missing because of an error would match.
     let pillar = KnownGrains { values: &pillar, complete: !pillar.contains_key("_errors") };

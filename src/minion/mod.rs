@@ -53,7 +53,7 @@ pub use daemon::{Daemon, run};
 #[cfg(feature = "controller")]
 pub use direct::OwnMaster;
 pub use duty::Duty;
-pub use identity::{id_file, identity};
+pub use identity::{id_file, identity, lasting_identity};
 pub use jobs::RunJobs;
 pub use link::Link;
 pub use own_calls::call;

@@ -77,7 +77,7 @@ impl Proxies {
             refusals: minion.identity.borrow().policy.refusals.clone(),
         };
         let mut identity = minion.identity.borrow_mut();
-        identity.fixed_grains = system_grains();
+        identity.fixed_grains = placeholder_grains("it has not been asked yet");
         identity.opts.extend(map! { "proxyid" => id, "default_include" => format!("proxy.d/{id}/*.conf") });
         drop(identity);
         // Its grains and its schedule are written there. A proxy that may not do that can still run.
@@ -109,6 +109,11 @@ fn system_grains() -> Map {
     SYSTEM_GRAINS.iter().map(|name| ((*name).into(), "proxy".into())).collect()
 }
 
+/// No target by grains decides on these.
+fn placeholder_grains(why: &str) -> Map {
+    system_grains().with("_errors", vec![format!("The device's grains are not known: {why}")].into())
+}
+
 impl Proxy {
     /// Copies the tree's extensions, and takes the device's grains.
     async fn learn(&self, minion: &Minion, link: &Link) -> Result<()> {
@@ -127,12 +132,12 @@ impl Proxy {
                 }
                 // A top file or a template would take the device for another kind.
                 Err(error) => {
+                    identity.fixed_grains = placeholder_grains("it could not be asked; the proxy's log says why");
                     identity.policy.refusals.add(Use::States, error.clone().at("the device's grains are not known"))
                 }
             }
         }
         let refreshed = minion::refresh(minion, Refresh { grains: true, pillar: true, clean_cache: false }).await;
-        minion.grains.is_complete.set(minion.grains.is_complete() && learned.is_ok());
         learned.and(refreshed)
     }
 }

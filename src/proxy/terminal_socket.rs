@@ -10,7 +10,7 @@ use tokio::net::{UnixListener, UnixStream};
 
 use super::session::{Device, Session};
 use crate::base::config::Settings;
-use crate::base::{Context, Result, message};
+use crate::base::{Context, Result, Value, message};
 use crate::host::minion_socket;
 use crate::minion::Minion;
 use crate::modules::device::system::terminal::SOCKET;
@@ -25,7 +25,8 @@ struct Terminal {
     minion: Rc<Minion>,
     client: Client,
     stays_logged_in: bool,
-    session: Option<Session>,
+    /// With the settings that it was opened under.
+    session: Option<(Session, Value)>,
 }
 
 impl Server {
@@ -72,10 +73,11 @@ impl Terminal {
 
     /// After any failure the device may be in another mode, or still printing, so the next job gets a new login.
     async fn send(&mut self, lines: Vec<String>) -> Result<Vec<String>> {
-        let device = Device::read(&self.minion.identity.borrow().opts.get("proxy").cloned().unwrap_or_default())?;
+        let settings = self.minion.identity.borrow().opts.get("proxy").cloned().unwrap_or_default();
+        let device = Device::read(&settings)?;
         let kept = match self.session.take() {
-            Some(mut session) => session.is_alive().await.then_some(session),
-            None => None,
+            Some((mut session, earlier)) if earlier == settings => session.is_alive().await.then_some(session),
+            _ => None,
         };
         let mut session = match kept {
             Some(session) => session,
@@ -83,7 +85,7 @@ impl Terminal {
         };
         let printed = session.send(&device, &lines).await;
         if printed.is_ok() && self.stays_logged_in {
-            self.session = Some(session);
+            self.session = Some((session, settings));
         } else {
             session.close().await;
         }

@@ -128,7 +128,7 @@ impl Minion {
     fn read(id: String, data: &MinionData) -> Result<Self> {
         let grains = data.read(Bank::Grains, &id)?.unwrap_or_default();
         let listed = ["ipv4", "ipv6"].into_iter().filter_map(|name| grains.get(name)?.as_list()).flatten();
-        let mut addresses: Vec<IpAddr> = listed.filter_map(|address| address.as_str()?.parse().ok()).collect();
+        let mut addresses: Vec<IpAddr> = listed.filter_map(|address| parse_address(address.as_str()?)).collect();
         addresses.sort_unstable();
         addresses.dedup();
         Ok(Self { id, addresses })
@@ -179,8 +179,13 @@ impl Minion {
 
     /// Loopback leads to the master, and what others have too, such as Docker's bridge, may lead to any of them.
     fn leads_here(&self, host: &str, claims: &Claims) -> bool {
-        let Ok(address) = host.parse::<IpAddr>() else { return host.split('.').next() != Some("localhost") };
+        let Some(address) = parse_address(host) else { return host.split('.').next() != Some("localhost") };
         let own = usize::from(self.addresses.contains(&address));
         Scope::of(address) != Scope::Local && claims.get(&address).is_none_or(|count| *count == own)
     }
+}
+
+/// `::ffff:127.0.0.1` is loopback too.
+fn parse_address(text: &str) -> Option<IpAddr> {
+    text.parse().ok().as_ref().map(IpAddr::to_canonical)
 }

@@ -46,6 +46,8 @@ pub struct Roster {
     absent_file: Option<PathBuf>,
     /// It finds its hosts once there is a target.
     scan: Option<Scan>,
+    /// A target may name others, and adds no host.
+    is_part_of_fleet: bool,
 }
 
 /// A host as its source gives it, under the keys of a flat roster.
@@ -168,7 +170,7 @@ impl Draft {
             }
             hosts.push(host);
         }
-        (Roster { hosts: hosts.into(), groups, absent_file, scan }, problems)
+        (Roster { hosts: hosts.into(), groups, absent_file, scan, is_part_of_fleet: false }, problems)
     }
 }
 

@@ -32,6 +32,13 @@ impl Roster {
         })
     }
 
+    /// For a master's jobs, whose targets also name hosts that are reached in other ways.
+    #[must_use]
+    pub fn only(self, ids: &HashSet<String>) -> Self {
+        let hosts = self.hosts.iter().filter(|host| ids.contains(&host.id)).cloned().collect::<Vec<_>>().into();
+        Self { hosts, is_part_of_fleet: true, ..self }
+    }
+
     /// That nothing matched is left to the caller, unless the cause is a missing roster file.
     pub fn select(&self, target: &Target, settings: &Settings) -> Result<Selection> {
         let mut selection = Selection::default();
@@ -41,6 +48,9 @@ impl Roster {
                 Some(false) => {}
                 None => selection.undecided.push(host.clone()),
             }
+        }
+        if self.is_part_of_fleet {
+            return Ok(selection);
         }
         let mut listed = target.listed_ids();
         if let Some(scan) = &self.scan {

@@ -9,10 +9,14 @@ use crate::base::{Map, Value, map, msgpack};
 use crate::master::bus::NOT_PASSED_ON;
 
 const MAX_BYTES: u64 = 64 << 20;
-const BATCH_BYTES: u64 = 4 << 20;
+/// A value takes at least a byte, so a batch stays below the number that a master reads.
+const BATCH_BYTES: u64 = 1 << 20;
 const BATCH_ITEMS: usize = 1000;
 /// With its envelope, it must stay below what a master takes.
 const MAX_ITEM_BYTES: u64 = 56 << 20;
+/// The room that an item leaves for its batch and its envelope.
+const ENVELOPE_DEPTH: usize = 10;
+const ENVELOPE_VALUES: usize = 1000;
 const ITEM_OVERHEAD: u64 = 512;
 const RETURN_FIELDS: [&str; 10] =
     ["fun", "fun_args", "return", "retcode", "success", "out", "metadata", "master_id", MASKED_RETURN, NOT_PASSED_ON];
@@ -32,12 +36,27 @@ impl Item {
     pub fn returned(jid: String, id: String, mut fields: Map) -> Self {
         fields.retain(|key, _| key.as_str().is_some_and(|key| RETURN_FIELDS.contains(&key)));
         let mut item = Self::new(Some((jid, id)), fields);
-        if item.bytes > MAX_ITEM_BYTES {
-            let message = "ERROR: The job has run, but its return is too large for the syndic";
+        if !item.is_readable() {
+            let message = "ERROR: The job has run, but its return is too large or too deep for the syndic";
             let fields = map! { "fun" => item.fields.swap_remove("fun"), "return" => message, "retcode" => 1, "success" => false };
             item = Self::new(item.returned, fields);
         }
         item
+    }
+
+    /// One that the master cannot read would hold up all that follow.
+    fn is_readable(&self) -> bool {
+        fn count(value: &Value, depth: usize) -> usize {
+            let sum = |inside: &mut dyn Iterator<Item = &Value>| inside.map(|it| count(it, depth + 1)).sum();
+            1 + match value {
+                _ if depth >= msgpack::MAX_DEPTH => msgpack::MAX_VALUES,
+                Value::List(items) => sum(&mut items.iter()),
+                Value::Map(map) => sum(&mut map.keys().chain(map.values())),
+                _ => 0,
+            }
+        }
+        let values: usize = self.fields.values().map(|value| count(value, ENVELOPE_DEPTH)).sum();
+        self.bytes <= MAX_ITEM_BYTES && values + ENVELOPE_VALUES <= msgpack::MAX_VALUES
     }
 
     fn new(returned: Option<(String, String)>, fields: Map) -> Self {
@@ -59,7 +78,7 @@ impl Backlog {
     }
 
     pub fn push(&mut self, item: Item) {
-        if item.bytes <= MAX_ITEM_BYTES {
+        if item.is_readable() {
             self.bytes += item.bytes;
             self.items.push_back(item);
         }
@@ -104,5 +123,22 @@ impl Backlog {
             item.returned.into_iter().for_each(|(jid, id)| delivered.entry(jid).or_default().push(id));
         }
         delivered
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_return_that_no_master_reads_becomes_a_failure() {
+        let deep = (0..msgpack::MAX_DEPTH - 5).fold(Value::Null, |inner, _| vec![inner].into());
+        let long = Value::List(vec![Value::Null; msgpack::MAX_VALUES - 10]);
+        for (value, retcode) in [(deep, 1), (long, 1), ("short".into(), 0)] {
+            let mut backlog = Backlog::default();
+            backlog.push(Item::returned("7".into(), "a".into(), map! { "return" => value, "retcode" => 0 }));
+            let load = Value::from(backlog.batch("east").unwrap().2);
+            assert_eq!(load.traverse("load:0:return:a:retcode", ":"), Some(&retcode.into()));
+        }
     }
 }

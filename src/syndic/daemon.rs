@@ -13,7 +13,7 @@ use super::roster_hosts::RosterHosts;
 use crate::base::config::{Refusals, Role, Settings, Sources, Use};
 use crate::base::{Error, Map, Result, logger};
 use crate::engine::runtime;
-use crate::minion::{Config, Minion, keep_connected, service};
+use crate::minion::{Config, Minion, keep_connected, lasting_identity, service};
 use crate::ssh::Client;
 
 const NEWS_WAITING: usize = 256;
@@ -44,10 +44,19 @@ pub fn run(flags: Map, make_client: Option<fn(&Settings) -> Result<Client>>) -> 
 }
 
 fn start(masters: &Settings, minions: Settings, make_client: Option<fn(&Settings) -> Result<Client>>) -> Result<()> {
-    let own = own_settings(masters, minions)?;
+    let mut own = own_settings(masters, minions)?;
+    let (cache, pid_file) = match make_client {
+        Some(_) => {
+            // It may run beside this machine's minion and its other syndic.
+            let id = lasting_identity(&own)?.id;
+            own.set("id", &format!("{id}-roster"));
+            own.remove(&["pidfile"]);
+            ("natron-roster-syndic", "/var/run/natron-roster-syndic.pid")
+        }
+        None => ("natron-syndic", "/var/run/salt-syndic.pid"),
+    };
     let mut config = Config::new(&own)?;
-    config.cache_dir =
-        masters.cache_dir().join(if make_client.is_some() { "natron-roster-syndic" } else { "natron-syndic" });
+    config.cache_dir = masters.cache_dir().join(cache);
     config.pinned_file = config.pki_dir.join("syndic_master.pub");
     let mode = |name: &str| ["cluster", "sync"].iter().position(|known| *known == name).map(|place| place == 1);
     let passes_all = masters.get("syndic_mode").map(|it| it.parsed("sync or cluster", mode)).transpose()?.flatten();
@@ -65,7 +74,7 @@ fn start(masters: &Settings, minions: Settings, make_client: Option<fn(&Settings
             never = keep_connected(&minion, relay.clone()) => Ok(never),
         }
     };
-    service::run(&own, "/var/run/salt-syndic.pid", work, async { log::info!("The syndic stops") })
+    service::run(&own, pid_file, work, async { log::info!("The syndic stops") })
 }
 
 /// The minion's, with the syndic's masters in place of its own.

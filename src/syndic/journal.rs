@@ -2,6 +2,7 @@
 //! loses no return, and sends none twice.
 //!
 //! A job's file starts with a line of the format's version and the master's name. Each further line is a minion's id.
+//! A job for a list has a second file, named for the list.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
@@ -9,8 +10,8 @@ use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::base::{Context, Result};
-use crate::pki::{self, Owner};
+use crate::base::{Context, Result, Value};
+use crate::pki::{self, HashType, Owner};
 
 const FORMAT: &str = "1 ";
 /// A return that comes later goes to every master, once.
@@ -36,8 +37,17 @@ impl Journal {
         Ok(journal)
     }
 
-    /// `false` if the job has been here before. A full disk does not stop it.
-    pub fn begin(&mut self, jid: &str, master: &str) -> bool {
+    /// `false` if the job has been here before. Salt's `salt -b` sends each batch as a list, all under one jid.
+    pub fn begin(&mut self, jid: &str, listed: Option<&[Value]>, master: &str) -> bool {
+        let is_new = self.create(jid, master);
+        let Some(ids) = listed else { return is_new };
+        let digest = hex::encode(HashType::default().digest(Value::from(ids.to_vec()).to_string().as_bytes()));
+        self.masters.get(jid).is_some_and(|first| first == master)
+            && self.create(&format!("{jid}-{digest:.32}"), master)
+    }
+
+    /// A full disk does not stop a job.
+    fn create(&mut self, jid: &str, master: &str) -> bool {
         let path = self.folder.join(jid);
         match File::create_new(&path).and_then(|mut file| file.write_all(format!("{FORMAT}{master}\n").as_bytes())) {
             Err(cause) if cause.kind() == ErrorKind::AlreadyExists => return false,
@@ -87,10 +97,11 @@ mod tests {
         fn it_outlasts_a_restart(master in "[a-z:.0-9 ]{1,20}", ids in prop::collection::hash_set("[a-zé0-9 .]{1,9}", 0..5)) {
             let folder = tempfile::tempdir().unwrap();
             let mut journal = Journal::open(folder.path()).unwrap();
-            prop_assert!(journal.begin("7", &master));
+            prop_assert!(journal.begin("7", Some(&["a".into()]), &master));
             journal.note_delivered("7", ids.iter());
             let mut journal = Journal::open(folder.path()).unwrap();
-            prop_assert!(!journal.begin("7", "other"));
+            prop_assert!(!journal.begin("7", None, &master) && !journal.begin("7", Some(&["a".into()]), &master));
+            prop_assert!(!journal.begin("7", Some(&["b".into()]), "Other") && journal.begin("7", Some(&["b".into()]), &master));
             prop_assert_eq!((&journal.masters["7"], journal.delivered("7")), (&master, ids));
         }
     }

@@ -67,10 +67,10 @@ impl Below for LocalMaster {
         let Some(cache) = self.cache.as_ref().map(|it| it.lock().unwrap_or_else(PoisonError::into_inner)) else {
             return Ok(());
         };
+        let function = cache.job(jid)?.and_then(|mut job| job.load.swap_remove("fun"));
         for id in cache.returned(jid)?.into_iter().filter(|id| !known.contains(id)) {
-            let function = cache.job(jid)?.and_then(|mut job| job.load.swap_remove("fun"));
             if let Some(Value::Map(fields)) = cache.return_of(jid, &id)?
-                && !take(id, fields.with("fun", function.into()))
+                && !take(id, fields.with("fun", function.clone().into()))
             {
                 break;
             }

@@ -154,7 +154,7 @@ impl Duty for Relay {
 
     async fn take(&self, minion: &Rc<Minion>, link: &Rc<Link>, Publish { jid, load, .. }: Publish) -> Result<()> {
         minion.seen.borrow().save();
-        if !self.journal.borrow_mut().begin(&jid, &link.place.name) {
+        if !self.journal.borrow_mut().begin(&jid, load.get("tgt").and_then(Value::as_list), &link.place.name) {
             log::info!("Job {jid} has been passed on already");
             return Ok(());
         }

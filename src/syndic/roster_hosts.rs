@@ -39,6 +39,14 @@ impl Jobs {
     fn lock(&self) -> MutexGuard<'_, HashMap<String, Running>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    /// Returns those of `ids` that have no result.
+    fn end(&self, jid: &str, mut ids: Vec<String>) -> Vec<String> {
+        let mut all = self.lock();
+        ids.retain(|id| all.get_mut(jid).is_some_and(|running| running.waiting.remove(id)));
+        all.retain(|_, running| !running.waiting.is_empty());
+        ids
+    }
 }
 
 impl RosterHosts {
@@ -93,10 +101,12 @@ impl Below for RosterHosts {
     }
 
     fn publish(&self, jid: &str, load: &Map, allowed: HashSet<String>, reporter: &Reporter) -> Result<()> {
-        let (_inside, interrupt) = (self.runtime.enter(), Interrupt::default());
+        let _inside = self.runtime.enter();
+        // An earlier batch may still run under this jid.
+        let interrupt = self.running.lock().get(jid).map(|running| running.interrupt.clone()).unwrap_or_default();
         let frontend = Frontend { interrupt: interrupt.clone(), ..Frontend::new(self.client.clone()) };
-        let roster = Roster::load(&self.settings)?;
-        let job = RelayedJob::prepare((jid, load), (&roster, &allowed), self.settings.clone(), frontend)?;
+        let roster = Roster::load(&self.settings)?.only(&allowed);
+        let job = RelayedJob::prepare((jid, load), &roster, self.settings.clone(), frontend)?;
         let (ids, reporter) = (job.hosts(), reporter.clone());
         let tell = move |news| drop(reporter.blocking_send(news));
         tell(News::reached(jid, ids.clone(), true));
@@ -106,8 +116,8 @@ impl Below for RosterHosts {
                 .for_each(|(id, (value, status))| tell(News::returned((jid, load), id, value, status)));
             return Ok(());
         }
-        let running = Running { function: load.get("fun").cloned(), waiting: ids.into_iter().collect(), interrupt };
-        self.running.lock().insert(jid.into(), running);
+        let running = Running { function: load.get("fun").cloned(), waiting: BTreeSet::new(), interrupt };
+        self.running.lock().entry(jid.into()).or_insert(running).waiting.extend(ids.clone());
         let (jid, load, runtime, all) = (jid.to_owned(), load.clone(), self.runtime.clone(), self.running.clone());
         let work = move || {
             let outcome = job.execute(&runtime, |result| {
@@ -115,10 +125,10 @@ impl Below for RosterHosts {
                 tokio::task::block_in_place(|| tell(returned((&jid, &load), result)));
                 all.lock().get_mut(&jid).map(|running| running.waiting.remove(&id));
             });
-            let left = all.lock().remove(&jid).map(|running| running.waiting).unwrap_or_default();
+            let left = all.end(&jid, ids);
             match outcome {
                 Ok(()) if left.is_empty() => {}
-                Ok(()) => tell(News::unmatched(&jid, left.into_iter().collect())),
+                Ok(()) => tell(News::unmatched(&jid, left)),
                 Err(error) => {
                     log::error!("Job {jid}: {error}");
                     left.iter()

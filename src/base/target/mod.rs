@@ -144,6 +144,10 @@ impl Target {
         listed.chain(self.plain_name()).collect()
     }
 
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
     pub fn expression(&self) -> &str {
         &self.expression
     }

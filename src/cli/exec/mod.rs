@@ -153,7 +153,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
             }
             // Only the syndics could tell.
             if outcome.is_ok() && tally.is_empty() {
-                return no_match();
+                return nobody_returned("The syndics know of none either.");
             }
             if outcome.is_ok() {
                 tally.expect_no_more();
@@ -170,7 +170,11 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
 
 /// Scripts look for these words.
 pub fn no_match() -> Result<u8> {
-    screen::print(b"No minions matched the target. No command was sent, no jid was assigned.\n")?;
+    nobody_returned("No command was sent, no jid was assigned.")
+}
+
+fn nobody_returned(detail: &str) -> Result<u8> {
+    screen::print(format!("No minions matched the target. {detail}\n").as_bytes())?;
     screen::say("ERROR: No return received");
     Ok(EXIT_NO_MATCH)
 }

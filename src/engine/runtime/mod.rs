@@ -70,6 +70,8 @@ pub fn with_context<T>(
 /// A panic in `work` becomes an error.
 fn guarded<T>(cx: &Ctx, work: impl FnOnce(&Ctx) -> Result<T>) -> Result<T> {
     note_arguments(cx.request, &cx.secrets);
+    // A device's password may be in the configuration, and so in no pillar.
+    cx.opts.get("proxy").into_iter().for_each(|settings| cx.secrets.add_argument("proxy", settings));
     catch_unwind(AssertUnwindSafe(|| work(cx))).unwrap_or_else(|panic| Err(Error::of_panic(&*panic)))
 }
 

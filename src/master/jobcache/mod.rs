@@ -117,6 +117,11 @@ impl JobCache {
         })
     }
 
+    pub fn replace_load(&self, jid: &str, load: Map) -> Result<()> {
+        let row = (pack(load)?, jid);
+        self.run(|database| database.execute("UPDATE jobs SET load = ? WHERE jid = ?", row).map(drop))
+    }
+
     /// `false`, and no change, if that host has returned already.
     pub fn add_return(&self, jid: &str, id: &str, load: &Value) -> Result<bool> {
         let mut packed = Vec::new();

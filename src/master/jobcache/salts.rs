@@ -44,8 +44,8 @@ impl SaltsCache {
         write(&folder, LOAD, &serve::bare(load))
     }
 
-    pub fn add_minions(&self, jid: &str, ids: &[String]) -> Result<()> {
-        write(&self.folder_of(jid), ".minions.p", &serve::bare(Value::from_iter(ids)))
+    pub fn add_minions(&self, jid: &str, ids: Value) -> Result<()> {
+        write(&self.folder_of(jid), ".minions.p", &serve::bare(ids))
     }
 
     pub fn add_return(&self, jid: &str, id: &str, result: &Value) -> Result<()> {

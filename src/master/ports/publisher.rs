@@ -3,6 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::time::timeout;
 
 use crate::master::bus::{self, ByteSize};
 use crate::master::{Master, lock};
@@ -10,6 +13,7 @@ use crate::transport::serve::TOPIC_BYTES;
 use crate::transport::sockets::{Connection, Framing, Reader, Side, Subscription, Writer, refusal};
 
 const MOST_PREFIXES: usize = 8;
+const PROOF_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Publication {
     /// With `zmq_filtering`, a copy goes out under each.
@@ -67,7 +71,7 @@ pub async fn serve<F: Framing>(
 }
 
 async fn identify<F: Framing>(master: &Arc<Master>, reader: &mut Reader, writer: &Writer) -> io::Result<String> {
-    let Subscription::Proof(proof) = F::read_subscription(reader, writer).await? else {
+    let Subscription::Proof(proof) = timeout(PROOF_TIMEOUT, F::read_subscription(reader, writer)).await?? else {
         return Err(refusal("it does not say who it is"));
     };
     let own = master.clone();

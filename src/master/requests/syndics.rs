@@ -1,11 +1,12 @@
 //! What a syndic passes up: the returns and events of the minions below it.
 
 use super::text;
+use crate::base::target::Kind;
 use crate::base::{Map, Result, Value};
-use crate::master::Master;
 use crate::master::bus::{self, Event};
 use crate::master::sessions::SignedIn;
-use crate::master::syndics::{self, Announcement};
+use crate::master::syndics::{self, Announcement, Claim};
+use crate::master::{Master, masking};
 
 /// Whether this `_minion_event` is one that only a syndic sends.
 pub fn is_speaking(master: &Master, sender: &SignedIn, load: &Map) -> bool {
@@ -26,22 +27,41 @@ pub fn fire(master: &Master, syndic: &SignedIn, mut load: Map) -> Result<Value> 
     };
     for event in events {
         let (Some(Value::Str(tag)), Some(Value::Map(data))) = (event.get("tag"), event.get("data")) else { continue };
-        let prefixed = Event::new(format!("{prefix}/{tag}"), data.clone());
+        let mut shown = data.clone();
+        // Salt's master announces a job with its arguments as they were typed.
+        if tag.ends_with("/new") && tag.contains("salt/job/") {
+            masking::hide_in_record(&mut shown);
+        }
+        let prefixed = Event::new(format!("{prefix}/{tag}"), shown);
         if !bus::is_well_formed(&prefixed.tag) {
             continue;
         }
-        if let Some(Announcement { jid, minions, .. }) = Announcement::read(&prefixed) {
-            master.safeguards.expect(&jid, &master.claim(&syndic.id, minions));
+        if let Some(announcement) = Announcement::read(&prefixed) {
+            note(master, announcement)?;
         }
         master.bus.fire(prefixed);
         if let Some(id) = text(data, "id")
             && bus::is_open_to(&id, tag)
-            && !master.claim(&syndic.id, vec![id]).is_empty()
+            && !master.claim(&syndic.id, vec![id], Claim::ToSpeak).is_empty()
         {
             master.bus.fire(Event::new(tag, data.clone()));
         }
     }
     Ok(Value::Null)
+}
+
+fn note(master: &Master, mut announcement: Announcement) -> Result<()> {
+    let claim = |ids| master.claim(&announcement.syndic, ids, Claim::ToSpeak);
+    let (minions, mut withdrawn) =
+        (claim(std::mem::take(&mut announcement.minions)), claim(announcement.unmatched.clone()));
+    announcement.minions = minions;
+    // A list may be one batch of its job, whose announcement lacks the others.
+    let job = master.known_job(&announcement.jid)?;
+    let target = job.as_ref().and_then(|job| job.target.as_ref()).filter(|target| target.kind() != Kind::List);
+    withdrawn
+        .extend(master.syndics.learn(&announcement, target).into_iter().filter(|id| !master.syndics.remembers(id)));
+    master.safeguards.expect(&announcement.jid, &announcement.minions, &withdrawn);
+    Ok(())
 }
 
 /// `_syndic_return`: a list of jobs, each with the returns of some minions.
@@ -57,7 +77,7 @@ pub fn take_returns(master: &Master, syndic: &SignedIn, mut load: Map) -> Result
         let Value::Map(mut job) = job else { continue };
         let Some(Value::Map(mut returns)) = job.swap_remove("return") else { continue };
         job.retain(|key, _| matches!(key.as_str(), Some("jid" | "fun" | "out" | "master_id")));
-        for id in master.claim(&syndic.id, returns.keys().map(Value::to_string).collect()) {
+        for id in master.claim(&syndic.id, returns.keys().map(Value::to_string).collect(), Claim::ToSpeak) {
             let Some(Value::Map(mut returned)) = returns.swap_remove(&*id) else { continue };
             returned.extend(job.clone().with("id", (&id).into()).with("cmd", "_return".into()));
             master.take_return(&id, Some(&syndic.id), returned)?;
@@ -70,5 +90,5 @@ pub fn take_returns(master: &Master, syndic: &SignedIn, mut load: Map) -> Result
 /// in another way.
 pub fn claim(master: &Master, syndic: &SignedIn, load: Map) -> Result<Value> {
     let ids = load.get("minions").and_then(Value::as_list).unwrap_or_default().iter().map(Value::to_string).collect();
-    Ok(if master.admit_syndic(&syndic.id) { master.claim(&syndic.id, ids) } else { Vec::new() }.into())
+    Ok(if master.admit_syndic(&syndic.id) { master.claim(&syndic.id, ids, Claim::ToLogIn) } else { Vec::new() }.into())
 }

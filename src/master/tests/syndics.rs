@@ -27,9 +27,13 @@ fn a_syndic_speaks_only_for_its_own_minions() {
     site.ask(&east, "_minion_event", EVENTS);
     assert_eq!(site.tags(&mut events), ["salt/beacon/web/load/"]);
 
+    site.master.syndics.save().unwrap();
     let settings = site.master.run.settings.clone();
     let site = Site { master: Master::new(&settings, 100).unwrap().into(), ..site };
     assert_eq!(site.submit("{tgt: '*'}").1, ["own", "web", "db"]);
+    std::fs::remove_file(site.path("cache/syndics/west")).unwrap();
+    site.master.syndics.save().unwrap();
+    assert_eq!(site.submit("{tgt: '*'}").1, ["own", "west", "web"]);
     std::fs::remove_file(site.path("pki/minions/east")).unwrap();
     assert_eq!(pass_up(&site, &site.join("west", 2), "*", &["web"]), ["web"]);
 }
@@ -41,6 +45,41 @@ fn the_acl_names_the_syndics_and_lets_them_share_minions() {
     assert_eq!(pass_up(&site, &first, "*", &["web1", "db"]), ["web1"]);
     assert_eq!(pass_up(&site, &second, "*", &["web1"]), ["web1"]);
     assert_eq!(pass_up(&site, &other, "*", &["web2", "other"]), [""; 0]);
+    assert_eq!(site.ask(&first, "natron_claim", "{minions: [web3]}"), vec!["web3"].into());
+    assert_eq!(site.ask(&second, "natron_claim", "{minions: [web3, web4]}"), vec!["web4"].into());
+}
+
+#[test]
+fn a_minion_is_forgotten_only_when_its_own_master_leaves_it_out() {
+    let site = Site::new("order_masters: true");
+    let east = site.join("east", 1);
+    let announce = |job: &str, route: &str, said: &str| {
+        let tag = format!("{route}salt/job/{}/new", site.submit(job).0);
+        site.ask(&east, "_minion_event", &format!("{{pretag: syndic/east, events: [{{tag: {tag}, data: {said}}}]}}"));
+        site.submit("{tgt: '*'}").1.join(" ")
+    };
+    assert_eq!(announce("{tgt: '*'}", "", "{minions: [a, b, c]}"), "a b c");
+    assert_eq!(announce("{tgt: '*'}", "syndic/low/", "{minions: [c, d]}"), "a b c d");
+    for job in ["{tgt: a}", "{tgt: [a, b], tgt_type: list}", "{tgt: 'os:x', tgt_type: grain}"] {
+        assert_eq!(announce(job, "", "{minions: [a]}"), "a b c d", "{job}");
+    }
+    // Salt's master says nothing of those below its own syndics, and ours does.
+    assert_eq!(announce("{tgt: '*'}", "", "{minions: [a]}"), "a c d");
+    assert_eq!(announce("{tgt: '*'}", "syndic/low/", "{minions: [c]}"), "a c");
+    assert_eq!(
+        announce("{tgt: '*'}", "", &format!("{{minions: [a], {}: false}}", crate::master::bus::IS_COMPLETE)),
+        "a"
+    );
+}
+
+#[test]
+fn a_narrow_rule_does_not_pass_over_minions_below() {
+    let site = Site::new("order_masters: true\npublisher_acl: {ann: [{'web*': [test.ping]}]}");
+    pass_up(&site, &site.join("east", 1), "*", &["web"]);
+    let ann = || Caller { uid: 7, name: "ann".into(), groups: Vec::new(), is_owner: false };
+    assert_eq!(site.submit_as(ann(), "{tgt: 'w*'}").unwrap().1, ["web"]);
+    let refusal = site.submit_as(ann(), "{tgt: 'w* and G@os:x', tgt_type: compound}").unwrap_err();
+    assert!(refusal.message.contains("only the masters below know"), "{refusal}");
 }
 
 #[test]

@@ -184,6 +184,7 @@ fn one_process_serves_devices_of_every_type() {
     assert_eq!(top.ask(&["switch", "device.cli", "echo again"])["switch"], "again");
     fails(&["unknown", "test.ping"], "set `key_accept`");
     fails(&["unknown", "state.apply", "vim"], "the device's grains are not known");
+    fails(&["-t1", "-C", "unknown and not G@os:Shell", "test.echo", "x"], "did not return");
 
     device.write("lamp", "");
     assert_eq!(top.ask(&["lamp", "light.switch", "bright,"])["lamp"], 7);

@@ -15,6 +15,7 @@ fn they_publish_and_read_their_returns() {
         json!({"a": "late", "b": "late"})
     );
     master.salt(&["a", "cmd.run", "exit 3"]).run().exits(1);
+    master.salt(&["-b1", "*", "test.echo", "x"]).run().success().stdout_has("a:\n    x").stdout_has("b:\n    x");
     master.salt(&["c", "test.ping"]).run().exits(2).stdout_has("No minions matched");
     assert_ne!(salt(master, &["a", "test.fib", "3"]).status, 0);
     assert_eq!(master.program("salt-run", &["--out=json", "manage.up"]).run().success().json(), json!(["a", "b"]));

@@ -140,7 +140,12 @@ fn a_rosters_hosts_answer_beside_the_minions() {
         json!({"bare": "late"})
     );
     assert_eq!(top.ask(&["-G", "kernel:Linux", "test.ping"]), json!({"agent": true, "bare": true}));
-    top.exec(&["-G", "kernel:Other", "test.ping"]).run().exits(2);
+    top.exec(&["-G", "kernel:Other", "test.ping"]).run().exits(2).stdout_has("The syndics know of none");
+    for targeting in [&["-L", "agent,bare"][..], &["-b1", "*"]] {
+        assert_eq!(top.ask(&[targeting, &["test.ping"]].concat()), json!({"agent": true, "bare": true}));
+    }
+    assert_eq!(top.exec(&["--preview-target", "-G", "kernel:Other"]).run().json(), json!(["bare"]));
+    assert!(top.master.pki("minions/ssh-roster").exists());
     top.exec(&["bare", "test.ping,test.echo", ",", "x"]).run().exits(1).stdout_has("not supported over SSH");
     top.exec(&["--deadline=2", "bare", "cmd.run", "sleep 100"]).run().exits(1).stderr_has("deadline");
     top.outlast(&["agent", "bare"], logs, Top::is_killed);
