@@ -46,7 +46,7 @@ impl<'a> Probe<'a> {
 
     /// Calls a function that is declared to change nothing, or the tree's of that name.
     pub fn call_reading(&self, name: &str, arguments: Vec<crate::base::job::Argument>) -> Result<Value> {
-        match super::registry::function(&self.0.built_in_name(name)?)?.signature.effect {
+        match self.0.built_in_effect(name)? {
             super::Effect::Reads => self.0.call(name, arguments),
             _ => Err(crate::base::Error::withheld(name)),
         }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Ctx, registry};
+use super::{Ctx, Effect, registry};
 use crate::base::{Error, ErrorKind, Result};
 
 /// As in Salt, these run on the proxy's machine.
@@ -12,6 +12,10 @@ const OWN_MODULES: &str = "archive beacons cmd config cp data defaults device de
 const OWN_FUNCTIONS: &str = "network.calc_net network.connect network.convert_cidr network.ip_in_subnet network.ping";
 
 impl Ctx<'_> {
+    pub fn built_in_effect(&self, function: &str) -> Result<Effect> {
+        Ok(registry::function(&self.built_in_name(function)?)?.signature.effect)
+    }
+
     /// What natron's own function or state of this name is registered as.
     pub fn built_in_name<'n>(&self, name: &'n str) -> Result<Cow<'n, str>> {
         let (Some(proxy_type), Some((module, _))) = (&self.policy.proxy_type, name.split_once('.')) else {

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::minion_data::{Bank, MinionData};
-use super::syndics::Below;
 use crate::base::secrets::MASK;
 use crate::base::target::{Kind, KnownGrains, Options, Target};
 use crate::base::{Error, Map, Result, Value};
@@ -66,6 +65,16 @@ pub struct Selection {
     pub listed: Vec<String>,
     /// By syndic.
     pub below: BTreeMap<String, Below>,
+}
+
+/// The remembered minions of one syndic that a target may mean.
+#[derive(Default)]
+pub struct Below {
+    pub certain: Vec<String>,
+    /// Only their own master knows their grains and pillar.
+    pub undecided: Vec<String>,
+    /// Salt's syndic is silent if nobody matches.
+    pub always_speaks: bool,
 }
 
 impl Selection {

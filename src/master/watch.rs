@@ -8,8 +8,8 @@ use tokio::time::{Instant, sleep_until};
 use super::Master;
 use super::jobs::Started;
 use super::order::Timeouts;
-use super::syndics::{Announcement, Below};
-use super::targeting::Selection;
+use super::syndics::Announcement;
+use super::targeting::{Below, Selection};
 use crate::base::{Error, Result, Value, map};
 use crate::master::bus::{Event, Subscription};
 

@@ -176,7 +176,7 @@ fn examples_use_only_arguments_that_work() {
     for signature in [functions(), states()].concat() {
         let description = signature.description();
         let Some((_, example)) = description.split_once("Example:\n") else { continue };
-        let keywords: Vec<String> = if example.contains("natron ssh") {
+        let keywords: Vec<String> = if example.trim_start().starts_with("natron ") {
             let words = shlex::split(example).unwrap().into_iter();
             words.filter_map(|word| Some(word.split_once('=')?.0.into()).filter(|_| !word.starts_with('-'))).collect()
         } else {

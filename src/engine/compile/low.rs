@@ -14,9 +14,9 @@ use crate::engine::Ctx;
 /// Salt's state modules that have a `mod_watch`. The list is fixed, so that a tree compiles alike whichever of them
 /// natron has.
 #[rustfmt::skip]
-const WATCHING_MODULES: [&str; 14] = [
-    "at", "cmd", "docker_container", "docker_image", "etcd", "event", "kernelpkg", "module", "mount", "pkg", "service",
-    "supervisord", "test", "tomcat",
+const WATCHING_MODULES: [&str; 15] = [
+    "at", "cmd", "device_service", "docker_container", "docker_image", "etcd", "event", "kernelpkg", "module", "mount",
+    "pkg", "service", "supervisord", "test", "tomcat",
 ];
 
 pub fn chunks(high: High, cx: &Ctx, errors: &mut Vec<String>) -> Vec<Chunk> {

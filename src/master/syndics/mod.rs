@@ -15,7 +15,7 @@ pub use announcement::Announcement;
 use record::Record;
 
 use super::autosign::fits;
-use super::targeting::{self, Selection};
+use super::targeting::{self, Below, Selection};
 use super::{Master, lock};
 use crate::base::Result;
 use crate::base::config::{Setting, Settings};
@@ -35,16 +35,6 @@ pub struct Syndics {
     /// Salt keeps an empty file here for each syndic.
     folder: PathBuf,
     known: Mutex<BTreeMap<String, Record>>,
-}
-
-/// The remembered minions of one syndic that a target may mean.
-#[derive(Default)]
-pub struct Below {
-    pub certain: Vec<String>,
-    /// Only their own master knows their grains and pillar.
-    pub undecided: Vec<String>,
-    /// Salt's syndic is silent if nobody matches.
-    pub always_speaks: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -170,7 +170,7 @@ fn rule_5_files_stay_inside_their_roots_and_uploads_inside_their_folder() {
 #[test]
 fn rule_6_replies_are_signed_and_bound_to_their_nonce() {
     let site = Site::new("");
-    let (web1, stranger) = (site.join("web1", 1), credentials("new", 2));
+    let (mut web1, stranger) = (site.join("web1", 1), credentials("new", 2));
     for minion in [&web1.credentials, &stranger] {
         let [first, second] = [(); 2].map(|()| SignIn::new(minion, Map::new()).unwrap());
         let (reply, trusting) = (site.send(first.message.clone()), |key: usize| Trust {
@@ -181,14 +181,18 @@ fn rule_6_replies_are_signed_and_bound_to_their_nonce() {
         assert!(matches!(first.read(&reply, minion, &trusting(2)), Ok(Answer::Untrusted(_))));
         assert!(second.read(&reply, minion, &trusting(0)).is_err());
     }
-    let Peer { credentials, session } = &web1;
-    let [(message, sent), (again, other)] =
-        [(); 2].map(|()| request::write("_pillar", Map::new(), credentials, session).unwrap());
-    let replies = [site.send(message), site.send(again)];
-    assert!(
-        sent.read(&replies[0], credentials, session).is_ok() && other.read(&replies[0], credentials, session).is_err()
-    );
-    let [one, two] = replies.map(|reply| {
+    let two_pillars = |Peer { credentials, session }: &Peer| {
+        let [(message, sent), (again, other)] =
+            [(); 2].map(|()| request::write("_pillar", Map::new(), credentials, session).unwrap());
+        let replies = [site.send(message), site.send(again)];
+        assert!(sent.read(&replies[0], credentials, session).is_ok());
+        assert!(other.read(&replies[0], credentials, session).is_err());
+        replies
+    };
+    two_pillars(&web1);
+    // Without the master's clock it asks as a salt-minion does.
+    web1.session.clock = None;
+    let [one, two] = two_pillars(&web1).map(|reply| {
         let wrapped = msgpack::read(&reply).unwrap().get("key").and_then(crate::transport::as_bytes).unwrap().to_vec();
         KEYS[1].decrypt(Wrapping::default(), &wrapped).unwrap()
     });
