@@ -176,5 +176,6 @@ fn filed(store: &KeyStore, id: &str) -> Result<Option<(State, String)>> {
 }
 
 fn holds(pem: &str, key: &PublicKey) -> bool {
-    PublicKey::from_pem(pem).is_ok_and(|filed| filed == *key)
+    // Reading a key takes far longer than writing one.
+    pem.trim_end() == key.to_pem().trim_end() || PublicKey::from_pem(pem).is_ok_and(|filed| filed == *key)
 }

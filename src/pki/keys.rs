@@ -177,6 +177,13 @@ impl PublicKey {
         )
     }
 
+    #[cfg(feature = "controller")]
+    pub(super) fn to_pkcs1_der(&self) -> Vec<u8> {
+        rsa::pkcs1::EncodeRsaPublicKey::to_pkcs1_der(&self.0)
+            .expect("a key that was read or made can be written")
+            .into_vec()
+    }
+
     /// What `master_finger` holds, with the default `hash_type`. [`HashType::fingerprint`] gives the others.
     pub fn fingerprint(&self) -> String {
         HashType::default().fingerprint(&self.to_pem())
@@ -186,6 +193,7 @@ impl PublicKey {
         self.0.size() * 8
     }
 
+    #[cfg(test)]
     pub fn encrypt(&self, wrapping: Wrapping, plain: &[u8]) -> Result<Vec<u8>> {
         let wrapped = match wrapping {
             Wrapping::OaepSha1 => self.0.oaep_encrypt::<Sha1>(plain),

@@ -15,7 +15,7 @@ mod tests;
 
 pub use crypticle::Crypticle;
 #[cfg(feature = "controller")]
-pub use fast::FastKey;
+pub use fast::{FastKey, FastPublicKey};
 pub use files::{
     KeyPair, Owner, load_or_generate, load_or_generate_sized, make_folder, read_private_key, read_public_key, write_key,
 };

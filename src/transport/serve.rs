@@ -11,7 +11,7 @@ use super::{
     read_plaintext, seal, signed_form,
 };
 use crate::base::{Error, Map, Result, Value, map, msgpack};
-use crate::pki::{self, Crypticle, FastKey, PublicKey, Signing, Wrapping};
+use crate::pki::{self, Crypticle, FastKey, FastPublicKey, PublicKey, Signing, Wrapping};
 
 /// Anyone can send an envelope, so it may hold little besides its sealed load.
 const MAX_ENVELOPE_VALUES: usize = 4096;
@@ -171,6 +171,7 @@ impl Offer {
     }
 
     pub fn welcome(&self, minion: &PublicKey, welcome: &Welcome, master: &FastKey) -> Result<Vec<u8>> {
+        let minion = FastPublicKey::new(minion)?;
         let wrap = |plain: &[u8]| minion.encrypt(self.algorithms.wrapping, plain).map(Value::Bytes);
         let mut load = map! {
             "enc" => "pub", "pub_key" => master.public_pem.trim_end(), "publish_port" => welcome.publish_port,
@@ -273,7 +274,8 @@ impl Opened {
             return self.reply(pillar.into(), session_key);
         }
         let key = Crypticle::generate();
-        let wrapped = Value::Bytes(minion.encrypt(self.algorithms.wrapping, key.key_string().as_bytes())?);
+        let wrapped =
+            Value::Bytes(FastPublicKey::new(minion)?.encrypt(self.algorithms.wrapping, key.key_string().as_bytes())?);
         let data = packed(map! { "key" => wrapped.clone(), "pillar" => pillar, "nonce" => &self.nonce })?;
         let signature = master.sign(self.algorithms.signing, &data)?;
         let signed = map! { "data" => Value::Bytes(data), "sig" => Value::Bytes(signature) };

@@ -67,7 +67,9 @@ def main() -> int:
     figures: list[Figure] = []
     try:
         natron = (arguments.natron or build_release()).absolute()
-        settings = Settings(natron, arguments.runs, arguments.slow_runs, arguments.hosts, arguments.port, arguments.earlier)
+        settings = Settings(
+            natron, arguments.runs, arguments.slow_runs, arguments.hosts, arguments.port, arguments.earlier
+        )
         measure(settings, arguments.picks, figures)
     except (BenchError, OSError) as error:
         note(f"bench: {error}")

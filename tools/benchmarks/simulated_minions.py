@@ -3,7 +3,7 @@
     simulated_minions.py PORT COUNT PKI_DIR PREFIX
 
 It accepts their keys in PKI_DIR and prints `ready`. After a line on stdin they sign in, fetch their pillar and announce
-their start, and it prints `in` and the number of connections. From then until stdin ends they answer every job with True.
+their start, and it prints `in` and the number of connections. Until stdin ends they then answer every job with True.
 Where the limit on open files forbids two connections each, minions share them.
 """
 

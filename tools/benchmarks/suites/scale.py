@@ -91,7 +91,7 @@ def cost(settings: Settings) -> Iterator[Figure]:
         own = f"natron {ours[index]:.2f} ms"
         if earlier:
             peer, ratio = f"earlier {earlier[index]:.2f} ms", earlier[index] / ours[index]
-            yield Figure("scale.cost", work, own, peer, f"{ratio:.2f}x less", ">= 3x", ratio >= 3)  # noqa: PLR2004
+            yield Figure("scale.cost", work, own, peer, f"{ratio:.2f}x less", ">= 3x", ratio >= 3)
         else:
             yield plain("scale.cost", work, own)
     yield size("scale.cost", "peak memory, with two connections each", peak, at_most_mb=125)
@@ -125,7 +125,9 @@ def many(settings: Settings) -> Iterator[Figure]:
 def syndics(settings: Settings) -> Iterator[Figure]:
     natron, ids, pids = settings.natron, [], []
     with ExitStack() as stack:
-        top = stack.enter_context(master([natron, "master"], settings.port + 1, "order_masters: True\nauto_accept: True\n"))
+        top = stack.enter_context(
+            master([natron, "master"], settings.port + 1, "order_masters: True\nauto_accept: True\n")
+        )
         for index in range(SYNDICS):
             above = f"syndic_master: 127.0.0.1\nsyndic_master_port: {top.port}\n"
             lower = stack.enter_context(master([natron, "master"], settings.port + 3 + 2 * index, above))

@@ -44,7 +44,7 @@ pub(super) fn answer_as_sample(cx: &Ctx, Call { function, name, version }: &Call
         "package_install" => ask(&["pkg_install", name].into_iter().chain(version.as_deref()).collect::<Vec<_>>())?,
         "package_remove" => ask(&["pkg_remove", name])?,
         "service_list" => ask(&["ps"])?,
-        "service_status" => map! { "comment" => ask(&["ps"])?.get(&**name).cloned() }.into(),
+        "service_status" => map! { "comment" => ask(&["ps"])?.get(name).cloned() }.into(),
         "service_start" | "service_stop" | "service_restart" => ask(&[function.trim_start_matches("service_"), name])?,
         _ => return Ok(None),
     }))
