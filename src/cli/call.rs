@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use super::flags::{self, option, switch, under};
 use super::page::{self, Page};
 use super::screen::{self, Screen};
-use super::{EXIT_DRIFT, EXIT_ERROR, evidence, input, notes};
+use super::{EXIT_DRIFT, EXIT_ERROR, evidence, input, notes, undoable};
 use crate::base::config::{MissingRoots, Role, Settings, Use};
 use crate::base::job::{self, HostResult, Request, Return};
 use crate::base::secrets::Secrets;
@@ -73,6 +73,7 @@ pub fn define() -> Command {
         .arg(Arg::new("ARGUMENT").action(ArgAction::Append).help("Its arguments, as VALUE or NAME=VALUE"))
         .args(under("Job", job))
         .args([evidence::dry_run_flag(), evidence::drift_flag()])
+        .args(undoable::flags())
         .args(flags::output())
         .arg(page::flag().help_heading("Output"))
         .args(flags::configuration())
@@ -87,12 +88,18 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         return describe(function.map_or("", String::as_str));
     }
     let settings = flags::settings(matches, "salt-call", Role::Minion)?;
+    let words: Vec<String> = matches.get_many("ARGUMENT").into_iter().flatten().cloned().collect();
+    run_function(function.map(String::as_str), &words, settings)
+}
+
+/// Without a function, it prints the grains.
+pub fn run_function(function: Option<&str>, words: &[String], settings: Settings) -> Result<u8> {
     let is_local =
         function.is_none() || settings.is_on("local")? || settings.text("file_client")?.as_deref() == Some("local");
     refuse_unsupported_use(&settings, is_local)?;
-    let words: Vec<String> = matches.get_many("ARGUMENT").into_iter().flatten().cloned().collect();
-    let function = function.map_or("grains.items", String::as_str);
-    let arguments = evidence::arguments(function, &words, &settings)?;
+    let function = function.unwrap_or("grains.items");
+    let mut arguments = evidence::arguments(function, words, &settings)?;
+    undoable::add(&mut arguments, function, &settings)?;
     let request = Request { jid: job::new_jid(), function: function.into(), arguments };
     settings.refusals().admit_call(&request.function, &request.arguments)?;
     settings.admit(&[Use::Call, Use::Jobs])?;

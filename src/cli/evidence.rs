@@ -8,6 +8,7 @@ use crate::base::config::{Setting, Settings};
 use crate::base::job::{self, Argument};
 use crate::base::{Error, Result};
 use crate::cli::output::{Format, highstate};
+use crate::engine::undo;
 use crate::master::audit::READ_ONLY_KEY;
 
 /// No flag, and no `--demo`, lifts these.
@@ -32,12 +33,17 @@ pub fn refuse(keys: &[&str], work: &str, settings: &Settings) -> Result<()> {
     Err(Error::usage(format!("--{flag} cannot be used with {work}")).at(setting.place()))
 }
 
+/// Whether it applies states that it compiles.
+pub fn applies_states(function: &str) -> bool {
+    highstate::is_default_for(function) && ![undo::UNDO, undo::CONFIRM].contains(&function)
+}
+
 /// A function's arguments, from the words and these two flags.
 pub fn arguments(function: &str, words: &[String], settings: &Settings) -> Result<Vec<Argument>> {
     let mut arguments = job::arguments_from_words(words, &flags::no_parse(settings)?);
     let runs_states = highstate::is_default_for(function) || ["state.orchestrate", "state.orch"].contains(&function);
     // Salt's minions take no notice of `test` for these.
-    if !runs_states || function.starts_with("state.template") {
+    if !runs_states || function.starts_with("state.template") || function == undo::CONFIRM {
         refuse(&[DRY_RUN], function, settings).map_err(|error| {
             error.hint("it is for state.apply and its kin; if it is part of a command, put that in quotes")
         })?;
@@ -74,6 +80,7 @@ pub fn flags() -> Vec<Arg> {
 /// Whether anything is asked for that judges states, and that Salt's scripts do not know.
 pub fn wants_verdicts(settings: &Settings) -> Result<bool> {
     let format = flags::read(settings, "output", flags::output_format)?;
-    let is_counted = matches!(format, Some(Format::Junit | Format::Grouped)) || settings.path(page::KEY)?.is_some();
+    let is_counted = matches!(format, Some(Format::Junit | Format::Grouped | Format::Markdown))
+        || settings.path(page::KEY)?.is_some();
     Ok(is_counted || settings.is_on(FAIL_ON_DRIFT)? || settings.is_on(DRY_RUN)?)
 }

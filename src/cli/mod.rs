@@ -25,6 +25,7 @@ mod notes;
 mod orchestration;
 mod output;
 mod page;
+mod plan;
 mod prompt;
 mod proxy;
 mod recap;
@@ -42,6 +43,8 @@ mod signals;
 mod ssh;
 mod stream;
 mod syndic;
+mod undo;
+mod undoable;
 
 use std::ffi::OsString;
 use std::fmt::Write as _;
@@ -75,6 +78,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { salt_name: None, define: render::define, run: render::run },
     Subcommand { salt_name: None, define: shell::define, run: shell::run },
     Subcommand { salt_name: None, define: history::define, run: history::run },
+    Subcommand { salt_name: None, define: undo::define, run: undo::run },
     Subcommand { salt_name: None, define: doctor::define, run: doctor::run },
     Subcommand { salt_name: None, define: bootstrap::define, run: bootstrap::run },
     Subcommand { salt_name: None, define: connections::define, run: connections::run },
@@ -97,7 +101,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
 ];
 
 pub fn main() -> ExitCode {
-    if let Some(status) = crate::minion::worker_main() {
+    if let Some(status) = crate::minion::worker_main().or_else(crate::engine::runtime::watchdog_main) {
         return status;
     }
     if std::env::args_os().nth(1).is_some_and(|word| word == keeper::KEEPER_WORD) {

@@ -8,6 +8,7 @@ use tokio::sync::mpsc::Sender;
 
 use super::blocking::blocking;
 use super::cancel::{Cancel, Heartbeats, silence_limit};
+use super::confirm::Confirm;
 use super::mine::Gather;
 use super::outcome::Answer;
 use super::plan::JobPlan;
@@ -16,7 +17,7 @@ use super::serve::{AskMine, AskPeer, Server};
 use super::session::Session;
 use super::shell::Script;
 use super::{Caching, HostEvent, Work, audit, deploy, interactive, kept, key_deploy, logins, pre_flight};
-use crate::base::job::{Argument, HostResult, Request};
+use crate::base::job::{Argument, HostResult, Request, Return};
 use crate::base::target::{ANY_GRAIN, KnownGrains};
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::extensions::TreeExtensions;
@@ -31,11 +32,13 @@ pub struct HostRun {
     /// Only the host's own grains can tell whether the target matches it.
     pub undecided: bool,
     pub reports_progress: bool,
+    /// For this host alone, beside the job's.
+    pub arguments: Vec<Argument>,
 }
 
 impl HostRun {
     pub fn new(host: Host, undecided: bool) -> Self {
-        Self { host, undecided, reports_progress: false }
+        Self { host, undecided, reports_progress: false, arguments: Vec::new() }
     }
 
     /// `None` if the host turns out not to match.
@@ -56,6 +59,10 @@ impl HostRun {
             plan.trail.left(&self.host.id, Purpose::Job, "not_matched", Map::new);
         }
         let mut answer = answer?.with_progress(&server.progress);
+        if let Some(confirm) = &plan.confirm {
+            let ask = |request| Box::pin(self.run_afresh(plan, request, confirm.login_timeout()));
+            confirm.follow(&plan.job.jid, &mut answer, &plan.interrupt, ask).await;
+        }
         if answer.error.is_some()
             && plan.policy.notes != Notes::None
             && let Value::Map(reports) = &mut answer.value
@@ -143,7 +150,8 @@ impl HostRun {
         };
         Ok(Some(match &plan.job.work {
             Work::Function(request) => {
-                Answer::of_function(&request.function, resume(session).await?.run(request.clone(), true, cancel).await?)
+                let own = Request { arguments: [&request.arguments[..], &self.arguments].concat(), ..request.clone() };
+                Answer::of_function(&request.function, resume(session).await?.run(own, true, cancel).await?)
             }
             Work::Bootstrap(bootstrap) => Answer::of(bootstrap.run(host, resume(session).await?, cancel).await?, 0),
             Work::Copy(copy) => Answer::of(Box::pin(copy.run(&host.id, resume(session).await?, cancel)).await?, 0),
@@ -168,6 +176,29 @@ impl HostRun {
                 Answer::of_command(output, ErrorKind::Failed, "the command")
             }
         }))
+    }
+
+    /// Runs a function through a login that nothing else has used. The outer error is that login's.
+    pub(super) async fn run_afresh(
+        &self,
+        plan: &Arc<JobPlan>,
+        request: Request,
+        login_timeout: Duration,
+    ) -> Result<Result<Return>> {
+        let mut login = self.host.login.clone();
+        // The system's ssh could share an older connection.
+        login.options.insert(0, "ControlPath=none".into());
+        let (route, cancel) = (plan.client.route(&login)?, &Cancel::starting_now(plan.interrupt.clone(), None));
+        let connection = tokio::time::timeout(login_timeout, plan.client.connect(&route)).await;
+        let connection = connection.map_err(|_| Error::new(ErrorKind::Unreachable, "no login in time"))??;
+        let runner = Runner { connection: &connection, cancel, max_output: plan.max_output, sink: None };
+        let work = async {
+            let server = server(plan, self.identity(plan), None);
+            self.start_session(plan, server, &runner, &route, plan.caching).await?.run(request, true, cancel).await
+        };
+        let outcome = work.await;
+        connection.close().await;
+        outcome
     }
 
     /// Logs in only to run `mine_functions`. Returns the host's grains.
@@ -216,7 +247,8 @@ impl HostRun {
         caching: Caching,
     ) -> Result<Session> {
         let wipes = kept::wipes(caching, &self.host);
-        let heartbeats = heartbeats(&plan.job.work, route, &self.host, wipes);
+        let usual = heartbeats(&plan.job.work, route, &self.host, wipes);
+        let heartbeats = plan.confirm.as_ref().map(Confirm::heartbeats).or(usual);
         let kept_for = runner.connection.kept_for().filter(|_| !wipes);
         let mut stub = deploy::stub_for(&self.host, &route.user, caching);
         (stub.stays, stub.timeout) = (kept_for.is_some(), heartbeats.filter(|_| wipes).map(silence_limit));

@@ -8,6 +8,7 @@ pub mod bootstrap;
 pub mod bundle;
 mod cancel;
 mod capacity;
+mod confirm;
 mod copy;
 pub mod demo;
 mod deploy;
@@ -48,6 +49,7 @@ pub mod watch;
 
 pub use access::host_being_served;
 pub use cancel::Interrupt;
+pub use confirm::Confirm;
 pub use copy::FileCopy;
 pub use fleet::Progress;
 pub use grain_cache::GrainCache;

@@ -13,6 +13,8 @@ pub struct Pace {
     pub max_failures: Option<usize>,
     /// How long a host's place stays empty, and the pause after each group of canaries.
     pub wait: Duration,
+    /// If no further host is started, those that have succeeded are undone.
+    pub rolls_back: bool,
 }
 
 pub struct Gate {

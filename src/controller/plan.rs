@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::access::Sources;
+use super::confirm::Confirm;
 use super::job::{Job, Work};
 use super::logins::Logins;
 use super::mine::Mine;
@@ -38,12 +39,14 @@ pub struct Frontend {
     /// Set if further jobs will follow.
     pub logins: Option<Arc<Logins>>,
     pub interrupt: Interrupt,
+    pub confirm: Option<Confirm>,
 }
 
 impl Frontend {
     pub fn new(client: Arc<Client>) -> Self {
-        let (stream, counts_verdicts, notes, attachments, keeps_records, logins, interrupt) = Default::default();
-        Self { client, stream, counts_verdicts, notes, attachments, keeps_records, logins, interrupt }
+        let (stream, counts_verdicts, notes, attachments, keeps_records, logins, interrupt, confirm) =
+            Default::default();
+        Self { client, stream, counts_verdicts, notes, attachments, keeps_records, logins, interrupt, confirm }
     }
 }
 
@@ -75,6 +78,7 @@ pub struct JobPlan {
     pub always_pre_flight: bool,
     pub deploy_key: bool,
     pub interrupt: Interrupt,
+    pub confirm: Option<Confirm>,
     pub trail: Trail,
 }
 
@@ -87,7 +91,7 @@ impl JobPlan {
         settings: &Settings,
         frontend: Frontend,
     ) -> Result<Self> {
-        let Frontend { client, stream, counts_verdicts, notes, attachments, keeps_records, logins, interrupt } =
+        let Frontend { client, stream, counts_verdicts, notes, attachments, keeps_records, logins, interrupt, confirm } =
             frontend;
         let has = |wanted| attachments.iter().any(|(attachment, _)| *attachment == wanted);
         let (sources, read_only) = (Sources::read(settings)?, audit::is_read_only(settings)?);
@@ -130,6 +134,7 @@ impl JobPlan {
             always_pre_flight: settings.is_on("ssh_run_pre_flight")?,
             deploy_key: deploy_key && !read_only && !matches!(&job.work, Work::Bootstrap(it) if it.test),
             interrupt,
+            confirm,
             logins,
             job,
             target,

@@ -39,10 +39,11 @@ impl RelayedJob {
         let request = publish::requests(jid, load)?.pop().ok_or_else(|| Error::usage("the job names no function"))?;
         let work = Work::Function(request);
         let has = |key: &str| load.get(key).is_some_and(Value::is_truthy);
+        let is_only_for_undo = load.get("module_executors") == Some(&vec![publish::UNDO_EXECUTOR].into());
         let lacking = match () {
             () if text("fun").is_none() => Some("a job of several functions"),
             () if has("ret") => Some("a returner"),
-            () if has("module_executors") && !is_read_only => Some("an executor"),
+            () if has("module_executors") && !is_read_only && !is_only_for_undo => Some("an executor"),
             // The upper master's rules for the user, which name minions that only a master can know.
             () if has("auth_list") => Some("a job of a user of salt-master's `publisher_acl` or `external_auth`"),
             () => None,

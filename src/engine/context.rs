@@ -45,6 +45,8 @@ pub struct Ctx<'a> {
     depth: Cell<u32>,
     scope: RefCell<Scope>,
     turns: Turns,
+    /// While an undoable run goes on.
+    pub(super) recorder: RefCell<Option<crate::host::journal::Recorder>>,
     pub(super) unmade: RefCell<Vec<super::scope::Unmade>>,
 }
 
@@ -84,6 +86,7 @@ impl<'a> Ctx<'a> {
                 ..Scope::default()
             }),
             turns: Turns::default(),
+            recorder: RefCell::default(),
             unmade: RefCell::default(),
         }
     }

@@ -45,6 +45,7 @@ mod templates;
 mod tests;
 mod tops;
 mod turns;
+pub mod undo;
 mod unfinished;
 mod upstream;
 mod vault;

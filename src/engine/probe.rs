@@ -52,6 +52,15 @@ impl<'a> Probe<'a> {
         }
     }
 
+    /// For a reviewed plan: a digest of what the state would write.
+    pub fn intend(&self, digest: impl FnOnce() -> String) {
+        let mut scope = self.0.scope();
+        if scope.is_dry_run {
+            scope.intentions.push(digest());
+            self.0.set_scope(scope);
+        }
+    }
+
     pub fn state_id(&self) -> String {
         self.0.scope().id
     }

@@ -22,6 +22,8 @@ pub struct Scope {
     /// Its arguments that look misspelt, and that no template has named so far.
     pub suspects: Vec<super::Misspelling>,
     pub has_rendered: bool,
+    /// Digests of what it would write, which its report may not show.
+    pub intentions: Vec<String>,
     /// For its report.
     pub notes: Vec<String>,
 }

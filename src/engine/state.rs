@@ -12,7 +12,7 @@ pub const GLOBAL_ARGUMENTS: &[&str] = &[
     "prerequired", "listen", "listen_in", "use", "use_in",
     "onlyif", "unless", "creates", "check_cmd", "cmd_opts_exclude", "retry", "failhard", "parallel", "order",
     "name_order", "runas", "runas_password", "umask", "saltenv", "test", "no_log", "fire_event", "aggregate",
-    "reload_modules", "force_reload_modules", "reload_grains", "reload_pillar", "state", "fun", "sfun",
+    "reload_modules", "force_reload_modules", "reload_grains", "reload_pillar", "undo", "state", "fun", "sfun",
 ];
 
 /// A state function: its declared arguments, how it compares them with the host, and how it closes the gap.
@@ -184,7 +184,7 @@ pub struct StateEntry {
     pub reacts: bool,
     pub refuses_to_react: bool,
     pub defers: &'static [&'static str],
-    run: fn(&mut Bound, &Ctx, Mode, &dyn Fn()) -> Result<Outcome>,
+    run: fn(&mut Bound, &Ctx, Mode, &dyn Fn() -> Result<()>) -> Result<Outcome>,
     sources: fn(&mut Bound) -> Result<Vec<String>>,
     calls: fn(&mut Bound) -> Result<Calls>,
 }
@@ -203,7 +203,13 @@ impl StateEntry {
     }
 
     /// An error means that the arguments were refused, and the state never tried.
-    pub fn run(&self, arguments: Vec<Argument>, cx: &Ctx, mode: Mode, before_change: &dyn Fn()) -> Result<Outcome> {
+    pub fn run(
+        &self,
+        arguments: Vec<Argument>,
+        cx: &Ctx,
+        mode: Mode,
+        before_change: &dyn Fn() -> Result<()>,
+    ) -> Result<Outcome> {
         cx.admit(&format!("the check of {}", self.signature.names[0]), &self.signature)?;
         let mode = Mode { dry_run: mode.dry_run || cx.is_read_only(), ..mode };
         cx.secrets.add_arguments(&arguments);
@@ -229,7 +235,7 @@ impl StateEntry {
     }
 }
 
-fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode, before_change: &dyn Fn()) -> Result<Outcome> {
+fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode, before_change: &dyn Fn() -> Result<()>) -> Result<Outcome> {
     let (state, probe) = (S::take(bound)?, Probe::new(cx));
     let check = match if mode.reacting { state.check_reaction(&probe) } else { state.check(&probe) } {
         Err(error) if matches!(error.kind, ErrorKind::InvalidArguments | ErrorKind::Unsupported) => return Err(error),
@@ -246,7 +252,7 @@ fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode, before_change: &dyn Fn
         Check::Unmet { preview, .. } if mode.dry_run => preview,
         Check::Unmet { why, .. } => Outcome::settled(false, why, Map::new()),
         Check::Change(plan, mut preview) => {
-            before_change();
+            before_change()?;
             let mut outcome = state.report(plan, cx);
             outcome
                 .extra

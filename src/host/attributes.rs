@@ -7,7 +7,7 @@ use std::path::Path;
 use rustix::fs::XattrFlags;
 use rustix::io::Errno;
 
-use super::{Follow, Host, Observer};
+use super::{Aspect, Follow, Host, Observer};
 use crate::base::{Context, Error, Result};
 
 /// The kernel's limit, for the list of names and for each value.
@@ -59,6 +59,16 @@ pub(super) fn set_extended(file: &impl AsFd, all: &Extended) -> io::Result<()> {
     Ok(())
 }
 
+/// Also removes those that are not among `all`. A label cannot be removed.
+pub(super) fn replace_extended(file: &impl AsFd, all: &Extended) -> io::Result<()> {
+    for (name, _) in extended(file)? {
+        if name != b"security.selinux" && all.iter().all(|(wanted, _)| *wanted != name) {
+            rustix::fs::fremovexattr(file, &name[..])?;
+        }
+    }
+    set_extended(file, all)
+}
+
 /// A folder's default ACL must not open up a file that is only being replaced.
 pub(super) fn drop_inherited_acl(file: &impl AsFd) {
     let _ = rustix::fs::fremovexattr(file, ACL);
@@ -72,6 +82,12 @@ const FLAGS: [(char, u32); 15] = [
 ];
 /// The file system's own affair, which is never cleared.
 const EXTENTS: u32 = 0x8_0000;
+
+/// Those that a user can set; none on a file system without flags.
+pub(super) fn own_flags(file: &impl AsFd) -> String {
+    let bits = exchange_flags(file, None).unwrap_or_default() & !EXTENTS;
+    FLAGS.iter().filter(|(_, bit)| bits & bit != 0).map(|(letter, _)| letter).collect()
+}
 
 impl Observer {
     pub fn file_flags(&self, path: &Path) -> Result<String> {
@@ -87,7 +103,7 @@ impl Observer {
 
 impl Host {
     pub fn set_file_flags(&self, path: &Path, follow: Follow, letters: &str) -> Result<()> {
-        self.refuse_if_read_only()?;
+        self.note_file(path, follow, Aspect::Attributes)?;
         let bit = |letter| FLAGS.iter().find(|flag| flag.0 == letter).map(|flag| flag.1);
         let wanted = letters.chars().try_fold(0, |bits, letter| Some(bits | bit(letter)?));
         let wanted = wanted.ok_or_else(|| Error::execution(format!("'{letters}' are not all letters of chattr")))?;

@@ -11,9 +11,9 @@ use rustix::io::Errno;
 
 use super::bind_mounts::may_be_mounted;
 use super::ownership::{Ownership, ownership};
-use super::place::{Follow, Place, kind};
+use super::place::{Aspect, Follow, Place, kind};
 use super::process::{refuse_if_stopped, running};
-use super::{Host, attributes, selinux};
+use super::{Host, attributes, journal, selinux};
 use crate::base::text::random_hex;
 use crate::base::{Context, Result};
 
@@ -67,7 +67,7 @@ impl Host {
 
     /// Adds to a regular file that exists, in place.
     pub fn append_to_file(&self, path: &Path, follow: Follow, content: &[u8]) -> Result<()> {
-        self.refuse_if_read_only()?;
+        self.note_file(path, follow, Aspect::Whole)?;
         refuse_if_stopped()?;
         let append = || {
             let place = Place::find(path, follow)?;
@@ -143,7 +143,7 @@ impl Draft {
     /// Puts the content in place: a reader or a crash sees all of the old or all of the new. Only a file that cannot
     /// be renamed over, such as a container's /etc/hosts, is overwritten instead.
     pub fn commit(mut self) -> Result<()> {
-        refuse_if_stopped()?;
+        self.note()?;
         self.install().context(|| failure(&self.path))?;
         selinux::restore_contexts(&[&self.place.folder_path.join(&self.place.name)]);
         Ok(())
@@ -154,7 +154,7 @@ impl Draft {
     pub fn commit_as_edit(mut self) -> Result<()> {
         let Some(old) = self.place.stat().context(|| failure(&self.path))? else { return self.commit() };
         let is_shared = kind(&old) == FileType::RegularFile && (old.st_nlink > 1 || may_be_mounted(&self.place.name));
-        refuse_if_stopped()?;
+        self.note()?;
         if is_shared { self.overwrite() } else { self.install() }.context(|| failure(&self.path))
     }
 
@@ -162,6 +162,11 @@ impl Draft {
     pub fn take_attributes_of(&mut self, other: &File) -> Result<()> {
         self.attributes = attributes::portable(other).context(|| failure(&self.path))?;
         Ok(())
+    }
+
+    fn note(&self) -> Result<()> {
+        refuse_if_stopped()?;
+        journal::note_file(&self.place.folder_path.join(&self.place.name), Follow::Folders, Aspect::Whole)
     }
 
     fn install(&mut self) -> io::Result<()> {

@@ -12,7 +12,7 @@ use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 
 use super::ownership::Ownership;
-use super::place::{Follow, Place, kind};
+use super::place::{Aspect, Follow, Place, kind};
 use super::process::{refuse_if_stopped, running};
 use super::{Host, Observer, selinux};
 use crate::base::text::random_hex;
@@ -97,7 +97,7 @@ impl Observer {
 
 impl Host {
     pub fn set_ownership(&self, path: &Path, follow: Follow, wanted: Ownership) -> Result<()> {
-        self.refuse_if_read_only()?;
+        self.note_file(path, follow, Aspect::Attributes)?;
         let given = Place::find(path, follow).and_then(|place| wanted.give_at(&place));
         given.context(|| format!("cannot set the owner and mode of {}", path.display()))
     }
@@ -107,6 +107,7 @@ impl Host {
         self.refuse_if_read_only()?;
         let missing: Vec<_> = path.ancestors().take_while(|path| *path != Path::new("") && !path.is_dir()).collect();
         for path in missing.into_iter().rev() {
+            self.note_file(path, follow, Aspect::Whole)?;
             let make = || {
                 let place = Place::find(path, follow)?;
                 let first_mode = Mode::from_raw_mode(if wanted.mode.is_some() { 0o700 } else { 0o777 });
@@ -124,7 +125,7 @@ impl Host {
 
     /// Makes a symbolic link, which takes the place of any file or link there in one step.
     pub fn make_link(&self, path: &Path, target: &Path, wanted: Ownership) -> Result<()> {
-        self.refuse_if_read_only()?;
+        self.note_file(path, Follow::Folders, Aspect::Whole)?;
         let spare_name = format!(".natron-{}", random_hex(8)?);
         let make = || {
             let mut place = Place::find(path, Follow::Folders)?;
@@ -142,7 +143,7 @@ impl Host {
     }
 
     pub fn make_hard_link(&self, path: &Path, target: &Path) -> Result<()> {
-        self.refuse_if_read_only()?;
+        self.note_file(path, Follow::Folders, Aspect::Whole)?;
         let make = || -> io::Result<()> {
             let (from, to) = (Place::find(target, Follow::Folders)?, Place::find(path, Follow::Folders)?);
             Ok(rustix::fs::linkat(&from.folder, &from.name, &to.folder, &to.name, AtFlags::empty())?)
@@ -152,7 +153,8 @@ impl Host {
 
     /// `false`, with nothing done, if the two are on different file systems.
     pub fn rename(&self, from: &Path, to: &Path) -> Result<bool> {
-        self.refuse_if_read_only()?;
+        self.note_copy(from, to)?;
+        self.note_tree(from, Follow::Folders, Aspect::Whole)?;
         let rename = || -> io::Result<bool> {
             let (from, to) = (Place::find(from, Follow::Folders)?, Place::find(to, Follow::Folders)?);
             match rustix::fs::renameat(&from.folder, &from.name, &to.folder, &to.name) {
@@ -165,7 +167,7 @@ impl Host {
 
     /// Removes a file, a link or a whole folder, but never `/` under any name. `false` if there was nothing.
     pub fn remove(&self, path: &Path) -> Result<bool> {
-        self.refuse_if_read_only()?;
+        self.note_tree(path, Follow::Folders, Aspect::Whole)?;
         refuse_if_stopped()?;
         let remove = || -> io::Result<bool> {
             let place = match Place::find(path, Follow::Folders) {
@@ -184,13 +186,16 @@ impl Host {
 
     pub fn remove_empty_folder(&self, path: &Path) -> io::Result<()> {
         self.refuse_if_read_only().map_err(io::Error::other)?;
+        if fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none()) {
+            self.note_file(path, Follow::Folders, Aspect::Whole).map_err(io::Error::other)?;
+        }
         let place = Place::find(path, Follow::Folders)?;
         Ok(rustix::fs::unlinkat(&place.folder, &place.name, AtFlags::REMOVEDIR)?)
     }
 
     /// Sets the times of last access and change, as seconds and nanoseconds since 1970. `None` is now.
     pub fn set_times(&self, path: &Path, follow: Follow, times: [Option<(i64, i64)>; 2]) -> Result<()> {
-        self.refuse_if_read_only()?;
+        self.note_file(path, follow, Aspect::Times)?;
         let [last_access, last_modification] = times.map(|time| match time {
             Some((tv_sec, nanoseconds)) => Timespec { tv_sec, tv_nsec: nanoseconds as _ },
             None => Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW },

@@ -66,8 +66,8 @@ impl Host {
     /// Rewrites a text file, or makes it and its folder. Runs that do so at once take turns, and a reader or a
     /// crash sees the old text or the new. The file keeps its mode and owner, and a link to it stays a link.
     pub fn edit(&self, path: &Path, change: &mut dyn FnMut(&str) -> Result<String>) -> Result<()> {
-        self.refuse_if_read_only()?;
         let path = &self.resolved(path);
+        self.note_with_folders(path)?;
         let failure = || format!("cannot write {}", path.display());
         let folder = path.parent().unwrap_or(Path::new("/"));
         let lock = fs::create_dir_all(folder).and_then(|()| File::open(folder)).context(failure)?;
@@ -79,7 +79,7 @@ impl Host {
 
     /// The same for a file that only its owner may read. `change` reads it, and gives its new content and an answer.
     pub fn edit_private<T>(&self, path: &Path, change: impl FnOnce() -> Result<(Vec<u8>, T)>) -> Result<T> {
-        self.refuse_if_read_only()?;
+        self.note_with_folders(path)?;
         let failure = || format!("cannot write {}", path.display());
         let folder = path.parent().unwrap_or(Path::new("/"));
         let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);

@@ -104,7 +104,7 @@ impl Observer {
 impl Host {
     /// `false` if no minion runs.
     pub fn tell_minion(&self, cache_dir: &Path, request: &Request) -> Result<bool> {
-        self.refuse_if_read_only()?;
+        self.note_lasting("what the running minion was told")?;
         call(cache_dir, request).map(|listing| listing.is_some())
     }
 }

@@ -11,6 +11,7 @@ mod entries;
 pub mod files;
 mod init;
 pub mod jobs;
+pub mod journal;
 pub mod lines;
 pub mod minion_socket;
 pub mod network;
@@ -35,7 +36,7 @@ pub mod web;
 pub use draft::Draft;
 pub use init::Init;
 pub use ownership::Ownership;
-pub use place::Follow;
+pub use place::{Aspect, Follow};
 pub use text_file::TextFile;
 pub use tool::{Reply, Tool};
 
@@ -49,15 +50,17 @@ pub struct Host {
     /// The most bytes that are captured from one command.
     max_output: Option<usize>,
     is_read_only: bool,
+    /// Its programs only look, so no journal hears of them.
+    is_for_queries: bool,
 }
 
 impl Host {
     /// Starts the programs that an [`Observer`] asks, in read-only mode too.
-    pub const FOR_QUERIES: Self = Self { max_output: None, is_read_only: false };
+    pub const FOR_QUERIES: Self = Self { max_output: None, is_read_only: false, is_for_queries: true };
 
     /// Only `engine::runtime` calls this, so no function gets round its job's limits. The layer test sees to that.
     pub fn new(max_output: Option<usize>, is_read_only: bool) -> Self {
-        Self { max_output, is_read_only }
+        Self { max_output, is_read_only, is_for_queries: false }
     }
 
     #[cfg(test)]

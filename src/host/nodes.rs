@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rustix::fs::{FileType, OFlags};
 
-use super::place::{Follow, Place};
+use super::place::{Aspect, Follow, Place};
 use super::process::refuse_if_stopped;
 use super::{Host, Ownership};
 use crate::base::{Context, Result};
@@ -14,7 +14,7 @@ use crate::base::{Context, Result};
 impl Host {
     /// Nobody can open it before it has its owner and mode.
     pub fn make_node(&self, path: &Path, kind: FileType, [major, minor]: [u32; 2], wanted: Ownership) -> Result<()> {
-        self.refuse_if_read_only()?;
+        self.note_file(path, Follow::Folders, Aspect::Whole)?;
         refuse_if_stopped()?;
         let made = Place::find(path, Follow::Folders).and_then(|place| make(&place, kind, major, minor));
         made.context(|| format!("cannot make {}", path.display()))?;
@@ -23,7 +23,10 @@ impl Host {
 
     /// Opens a file that exists, to write without replacing it.
     pub fn open_in_place(&self, path: &Path) -> Result<File> {
-        self.refuse_if_read_only()?;
+        match self.is_file(path) {
+            true => self.note_file(path, Follow::Trusted, Aspect::Whole)?,
+            false => self.note_lasting(&format!("what was written to {}", path.display()))?,
+        }
         refuse_if_stopped()?;
         let open = || io::Result::Ok(Place::find(path, Follow::Trusted)?.open(OFlags::WRONLY)?.into());
         open().context(|| format!("cannot write {}", path.display()))

@@ -39,6 +39,15 @@ impl Follow {
     }
 }
 
+/// What a change touches. Less than the whole spares the undo journal a copy of the content.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Aspect {
+    Whole,
+    /// Owner, mode, extended attributes and flags.
+    Attributes,
+    Times,
+}
+
 /// A name in an open folder. It may not exist.
 pub struct Place {
     pub folder: OwnedFd,
@@ -59,6 +68,21 @@ impl Place {
         let start = if path.is_absolute() { "/" } else { "." };
         let start = Self { folder: enter(CWD, start.as_ref())?, name: ".".into(), folder_path: PathBuf::new() };
         start.descend(path, follow, &mut 0)
+    }
+
+    /// `None` if one of the folders of this absolute path is missing, or is no folder.
+    pub fn find_without_links(path: &Path) -> Result<Option<Self>> {
+        let mut place = Self { folder: enter(CWD, "/".as_ref())?, name: ".".into(), folder_path: "/".into() };
+        for step in path.components().filter(|step| *step != Component::RootDir) {
+            match if place.name == "." { Ok(()) } else { place.step_in() } {
+                Err(cause) if matches!(cause.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP)) => {
+                    return Ok(None);
+                }
+                entered => entered?,
+            }
+            place.name = step.as_os_str().into();
+        }
+        Ok(Some(place))
     }
 
     pub fn stat(&self) -> Result<Option<Stat>> {

@@ -191,7 +191,7 @@ impl Observer {
 impl Host {
     /// `false` if the process has ended, even if another has its id by now.
     pub fn signal_task(&self, task: &Task, number: i32) -> Result<bool> {
-        self.refuse_if_read_only()?;
+        self.note_lasting("a signal")?;
         if !(0..=64).contains(&number) {
             return Err(Error::invocation(format!("{number} is not the number of a signal")));
         }

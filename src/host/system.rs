@@ -74,7 +74,7 @@ impl Observer {
 impl Host {
     /// Until the next boot.
     pub fn set_nodename(&self, name: &str) -> Result<()> {
-        self.refuse_if_read_only()?;
+        self.note_lasting("the host's running name")?;
         rustix::system::sethostname(name.as_bytes()).context(|| "cannot set the host's name")
     }
 }

@@ -196,8 +196,14 @@ impl Observer {
 impl Host {
     /// Runs a tool that changes the host, for as long as it takes. An error means that it gave no exit status.
     pub fn perform(&self, tool: Tool) -> Result<Reply> {
-        self.refuse_if_read_only()?;
+        self.note_program(tool.command.argv[0].as_ref())?;
         tool.run(None)
+    }
+
+    /// The same for one that only makes a program follow its files. An undo runs it once they are back.
+    pub fn perform_again_on_undo(&self, tool: Tool) -> Result<Reply> {
+        self.run_after_undo(&Vec::from_iter(tool.words().iter().map(|word| word.to_string_lossy().into_owned())))?;
+        self.without_notes(|| self.perform(tool))
     }
 }
 

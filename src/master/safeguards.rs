@@ -12,7 +12,7 @@ use crate::base::job::{Argument, HostResult, Request};
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::{Effect, runtime};
 use crate::master::audit::{self, Intent, Purpose, Trail};
-use crate::transport::publish::{READ_ONLY, READ_ONLY_EXECUTOR, status_of};
+use crate::transport::publish::{READ_ONLY, READ_ONLY_EXECUTOR, UNDO_EXECUTOR, status_of};
 
 /// Each holds its logs open. Past this, the oldest job is ended without the returns that it lacks.
 const MOST_OPEN_JOBS: usize = 128;
@@ -180,6 +180,20 @@ impl Submission<'_> {
         };
         let request = Request { jid: jid.into(), function, arguments };
         write(&Intent { request: &request, target: &self.target, is_read_only: self.is_read_only })
+    }
+}
+
+/// Keeps a run that asks for a journal or a plan from minions that would make it without.
+pub fn require_undo(job: &mut Map, calls: &[Request]) {
+    let asks = |given: &Argument| {
+        matches!(given.name.as_deref(), Some("undoable" | "undo_on_failure" | "confirm" | "plan"))
+            && given.value.is_truthy()
+    };
+    if calls.iter().any(|call| call.function.starts_with("state.") && call.arguments.iter().any(asks)) {
+        let given = job.get("module_executors").and_then(Value::as_list).unwrap_or_default().iter();
+        let all =
+            given.filter(|name| name.as_str() != Some(UNDO_EXECUTOR)).cloned().chain([UNDO_EXECUTOR.into()]).collect();
+        job.insert("module_executors".into(), all);
     }
 }
 

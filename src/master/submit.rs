@@ -111,6 +111,7 @@ impl Master {
         let restricted = if is_read_only { safeguards::restrict(&mut job, &calls, has_syndics) } else { Ok(()) };
         let scope = scope.and_then(|scope| restricted.map(|()| scope));
         let scope = scope.map_err(|why| self.safeguards.refuse(&submission, why))?;
+        safeguards::require_undo(&mut job, &calls);
         let may_reach_others = has_syndics && matches!(scope, Scope::AnyMinion);
         match scope {
             Scope::AnyMinion => targeting::spell_out(&mut job, &target, options),

@@ -21,7 +21,7 @@ const OPTIONS: [(&str, &str); 7] = [
 ];
 
 pub fn main() -> ExitCode {
-    if let Some(status) = super::worker_main() {
+    if let Some(status) = super::worker_main().or_else(crate::engine::runtime::watchdog_main) {
         return status;
     }
     let words: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();

@@ -186,7 +186,9 @@ fn permit(job: &Job, request: &Request) -> Result<()> {
     }
     let executors = job.load.get("module_executors").filter(|named| named.is_truthy());
     let mut executors = executors.into_iter().flat_map(|named| named.as_list().unwrap_or(std::slice::from_ref(named)));
-    match executors.find(|name| !matches!(name.as_str(), Some("direct_call" | publish::READ_ONLY_EXECUTOR))) {
+    match executors.find(|name| {
+        !matches!(name.as_str(), Some("direct_call" | publish::READ_ONLY_EXECUTOR | publish::UNDO_EXECUTOR))
+    }) {
         Some(name) => Err(Error::invocation(format!("Executor '{name}' is not available"))),
         None => Ok(()),
     }

@@ -91,6 +91,7 @@ mod system;
 mod test;
 mod timezone;
 mod tls;
+mod undo;
 mod user;
 mod vault;
 mod virtualenv;

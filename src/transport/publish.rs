@@ -18,6 +18,8 @@ pub const NOTES: &str = "natron_notes";
 pub const STREAMS: &str = "natron_streams";
 /// An executor that only minions with a read-only mode have.
 pub const READ_ONLY_EXECUTOR: &str = "natron_read_only";
+/// A salt-minion would pass over `undoable` and its kin. It has no such executor, so it fails the job instead.
+pub const UNDO_EXECUTOR: &str = "natron_undo";
 
 /// With `zmq_filtering`, a master sends one copy for each minion that it means, or else one under this topic.
 pub const TOPIC_OF_ALL: &str = "broadcast";

@@ -24,7 +24,7 @@ const FROM_MASTER: [&str; 15] = [
 
 /// Those that also count under salt-ssh, which compiles states with the master's configuration, and those that
 /// restrict a job.
-const OVER_SSH: [&str; 29] = [
+const OVER_SSH: [&str; 32] = [
     "allow_undefined",
     "disable_modules",
     "disable_states",
@@ -52,6 +52,9 @@ const OVER_SSH: [&str; 29] = [
     "state_queue",
     "test",
     "use_superseded",
+    "undo_max_age",
+    "undo_max_size",
+    "undoable",
     "whitelist_modules",
     "whitelist_state_modules",
 ];

@@ -47,7 +47,8 @@ impl Use {
     pub fn of_call(function: &str, arguments: &[Argument]) -> &'static [Self] {
         let names_states = |given: &Argument| given.name.as_deref().is_none_or(|name| name == "mods");
         match function.split_once('.').unwrap_or_default() {
-            ("state", "running" | "enable" | "disable" | "list_disabled") | ("cp", "recv" | "recv_chunked") => &[],
+            ("state", "running" | "enable" | "disable" | "list_disabled" | "undo" | "undo_list" | "confirm")
+            | ("cp", "recv" | "recv_chunked") => &[],
             ("state", "single" | "low" | "high" | "template" | "template_str") => &[Self::States, Self::Pillar],
             ("state", "apply" | "test") if arguments.iter().any(|it| names_states(it) && it.value.is_truthy()) => {
                 &[Self::States, Self::Pillar, Self::Files]

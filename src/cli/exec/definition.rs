@@ -4,7 +4,7 @@ use clap::{Arg, ArgAction, Command};
 
 use crate::base::config::Setting;
 use crate::cli::flags::{self, checked, option, share, switch, under};
-use crate::cli::{evidence, hosts, login, page, retry, stream};
+use crate::cli::{evidence, hosts, login, page, retry, stream, undoable};
 
 const EXAMPLES: &str = "Examples:
   natron exec '*' test.ping
@@ -24,6 +24,7 @@ pub fn define() -> Command {
         .arg(Arg::new("ARGUMENT").action(ArgAction::Append).help("Its arguments, as VALUE or NAME=VALUE"))
         .args(job())
         .args([evidence::dry_run_flag(), evidence::drift_flag().conflicts_with("async")])
+        .args(undoable::flags())
         .args(pace())
         .args(hosts::target_flags())
         .args(login::flags())

@@ -2,7 +2,7 @@
 
 use crate::base::config::Settings;
 use crate::base::{Error, Result, yaml};
-use crate::cli::{evidence, hosts, notes};
+use crate::cli::{evidence, hosts, notes, undoable};
 use crate::engine::Notes;
 use crate::master::order::Job;
 use crate::transport::publish::{MARKS_DRIFT, NOTES};
@@ -35,7 +35,9 @@ pub fn read(mut words: Vec<String>, settings: &Settings) -> Result<Job> {
         count => split(given, count, &settings.text("args_separator")?.unwrap_or_else(|| ",".into()))?,
     };
     for (function, words) in functions.into_iter().zip(lists) {
-        job = job.calling(function, evidence::arguments(function, &words, settings)?);
+        let mut arguments = evidence::arguments(function, &words, settings)?;
+        undoable::add(&mut arguments, function, settings)?;
+        job = job.calling(function, arguments);
     }
     for key in ["metadata", "ret", "ret_config", "ret_kwargs", "module_executors", "executor_opts"] {
         let typed = settings.was_typed(key).then(|| settings.text(key)).transpose()?.flatten();

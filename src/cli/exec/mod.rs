@@ -3,6 +3,7 @@
 pub mod definition;
 pub mod job;
 mod pending;
+mod roll;
 mod tally;
 
 use std::sync::Arc;
@@ -26,6 +27,7 @@ use crate::master::order::{Job, Purpose};
 use crate::transport::publish::STREAMS;
 pub use definition::define;
 use definition::{DEADLINE, MAX_FAILURES, STREAM};
+use roll::Roll;
 use tally::Tally;
 
 const SAFE_BATCH: Share = Share::Count(8);
@@ -37,8 +39,11 @@ pub fn words(matches: &ArgMatches, ids: &[&str]) -> Vec<String> {
 pub fn run(matches: &ArgMatches) -> Result<u8> {
     let settings = &flags::settings(matches, "salt", Role::Master)?;
     flags::refuse_unsupported(settings, "exec", &definition::UNSUPPORTED)?;
+    run_job(job::read(words(matches, &["TARGET", "FUNCTION", "ARGUMENT"]), settings)?, settings)
+}
+
+pub fn run_job(mut job: Job, settings: &Settings) -> Result<u8> {
     settings.admit(&[crate::base::config::Use::Publish])?;
-    let mut job = job::read(words(matches, &["TARGET", "FUNCTION", "ARGUMENT"]), settings)?;
     let (mut client, mut screen) = (super::login::client(settings)?, Screen::open(settings)?);
     // Several functions are told apart by all that they are given.
     let whole = Request {
@@ -115,12 +120,13 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
             if up.is_empty() && down.is_empty() {
                 return no_match();
             }
+            let mut roll = Roll::begin(&mut job, &request, settings)?;
             let batches = Batches {
                 size: size.of(up.len()),
                 wait: settings.seconds("batch_wait")?.unwrap_or_default(),
                 max_failures: match flags::read(settings, MAX_FAILURES, share)? {
                     _ if settings.is_on("failhard")? => Some(1),
-                    most => most.map(|most| most.of(up.len())),
+                    most => most.map(|most| most.of(up.len())).or(roll.as_ref().map(|_| 1)),
                 },
             };
             let mut tally = start_tally(up.iter().chain(down.iter().map(|it| &it.id)).cloned().collect())?;
@@ -134,8 +140,12 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
                     tally.say(&format!("\nExecuting run on {}\n", ids.iter().collect::<Value>()))
                 }
                 Progress::Started(submitted) => tally.announce(submitted),
-                Progress::Finished(result) => tally.add(result),
+                Progress::Finished(result) => match &mut roll {
+                    Some(roll) => roll.hold(result).into_iter().for_each(|result| tally.add(result)),
+                    None => tally.add(result),
+                },
             });
+            roll.into_iter().flat_map(|roll| roll.end(&client, batches.max_failures)).for_each(|it| tally.add(it));
             tally.finish().and_then(|status| outcome.map(|()| status))?
         }
         (None, false) => {

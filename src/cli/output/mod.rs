@@ -5,6 +5,7 @@ pub mod highstate;
 pub mod host_ranges;
 mod junit;
 mod key;
+mod markdown;
 mod nested;
 mod options;
 pub mod page;
@@ -26,8 +27,8 @@ use crate::base::{Value, json, text};
 pub use options::{Format, Indent, Options};
 use printer::Printer;
 
-/// What Salt's `display_output` prints for the value. `jsonl` gives one line of JSON, and `grouped`, `table` and
-/// `junit` are `nested`.
+/// What Salt's `display_output` prints for the value. `jsonl` gives one line of JSON, and `grouped`, `table`,
+/// `junit` and `markdown` are `nested`.
 pub fn write_value(out: &mut dyn Write, value: &Value, options: &Options) -> io::Result<()> {
     let document = match value {
         Value::Map(map) => Document::Map(map.iter().collect()),
@@ -48,6 +49,7 @@ pub fn write_results(out: &mut dyn Write, results: &[HostResult], options: &Opti
         Format::Grouped => Printer::run(out, options, |printer| grouped::write(printer, results)),
         Format::Table => table::write_results(out, results),
         Format::Junit => junit::write(out, results),
+        Format::Markdown => markdown::write(out, results),
         Format::Bare => results.iter().try_for_each(|result| write_value(out, &result.value, options)),
         _ => {
             let ids: Vec<Value> = results.iter().map(|result| Value::from(&result.id)).collect();
@@ -71,7 +73,9 @@ fn write_document(out: &mut dyn Write, document: Document<'_>, options: &Options
         Format::Quiet => return Ok(()),
         Format::Json | Format::Jsonl => return write_json(out, document, options),
         Format::Bare if matches!(document, Document::Other(Value::Str(_))) => write_raw,
-        Format::Nested | Format::Grouped | Format::Table | Format::Junit | Format::Bare => nested::write,
+        Format::Nested | Format::Grouped | Format::Table | Format::Junit | Format::Markdown | Format::Bare => {
+            nested::write
+        }
         Format::Highstate => highstate::write,
         Format::Key => key::write,
         Format::Yaml => write_yaml,

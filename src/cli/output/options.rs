@@ -37,6 +37,7 @@ pub enum Format {
     Grouped,
     Table,
     Junit,
+    Markdown,
     Bare,
 }
 
@@ -44,7 +45,7 @@ const OTHER_SALT_OUTPUTTERS: [&str; 8] =
     ["dson", "newline_values_only", "no_return", "overstatestage", "pony", "profile", "progress", "virt_query"];
 
 impl Format {
-    pub const NAMED: [(&str, Self); 14] = [
+    pub const NAMED: [(&str, Self); 15] = [
         ("nested", Self::Nested),
         ("json", Self::Json),
         ("yaml", Self::Yaml),
@@ -58,6 +59,7 @@ impl Format {
         ("grouped", Self::Grouped),
         ("table", Self::Table),
         ("junit", Self::Junit),
+        ("markdown", Self::Markdown),
         ("bare", Self::Bare),
     ];
 
@@ -81,7 +83,7 @@ impl Format {
 
     /// Whether nothing can be printed until every host has answered.
     pub fn needs_all_results(self) -> bool {
-        matches!(self, Self::Grouped | Self::Table | Self::Junit)
+        matches!(self, Self::Grouped | Self::Table | Self::Junit | Self::Markdown)
     }
 }
 

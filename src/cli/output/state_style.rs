@@ -3,8 +3,8 @@
 use crate::base::config::Settings;
 use crate::base::{Error, Result};
 
-const FUNCTIONS: [&str; 9] =
-    ["apply", "highstate", "single", "sls", "sls_id", "template", "template_str", "test", "top"];
+const FUNCTIONS: [&str; 11] =
+    ["apply", "confirm", "highstate", "single", "sls", "sls_id", "template", "template_str", "test", "top", "undo"];
 
 /// Whether the function's results are those of a run.
 pub fn is_default_for(function: &str) -> bool {

@@ -4,7 +4,7 @@ use clap::{Arg, ArgAction, Command};
 
 use crate::base::config::Setting;
 use crate::cli::flags::{self, checked, option, share, switch, under};
-use crate::cli::{connections, evidence, hosts, input, stream};
+use crate::cli::{connections, evidence, hosts, input, plan, stream, undoable};
 
 pub const SUBSET: &str = "ssh_subset";
 pub const STREAM: &str = "ssh_stream";
@@ -27,6 +27,7 @@ pub fn define() -> Command {
         .arg(evidence::dry_run_flag().conflicts_with_all(["raw_shell", "watch"]))
         .arg(evidence::drift_flag().conflicts_with_all(["raw_shell", "watch", "orchestrate"]))
         .arg(input::flag().conflicts_with_all(["watch", "orchestrate"]))
+        .args([undoable::flags(), undoable::confirm_flags(), plan::flags()].concat().into_iter().map(for_states))
         .args(pace())
         .args(hosts::target_flags())
         .args(hosts::roster_flags())
@@ -40,6 +41,10 @@ pub fn define() -> Command {
         .args(evidence::flags())
         .args(flags::configuration())
         .args(without_effect())
+}
+
+fn for_states(flag: Arg) -> Arg {
+    flag.conflicts_with_all(["raw_shell", "watch", "orchestrate"])
 }
 
 fn job() -> Vec<Arg> {

@@ -8,7 +8,7 @@ use clap::ArgMatches;
 use super::page::Page;
 use super::{evidence, exit_status_of};
 use crate::base::logger;
-use crate::controller::{Frontend, Job, Run, Source, Stream};
+use crate::controller::{Frontend, Job, Pace, Progress, Run, Source, Stream};
 
 pub use definition::define;
 use definition::{PREVIEW, STREAM, SUBSET};
@@ -16,13 +16,13 @@ use definition::{PREVIEW, STREAM, SUBSET};
 use super::evidence::{DRY_RUN, FAIL_ON_DRIFT, SAFEGUARDS};
 use super::report::Report;
 use super::screen::{self, Screen};
-use super::{flags, hosts, input, notes, prompt, retry, signals, stream};
+use super::{flags, hosts, input, notes, plan, prompt, retry, signals, stream, undoable};
 use crate::base::config::{Role, Settings, Use};
-use crate::base::job::{self, Request};
+use crate::base::job::{self, HostResult, Request};
 use crate::base::{Context, Error, Result, map};
 use crate::cli::output::{self, Format};
 use crate::controller::{self, Work, demo};
-use crate::engine::{Attachment, runtime};
+use crate::engine::{Attachment, runtime, verdict};
 use crate::render::gpg;
 use crate::roster::{self, Roster};
 
@@ -63,8 +63,53 @@ pub fn run_work(target: &str, work: Work, mut settings: Settings) -> Result<u8> 
         evidence::refuse(&[DRY_RUN], "this command", &settings)?;
     }
     prompt::gather_passwords(&mut settings)?;
-    let job = Job { target: target.into(), target_type: hosts::target_type(&settings)?, jid: job::new_jid(), work };
-    block_on(execute(Some(job), &Roster::load(&settings)?, &settings, false))
+    block_on(execute(
+        Some(job_for(target, work, &settings)?),
+        &Roster::load(&settings)?,
+        &settings,
+        false,
+        Extras::default(),
+    ))
+}
+
+fn job_for(target: &str, work: Work, settings: &Settings) -> Result<Job> {
+    controller::admit(&work, settings.refusals())?;
+    Ok(Job { target: target.into(), target_type: hosts::target_type(settings)?, jid: job::new_jid(), work })
+}
+
+/// Runs a function as `natron ssh` would, perhaps on only some of the target's hosts. The passwords have been gathered.
+pub fn run_function(target: &str, request: Request, only: Option<&[String]>, settings: &Settings) -> Result<u8> {
+    let job = Job { jid: request.jid.clone(), ..job_for(target, Work::Function(request), settings)? };
+    block_on(execute(Some(job), &Roster::load(settings)?, settings, true, Extras { only, ..Extras::default() }))
+}
+
+/// The same for a question, whose answers are not shown.
+pub fn ask(target: &str, function: &str, settings: &Settings) -> Result<Vec<HostResult>> {
+    let request = Request { jid: job::new_jid(), ..Request::own(function) };
+    let (job, roster, mut results) =
+        (job_for(target, Work::Function(request), settings)?, Roster::load(settings)?, Vec::new());
+    block_on(async {
+        let mut run = Run::prepare(job, &roster, settings, |_| Ok(Frontend::new(hosts::client(settings)?.into())))?;
+        let pace = Pace { at_once: settings.number("ssh_max_procs")?, ..Pace::default() };
+        let recorder = run.begin(settings)?;
+        let keep = |progress| {
+            if let Progress::Finished(result) = progress {
+                results.push(result);
+            }
+        };
+        run.execute(pace, recorder, keep).await;
+        let (status, nobody) =
+            (results.iter().map(controller::exit_status).max(), hosts::no_match(&run.plan.target, &roster));
+        run.end(status.unwrap_or(exit_status_of(&nobody))).and(status.ok_or(nobody))
+    })?;
+    Ok(results)
+}
+
+#[derive(Default)]
+struct Extras<'e> {
+    only: Option<&'e [String]>,
+    plan: Option<plan::Plan>,
+    draft: Option<plan::Draft>,
 }
 
 pub fn block_on(run: impl Future<Output = Result<u8>>) -> Result<u8> {
@@ -87,20 +132,33 @@ async fn run_on_demo(matches: &ArgMatches, words: Vec<String>) -> Result<u8> {
         settings.inherit_refusals(named);
     }
     logger::configure(&settings, "ssh_log_file", None)?;
-    let job = read_job(words, &settings)?;
+    let (job, extras) = read_job_and_plan(words, &mut settings)?;
     let demo = demo::start(DEMO_HOSTS).await?;
     screen::say(&demo.notice());
     settings.set("ssh_config_file", &demo.ssh_config_file().to_string_lossy());
-    execute(job, &Roster::from_hosts(demo.roster()), &settings, false).await
+    execute(job, &Roster::from_hosts(demo.roster()), &settings, false, extras).await
 }
 
 async fn run_on_roster(matches: &ArgMatches, words: Vec<String>) -> Result<u8> {
     let mut settings = flags::settings(matches, "salt-ssh", Role::Master)?;
-    let job = read_job(words, &settings)?;
+    let (job, extras) = read_job_and_plan(words, &mut settings)?;
     if job.is_some() {
         prompt::gather_passwords(&mut settings)?;
     }
-    execute(job, &Roster::load(&settings)?, &settings, true).await
+    execute(job, &Roster::load(&settings)?, &settings, true, extras).await
+}
+
+fn read_job_and_plan(mut words: Vec<String>, settings: &mut Settings) -> Result<(Option<Job>, Extras<'static>)> {
+    let plan = plan::prepare(settings)?;
+    let mut target_type = None;
+    if let Some(plan) = plan.as_ref().filter(|_| words.is_empty()) {
+        let lack = || Error::usage("the plan's command held a secret, and was not saved").hint("type it again");
+        (words, target_type) = (plan.words.clone().ok_or_else(lack)?, Some(plan.target_type.clone()));
+    }
+    let job = read_job(words.clone(), settings)?
+        .map(|job| Job { target_type: target_type.unwrap_or(job.target_type), ..job });
+    let draft = job.as_ref().map(|job| plan::Draft::open(job, &words, settings)).transpose()?.flatten();
+    Ok((job, Extras { only: None, plan, draft }))
 }
 
 /// `None` for `-H`, which runs nothing.
@@ -133,18 +191,30 @@ fn read_job(mut words: Vec<String>, settings: &Settings) -> Result<Option<Job>> 
             watched: settings.was_typed("ssh_wipe"),
         }
     } else {
-        let arguments = evidence::arguments(first, rest, settings)?;
-        Work::Function(Request { jid: jid.clone(), function: first.clone(), arguments })
+        let mut arguments = evidence::arguments(first, rest, settings)?;
+        undoable::add(&mut arguments, first, settings)?;
+        let mut request = Request { jid: jid.clone(), function: first.clone(), arguments };
+        plan::admit(&mut request, settings)?;
+        Work::Function(request)
     };
     controller::admit(&work, settings.refusals())?;
     settings.admit(&[Use::Jobs])?;
     Ok(Some(Job { target: target.clone(), target_type: hosts::target_type(settings)?, jid, work }))
 }
 
-async fn execute(job: Option<Job>, roster: &Roster, settings: &Settings, keeps_records: bool) -> Result<u8> {
+async fn execute(
+    job: Option<Job>,
+    roster: &Roster,
+    settings: &Settings,
+    keeps_records: bool,
+    extras: Extras<'_>,
+) -> Result<u8> {
+    let Extras { only, plan, mut draft } = extras;
     let Some(job) = job else { return list_hosts(roster, settings) };
     let mut run =
         Run::prepare(job, roster, settings, |job| Ok(Frontend { keeps_records, ..frontend(job, settings)? }))?;
+    run.hosts.retain(|it| only.is_none_or(|ids| ids.contains(&it.host.id)));
+    plan.iter().for_each(|plan| plan.hold(&mut run));
     if settings.was_typed("retry_failed") && !run.hosts.is_empty() {
         screen::say(&run.keep_failed_hosts()?);
         if run.hosts.is_empty() {
@@ -159,7 +229,7 @@ async fn execute(job: Option<Job>, roster: &Roster, settings: &Settings, keeps_r
     if settings.is_on(PREVIEW)? {
         return preview(&run, roster, settings);
     }
-    let pace = pace::read(settings, run.hosts.len())?;
+    let pace = pace::read(settings, run.hosts.len(), verdict::is_dry_run(&run.request))?;
     let page = Page::open(settings, &run.request, &run.plan.job.target, run.plan.policy.read_only)?;
     let mut screen = Screen::open(settings)?;
     if let Work::Function(request) = &run.plan.job.work
@@ -181,11 +251,19 @@ async fn execute(job: Option<Job>, roster: &Roster, settings: &Settings, keeps_r
         let can_retry = !matches!(run.plan.job.work, Work::Bootstrap(_)) && run.request.function != "state.render";
         let has_input = run.plan.attachments.iter().any(|(kind, _)| *kind == Attachment::Input);
         report.recap.retry = (keeps_records && can_retry).then(|| retry::line(&run.request, has_input, settings));
-        run.execute(pace, recorder, |progress| report.add(progress)).await;
+        let show = |mut progress| {
+            if let (Progress::Finished(result), true) = (&mut progress, plan::is_used(settings)) {
+                draft.iter_mut().for_each(|draft| draft.add(result));
+                plan::remove_digests(result);
+            }
+            report.add(progress);
+        };
+        run.execute(pace, recorder, show).await;
         if report.is_empty() {
             return report.finish().and(Err(hosts::no_match(&run.plan.target, roster)));
         }
-        report.finish().map(|status| stopped_by.get().copied().unwrap_or(status))
+        let status = report.finish();
+        draft.map_or(Ok(()), plan::Draft::finish).and(status).map(|status| stopped_by.get().copied().unwrap_or(status))
     };
     let outcome = outcome.await;
     match (run.end(outcome.as_ref().map_or_else(exit_status_of, |status| *status)), outcome) {
@@ -201,7 +279,9 @@ fn frontend(job: &Job, settings: &Settings) -> Result<Frontend> {
     };
     Ok(Frontend {
         stream: stream::Printer::read(STREAM, &request.function, settings)?.map(follow),
-        counts_verdicts: evidence::wants_verdicts(settings)?,
+        counts_verdicts: evidence::wants_verdicts(settings)? || plan::is_used(settings),
+        confirm: undoable::confirm(settings)?
+            .filter(|_| evidence::applies_states(&request.function) && !verdict::is_dry_run(&request)),
         notes: notes::wanted(&request.function, settings)?,
         attachments: if settings.is_on(PREVIEW)? { Vec::new() } else { input::attachments(&request, settings)? },
         ..Frontend::new(hosts::client(settings)?.into())

@@ -2,10 +2,10 @@
 
 use crate::base::config::Settings;
 use crate::base::{Error, Result};
-use crate::cli::flags;
+use crate::cli::{flags, undoable};
 use crate::controller::Pace;
 
-pub fn read(settings: &Settings, hosts: usize) -> Result<Pace> {
+pub fn read(settings: &Settings, hosts: usize, is_dry_run: bool) -> Result<Pace> {
     let shares = flags::read(settings, "ssh_batch_size", flags::shares)?.unwrap_or_default();
     let mut canaries: Vec<_> = shares.iter().map(|share| share.of(hosts)).collect();
     let at_once = [settings.number("ssh_max_procs")?, canaries.pop()].into_iter().flatten().min();
@@ -19,5 +19,13 @@ pub fn read(settings: &Settings, hosts: usize) -> Result<Pace> {
             );
         }
     }
-    Ok(Pace { at_once, canaries, max_failures, wait: settings.seconds("ssh_batch_wait")?.unwrap_or_default() })
+    let rolls_back = undoable::rolls_back(settings, "ssh_batch_size")? && !is_dry_run;
+    let max_failures = max_failures.or(rolls_back.then_some(1));
+    Ok(Pace {
+        at_once,
+        canaries,
+        max_failures,
+        rolls_back,
+        wait: settings.seconds("ssh_batch_wait")?.unwrap_or_default(),
+    })
 }

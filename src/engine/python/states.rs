@@ -86,7 +86,7 @@ impl Ctx<'_> {
             it.name.as_deref().is_none_or(|key| !is_runners(key) || declared.iter().any(|it| it.name() == key))
         });
         let mode = Mode { dry_run: is_dry_run, reacting: reacting.is_some() };
-        let Outcome { result, comment, changes, extra } = entry.run(arguments, self, mode, &|| {})?;
+        let Outcome { result, comment, changes, extra } = entry.run(arguments, self, mode, &|| Ok(()))?;
         let mut report = map! { "name" => shown_name, "result" => result, "changes" => changes, "comment" => comment };
         report.extend(extra);
         Ok(report.into())

@@ -6,10 +6,11 @@ use std::time::Instant;
 use super::arguments::{self, Function};
 use super::owed::Marker;
 use super::retry::Retry;
-use super::{Options, conditions, is_failure, is_set, misspelling, slots};
+use super::{Options, conditions, foresight, is_failure, is_set, misspelling, slots};
 use crate::base::secrets::MASK;
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::compile::Chunk;
+use crate::engine::undo::step::Step;
 use crate::engine::{Ctx, Mode, Outcome, Scope, notes};
 use crate::host::Observer;
 use crate::host::process::{self, refuse_if_stopped};
@@ -89,7 +90,7 @@ struct Call<'c, 'a> {
     function: Function,
     umask: Option<u32>,
     mode: Mode,
-    is_mocked: bool,
+    options: Options,
     triggers: Vec<String>,
     marker: Option<Marker>,
     is_preview: bool,
@@ -113,17 +114,7 @@ impl<'c, 'a> Call<'c, 'a> {
         };
         let asks_for_dry_run = chunk.low.get("test") == Some(&true.into()) && !function.takes("test");
         let mode = Mode { dry_run: options.test || asks_for_dry_run, reacting: function.is_reaction };
-        Ok(Self {
-            chunk,
-            cx,
-            function,
-            umask,
-            mode,
-            is_mocked: options.mock,
-            triggers: Vec::new(),
-            marker: None,
-            is_preview: false,
-        })
+        Ok(Self { chunk, cx, function, umask, mode, options, triggers: Vec::new(), marker: None, is_preview: false })
     }
 
     fn with_retries(&self) -> Performed {
@@ -163,6 +154,9 @@ impl<'c, 'a> Call<'c, 'a> {
         cx.set_saltenv(&outer_saltenv);
         let scope = cx.set_scope(outer_scope);
         notes::add(&mut outcome.extra, scope.notes);
+        if self.options.test && !self.is_preview {
+            foresight::add(cx, self.chunk, self.options, &scope.intentions, &mut outcome);
+        }
         scope.withheld.map_or(outcome, |why| Outcome::not_known(&why))
     }
 
@@ -187,7 +181,7 @@ impl<'c, 'a> Call<'c, 'a> {
             Some(comment) => {
                 Outcome { extra: map! { "skip_watch" => true }, ..Outcome::settled(true, comment, Map::new()) }
             }
-            None if self.is_mocked => Outcome::settled(true, "Not called, mocked", Map::new()),
+            None if self.options.mock => Outcome::settled(true, "Not called, mocked", Map::new()),
             None if !conditions::meets_global_conditions(cx, self.chunk)? => {
                 Outcome::pending("Failed to meet global state conditions. State not called.", Map::new())
             }
@@ -197,13 +191,18 @@ impl<'c, 'a> Call<'c, 'a> {
                 let name = name.map(|name| name.value.clone()).filter(|name| name != self.chunk.name());
                 refuse_if_stopped()?;
                 let _umask = self.umask.map(|mask| Umask::set(cx, mask));
-                let before_change = || self.marker.iter().for_each(|marker| marker.set(cx));
+                let step = Step::new(cx, self.chunk)?;
+                let before_change = || {
+                    self.marker.iter().for_each(|marker| marker.set(cx));
+                    step.begin(self.function.entry.is_none())
+                };
                 let mut outcome = if let Some(entry) = self.function.entry {
                     entry.run(arguments, cx, self.mode, &before_change)?
                 } else {
-                    (!self.mode.dry_run).then(before_change);
+                    (!self.mode.dry_run).then(before_change).transpose()?;
                     cx.run_python_state(&arguments::real_function(self.chunk), low, arguments, self.mode)?
                 };
+                step.end(&outcome);
                 if let Some(name) = name {
                     outcome.extra.entry("name".into()).or_insert(name);
                 }

@@ -5,6 +5,7 @@ mod call;
 mod causes;
 pub mod conditions;
 mod events;
+pub mod foresight;
 mod listen;
 pub mod misspelling;
 mod owed;
@@ -43,6 +44,10 @@ pub struct Options {
     pub test: bool,
     /// Report success for each state, and call none.
     pub mock: bool,
+    /// The dry run is for a reviewed plan.
+    pub plans: bool,
+    /// It is that of an undoable run.
+    pub is_undoable: bool,
 }
 
 /// Returns each state's report under its tag, and sets the job's retcode. It fails only if the job is stopped.

@@ -5,6 +5,7 @@ mod on_master;
 pub mod returners;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitCode;
 use std::rc::Rc;
 
 use crate::engine::{JobPolicy, registry};
@@ -22,6 +23,7 @@ use crate::base::job::{Request, Return};
 use crate::base::{Error, ErrorKind, Result, Value, secrets};
 use crate::engine::grains::HostGrains;
 use crate::engine::python::PythonGrains;
+use crate::engine::undo::watchdog;
 use crate::engine::{Ctx, Grains, Identity, Signature, Upstream};
 use crate::host::{Host, process};
 
@@ -77,6 +79,16 @@ fn guarded<T>(cx: &Ctx, work: impl FnOnce(&Ctx) -> Result<T>) -> Result<T> {
 
 fn job_host(policy: &JobPolicy) -> Host {
     Host::new(policy.max_output.and_then(|bytes| bytes.try_into().ok()), policy.read_only)
+}
+
+/// `None` unless a run with `confirm` started this process.
+pub fn watchdog_main() -> Option<ExitCode> {
+    let mut words = std::env::args_os().skip(1);
+    words.next().filter(|word| word == watchdog::FLAG)?;
+    let reverted = watchdog::wait(&own_host(), &Vec::from_iter(words))
+        .and_then(|due| due.map(|(request, identity)| run(&request, identity, &NoFiles)).transpose());
+    process::remove_scratch();
+    Some(if reverted.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// For a program's own work outside any job, such as the installer's.

@@ -6,6 +6,7 @@ pub mod crypt;
 #[cfg(any(test, not(target_os = "linux")))]
 mod directory;
 mod plain_files;
+pub mod rows;
 mod shadow;
 mod shadow_utils;
 mod table;

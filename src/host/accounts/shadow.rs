@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::backend::check_field;
-use super::table::Lock;
+use super::table::{Lock, Table};
 use crate::base::{Error, Result, text};
 use crate::host::{Host, Observer};
 
@@ -81,7 +81,7 @@ impl Host {
             return Err(Error::execution(format!("the password of {name} is not kept in /etc/shadow"))
                 .hint("for a local user, run pwconv"));
         }
-        Lock::take(self)?.edit("shadow", &mut |table| {
+        let mut change = |table: &mut Table| {
             if table.row(&user.name).is_none() {
                 table.insert(&[&user.name, "!"]);
             }
@@ -89,7 +89,8 @@ impl Host {
                 row.widen(COLUMNS);
                 fields.iter().for_each(|(column, text)| row.set(*column, text));
             }
-        })
+        };
+        self.noting_accounts(|| Lock::take(self)?.edit("shadow", &mut change))
     }
 }
 

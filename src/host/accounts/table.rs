@@ -124,6 +124,14 @@ impl Table {
         self.0.insert(at, Row(fields.iter().map(|field| field.as_bytes().into()).collect()));
     }
 
+    /// Puts whole lines in the place of the rows of that name.
+    pub fn replace(&mut self, name: &str, lines: &[u8]) {
+        let comes_next = |row: &Row| row.0[0] == name.as_bytes() || matches!(row.0[0].first(), Some(b'+' | b'-'));
+        let at = self.0.iter().position(comes_next).unwrap_or(self.0.len());
+        self.remove(name);
+        self.0.splice(at..at, Self::parse(lines).0);
+    }
+
     pub fn remove(&mut self, name: &str) {
         self.0.retain(|row| row.0[0] != name.as_bytes());
     }

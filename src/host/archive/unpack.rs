@@ -13,7 +13,7 @@ use crate::base::text::random_hex;
 use crate::base::{Context, Result};
 use crate::host::place::Place;
 use crate::host::process::running;
-use crate::host::{Follow, Host, Observer, Ownership};
+use crate::host::{Aspect, Follow, Host, Observer, Ownership};
 
 /// What to take over from the archive.
 #[derive(Clone, Copy)]
@@ -56,6 +56,11 @@ impl Host {
         let mut destination = Destination { root: plain(&root.folder_path), how, spare_name, ids: Default::default() };
         let failure = |member: &Member| format!("cannot extract {}", folder.join(&member.path).display());
         let unpacked = archive.each(&mut |member, content| {
+            let path = folder.join(&member.path);
+            match member.kind == Kind::Folder && path.is_dir() {
+                true => self.note_file(&path, Follow::Trusted, Aspect::Attributes)?,
+                false => self.note_with_folders(&path)?,
+            }
             destination.write(&member, content).context(|| failure(&member))?;
             done.push(member);
             Ok(())

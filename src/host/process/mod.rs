@@ -74,8 +74,12 @@ impl Command {
         Self { argv: argv.into_iter().map(Into::into).collect(), env: Observer.environment(), ..Self::default() }
     }
 
+    fn program(&self) -> &OsStr {
+        self.argv.first().map_or(OsStr::new(""), |name| name)
+    }
+
     fn failure(&self) -> String {
-        format!("Unable to run command '{}'", self.argv.first().map_or(OsStr::new(""), |name| name).display())
+        format!("Unable to run command '{}'", self.program().display())
     }
 }
 
@@ -117,6 +121,11 @@ pub fn stop_all() -> bool {
     }
     held.remove_scratch();
     all_gone
+}
+
+/// For a process that is to outlast the one that started it, and its terminal.
+pub fn leave_session() {
+    let _ = rustix::process::setsid();
 }
 
 /// Removes the temporary files and folders that were to last until the end of the job.
@@ -181,7 +190,7 @@ impl Host {
 
     /// The first half of [`Self::run`].
     pub fn start<'c>(&self, command: &'c Command) -> Result<Started<'c>> {
-        self.refuse_if_read_only()?;
+        self.note_program(command.program().as_ref())?;
         let (capture, [stdin, stdout, stderr]) = Capture::open(command).context(|| command.failure())?;
         let leader = {
             let mut running = running();
@@ -200,7 +209,7 @@ impl Host {
 
     /// Starts a command that outlives the job, with no input or output, and returns its process id.
     pub fn start_detached(&self, command: &Command) -> Result<i32> {
-        self.refuse_if_read_only()?;
+        self.note_program(command.program().as_ref())?;
         let null = null_device().context(|| command.failure())?;
         let _running = running();
         refuse_if_stopped()?;
@@ -209,7 +218,7 @@ impl Host {
 
     /// Signals a minion's job process, and all that it started.
     pub fn signal_job(&self, pid: i32, number: i32) -> Result<()> {
-        self.refuse_if_read_only()?;
+        self.note_lasting("a signal")?;
         let signal = rustix::process::Signal::from_named_raw(number);
         let (Some(pid), Some(signal)) = (Pid::from_raw(pid.max(0)), signal) else {
             return Err(Error::invocation(format!("{number} is not the number of a signal")));

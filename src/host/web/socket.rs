@@ -43,7 +43,7 @@ impl Host {
         request: &SocketRequest,
         body: (&mut dyn Read, u64),
     ) -> Result<SocketAnswer> {
-        self.refuse_if_read_only()?;
+        self.note_lasting("what a server was asked to do")?;
         request.send(method, Some(body))
     }
 }

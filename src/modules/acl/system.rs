@@ -2,7 +2,7 @@
 
 use crate::base::{Error, Result};
 use crate::host::lines::unescape;
-use crate::host::{Host, Observer, Tool};
+use crate::host::{Aspect, Follow, Host, Observer, Tool};
 
 /// One file's part of getfacl's output.
 #[derive(Debug, Default)]
@@ -140,7 +140,9 @@ impl Subject<'_> {
     }
 
     fn change(self, host: &Host, options: &[&str]) -> Result<()> {
-        host.perform(self.tool("setfacl", options)?)?.checked().map(drop)
+        let note = if self.recursive { Host::note_tree } else { Host::note_file };
+        self.paths.iter().try_for_each(|path| note(host, path.as_ref(), Follow::Any, Aspect::Attributes))?;
+        host.without_notes(|| host.perform(self.tool("setfacl", options)?))?.checked().map(drop)
     }
 
     pub fn wipe(self, host: &Host) -> Result<()> {

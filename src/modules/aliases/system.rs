@@ -32,7 +32,9 @@ impl Aliases {
         if host.which("newaliases").is_none() {
             return Ok(());
         }
-        let Err(error) = host.perform(Tool::new("newaliases")).and_then(|reply| reply.checked()) else { return Ok(()) };
+        let Err(error) = host.perform_again_on_undo(Tool::new("newaliases")).and_then(|reply| reply.checked()) else {
+            return Ok(());
+        };
         // With the new text in place, the next run would find nothing to do.
         TextFile::open(host, &self.0.path)?.save(host, &self.0.text).and(Err(error))
     }

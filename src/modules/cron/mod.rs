@@ -2,4 +2,4 @@
 
 pub mod functions;
 mod states;
-mod system;
+pub mod system;

@@ -4,7 +4,8 @@ use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::base::{Error, Result, text};
+use crate::base::{Error, Result, Value, text};
+use crate::host::journal::Subject;
 use crate::host::lines::{one_line, one_word};
 use crate::host::process::Command;
 use crate::host::{Host, Observer, Reply, TextFile, Tool};
@@ -74,7 +75,23 @@ pub fn raw(host: &Observer, user: &str) -> Result<Vec<u8>> {
 }
 
 pub fn install(host: &Host, user: &str, content: Vec<u8>) -> Result<Reply> {
-    host.perform(Tool::new("crontab").args(arguments(host, user)).args(["-"]).stdin(content))
+    let tool = Tool::new("crontab").args(arguments(host, user)).args(["-"]).stdin(content);
+    host.noting(Subject::new(KIND, user), state, || host.perform(tool))
+}
+
+pub const KIND: &str = "crontab";
+
+/// Where cron has been removed, there is none.
+pub fn state(host: &Observer, user: &str) -> Result<Value> {
+    Ok(Value::Bytes(if host.which("crontab").is_some() { raw(host, user)? } else { Vec::new() }))
+}
+
+pub fn restore(host: &Host, user: &str, state: &Value) -> Result<()> {
+    let reply = match state {
+        Value::Bytes(content) if !content.is_empty() => install(host, user, content.clone()),
+        _ => host.perform(Tool::new("crontab").args(arguments(host, user)).args(["-r"])),
+    };
+    reply?.checked().map(drop)
 }
 
 pub fn read(host: &Observer, user: &str) -> Result<Crontab> {

@@ -2,4 +2,4 @@
 
 mod functions;
 mod states;
-mod system;
+pub mod system;

@@ -1,7 +1,9 @@
 //! firewall-cmd, and what it prints.
 
+use std::path::PathBuf;
+
 use crate::base::{Error, Map, Result, Value};
-use crate::host::{Host, Observer, Tool};
+use crate::host::{Follow, Host, Observer, Ownership, Tool};
 
 /// What a command is about: a zone or a service, in the saved configuration or the running one.
 #[derive(Clone)]
@@ -36,7 +38,36 @@ impl Scope {
     }
 
     pub fn change(&self, host: &Host, option: &str) -> Result<String> {
-        Ok(host.perform(self.0.clone().args([option]))?.checked()?.trim_end().into())
+        // A reload also drops what was changed only in the running configuration.
+        host.run_after_undo(&["firewall-cmd".into(), "--reload".into()])?;
+        let change = || host.without_notes(|| host.perform(self.0.clone().args([option])));
+        Ok(host.noting_rows(KIND, &|| files(host), change)?.checked()?.trim_end().into())
+    }
+}
+
+/// In the undo journal, a subject's name is the path of one of firewalld's files, and its state the content.
+pub const KIND: &str = "firewalld";
+
+pub fn files(host: &Observer) -> Result<Map> {
+    let (mut folders, mut files) = (vec![PathBuf::from("/etc/firewalld")], Map::new());
+    while let Some(folder) = folders.pop().filter(|folder| host.is_dir(folder)) {
+        for (path, info) in host.children(&folder)? {
+            if info.is_dir() {
+                folders.push(path);
+            } else if path.extension().is_some_and(|ending| ending == "xml" || ending == "conf") {
+                files.extend(
+                    host.read(&path)?.map(|content| (path.display().to_string().into(), Value::Bytes(content))),
+                );
+            }
+        }
+    }
+    Ok(files)
+}
+
+pub fn restore(host: &Host, path: &str, state: &Value) -> Result<()> {
+    match state {
+        Value::Bytes(content) => host.write_file(path.as_ref(), Follow::Trusted, Ownership::default(), content),
+        _ => host.remove(path.as_ref()).map(drop),
     }
 }
 

@@ -1,3 +1,3 @@
 //! Salt's `state` module: what its functions share.
 
-mod functions;
+pub mod functions;

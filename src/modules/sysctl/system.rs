@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 
-use crate::base::{Context, Error, Result};
+use crate::base::{Context, Error, Result, Value};
+use crate::host::journal::Subject;
 use crate::host::lines::{joined, one_line, one_word};
 use crate::host::{Host, Observer, TextFile};
 
@@ -38,9 +39,19 @@ pub fn assign(host: &Host, name: &str, value: &str) -> Result<()> {
     if !host.is_file(&path) {
         return Err(Error::execution(format!("sysctl {name} does not exist")));
     }
-    let written =
-        File::options().write(true).open(path).and_then(|mut it| it.write_all(format!("{value}\n").as_bytes()));
-    written.context(|| "the kernel refused it")
+    let write =
+        || File::options().write(true).open(path).and_then(|mut it| it.write_all(format!("{value}\n").as_bytes()));
+    host.noting(Subject::new(KIND, name), state, || write().context(|| "the kernel refused it"))
+}
+
+pub const KIND: &str = "sysctl";
+
+pub fn state(host: &Observer, name: &str) -> Result<Value> {
+    get(host, name).map(Into::into)
+}
+
+pub fn restore(host: &Host, name: &str, state: &Value) -> Result<()> {
+    assign(host, name, state.as_str().unwrap_or_default())
 }
 
 /// The kernel puts tabs between a value's parts.

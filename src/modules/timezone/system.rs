@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::{Error, Result};
 use crate::host::lines::{assigned, with_assignment};
-use crate::host::{Host, Observer, Ownership, TextFile, Tool};
+use crate::host::{Aspect, Follow, Host, Observer, Ownership, TextFile, Tool};
 
 const LOCALTIME: &str = "/etc/localtime";
 const ZONES: &str = "/usr/share/zoneinfo";
@@ -54,7 +54,9 @@ pub fn set_zone(host: &Host, family: &str, name: &str) -> Result<()> {
     let file = zone_file(host, name)?;
     if host.runs_systemd() {
         // This tells running programs. The link below is what counts, so a host without D-Bus gets its zone too.
-        let _ = host.perform(Tool::new("timedatectl").args(["set-timezone"]).operands([name]));
+        host.note_file(Path::new(LOCALTIME), Follow::Folders, Aspect::Whole)?;
+        host.note_file(Path::new("/etc/timezone"), Follow::Folders, Aspect::Whole)?;
+        let _ = host.without_notes(|| host.perform(Tool::new("timedatectl").args(["set-timezone"]).operands([name])));
     }
     host.make_link(Path::new(LOCALTIME), &file, Ownership::default())?;
     match family {

@@ -20,6 +20,7 @@ pub const ROWS: &[Row] = &[
     obeyed(Both, &[Master, Jobs], "disable_modules disable_states environment features grains_blacklist mine_functions \
         nodegroups pillar_mask_output pillar_raise_on_missing pillarenv pillarenv_from_saltenv saltenv test \
         whitelist_modules whitelist_state_modules"),
+    obeyed(Both, &[States], "undo_max_age undo_max_size undoable"),
     obeyed(MinionFile, &[Minion], "beacons schedule"),
     obeyed(Both, &[States], "allow_undefined default_top disabled_requisites env_order failhard \
         global_state_conditions jinja_env jinja_lstrip_blocks jinja_sls_env jinja_trim_blocks lock_saltenv renderer \

@@ -206,7 +206,7 @@ fn managed(cx: &Ctx, saltenv: &str, arguments: impl IntoIterator<Item = Map>, dr
     let all: Map = arguments.into_iter().flatten().filter(|(_, value)| !value.is_null()).collect();
     let arguments = all.into_iter().map(|(name, value)| Argument::named(&name.to_string(), value)).collect();
     let before = cx.set_saltenv(saltenv);
-    let outcome = state.run(arguments, cx, engine::Mode { dry_run, reacting: false }, &|| {});
+    let outcome = state.run(arguments, cx, engine::Mode { dry_run, reacting: false }, &|| Ok(()));
     cx.set_saltenv(&before);
     outcome
 }

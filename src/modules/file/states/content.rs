@@ -39,6 +39,13 @@ impl Content {
         }
     }
 
+    pub fn sha256(&self) -> String {
+        match self {
+            Self::Bytes(bytes) => FileInfo::of_bytes(bytes, 0).sha256,
+            Self::Source(_, info) => info.sha256.clone(),
+        }
+    }
+
     pub fn is_in(&self, host: &Observer, path: &Path, size: u64) -> Result<bool> {
         Ok(match self {
             // The kernel's files give no true size.

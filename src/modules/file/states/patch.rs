@@ -7,7 +7,7 @@ use super::{fail, require_absolute};
 use crate::base::value::merge;
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::{Check, Ctx, Keywords, OneOrMany, Outcome, Probe, State, states};
-use crate::host::{Observer, Tool};
+use crate::host::{Aspect, Follow, Observer, Tool};
 use crate::modules::file::functions::paths::Name;
 use crate::modules::file::functions::tools::{aim, patcher, report, split_options};
 
@@ -128,7 +128,13 @@ impl State for Patch {
         let host = cx.host();
         match plan {
             PatchPlan::Apply(tool) => {
-                let reply = host.perform(aim(host, tool, &self.name))?;
+                let patch = || host.perform(aim(host, tool, &self.name));
+                let reply = match host.is_file(&self.name) {
+                    true => host
+                        .note_file(&self.name, Follow::Trusted, Aspect::Whole)
+                        .and_then(|()| host.without_notes(patch))?,
+                    false => patch()?,
+                };
                 *changes = report(&reply);
                 if reply.succeeded() { Ok("Patch successfully applied".into()) } else { fail("Failed to apply patch") }
             }

@@ -128,6 +128,7 @@ impl Writing {
                 changes.insert("attrs".into(), map! { "old" => now, "new" => wanted }.into());
             }
         }
+        content.iter().for_each(|content| probe.intend(|| content.sha256()));
         Ok(Update { name: name.clone(), owner, writing: self.clone(), old, content, is_from_source: false, changes })
     }
 }
@@ -184,7 +185,7 @@ impl Update {
     pub fn perform(self, cx: &Ctx, changes: &mut Map) -> Result<String> {
         let (host, name, follow, ids) = (cx.host(), &self.name, self.writing.follow(), self.owner.ids);
         if let (Some(command), Some(content)) = (&self.writing.check_cmd, &self.content) {
-            self.try_out(cx, command, content)?;
+            host.without_notes(|| self.try_out(cx, command, content))?;
         }
         if self.old.is_none() && self.writing.makedirs {
             let mode = self.writing.dir_mode.bits.or(ids.mode.map(folder_mode));

@@ -1,5 +1,6 @@
 //! iptables and ip6tables.
 
+pub mod journal;
 mod rule;
 mod saved;
 
@@ -10,6 +11,7 @@ pub use self::rule::Rule;
 pub use self::saved::{parse, rule_lines};
 use crate::base::pattern::Regex;
 use crate::base::{Error, Result, Value};
+use crate::host::journal::Subject;
 use crate::host::lines::one_word;
 use crate::host::{Host, Observer, TextFile, Tool};
 use crate::modules::firewall::Listings;
@@ -114,7 +116,8 @@ impl Chain {
 
     /// An error is in iptables' own words.
     fn change(&self, host: &Host, action: &str, words: &[String]) -> Result<()> {
-        let reply = host.perform(self.tool(action)?.args(words))?;
+        let (tool, name) = (self.tool(action)?.args(words), format!("{} {}", self.family.program(), self.table));
+        let reply = host.noting(Subject::new(journal::KIND, name), journal::state, || host.perform(tool))?;
         if reply.succeeded() { Ok(()) } else { Err(Error::execution(reply.complaint())) }
     }
 

@@ -3,7 +3,8 @@
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, Value, map};
+use crate::host::journal::{HINTS, Subject, digest};
 use crate::host::lines::unescape;
 use crate::host::process::Credentials;
 use crate::host::{Follow, Host, Observer, Ownership, Tool};
@@ -198,7 +199,9 @@ impl Request {
             tool = tool.option("-o", Some(options.join(",")).filter(|it| !it.is_empty()));
             tool = tool.option("-t", Some(&self.fstype).filter(|it| !it.is_empty()));
         }
-        run(host, tool.operands(&self.device).operands([&self.name]), self.user.as_deref())?;
+        noting(host, &self.name, || {
+            run(host, tool.operands(&self.device).operands([&self.name]), self.user.as_deref())
+        })?;
         // With `nofail`, mount succeeds though the device is missing.
         let missing = || Error::execution(format!("mount reported success, but nothing is mounted on {}", self.name));
         at(host, &self.name)?.map(drop).ok_or_else(missing)
@@ -219,11 +222,63 @@ impl Request {
 
 /// Takes the topmost file system off a folder.
 pub fn unmount(host: &Host, mounted: &Mounted, lazy: bool, user: Option<&str>) -> Result<()> {
-    run(host, Tool::new("umount").flag("-l", lazy).operands([&mounted.name]), user)?;
+    if matches!(&*mounted.fstype, "tmpfs" | "ramfs") {
+        host.note_lasting(&format!("the loss of what {} held in memory", mounted.name))?;
+    }
+    noting(host, &mounted.name, || run(host, Tool::new("umount").flag("-l", lazy).operands([&mounted.name]), user))?;
     if active(host)?.contains(mounted) {
         return Err(Error::execution(format!("umount reported success, but {} is still mounted", mounted.name)));
     }
     Ok(())
+}
+
+/// In the undo journal, a subject's name is a folder, and its state the topmost file system there.
+pub const KIND: &str = "mount";
+
+fn noting(host: &Host, name: &str, change: impl FnOnce() -> Result<()>) -> Result<()> {
+    host.noting(Subject::new(KIND, name), state, change)
+}
+
+pub fn state(host: &Observer, name: &str) -> Result<Value> {
+    let (Some(top), all) = (at(host, name)?, active(host)?) else { return Ok(Value::Null) };
+    let shows_it = |other: &Mounted| {
+        let inside = Path::new(&top.root).strip_prefix(&other.root).ok();
+        inside
+            .filter(|_| other.number == top.number && other.name != top.name)
+            .map(|it| Path::new(&other.name).join(it))
+    };
+    Ok(map! {
+        "device" => top.backing_file(host).unwrap_or(top.device.clone()), "fstype" => &top.fstype, "root" => &top.root,
+        "options" => top.options.clone(), "super_options" => top.super_options.clone(),
+        "height" => all.iter().filter(|other| other.name == top.name && other.fstype != "autofs").count(),
+        HINTS => all.iter().find_map(shows_it).map(|source| source.display().to_string()),
+    }
+    .into())
+}
+
+pub fn restore(host: &Host, name: &str, wanted: &Value) -> Result<()> {
+    let height = |state: &Value| state.get("height").and_then(Value::as_int::<usize>).unwrap_or_default();
+    let is_same =
+        |now: &Value| ["device", "fstype", "root", "height"].iter().all(|key| now.get(key) == wanted.get(key));
+    let mut now = state(host, name)?;
+    while let Some(top) = at(host, name)?.filter(|_| !is_same(&now) && height(&now) >= height(wanted)) {
+        unmount(host, &top, false, None)?;
+        now = state(host, name)?;
+    }
+    if digest(&now) == digest(wanted) {
+        return Ok(());
+    }
+    let text = |key| wanted.get(key).map(Value::to_string).unwrap_or_default();
+    let list = |key| wanted.get(key).and_then(Value::as_list).unwrap_or_default().iter().map(Value::to_string);
+    let mut request = Request { name: name.into(), options: list("options").collect(), ..Request::default() };
+    if let Some(source) = wanted.get(HINTS).and_then(Value::as_str) {
+        request.device = Some(source.into());
+        request.options.push("bind".into());
+    } else {
+        (request.device, request.fstype) = (Some(text("device")), text("fstype"));
+        request.options.extend(list("super_options").filter(|option| !["ro", "rw", "seclabel"].contains(&&**option)));
+    }
+    request.run(host, is_same(&now))
 }
 
 /// A line of /proc/swaps.

@@ -1,5 +1,6 @@
 //! nftables.
 
+pub mod journal;
 mod rule;
 
 use std::collections::HashMap;
@@ -7,6 +8,7 @@ use std::collections::HashMap;
 pub use self::rule::Rule;
 use crate::base::pattern::glob_matches;
 use crate::base::{Error, Result, Value, json};
+use crate::host::journal::Subject;
 use crate::host::{Host, Observer, TextFile, Tool};
 use crate::modules::firewall::Listings;
 
@@ -41,8 +43,9 @@ fn nft(options: &[&str], command: &str) -> Tool {
 }
 
 /// An error is in nft's own words.
-fn change(host: &Host, options: &[&str], command: &str) -> Result<String> {
-    let reply = host.perform(nft(options, command))?;
+fn change(host: &Host, table: &Table, options: &[&str], command: &str) -> Result<String> {
+    let subject = Subject::new(journal::KIND, table.path()?);
+    let reply = host.noting(subject, journal::state, || host.perform(nft(options, command)))?;
     if reply.succeeded() { Ok(reply.stdout) } else { Err(Error::execution(reply.complaint())) }
 }
 
@@ -132,7 +135,7 @@ impl Table {
 
     /// `verb` is `add`, `flush` or `delete`.
     pub fn change(&self, host: &Host, verb: &str) -> Result<()> {
-        change(host, &[], &format!("{verb} table {}", self.path()?)).map(drop)
+        change(host, self, &[], &format!("{verb} table {}", self.path()?)).map(drop)
     }
 }
 
@@ -172,25 +175,26 @@ impl Chain {
             }
             _ => return Err(Error::execution("Table_type, hook, and priority required.")),
         };
-        change(host, &[], &format!("add chain {}{settings}", self.path()?)).map(drop)
+        change(host, &self.table, &[], &format!("add chain {}{settings}", self.path()?)).map(drop)
     }
 
     pub fn set_policy(&self, host: &Host, policy: &str) -> Result<()> {
         if self.policy(host)?.is_none() {
             return Err(Error::execution(format!("{} is not a chain with a hook, so it has no policy", self.name)));
         }
-        change(host, &[], &format!("add chain {} {{ policy {}; }}", self.path()?, identifier(policy)?)).map(drop)
+        change(host, &self.table, &[], &format!("add chain {} {{ policy {}; }}", self.path()?, identifier(policy)?))
+            .map(drop)
     }
 
     pub fn flush(&self, host: &Host) -> Result<()> {
-        change(host, &[], &format!("flush chain {}", self.path()?)).map(drop)
+        change(host, &self.table, &[], &format!("flush chain {}", self.path()?)).map(drop)
     }
 
     /// In one transaction, so that a chain that is still in use keeps its rules.
     pub fn remove(&self, host: &Host, with_rules: bool) -> Result<()> {
         let path = self.path()?;
         let flush = if with_rules { format!("flush chain {path}; ") } else { String::new() };
-        change(host, &[], &format!("{flush}delete chain {path}")).map(drop)
+        change(host, &self.table, &[], &format!("{flush}delete chain {path}")).map(drop)
     }
 
     /// The handles of the rules that say the same as this one.
@@ -216,7 +220,7 @@ impl Chain {
     pub fn add(&self, host: &Host, verb: &str, position: Option<u64>, rule: &Rule) -> Result<bool> {
         let start = format!("{verb} rule {} ", self.path()?);
         let position = position.map(|handle| format!("position {handle} ")).unwrap_or_default();
-        let echo = change(host, &["--echo", "--handle"], &format!("{start}{position}{}", rule.0))?;
+        let echo = change(host, &self.table, &["--echo", "--handle"], &format!("{start}{position}{}", rule.0))?;
         let Some((_, handle)) = echo.lines().find_map(with_handle) else { return Ok(true) };
         let listing =
             host.consult(nft(&["--handle", "--stateless"], &format!("list chain {}", self.path()?)))?.checked()?;
@@ -229,7 +233,7 @@ impl Chain {
     }
 
     pub fn delete(&self, host: &Host, handle: u64) -> Result<()> {
-        change(host, &[], &format!("delete rule {} handle {handle}", self.path()?)).map(drop)
+        change(host, &self.table, &[], &format!("delete rule {} handle {handle}", self.path()?)).map(drop)
     }
 }
 

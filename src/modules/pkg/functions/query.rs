@@ -125,6 +125,12 @@ functions! {
         _others: Others,
     }
 
+    /// Return the installed versions of these packages that no repository offers. An undo could not bring them back.
+    pub struct NotOnOffer as "pkg.not_on_offer", Reads => not_on_offer {
+        /// The packages.
+        names: Rest<String>,
+    }
+
     /// apt, dnf, zypper: return the version, description, origin and more of installed packages.
     pub struct InfoInstalled as "pkg.info_installed", Reads => info_installed {
         /// The packages; all unless given.
@@ -141,6 +147,15 @@ functions! {
 
 fn packages(cx: &Ctx) -> Result<Packages> {
     super::packages(&Probe::new(cx))
+}
+
+fn not_on_offer(args: NotOnOffer, cx: &Ctx) -> Result<Map> {
+    let (packages, mut lost) = (packages(cx)?, Map::new());
+    for name in args.names.0 {
+        let versions = packages.not_on_offer(&name, packages.versions(&name)?)?;
+        lost.extend((!versions.is_empty()).then(|| (name.into(), versions.join(",").into())));
+    }
+    Ok(lost)
 }
 
 fn as_map(candidates: Candidates) -> Map {

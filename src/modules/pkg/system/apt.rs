@@ -14,7 +14,7 @@ const LISTS: &str = "/var/lib/apt/lists";
 
 pub struct Apt;
 
-fn apt(on: &Packages, program: &str) -> Tool {
+pub(super) fn apt(on: &Packages, program: &str) -> Tool {
     // Otherwise an unknown name with a dot in it is a regular expression, and all that it matches is installed.
     let mut tool = Tool::new(program).args(["-q", "-o", "APT::Cmd::Pattern-Only=true"]);
     if let Some(folder) = &on.lists {

@@ -216,7 +216,11 @@ impl Packages {
         let tool = self.options.environment.iter().fold(tool, |tool, (name, value)| tool.env(name, value));
         let tool = tool.with(|command| (command.timeout, command.show) = (self.options.timeout, self.show.clone()));
         self.memo.inventory.take();
-        self.when_unlocked(|| host.perform(tool.clone()))
+        self.noting(host, || {
+            let reply = self.when_unlocked(|| host.perform(tool.clone()));
+            self.memo.inventory.take();
+            reply
+        })
     }
 
     fn complaint_of(&self, host: &Host, tool: Tool) -> Result<Option<String>> {

@@ -8,6 +8,7 @@ mod dnf;
 mod downloads;
 pub mod dpkg;
 pub mod groups;
+pub mod journal;
 mod pacman;
 pub mod rpm;
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Services, under whichever init system the host has.
 
+pub mod journal;
 mod openrc;
 mod systemd;
 mod sysv;
@@ -174,12 +175,12 @@ impl Service<'_> {
     }
 
     pub fn control(self, host: &Host, action: Action, no_block: bool) -> Result<bool> {
-        self.manager.control(host, self.name, action, no_block)
+        self.noting_action(host, action, || self.manager.control(host, self.name, action, no_block))
     }
 
     /// Returns `false` if the service has no such switch.
     pub fn set_enabled(self, host: &Host, enabled: bool) -> Result<bool> {
-        self.manager.set_enabled(host, self.name, enabled)?;
+        self.noting_switch(host, || self.manager.set_enabled(host, self.name, enabled))?;
         match (self.manager.boot(host, self.name)?, enabled) {
             (Boot::Fixed, _) => Ok(false),
             (Boot::Enabled, true) | (Boot::Disabled, false) => Ok(true),

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{Action, Boot, LOG_LINES, Listing, Manager, Status, SysV, script, scripts};
 use crate::base::{Error, Result};
-use crate::host::{Host, Observer, Reply, Tool};
+use crate::host::{Aspect, Follow, Host, Observer, Reply, Tool};
 
 const UNIT_FOLDERS: [&str; 3] = ["/etc/systemd/system", "/lib/systemd/system", "/usr/lib/systemd/system"];
 /// The kinds of unit that Salt lists.
@@ -29,6 +29,10 @@ fn listed_name(unit: &str) -> Option<String> {
 
 fn systemctl(words: &[&str], name: &str) -> Tool {
     Tool::new("systemctl").args(["--no-ask-password"]).args(words).args(["--"]).operands([unit(name)])
+}
+
+fn mask_link(name: &str, runtime: bool) -> String {
+    format!("{}/systemd/system/{}", if runtime { "/run" } else { "/etc" }, unit(name))
 }
 
 fn succeeded(reply: Reply) -> Result<()> {
@@ -84,12 +88,17 @@ fn parse_status(shown: &str, is_on_disk: impl FnOnce() -> bool) -> Status {
 
 impl Systemd {
     pub fn reload(&self, host: &Host) -> Result<()> {
-        succeeded(host.perform(Tool::new("systemctl").args(["--no-ask-password", "daemon-reload"]))?)
+        succeeded(host.perform_again_on_undo(Tool::new("systemctl").args(["--no-ask-password", "daemon-reload"]))?)
             .map_err(|error| error.at("Problem performing systemctl daemon-reload"))
     }
 
+    /// systemd refuses to start a unit that has failed several times in a row.
+    pub fn forget_failures(&self, host: &Host, name: &str) {
+        let _ = host.perform(systemctl(&["reset-failed"], name));
+    }
+
     pub fn is_masked(&self, host: &Observer, name: &str, runtime: bool) -> bool {
-        let link = format!("{}/systemd/system/{}", if runtime { "/run" } else { "/etc" }, unit(name));
+        let link = mask_link(name, runtime);
         !name.contains('/') && host.link_target(link.as_ref()).is_some_and(|target| target == Path::new("/dev/null"))
     }
 
@@ -103,7 +112,12 @@ impl Systemd {
         if !name.chars().all(|c| c.is_ascii_alphanumeric() || ":-_.\\@".contains(c)) {
             return Err(Error::execution(format!("{failure}: no unit can have that name")));
         }
-        let reply = host.perform(systemctl(&[verb, "--runtime"][..=usize::from(runtime)], name))?;
+        host.note_file(mask_link(name, runtime).as_ref(), Follow::Folders, Aspect::Whole)?;
+        if self.is_booted {
+            host.run_after_undo(&["systemctl".into(), "--no-ask-password".into(), "daemon-reload".into()])?;
+        }
+        let reply =
+            host.without_notes(|| host.perform(systemctl(&[verb, "--runtime"][..=usize::from(runtime)], name)))?;
         if reply.succeeded() && self.is_masked(host, name, runtime) == masked {
             return Ok(());
         }

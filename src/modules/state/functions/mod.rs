@@ -3,14 +3,16 @@
 mod apply;
 mod coverage;
 mod graph;
-mod lock;
+pub mod lock;
 mod pauses;
 mod pieces;
 mod render;
 mod requests;
+mod safety;
 mod show;
 mod switches;
 
+use self::safety::Safety;
 use crate::base::job::Argument;
 use crate::base::text::nearest;
 use crate::base::{Cause, Error, Map, Result, Value, map};
@@ -43,6 +45,7 @@ args! {
         concurrent: bool = false,
         /// Report each state as a success without calling it.
         mock: bool = false,
+        safety: Safety,
         _localconfig: Unsupported = None,
         _pillar_enc: Unsupported = None,
     }
@@ -63,8 +66,20 @@ impl Unused {
 
 /// Salt would take `tset=True` for a real run.
 fn refuse_misspelling(name: &str) -> Result<()> {
-    const KNOWN: [&str; 9] =
-        ["test", "pillar", "pillarenv", "saltenv", "exclude", "whitelist", "mock", "mods", "queue"];
+    const KNOWN: [&str; 12] = [
+        "test",
+        "pillar",
+        "pillarenv",
+        "saltenv",
+        "exclude",
+        "whitelist",
+        "mock",
+        "mods",
+        "queue",
+        "undoable",
+        "undo_on_failure",
+        "confirm",
+    ];
     const DRY_RUNS: [&str; 4] = ["dry_run", "check", "noop", "test_mode"];
     let Some(meant) = nearest(name, DRY_RUNS).map(|_| "test").or_else(|| nearest(name, KNOWN)) else { return Ok(()) };
     let error = Error::invocation(format!("The following keyword arguments are not valid: {name}"));
@@ -95,6 +110,7 @@ struct Session<'a> {
     /// `None` if neither the call nor the configuration names one.
     saltenv: Option<String>,
     options: run::Options,
+    safety: Safety,
 }
 
 /// Why a function ends before it runs any state.
@@ -199,12 +215,14 @@ impl Common {
         let saltenv_before = saltenv.as_ref().map(|saltenv| cx.set_saltenv(saltenv));
         let outcome =
             sync::before_states(cx).and_then(|()| is_dry_run(cx, &self.test)).map_err(Stop::Error).and_then(|test| {
+                let (plans, is_undoable) = (self.safety.plans(), self.safety.is_undoable(cx)?);
                 let test_before = cx.set_dry_run(test);
                 let outcome = work(&Session {
                     cx,
                     tree: Tree::new(cx),
                     saltenv,
-                    options: run::Options { test, mock: self.mock },
+                    options: run::Options { test, mock: self.mock, plans, is_undoable },
+                    safety: self.safety,
                 });
                 cx.set_dry_run(test_before);
                 outcome
@@ -217,7 +235,7 @@ impl Common {
 
 /// Only `False` itself asks for a real run. With no argument, the run that it is called from, a setting, a grain or the
 /// pillar may ask for a dry one.
-fn is_dry_run(cx: &Ctx, argument: &Value) -> Result<bool> {
+pub fn is_dry_run(cx: &Ctx, argument: &Value) -> Result<bool> {
     if bool::from_argument(argument.clone(), None).is_err() {
         // In `state.apply one two`, the second word lands here.
         let error =
@@ -291,6 +309,6 @@ impl Session<'_> {
     fn run(&self, chunks: Vec<Chunk>) -> Result<Map, Stop> {
         self.show_templates(self.saltenv.as_deref());
         switches::refuse_disabled_functions(self.cx, &chunks)?;
-        Ok(run::run(&chunks, self.cx, self.options)?)
+        self.run_guarded(&chunks)
     }
 }
