@@ -51,9 +51,7 @@ impl Confirm {
                 (undo::CONFIRM, given.into_iter().chain(check).collect(), self.time)
             }
             // Half a run is not kept. The host first has to notice the loss.
-            None if is_cut_short => {
-                (undo::UNDO, vec![Argument::positional(jid), Argument::named("unconfirmed", true)], self.time * 3)
-            }
+            None if is_cut_short => (undo::UNDO, undo::arguments(jid, true), self.time * 3),
             None => return,
         };
         reports.shift_remove(&*tag);

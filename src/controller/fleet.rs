@@ -12,7 +12,7 @@ use super::outcome::Answer;
 use super::pace::{Gate, Pace};
 use super::plan::JobPlan;
 use super::{HostEvent, capacity};
-use crate::base::job::{Argument, HostResult, Request};
+use crate::base::job::{HostResult, Request};
 use crate::base::{Error, ErrorKind};
 use crate::engine::undo;
 
@@ -90,7 +90,7 @@ pub async fn run(plan: Arc<JobPlan>, host_runs: Vec<HostRun>, pace: Pace, mut re
 async fn roll_back(plan: &Arc<JobPlan>, host_run: Arc<HostRun>, mut result: HostResult, is_due: bool) -> HostResult {
     if is_due {
         let jid = plan.job.jid.clone();
-        let request = Request { arguments: vec![Argument::positional(&jid)], jid, function: undo::UNDO.into() };
+        let request = Request { arguments: undo::arguments(&jid, false), jid, function: undo::UNDO.into() };
         let undone = Box::pin(host_run.run_afresh(plan, request, Duration::MAX)).await;
         undo::note_rollback(&mut result, undone.flatten().map(|it| it.value));
     }

@@ -179,12 +179,15 @@ pub struct Mode {
     pub reacting: bool,
 }
 
+/// After an error, the change is not made.
+type BeforeChange<'b> = &'b dyn Fn() -> Result<()>;
+
 pub struct StateEntry {
     pub signature: Signature,
     pub reacts: bool,
     pub refuses_to_react: bool,
     pub defers: &'static [&'static str],
-    run: fn(&mut Bound, &Ctx, Mode, &dyn Fn() -> Result<()>) -> Result<Outcome>,
+    run: fn(&mut Bound, &Ctx, Mode, BeforeChange) -> Result<Outcome>,
     sources: fn(&mut Bound) -> Result<Vec<String>>,
     calls: fn(&mut Bound) -> Result<Calls>,
 }
@@ -203,13 +206,7 @@ impl StateEntry {
     }
 
     /// An error means that the arguments were refused, and the state never tried.
-    pub fn run(
-        &self,
-        arguments: Vec<Argument>,
-        cx: &Ctx,
-        mode: Mode,
-        before_change: &dyn Fn() -> Result<()>,
-    ) -> Result<Outcome> {
+    pub fn run(&self, arguments: Vec<Argument>, cx: &Ctx, mode: Mode, before_change: BeforeChange) -> Result<Outcome> {
         cx.admit(&format!("the check of {}", self.signature.names[0]), &self.signature)?;
         let mode = Mode { dry_run: mode.dry_run || cx.is_read_only(), ..mode };
         cx.secrets.add_arguments(&arguments);
@@ -235,7 +232,7 @@ impl StateEntry {
     }
 }
 
-fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode, before_change: &dyn Fn() -> Result<()>) -> Result<Outcome> {
+fn run<S: State>(bound: &mut Bound, cx: &Ctx, mode: Mode, before_change: BeforeChange) -> Result<Outcome> {
     let (state, probe) = (S::take(bound)?, Probe::new(cx));
     let check = match if mode.reacting { state.check_reaction(&probe) } else { state.check(&probe) } {
         Err(error) if matches!(error.kind, ErrorKind::InvalidArguments | ErrorKind::Unsupported) => return Err(error),

@@ -143,7 +143,8 @@ impl Host {
     }
 
     pub fn make_hard_link(&self, path: &Path, target: &Path) -> Result<()> {
-        self.note_file(path, Follow::Folders, Aspect::Whole)?;
+        // What is written under the new name changes the target too.
+        [target, path].into_iter().try_for_each(|name| self.note_file(name, Follow::Folders, Aspect::Whole))?;
         let make = || -> io::Result<()> {
             let (from, to) = (Place::find(target, Follow::Folders)?, Place::find(path, Follow::Folders)?);
             Ok(rustix::fs::linkat(&from.folder, &from.name, &to.folder, &to.name, AtFlags::empty())?)

@@ -49,4 +49,5 @@ mod ssh_support;
 mod states;
 mod system_settings;
 mod template_functions;
+mod undo;
 mod upgrade;

@@ -48,7 +48,7 @@ impl Roll {
             return self.held;
         }
         let job = Job::default().narrowed(&Vec::from_iter(self.held.iter().map(|result| result.id.clone())));
-        let answers = client.follow(job.calling(undo::UNDO, vec![Argument::positional(&self.jid)]));
+        let answers = client.follow(job.calling(undo::UNDO, undo::arguments(&self.jid, false)));
         for result in &mut self.held {
             let undone = answers.as_ref().map_err(Error::clone).and_then(|all| {
                 let own = all.iter().find(|answer| answer.id == result.id).map(|answer| &answer.value);

@@ -1,8 +1,10 @@
 //! What a dry run adds for a reviewed plan, and for a run that is to be undoable.
 
+use std::path::PathBuf;
+
 use sha2::{Digest, Sha256};
 
-use super::{Options, saltenv, sources};
+use super::{Options, is_set, items, saltenv, sources};
 use crate::base::job::Argument;
 use crate::base::{Map, Result, Value};
 use crate::engine::compile::Chunk;
@@ -36,16 +38,35 @@ fn digest(cx: &Ctx, chunk: &Chunk, intentions: &[String], outcome: &Outcome) -> 
     let served =
         sources(chunk, &saltenv(chunk, cx)).into_iter().filter(|url| matches!(url, crate::engine::Url::Salt { .. }));
     let served: Value = served.map(|url| cx.files.hash(&url).ok().flatten().map(|info| info.sha256)).collect();
-    let parts: [Value; 7] = [
+    let parts: [Value; 8] = [
         cx.host().peek("/etc/machine-id").into(),
         chunk.tag().into(),
         low.into(),
         served,
         intentions.iter().collect(),
+        local_files(cx, chunk).into(),
         (&outcome.comment).into(),
         outcome.changes.clone().into(),
     ];
     hex::encode(&Sha256::digest(Value::from(parts.to_vec()).to_string())[..16])
+}
+
+/// What a state would copy from this machine, and the names of what it would remove.
+fn local_files(cx: &Ctx, chunk: &Chunk) -> Vec<String> {
+    let removes = chunk.function() == "file.absent" || is_set(&chunk.low, "force");
+    let paths = |key| chunk.low.get(key).map(items).unwrap_or_default().iter().filter_map(Value::as_str);
+    let tops =
+        paths("source").map(|path| (path, true)).chain(paths("name").filter(|_| removes).map(|path| (path, false)));
+    let tops = tops.map(|(path, is_read)| (PathBuf::from(path.strip_prefix("file://").unwrap_or(path)), is_read));
+    let (mut open, mut found): (Vec<_>, _) = (tops.filter(|(path, _)| path.is_absolute()).collect(), Vec::new());
+    while let Some((path, is_read)) = open.pop() {
+        let Ok(Some(info)) = cx.host().info(&path, is_read && cx.host().is_file(&path)) else { continue };
+        let stamp = (is_read && info.is_file()).then(|| (info.len(), info.modified().ok()));
+        found.push(format!("{path:?} {stamp:?}"));
+        let inside = info.is_dir().then(|| cx.host().children(&path).ok()).flatten().unwrap_or_default();
+        open.extend(inside.into_iter().map(|(path, _)| (path, is_read)));
+    }
+    found
 }
 
 fn what_would_last(cx: &Ctx, chunk: &Chunk, changes: &Map) -> Option<String> {

@@ -9,7 +9,8 @@ use std::time::Duration;
 use super::files::cache::lasting_cache_folder;
 use super::{Ctx, Outcome};
 use crate::base::config::Setting;
-use crate::base::{Map, Result, Value, map};
+use crate::base::job::Argument;
+use crate::base::{Error, Map, Result, Value, map};
 use crate::host::journal::{Limits, Recorder, Store};
 
 pub const UNDO: &str = "state.undo";
@@ -36,6 +37,19 @@ pub fn limits(cx: &Ctx) -> Result<Limits> {
         age: setting("undo_max_age").seconds()?.unwrap_or(USUAL_AGE),
         bytes: setting("undo_max_size").size()?.unwrap_or(USUAL_BYTES),
     })
+}
+
+/// For an undo that nobody has typed. A `test` in the grains or the pillar must not make a dry run of it.
+pub fn arguments(jid: &str, is_unconfirmed: bool) -> Vec<Argument> {
+    vec![Argument::positional(jid), Argument::named("test", false), Argument::named("unconfirmed", is_unconfirmed)]
+}
+
+/// Its undo would take back this run's work too, or bring that of the other back.
+pub fn refuse_beside_unconfirmed(cx: &Ctx, own_jid: &str) -> Result<()> {
+    let unconfirmed = store(cx).map(|store| store.unconfirmed()).unwrap_or_default();
+    let Some(jid) = unconfirmed.iter().find(|jid| *jid != own_jid) else { return Ok(()) };
+    Err(Error::execution(format!("the run {jid} awaits its confirmation here, so nothing was changed"))
+        .hint("wait until it is reverted, or call state.confirm or state.undo"))
 }
 
 pub fn tag(function: &str) -> String {
@@ -69,7 +83,7 @@ pub fn append(reports: &mut Map, later: Value) {
 /// Makes a failure of a host's success, which was undone because others failed.
 #[cfg(feature = "controller")]
 pub fn note_rollback(result: &mut crate::base::job::HostResult, undone: Result<Value>) {
-    use crate::base::{Error, ErrorKind};
+    use crate::base::ErrorKind;
     let why = Error::new(ErrorKind::Failed, "the roll was stopped, so this host's run is not kept");
     if let Value::Map(reports) = &mut result.value {
         append(reports, verdict("roll", Err(why.clone())).into());

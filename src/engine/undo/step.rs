@@ -6,7 +6,8 @@ use crate::base::secrets::MASK;
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::compile::Chunk;
 use crate::engine::{Ctx, Outcome};
-use crate::host::journal::InStep;
+use crate::host::Aspect;
+use crate::host::journal::{Ending, InStep};
 
 /// The kind of a state's own `undo` command. Its state has the arguments of `cmd.run_all`.
 pub const COMMAND: &str = "command";
@@ -71,10 +72,14 @@ impl<'c, 'a> Step<'c, 'a> {
         let (cx, mut shown) = (self.cx, Value::from(outcome.changes.clone()));
         let is_unexplained = shown.is_truthy() && !step.has_notes() && would_last(self.chunk);
         let noted = if is_unexplained { cx.host().note_lasting("what it changed") } else { Ok(()) };
-        let has_changes = shown.is_truthy() || outcome.result != Some(true);
-        let is_shown =
-            self.chunk.state != "file" || shown.get("diff").is_some_and(|diff| diff.to_string().contains("@@ "));
-        let may_show = is_shown && !is_hidden(self.chunk) && !cx.secrets.masker().value(&mut shown);
-        noted.and(step.end(has_changes, may_show)).unwrap_or_else(|error| log::warn!("{error}"));
+        let has_diff = shown.get("diff").is_some_and(|diff| diff.to_string().contains("@@ "));
+        let file = self.chunk.name().as_str().filter(|_| has_diff).map(|name| cx.host().real_path(name.as_ref()));
+        let ending = Ending {
+            has_succeeded: outcome.result == Some(true),
+            reports_changes: shown.is_truthy(),
+            is_public: !is_hidden(self.chunk) && !cx.secrets.masker().value(&mut shown),
+            shown_file: file.map(|file| Aspect::Whole.subject(&file)),
+        };
+        noted.and(step.end(ending)).unwrap_or_else(|error| log::warn!("{error}"));
     }
 }

@@ -4,11 +4,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::base::job::{Argument, Request};
+use crate::base::job::Request;
 use crate::base::{Error, Result, map};
 use crate::engine::{Ctx, Identity, JobPolicy};
 use crate::host::Host;
-use crate::host::journal::{Journal, awaits_confirmation};
+use crate::host::journal::Journal;
+use crate::host::journal::confirmation::{is_awaited, is_watched};
 use crate::host::process::{self, Command};
 
 pub const FLAG: &str = "--await-confirmation";
@@ -19,7 +20,7 @@ const SLOW_POLL: Duration = Duration::from_millis(200);
 /// Returns once it is there, since the first state may be the one that cuts the connection.
 pub fn start(cx: &Ctx, journal: &Journal, time: Duration) -> Result<()> {
     let (host, store) = (cx.host(), super::store(cx)?);
-    if awaits_confirmation(&journal.path) {
+    if is_watched(&journal.path) {
         return Ok(());
     }
     // The file of a thin may have been wiped already.
@@ -34,8 +35,8 @@ pub fn start(cx: &Ctx, journal: &Journal, time: Duration) -> Result<()> {
         cx.id.into(),
     ];
     // Otherwise it would end with the login, or with the minion's service.
-    let has_scopes = host.runs_systemd() && host.own_ids().0 == 0;
-    let in_scope = host.which("systemd-run").filter(|_| has_scopes);
+    let has_systemd = host.runs_systemd() && host.own_ids().0 == 0;
+    let in_scope = host.which("systemd-run").filter(|_| has_systemd);
     let in_scope = in_scope.map(|program| vec![program.into(), "--scope".into(), "--quiet".into(), "--".into()]);
     for launcher in in_scope.into_iter().chain([Vec::new()]) {
         let command = Command { cwd: Some("/".into()), ..Command::new([&launcher[..], &words].concat()) };
@@ -44,8 +45,14 @@ pub fn start(cx: &Ctx, journal: &Journal, time: Duration) -> Result<()> {
         host.run(&Command { argv: [&detaching[..], &command.argv].concat(), starts_daemons: true, ..command })?;
         let started = Instant::now();
         while started.elapsed() < START_TIMEOUT {
-            if awaits_confirmation(&journal.path) {
-                return Ok(());
+            if is_watched(&journal.path) {
+                // A reboot is what people try when they are locked out. It also empties /tmp.
+                let outlasts_boot = has_systemd && !journal.path.starts_with("/tmp");
+                return if outlasts_boot {
+                    host.await_confirmation_at_boot(&journal.path, &words[1..])
+                } else {
+                    Ok(())
+                };
             }
             host.sleep(POLL)?;
         }
@@ -61,19 +68,20 @@ pub fn wait(host: &Host, words: &[OsString]) -> Result<Option<(Request, Identity
         time.to_str().and_then(|text| Duration::try_from_secs_f64(text.parse().ok()?).ok()).ok_or_else(by_hand)?;
     let path = Path::new(path);
     process::leave_session();
-    host.set_awaits_confirmation(path, true)?;
+    // It stays watched until this process ends.
+    std::mem::forget(host.await_confirmation(path)?);
     // The run holds its journal until it has ended, in whatever way.
     let jid = Journal::open(host, path)?.contents.jid;
     let ended = Instant::now();
-    while ended.elapsed() < time && awaits_confirmation(path) {
+    while ended.elapsed() < time && is_awaited(path) {
         host.sleep(SLOW_POLL)?;
     }
-    let arguments = vec![Argument::positional(&jid), Argument::named("unconfirmed", true)];
+    let arguments = super::arguments(&jid, true);
     let identity = Identity {
         id: id.to_string_lossy().into(),
         opts: map! { "cachedir" => &*cache.to_string_lossy() },
         policy: JobPolicy { has_no_pillar: true, ..JobPolicy::default() },
         ..Identity::default()
     };
-    Ok(awaits_confirmation(path).then(|| (Request { jid, function: super::UNDO.into(), arguments }, identity)))
+    Ok(is_awaited(path).then(|| (Request { jid, function: super::UNDO.into(), arguments }, identity)))
 }

@@ -62,6 +62,8 @@ pub(super) fn read(path: &Path, aspect: Aspect, content: &mut dyn Write) -> io::
     let modified = vec![info.mtime(), info.mtime_nsec()];
     if aspect == Aspect::Times {
         let accessed = vec![info.atime(), info.atime_nsec()];
+        // A folder's time is that of its entries.
+        let modified = (!info.is_dir()).then_some(modified);
         return Ok(map! { "modified" => modified, HINTS => map! { "accessed" => accessed } }.into());
     }
     let name = TYPES.iter().find(|known| known.1 == kind).map(|known| known.0);
@@ -117,7 +119,9 @@ impl Host {
             self.set_file_flags(path, Follow::Folders, &flags.replace(['i', 'a'], ""))?;
         }
         let is_same_type = type_of(&now) == type_of(wanted);
-        if aspect == Aspect::Whole && (!is_same_type || now.get("content") != wanted.get("content")) {
+        let hint = |state: &Value, key| state.get(HINTS).and_then(|hints| hints.get(key)).cloned();
+        let is_anothers = hint(&now, "names") != Some(1.into()) && hint(&now, "inode") != hint(wanted, "inode");
+        if aspect == Aspect::Whole && (!is_same_type || is_anothers || now.get("content") != wanted.get("content")) {
             self.replace(path, [&now, wanted], content)?;
         } else if !is_same_type {
             return Err(Error::execution(format!("{} is no longer of the same type", path.display())));
@@ -130,7 +134,6 @@ impl Host {
             let file = place.open(OFlags::RDONLY).map_err(io::Error::from);
             file.and_then(|file| attributes::replace_extended(&file, &extended)).context(failure)?;
         }
-        // A folder's time is that of its entries.
         if let Some(modified) = time(wanted, "hints:modified").filter(|_| kind != FileType::Directory) {
             self.set_times(path, Follow::Folders, [None, Some(modified)])?;
         }

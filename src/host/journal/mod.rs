@@ -3,6 +3,7 @@
 //! Each change of a [`Host`] passes one of the `note_*` methods here, which do nothing unless the thread is in a step.
 //! A program that is started without a note of what it changes counts as a change that lasts.
 
+pub mod confirmation;
 mod files;
 mod log;
 mod record;
@@ -10,13 +11,12 @@ mod recorder;
 mod store;
 
 use std::cell::RefCell;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-pub use record::{Contents, Entry, HINTS, Record, Subject, digest};
+pub use record::{Contents, Ending, Entry, HINTS, Record, Subject, digest};
 pub use recorder::Recorder;
 use recorder::{Shared, Step};
-pub use store::{Journal, Limits, Store, awaits_confirmation, now};
+pub use store::{Journal, Limits, Store, now};
 
 use super::process::running;
 use super::{Aspect, Follow, Host, Observer};
@@ -49,8 +49,8 @@ impl InStep {
         STEP.with_borrow(|step| step.as_ref().is_some_and(|step| step.number.is_some()))
     }
 
-    pub fn end(self, has_changes: bool, may_show: bool) -> Result<()> {
-        in_step(|step, shared| step.end(shared, has_changes, may_show))
+    pub fn end(self, ending: Ending) -> Result<()> {
+        in_step(|step, shared| step.end(shared, ending))
     }
 }
 
@@ -81,15 +81,13 @@ fn locate(shared: &Shared, path: &Path, follow: Follow) -> Option<PathBuf> {
     (!is_own).then_some(real)
 }
 
-/// A folder comes after all that it holds. Other file systems are left out.
+/// A folder comes after all that it holds.
 fn tree(top: &Path, depth: usize, paths: &mut Vec<PathBuf>) -> Result<()> {
     if depth > MAX_DEPTH {
         return Err(Error::execution(format!("{} is nested more than {MAX_DEPTH} deep", top.display())));
     }
-    if let Some(info) = Observer.info(top, false)?.filter(|info| info.is_dir()) {
-        for (path, inner) in Observer.children(top)? {
-            if inner.is_dir() && inner.dev() == info.dev() { tree(&path, depth + 1, paths)? } else { paths.push(path) }
-        }
+    if Observer.info(top, false)?.is_some_and(|info| info.is_dir()) {
+        Observer.children(top)?.iter().try_for_each(|(path, _)| tree(path, depth + 1, paths))?;
     }
     paths.push(top.into());
     Ok(())

@@ -70,10 +70,13 @@ pub enum Record {
         rows: Map,
         is_certain: bool,
     },
+    /// It has changed while no step had it noted: by a program of the run, or by someone else.
+    Foreign {
+        entry: usize,
+    },
     StepEnd {
         step: usize,
-        has_changes: bool,
-        may_show: bool,
+        ending: Ending,
     },
     Reverting {
         entry: usize,
@@ -94,10 +97,24 @@ pub enum Record {
 #[derive(Debug)]
 pub struct Step {
     pub label: Map,
-    /// Until its end says otherwise.
-    pub has_changes: bool,
-    /// Its report has shown what it changed, with nothing masked.
-    pub may_show: bool,
+    pub ending: Ending,
+}
+
+/// The default is that of a step that was cut short.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Ending {
+    pub has_succeeded: bool,
+    pub reports_changes: bool,
+    /// Its report had nothing to mask.
+    pub is_public: bool,
+    /// The file whose diff it has shown.
+    pub shown_file: Option<Subject>,
+}
+
+impl Step {
+    pub fn has_changes(&self) -> bool {
+        self.ending.reports_changes || !self.ending.has_succeeded
+    }
 }
 
 #[derive(Debug, Default)]
@@ -109,6 +126,7 @@ pub struct Entry {
     pub(super) content: Extent,
     /// The [`digest`] of what the run left. `None` if it was cut short there.
     pub after: Option<String>,
+    pub is_foreign: bool,
     pub is_reverting: bool,
     pub is_reverted: bool,
 }
@@ -148,7 +166,7 @@ impl Contents {
     pub fn apply(&mut self, record: Record, content: Extent) -> Option<()> {
         match record {
             Record::Run { jid, function, time } => (self.jid, self.function, self.started) = (jid, function, time),
-            Record::Step { label } => self.steps.push(Step { label, has_changes: true, may_show: false }),
+            Record::Step { label } => self.steps.push(Step { label, ending: Ending::default() }),
             Record::Before { step, subject, state, time } => {
                 self.announce(step, time)?;
                 self.entries.insert(subject, Entry { steps: vec![step], before: state, content, ..Entry::default() });
@@ -167,10 +185,8 @@ impl Contents {
                 table.open_for = Some(step);
             }
             Record::RowsAfter { step, kind, rows, is_certain } => self.close_table(step, &kind, rows, is_certain)?,
-            Record::StepEnd { step, has_changes, may_show } => {
-                let step = self.steps.get_mut(step)?;
-                (step.has_changes, step.may_show) = (has_changes, may_show);
-            }
+            Record::Foreign { entry } => self.entry(entry)?.is_foreign = true,
+            Record::StepEnd { step, ending } => self.steps.get_mut(step)?.ending = ending,
             Record::Reverting { entry } => self.entry(entry)?.is_reverting = true,
             Record::Reverted { entry } => self.entry(entry)?.is_reverted = true,
             Record::NotReverted { entry } => self.entry(entry)?.is_reverting = false,
@@ -211,7 +227,7 @@ impl Contents {
     }
 
     pub fn has_changes(&self) -> bool {
-        self.steps.iter().any(|step| step.has_changes)
+        self.steps.iter().any(Step::has_changes)
     }
 
     pub fn has_begun_undoing(&self) -> bool {

@@ -1,13 +1,15 @@
 //! Writes a run's journal, one step at a time.
 
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexSet;
 
 use super::files;
-use super::record::{Record, Subject, digest};
+use super::record::{Ending, Record, Subject, digest};
 use super::store::{Journal, failure, now};
 use crate::base::{Context, Error, Map, Result, Value, message};
 use crate::host::{Aspect, Observer};
@@ -24,7 +26,9 @@ pub(super) struct Shared {
     /// natron's own folders.
     pub passed_over: Vec<PathBuf>,
     /// By entry.
-    readers: std::collections::BTreeMap<usize, Reader>,
+    readers: BTreeMap<usize, Reader>,
+    /// A change under one name of a file is one under its others too.
+    names: HashMap<(u64, u64), IndexSet<PathBuf>>,
     /// A subject may have changed without being noted again, as by a program.
     pub may_be_stale: bool,
     is_synced: bool,
@@ -41,8 +45,10 @@ pub(super) struct Step {
 impl Recorder {
     pub fn new(journal: Journal, max_bytes: u64, passed_over: &[PathBuf]) -> Self {
         let passed_over = passed_over.iter().map(|folder| Observer.real_path(folder)).collect();
-        let readers = Default::default();
-        Self(Arc::new(Shared { journal, max_bytes, passed_over, readers, may_be_stale: false, is_synced: true }.into()))
+        let (readers, names) = Default::default();
+        Self(Arc::new(
+            Shared { journal, max_bytes, passed_over, readers, names, may_be_stale: false, is_synced: true }.into(),
+        ))
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, Shared> {
@@ -53,7 +59,7 @@ impl Recorder {
     pub fn finish(self) -> Result<()> {
         let mut shared = self.lock();
         let entries: Vec<_> = shared.readers.keys().copied().filter(|_| shared.may_be_stale).collect();
-        entries.into_iter().try_for_each(|entry| shared.note_after(entry))?;
+        entries.into_iter().try_for_each(|entry| shared.note_foreign(entry))?;
         shared.journal.sync()
     }
 }
@@ -81,8 +87,22 @@ impl Shared {
         Ok(())
     }
 
+    fn note_foreign(&mut self, entry: usize) -> Result<()> {
+        let known = self.journal.contents.entries[entry].after.clone();
+        self.note_after(entry)?;
+        match known.is_some() && known != self.journal.contents.entries[entry].after {
+            true => self.journal.write(Record::Foreign { entry }),
+            false => Ok(()),
+        }
+    }
+
     /// One that cannot be read stays unknown.
     fn note_after(&mut self, entry: usize) -> Result<()> {
+        if let Some((_, path)) = self.journal.contents.entries.get_index(entry).and_then(|it| Aspect::of(it.0))
+            && let Some(inode) = shared_inode(path)
+        {
+            self.names.entry(inode).or_default().insert(path.into());
+        }
         match self.readers.get(&entry).and_then(|read| read(&Observer).ok()).as_ref().map(digest) {
             Some(digest) if self.journal.contents.entries[entry].after.as_ref() != Some(&digest) => {
                 self.journal.write(Record::After { entry, digest })
@@ -118,6 +138,9 @@ impl Step {
         let Some(entry) = shared.journal.contents.entries.get_index_of(subject) else { return Ok(false) };
         if !self.entries.contains(&entry) {
             let step = self.number(shared)?;
+            if Aspect::of(subject).is_some() {
+                shared.note_foreign(entry)?;
+            }
             shared.journal.write(Record::Again { step, entry, time: now() })?;
             self.entries.insert(entry);
         }
@@ -153,11 +176,14 @@ impl Step {
     /// `path` has no links among its folders.
     pub fn note_file(&mut self, shared: &mut Shared, path: &Path, aspect: Aspect) -> Result<()> {
         let mut is_known = false;
-        for other in Aspect::ALL {
-            let subject = other.subject(path);
-            if self.note_again(shared, &subject)? {
-                is_known |= other == aspect || other == Aspect::Whole;
-                self.watch(shared, &subject, file_reader(path, other));
+        let others = shared_inode(path).and_then(|inode| shared.names.get(&inode)).cloned().unwrap_or_default();
+        for name in others.iter().map(PathBuf::as_path).chain([path]) {
+            for other in Aspect::ALL {
+                let subject = other.subject(name);
+                if self.note_again(shared, &subject)? {
+                    is_known |= name == path && (other == aspect || other == Aspect::Whole);
+                    self.watch(shared, &subject, file_reader(name, other));
+                }
             }
         }
         if is_known {
@@ -168,7 +194,6 @@ impl Step {
         shared.is_synced = false;
         let copied = shared.journal.log.append_with(|sink| {
             let state = files::read(path, aspect, &mut Limited(sink, room))?;
-            shared.may_be_stale |= state.traverse("hints:names", ":").is_some_and(|names| *names != 1.into());
             let record = record.insert(Record::Before { step, subject: subject.clone(), state, time: now() });
             message::to_bytes(record).map_err(io::Error::other)
         });
@@ -193,14 +218,19 @@ impl Step {
         shared.journal.write(Record::RowsAfter { step, kind: kind.into(), rows, is_certain: true })
     }
 
-    pub fn end(&mut self, shared: &mut Shared, has_changes: bool, may_show: bool) -> Result<()> {
+    pub fn end(&mut self, shared: &mut Shared, ending: Ending) -> Result<()> {
         let Some(step) = self.number else { return Ok(()) };
         self.entries.iter().try_for_each(|entry| shared.note_after(*entry))?;
-        shared.journal.write(Record::StepEnd { step, has_changes, may_show })
+        shared.journal.write(Record::StepEnd { step, ending })
     }
 }
 
 fn file_reader(path: &Path, aspect: Aspect) -> Reader {
     let path = path.to_owned();
     Box::new(move |host| host.file_state(&path, aspect))
+}
+
+/// `None` unless it is a file with several names.
+fn shared_inode(path: &Path) -> Option<(u64, u64)> {
+    path.symlink_metadata().ok().filter(|info| !info.is_dir() && info.nlink() > 1).map(|info| (info.dev(), info.ino()))
 }

@@ -9,14 +9,13 @@ use std::time::{Duration, SystemTime};
 use rustix::fs::{FlockOperation, flock};
 use sha2::{Digest, Sha256};
 
+use super::confirmation;
 use super::log::{Extent, Log};
 use super::record::{Contents, Entry, Record};
 use crate::base::{Context, Error, Result, message};
 use crate::host::process::running;
 use crate::host::{Host, Observer};
 
-/// A file of this ending stands beside a journal until its run is confirmed or reverted.
-const UNCONFIRMED: &str = "unconfirmed";
 /// Where a journal is kept that must leave no trace.
 const TRANSIENT: &str = "/var/tmp/natron-undo-";
 const POLL: Duration = Duration::from_millis(20);
@@ -48,11 +47,24 @@ fn is_private(folder: &Path) -> bool {
 }
 
 impl Store {
+    fn ending(&self) -> String {
+        hex::encode(&Sha256::digest(format!("{}\0{}", self.id, self.folder.display()))[..4])
+    }
+
+    /// The jids of the runs that will be reverted unless they are confirmed.
+    pub fn unconfirmed(&self) -> Vec<String> {
+        let (outer, start) = TRANSIENT.rsplit_once('/').unwrap_or_default();
+        let transient = Observer.list(outer).into_iter().filter(|name| name.ends_with(&self.ending()));
+        let folders = transient.filter(|name| name.starts_with(start)).map(|name| Path::new(outer).join(name));
+        let folders = folders.chain([self.folder.clone()]).filter(|folder| is_private(folder));
+        folders.flat_map(|folder| confirmation::watched_in(&folder)).collect()
+    }
+
     fn path(&self, jid: &str, is_transient: bool) -> Result<PathBuf> {
         if jid.is_empty() || jid.len() > 100 || !jid.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
             return Err(Error::invocation(format!("{jid:?} cannot be the jid of an undoable run")));
         }
-        let name = format!("{jid}.{}", hex::encode(&Sha256::digest(&self.id)[..4]));
+        let name = format!("{jid}.{}", self.ending());
         Ok(if is_transient { PathBuf::from(format!("{TRANSIENT}{name}")) } else { self.folder.clone() }.join(name))
     }
 
@@ -60,7 +72,7 @@ impl Store {
     pub fn paths(&self) -> Vec<PathBuf> {
         let mut names =
             if is_private(&self.folder) { Observer.list(&self.folder.to_string_lossy()) } else { Vec::new() };
-        names.retain(|name| !name.ends_with(UNCONFIRMED));
+        names.retain(|name| name.matches('.').count() == 1);
         let mut paths: Vec<_> = names.iter().map(|name| self.folder.join(name)).collect();
         paths.sort_by_cached_key(|path| std::cmp::Reverse(path.metadata().and_then(|info| info.modified()).ok()));
         paths
@@ -98,7 +110,7 @@ impl Store {
         Ok(journal)
     }
 
-    /// The newest is kept whatever its size, and so is any that is in use or awaits its confirmation.
+    /// The newest is kept, and so is any that is in use or awaits its confirmation.
     pub fn expire(&self, host: &Host, limits: &Limits) -> Result<()> {
         host.refuse_if_read_only()?;
         let mut bytes = 0;
@@ -106,10 +118,13 @@ impl Store {
             let Ok((info, file)) = File::open(path).and_then(|file| Ok((file.metadata()?, file))) else { continue };
             bytes += info.len();
             let is_old = info.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > limits.age));
-            if (is_old || (index > 0 && bytes > limits.bytes && !awaits_confirmation(path)))
+            if index > 0
+                && (is_old || bytes > limits.bytes)
+                && !confirmation::is_watched(path)
                 && flock(&file, FlockOperation::NonBlockingLockExclusive).is_ok()
             {
-                let _ = fs::remove_file(path).and_then(|()| fs::remove_file(path.with_added_extension(UNCONFIRMED)));
+                host.stop_awaiting_confirmation(path)?;
+                let _ = fs::remove_file(path);
             }
         }
         Ok(())
@@ -118,23 +133,6 @@ impl Store {
 
 pub(super) fn failure(path: &Path) -> String {
     format!("cannot write the undo journal {}", path.display())
-}
-
-pub fn awaits_confirmation(journal: &Path) -> bool {
-    journal.with_added_extension(UNCONFIRMED).exists()
-}
-
-impl Host {
-    pub fn set_awaits_confirmation(&self, journal: &Path, awaits: bool) -> Result<()> {
-        self.refuse_if_read_only()?;
-        let mark = journal.with_added_extension(UNCONFIRMED);
-        let done = match awaits {
-            true => File::options().create(true).append(true).mode(0o600).open(&mark).map(drop),
-            false if mark.exists() => fs::remove_file(&mark),
-            false => Ok(()),
-        };
-        done.context(|| format!("cannot change {}", mark.display()))
-    }
 }
 
 impl Journal {

@@ -8,10 +8,13 @@ use crate::base::job::Argument;
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::undo::{self, verdict};
 use crate::engine::{Ctx, Seconds, functions};
-use crate::host::journal::{Contents, Journal, awaits_confirmation};
+use crate::host::journal::confirmation::is_awaited;
+use crate::host::journal::{Contents, Journal};
 use crate::modules::state::functions::{is_dry_run, lock};
 
 const STATE_FAILED: i32 = 2;
+
+type Found = (PathBuf, Contents);
 
 functions! {
     /// Revert an undoable run, from its last change to its first. It fails if anything of the run stays.
@@ -50,7 +53,7 @@ fn is_undone(contents: &Contents) -> bool {
     contents.undone.as_ref().is_some_and(|(_, is_final)| *is_final)
 }
 
-fn journals(cx: &Ctx) -> Result<Vec<(PathBuf, Contents)>> {
+fn journals(cx: &Ctx) -> Result<Vec<Found>> {
     let read = |path: PathBuf| Journal::read(&path).map(|journal| (path, journal.contents));
     let mut all = undo::store(cx)?.paths().into_iter().map(read).collect::<Result<Vec<_>>>()?;
     all.retain(|(_, contents)| !contents.jid.is_empty());
@@ -58,7 +61,7 @@ fn journals(cx: &Ctx) -> Result<Vec<(PathBuf, Contents)>> {
     Ok(all)
 }
 
-fn choose(cx: &Ctx, jid: Option<&str>, (fits, lack): (fn(&(PathBuf, Contents)) -> bool, &str)) -> Result<PathBuf> {
+fn choose(cx: &Ctx, jid: Option<&str>, (fits, lack): (fn(&Found) -> bool, &str)) -> Result<PathBuf> {
     let Some(jid) = jid else {
         return journals(cx)?.into_iter().find(fits).map(|(path, _)| path).ok_or_else(|| Error::execution(lack));
     };
@@ -78,7 +81,7 @@ fn undo(args: Undo, cx: &Ctx) -> Result<Value> {
     if !is_dry_run {
         cx.withhold("an undo without test=True")?;
     }
-    let is_due = |(_, run): &(PathBuf, Contents)| run.has_changes() && !is_undone(run);
+    let is_due = |(_, run): &Found| run.has_changes() && !is_undone(run);
     let path = choose(cx, args.jid.as_deref(), (is_due, "no undoable run is left that has changed something here"))?;
     let _lock = match lock::wait(cx, &args.queue)? {
         // A run that hangs must not keep the host locked out.
@@ -87,7 +90,7 @@ fn undo(args: Undo, cx: &Ctx) -> Result<Value> {
     };
     let mut journal = if is_dry_run { Journal::read(&path)? } else { Journal::open(host, &path)? };
     let jid = journal.contents.jid.clone();
-    let mut reports = match (&journal.contents.undone, args.unconfirmed && !awaits_confirmation(&path)) {
+    let mut reports = match (&journal.contents.undone, args.unconfirmed && !is_awaited(&path)) {
         (Some((reports, _)), true) => reports.clone(),
         (None, true) => return Err(Error::execution(format!("{jid} awaits no confirmation"))),
         (_, false) => revert(cx, &mut journal, is_dry_run, args.force || args.unconfirmed)?,
@@ -95,23 +98,24 @@ fn undo(args: Undo, cx: &Ctx) -> Result<Value> {
     if reports.is_empty() {
         reports = verdict("undo", Ok(format!("Nothing of {jid} is left to revert")));
     }
-    if !is_dry_run {
-        host.set_awaits_confirmation(&path, false)?;
+    // What an undo without force has left is still the watchdog's.
+    if !is_dry_run && (args.unconfirmed || is_undone(&journal.contents)) {
+        host.stop_awaiting_confirmation(&path)?;
         journal.release();
     }
     Ok(concluded(cx, reports))
 }
 
 fn confirm(args: Confirm, cx: &Ctx) -> Result<Value> {
-    let is_due = |(path, _): &(PathBuf, Contents)| awaits_confirmation(path);
+    let is_due = |(path, _): &Found| is_awaited(path);
     let (host, path) = (cx.host(), choose(cx, args.jid.as_deref(), (is_due, "no run awaits its confirmation here"))?);
-    let check = args.check.filter(|_| awaits_confirmation(&path)).map(|command| check(cx, command, args.timeout));
+    let check = args.check.filter(|_| is_awaited(&path)).map(|command| check(cx, command, args.timeout));
     let journal = Journal::open(host, &path)?;
     let why = match check {
         _ if journal.contents.has_begun_undoing() => Error::execution("it was not confirmed in time"),
         Some(Err(error)) => error,
         _ => {
-            host.set_awaits_confirmation(&path, false)?;
+            host.stop_awaiting_confirmation(&path)?;
             journal.release();
             return Ok(concluded(cx, verdict("confirm", Ok(format!("{} is confirmed", journal.contents.jid)))));
         }
@@ -138,16 +142,16 @@ fn check(cx: &Ctx, command: String, timeout: Option<Seconds>) -> Result<()> {
 }
 
 fn list(_: List, cx: &Ctx) -> Result<Value> {
-    let describe = |(path, run): (PathBuf, Contents)| {
+    let describe = |(path, run): Found| {
         let status = match () {
-            () if awaits_confirmation(&path) => "unconfirmed",
+            () if is_awaited(&path) => "unconfirmed",
             () if is_undone(&run) => "undone",
             () if run.has_begun_undoing() => "partly undone",
             () if run.has_changes() => "undoable",
             () => "no changes",
         };
         let started = jiff::Timestamp::from_microsecond(run.started).unwrap_or_default();
-        let states = run.steps.iter().filter(|step| step.has_changes).count();
+        let states = run.steps.iter().filter(|step| step.has_changes()).count();
         map! {
             "jid" => run.jid, "function" => run.function, "started" => started.strftime("%Y-%m-%dT%H:%M:%S%.6fZ").to_string(),
             "changed_states" => states, "status" => status,

@@ -10,7 +10,7 @@ use crate::base::job::Argument;
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::undo::step::COMMAND;
 use crate::engine::{Ctx, Outcome, Probe};
-use crate::host::journal::{self, AFTERWARDS, Contents, Entry, Journal, LASTING, Record, Subject, digest};
+use crate::host::journal::{self, AFTERWARDS, Contents, Ending, Entry, Journal, LASTING, Record, Subject, digest};
 use crate::host::process::refuse_if_stopped;
 use crate::host::{Aspect, Tool};
 use crate::modules::file::functions::backups;
@@ -58,6 +58,12 @@ pub fn revert(cx: &Ctx, journal: &mut Journal, is_dry_run: bool, is_forced: bool
     undo.close_tables()?;
     let (entries, mut reading) = (&undo.journal.contents.entries, Reading::default());
     let open: Vec<_> = (0..entries.len()).rev().filter(|index| !entries[*index].is_reverted).collect();
+    let follows_files = |(subject, entry): (&Subject, &Entry)| {
+        subject.kind == AFTERWARDS
+            || (subject.kind == RUNNING && services::should_run(&undo.journal.contents, subject, entry))
+    };
+    let mut afterwards: Vec<_> =
+        (0..entries.len()).filter(|index| follows_files(at(&undo.journal.contents, *index))).collect();
     for &index in open.iter().filter(|index| has_state(at(&undo.journal.contents, **index).0)) {
         let found = reading.state(cx, at(&undo.journal.contents, index).0);
         if !found.is_ok_and(|found| !undo.has_changed_since(index, &found)) {
@@ -67,14 +73,11 @@ pub fn revert(cx: &Ctx, journal: &mut Journal, is_dry_run: bool, is_forced: bool
     undo.remove_drafts(&open)?;
     let is_package = |index: &usize| at(&undo.journal.contents, *index).0.kind == PACKAGE;
     let groups: Vec<_> = open.chunk_by(|a, b| is_package(a) && is_package(b)).collect();
-    let mut afterwards = Vec::new();
     for group in groups {
         refuse_if_stopped()?;
-        let (subject, entry) = at(&undo.journal.contents, group[0]);
-        match &*subject.kind {
+        match &*at(&undo.journal.contents, group[0]).0.kind {
+            _ if afterwards.binary_search(&group[0]).is_ok() => {}
             RESTART | DEFINED => {}
-            AFTERWARDS => afterwards.push(group[0]),
-            RUNNING if services::should_run(&undo.journal.contents, subject, entry) => afterwards.push(group[0]),
             RUNNING => undo.service(group[0]),
             LASTING => undo.lasting(group[0]),
             COMMAND => undo.command(group[0]),
@@ -82,6 +85,9 @@ pub fn revert(cx: &Ctx, journal: &mut Journal, is_dry_run: bool, is_forced: bool
             _ => undo.subject(group[0]),
         }
     }
+    // An earlier undo has told them already, but not of what this one has put back.
+    let has_acted = undo.reports.all.values().any(|report| report.get("changes").is_some_and(Value::is_truthy));
+    afterwards.retain(|index| has_acted || !undo.journal.contents.entries[*index].is_reverted);
     undo.finish(afterwards)
 }
 
@@ -120,7 +126,13 @@ impl Undo<'_, '_> {
         let is_begun = |subject: &Subject| contents.entries.get(subject).is_some_and(|it| it.is_reverting);
         match (&entry.after, Aspect::of(subject)) {
             _ if entry.is_reverting || digest(found) == digest(&entry.before) => false,
-            // An undo that was cut short has put back another aspect of it.
+            // An undo that was cut short may have put it back under another name, or in another aspect.
+            _ if found.traverse("hints:names", ":").is_some_and(|names| *names != 1.into())
+                && contents.undone.is_none()
+                && contents.has_begun_undoing() =>
+            {
+                false
+            }
             (_, Some((_, path))) if Aspect::ALL.iter().any(|aspect| is_begun(&aspect.subject(path))) => false,
             (Some(after), _) => digest(found) != *after,
             (None, Some((_, path))) => {
@@ -191,8 +203,11 @@ impl Undo<'_, '_> {
             Ok(now) => now,
             Err(error) => return self.report_failure(index, &name, error),
         };
-        let is_foreign = self.changed_since.contains(&index);
-        let may_show = !is_foreign && entry.steps.iter().all(|step| contents.steps[*step].may_show);
+        let is_foreign = entry.is_foreign || self.changed_since.contains(&index);
+        let has_shown = |ending: &Ending| {
+            ending.is_public && (Aspect::of(subject).is_none() || ending.shown_file.as_ref() == Some(subject))
+        };
+        let may_show = !is_foreign && entry.steps.iter().all(|step| has_shown(&contents.steps[*step].ending));
         let changes = kinds::changes(cx.host(), self.journal, (subject, entry), &now, may_show);
         let mut outcome = Outcome::pending(if entry.before.is_null() { "removed" } else { "put back" }, changes);
         let hint = |state: &Value, key| state.get(journal::HINTS).and_then(|hints| hints.get(key)).cloned();
@@ -202,6 +217,9 @@ impl Undo<'_, '_> {
             outcome.extra = map! { "warnings" => vec!["It was a hard link, and comes back as a file of its own"] };
         }
         let is_kept = is_foreign && now.get("type") == Some(&"file".into()) && subject.kind == "file";
+        if is_kept {
+            outcome.extra = map! { "warnings" => vec!["Others have written to it, so a copy is kept in file_backup"] };
+        }
         self.attempt(&[index], &name, outcome, |journal| {
             let (subject, entry) = at(&journal.contents, index);
             Aspect::of(subject).filter(|_| is_kept).map_or(Ok(()), |(_, path)| backups::keep(cx, path))?;
@@ -240,17 +258,31 @@ impl Undo<'_, '_> {
     fn lasting(&mut self, index: usize) {
         let entry = at(&self.journal.contents, index).1;
         let step = &self.journal.contents.steps[entry.steps[0]];
-        if step.has_changes && !step.label.get("has_command").is_some_and(Value::is_truthy) {
-            let name = step.label.get("function").map(Value::to_string).unwrap_or_default();
-            let comment = format!("Not reverted: {}\nhint: a state can give its own `undo` command", entry.before);
-            self.report(index, &name, Outcome::settled(false, comment, Map::new()));
-        }
+        let name = step.label.get("function").map(Value::to_string).unwrap_or_default();
+        let outcome = match (step.has_changes(), name.starts_with("cmd.")) {
+            _ if step.label.get("has_command").is_some_and(Value::is_truthy) => return,
+            (true, _) => {
+                let comment = format!("Not reverted: {}\nhint: a state can give its own `undo` command", entry.before);
+                Outcome::settled(false, comment, Map::new())
+            }
+            (false, true) => {
+                Outcome::settled(true, "Its command has run, and said that it changed nothing", Map::new())
+            }
+            (false, false) => return,
+        };
+        self.report(index, &name, outcome);
     }
 
     fn command(&mut self, index: usize) {
         let (cx, entry) = (self.cx, at(&self.journal.contents, index).1);
-        if !self.journal.contents.steps[entry.steps[0]].has_changes {
-            return;
+        match self.journal.contents.steps[entry.steps[0]].ending {
+            // If `createdb` has failed since the database was there, `dropdb` must not run.
+            Ending { has_succeeded: false, .. } => {
+                let comment = "Not reverted: the state failed or was cut short, so its undo command is not run";
+                return self.report(index, "Its undo command", Outcome::settled(false, comment, Map::new()));
+            }
+            Ending { reports_changes: false, .. } => return,
+            _ => {}
         }
         let given = entry
             .before

@@ -18,6 +18,7 @@ mod signing;
 mod ssh;
 mod syndics;
 mod tcp;
+mod undo;
 
 use std::fs;
 

@@ -6,6 +6,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Set
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.figure import Figure, Timing, faster, overhead
@@ -17,6 +18,7 @@ from benchmarks.system import TOOLS, BenchError, note, output_of, salt_program
 FIGURES = {
     "salt": "100 templated files that are already right on 4 hosts, against salt-ssh",
     "ansible": "the same, against Ansible with Mitogen",
+    "undo": "the 100 files, all changing, with --undoable against without",
     "time": "10,000 states on this machine, against 1,000",
     "memory": "the same, in peak resident memory",
 }
@@ -38,6 +40,10 @@ FILES_SLS = """\
     - mode: "0644"
 {% endfor %}
 """
+# The stamp differs in each run.
+CHANGING_SLS = "{% set stamp = None | strftime('%s%f') %}\n" + FILES_SLS.replace(
+    "{number: {{ number }}}", "{number: {{ stamp }}}"
+)
 PLAYBOOK = """\
 - hosts: all
   gather_facts: false
@@ -137,6 +143,21 @@ def right_already(settings: Settings, lab: Lab, wanted: Set[str]) -> Iterator[Fi
         yield faster("states.salt", work, ours, salt, at_least=35)
     if "ansible" in wanted:
         yield faster("states.ansible", work, ours, timed(ansible(lab), settings.slow_runs), at_least=50)
+    if "undo" in wanted:
+        yield journalling(settings, lab)
+
+
+def journalling(settings: Settings, lab: Lab) -> Figure:
+    (lab.folder / "srv/salt/changing.sls").write_text(CHANGING_SLS.replace("COUNT", str(FILES)))
+
+    def changing(name: str, *flags: str) -> Contender:
+        usual = applying(name, [settings.natron, "ssh", *flags], lab, ("changing", FILES), may_change=True)
+        total = FILES * len(lab.hosts)
+        return replace(usual, is_right=lambda stdout: usual.is_right(stdout) and stdout.count(b'"diff"') == total)
+
+    times = race([changing("without"), changing("--undoable", "--undoable")], settings.runs)
+    work = f"{FILES} changing files, {len(lab.hosts)} hosts"
+    return overhead("states.undo", work, times["--undoable"], times["without"], at_most=1.1)
 
 
 def growth(settings: Settings, folder: Path, wanted: Set[str]) -> Iterator[Figure]:
@@ -160,7 +181,7 @@ def growth(settings: Settings, folder: Path, wanted: Set[str]) -> Iterator[Figur
 
 
 def run(settings: Settings, wanted: Set[str]) -> Iterator[Figure]:
-    if wanted & {"salt", "ansible"}:
+    if wanted & {"salt", "ansible", "undo"}:
         with started(settings.hosts(HOSTS), settings.port) as lab:
             yield from right_already(settings, lab, wanted)
     if wanted & {"time", "memory"}:

@@ -81,7 +81,11 @@ fn refuse_misspelling(name: &str) -> Result<()> {
         "confirm",
     ];
     const DRY_RUNS: [&str; 4] = ["dry_run", "check", "noop", "test_mode"];
-    let Some(meant) = nearest(name, DRY_RUNS).map(|_| "test").or_else(|| nearest(name, KNOWN)) else { return Ok(()) };
+    let Some(meant) =
+        nearest(name, DRY_RUNS).map(|_| "test").or_else(|| nearest(name, KNOWN).filter(|_| name != "config"))
+    else {
+        return Ok(());
+    };
     let error = Error::invocation(format!("The following keyword arguments are not valid: {name}"));
     Err(if meant == name { error } else { error.hint(format!("did you mean {meant}=...?")) })
 }

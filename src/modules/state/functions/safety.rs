@@ -2,7 +2,7 @@
 
 use super::{Session, Stop};
 use crate::base::config::Setting;
-use crate::base::job::{self, Argument};
+use crate::base::job;
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::compile::Chunk;
 use crate::engine::run::{self, foresight};
@@ -62,18 +62,22 @@ impl Session<'_> {
         if let Some(reports) = self.hold_to_plan(chunks)? {
             return Ok(reports);
         }
-        if options.test || options.mock || !options.is_undoable || cx.keeps_journal() {
+        let own = Some(cx.request.jid.clone()).filter(|jid| !["", "req", "nocache"].contains(&jid.as_str()));
+        let jid = safety.undo_jid.clone().or(own).unwrap_or_else(job::new_jid);
+        let acts = !options.test && !options.mock && !cx.keeps_journal();
+        if acts && !cx.policy.is_on_master {
+            undo::refuse_beside_unconfirmed(cx, &jid)?;
+        }
+        if !acts || !options.is_undoable {
             return Ok(run::run(chunks, cx, options)?);
         }
         let lasting: Vec<_> = chunks.iter().filter(|chunk| step::would_last(chunk)).map(step::name_of).collect();
         if !lasting.is_empty() {
             log::warn!("An undo would not revert {}", listed(lasting));
         }
-        let own = Some(cx.request.jid.clone()).filter(|jid| !["", "req", "nocache"].contains(&jid.as_str()));
-        let jid = safety.undo_jid.clone().or(own).unwrap_or_else(job::new_jid);
         let mut reports = cx.with_journal(&jid, confirm, || run::run(chunks, cx, options))?;
         if safety.undo_on_failure && cx.retcode() != 0 {
-            let (retcode, undone) = (cx.retcode(), cx.call(undo::UNDO, vec![Argument::positional(jid)]));
+            let (retcode, undone) = (cx.retcode(), cx.call(undo::UNDO, undo::arguments(&jid, false)));
             cx.set_retcode(retcode);
             undo::append(&mut reports, undone.unwrap_or_else(|error| undo::verdict("undo", Err(error)).into()));
         } else if let Some(time) = confirm {
