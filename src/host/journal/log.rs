@@ -114,10 +114,15 @@ mod tests {
 
     use super::*;
 
-    fn frames(path: &std::path::Path) -> io::Result<(Log, Vec<(Vec<u8>, Vec<u8>)>)> {
+    type Frame = (Vec<u8>, Vec<u8>);
+
+    fn frames(path: &std::path::Path) -> io::Result<(Log, Vec<Frame>)> {
         let mut found = Vec::new();
         let file = File::options().read(true).write(true).open(path)?;
-        let log = Log::read(file, &mut |record, extent| Ok(found.push((record.to_vec(), extent))))?;
+        let log = Log::read(file, &mut |record, extent| {
+            found.push((record.to_vec(), extent));
+            Ok(())
+        })?;
         let whole = |(record, extent)| {
             let mut content = Vec::new();
             log.content(extent).unwrap().read_to_end(&mut content).unwrap();

@@ -3,7 +3,7 @@
 use crate::base::pattern::Regex;
 use crate::base::{Error, Result};
 use crate::host::lines::{assigned, joined, with_assignment};
-use crate::host::{Host, Observer, Reply, TextFile, Tool};
+use crate::host::{Aspect, Follow, Host, Observer, Reply, TextFile, Tool};
 
 /// The grains that decide where the settings are.
 pub struct Platform {
@@ -100,6 +100,10 @@ pub fn set(host: &Host, platform: &Platform, name: &str) -> Result<()> {
         Some(mut settings) => {
             settings.retain(|setting| !setting.starts_with("LANG="));
             let tool = Tool::new("localectl").args(["set-locale", &format!("LANG={name}")]).operands(settings);
+            for file in ["/etc/default/locale", "/etc/locale.conf", "/etc/locale.gen"] {
+                host.note_file(file.as_ref(), Follow::Trusted, Aspect::Whole)?;
+            }
+            // It also tells systemd, and may generate the locale.
             host.perform(tool)?.succeeded()
         }
         None => false,
@@ -107,7 +111,8 @@ pub fn set(host: &Host, platform: &Platform, name: &str) -> Result<()> {
     if !is_set {
         if is_debian && host.which("update-locale").is_some() {
             // It makes the file. It fails while the old locale is invalid, which is about to be cured.
-            host.perform(Tool::new("update-locale"))?;
+            host.note_file("/etc/default/locale".as_ref(), Follow::Trusted, Aspect::Whole)?;
+            host.without_notes(|| host.perform(Tool::new("update-locale")))?;
         }
         let (path, variable) = platform.setting(host);
         let file = TextFile::open(host, path)?;

@@ -8,6 +8,7 @@ use crate::host::accounts::rows as accounts;
 use crate::host::journal::{Entry, Journal, Subject, digest};
 use crate::host::{Aspect, Host, Observer};
 use crate::modules::file::functions::changes;
+use crate::modules::pkg::system::journal::AROUND;
 use crate::modules::service::system::journal as services;
 use crate::modules::{cron, firewalld, iptables, mount, nftables, pkg, sysctl};
 
@@ -33,6 +34,7 @@ pub fn table(cx: &Ctx, kind: &str) -> Option<Result<Map>> {
         accounts::KIND => Some(cx.host().account_rows()),
         firewalld::system::KIND => Some(firewalld::system::files(cx.host())),
         services::DEFINED => Some(services::defined(cx.host())),
+        AROUND => Some(Ok(pkg::system::journal::surroundings(cx.host()))),
         PACKAGE => Some(pkg::functions::packages(&Probe::new(cx)).and_then(|packages| packages.rows())),
         _ => None,
     }

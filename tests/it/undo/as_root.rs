@@ -154,7 +154,7 @@ fn packages_come_back_as_far_as_they_are_on_offer() {
     let before = installed();
     let sls = "t-d: {pkg.installed: [version: '3.0', hold: true]}\nt-e: pkg.removed\nt-app: pkg.installed";
     host.apply(sls, "--undoable").run().success();
-    host.undo(&[]).run().success().stdout_has("own scripts did stays");
+    host.undo(&[]).run().success().stdout_has("own scripts did stays").stdout_has("/etc/t-app.conf");
     assert_eq!(installed(), before);
 
     host.apply("t-file: pkg.removed", "--undoable").arg("test=True").run().stdout_has("no longer on offer: t-file");

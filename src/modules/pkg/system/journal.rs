@@ -1,16 +1,36 @@
 //! Packages, as the undo journal has them.
 
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
 use super::{Manager, Packages, Want};
 use crate::base::{Error, Map, Result, Value};
-use crate::host::{Host, Tool};
+use crate::host::{Host, Observer, Tool};
 use crate::modules::service::system::journal as services;
 
 /// A row is a package with its versions, or `hold NAME` with the version that is held, if one is named.
 pub const KIND: &str = "package";
+/// The rows of this table are the paths in [`SURROUNDINGS`]. They are not restored, but named if they stay changed.
+pub const AROUND: &str = "around packages";
+/// Where packages and their scripts leave things, each with the depth to which it is looked at.
+const SURROUNDINGS: [(&str, u32); 6] =
+    [("/etc", 20), ("/opt", 1), ("/srv", 1), ("/var", 1), ("/var/lib", 1), ("/var/spool", 1)];
 const HOLD: &str = "hold ";
 
 fn versions(row: &Value) -> Vec<String> {
     row.as_list().unwrap_or_default().iter().map(Value::to_string).collect()
+}
+
+pub fn surroundings(host: &Observer) -> Map {
+    let (mut open, mut rows) = (SURROUNDINGS.map(|(top, depth)| (PathBuf::from(top), depth)).to_vec(), Map::new());
+    while let Some((folder, depth)) = open.pop() {
+        for (path, info) in host.children(&folder).unwrap_or_default() {
+            let stamp = if info.is_dir() { 0.into() } else { format!("{} {}", info.len(), info.mtime()).into() };
+            rows.insert(path.display().to_string().into(), stamp);
+            open.extend((info.is_dir() && depth > 1 && !path.ends_with(".git")).then(|| (path, depth - 1)));
+        }
+    }
+    rows
 }
 
 impl Packages {
@@ -24,6 +44,7 @@ impl Packages {
 
     pub(super) fn noting<T>(&self, host: &Host, change: impl FnOnce() -> Result<T>) -> Result<T> {
         let change = || host.noting_rows(KIND, &|| self.rows(), || host.without_notes(change));
+        let change = || host.noting_rows(AROUND, &|| Ok(surroundings(host)), change);
         host.noting_rows(services::DEFINED, &|| Ok(services::defined(host).unwrap_or_default()), change)
     }
 

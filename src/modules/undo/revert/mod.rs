@@ -1,5 +1,7 @@
 //! Goes through a journal from its end to its start.
 
+mod packages;
+
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 
@@ -9,20 +11,18 @@ use super::services;
 use crate::base::job::Argument;
 use crate::base::{Error, Map, Result, Value, map};
 use crate::engine::undo::step::COMMAND;
-use crate::engine::{Ctx, Outcome, Probe};
+use crate::engine::{Ctx, Outcome};
 use crate::host::journal::{self, AFTERWARDS, Contents, Ending, Entry, Journal, LASTING, Record, Subject, digest};
 use crate::host::process::refuse_if_stopped;
 use crate::host::{Aspect, Tool};
 use crate::modules::file::functions::backups;
-use crate::modules::pkg;
+use crate::modules::pkg::system::journal::AROUND;
 use crate::modules::service::system::journal::{DEFINED, ENABLED, RESTART, RUNNING};
 
 /// Where a run was cut short, a file that changed this soon after its last note is taken for its work.
 const FILE_GRACE_MICROS: i64 = 60_000_000;
 /// Other subjects have no time of change, so the undo must come this soon.
 const OTHER_GRACE_MICROS: i64 = 3_600_000_000;
-const SCRIPTS_STAY: &str = "What the packages' own scripts did stays, as do the configuration files and data of those that are \
-    removed";
 
 struct Undo<'u, 'a> {
     cx: &'u Ctx<'a>,
@@ -41,7 +41,7 @@ fn at(contents: &Contents, index: usize) -> (&Subject, &Entry) {
 }
 
 fn has_state(subject: &Subject) -> bool {
-    ![LASTING, AFTERWARDS, COMMAND, RESTART, RUNNING, DEFINED].contains(&&*subject.kind)
+    ![LASTING, AFTERWARDS, COMMAND, RESTART, RUNNING, DEFINED, AROUND].contains(&&*subject.kind)
 }
 
 /// Returns the reports.
@@ -77,7 +77,7 @@ pub fn revert(cx: &Ctx, journal: &mut Journal, is_dry_run: bool, is_forced: bool
         refuse_if_stopped()?;
         match &*at(&undo.journal.contents, group[0]).0.kind {
             _ if afterwards.binary_search(&group[0]).is_ok() => {}
-            RESTART | DEFINED => {}
+            RESTART | DEFINED | AROUND => {}
             RUNNING => undo.service(group[0]),
             LASTING => undo.lasting(group[0]),
             COMMAND => undo.command(group[0]),
@@ -312,52 +312,6 @@ impl Undo<'_, '_> {
         }
     }
 
-    fn packages(&mut self, indices: &[usize]) {
-        let (cx, mut changes, mut due) = (self.cx, Map::new(), Vec::new());
-        let mut packages = match pkg::functions::packages(&Probe::new(cx)) {
-            Ok(packages) => packages,
-            Err(error) => return self.report_failure(indices[0], "packages", error),
-        };
-        let mut reading = Reading::default();
-        for &index in indices {
-            let (subject, entry) = at(&self.journal.contents, index);
-            let name = subject.text();
-            let change = reading.state(cx, subject).and_then(|now| {
-                if now == entry.before {
-                    return Ok(Map::new());
-                }
-                self.refuse_if_changed(index)?;
-                match packages.lost_versions(&name, &entry.before)?.first() {
-                    Some(version) => Err(Error::execution(format!("version {version} is no longer on offer"))),
-                    None => Ok(kinds::changes(cx.host(), self.journal, (subject, entry), &now, true)),
-                }
-            });
-            match change {
-                Ok(change) if change.is_empty() => self.settle(index),
-                Ok(change) => {
-                    due.push(index);
-                    changes.extend(change);
-                }
-                Err(error) => self.report_failure(index, &name, error),
-            }
-        }
-        if due.is_empty() {
-            return;
-        }
-        let outcome =
-            Outcome { extra: map! { "warnings" => vec![SCRIPTS_STAY] }, ..Outcome::pending("put back", changes) };
-        self.attempt(&due, "The list of packages", outcome, |journal| {
-            let entries = due.iter().map(|index| at(&journal.contents, *index));
-            let rows: Vec<_> = entries.map(|(subject, entry)| (subject.text(), &entry.before)).collect();
-            packages.restore(cx.host(), &rows)?;
-            let now = packages.rows()?;
-            match rows.iter().find(|(name, before)| now.get(name.as_str()).unwrap_or(&Value::Null) != *before) {
-                Some((name, _)) => Err(Error::execution(format!("{name} is not as it was before"))),
-                None => Ok(()),
-            }
-        });
-    }
-
     /// Programs are told of their old files first, and then services start in the run's order.
     fn finish(mut self, mut afterwards: Vec<usize>) -> Result<Map> {
         afterwards.sort_by_key(|index| (at(&self.journal.contents, *index).0.kind == RUNNING, *index));
@@ -376,6 +330,7 @@ impl Undo<'_, '_> {
             }
         }
         if !self.is_dry_run {
+            self.name_leftovers();
             let undone = Record::Undone { reports: self.reports.all.clone(), is_final: self.is_final };
             self.journal.write(undone).and_then(|()| self.journal.sync()).unwrap_or_else(|error| log::warn!("{error}"));
         }
