@@ -163,3 +163,23 @@ fn packages_come_back_as_far_as_they_are_on_offer() {
     host.undo(&[]).run().exits(20).stdout_has("version 1.0 is no longer on offer").stdout_has("t-app depends on t-lib");
     assert!(installed().contains("t-app"));
 }
+
+#[test]
+fn dnf_and_firewalld_come_back() {
+    let packages = "t-a: pkg.installed\nt-d: {pkg.installed: [version: 3.0-1]}";
+    let zone = "dmz: {firewalld.present: [ports: [81/tcp]]}\napp: {firewalld.service: [ports: [9000/tcp]]}";
+    for (case, kind, sls, facts) in [
+        ("pkg-dnf", Kind::Debian, packages, "rpm -qa 't-*'"),
+        ("firewalld-ipset", Kind::Isolated, zone, "firewall-cmd --zone=dmz --list-all; cat /etc/firewalld/*/*.xml"),
+    ] {
+        let case = CaseFile::named("tests/it/hosts", case);
+        let programs: Vec<_> = case.lines("host").flat_map(str::split_whitespace).skip(1).collect();
+        let host = Host::new(Lab::start(kind, 1, &programs.join(" ")));
+        host.sh(&case.sections["setup"]);
+        let before = host.sh(facts);
+        host.apply(sls, "--undoable").run().success();
+        assert_ne!(host.sh(facts), before);
+        host.undo(&[]).run().success();
+        assert_eq!(host.sh(facts), before);
+    }
+}
