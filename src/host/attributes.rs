@@ -17,13 +17,11 @@ const ACL: &str = "system.posix_acl_access";
 pub(super) type Extended = Vec<(Vec<u8>, Vec<u8>)>;
 
 pub(super) fn extended(file: &impl AsFd) -> io::Result<Extended> {
-    // Most files have none, and need no buffer.
-    if matches!(rustix::fs::flistxattr(file, &mut [0_u8; 0][..]), Ok(0) | Err(Errno::NOTSUP | Errno::NOSYS)) {
-        return Ok(Vec::new());
-    }
     let mut buffer = vec![0; MAX_BYTES];
-    let length = rustix::fs::flistxattr(file, &mut buffer[..])?;
-    let names = buffer[..length].to_vec();
+    let names = match rustix::fs::flistxattr(file, &mut buffer[..]) {
+        Err(Errno::NOTSUP | Errno::NOSYS) => return Ok(Vec::new()),
+        length => buffer[..length?].to_vec(),
+    };
     // IMA and EVM sign the old content.
     let is_kept = |name: &&[u8]| !matches!(*name, b"" | b"security.ima" | b"security.evm");
     let mut all = Vec::new();

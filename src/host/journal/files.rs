@@ -43,7 +43,7 @@ fn type_of(state: &Value) -> Option<FileType> {
 }
 
 fn copy_and_hash(from: &mut dyn Read, to: &mut dyn Write) -> io::Result<String> {
-    let (mut hasher, mut block) = (Sha256::new(), [0; 8 << 10]);
+    let (mut hasher, mut block) = (Sha256::new(), [0; 32 << 10]);
     loop {
         match from.read(&mut block)? {
             0 => return Ok(hex::encode(hasher.finalize())),

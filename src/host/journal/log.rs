@@ -7,7 +7,7 @@
 //! Numbers are big-endian. A frame that a kill has cut short counts as never written.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 
 const FIRST_LINE: &[u8] = b"natron undo journal 1\n";
@@ -74,28 +74,28 @@ impl Log {
     }
 
     pub fn append(&mut self, record: &[u8]) -> io::Result<()> {
-        let frame = [&0_u64.to_be_bytes()[..], &framed(record)].concat();
-        self.file.write_all_at(&frame, self.end).inspect_err(|_| drop(self.file.set_len(self.end)))?;
-        self.end += frame.len() as u64;
-        Ok(())
+        self.finish(self.end, &[&0_u64.to_be_bytes()[..], &framed(record)].concat())
     }
 
     /// `copy` writes the content, and returns the record.
     pub fn append_with(&mut self, copy: impl FnOnce(&mut dyn Write) -> io::Result<Vec<u8>>) -> io::Result<Extent> {
         let (frame, start) = (self.end, self.end + 8);
         let write = || {
-            let mut sink = BufWriter::new(&self.file);
-            sink.seek(SeekFrom::Start(frame))?;
-            sink.write_all(&UNFINISHED.to_be_bytes())?;
-            let record = framed(&copy(&mut sink)?);
-            sink.write_all(&record)?;
-            let end = sink.stream_position()?;
-            let length = end - start - record.len() as u64;
-            self.file.write_all_at(&length.to_be_bytes(), frame).map(|()| (end, length))
+            let mut file = &self.file;
+            file.seek(SeekFrom::Start(frame))?;
+            file.write_all(&UNFINISHED.to_be_bytes())?;
+            let record = copy(&mut file)?;
+            let length = file.stream_position()? - start;
+            file.write_all_at(&length.to_be_bytes(), frame).map(|()| (record, length))
         };
-        let (end, length) = write().inspect_err(|_| drop(self.file.set_len(frame)))?;
-        self.end = end;
-        Ok(Extent { start, length })
+        let (record, length) = write().inspect_err(|_| drop(self.file.set_len(frame)))?;
+        self.finish(start + length, &framed(&record)).map(|()| Extent { start, length })
+    }
+
+    fn finish(&mut self, start: u64, bytes: &[u8]) -> io::Result<()> {
+        self.file.write_all_at(bytes, start).inspect_err(|_| drop(self.file.set_len(self.end)))?;
+        self.end = start + bytes.len() as u64;
+        Ok(())
     }
 
     pub fn content(&self, Extent { start, length }: Extent) -> io::Result<impl Read + '_> {

@@ -98,14 +98,12 @@ impl Shared {
 
     /// One that cannot be read stays unknown.
     fn note_after(&mut self, entry: usize) -> Result<()> {
-        let state = self.readers.get(&entry).and_then(|read| read(&Observer).ok());
-        let has_one_name = state.as_ref().is_some_and(|it| it.traverse("hints:names", ":") == Some(&1.into()));
         if let Some((_, path)) = self.journal.contents.entries.get_index(entry).and_then(|it| Aspect::of(it.0))
-            && let Some(inode) = (!has_one_name).then(|| shared_inode(path)).flatten()
+            && let Some(inode) = shared_inode(path)
         {
             self.names.entry(inode).or_default().insert(path.into());
         }
-        match state.as_ref().map(digest) {
+        match self.readers.get(&entry).and_then(|read| read(&Observer).ok()).as_ref().map(digest) {
             Some(digest) if self.journal.contents.entries[entry].after.as_ref() != Some(&digest) => {
                 self.journal.write(Record::After { entry, digest })
             }
@@ -178,8 +176,7 @@ impl Step {
     /// `path` has no links among its folders.
     pub fn note_file(&mut self, shared: &mut Shared, path: &Path, aspect: Aspect) -> Result<()> {
         let mut is_known = false;
-        let inode = (!shared.names.is_empty()).then(|| shared_inode(path)).flatten();
-        let others = inode.and_then(|inode| shared.names.get(&inode)).cloned().unwrap_or_default();
+        let others = shared_inode(path).and_then(|inode| shared.names.get(&inode)).cloned().unwrap_or_default();
         for name in others.iter().map(PathBuf::as_path).chain([path]) {
             for other in Aspect::ALL {
                 let subject = other.subject(name);
