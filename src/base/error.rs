@@ -33,6 +33,10 @@ pub enum Cause {
     WorkStopped,
     /// A file, a program or an account does not exist, and a package might bring it.
     Absent,
+    /// natron has no payload for the host's system.
+    NoPayload,
+    /// The login did not run `/bin/sh`.
+    NoPosixShell,
 }
 
 macro_rules! kinds {

@@ -7,7 +7,7 @@ use super::payloads::Payloads;
 use super::shell::{Script, ScriptEvent};
 use super::stub::Stub;
 use super::sudo::{self, START_TIMEOUT};
-use crate::base::{Error, ErrorKind, Result, text};
+use crate::base::{Cause, Error, ErrorKind, Result, text};
 use crate::roster::Host;
 use crate::ssh::Connection;
 use crate::thin::protocol::READY;
@@ -36,13 +36,17 @@ pub async fn start_thin(
     if stub.thin_dir.is_some_and(|thin_dir| thin_dir.contains(char::is_control)) {
         return Err(Error::config("thin_dir holds a control character"));
     }
-    loop {
-        match attempt(connection, host, &stub, payloads).await? {
-            Ok(script) => return Ok(script),
-            Err(failure) if stub.retrying => return Err(failure),
-            Err(failure) => log::debug!("{}: {}; uploading afresh", host.id, failure.message),
-        }
-        stub.retrying = true;
+    let first = match attempt(connection, host, &stub, payloads).await? {
+        Ok(script) => return Ok(script),
+        Err(failure) => failure,
+    };
+    log::debug!("{}: {}; uploading afresh", host.id, first.message);
+    stub.retrying = true;
+    let hung_up = |error: &Error| matches!(error.kind, ErrorKind::ConnectionLost | ErrorKind::LoginRefused);
+    match attempt(connection, host, &stub, payloads).await {
+        // Many switches take one command for each login.
+        Err(error) if first.cause == Some(Cause::NoPosixShell) && hung_up(&error) => Err(first),
+        second => second?,
     }
 }
 
@@ -50,7 +54,7 @@ pub async fn start_thin(
 async fn attempt(connection: &Connection, host: &Host, stub: &Stub<'_>, payloads: &Payloads) -> Result<Result<Script>> {
     let nonce = text::random_hex(8)?;
     let (mut script, mut event) = sudo::start(connection, host, host.sudo, &nonce, &stub.finder()).await?;
-    let cure = if matches!(event, ScriptEvent::Exit(_)) { NEEDS_SHELL } else { NEEDS_ROOM };
+    let has_shell = !matches!(event, ScriptEvent::Exit(_));
     if let Some(system) = said(&event, "absent") {
         let thin = payloads.for_system(system).await?;
         script.stderr.clear();
@@ -77,7 +81,12 @@ async fn attempt(connection: &Connection, host: &Host, stub: &Stub<'_>, payloads
         }
         ScriptEvent::Exit(_) => Err(script.with_noise("the thin could not be started".into())),
     };
-    Ok(started.map_err(|cause| Error::new(ErrorKind::Deploy, cause).hint(cure)))
+    Ok(started.map_err(|message| match Error::new(ErrorKind::Deploy, message) {
+        error if has_shell => error.hint(NEEDS_ROOM),
+        // Under sudo it had run, and a command without sudo would be another user's.
+        error if host.sudo => error.hint(NEEDS_SHELL),
+        error => error.hint(NEEDS_SHELL).because(Cause::NoPosixShell),
+    }))
 }
 
 fn said<'a>(event: &'a ScriptEvent, expected: &str) -> Option<&'a str> {

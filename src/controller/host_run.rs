@@ -9,6 +9,7 @@ use tokio::sync::mpsc::Sender;
 use super::blocking::blocking;
 use super::cancel::{Cancel, Heartbeats, silence_limit};
 use super::confirm::Confirm;
+use super::fallback::Fallback;
 use super::mine::Gather;
 use super::outcome::Answer;
 use super::plan::JobPlan;
@@ -151,7 +152,17 @@ impl HostRun {
         Ok(Some(match &plan.job.work {
             Work::Function(request) => {
                 let own = Request { arguments: [&request.arguments[..], &self.arguments].concat(), ..request.clone() };
-                Answer::of_function(&request.function, resume(session).await?.run(own, true, cancel).await?)
+                let outcome = match resume(session).await {
+                    Ok(mut session) => session.run(own, true, cancel).await?,
+                    Err(no_thin) => {
+                        let (identity, runner) =
+                            (&self.identity(plan), Runner { sink: server.sink.as_ref(), ..runner });
+                        let heartbeats = heartbeats(&plan.job.work, route, host, false);
+                        let fallback = Fallback { plan, host, identity, route, runner, heartbeats };
+                        Ok(Box::pin(fallback.run(&own, no_thin)).await?)
+                    }
+                };
+                Answer::of_function(&request.function, outcome)
             }
             Work::Bootstrap(bootstrap) => Answer::of(bootstrap.run(host, resume(session).await?, cancel).await?, 0),
             Work::Copy(copy) => Answer::of(Box::pin(copy.run(&host.id, resume(session).await?, cancel)).await?, 0),
@@ -169,7 +180,7 @@ impl HostRun {
                 }
                 let output = if sudo || (watched && !host.tty) {
                     let heartbeats = heartbeats(&plan.job.work, route, host, true).filter(|_| watched);
-                    runner.run_watched(host, command, sudo, heartbeats).await?
+                    runner.run_watched(host, "", command, sudo, heartbeats).await?
                 } else {
                     runner.run(command, input.unwrap_or_default(), host.tty).await?
                 };

@@ -39,7 +39,7 @@ impl Logins {
 
     pub async fn close(&self) {
         let slots = std::mem::take(&mut *self.0.lock().await);
-        let closing = slots.into_values().map(async |slot| {
+        let closing = slots.into_values().map(|slot| async move {
             if let Some(connection) = slot.lock().await.take() {
                 release(connection).await;
             }

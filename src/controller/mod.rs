@@ -13,6 +13,7 @@ mod copy;
 pub mod demo;
 mod deploy;
 pub mod doctor;
+mod fallback;
 mod fleet;
 mod grain_cache;
 pub mod history;

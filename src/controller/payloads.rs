@@ -10,7 +10,7 @@ use super::bundle;
 use super::bundle::USUAL_NAME;
 use super::payload::{ALL, Payload};
 use crate::base::config::{Settings, expand_home};
-use crate::base::{Error, ErrorKind, Result};
+use crate::base::{Cause, Error, ErrorKind, Result};
 
 pub const BUNDLE_KEY: &str = "payload_bundle";
 
@@ -51,8 +51,8 @@ impl Payloads {
             Some(other) => other,
             None if system.is_empty() => "",
             None => {
-                let message = format!("this natron has no payload for {system}: functions run only on Linux");
-                return Err(Error::new(ErrorKind::Deploy, message).hint("use -r for this host"));
+                let message = format!("this natron has no payload for {system}: the thin runs only on Linux");
+                return Err(Error::new(ErrorKind::Deploy, message).because(Cause::NoPayload));
             }
         };
         // A host without `uname` gets what we have; if that is wrong, it will not start.
@@ -79,5 +79,6 @@ fn missing(system: &str, known: &[&Payload]) -> Error {
     };
     let system = if system.is_empty() { "this host" } else { system };
     Error::new(ErrorKind::Deploy, format!("this natron has no payload for {system}, {others}"))
-        .hint("name a bundle with --payload-bundle (`natron bundle` writes one where that target is built), or use -r")
+        .hint("name a bundle with --payload-bundle (`natron bundle` writes one where that target is built)")
+        .because(Cause::NoPayload)
 }

@@ -45,7 +45,7 @@ const SPARE_TICKS: u128 = 200;
 
 /// Runs the command that it reads, in the user's shell. A word of further input stops the command, and so does the
 /// end of input, or `silence` seconds without an empty line.
-fn watching_script(sudo: bool, silence: Option<u64>) -> String {
+fn watching_script(prelude: &str, sudo: bool, silence: Option<u64>) -> String {
     // sudo may lead the group. Without it, a group that we do not lead could be the server's.
     let group = if sudo { "0" } else { "-$$" };
     let timer = silence.map(|seconds| {
@@ -60,6 +60,7 @@ fn watching_script(sudo: bool, silence: Option<u64>) -> String {
         &format!("stop() {{ kill -15 $$ {group}; signal 15; sleep 1; signal 9; kill -9 {group}; }}; "),
         &timer.unwrap_or_default(),
         r#"while read -r n <&3 && [ -z "$n" ]; do kill -USR1 $!; done; stop) >/dev/null 2>&1 & "#,
+        prelude,
         r#"NATRON_RUN=$r "${SHELL:-/bin/sh}" -c "$c" 3<&-; n=$?; kill -9 $!; exit $n"#,
     ]
     .concat()
@@ -114,19 +115,21 @@ impl Runner<'_> {
         self.run(&shell::command_line(script, arguments), input, false).await
     }
 
-    /// Runs `command` so that it ends with its connection, and with `heartbeats` also if that falls silent.
+    /// Runs `command` so that it ends with its connection, and with `heartbeats` also if that falls silent. `prelude` is
+    /// for `sh`, and comes before it.
     pub async fn run_watched(
         &self,
         host: &Host,
+        prelude: &str,
         command: &str,
         sudo: bool,
         heartbeats: Option<Heartbeats>,
     ) -> Result<Output> {
-        let (nonce, watching) = (text::random_hex(8)?, watching_script(sudo, heartbeats.map(silence_limit)));
+        let (nonce, watching) = (text::random_hex(8)?, watching_script(prelude, sudo, heartbeats.map(silence_limit)));
         let (mut script, mark) = self.cancel.guard(sudo::start(self.connection, host, sudo, &nonce, &watching)).await?;
         if let ScriptEvent::Exit(_) = mark {
             let (kind, what) =
-                if sudo { (ErrorKind::Sudo, "under sudo") } else { (ErrorKind::Deploy, "that --wipe needs") };
+                if sudo { (ErrorKind::Sudo, "under sudo") } else { (ErrorKind::Deploy, "that watches the command") };
             return Err(Error::new(kind, script.with_noise(format!("the shell {what} ended at once"))));
         }
         let mut output = Output::default();

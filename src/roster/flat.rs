@@ -34,24 +34,29 @@ fn parse(text: &str, origin: &str, settings: &Settings, draft: &mut Draft) -> Re
 pub fn add_hosts(mut document: Setting, settings: &Settings, draft: &mut Draft) -> Result<()> {
     // Else a mistyped key would log in with a default, such as the user root.
     crate::engine::runtime::fill_from_sdb(&mut document, settings, true)?;
-    let hosts = document.entries().map_err(|error| match document.node.content {
-        Content::Map(_) => error,
-        _ => Error::config("a roster is a map from ids to hosts")
-            .at(document.place())
+    let (is_map, place) = (matches!(document.node.content, Content::Map(_)), document.place());
+    let hosts = document.into_entries().map_err(|error| match is_map {
+        true => error,
+        false => Error::config("a roster is a map from ids to hosts")
+            .at(place)
             .hint(format!("write `web1: 192.0.2.1`; {ANSIBLE_HINT}")),
     })?;
     let has_defaults = settings.get("roster_defaults").is_some_and(|defaults| defaults.node.to_value().is_truthy());
     // Beside other hosts, an empty entry is how people switch one off for Salt.
     let (mut follows_empty, has_only_ids) = (false, hosts.iter().all(Setting::is_null));
     for host in hosts {
-        let fields = refuse_stray_key(&host, follows_empty).and_then(|()| fields(&host, has_defaults));
+        let is_empty = refuse_stray_key(&host, follows_empty).and_then(|()| is_empty(&host, has_defaults));
         follows_empty = host.is_null();
-        match fields {
-            Ok(Some(fields)) => draft.add(Entry { place: host.place(), id: host.key, fields, refusal: None }),
-            Ok(None) if has_only_ids => {
-                draft.add(Entry { place: host.place(), id: host.key, fields: Vec::new(), refusal: None });
+        let (id, place) = (host.key.clone(), host.place());
+        let fields = match is_empty {
+            Ok(true) if !has_only_ids => {
+                draft.problems.add(Severity::Remark, empty_entry(&host));
+                continue;
             }
-            Ok(None) => draft.problems.add(Severity::Remark, empty_entry(&host)),
+            checked => checked.and_then(|_| fields(host)),
+        };
+        match fields {
+            Ok(fields) => draft.add(Entry { id, place, fields, refusal: None }),
             Err(error) => draft.problems.add(Severity::Fatal, error),
         }
     }
@@ -70,13 +75,19 @@ fn refuse_stray_key(host: &Setting, follows_empty: bool) -> Result<()> {
     }
 }
 
-/// `None` for an entry that Salt passes over.
-fn fields(host: &Setting, has_defaults: bool) -> Result<Option<Vec<Setting>>> {
+fn fields(host: Setting) -> Result<Vec<Setting>> {
+    match host.node.content {
+        Content::Scalar { value: Value::Str(_), .. } => Ok(vec![Setting { key: "host".into(), ..host }]),
+        _ => host.into_entries(),
+    }
+}
+
+/// Whether Salt passes over the entry.
+fn is_empty(host: &Setting, has_defaults: bool) -> Result<bool> {
     match &host.node.content {
-        Content::Map(pairs) if pairs.is_empty() && !has_defaults => Ok(None),
-        Content::Map(_) => host.entries().map(Some),
-        Content::Scalar { value: Value::Null | Value::Bool(false), .. } => Ok(None),
-        Content::Scalar { value: Value::Str(_), .. } => Ok(Some(vec![Setting { key: "host".into(), ..host.clone() }])),
+        Content::Map(pairs) => Ok(pairs.is_empty() && !has_defaults),
+        Content::Scalar { value: Value::Null | Value::Bool(false), .. } => Ok(true),
+        Content::Scalar { value: Value::Str(_), .. } => Ok(false),
         _ => Err(host
             .expected("an address or a map of keys such as `host` and `user`")
             .hint("are its keys indented, without dashes?")),

@@ -96,15 +96,15 @@ impl Fleet {
         self.sandbox.program("sh").args(["-ec", script]).run().success();
     }
 
-    fn ping(&self, target: &str) -> Cmd {
-        self.sandbox.ssh(&[target, "test.ping", "--out=txt", "-l", "debug"])
+    fn call(&self, target: &str) -> Cmd {
+        self.sandbox.ssh(&[target, "test.true", "--out=txt", "-l", "debug"])
     }
 }
 
 #[test]
 fn a_bundle_serves_the_hosts_that_need_it() {
     let fleet = Fleet::start();
-    let refused = fleet.ping("odd").args(["--payload-bundle", "own.tar.gz"]).run().exits(20);
+    let refused = fleet.call("odd").args(["--payload-bundle", "own.tar.gz"]).run().exits(20);
     refused.stderr_has("no payload for Linux s390x, only for Linux ").stderr_has("--payload-bundle");
 
     // One more byte makes it a thin that natron does not know by its name.
@@ -113,11 +113,11 @@ fn a_bundle_serves_the_hosts_that_need_it() {
         old=$(digests); { gzip -dc $thin; echo; } | gzip -1 >new; mv new $thin
         set -- $old $(digests); sed -i "s/$1/$6/; s/$3/$8/; s/: $5,/: ${10},/" manifest.json"#);
     fleet.sh("tar -cf - odd | gzip -1 >odd.tar.gz; cp odd.tar.gz ../config/natron-payloads.tar.gz");
-    fleet.ping("odd").run().success().stdout_is("odd: True\n").stderr_has("odd: uploading the thin");
-    fleet.ping("own").args(["--payload-bundle", "missing"]).run().success().lacks("reading the bundle");
+    fleet.call("odd").run().success().stdout_is("odd: True\n").stderr_has("odd: uploading the thin");
+    fleet.call("own").args(["--payload-bundle", "missing"]).run().success().lacks("reading the bundle");
 
     fleet.sandbox.master("payload_bundle: [own.tar.gz, ~/odd.tar.gz, missing]");
-    fleet.ping("odd").run().success().stderr_has("home/odd.tar.gz").lacks("missing").lacks("uploading");
+    fleet.call("odd").run().success().stderr_has("home/odd.tar.gz").lacks("missing").lacks("uploading");
     assert_eq!(fleet.servers[1].logins(), 3);
 }
 
@@ -139,7 +139,7 @@ fn a_bundle_that_is_foreign_or_damaged_is_refused() {
     ] {
         fleet.sh(&format!("rm -rf bad; cp -al odd bad; cd bad; rm manifest.json; cp ../odd/manifest.json .; {change}"));
         fleet.sh("tar -cf bad.tar bad");
-        let output = fleet.ping("odd").args(["--payload-bundle", "bad.tar"]).run().exits(20);
+        let output = fleet.call("odd").args(["--payload-bundle", "bad.tar"]).run().exits(20);
         output.stderr_has("deploy (1): odd").stderr_has("the payload bundle bad.tar: ").stderr_has(complaint);
     }
     fleet.sh("head -c 100000 own.tar.gz >cut; echo '<html>' >page");
@@ -149,7 +149,7 @@ fn a_bundle_that_is_foreign_or_damaged_is_refused() {
         ("missing", "No such file"),
         ("odd", "Is a directory"),
     ] {
-        fleet.ping("odd").args(["--payload-bundle", file]).run().exits(20).stderr_has(complaint);
+        fleet.call("odd").args(["--payload-bundle", file]).run().exits(20).stderr_has(complaint);
     }
     assert!(!fleet.servers[1].thin_dir().exists());
     fleet.sandbox.natron(&["bundle", "odd"]).run().exits(1).stderr_has("odd is not a file");

@@ -191,21 +191,26 @@ impl Setting {
     /// The items of a list, or else this setting alone.
     pub fn items(&self) -> Vec<Setting> {
         let Content::List(items) = &self.node.content else { return vec![self.clone()] };
-        items.iter().map(|item| self.child(&self.key, item.line, item)).collect()
+        items.iter().map(|item| self.child(self.key.clone(), item.line, item.clone())).collect()
     }
 
     /// The keys of a map, each as it was spelled.
     pub fn entries(&self) -> Result<Vec<Setting>> {
-        let entry = |(key, node): &(Node, Node)| match &key.content {
+        self.clone().into_entries()
+    }
+
+    pub fn into_entries(mut self) -> Result<Vec<Setting>> {
+        let pairs = if let Content::Map(pairs) = &mut self.node.content { std::mem::take(pairs) } else { Vec::new() };
+        let entry = |(key, node): (Node, Node)| match key.content {
             Content::Scalar { spelling, .. } if spelling.starts_with(NO_BREAK_SPACE) => Err(self
-                .child(spelling.trim(), key.line, node)
+                .child(spelling.trim().into(), key.line, node)
                 .fault("is not indented with spaces")
                 .hint(RETYPE_SPACES)),
             Content::Scalar { spelling, .. } => Ok(self.child(spelling, key.line, node)),
-            _ => Err(self.child(&self.key, key.line, key).fault("has a key that is not text")),
+            _ => Err(self.child(self.key.clone(), key.line, key).fault("has a key that is not text")),
         };
         match &self.node.content {
-            Content::Map(pairs) => pairs.iter().map(entry).collect(),
+            Content::Map(_) => pairs.into_iter().map(entry).collect(),
             Content::Scalar { value: Value::Null, .. } => Ok(Vec::new()),
             Content::Scalar { spelling, .. } if spelling.contains(NO_BREAK_SPACE) => {
                 Err(self.expected("a map of keys and values").hint(RETYPE_SPACES))
@@ -217,14 +222,8 @@ impl Setting {
         }
     }
 
-    fn child(&self, key: &str, line: usize, node: &Node) -> Self {
-        Self {
-            key: key.to_owned(),
-            node: node.clone(),
-            origin: self.origin.clone(),
-            line,
-            project: self.project.clone(),
-        }
+    fn child(&self, key: String, line: usize, node: Node) -> Self {
+        Self { key, node, origin: self.origin.clone(), line, project: self.project.clone() }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod control;
 mod data;
+mod fallback;
 mod kept;
 mod no_trace;
 mod program;

@@ -99,7 +99,7 @@ fn a_foreign_architecture_is_named() {
     let server = Sshd::builder().env("PATH", "{dir}/bin:/usr/bin:/bin").start();
     let uname = server.files.write("bin/uname", "#!/bin/sh\necho Linux s390x\n");
     fs::set_permissions(uname, fs::Permissions::from_mode(0o755)).unwrap();
-    let output = server.sandbox(&[]).ssh(&["web1", "test.ping", "--out=jsonl"]).run().exits(20);
+    let output = server.sandbox(&[]).ssh(&["web1", "grains.items", "--out=jsonl"]).run().exits(20);
     assert_eq!(record(&output.stderr_has("no payload for Linux s390x"), "web1")["error"], "deploy");
 }
 
