@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,9 +33,17 @@ class Lab:
 
 @contextmanager
 def started(
-    count: int, port: int, kind: str = "debian", packages: str = "", shown: Path | None = None
+    count: int,
+    port: int,
+    kind: str = "debian",
+    packages: str = "",
+    shown: Path | None = None,
+    starter: Sequence[str] = (),
 ) -> Iterator[Lab]:
-    """Hosts on the `count` ports after `port`, with further Debian `packages`, and a folder of ours that is `shown`."""
+    """Hosts on the `count` ports after `port`, with further Debian `packages`, and a folder of ours that is `shown`.
+
+    They share the network of the command that `starter` begins.
+    """
     name = "bench" + str(os.getpid()).translate(str.maketrans("0123456789", "abcdefghij"))
     ports = {f"{name}{index}": port + index for index in range(1, count + 1)}
     for host_port in ports.values():
@@ -43,7 +51,7 @@ def started(
     note(f"Starting {count} hosts")
     try:
         variables = ["env", f"LAB_PACKAGES={packages}", f"LAB_BIND={shown or ''}"]
-        folder = output_of([*variables, TOOLS / "lab", "up", name, str(count), str(port), kind])
+        folder = output_of([*starter, *variables, TOOLS / "lab", "up", name, str(count), str(port), kind])
         lab = Lab(name, Path(folder), list(ports))
         shared = f"HostName 127.0.0.1\nUser root\nBatchMode yes\nIdentityFile {lab.folder}/key\n"
         shared += f"UserKnownHostsFile {lab.folder}/known_hosts\n"

@@ -31,6 +31,12 @@ def install(*packages: str) -> None:
     output_of(["bash", "-ec", 'source "$1"; shift; install_packages "$@"', "bench", TOOLS / "lib.sh", *packages])
 
 
+def venv(name: str, *requirements: str) -> Path:
+    """The bin folder of a cached venv."""
+    script = 'source "$1"; shift; venv "$@"'
+    return Path(output_of(["bash", "-ec", script, "bench", TOOLS / "lib.sh", name.replace("==", "-"), *requirements]))
+
+
 def salt_program(name: str) -> Path:
     return Path(output_of([TOOLS / "lab", "salt"])) / name
 

@@ -6,6 +6,7 @@ from benchmarks.suites import (
     files,
     fleet,
     growth,
+    links,
     master,
     module_growth,
     orchestration,
@@ -19,6 +20,8 @@ from benchmarks.suites import (
 
 SUITES: dict[str, Suite] = {
     "ssh": ssh.SUITE,
+    "near": links.NEAR,
+    "far": links.FAR,
     "persist": persist.SUITE,
     "states": states.SUITE,
     "python": python.SUITE,

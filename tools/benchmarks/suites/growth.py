@@ -1,4 +1,4 @@
-"""Ten times the states, with any requisite, must take at most twelve times the CPU time and memory."""
+"""Ten times the states, requisites, files, pillar keys or hosts may take twelve times the CPU time and memory."""
 
 import json
 import os
@@ -12,6 +12,7 @@ from benchmarks.measure import Contender, peak_memory
 from benchmarks.suite import Settings, Suite
 
 FEW, MANY, GROWTH = 300, 3_000, 12
+ROSTERS = 1_000, 10_000
 CHANGES, FAILS = "test.succeed_with_changes", "test.fail_without_changes"
 NUMBERS = "{{ range(COUNT) | map('string') | list | json }}"
 
@@ -36,13 +37,40 @@ TREES = {
     "glob": between("require: [test: '*a{{ n }}x']"),
     "file.managed": ("", each("DIR/{{ n }}: {file.managed: [contents: text]}")),
     "file.append": ("", "DIR/lines: {file.append: [text: " + NUMBERS + "]}"),
+    "sources": ("", each("DIR/copy{{ n }}: {file.managed: [source: salt://files/{{ n }}]}")),
+    "file.recurse": ("", "DIR/copy: {file.recurse: [source: salt://files]}"),
+    "includes": ("", "include:\n" + each("- parts.{{ n }}x")),
+    "pillar": ("", each("s{{ n }}: {test.nop: [name: {{ salt['pillar.get']('key%d:value' % n) }}]}")),
     "names": ("", "all: {test.nop: [names: " + NUMBERS + "]}"),
 }
 
 
+def further_files(name: str, count: int) -> dict[str, str]:
+    if name == "pillar":
+        keys = "".join(f"key{n}: {{value: text{n}}}\n" for n in range(count))
+        return {"pillar/top.sls": "base: {'*': [keys]}", "pillar/keys.sls": keys}
+    if name == "includes":
+        return {f"parts/{n}x.sls": f"s{n}: test.nop" for n in range(count)}
+    return {f"files/{n}": f"text {n}" for n in range(count) if name in {"sources", "file.recurse"}}
+
+
+def picking(natron: Path, folder: Path, count: int) -> Contender:
+    """Reads a roster, and picks one host from it."""
+    folder.mkdir()
+    (folder / "master").write_text(f"root_dir: {folder}\n")
+    entry = "web{0}:\n  host: web{0}.example\n  user: deploy\n  sudo: True\n  grains: {{role: web}}\n"
+    (folder / "roster").write_text("".join(map(entry.format, range(count))))
+    argv: list[str | Path] = [natron, "roster", "list", "-c", folder, "web7"]
+    return Contender(f"roster, {count:,}", argv, {"HOME": str(folder)}, lambda stdout: stdout.startswith(b"web7 "))
+
+
 def applying(natron: Path, folder: Path, name: str, count: int) -> Contender:
     folder.mkdir()
-    (folder / "minion").write_text(f"root_dir: {folder}\nid: bench\nfile_roots: {{base: [{folder}]}}\n")
+    roots = f"file_roots: {{base: [{folder}]}}\npillar_roots: {{base: [{folder}/pillar]}}\n"
+    (folder / "minion").write_text(f"root_dir: {folder}\nid: bench\n{roots}")
+    for path, text in further_files(name, count).items():
+        (folder / path).parent.mkdir(exist_ok=True)
+        (folder / path).write_text(text)
     for sls, text in zip(["first", "main"], TREES[name], strict=True):
         (folder / f"{sls}.sls").write_text(text.replace("COUNT", str(count)).replace("DIR", str(folder)))
 
@@ -64,9 +92,12 @@ def cpu_seconds(contender: Contender) -> float:
 
 
 def run(settings: Settings, wanted: Set[str]) -> Iterator[Figure]:
-    for name in TREES:
+    for name in [*TREES, "roster"]:
         with tempfile.TemporaryDirectory() as folder:
-            sizes = [applying(settings.natron, Path(folder, str(count)), name, count) for count in [FEW, MANY]]
+            if name == "roster":
+                sizes = [picking(settings.natron, Path(folder, str(count)), count) for count in ROSTERS]
+            else:
+                sizes = [applying(settings.natron, Path(folder, str(count)), name, count) for count in [FEW, MANY]]
             for figure in sorted(wanted):
                 if figure == "time":
                     low, high = (min(cpu_seconds(size) for _ in range(settings.slow_runs + 1)) for size in sizes)
@@ -78,7 +109,7 @@ def run(settings: Settings, wanted: Set[str]) -> Iterator[Figure]:
 
 
 FIGURES = {
-    "time": f"each form of requisite, and some states, {MANY:,} times against {FEW:,}, in CPU time",
+    "time": f"each form of requisite, some states, files and pillar keys, {MANY:,} times against {FEW:,}, in CPU time",
     "memory": "the same, in peak resident memory",
 }
 SUITE = Suite(FIGURES, run)

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Set
 from dataclasses import replace
@@ -13,7 +12,7 @@ from benchmarks.figure import Figure, Timing, faster, overhead
 from benchmarks.lab import Lab, started
 from benchmarks.measure import Contender, peak_memory, race
 from benchmarks.suite import Settings, Suite
-from benchmarks.system import TOOLS, BenchError, note, output_of, salt_program
+from benchmarks.system import BenchError, salt_program, venv
 
 FIGURES = {
     "salt": "100 templated files that are already right on 4 hosts, against salt-ssh",
@@ -85,28 +84,17 @@ def applying(
     may_change: bool = False,
 ) -> Contender:
     """`tree` is an SLS and its number of states."""
-    argv = [*program, "-c", lab.folder, "--out=json", "--static", "*", "state.apply", tree[0]]
+    argv = [*program, "-c", lab.folder, "--out=json", "--static", "-L", ",".join(lab.hosts), "state.apply", tree[0]]
     return Contender(name, argv, lab.environment, all_succeed(lab.hosts, tree[1], may_change=may_change))
-
-
-def ansible_venv() -> Path:
-    home = output_of(["bash", "-ec", 'source "$1"; lab_home', "bench", TOOLS / "lib.sh"])
-    venv = Path(home) / "-".join(ANSIBLE).replace("==", "-")
-    if not (venv / "ready").exists():
-        note("Installing Ansible and Mitogen")
-        output_of([sys.executable, "-m", "venv", "--clear", venv])
-        output_of([venv / "bin/pip", "install", "--quiet", *ANSIBLE])
-        (venv / "ready").touch()
-    return venv
 
 
 def ansible(lab: Lab) -> Contender:
     """It finds the files that natron wrote already right, which also checks them."""
-    venv, playbook = ansible_venv(), lab.folder / "srv/salt/files.yml"
+    home, playbook = venv("-".join(ANSIBLE), *ANSIBLE).parent, lab.folder / "srv/salt/files.yml"
     playbook.write_text(PLAYBOOK.replace("COUNT", str(FILES)))
-    strategies = next(venv.glob("lib/*/site-packages/ansible_mitogen/plugins/strategy"), None)
+    strategies = next(home.glob("lib/*/site-packages/ansible_mitogen/plugins/strategy"), None)
     if not strategies:
-        raise BenchError(f"Mitogen is missing from {venv}; remove that folder")
+        raise BenchError(f"Mitogen is missing from {home}; remove that folder")
     settings = {
         "ANSIBLE_STRATEGY_PLUGINS": str(strategies),
         "ANSIBLE_STRATEGY": "mitogen_linear",
@@ -118,11 +106,11 @@ def ansible(lab: Lab) -> Contender:
         return len(re.findall(rb"ok=1 +changed=0 +unreachable=0 +failed=0", stdout)) == len(lab.hosts)
 
     inventory = ",".join(lab.hosts) + ","
-    argv: list[str | Path] = [venv / "bin/ansible-playbook", "-i", inventory, f"--forks={HOSTS}", playbook]
+    argv: list[str | Path] = [home / "bin/ansible-playbook", "-i", inventory, f"--forks={HOSTS}", playbook]
     return Contender("Ansible with Mitogen", argv, lab.environment | settings, is_right)
 
 
-def right_already(settings: Settings, lab: Lab, wanted: Set[str]) -> Iterator[Figure]:
+def write_templates(lab: Lab) -> None:
     templates = lab.folder / "srv/salt/templates"
     templates.mkdir()
     for number in range(FILES):
@@ -130,6 +118,10 @@ def right_already(settings: Settings, lab: Lab, wanted: Set[str]) -> Iterator[Fi
     (templates.parent / "files.sls").write_text(FILES_SLS.replace("COUNT", str(FILES)))
     for host in lab.hosts:
         lab.sh(host, "mkdir /srv/bench")
+
+
+def right_already(settings: Settings, lab: Lab, wanted: Set[str]) -> Iterator[Figure]:
+    write_templates(lab)
     natron: list[str | Path] = [settings.natron, "ssh"]
     applying("natron", natron, lab, may_change=True).run()
 
