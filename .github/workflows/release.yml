@@ -17,11 +17,20 @@ env:
   RUSTUP_TOOLCHAIN: "1.95"
 
 jobs:
+  advisories:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - name: Install the tools
+        run: |
+          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+          cargo install --locked cargo-audit@0.22.1
+      - run: tools/check-advisories
+
   linux:
     runs-on: ubuntu-24.04
     env:
-      TARGET: x86_64-unknown-linux-musl
-      NATRON_PAYLOADS: x86_64,aarch64
+      NATRON: target/x86_64-unknown-linux-musl/release/natron
       # ring's C code needs no C library's headers under clang, and Rust brings musl itself.
       CC_aarch64_unknown_linux_musl: clang
       AR_aarch64_unknown_linux_musl: aarch64-linux-gnu-ar
@@ -31,17 +40,19 @@ jobs:
       - name: Install the tools
         run: |
           sudo apt-get update
-          sudo apt-get install -y --no-install-recommends clang gcc-aarch64-linux-gnu musl-tools
+          sudo apt-get install -y --no-install-recommends clang gcc-aarch64-linux-gnu libc6-dev-arm64-cross \
+            musl-tools python3-venv rpm
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal \
             --target x86_64-unknown-linux-musl --target aarch64-unknown-linux-musl
-      - name: Build
-        run: |
-          cargo build --release --locked --target "$TARGET"
-          mkdir dist
-          tar -czf "dist/natron-$TARGET.tar.gz" LICENSE README.md -C "target/$TARGET/release" natron
-          "target/$TARGET/release/natron" bundle dist/natron-payloads.tar.gz
+      - run: tools/release
       - name: Run the thin over SSH
-        run: target/"$TARGET"/release/natron ssh -c examples --demo web1 state.apply
+        run: '"$NATRON" ssh -c examples --demo web1 state.apply'
+      - name: Run the aarch64 thin and minion under qemu
+        run: sudo tools/check-aarch64 "$PWD/$NATRON"
+      - name: Install each package
+        run: |
+          sudo apt-get install -y --no-install-recommends debian-archive-keyring
+          sudo tools/check-install packages
       - uses: actions/upload-artifact@v4
         with:
           name: linux-x86_64
@@ -66,12 +77,11 @@ jobs:
       - name: Build
         run: |
           sudo apt-get update
-          sudo apt-get install -y --no-install-recommends musl-tools
+          sudo apt-get install -y --no-install-recommends musl-tools python3-venv rpm
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
           cargo build --release --locked --target "$TARGET"
-          mkdir dist
           cp "target/$TARGET/release/natron" linux/natron-payloads.tar.gz .
-          tar -czf "dist/natron-$TARGET.tar.gz" LICENSE README.md natron natron-payloads.tar.gz
+          tools/release natron
       - name: Run the bundle's thin over SSH
         run: |
           test "$(./natron ssh --demo --out=txt web1 grains.get cpuarch)" = "web1: aarch64"
@@ -79,7 +89,10 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: linux-aarch64
-          path: dist/
+          # The bundle and the list of licences come from the other job.
+          path: |
+            dist/*aarch64*
+            dist/*arm64*
 
   mac:
     needs: linux
@@ -97,8 +110,10 @@ jobs:
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
           cargo build --release --locked
           mkdir dist
-          cp target/release/natron linux/natron-payloads.tar.gz .
-          tar -czf dist/natron-aarch64-apple-darwin.tar.gz LICENSE README.md natron natron-payloads.tar.gz
+          cp target/release/natron linux/natron-payloads.tar.gz linux/THIRD-PARTY-LICENSES.txt .
+          version=$(./natron --version | cut -d' ' -f2)
+          tar -czf "dist/natron-$version-macos-aarch64.tar.gz" \
+            LICENSE README.md THIRD-PARTY-LICENSES.txt natron natron-payloads.tar.gz
       - name: Log in over SSH, and check that the bundle fits
         run: |
           ./natron ssh --demo web1 -r uname
@@ -111,7 +126,7 @@ jobs:
 
   publish:
     if: github.ref_type == 'tag'
-    needs: [linux-arm, mac]
+    needs: [advisories, linux-arm, mac]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
@@ -124,5 +139,5 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
         run: |
-          sha256sum -- *.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes -- *.tar.gz SHA256SUMS
+          sha256sum -- natron* THIRD-PARTY-LICENSES.txt >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes -- *
