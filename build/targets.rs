@@ -2,8 +2,8 @@
 
 /// `none`, or architectures between commas. Unset, it means all that can be built here.
 pub const CHOICE: &str = "NATRON_PAYLOADS";
-/// As `uname -m` and Rust both spell them.
-const ARCHITECTURES: [&str; 2] = ["x86_64", "aarch64"];
+/// As Rust's targets spell them.
+const ARCHITECTURES: [&str; 3] = ["x86_64", "aarch64", "armv7"];
 /// The better one first.
 const C_LIBRARIES: [&str; 2] = ["musl", "gnu"];
 
@@ -51,14 +51,16 @@ pub fn choose(choice: Option<&str>, platforms: &Platforms, installed: &impl Inst
     let mut chosen = Vec::new();
     for arch in known.into_iter().filter(|arch| named.is_empty() || named.contains(arch)) {
         let is_required = !named.is_empty() || own == Some(arch);
-        let mut triples = Vec::from(C_LIBRARIES.map(|library| format!("{arch}-unknown-linux-{library}")));
+        let abi = if arch == "armv7" { "eabihf" } else { "" };
+        let mut triples = Vec::from(C_LIBRARIES.map(|library| format!("{arch}-unknown-linux-{library}{abi}")));
         triples.extend((own == Some(arch)).then(|| platforms.controller.to_owned()));
         match triples.into_iter().find_map(|triple| buildable(triple, platforms, installed)) {
             Some(target) => chosen.push(Target { is_required, ..target }),
             None if is_required => {
                 return Err(format!(
                     "payloads for {arch} need a Rust target and a C compiler: for example `rustup target add \
-                     {arch}-unknown-linux-gnu` and {arch}-linux-gnu-gcc; see docs/architectures.md"
+                     {arch}-unknown-linux-gnu{abi}` and {}-linux-gnu{abi}-gcc; see docs/architectures.md",
+                    gcc_arch(arch)
                 ));
             }
             None => {}
@@ -67,11 +69,15 @@ pub fn choose(choice: Option<&str>, platforms: &Platforms, installed: &impl Inst
     Ok(chosen)
 }
 
+fn gcc_arch(arch: &str) -> &str {
+    if arch == "armv7" { "arm" } else { arch }
+}
+
 fn buildable(triple: String, platforms: &Platforms, installed: &impl Installed) -> Option<Target> {
     let (arch, library) = (arch_of(&triple), triple.rsplit('-').next()?);
     let is_foreign = !platforms.builder.contains("-linux-") || arch != arch_of(platforms.builder);
-    let mut usual = vec![format!("{arch}-linux-{library}-gcc"), format!("{triple}-gcc")];
-    usual.extend((library == "musl" && !is_foreign).then(|| "musl-gcc".to_owned()));
+    let mut usual = vec![format!("{}-linux-{library}-gcc", gcc_arch(arch)), format!("{triple}-gcc")];
+    usual.extend((library.starts_with("musl") && !is_foreign).then(|| "musl-gcc".to_owned()));
     let compiler = if triple == platforms.builder {
         None
     } else {

@@ -48,7 +48,7 @@ jobs:
       - name: Run the thin over SSH
         run: '"$NATRON" ssh -c examples --demo web1 state.apply'
       - name: Run the aarch64 thin and minion under qemu
-        run: sudo tools/check-aarch64 "$PWD/$NATRON"
+        run: sudo tools/check-arm "$PWD/$NATRON"
       - name: Install each package
         run: |
           sudo apt-get install -y --no-install-recommends debian-archive-keyring

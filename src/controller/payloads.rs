@@ -48,6 +48,8 @@ impl Payloads {
         let arch = match system.strip_prefix("Linux ") {
             Some("amd64") => "x86_64",
             Some("arm64") => "aarch64",
+            // The last is how that payload names itself.
+            Some("armv7l" | "armv8l" | "arm") => "armv7",
             Some(other) => other,
             None if system.is_empty() => "",
             None => {

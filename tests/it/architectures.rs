@@ -1,4 +1,4 @@
-//! Which payloads a build gets, and bundles. `tools/check-aarch64` does the same with a real second architecture.
+//! Which payloads a build gets, and bundles. `tools/check-arm` does the same with a real second architecture.
 
 #[path = "../../build/targets.rs"]
 mod targets;
@@ -54,6 +54,11 @@ fn a_build_gets_the_targets_that_it_has_tools_for() {
         (LINUX, cross, "x86_64-gnu, aarch64-gnu linked by aarch64-linux-gnu-gcc?"),
         (LINUX, "aarch64-unknown-linux-musl aarch64-unknown-linux-musl=zcc", "x86_64-gnu, aarch64-musl linked by zcc?"),
         ("armv7-unknown-linux-gnueabihf", "", "armv7-gnueabihf"),
+        (
+            LINUX,
+            "armv7-unknown-linux-gnueabihf arm-linux-gnueabihf-gcc",
+            "x86_64-gnu, armv7-gnueabihf linked by arm-linux-gnueabihf-gcc?",
+        ),
         (MAC, "", ""),
         (MAC, "aarch64-unknown-linux-musl musl-gcc", ""),
         (MAC, cross, "aarch64-gnu linked by aarch64-linux-gnu-gcc?"),
