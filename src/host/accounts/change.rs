@@ -68,6 +68,10 @@ impl Accounts<'_> {
 
     pub fn change_user(self, name: &str, change: UserChange) -> Result<()> {
         check_name(name)?;
+        // Anyone can join a local group.
+        if !matches!(change, UserChange::Groups { .. }) {
+            self.host.require_local_user(name)?;
+        }
         match change {
             UserChange::Name(name) => check_name(name)?,
             UserChange::Gecos(gecos) => {
@@ -106,6 +110,7 @@ impl Accounts<'_> {
 
     pub fn remove_user(self, name: &str, purge: bool, force: bool) -> Result<()> {
         check_name(name)?;
+        self.host.require_local_user(name)?;
         if let Some(user) = self.host.user(name).filter(|_| purge) {
             if force || is_own_home(self.host, &user) {
                 self.host.note_tree(&user.home, Follow::Folders, Aspect::Whole)?;
@@ -122,6 +127,7 @@ impl Accounts<'_> {
 
     pub fn change_group(self, name: &str, change: GroupChange) -> Result<()> {
         check_name(name)?;
+        self.host.require_local_group(name)?;
         match change {
             GroupChange::Members(names) => names.iter().try_for_each(|name| check_name(name))?,
             GroupChange::Add(name) | GroupChange::Remove(name) => check_name(name)?,
@@ -132,6 +138,7 @@ impl Accounts<'_> {
 
     pub fn remove_group(self, name: &str) -> Result<()> {
         check_name(name)?;
+        self.host.require_local_group(name)?;
         self.host.noting_accounts(|| self.backend.remove_group(self.host, name))
     }
 }

@@ -20,8 +20,8 @@ pub use self::backend::{GroupChange, NewUser, UserChange};
 pub use self::shadow::{Age, Shadow};
 use super::process::{Command, Environment};
 use super::{Host, Observer};
-use crate::base::Result;
 use crate::base::text::random_hex;
+use crate::base::{Error, Result};
 
 /// How long a directory service or a login script may take.
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -76,6 +76,11 @@ fn entries<T>(text: Option<String>, parse: fn(&str) -> Option<T>) -> Vec<T> {
     text.unwrap_or_default().lines().filter(|line| !line.starts_with(['#', '+', '-'])).filter_map(parse).collect()
 }
 
+fn in_directory(kind: &str, name: &str) -> Error {
+    Error::execution(format!("the {kind} '{name}' comes from a directory service, such as LDAP"))
+        .hint("change it there")
+}
+
 impl Observer {
     /// The effective user and group ids.
     pub fn own_ids(&self) -> (u32, u32) {
@@ -109,6 +114,17 @@ impl Observer {
 
     pub fn local_groups(&self) -> Vec<Group> {
         entries(self.peek("/etc/group"), parse_group)
+    }
+
+    /// An error that says so, if only a directory service has this user.
+    pub fn require_local_user(&self, name: &str) -> Result<()> {
+        let is_remote = self.local_users().iter().all(|user| user.name != name) && self.user(name).is_some();
+        if is_remote { Err(in_directory("user", name)) } else { Ok(()) }
+    }
+
+    pub fn require_local_group(&self, name: &str) -> Result<()> {
+        let is_remote = self.local_groups().iter().all(|group| group.name != name) && self.group(name).is_some();
+        if is_remote { Err(in_directory("group", name)) } else { Ok(()) }
     }
 
     pub fn all_groups(&self) -> Vec<Group> {

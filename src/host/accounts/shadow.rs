@@ -78,6 +78,7 @@ impl Host {
     fn set_shadow(&self, name: &str, fields: &[(usize, &str)]) -> Result<()> {
         let user = self.user(name).ok_or_else(|| Error::execution(format!("User '{name}' does not exist")))?;
         if user.password != "x" {
+            self.require_local_user(name)?;
             return Err(Error::execution(format!("the password of {name} is not kept in /etc/shadow"))
                 .hint("for a local user, run pwconv"));
         }

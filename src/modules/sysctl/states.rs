@@ -17,7 +17,7 @@ states! {
         name: String,
         /// Its value. Spaces and tabs between its parts count the same.
         value: Value,
-        /// The file to keep it in: /etc/sysctl.d/99-salt.conf under systemd, or else /etc/sysctl.conf.
+        /// The file to keep it in: /etc/sysctl.d/99-salt.conf under systemd or on Debian 13, or else /etc/sysctl.conf.
         config: Option<String> = None,
     }
 }

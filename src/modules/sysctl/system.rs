@@ -10,7 +10,9 @@ use crate::host::lines::{joined, one_line, one_word};
 use crate::host::{Host, Observer, TextFile};
 
 pub fn default_file(host: &Observer) -> &'static str {
-    if host.runs_systemd() { "/etc/sysctl.d/99-salt.conf" } else { "/etc/sysctl.conf" }
+    // Debian 13 has no sysctl.conf, and its systemd would not read one. An image of it may be set up before it boots.
+    let has_only_folder = !host.exists("/etc/sysctl.conf") && host.exists("/etc/sysctl.d");
+    if host.runs_systemd() || has_only_folder { "/etc/sysctl.d/99-salt.conf" } else { "/etc/sysctl.conf" }
 }
 
 /// In a name that dots divide, a slash stands for a dot: `net.ipv4.conf.eth0/100.forwarding`.

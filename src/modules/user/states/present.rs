@@ -1,6 +1,6 @@
 //! `user.present`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::password::{Password, REDACTED};
@@ -173,7 +173,8 @@ impl Present {
         let mut left = self.gaps(host, &user, self.gid.0.as_deref())?;
         // A home such as /dev/null is as it should be.
         left.shift_remove(NO_HOME);
-        verdict(left, applied.err().as_slice()).map(|()| format!("New user {name} created"))
+        let causes: Vec<_> = applied.err().into_iter().chain(directory_groups(host, &user, &left)).collect();
+        verdict(left, &causes).map(|()| format!("New user {name} created"))
     }
 
     fn make_home(&self, host: &Host) -> Result<()> {
@@ -221,14 +222,16 @@ impl Present {
     fn update(&self, host: &Host, user: &User, gaps: &Map, changes: &mut Map) -> Result<String> {
         let ageing = || self.password.current(host, &self.name).map(|entry| shadow::describe(entry.as_ref()));
         let (account_before, ageing_before) = (describe(host, user), ageing()?);
-        let causes = self.mend(host, user, gaps);
+        let mut causes = self.mend(host, user, gaps);
         let user = self.found(host)?;
         changes.extend(describe(host, &user).into_iter().filter(|(key, now)| account_before.get(key) != Some(now)));
         for (key, now) in ageing()?.into_iter().filter(|(key, now)| ageing_before.get(key) != Some(now)) {
             let shown = if key.as_str() == Some("passwd") { REDACTED.into() } else { now };
             changes.insert(key, shown);
         }
-        verdict(self.gaps(host, &user, self.primary(host))?, &causes)?;
+        let left = self.gaps(host, &user, self.primary(host))?;
+        causes.extend(directory_groups(host, &user, &left));
+        verdict(left, &causes)?;
         Ok(if changes.is_empty() { self.up_to_date() } else { format!("Updated user {}", self.name) })
     }
 
@@ -255,6 +258,17 @@ impl Present {
         let comment = format!("The following user attributes are set to be changed:\n{lines}{groups}");
         Ok(Check::Change(Some((user, gaps)), Outcome::pending(comment, Map::new())))
     }
+}
+
+/// Why the groups are still not as asked: `usermod` passes over a directory's groups without a word.
+fn directory_groups(host: &Observer, user: &User, left: &Map) -> Vec<Error> {
+    let Some(wanted) = left.get("groups").and_then(Value::as_list) else { return Vec::new() };
+    let wanted: BTreeSet<_> = wanted.iter().map(Value::to_string).collect();
+    let now = host.named_groups_of(user).into_iter().filter(|group| group.gid != user.gid);
+    let now: BTreeSet<_> = now.map(|group| group.name).collect();
+    let joins = wanted.difference(&now).filter_map(|name| host.require_local_group(name).err());
+    let leaves = now.difference(&wanted).filter_map(|name| host.require_local_group(name).err());
+    joins.chain(leaves.map(|error| error.hint("list it in `groups`, or set `remove_groups: False`"))).collect()
 }
 
 fn verdict(left: Map, causes: &[Error]) -> Result<()> {
