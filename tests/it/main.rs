@@ -10,6 +10,7 @@ mod architectures;
 mod bootstrap;
 mod compile;
 mod coverage;
+mod debian13;
 mod demo;
 mod differential;
 mod doctor;

@@ -16,6 +16,8 @@ pub enum Kind {
     Systemd,
     /// Debian with a network of its own, whose firewall and `net.*` sysctls may be changed.
     Isolated,
+    /// Debian 13, also with sudo-rs, doas, and slapd and sssd, which are not started.
+    Trixie,
     /// BusyBox and Dropbear only, and no login but root.
     BusyBox,
 }
