@@ -24,6 +24,8 @@ use super::throttle::Throttle;
 use super::{Connection, Login, Route, tcp};
 use crate::base::{Error, ErrorKind, Result};
 
+/// A host whose connection opens within this is on the local network.
+const NEAR: Duration = Duration::from_millis(5);
 /// The pauses before a server that turned us away is tried again.
 const RETRY_PAUSES_MS: [u64; 4] = [30, 100, 300, 600];
 
@@ -202,7 +204,8 @@ impl Client {
             self.proxy_gate.enter(route.timeout).await?.hold_until(ended);
         }
         let verifier = self.host_keys.verifier(&route.host_keys, &route.algorithms)?;
-        let deadline = Instant::now() + route.timeout;
+        let started = Instant::now();
+        let deadline = started + route.timeout;
         let opening = async {
             match approach {
                 Approach::Tcp(rules, addresses) => Ok((tcp::connect(route, rules, addresses).await?, None)),
@@ -214,9 +217,10 @@ impl Client {
         };
         let timed_out = |_| LoginFailure::Silent(tcp::unreachable(route, "Connection timed out"));
         let (stream, proxy) = timeout_at(deadline, opening).await.map_err(timed_out)??;
+        let is_near = proxy.is_none() && started.elapsed() < NEAR;
         match (Session::establish(stream, route, verifier, &self.keyring, deadline).await, proxy) {
             (Ok(mut session), proxy) => {
-                session.proxy = proxy;
+                (session.proxy, session.is_near) = (proxy, is_near);
                 Ok(session)
             }
             (Err(LoginFailure::TurnedAway(error)), Some(proxy)) => {

@@ -44,6 +44,8 @@ pub struct Session {
     shared: Arc<Shared>,
     close_guard: CloseGuard,
     pub proxy: Option<Proxy>,
+    /// A round trip costs next to nothing.
+    pub is_near: bool,
     /// sshd counts a login against `MaxStartups` until a moment after it has said yes; a channel shows that it has stopped.
     pub place: Mutex<Option<Place>>,
 }
@@ -104,6 +106,7 @@ impl Session {
             shared,
             close_guard,
             proxy: None,
+            is_near: false,
             place: Mutex::default(),
         };
         match &session.host_key.key_change {
@@ -166,7 +169,7 @@ impl Session {
             Ok(channel)
         };
         match started.await {
-            Ok(channel) => Ok(Channel::native(channel, self.host.clone(), self.shared.clone())),
+            Ok(channel) => Ok(Channel::native(channel, self.host.clone(), self.shared.clone(), self.is_near)),
             Err(russh::Error::ChannelOpenFailure(_)) => {
                 Err(Error::new(ErrorKind::LoginRefused, format!("{} refused to open a session", self.host))
                     .hint("see MaxSessions in the host's sshd_config"))

@@ -39,8 +39,13 @@ pub struct Channel {
 }
 
 impl Channel {
-    pub(super) fn native(channel: russh::Channel<russh::client::Msg>, host: String, shared: Arc<Shared>) -> Self {
-        let (input, output) = native::split(channel, host, shared);
+    pub(super) fn native(
+        channel: russh::Channel<russh::client::Msg>,
+        host: String,
+        shared: Arc<Shared>,
+        is_near: bool,
+    ) -> Self {
+        let (input, output) = native::split(channel, host, shared, is_near);
         Self::new(Input::Native(input), Output::Native(output))
     }
 

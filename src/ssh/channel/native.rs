@@ -15,29 +15,33 @@ use crate::ssh::handler::{Shared, lost};
 /// What ssh exits with when it was told no status.
 const UNKNOWN_STATUS: i32 = 255;
 
-/// A write of more than this is paced.
+/// A write of more than this is paced, if the host is near. On a longer line, waiting for it would leave the line idle.
 const LARGE_BYTES: usize = 2 << 20;
 /// Larger than what sshd lets pass without reporting its window.
 const PIECE_BYTES: usize = 128 << 10;
-/// A host that takes longer to report is far away or slow, and gets the rest at once.
+/// A host that takes longer to report is slow, and gets the rest at once.
 const PACE_TIMEOUT: Duration = Duration::from_millis(150);
 
-pub fn split(channel: russh::Channel<Msg>, host: String, shared: Arc<Shared>) -> (Input, Output) {
+pub fn split(channel: russh::Channel<Msg>, host: String, shared: Arc<Shared>, is_near: bool) -> (Input, Output) {
     let ((reader, writer), (reports, window)) = (channel.split(), watch::channel(0));
-    (Input { writer: Arc::new(writer), window }, Output { reader, reports, status: None, saw_eof: false, host, shared })
+    (
+        Input { writer: Arc::new(writer), window, is_near },
+        Output { reader, reports, status: None, saw_eof: false, host, shared },
+    )
 }
 
 pub struct Input {
     writer: Arc<ChannelWriteHalf<Msg>>,
     /// How much more the host would take, when it last said.
     window: watch::Receiver<u32>,
+    is_near: bool,
 }
 
 impl Input {
     /// `None` ends the input. A failure shows in the output.
     pub async fn write(&mut self, bytes: Option<Bytes>) {
         let _ = match bytes {
-            Some(bytes) if bytes.len() > LARGE_BYTES => self.write_paced(bytes).await,
+            Some(bytes) if self.is_near && bytes.len() > LARGE_BYTES => self.write_paced(bytes).await,
             Some(bytes) => self.writer.data_bytes(bytes).await,
             None => self.writer.eof().await,
         };
