@@ -34,13 +34,17 @@ pub async fn run(connection: &Connection, host: &Host, console: &dyn Console) ->
     // Without a password of ours, sudo asks the user.
     let password = sudo::password(host).filter(|_| host.sudo && connection.is_native());
     let (nonce, user) = (text::random_hex(8)?, host.sudo_user.as_deref().unwrap_or("root"));
-    let through_sudo = match password {
-        Some(_) => {
-            r#"exec sudo -H -p "$1:password;" -u "$2" -- /bin/sh -c 'echo "$0:granted"; cd; exec "$SHELL" -l' "$1""#
-        }
-        None => r#"exec sudo -u "$2" -i"#,
+    let login = r#"-u "$2" -- /bin/sh -c 'cd; exec "$SHELL" -l'"#;
+    let marked_login = r#"-u "$2" -- /bin/sh -c 'echo "$0:granted"; cd; exec "$SHELL" -l' "$1""#;
+    let (doas, sudo) = match password {
+        Some(_) => (
+            format!(r#"echo "$1:doas"; exec doas {marked_login}"#),
+            format!(r#"-H -p "$1:password $$;" {marked_login}"#),
+        ),
+        None => (format!("exec doas {login}"), r#"-u "$2" -i"#.into()),
     };
-    let command = host.sudo.then(|| command_line(through_sudo, &[&nonce, user]));
+    let through_sudo = format!("if {}; then {doas}; fi; exec sudo {sudo}", sudo::ONLY_DOAS);
+    let command = host.sudo.then(|| command_line(&through_sudo, &[&nonce, user]));
     let mut script = match connection.interact(command.as_deref(), &console.terminal()).await? {
         Interactive::Started(channel) => Script::new(*channel, &nonce),
         Interactive::Ended(status) => return Ok(status),

@@ -194,7 +194,11 @@ impl State for Absent {
             }
             // A range may be there only in part. A single element that fails to go is within a wider network.
             let is_range = entry.element().contains(['-', '/']);
-            system::change(cx.host(), if is_range { "del -exist" } else { "del" }, &[set_name.as_str(), entry.element()])?;
+            system::change(
+                cx.host(),
+                if is_range { "del -exist" } else { "del" },
+                &[set_name.as_str(), entry.element()],
+            )?;
             *changes = changed(name);
             if is_range && Set::existing(cx.host(), set_name)?.has_any(cx.host(), entry)? {
                 return Err(Error::execution(format!(
