@@ -10,13 +10,13 @@ use std::error::Error;
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, panic, thread};
 
 use sha2::{Digest, Sha256};
 use targets::{Platforms, Target};
 use toolchains::Toolchains;
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 const PROGRAM: &str = "natron-thin";
 const SHIM: &str = "src/engine/extensions/shim";
@@ -51,10 +51,20 @@ fn payload_rows(out: &Path) -> Result<String> {
     let (release, toolchains) = (env::var("PROFILE")? == "release", Toolchains::find()?);
     let platforms = Platforms { builder: &env::var("HOST")?, controller: &env::var("TARGET")? };
     let choice = toolchains::watched(targets::CHOICE);
+    let targets = targets::choose(choice.as_deref(), &platforms, &toolchains)?;
+    let build = |target: &Target| {
+        let folder = build_payloads(target, &toolchains, out, release)?;
+        pack(targets::arch_of(&target.triple), &folder, out, release)
+    };
+    // Each spends most of its time on one core.
+    let outcomes: Vec<_> = thread::scope(|scope| {
+        let builds: Vec<_> = targets.iter().map(|target| scope.spawn(move || build(target))).collect();
+        builds.into_iter().map(|build| build.join().unwrap_or_else(|panic| panic::resume_unwind(panic))).collect()
+    });
     let mut rows = String::new();
-    for target in targets::choose(choice.as_deref(), &platforms, &toolchains)? {
-        match build_payloads(&target, &toolchains, out, release) {
-            Ok(folder) => rows += &pack(targets::arch_of(&target.triple), &folder, out, release)?,
+    for (target, outcome) in targets.iter().zip(outcomes) {
+        match outcome {
+            Ok(row) => rows += &row,
             Err(error) if target.is_required => return Err(error),
             Err(error) => println!("cargo::warning={error}, so they are left out; `cargo build -vv` shows why"),
         }
@@ -110,7 +120,7 @@ fn build_payloads(target: &Target, toolchains: &Toolchains, out: &Path, release:
     let profile = if release { "payload" } else { "payload-dev" };
     // OUT_DIR moves with every change of features or dependencies, and differs between `build` and `test`.
     let lasting = out.ancestors().nth(2).filter(|_| !release);
-    let folder = lasting.unwrap_or(out).join("natron-payloads");
+    let folder = lasting.unwrap_or(out).join("natron-payloads").join(targets::arch_of(&target.triple));
     let mut cargo = toolchains.cargo_for(target);
     cargo.args(["build", "--locked", "--bins", "--no-default-features", "--features", "payload"]);
     cargo.args(["--profile", profile, "--target", &target.triple, "--target-dir"]).arg(&folder);
