@@ -119,6 +119,14 @@ mod as_root {
         whoami(lab, &["user: ops", "sudo_passwd: wrong"]).exits(20).stderr_has(refusal);
         wait_until("it has ended", || lab.try_sh(1, "pgrep 'sudo|doas'").status != 0);
         assert_eq!(lab.sh(1, "wc -l </run/failures"), "1");
+
+        for keys in [&["user: deploy", "sudo: true"][..], &["user: ops", &password, "sudo: true"]] {
+            let sandbox = lab.sandbox(keys);
+            let shell = sandbox.natron(&["shell", "web1"]).spawn_on_terminal();
+            shell.wait_for_stdout(&format!("root@{}", lab.hostname(1)));
+            shell.type_text("exit 7\r");
+            shell.wait().exits(7);
+        }
     }
 
     #[test]
