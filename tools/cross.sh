@@ -19,8 +19,9 @@ build_standard_library() { # PREFIX TARGET
   add_conda_package "$1" rust-src
   crate=$(mktemp -d)
   "$1/bin/cargo" init --quiet --lib --vcs none --name empty "$crate"
-  RUSTC_BOOTSTRAP=1 RUSTC=$1/bin/rustc "$1/bin/cargo" build --release -Zbuild-std --target "$2" \
-    --manifest-path "$crate/Cargo.toml" --target-dir "$crate/target"
+  # The payload's link-time optimisation needs the bitcode.
+  RUSTFLAGS=-Cembed-bitcode=yes RUSTC_BOOTSTRAP=1 RUSTC=$1/bin/rustc "$1/bin/cargo" build --release -Zbuild-std \
+    --target "$2" --manifest-path "$crate/Cargo.toml" --target-dir "$crate/target"
   rm "$crate/target/$2/release/deps"/libempty-*
   install -D -m 644 -t "$1/lib/rustlib/$2/lib" "$crate/target/$2/release/deps"/lib*
   rm -rf "$crate"
