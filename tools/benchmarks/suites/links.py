@@ -23,7 +23,7 @@ FIGURES = {
     "states": "100 templated files that are already right, on 4 hosts, against salt-ssh",
 }
 PYINFRA = "pyinfra==3.5.1"
-MOST_ROUND_TRIPS = 12
+ROUND_TRIPS, COMPUTING_SECONDS = 10, 0.1
 
 
 @contextmanager
@@ -90,11 +90,10 @@ def measure(name: str, link: Link, settings: Settings, wanted: Set[str]) -> Iter
                 yield faster(f"{name}.{peer}", work, times["natron"], times[peer], at_least=ratio)
         if "one" in wanted:
             ours = timed(one.natron(settings), settings.runs)
-            trips = ours.median / link.round_trip
-            result, target = f"the time of {trips:.1f} round trips", f"<= {MOST_ROUND_TRIPS}"
-            yield Figure(
-                f"{name}.one", f"uptime, 1 host, {link}", str(ours), "", result, target, trips <= MOST_ROUND_TRIPS
-            )
+            result = f"the time of {ours.median / link.round_trip:.1f} round trips"
+            target = f"<= {ROUND_TRIPS}, and {COMPUTING_SECONDS} s"
+            is_met = ours.median <= ROUND_TRIPS * link.round_trip + COMPUTING_SECONDS
+            yield Figure(f"{name}.one", f"uptime, 1 host, {link}", str(ours), "", result, target, is_met)
         if "states" in wanted:
             few = replace(lab, hosts=lab.hosts[: states.HOSTS])
             states.write_templates(few)
