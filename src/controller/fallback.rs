@@ -5,6 +5,8 @@ use bytes::Bytes;
 use super::cancel::Heartbeats;
 use super::plan::JobPlan;
 use super::raw::{Output, Runner};
+use super::stream::OutputSink;
+use super::sudo::START_TIMEOUT;
 use crate::base::job::{Request, Return};
 use crate::base::{Cause, Error, ErrorKind, Result, Value, text};
 use crate::engine::extensions::Kind;
@@ -13,6 +15,9 @@ use crate::roster::Host;
 use crate::ssh::Route;
 
 const FUNCTIONS: [&str; 2] = ["test.ping", "cmd.run"];
+/// Each changes nothing. They are for Windows and restricted shells; Cisco, Juniper and Arista; Huawei and HPE; MikroTik; Fortinet.
+const QUERIES: [&str; 5] =
+    ["echo natron", "show version", "display version", "/system identity print", "get system status"];
 /// Only the thin can obey these.
 const RESTRICTIONS: [&str; 4] = ["cmd_blacklist_glob", "cmd_whitelist_glob", "disable_modules", "whitelist_modules"];
 
@@ -31,29 +36,31 @@ impl Fallback<'_> {
         if !matches!(no_thin.cause, Some(Cause::NoPayload | Cause::NoPosixShell)) {
             return Err(no_thin);
         }
-        let command = self.command(request).map_err(|obstacle| {
+        let has_posix_shell = no_thin.cause == Some(Cause::NoPayload);
+        let command = self.command(request, has_posix_shell).map_err(|obstacle| {
             let cure = no_thin.hint.iter().map(String::as_str).chain([&*obstacle]).collect::<Vec<_>>().join("; ");
             no_thin.clone().hint(cure)
         })?;
-        let refusal = match no_thin.cause {
-            Some(Cause::NoPosixShell) => Some(self.probe().await?.ok_or_else(|| no_thin.clone())?),
-            _ => None,
+        log::info!("{}: {}; {} tries the plain shell", self.host.id, no_thin.message, request.function);
+        let answer = |(printed, retcode): (String, i32)| Return { value: printed.into(), retcode, masked: None };
+        let pong = Return { value: true.into(), retcode: 0, masked: None };
+        if has_posix_shell {
+            return match command {
+                Some(command) => self.in_posix_shell(&command).await.map(answer),
+                None => Ok(pong),
+            };
+        }
+        let Some(refusal) = self.learn_refusal().await? else { return Err(no_thin) };
+        let Some(command) = command else {
+            return if self.runs_any_query(&refusal).await? { Ok(pong) } else { Err(no_thin) };
         };
-        log::info!("{}: {}; {} uses the plain shell", self.host.id, no_thin.message, request.function);
-        let Some(command) = command else { return Ok(Return { value: true.into(), retcode: 0, masked: None }) };
-        let (printed, retcode) = match refusal {
-            None => self.in_posix_shell(&command).await?,
-            Some(refusal) => {
-                let (printed, status) = self.in_own_login(&command, true).await?;
-                let is_refused = status == 0 && printed == refusal.of(&command);
-                (printed, if is_refused { 1 } else { status })
-            }
-        };
-        Ok(Return { value: printed.into(), retcode, masked: None })
+        let (printed, status) = self.in_own_login(&command, self.runner.sink).await?;
+        let status = if status == 0 && refusal.fits(&command, &printed) { 1 } else { status };
+        Ok(answer((printed, status)))
     }
 
     /// `None` for a ping. An error says what needs the thin.
-    fn command(&self, request: &Request) -> Result<Option<String>, String> {
+    fn command(&self, request: &Request, has_posix_shell: bool) -> Result<Option<String>, String> {
         let function = request.function.as_str();
         if !FUNCTIONS.contains(&function) {
             return Err(format!("without the thin, only {} work", FUNCTIONS.join(" and ")));
@@ -69,6 +76,10 @@ impl Fallback<'_> {
                 "the tree's own module",
             ),
             (self.plan.confirm.is_some(), "--confirm"),
+            // A switch that has not run their scripts exits with 0 all the same.
+            (!has_posix_shell && self.plan.deploy_key && self.host.login.password.is_some(), "--key-deploy"),
+            (!has_posix_shell && self.host.pre_flight.is_some(), "ssh_pre_flight"),
+            (!has_posix_shell && self.host.pre_hook.is_some(), "ssh_pre_hook"),
             (self.plan.policy.has_input, "piped input"),
             (module == "cmd" && self.host.set_path.is_some(), "set_path"),
             (module == "cmd" && self.host.umask.is_some(), "cmd_umask"),
@@ -94,36 +105,47 @@ impl Fallback<'_> {
         }
     }
 
-    /// As under the thin, it starts at home, and its two streams are one.
+    /// As under the thin, it starts at home, its two streams are one, and a service account gets a shell.
     async fn in_posix_shell(&self, command: &str) -> Result<(String, i32)> {
-        let prelude = "exec 2>&1; cd 2>/dev/null || cd /; ";
+        let prelude = "exec 2>&1; cd 2>/dev/null || cd /; case $SHELL in */nologin | */false) SHELL=/bin/sh ;; esac; ";
         let output = self.runner.run_watched(self.host, prelude, command, self.host.sudo, self.heartbeats).await?;
-        Ok((text::lossy(output.stdout).trim_end().into(), output.status))
+        Ok((text::lossy([output.stdout, output.stderr].concat()).trim_end().into(), output.status))
     }
 
     /// A command line names a command that it does not know. A locked account or a forced command says the same whatever
     /// it is sent, and gives `None`.
-    async fn probe(&self) -> Result<Option<Refusal>> {
+    async fn learn_refusal(&self) -> Result<Option<Refusal>> {
         let word = format!("natron{}", text::random_hex(4)?);
-        match self.in_own_login(&Refusal::command(&word), false).await {
-            Ok((printed, _)) => Ok(printed.contains(&word).then_some(Refusal { word, printed })),
-            Err(error) if matches!(error.kind, ErrorKind::Interrupted | ErrorKind::Deadline) => Err(error),
-            Err(_) => Ok(None),
+        let printed = self.probe(&Refusal::command(&word)).await?.map(|(printed, _)| printed);
+        Ok(printed.filter(|printed| printed.contains(&word)).map(|printed| Refusal { word, printed }))
+    }
+
+    /// An account may also refuse every command by its name.
+    async fn runs_any_query(&self, refusal: &Refusal) -> Result<bool> {
+        for query in QUERIES {
+            if let Some((printed, 0)) = self.probe(query).await?
+                && !printed.is_empty()
+                && !refusal.fits(query, &printed)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// `None` if the host gives no answer.
+    async fn probe(&self, command: &str) -> Result<Option<(String, i32)>> {
+        match tokio::time::timeout(START_TIMEOUT, self.in_own_login(command, None)).await {
+            Ok(Err(error)) if matches!(error.kind, ErrorKind::Interrupted | ErrorKind::Deadline) => Err(error),
+            answer => Ok(answer.ok().and_then(Result::ok)),
         }
     }
 
     /// Many switches hang up after one command.
-    async fn in_own_login(&self, command: &str, is_shown: bool) -> Result<(String, i32)> {
+    async fn in_own_login(&self, command: &str, sink: Option<&OutputSink>) -> Result<(String, i32)> {
         let connection = self.runner.cancel.guard(self.plan.client.connect(self.route)).await?;
-        let runner = Runner { connection: &connection, sink: self.runner.sink.filter(|_| is_shown), ..self.runner };
-        let running = runner.run(command, Bytes::new(), self.host.tty);
-        let output = match is_shown {
-            true => running.await,
-            false => {
-                let late = |_| Err(Error::new(ErrorKind::Deploy, "no answer"));
-                tokio::time::timeout(super::sudo::START_TIMEOUT, running).await.unwrap_or_else(late)
-            }
-        };
+        let runner = Runner { connection: &connection, sink, ..self.runner };
+        let output = runner.run(command, Bytes::new(), self.host.tty).await;
         connection.close().await;
         let Output { stdout, stderr, status } = output?;
         Ok((text::lossy([stdout, stderr].concat()).replace("\r\n", "\n").trim_end().into(), status))
@@ -142,8 +164,13 @@ impl Refusal {
         format!("{word} probe")
     }
 
-    fn of(&self, command: &str) -> String {
-        let first_word = command.split_whitespace().next().unwrap_or_default();
-        self.printed.replace(&Self::command(&self.word), command).replace(&self.word, first_word)
+    /// Whether `printed` refuses `command` in the same way. Times and process ids may differ.
+    fn fits(&self, command: &str, printed: &str) -> bool {
+        if self.printed.contains(&Self::command(&self.word)) {
+            return printed.contains(command.trim());
+        }
+        let expected = self.printed.replace(&self.word, command.split_whitespace().next().unwrap_or_default());
+        let without_digits = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
+        without_digits(&expected) == without_digits(printed)
     }
 }

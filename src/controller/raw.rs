@@ -53,7 +53,10 @@ fn watching_script(prelude: &str, sudo: bool, silence: Option<u64>) -> String {
         format!("(i=0; trap i=0 USR1; {count}; stop) 3<&- & ")
     });
     [
-        r#"r=$1; echo "$r:command"; read -r n; c=$(dd bs=1 count="$n" 2>/dev/null); exec 3<&0 </dev/null; "#,
+        r#"r=$1; echo "$r:command"; read -r n; c=$(dd bs=1 count="$n" 2>/dev/null; echo .); c=${c%.}; "#,
+        // A part of a command, or none for want of dd, must not pass for the whole.
+        r#"[ $(printf %s "$c" | wc -c) -eq "$n" ] || { echo "the command did not arrive; is dd missing?" >&2; exit 127; }; "#,
+        "exec 3<&0 </dev/null; ",
         // The variable marks the processes that are not in that group: under Dropbear, all.
         r#"(trap "" 1 15; signal() { for f in $(grep -l "NATRON_RUN=$r" /proc/[0-9]*/environ); do "#,
         r#"f=${f%/*}; kill -$1 ${f##*/}; done; }; "#,

@@ -14,6 +14,7 @@ const SWITCH: &str = r#"case $SSH_ORIGINAL_COMMAND in
 esac"#;
 const WINDOWS: &str = r#"case $SSH_ORIGINAL_COMMAND in
 ver) printf 'Microsoft Windows\r\n' ;;
+"echo "*) printf '%s\r\n' "${SSH_ORIGINAL_COMMAND#* }" ;;
 *) printf "'%s' is not recognized as an internal or external command\r\n" "${SSH_ORIGINAL_COMMAND%% *}" >&2; exit 1 ;;
 esac"#;
 
@@ -85,10 +86,54 @@ fn a_command_line_that_is_no_posix_shell_gets_the_command_as_it_is() {
 
 #[test]
 fn a_login_that_runs_no_command_is_no_success() {
-    for script in ["echo Please log in as admin", "exit 0", "echo This account is currently not available.; exit 1"] {
+    for script in [
+        "echo Please log in as admin",
+        "exit 0",
+        "echo This account is currently not available.; exit 1",
+        r#"echo "Rejected: $SSH_ORIGINAL_COMMAND"; exit 1"#,
+        r#"echo "[$(mktemp -u)] not allowed: $SSH_ORIGINAL_COMMAND""#,
+        r#"echo "[$$] not allowed: ${SSH_ORIGINAL_COMMAND%% *}""#,
+    ] {
         let server = running(script);
-        for words in [&["test.ping"][..], &["cmd.run", "true"]] {
-            server.sandbox(&[]).ssh(&["web1"]).args(words).run().exits(20).stderr_has("a forced command");
+        server.sandbox(&[]).ssh(&["web1", "test.ping"]).run().exits(20).stderr_has("a forced command");
+        server.sandbox(&[]).ssh(&["web1", "cmd.run", "touch x"]).run().exits(20);
+    }
+}
+
+#[test]
+fn a_script_that_a_switch_has_not_run_is_no_success() {
+    let server = running(SWITCH);
+    let script = format!("ssh_pre_flight: {}", server.files.write("before", "true").display());
+    for (entry, flag, name) in
+        [(&*script, "--pre-flight", "ssh_pre_flight"), ("passwd: x", "--key-deploy", "--key-deploy")]
+    {
+        let output = server.sandbox(&[entry]).ssh(&["web1", flag, "test.ping"]).run().exits(20);
+        output.stderr_has(&format!("{name} needs the thin"));
+    }
+}
+
+#[test]
+fn a_command_that_did_not_arrive_whole_is_not_run() {
+    let server = named("FreeBSD amd64");
+    for dd in ["exit 127", "printf 'echo ran$((1+1))'"] {
+        let program = server.files.write("bin/dd", format!("#!/bin/sh\n{dd}\n"));
+        fs::set_permissions(program, fs::Permissions::from_mode(0o755)).unwrap();
+        let output = server.sandbox(&[]).ssh(&["web1", "cmd.run", "echo ran$((1+1)) and more"]).run().exits(20);
+        output.stdout_has("did not arrive").lacks("ran2");
+    }
+}
+
+mod as_root {
+    use super::*;
+    use crate::support::{Kind, Lab};
+
+    #[test]
+    fn sudo_reaches_root_and_a_service_account() {
+        let lab = Lab::up(Kind::NoPython, 1);
+        lab.sh(1, r"rm /bin/uname; printf '#!/bin/sh\necho FreeBSD amd64\n' >/bin/uname; chmod +x /bin/uname");
+        for user in ["root", "nobody"] {
+            let sandbox = lab.sandbox(&["user: deploy", "sudo: true", &format!("sudo_user: {user}")]);
+            assert_eq!(answer(&sandbox, &["cmd.run", "id -un"], 0), user);
         }
     }
 }
