@@ -24,8 +24,6 @@ use super::throttle::Throttle;
 use super::{Connection, Login, Route, tcp};
 use crate::base::{Error, ErrorKind, Result};
 
-/// A host whose connection opens within this is on the local network.
-const NEAR: Duration = Duration::from_millis(5);
 /// The pauses before a server that turned us away is tried again.
 const RETRY_PAUSES_MS: [u64; 4] = [30, 100, 300, 600];
 
@@ -204,11 +202,15 @@ impl Client {
             self.proxy_gate.enter(route.timeout).await?.hold_until(ended);
         }
         let verifier = self.host_keys.verifier(&route.host_keys, &route.algorithms)?;
-        let started = Instant::now();
-        let deadline = started + route.timeout;
+        let deadline = Instant::now() + route.timeout;
+        let mut is_near = false;
         let opening = async {
             match approach {
-                Approach::Tcp(rules, addresses) => Ok((tcp::connect(route, rules, addresses).await?, None)),
+                Approach::Tcp(rules, addresses) => {
+                    let stream = tcp::connect(route, rules, addresses).await?;
+                    is_near = tcp::is_near(&stream);
+                    Ok((tcp::for_ssh(stream), None))
+                }
                 Approach::Command(command) => {
                     Proxy::start(command, self.environment.as_ref()).map(|(stream, proxy)| (stream, Some(proxy)))
                 }
@@ -217,7 +219,6 @@ impl Client {
         };
         let timed_out = |_| LoginFailure::Silent(tcp::unreachable(route, "Connection timed out"));
         let (stream, proxy) = timeout_at(deadline, opening).await.map_err(timed_out)??;
-        let is_near = proxy.is_none() && started.elapsed() < NEAR;
         match (Session::establish(stream, route, verifier, &self.keyring, deadline).await, proxy) {
             (Ok(mut session), proxy) => {
                 (session.proxy, session.is_near) = (proxy, is_near);

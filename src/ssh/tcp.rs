@@ -34,7 +34,7 @@ pub async fn resolve(route: &Route, rules: &TcpRules) -> Result<Vec<SocketAddr>>
     if usable.is_empty() { Err(unresolved("Address family for hostname not supported")) } else { Ok(usable) }
 }
 
-pub async fn connect(route: &Route, rules: &TcpRules, addresses: &[SocketAddr]) -> Result<Box<dyn Stream>> {
+pub async fn connect(route: &Route, rules: &TcpRules, addresses: &[SocketAddr]) -> Result<TcpStream> {
     let mut outcome = race(addresses, rules.bind).await;
     for _ in 1..rules.attempts {
         if outcome.is_ok() {
@@ -43,8 +43,31 @@ pub async fn connect(route: &Route, rules: &TcpRules, addresses: &[SocketAddr]) 
         tokio::time::sleep(Duration::from_secs(1)).await;
         outcome = race(addresses, rules.bind).await;
     }
-    let (reader, writer) = outcome.map_err(|cause| unreachable(route, &text::os_error(&cause)))?.into_split();
-    Ok(Box::new(tokio::io::join(BufReader::with_capacity(READ_BUFFER, QuickAck(reader)), writer)))
+    outcome.map_err(|cause| unreachable(route, &text::os_error(&cause)))
+}
+
+pub fn for_ssh(stream: TcpStream) -> Box<dyn Stream> {
+    let (reader, writer) = stream.into_split();
+    Box::new(tokio::io::join(BufReader::with_capacity(READ_BUFFER, QuickAck(reader)), writer))
+}
+
+/// Whether the host is on the local network, by the kernel's timing of the handshake. Our own would count the time that
+/// other logins keep us busy.
+#[cfg(target_os = "linux")]
+pub fn is_near(stream: &TcpStream) -> bool {
+    use std::os::fd::AsRawFd;
+    const MOST_MICROSECONDS: u32 = 2000;
+    // SAFETY: all of `tcp_info` is numbers, and the kernel writes at most `size` bytes of it.
+    unsafe {
+        let (mut info, mut size) = (std::mem::zeroed::<libc::tcp_info>(), size_of::<libc::tcp_info>() as _);
+        libc::getsockopt(stream.as_raw_fd(), libc::IPPROTO_TCP, libc::TCP_INFO, (&raw mut info).cast(), &mut size) == 0
+            && info.tcpi_rtt < MOST_MICROSECONDS
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn is_near(_stream: &TcpStream) -> bool {
+    false
 }
 
 pub fn unreachable(route: &Route, cause: &str) -> Error {

@@ -67,6 +67,7 @@ def picking(natron: Path, folder: Path, count: int) -> Contender:
 def applying(natron: Path, folder: Path, name: str, count: int) -> Contender:
     folder.mkdir()
     roots = f"file_roots: {{base: [{folder}]}}\npillar_roots: {{base: [{folder}/pillar]}}\n"
+    (folder / "pillar").mkdir()
     (folder / "minion").write_text(f"root_dir: {folder}\nid: bench\n{roots}")
     for path, text in further_files(name, count).items():
         (folder / path).parent.mkdir(exist_ok=True)

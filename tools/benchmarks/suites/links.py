@@ -18,6 +18,7 @@ FIGURES = {
     "raw": "uptime on 50 hosts with the thin in place, against natron's own -r",
     "pdsh": "the same, against pdsh",
     "pyinfra": "the same, against pyinfra",
+    "salt": "the same, against salt-ssh",
     "one": "the same on one host, in round trips",
     "first": "uptime on 10 hosts with no thin yet, against salt-ssh",
     "states": "100 templated files that are already right, on 4 hosts, against salt-ssh",
@@ -53,11 +54,15 @@ def pyinfra(uptime: Uptime) -> Contender:
 
 
 def measure(name: str, link: Link, settings: Settings, wanted: Set[str]) -> Iterator[Figure]:
-    on_fleet = wanted & {"raw", "pdsh", "pyinfra"}
+    on_fleet = wanted & {"raw", "pdsh", "pyinfra", "salt"}
     with laid(link) as ends, behind(ends, settings.hosts(FLEET if on_fleet else NEWCOMERS), settings.port) as lab:
 
         def across(contender: Contender) -> Contender:
             return replace(contender, argv=[*ends.near, *contender.argv])
+
+        def place_thins(contender: Contender) -> None:
+            """Over the slower link, that would take minutes."""
+            replace(contender, argv=[*ends.far, *contender.argv]).run()
 
         def timed(contender: Contender, runs: int) -> Timing:
             return race([across(contender)], runs)[contender.name]
@@ -72,13 +77,12 @@ def measure(name: str, link: Link, settings: Settings, wanted: Set[str]) -> Iter
 
         one, fleet = Uptime(lab, lab.hosts[:1]), Uptime(lab, lab.hosts)
         listen(lab, 1, settings.port, "LogLevel DEBUG1")
-        for contender in peers(one) + ([one.salt()] if wanted & {"first", "states"} else []):
+        for contender in peers(one) + ([one.salt()] if wanted & {"salt", "first", "states"} else []):
             note(f"{contender.name} agrees on {key_exchange(lab, across(contender))}")
         listen(lab, 1, settings.port)
 
         if on_fleet:
-            # Their thins would take minutes over the slower link.
-            replace(fleet.natron(settings), argv=[*ends.far, *fleet.natron(settings).argv]).run()
+            place_thins(fleet.natron(settings))
             times, work = (
                 race(list(map(across, peers(fleet))), settings.runs),
                 f"uptime, {len(lab.hosts)} hosts, {link}",
@@ -88,6 +92,9 @@ def measure(name: str, link: Link, settings: Settings, wanted: Set[str]) -> Iter
         for peer, ratio in [("pdsh", 3), ("pyinfra", 1.5)]:
             if peer in wanted:
                 yield faster(f"{name}.{peer}", work, times["natron"], times[peer], at_least=ratio)
+        if "salt" in wanted:
+            place_thins(fleet.salt())
+            yield faster(f"{name}.salt", work, times["natron"], timed(fleet.salt(), settings.slow_runs), at_least=18)
         if "one" in wanted:
             ours = timed(one.natron(settings), settings.runs)
             result = f"the time of {ours.median / link.round_trip:.1f} round trips"
