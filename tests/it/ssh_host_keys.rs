@@ -138,10 +138,11 @@ mod as_root {
 
         lab.sh(1, "cp /root/.ssh/authorized_keys /etc/ssh/keys; chmod 644 /etc/ssh/keys");
         lab.restart_sshd(1, &["AuthorizedKeysFile /etc/ssh/keys"]);
-        for transport in ["ssh_transport: native", "ssh_transport: openssh"] {
+        // The system's ssh logs in once more, to end the sudo that waits at its prompt.
+        for (transport, logins_so_far) in [("ssh_transport: native", 1), ("ssh_transport: openssh", 3)] {
             sandbox.roster(lab.entry("web1", 1, &["user: ops", "sudo: true", &password, transport]));
             log_in(&sandbox, &["-i", "--sudo"]).failed_as("host_key_changed");
+            assert_eq!(lab.log(1).matches("Accepted publickey for ops").count(), logins_so_far);
         }
-        assert_eq!(lab.log(1).matches("Accepted publickey for ops").count(), 2);
     }
 }
