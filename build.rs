@@ -18,7 +18,7 @@ use toolchains::Toolchains;
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
-const PROGRAM: &str = "natron-thin";
+const PROGRAMS: [&str; 2] = ["natron-thin", "natron-small-thin"];
 const SHIM: &str = "src/engine/extensions/shim";
 /// Editing these folders leaves the payloads as they are.
 const CONTROLLER_ONLY: &[&str] = &["cli", "controller", "master", "proxy", "roster", "ssh", "syndic"];
@@ -54,10 +54,11 @@ fn payload_rows(out: &Path) -> Result<String> {
     let targets = targets::choose(choice.as_deref(), &platforms, &toolchains)?;
     let build = |target: &Target| {
         let folder = build_payloads(target, &toolchains, out, release)?;
-        pack(targets::arch_of(&target.triple), &folder, out, release)
+        let packed = PROGRAMS.map(|program| pack(program, targets::arch_of(&target.triple), &folder, out, release));
+        Ok(format!("[{}],\n", packed.into_iter().collect::<Result<String>>()?))
     };
     // Each spends most of its time on one core.
-    let outcomes: Vec<_> = thread::scope(|scope| {
+    let outcomes: Vec<Result<String>> = thread::scope(|scope| {
         let builds: Vec<_> = targets.iter().map(|target| scope.spawn(move || build(target))).collect();
         builds.into_iter().map(|build| build.join().unwrap_or_else(|panic| panic::resume_unwind(panic))).collect()
     });
@@ -139,16 +140,16 @@ fn build_payloads(target: &Target, toolchains: &Toolchains, out: &Path, release:
     Ok(folder.join(&target.triple).join(profile))
 }
 
-/// Compresses one build and returns its row of the payload table.
-fn pack(arch: &str, folder: &Path, out: &Path, release: bool) -> Result<String> {
-    let binary = fs::read(folder.join(PROGRAM))?;
+/// Compresses one program and returns its entry in the payload table.
+fn pack(program: &str, arch: &str, folder: &Path, out: &Path, release: bool) -> Result<String> {
+    let binary = fs::read(folder.join(program))?;
     let level = if release { flate2::Compression::best() } else { flate2::Compression::fast() };
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), level);
     encoder.write_all(&binary)?;
-    let packed = out.join(format!("{PROGRAM}-{arch}.gz"));
+    let packed = out.join(format!("{program}-{arch}.gz"));
     fs::write(&packed, encoder.finish()?)?;
     // Too slow to repeat with every edit.
-    let xz = out.join(format!("{PROGRAM}-{arch}.xz"));
+    let xz = out.join(format!("{program}-{arch}.xz"));
     fs::write(&xz, if release { with_xz(&binary, arch)? } else { Vec::new() })?;
 
     let (sha256, crc32) = (hex::encode(Sha256::digest(&binary)), crc32fast::hash(&binary));

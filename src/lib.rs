@@ -46,6 +46,9 @@ mod cli;
 #[cfg(all(feature = "controller", any(test, fuzzing)))]
 pub mod fuzzing;
 
+/// See `small_thin_main.rs`.
+const IS_SMALL_THIN: bool = false;
+
 #[cfg(feature = "controller")]
 #[doc(hidden)]
 pub use cli::main;

@@ -176,12 +176,14 @@ fn program() -> Command {
 }
 
 fn versions_report() -> String {
-    let mut report = payload::ALL.iter().fold(format!("natron {VERSION}\n"), |mut report, payload| {
-        let (program, arch, sha256, gzip) = (payload::PROGRAM, &payload.arch, &payload.sha256, payload.gzip.len());
-        let size = payload.packings().next().map_or(gzip, |(_, bytes)| bytes.len());
-        let _ = writeln!(report, "{program} {arch}: {size} bytes compressed ({gzip} with gzip), SHA-256 {sha256}");
-        report
-    });
+    let mut report = format!("natron {VERSION}\n");
+    for (program, payloads) in [(payload::PROGRAM, &*payload::ALL), (payload::SMALL_PROGRAM, &*payload::SMALL)] {
+        for payload in payloads {
+            let (arch, sha256, gzip) = (&payload.arch, &payload.sha256, payload.gzip.len());
+            let size = payload.packings().next().map_or(gzip, |(_, bytes)| bytes.len());
+            let _ = writeln!(report, "{program} {arch}: {size} bytes compressed ({gzip} with gzip), SHA-256 {sha256}");
+        }
+    }
     let _ = writeln!(report, "payload source: {}", payload::SOURCE);
     report
 }

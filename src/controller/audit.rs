@@ -3,6 +3,7 @@
 use super::Work;
 use super::plan::JobPlan;
 use super::serve::Server;
+use super::shell::Script;
 use crate::base::{Result, map};
 use crate::master::audit::Purpose;
 use crate::roster::Host;
@@ -30,11 +31,12 @@ pub fn login(plan: &JobPlan, host: &Host, connection: &Connection, purpose: Purp
     plan.trail.logged_in(&host.id, purpose)
 }
 
-pub async fn thin(plan: &JobPlan, server: &Server, arch: &str) {
+pub async fn thin(plan: &JobPlan, server: &Server, ready: &Script) {
     // A bundle may have to be read for it.
     if !plan.trail.is_kept() {
         return;
     }
-    let sha256 = plan.payloads.for_system(&format!("Linux {arch}")).await.ok().map(|it| &it.sha256);
+    let thin = plan.payloads.for_system(&format!("Linux {}", ready.arch)).await.ok();
+    let sha256 = thin.map(|thin| &if ready.is_small { thin.smallest() } else { thin }.sha256);
     plan.trail.note(&server.identity.id, server.purpose(), map! { "thin" => sha256 });
 }

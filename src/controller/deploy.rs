@@ -10,7 +10,7 @@ use super::sudo::{self, START_TIMEOUT};
 use crate::base::{Cause, Error, ErrorKind, Result, text};
 use crate::roster::Host;
 use crate::ssh::Connection;
-use crate::thin::protocol::READY;
+use crate::thin::protocol::{READY, SMALL};
 
 /// Sending only queues an upload, so the wait for its end must allow for a slow line.
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
@@ -57,6 +57,7 @@ async fn attempt(connection: &Connection, host: &Host, stub: &Stub<'_>, payloads
     let has_shell = !matches!(event, ScriptEvent::Exit(_));
     if let Some(system) = said(&event, "absent") {
         let thin = payloads.for_system(system).await?;
+        let thin = if stub.may_be_small { thin.smallest() } else { thin };
         script.stderr.clear();
         script.send_line(&stub.installer(thin)).await?;
         event = script.listen(START_TIMEOUT).await?;
@@ -70,7 +71,7 @@ async fn attempt(connection: &Connection, host: &Host, stub: &Stub<'_>, payloads
     }
     let started = match event {
         ScriptEvent::Mark { word, rest } if word == READY => {
-            script.arch = rest;
+            (script.arch, script.is_small) = (rest.trim_end_matches(SMALL).into(), rest.ends_with(SMALL));
             Ok(script)
         }
         ScriptEvent::Mark { word, .. } => {

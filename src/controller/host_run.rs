@@ -22,7 +22,7 @@ use crate::base::job::{Argument, HostResult, Request, Return};
 use crate::base::target::{ANY_GRAIN, KnownGrains};
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::extensions::TreeExtensions;
-use crate::engine::{Attachment, Identity, JobPolicy, Notes, PeerRequest, PillarRequest};
+use crate::engine::{Attachment, Identity, JobPolicy, Notes, PeerRequest, PillarRequest, small_thin};
 use crate::master::audit::Purpose;
 use crate::roster::Host;
 use crate::ssh::{Connection, Route};
@@ -130,7 +130,7 @@ impl HostRun {
         if self.undecided {
             // A thin left in place would tell the next run that the pre-flight script has run.
             let caching = if pre_flight_due { Caching::Private } else { plan.caching };
-            let mut asked = self.start_session(plan, server.clone(), &runner, route, caching).await?;
+            let mut asked = self.start_session(plan, server.clone(), &runner, route, caching, None).await?;
             if !self.ask_whether_matched(plan, server, cancel, &mut asked).await? {
                 asked.leave().await;
                 return Ok(None);
@@ -145,14 +145,14 @@ impl HostRun {
             return Ok(Some(failure));
         }
 
-        let resume = async |session| match session {
+        let resume = async |session, only_job| match session {
             Some(session) => Ok(session),
-            None => self.start_session(plan, server.clone(), &runner, route, plan.caching).await,
+            None => self.start_session(plan, server.clone(), &runner, route, plan.caching, only_job).await,
         };
         Ok(Some(match &plan.job.work {
             Work::Function(request) => {
                 let own = Request { arguments: [&request.arguments[..], &self.arguments].concat(), ..request.clone() };
-                let outcome = match resume(session).await {
+                let outcome = match resume(session, Some(&own)).await {
                     Ok(mut session) => session.run(own, true, cancel).await?,
                     Err(no_thin) => {
                         let (identity, runner) =
@@ -164,8 +164,12 @@ impl HostRun {
                 };
                 Answer::of_function(&request.function, outcome)
             }
-            Work::Bootstrap(bootstrap) => Answer::of(bootstrap.run(host, resume(session).await?, cancel).await?, 0),
-            Work::Copy(copy) => Answer::of(Box::pin(copy.run(&host.id, resume(session).await?, cancel)).await?, 0),
+            Work::Bootstrap(bootstrap) => {
+                Answer::of(bootstrap.run(host, resume(session, None).await?, cancel).await?, 0)
+            }
+            Work::Copy(copy) => {
+                Answer::of(Box::pin(copy.run(&host.id, resume(session, None).await?, cancel)).await?, 0)
+            }
             Work::Shell(console) => {
                 Answer::of(Value::Null, cancel.guard(Box::pin(interactive::run(connection, host, &**console))).await?)
             }
@@ -205,7 +209,10 @@ impl HostRun {
         let runner = Runner { connection: &connection, cancel, max_output: plan.max_output, sink: None };
         let work = async {
             let server = server(plan, self.identity(plan), None);
-            self.start_session(plan, server, &runner, &route, plan.caching).await?.run(request, true, cancel).await
+            self.start_session(plan, server, &runner, &route, plan.caching, None)
+                .await?
+                .run(request, true, cancel)
+                .await
         };
         let outcome = work.await;
         connection.close().await;
@@ -238,7 +245,7 @@ impl HostRun {
             let pre_flight_due = pre_flight::is_due(&runner, &self.host, &stub, false).await?;
             let caching = if pre_flight_due { Caching::Private } else { plan.caching };
             let (mut session, mut value) =
-                (self.start_session(plan, server, &runner, &route, caching).await?, Value::Null);
+                (self.start_session(plan, server, &runner, &route, caching, None).await?, Value::Null);
             for (index, request) in requests.iter().enumerate() {
                 value = session.run(request.clone(), index + 1 == requests.len(), cancel).await??.value;
             }
@@ -256,6 +263,7 @@ impl HostRun {
         runner: &Runner<'_>,
         route: &Route,
         caching: Caching,
+        only_job: Option<&Request>,
     ) -> Result<Session> {
         let wipes = kept::wipes(caching, &self.host);
         let usual = heartbeats(&plan.job.work, route, &self.host, wipes);
@@ -263,6 +271,8 @@ impl HostRun {
         let kept_for = runner.connection.kept_for().filter(|_| !wipes);
         let mut stub = deploy::stub_for(&self.host, &route.user, caching);
         (stub.stays, stub.timeout) = (kept_for.is_some(), heartbeats.filter(|_| wipes).map(silence_limit));
+        let identity = server.access.identity_for_host();
+        stub.may_be_small = !stub.stays && only_job.is_some_and(|request| small_thin::can_run(request, &identity));
         let starting = async {
             if stub.stays
                 && let Some((channel, arch)) = runner.connection.resume().await?
@@ -273,8 +283,8 @@ impl HostRun {
             deploy::start_thin(runner.connection, &self.host, stub, &plan.payloads).await
         };
         let ready = runner.cancel.guard(starting).await?;
-        audit::thin(plan, &server, &ready.arch).await;
-        let setup = self.setup(server.access.identity_for_host(), heartbeats);
+        audit::thin(plan, &server, &ready).await;
+        let setup = self.setup(identity, heartbeats);
         let mut session = Session::new(ready, setup, heartbeats.map(|(interval, _)| interval), server)?;
         session.kept_for = kept_for;
         Ok(session)

@@ -9,6 +9,7 @@ use crate::base::{Context, Error, ErrorKind, Result};
 
 /// It is the minion too, when it is started as one.
 pub const PROGRAM: &str = "natron-thin";
+pub const SMALL_PROGRAM: &str = "natron-small-thin";
 /// The digest of the source that this natron's payloads are built from.
 pub const SOURCE: &str = env!("NATRON_PAYLOAD_SOURCE");
 const MAX_PROGRAM_BYTES: u64 = 256 << 20;
@@ -26,9 +27,20 @@ pub struct Payload {
 }
 
 /// Those that are embedded.
-pub static ALL: LazyLock<Vec<Payload>> = LazyLock::new(|| include!(concat!(env!("OUT_DIR"), "/payloads.rs")));
+pub static ALL: LazyLock<Vec<Payload>> = LazyLock::new(|| embedded().map(|[whole, _]| whole).collect());
+/// The small thin of each. A bundle has none.
+pub static SMALL: LazyLock<Vec<Payload>> = LazyLock::new(|| embedded().map(|[_, small]| small).collect());
+
+fn embedded() -> impl Iterator<Item = [Payload; 2]> {
+    include!(concat!(env!("OUT_DIR"), "/payloads.rs")).into_iter()
+}
 
 impl Payload {
+    /// Its small thin, or else itself.
+    pub fn smallest(&self) -> &Self {
+        SMALL.iter().find(|small| small.arch == self.arch).unwrap_or(self)
+    }
+
     /// The programs that can unpack it, each with what to send, the smallest first.
     pub fn packings(&self) -> impl Iterator<Item = (&'static str, &Bytes)> {
         [("xz", &self.xz), ("gzip", &self.gzip)].into_iter().filter(|(_, bytes)| !bytes.is_empty())

@@ -44,11 +44,13 @@ pub struct Script {
     pub stderr: Vec<u8>,
     /// That of the payload, once it has become one.
     pub arch: String,
+    pub is_small: bool,
 }
 
 impl Script {
     pub fn new(channel: Channel, nonce: &str) -> Self {
-        Self { channel, marker: format!("{nonce}:"), stdout: Vec::new(), stderr: Vec::new(), arch: String::new() }
+        let (stdout, stderr, arch) = Default::default();
+        Self { channel, marker: format!("{nonce}:"), stdout, stderr, arch, is_small: false }
     }
 
     /// A payload that an earlier command started.

@@ -27,6 +27,8 @@ pub struct Stub<'a> {
     pub caching: Caching,
     /// An earlier attempt failed, so neither the cached copy nor the host's unpackers are trusted.
     pub retrying: bool,
+    /// The small thin can run all that will be sent.
+    pub may_be_small: bool,
     /// The thin waits for later commands.
     pub stays: bool,
     /// After this many seconds without input, the script removes what it has made, and ends.
@@ -41,7 +43,8 @@ impl Stub<'_> {
         let [wipe, wipe_cached, prune, stay] =
             [wipes, self.caching == Caching::Wipe, wipes && self.thin_dir.is_some(), self.stays]
                 .map(|is_on| if is_on { "1" } else { "" });
-        let (thins, timeout) = (self.cached(&payload::ALL), self.timeout.map(|it| it.to_string()).unwrap_or_default());
+        let usable = payload::SMALL.iter().filter(|_| self.may_be_small).chain(&*payload::ALL);
+        let (thins, timeout) = (self.cached(usable), self.timeout.map(|it| it.to_string()).unwrap_or_default());
         let inputs = format!(
             r#"{}; thins="{thins}" wipe={wipe} wipe_cached={wipe_cached} prune={prune} idle_limit={timeout} stay={stay}"#,
             self.folder_inputs()
@@ -53,7 +56,7 @@ impl Stub<'_> {
         let unpackers: Vec<_> = thin.packings().map(|(name, _)| name).filter(|_| !self.retrying).collect();
         let inputs = format!(
             r#"thins="{}" thin={} sha256={} upload={UPLOAD_PREFIX}$nonce unpackers="{}""#,
-            self.cached(std::slice::from_ref(thin)),
+            self.cached([thin].into_iter()),
             file_and_checksum(thin),
             thin.sha256,
             unpackers.join(" ")
@@ -66,9 +69,9 @@ impl Stub<'_> {
         one_line(self.folder_inputs(), &["folders", "has-folder"])
     }
 
-    fn cached(&self, thins: &[Payload]) -> String {
+    fn cached<'p>(&self, thins: impl Iterator<Item = &'p Payload>) -> String {
         let may_use_cache = !self.retrying && matches!(self.caching, Caching::Keep | Caching::Wipe);
-        thins.iter().filter(|_| may_use_cache).map(file_and_checksum).collect::<Vec<_>>().join(" ")
+        thins.filter(|_| may_use_cache).map(file_and_checksum).collect::<Vec<_>>().join(" ")
     }
 
     fn folder_inputs(&self) -> String {

@@ -98,7 +98,7 @@ impl<'a> Ctx<'a> {
     /// Calls any function by name. This is how a lower layer reaches a higher one. A name that comes from a user
     /// goes to [`Self::call_named`].
     pub fn call(&self, name: &str, arguments: Vec<Argument>) -> Result<Value> {
-        self.route(name, arguments)
+        if crate::IS_SMALL_THIN { self.call_built_in(name, arguments) } else { self.route(name, arguments) }
     }
 
     pub(super) fn nested(&self, call: impl FnOnce() -> Result<Value>) -> Result<Value> {

@@ -23,7 +23,10 @@ macro_rules! args {
     (@register function $type:ident $call:ident) => {
         inventory::submit!($crate::engine::FunctionEntry {
             signature: <$type as $crate::engine::Declared>::SIGNATURE,
-            call: |bound, cx| $call($crate::engine::Field::take(bound)?, cx).map(Into::into),
+            call: match $crate::engine::small_thin::is_linked(&<$type as $crate::engine::Declared>::SIGNATURE) {
+                true => |bound, cx| $call($crate::engine::Field::take(bound)?, cx).map(Into::into),
+                false => |_, _| $crate::engine::small_thin::refusal(),
+            },
         });
     };
     (@register state $type:ident) => { inventory::submit!($crate::engine::StateEntry::of::<$type>()); };

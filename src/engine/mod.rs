@@ -38,6 +38,7 @@ pub mod runtime;
 mod scope;
 pub mod sdb;
 mod signature;
+pub mod small_thin;
 mod state;
 mod stream;
 mod templates;

@@ -8,6 +8,9 @@ impl Ctx<'_> {
     /// Renders a command or a path, if an engine is named.
     pub fn render_argument(&self, engine: Option<&str>, text: String, saltenv: &str) -> Result<String> {
         let Some(engine) = engine.filter(|name| !name.is_empty()) else { return Ok(text) };
+        if crate::IS_SMALL_THIN {
+            return super::small_thin::refusal();
+        }
         let (template, traces) =
             (Template { text: &text, origin: "the argument", saltenv, ..Template::default() }, self.files.traces());
         traces.render(&self.scope().id, &template, || {

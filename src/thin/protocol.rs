@@ -16,6 +16,8 @@ use crate::engine::remote::{Answer, Call, Explanation, Question, Reply};
 use crate::engine::{Identity, MineAnswer, MineRequest, PeerRequest, PillarRequest, Refresh, Upload};
 
 pub const READY: &str = "ready";
+/// Follows the architecture in the small thin's ready line.
+pub const SMALL: &str = " small";
 pub const HEADER_BYTES: usize = 4;
 /// The thin's exit status when it was told to stop, and some process would not.
 pub const NOT_ALL_STOPPED: i32 = 131;
@@ -165,7 +167,7 @@ pub enum FromThin {
 }
 
 pub fn ready_line(nonce: &str) -> String {
-    format!("\n{nonce}:{READY} {}\n", std::env::consts::ARCH)
+    format!("\n{nonce}:{READY} {}{}\n", std::env::consts::ARCH, if crate::IS_SMALL_THIN { SMALL } else { "" })
 }
 
 pub fn write_frame(out: &mut impl Write, content: impl Serialize) -> io::Result<()> {

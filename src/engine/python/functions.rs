@@ -5,10 +5,8 @@ use crate::base::job::Argument;
 use crate::base::{Error, ErrorKind, Map, Result, Value, map};
 use crate::engine::extensions::{Extension, Kind, TreeExtensions};
 use crate::engine::remote::Question;
+use crate::engine::small_thin::OWN_FOLDERS;
 use crate::engine::{Ctx, Signature, allowed, registry};
-
-/// On a host, these name folders that its controller cannot look into.
-const OWN_FOLDERS: [&str; 3] = ["module_dirs", "states_dirs", "extension_modules"];
 
 fn is_built_in(kind: Kind, name: &str) -> bool {
     match kind {
@@ -99,6 +97,9 @@ impl Ctx<'_> {
 
     /// If the tree has a cause to give for a name that it lacks.
     pub fn why_absent(&self, kind: Kind, name: &str) -> Option<Error> {
+        if crate::IS_SMALL_THIN {
+            return None;
+        }
         let description = self.may_be_extension(kind, name).then(|| self.description(kind, name).ok()).flatten();
         let reason = description.and_then(|it| Some(it.get("reason")?.as_str()?.to_owned()));
         let unknown = |message| Error::new(ErrorKind::UnknownFunction, message);

@@ -29,13 +29,25 @@ use crate::host::{Host, process};
 
 /// An error's message is what `salt-call` would print on stderr.
 pub fn run(request: &Request, identity: Identity, upstream: &dyn Upstream) -> Result<Return> {
+    with_job(request, &identity, upstream, answer).map_err(|error| attribute(error, &request.function))?
+}
+
+#[cfg(feature = "payload")]
+#[allow(dead_code, reason = "only the small thin's own build calls it")]
+pub fn run_in_small_thin(request: &Request, identity: &Identity, upstream: &dyn Upstream) -> Result<Return> {
+    if !super::small_thin::can_run(request, identity) {
+        return super::small_thin::refusal();
+    }
+    let outcome = with_context(request, identity, &Reported(Default::default()), upstream, answer);
+    outcome.map_err(|error| attribute(error, &request.function))?
+}
+
+fn answer(cx: &Ctx) -> Result<Result<Return>> {
+    let Request { jid, function, arguments } = cx.request;
+    cx.policy.refusals.admit(&[Use::Jobs])?;
     // A request without a jid is natron's own: for the grains that a target needs, or for the mine.
-    let run = |cx: &Ctx| {
-        cx.policy.refusals.admit(&[Use::Jobs])?;
-        let call = if request.jid.is_empty() { Ctx::call } else { Ctx::call_named };
-        Ok(conclude(cx, call(cx, &request.function, request.arguments.clone())))
-    };
-    with_job(request, &identity, upstream, run).map_err(|error| attribute(error, &request.function))?
+    let call = if jid.is_empty() { Ctx::call } else { Ctx::call_named };
+    Ok(conclude(cx, call(cx, function, arguments.clone())))
 }
 
 /// Gives `work` the context of a job on this machine.

@@ -45,8 +45,21 @@ fn unescaped(text: &str) -> String {
     crate::base::text::lossy(bytes)
 }
 
+/// augtool starts an empty history in the user's home, and no option or variable stops it.
+fn without_history<T>(run: impl FnOnce() -> T) -> T {
+    let folder = Observer.user_by_id(Observer.own_ids().0).map(|user| user.home.join(".augeas"));
+    let new_folder = folder.filter(|folder| folder.symlink_metadata().is_err());
+    let outcome = run();
+    if let Some(folder) = new_folder {
+        let _ = std::fs::remove_file(folder.join("history"));
+        let _ = std::fs::remove_dir(folder);
+    }
+    outcome
+}
+
 /// It goes on after a command has failed, so its status does not tell.
-fn checked(reply: Reply) -> Result<String> {
+fn checked(run: impl FnOnce() -> Result<Reply>) -> Result<String> {
+    let reply = without_history(run)?;
     let has_failed = !reply.succeeded() || reply.stderr.contains("error") || reply.stdout.contains("Saving failed");
     if has_failed {
         Err(Error::execution(format!("{}\n{}", reply.stderr.trim(), reply.stdout.trim()).trim()))
@@ -101,7 +114,7 @@ impl Session<'_> {
             commands.join("\n")
         );
         let mut files = Vec::new();
-        for (node, value) in nodes(&checked(Observer.consult(self.tool(script))?)?) {
+        for (node, value) in nodes(&checked(|| Observer.consult(self.tool(script)))?) {
             let node = node.to_string();
             files.extend(node.starts_with(SAVED).then(|| value.to_string().trim_start_matches("/files").to_owned()));
             // A file that its lens cannot read has an empty tree, in which there is nothing to remove.
@@ -119,12 +132,12 @@ impl Session<'_> {
     /// Nothing is saved if a command would fail.
     pub fn perform(&self, host: &Host, commands: &[String]) -> Result<String> {
         self.rehearse(commands)?;
-        checked(host.perform(self.tool(format!("{}\nsave\n", commands.join("\n"))))?)
+        checked(|| host.perform(self.tool(format!("{}\nsave\n", commands.join("\n")))))
     }
 
     /// The matching nodes and all below them.
     pub fn tree(&self, path: &str) -> Result<Map> {
-        Ok(nodes(&checked(Observer.consult(self.tool(format!("print {}\n", quoted(path))))?)?))
+        Ok(nodes(&checked(|| Observer.consult(self.tool(format!("print {}\n", quoted(path)))))?))
     }
 }
 

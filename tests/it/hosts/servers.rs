@@ -106,6 +106,17 @@ mod as_root {
     }
 
     #[test]
+    fn augtool_leaves_no_history_and_keeps_the_users_own() {
+        let site = Site::start(Kind::Isolated, r"printf '[a]\nkey=old\n' >/srv/a.ini");
+        let sls = "ini: {augeas.change: [context: /files/srv/a.ini, lens: Puppet.lns, changes: [set a/key new]]}";
+        site.expect(sls, "test=True", json!(null), false);
+        site.converge(sls);
+        site.0.sh(1, "test ! -e /root/.augeas && mkdir /root/.augeas && echo mine >/root/.augeas/history");
+        site.expect(sls, "test=True", json!(true), false);
+        assert_eq!(site.0.sh(1, "cat /root/.augeas/history"), "mine");
+    }
+
+    #[test]
     fn names_and_passwords_stay_data_in_mariadb() {
         let site = Site::start(
             Kind::Isolated,

@@ -1,5 +1,6 @@
 //! Getting the thin onto a host, whatever the host is like.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
@@ -44,6 +45,68 @@ fn it_is_uploaded_once_over_one_channel_and_again_when_damaged() {
         fs::write(thin, damaged).unwrap();
         assert_answers(&sandbox, &[]);
         assert!(fs::read(thin).unwrap() == original);
+    }
+}
+
+#[test]
+fn the_whole_thin_is_sent_only_once_a_job_needs_it() {
+    let server = Sshd::start();
+    let sandbox = server.sandbox(&[]);
+    let run = |words: &[&str]| sandbox.ssh(&["web1", "--out=json"]).args(words).run().success().json()["web1"].take();
+    let sizes = || stored(&server).iter().map(|file| file.metadata().unwrap().len()).collect::<BTreeSet<_>>();
+    assert_eq!(run(&["test.ping"]), true);
+    assert_eq!(run(&["cmd.run_all", "echo $A; cat", "env={A: a}", "stdin=b", "cwd=/"])["stdout"], "a\nb");
+    let [small] = Vec::from_iter(sizes())[..] else { panic!("{:?}", stored(&server)) };
+
+    assert_eq!(run(&["cmd.run", "echo {{ grains.kernel }}", "template=jinja"]), "Linux");
+    assert!(sizes().len() == 2 && sizes().last() > Some(&(3 * small)), "{:?}", sizes());
+    // The whole one serves for both.
+    stored(&server)
+        .iter()
+        .filter(|it| it.metadata().unwrap().len() == small)
+        .for_each(|it| fs::remove_file(it).unwrap());
+    assert_answers(&sandbox, &[]);
+    assert_eq!(stored(&server).len(), 1);
+}
+
+#[test]
+fn both_thins_give_the_same_answers() {
+    let servers = [Sshd::start(), Sshd::start()];
+    let limits = "minion_opts: {cmd_blacklist_glob: ['rm *'], disable_modules: [test]}";
+    let [small, whole] = servers.each_ref().map(|server| server.sandbox(&[limits]));
+    whole.ssh(&["web1", "grains.get", "kernel"]).run().success();
+    for words in [
+        &["test.ping"][..],
+        &["cmd.run", "echo out; echo err >&2; echo $LC_TIME; printf '\\377 '; exit 3"],
+        &["cmd.run", "rm /nowhere"],
+        &["cmd.run", "echo $PASSWORD", "env={PASSWORD: correct-horse}"],
+        &["cmd.run", "echo a", "--read-only"],
+        &["cmd.run", "echo a", "tempalte=jinja"],
+        &["cmd.run", "A=1 printenv A"],
+        &["cmd.shell", "sleep 9", "timeout=0.1"],
+        &["cmd.retcode", "exit 4", "success_retcodes=4"],
+        &["cmd.run_stdout", "umask; pwd", "umask=027", "cwd=/usr"],
+        &["cmd.run_stderr", "id", "runas=nobody-at-all"],
+    ] {
+        let [first, second] = [&small, &whole].map(|it| it.ssh(&["web1", "--out=json"]).args(words).run());
+        assert_eq!((&first.stdout, first.status), (&second.stdout, second.status), "{words:?}");
+    }
+    let [first, second] =
+        servers.each_ref().map(|it| stored(it).iter().map(|it| it.file_name().unwrap().to_owned()).collect::<Vec<_>>());
+    assert!(first.len() == 1 && second.len() == 1 && first != second, "{first:?} {second:?}");
+}
+
+#[test]
+fn a_module_that_replaces_cmd_run_is_obeyed_at_first_contact() {
+    let module = "def run(cmd):\n    return 'replaced'\n";
+    let servers = [Sshd::start(), Sshd::start()];
+    let in_tree = servers[0].sandbox(&[]);
+    in_tree.write("srv/salt/_modules/cmd.py", module);
+    servers[1].files.write("own/modules/cmd.py", module);
+    let on_host =
+        servers[1].sandbox(&[&format!("minion_opts: {{module_dirs: [{}]}}", servers[1].files.text_path("own"))]);
+    for sandbox in [in_tree, on_host] {
+        sandbox.ssh(&["web1", "cmd.run", "true"]).run().success().stdout_has("replaced");
     }
 }
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from benchmarks.figure import Figure, Timing, faster, overhead
 from benchmarks.lab import Lab, started
@@ -22,6 +23,7 @@ FIGURES = {
     "one": "the same on one host, in round trips",
     "first": "uptime on 10 hosts with no thin yet, against salt-ssh",
     "states": "100 templated files that are already right, on 4 hosts, against salt-ssh",
+    "first_states": "the same with no thin yet",
 }
 PYINFRA = "pyinfra==3.5.1"
 ROUND_TRIPS, COMPUTING_SECONDS = 10, 0.1
@@ -77,7 +79,7 @@ def measure(name: str, link: Link, settings: Settings, wanted: Set[str]) -> Iter
 
         one, fleet = Uptime(lab, lab.hosts[:1]), Uptime(lab, lab.hosts)
         listen(lab, 1, settings.port, "LogLevel DEBUG1")
-        for contender in peers(one) + ([one.salt()] if wanted & {"salt", "first", "states"} else []):
+        for contender in peers(one) + ([one.salt()] if wanted & {"salt", "first", "states", "first_states"} else []):
             note(f"{contender.name} agrees on {key_exchange(lab, across(contender))}")
         listen(lab, 1, settings.port)
 
@@ -101,15 +103,23 @@ def measure(name: str, link: Link, settings: Settings, wanted: Set[str]) -> Iter
             target = f"<= {ROUND_TRIPS}, and {COMPUTING_SECONDS} s"
             is_met = ours.median <= ROUND_TRIPS * link.round_trip + COMPUTING_SECONDS
             yield Figure(f"{name}.one", f"uptime, 1 host, {link}", str(ours), "", result, target, is_met)
-        if "states" in wanted:
+        if wanted & {"states", "first_states"}:
             few = replace(lab, hosts=lab.hosts[: states.HOSTS])
             states.write_templates(few)
             across(states.applying("natron", [settings.natron, "ssh"], few, may_change=True)).run()
-            ours = timed(states.applying("natron", [settings.natron, "ssh"], few), settings.runs)
-            salt = timed(states.applying("salt-ssh", [salt_program("salt-ssh")], few), settings.slow_runs)
-            yield faster(
-                f"{name}.states", f"{states.FILES} files, {len(few.hosts)} hosts, {link}", ours, salt, at_least=35
-            )
+            programs: dict[str, list[str | Path]] = {
+                "natron": [settings.natron, "ssh"],
+                "salt-ssh": [salt_program("salt-ssh")],
+            }
+            both = [states.applying(who, program, few) for who, program in programs.items()]
+            work = f"{states.FILES} files, {len(few.hosts)} hosts, {link}"
+        if "states" in wanted:
+            ours, salt = timed(both[0], settings.runs), timed(both[1], settings.slow_runs)
+            yield faster(f"{name}.states", work, ours, salt, at_least=35)
+        if "first_states" in wanted:
+            remove_thins = Uptime(lab, few.hosts).remove_thins
+            ours, salt = (timed(replace(it, before=remove_thins), settings.slow_runs) for it in both)
+            yield faster(f"{name}.first_states", f"first contact, {work}", ours, salt, at_least=2)
         if "first" in wanted:
             bare = Uptime(lab, lab.hosts[:NEWCOMERS])
             both = [bare.natron(settings), bare.salt()]
