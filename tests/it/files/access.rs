@@ -55,7 +55,7 @@ impl Site {
         UNRELATED.iter().chain(&NAMED).for_each(|(path, text)| site.serve(path, text));
         site.sandbox.write("srv/pillar/top.sls", "base: {'*': [own]}");
         site.sandbox.write("srv/pillar/own.sls", format!("out: {}", site.sandbox.text_path("out")));
-        site.run(&["test.ping"]).0.success();
+        site.run(&["test.true"]).0.success();
         site
     }
 

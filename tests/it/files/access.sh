@@ -7,7 +7,7 @@ if [ -e "$here/lies" ]; then
   cat <&3 >>"$here/received" &
   cat "$here/lies"
   # The controller hangs up at the job's end, and sshd would drop what we have not read by then.
-  until grep -qs last-lie "$here/received"; do sleep 0.1; done
+  until grep -qs last-lie "$here/received" || [ ! -d "$here" ]; do sleep 0.1; done
   cat "$here/end"
   wait
 else
