@@ -44,7 +44,10 @@ fn a_run_is_recorded_from_intent_to_end() {
     );
     sandbox.program("ssh-keygen").args(["-lf", ".ssh/known_hosts"]).run().stdout_has(web["host_key"].as_str().unwrap());
     let digests = format!("sha256sum {}/*/thin-*", server.thin_dir().display());
-    sandbox.program("sh").args(["-c", &digests]).run().stdout_has(&format!("{}  ", web["thin"].as_str().unwrap()));
+    let assert_is_cached = |digest: &Value| {
+        sandbox.program("sh").args(["-c", &digests]).run().stdout_has(&format!("{}  ", digest.as_str().unwrap()));
+    };
+    assert_is_cached(&web["thin"]);
     assert_eq!([&down["outcome"], &down["host_key"]], [&json!("unreachable"), &Value::Null]);
     assert_eq!(events(&sandbox, "end")[0]["status"], 20);
 
@@ -52,8 +55,11 @@ fn a_run_is_recorded_from_intent_to_end() {
     assert_eq!(events(&sandbox, "intent")[1]["args"], json!(["PASSWORD=******** true"]));
     assert_eq!(visit(&sandbox, "web1", "job")["thin"], Value::Null);
     logged(&sandbox, &["web1", "state.single", "test.succeed_with_changes", "x", "concurrent=True"]).run().success();
-    let cached = visit(&sandbox, "web1", "job");
-    assert_eq!([&cached["thin"], &cached["states"]["changed"]], [&web["thin"], &json!(1)]);
+    let with_states = visit(&sandbox, "web1", "job");
+    assert_eq!(with_states["states"]["changed"], 1);
+    // States need the whole thin, and the command had the small one.
+    assert_ne!(with_states["thin"], web["thin"]);
+    assert_is_cached(&with_states["thin"]);
 
     let path = sandbox.path(&format!("home/{LOG}"));
     assert!(!fs::read_to_string(&path).unwrap().contains("s3cr3t"));
